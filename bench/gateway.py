@@ -1,0 +1,34 @@
+"""Builds and runs botpace as a user would: the release binary, with no config."""
+
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from processes import REPOSITORY, running, wait_for_line
+
+
+def build() -> Path:
+    target = REPOSITORY / "target"
+    subprocess.run(
+        ["cargo", "build", "--release", "--locked", "-p", "botpace", "--target-dir", target],
+        cwd=REPOSITORY,
+        check=True,
+    )
+    return target / "release" / "botpace"
+
+
+@asynccontextmanager
+async def serve(binary: Path, upstream_url: str) -> AsyncIterator[str]:
+    """Runs a gateway that remembers nothing of earlier heats, and yields its base URL."""
+    with TemporaryDirectory(prefix="botpace-race-") as data_dir:
+        async with running(
+            binary,
+            "serve",
+            *("--listen", "127.0.0.1:0"),
+            *("--admin-listen", "127.0.0.1:0"),
+            *("--upstream", f"telegram={upstream_url}"),
+            *("--data-dir", data_dir),
+        ) as process:
+            yield await wait_for_line(process, "gateway listening on")

@@ -1,0 +1,79 @@
+"""What is sent in each race, over which network, and what botpace must reach."""
+
+from dataclasses import dataclass
+
+from limits import CHAT_RATE, OVERALL_RATE
+
+GROUP_ID = -1001234567890
+
+
+@dataclass(frozen=True)
+class Message:
+    chat_id: int
+    number: int
+    """Its place among the messages to its chat, and also its text."""
+
+
+@dataclass(frozen=True)
+class Latency:
+    """A one-way delay: a fixed part plus exponential jitter."""
+
+    base_seconds: float
+    mean_jitter_seconds: float
+
+
+NEAR = Latency(base_seconds=0.020, mean_jitter_seconds=0.005)
+FAR = Latency(base_seconds=0.100, mean_jitter_seconds=0.030)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    title: str
+    chats: int
+    target_share: float
+    """The least share of the limit that botpace must reach on the strict server."""
+    messages_per_chat: int = 1
+    processes: int = 1
+    latency: Latency = NEAR
+    group_freeze_seconds: int = 0
+    """If set, one message to a group is offered first, and the server freezes that group."""
+
+    @property
+    def messages(self) -> list[Message]:
+        """In the order offered. Chats take turns, which suits a limiter with one short queue."""
+        to_group = [Message(GROUP_ID, 0)] if self.group_freeze_seconds else []
+        return to_group + [
+            Message(chat_id, number)
+            for number in range(self.messages_per_chat)
+            for chat_id in range(1, self.chats + 1)
+        ]
+
+    @property
+    def seconds_at_the_limit(self) -> float:
+        """From the first arrival to the last at exactly the published rates, group aside."""
+        return max(
+            (self.chats * self.messages_per_chat - 1) / OVERALL_RATE.per_second,
+            (self.messages_per_chat - 1) / CHAT_RATE.per_second,
+        )
+
+    @property
+    def unavoidable_refusals(self) -> int:
+        return 1 if self.group_freeze_seconds else 0
+
+
+SCENARIOS = {
+    "broadcast": Scenario("600 chats, one message each", chats=600, target_share=0.96),
+    "processes": Scenario("600 chats from 3 processes", chats=600, processes=3, target_share=0.96),
+    "ordered": Scenario(
+        "20 chats, 10 messages each", chats=20, messages_per_chat=10, target_share=0.88
+    ),
+    "frozen": Scenario(
+        "300 chats, one group frozen for 15 s",
+        chats=300,
+        group_freeze_seconds=15,
+        target_share=0.95,
+    ),
+    "distant": Scenario(
+        "600 chats, delay 100 ms + 30 ms jitter", chats=600, latency=FAR, target_share=0.85
+    ),
+}

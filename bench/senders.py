@@ -1,0 +1,51 @@
+"""The contenders' sender programs, and how they are driven.
+
+A sender takes BASE_URL and TOKEN as arguments and prints `ready` once it has loaded. It then reads
+a JSON array of `[chat_id, text]` pairs from standard input, which is its signal to start. It offers
+them all at once, in that order, names any failures on standard error, and exits when done.
+"""
+
+import asyncio
+import json
+import sys
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from processes import REPOSITORY, running, wait_for_line
+from scenarios import Message, Scenario
+from server import TOKEN
+
+BOTPACE = "botpace"
+
+SENDERS: dict[str, list[str | Path]] = {
+    BOTPACE: [sys.executable, REPOSITORY / "bench/plain_sender.py"],
+    "ptb": [sys.executable, REPOSITORY / "clients/python/race_ptb.py"],
+    "grammy": ["node", REPOSITORY / "clients/node/race-grammy.js"],
+    "teloxide": [REPOSITORY / "target/clients/teloxide/debug/teloxide-client", "race"],
+}
+
+GIVE_UP_SECONDS = 180
+
+
+async def send_all(contender: str, base_url: str, scenario: Scenario) -> None:
+    """Deals the scenario's messages out to its sender processes and waits for them to finish."""
+    messages, count = scenario.messages, scenario.processes
+    shares = [encode(messages[index::count]) for index in range(count)]
+
+    async with AsyncExitStack() as stack:
+        senders = [
+            await stack.enter_async_context(running(*SENDERS[contender], base_url, TOKEN))
+            for _ in shares
+        ]
+        for sender in senders:
+            await wait_for_line(sender, "ready")
+
+        runs = (sender.communicate(share) for sender, share in zip(senders, shares, strict=True))
+        try:
+            await asyncio.wait_for(asyncio.gather(*runs), GIVE_UP_SECONDS)
+        except TimeoutError:
+            print(f"{contender}: stopped after {GIVE_UP_SECONDS} s", file=sys.stderr)
+
+
+def encode(messages: list[Message]) -> bytes:
+    return json.dumps([[message.chat_id, str(message.number)] for message in messages]).encode()
