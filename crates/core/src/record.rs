@@ -1,0 +1,69 @@
+//! What must outlive the process.
+
+use crate::{Charge, Key, LeaseId, Scope, Time};
+
+/// One change for a journal to store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Record {
+    /// A charge on a long limit. It replaces an earlier one with the same lease and limit.
+    Spent(Spend),
+    /// The call with this lease never left: forget its charges.
+    Released(LeaseId),
+    /// A platform announced a pause. It replaces an earlier one with the same scope.
+    Frozen(Freeze),
+    /// An operator lifted a pause.
+    Lifted(Scope),
+    /// A reply showed that two keys are one chat.
+    Aliased(Alias),
+}
+
+/// A charge that was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spend {
+    /// The reservation that made it.
+    pub lease: LeaseId,
+    /// What was charged.
+    pub charge: Charge,
+    /// When it began to count, or `None` while the call is in flight.
+    pub since: Option<Time>,
+    /// When it can be forgotten.
+    pub until: Time,
+}
+
+/// A pause that a platform announced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Freeze {
+    /// What it covers.
+    pub scope: Scope,
+    /// When it ends.
+    pub until: Time,
+    /// Whether it is too long to sit out, so that calls are refused until it ends.
+    pub long: bool,
+    /// What it covers, for people.
+    pub label: Label,
+}
+
+/// A scope in words. It holds no secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label {
+    /// The platform's name.
+    pub platform: String,
+    /// The bot's public id or fingerprint.
+    pub bot: String,
+    /// The scope's name in the profile.
+    pub scope: String,
+    /// The chat or method, or nothing for the whole bot.
+    pub key: String,
+}
+
+/// Another name for a key, such as a group's `@name`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Alias {
+    /// The other name.
+    pub from: Key,
+    /// The key under which both are counted.
+    pub into: Key,
+    /// When it is forgotten, unless a reply confirms it.
+    pub until: Time,
+}

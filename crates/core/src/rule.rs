@@ -1,0 +1,107 @@
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::time::nanos;
+use crate::{Counter, Key, LimitId};
+
+/// Limits up to this long are not journalled. They start as spent after a restart instead.
+pub(crate) const BRIEF: Duration = Duration::from_secs(1);
+
+/// How much a limit allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rule {
+    count: u32,
+    period: Duration,
+    burst: Option<u32>,
+    bot_wide: bool,
+}
+
+impl Rule {
+    /// A sliding window: no span of `period` holds more than `count` (at least 1).
+    pub fn window(count: u32, period: Duration) -> Self {
+        Self { count: count.max(1), period, burst: None, bot_wide: false }
+    }
+
+    /// A token bucket that holds `burst` (at least 1) and regains `count` in each `period`.
+    pub fn bucket(count: u32, period: Duration, burst: u32) -> Self {
+        Self { burst: Some(burst.max(1)), ..Self::window(count, period) }
+    }
+
+    /// Marks a limit that all of a bot's chats share. Departures are spread over it, and a slow
+    /// reply in one chat does not keep its slot from the others.
+    #[must_use]
+    pub fn bot_wide(self) -> Self {
+        Self { bot_wide: true, ..self }
+    }
+
+    /// How many units each period allows.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// The span that [`Rule::count`] applies to.
+    pub fn period(&self) -> Duration {
+        self.period
+    }
+
+    /// The size of the bucket, or `None` for a sliding window.
+    pub fn burst(&self) -> Option<u32> {
+        self.burst
+    }
+
+    /// The most that can be spent at one moment.
+    pub fn capacity(&self) -> u32 {
+        self.burst.unwrap_or(self.count)
+    }
+
+    pub(crate) fn is_bot_wide(&self) -> bool {
+        self.bot_wide
+    }
+
+    pub(crate) fn is_brief(&self) -> bool {
+        self.period <= BRIEF
+    }
+
+    /// How long the steady rate takes to earn `units`, rounded against the caller.
+    pub(crate) fn time_for(&self, units: u32) -> Duration {
+        let each = nanos(self.period).div_ceil(self.count.into());
+        Duration::from_nanos(each.saturating_mul(units.into()))
+    }
+
+    /// The gap to keep after a departure, if this limit spreads them. A burst of calls makes the
+    /// network's jitter worse. The gap is a tenth short so that the window, not it, sets the rate.
+    pub(crate) fn gap_after(&self, cost: u32) -> Option<Duration> {
+        let spreads = self.bot_wide && self.is_brief() && self.burst.is_none();
+        spreads.then(|| self.time_for(cost) / 10 * 9)
+    }
+
+    /// The most by which an arrival may be dated back from its response.
+    pub(crate) fn largest_credit(&self) -> Duration {
+        self.period / 4
+    }
+}
+
+/// What one call costs on one limit.
+///
+/// The rule travels with the charge, so a ledger needs no config and a reload keeps its counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Charge {
+    /// Where it is counted.
+    pub counter: Counter,
+    /// What that counter allows.
+    pub rule: Rule,
+    /// How many units it takes.
+    pub cost: u32,
+}
+
+impl Charge {
+    /// A charge of `cost` units to `limit`, for `key`.
+    pub fn new(limit: LimitId, key: Key, rule: Rule, cost: u32) -> Self {
+        Self { counter: Counter { limit, key }, rule, cost }
+    }
+}
+
+/// All that one call costs. No two of its charges name the same counter.
+pub type Charges = SmallVec<[Charge; 3]>;

@@ -1,0 +1,78 @@
+//! A chat can have two names, such as `@news` and a number. A reply shows that they are one.
+
+use std::time::Duration;
+
+use super::Scheduler;
+use super::gates::Obstacle;
+use crate::table::Expires;
+use crate::{Action, Alias, Call, Key, Record, Request, Time};
+
+/// A name can pass to another chat, so it is believed only this long after its last confirmation.
+const BELIEVED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl Expires for Alias {
+    fn is_over(&self, now: Time) -> bool {
+        self.until <= now
+    }
+}
+
+impl Scheduler {
+    /// A reply showed that `from` is another name for `into`. They share their budgets, their
+    /// freezes and their queue from now on. Both must belong to the same bot.
+    pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
+        let known = self.aliases.get(&from, now).filter(|known| known.into == into).copied();
+        let fresh = known.is_some_and(|known| known.until > now + BELIEVED_FOR / 2);
+        if from == into || fresh || !self.aliases.has_room(now) {
+            return;
+        }
+        let alias = Alias { from, into, until: now + BELIEVED_FOR };
+        self.actions.push_back(Action::Record(Record::Aliased(alias)));
+        self.unite(alias, now);
+        self.run(now);
+    }
+
+    pub(super) fn resolve_aliases(&self, call: &mut Call, now: Time) {
+        for key in call.keys_mut() {
+            if let Some(alias) = self.aliases.get(key, now) {
+                *key = alias.into;
+            }
+        }
+    }
+
+    pub(super) fn unite(&mut self, alias: Alias, now: Time) {
+        self.aliases.insert(alias.from, alias);
+        self.ask(Request::Merge { from: alias.from, into: alias.into });
+        self.move_freezes(alias, now);
+        self.move_line(alias, now);
+    }
+
+    fn move_freezes(&mut self, alias: Alias, now: Time) {
+        for scope in self.freezes.scopes_of(alias.from, now) {
+            let Some(mut frozen) = self.freezes.lift(scope) else { continue };
+            frozen.freeze.scope.key = alias.into;
+            let jitter = frozen.resume.since(frozen.freeze.until);
+            let news = self.freezes.extend(frozen.freeze, jitter, now);
+            self.actions.extend(news.map(Record::Frozen).map(Action::Record));
+            self.actions.push_back(Action::Record(Record::Lifted(scope)));
+            self.gates.open(Obstacle::Freeze(scope), now);
+        }
+    }
+
+    fn move_line(&mut self, Alias { from, into, .. }: Alias, now: Time) {
+        let Some(old) = self.lines.remove(&from) else { return };
+        let other_head = self.lines.entry(into).or_default().head.take();
+        for head in old.head.into_iter().chain(other_head) {
+            self.step_back(head, now);
+        }
+        let line = self.lines.entry(into).or_default();
+        for id in old.calls() {
+            let Some(entry) = self.calls.get_mut(&id) else { continue };
+            entry.call.keys_mut().filter(|key| **key == from).for_each(|key| *key = into);
+            line.insert(id, &entry.call);
+            if entry.is_in_flight() {
+                line.depart(&entry.call);
+            }
+        }
+        self.stirred.push_back(into);
+    }
+}

@@ -1,0 +1,139 @@
+//! A call whose turn has come is checked against the freezes, and asks the ledger for its slots.
+
+use std::time::Duration;
+
+use super::gates::Obstacle;
+use super::{SOON, Scheduler, State};
+use crate::{Answer, Call, CallId, Cap, Cause, Charges, LeaseId, Refusal, Request, Time, Verdict};
+
+/// How long the first answer may take. It doubles with each one missed.
+const PATIENCE: Duration = Duration::from_millis(250);
+/// A grant must be in hand, and renewed, well before its lease ends.
+const LONGEST_PATIENCE: Duration = Duration::from_secs(4);
+
+impl Scheduler {
+    /// The ledger has answered, perhaps too late to matter.
+    pub fn handle_answer(&mut self, answer: Answer, now: Time) {
+        match answer {
+            Answer::Forecast { call, earliest } => self.heed_forecast(call, earliest, now),
+            Answer::Reserve { call, lease, verdict } => {
+                self.heed_verdict(call, lease, verdict, now);
+            }
+        }
+        self.run(now);
+    }
+
+    pub(super) fn try_to_go(&mut self, id: CallId, now: Time) {
+        if self.stop_for_freeze(id, now) {
+            return;
+        }
+        let Some(entry) = self.calls.get(&id) else { return };
+        let charges = self.charges_of(&entry.call, now).clone();
+        if charges.is_empty() {
+            return self.depart(id, None, now);
+        }
+        let lease = LeaseId(self.rng.u64(..));
+        let spread = entry.deadline > now;
+        let patience = PATIENCE.saturating_mul(2_u32.saturating_pow(entry.unanswered_asks));
+        self.timers.set(id, now + patience.min(LONGEST_PATIENCE));
+        self.set_state(id, State::Asking(lease));
+        self.ask(Request::Reserve { call: id, lease, charges, spread });
+    }
+
+    /// No answer came. Whatever became of that question, withdraw it and put a new one.
+    pub(super) fn ask_again(&mut self, id: CallId, now: Time) {
+        self.release_lease(id, now);
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        entry.unanswered_asks += 1;
+        entry.held_by = Some(Cause::Ledger);
+        if entry.deadline <= now {
+            self.refuse(id, Refusal { wait: SOON, cause: Cause::Ledger }, now);
+        } else {
+            self.try_to_go(id, now);
+        }
+    }
+
+    /// Gives back what the call has reserved, or may have.
+    pub(super) fn release_lease(&mut self, id: CallId, now: Time) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        let lease = match &mut entry.state {
+            State::InFlight { lease, .. } => lease.take(),
+            &mut State::Asking(lease) => {
+                entry.state = State::Queued;
+                Some(lease)
+            }
+            _ => None,
+        };
+        if let Some(lease) = lease {
+            for charge in &entry.call.charges {
+                self.gates.open(Obstacle::Limit(charge.counter), now);
+            }
+            self.ask(Request::Release(lease));
+        }
+    }
+
+    fn heed_verdict(&mut self, id: CallId, lease: LeaseId, verdict: Verdict, now: Time) {
+        let entry = self.calls.get_mut(&id);
+        let state = entry.as_ref().map(|entry| entry.state);
+        let Some(entry) = entry.filter(|entry| entry.state == State::Asking(lease)) else {
+            let in_use =
+                matches!(state, Some(State::InFlight { lease: Some(it), .. }) if it == lease);
+            if verdict == Verdict::Now && !in_use {
+                self.ask(Request::Release(lease));
+            }
+            return;
+        };
+        if verdict == Verdict::Now {
+            // A freeze may have come while the ledger was thinking.
+            if !self.stop_for_freeze(id, now) {
+                self.depart(id, Some(lease), now);
+            }
+            return;
+        }
+        // Nothing was reserved, so there is nothing to release.
+        entry.state = State::Queued;
+        match verdict {
+            Verdict::Later(later) if later.until <= entry.deadline => {
+                self.park(id, Obstacle::Limit(later.counter), later.until, now);
+            }
+            Verdict::Later(later) => {
+                let cause = Cause::Limit(later.counter.limit);
+                self.refuse(id, Refusal { wait: later.until.since(now), cause }, now);
+            }
+            _ => self.refuse(id, Refusal { wait: SOON, cause: Cause::Full(Cap::Keys) }, now),
+        }
+    }
+
+    /// Parks or refuses the call if it is frozen, and tells whether it was.
+    fn stop_for_freeze(&mut self, id: CallId, now: Time) -> bool {
+        let Some(entry) = self.calls.get(&id) else { return true };
+        if let Some(refusal) = self.hopeless_freeze(&entry.call, entry.deadline, now) {
+            self.refuse(id, refusal, now);
+            return true;
+        }
+        let announced = self.freezes.covering(&entry.call, entry.deadline, now);
+        let announced = announced.map(|frozen| (frozen.freeze.scope, frozen.resume));
+        // A guess is too weak a reason to fail a call that cannot wait for it.
+        let guessed =
+            || self.guesses.covering(&entry.call.scopes, now).filter(|_| entry.call.queued);
+        let Some((scope, until)) = announced.or_else(guessed) else { return false };
+        self.release_lease(id, now);
+        self.park(id, Obstacle::Freeze(scope), until, now);
+        true
+    }
+
+    fn charges_of<'a>(&self, call: &'a Call, now: Time) -> &'a Charges {
+        match &call.caution {
+            Some(caution) if self.cautious_until.get(&caution.key, now).is_some() => {
+                &caution.charges
+            }
+            _ => &call.charges,
+        }
+    }
+
+    fn set_state(&mut self, id: CallId, state: State) {
+        if let Some(entry) = self.calls.get_mut(&id) {
+            entry.state = state;
+        }
+    }
+}

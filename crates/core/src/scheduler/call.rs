@@ -1,0 +1,228 @@
+//! What a driver tells the scheduler about a call, and what it hears back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::{Charges, Key, Label, LimitId, Record, Request, RetryPolicy, Scope};
+
+/// Names an accepted call. Later calls have greater ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CallId(pub(super) u64);
+
+/// A call's priority. Order within a chat is kept per lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Lane {
+    /// Goes first.
+    Reply,
+    /// The default.
+    #[default]
+    Normal,
+    /// Goes last.
+    Bulk,
+}
+
+impl Lane {
+    pub(super) const COUNT: usize = 3;
+
+    /// The lane's place, counted from the one that goes first.
+    pub(super) fn rank(self) -> usize {
+        self as usize
+    }
+}
+
+/// All that pacing needs to know about a call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// The bot that makes it.
+    pub bot: Key,
+    /// Its priority.
+    pub lane: Lane,
+    /// The chat within which it keeps its order, if any.
+    pub line: Option<Key>,
+    /// What it costs.
+    pub charges: Charges,
+    /// What it may really cost, where that is disputed.
+    pub caution: Option<Box<Caution>>,
+    /// What a refusal of it may cover, narrowest first. A freeze of any of them stops it.
+    pub scopes: SmallVec<[Scope; 2]>,
+    /// The longest it may wait, over all its attempts.
+    pub hold: Duration,
+    /// Whether it sits out a freeze. If not, it is refused at once and no queue's cap counts it.
+    pub queued: bool,
+    /// Whether it may be repeated when nobody knows if it took effect.
+    pub safe_to_repeat: bool,
+    /// When and how often it is repeated.
+    pub retry: Arc<RetryPolicy>,
+    /// Where it goes. Round trips are timed for each upstream apart.
+    pub upstream: u64,
+    /// Whether its round trip measures the network, unlike a long poll's or an upload's.
+    pub timed: bool,
+}
+
+impl Call {
+    /// A call that costs nothing, keeps no order and may wait for `hold`.
+    pub fn new(bot: Key, hold: Duration, retry: Arc<RetryPolicy>) -> Self {
+        Self {
+            bot,
+            lane: Lane::Normal,
+            line: None,
+            charges: Charges::new(),
+            caution: None,
+            scopes: SmallVec::new(),
+            hold,
+            queued: true,
+            safe_to_repeat: false,
+            retry,
+            upstream: 0,
+            timed: true,
+        }
+    }
+
+    /// The keys that an alias may stand in for.
+    pub(super) fn keys_mut(&mut self) -> impl Iterator<Item = &mut Key> {
+        let cautious = self.caution.iter_mut().flat_map(|caution| &mut caution.charges);
+        let charged = self.charges.iter_mut().chain(cautious).map(|c| &mut c.counter.key);
+        charged.chain(self.scopes.iter_mut().map(|scope| &mut scope.key)).chain(&mut self.line)
+    }
+}
+
+/// The higher of two disputed costs. It applies for a day after such a call was refused.
+#[derive(Clone, Debug)]
+pub struct Caution {
+    /// This kind of call to this chat.
+    pub key: Key,
+    /// What the call costs then, in place of [`Call::charges`].
+    pub charges: Charges,
+}
+
+/// How one attempt ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The platform gave its final answer, good or bad.
+    Answered,
+    /// The platform asked for a pause.
+    Paused(Pause),
+    /// The call went out, and there is no telling whether it took effect.
+    Unknown,
+    /// The call never left.
+    NotSent,
+}
+
+/// A platform's request to stop for a while.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pause {
+    /// How long, if the platform said.
+    pub wait: Option<Duration>,
+    /// What to freeze, as a place in [`Call::scopes`].
+    pub scope: usize,
+    /// That scope in words.
+    pub label: Label,
+    /// Whether the call is known to have had no effect, so that it may go again.
+    pub repeatable: bool,
+}
+
+impl Pause {
+    /// A pause of the call's narrowest scope, after which the call may go again.
+    pub fn new(wait: Option<Duration>) -> Self {
+        Self { wait, scope: 0, label: Label::default(), repeatable: true }
+    }
+}
+
+/// What follows an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Next {
+    /// The call is waiting again, in its old place.
+    Repeat,
+    /// The call is over: give the caller this attempt's result.
+    Finish,
+}
+
+/// What the scheduler needs its driver to do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Pass this to the ledger, and its answer to [`handle_answer`](crate::Scheduler::handle_answer).
+    Ask(Request),
+    /// Send the call now, and report to [`handle_outcome`](crate::Scheduler::handle_outcome).
+    Send {
+        /// Which call.
+        call: CallId,
+        /// What it last waited for.
+        held_by: Option<Cause>,
+    },
+    /// The call is over, unsent.
+    Refuse {
+        /// Which call.
+        call: CallId,
+        /// Why.
+        refusal: Refusal,
+    },
+    /// Store this.
+    Record(Record),
+}
+
+/// Why a call is not sent, and when another try is worth making.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// The best estimate of the wait.
+    pub wait: Duration,
+    /// What is in the way.
+    pub cause: Cause,
+}
+
+/// What keeps a call from going.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// A limit is used up.
+    Limit(LimitId),
+    /// The platform asked for a pause.
+    Freeze,
+    /// An earlier call to the same chat has not finished.
+    Order,
+    /// An earlier attempt failed.
+    Backoff,
+    /// A queue or a table is full.
+    Full(Cap),
+    /// The ledger does not answer.
+    Ledger,
+    /// The scheduler is closing.
+    Closing,
+}
+
+/// One of the [`Caps`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cap {
+    /// [`Caps::calls_per_chat`].
+    CallsPerChat,
+    /// [`Caps::calls_per_bot`].
+    CallsPerBot,
+    /// [`Caps::keys`].
+    Keys,
+}
+
+/// How much one scheduler holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Caps {
+    /// Calls in one chat's queues.
+    pub calls_per_chat: usize,
+    /// One bot's calls that wait or are in flight, apart from those that are never queued.
+    pub calls_per_bot: usize,
+    /// Entries in each table: counters, freezes, aliases and cautious costs.
+    pub keys: usize,
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        Self { calls_per_chat: 1_000, calls_per_bot: 20_000, keys: 100_000 }
+    }
+}

@@ -1,0 +1,152 @@
+//! A call leaves, and what comes back decides whether it goes again.
+
+use std::time::Duration;
+
+use super::gates::Obstacle;
+use super::{Scheduler, State};
+use crate::{
+    Action, Arrival, CallId, Cause, Freeze, LeaseId, Next, Outcome, Pause, Record, Request, Time,
+};
+
+/// Often enough that a lease survives one lost renewal.
+const RENEW_EVERY: Duration = Duration::from_secs(3);
+/// A platform that is this slow to answer has the call already, and is holding it.
+const PRESUMED_ARRIVED_AFTER: Duration = Duration::from_secs(1);
+const CAUTIOUS_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+impl Scheduler {
+    /// The last byte of the call has been written.
+    pub fn handle_written(&mut self, id: CallId, now: Time) {
+        if let Some(entry) = self.calls.get_mut(&id)
+            && let State::InFlight { lease, written } = &mut entry.state
+        {
+            *written = Some(now);
+            if lease.is_some() {
+                self.timers.set(id, now + PRESUMED_ARRIVED_AFTER);
+            }
+        }
+    }
+
+    /// An attempt has ended.
+    pub fn handle_outcome(&mut self, id: CallId, outcome: Outcome, now: Time) -> Next {
+        if !self.calls.get(&id).is_some_and(|entry| entry.is_in_flight()) {
+            return Next::Finish;
+        }
+        match outcome {
+            Outcome::NotSent => self.release_lease(id, now),
+            _ => self.settle_lease(id, outcome != Outcome::Unknown, now),
+        }
+        let goes_again_at = match outcome {
+            Outcome::Answered => {
+                self.note_pass(id, now);
+                None
+            }
+            Outcome::Paused(pause) => self.honour(id, pause, now),
+            Outcome::Unknown => self.back_off(id, false, now),
+            Outcome::NotSent => self.back_off(id, true, now),
+        };
+        let next = self.repeat_or_finish(id, goes_again_at, now);
+        self.run(now);
+        next
+    }
+
+    pub(super) fn depart(&mut self, id: CallId, lease: Option<LeaseId>, now: Time) {
+        self.leave_gate(id, now);
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        entry.state = State::InFlight { lease, written: None };
+        if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
+            line.depart(&entry.call);
+        }
+        self.guesses.departed(id, &entry.call.scopes, now);
+        match lease {
+            Some(_) => self.timers.set(id, now + RENEW_EVERY),
+            None => self.timers.clear(id),
+        }
+        self.actions.push_back(Action::Send { call: id, held_by: entry.held_by });
+    }
+
+    pub(super) fn renew_lease(&mut self, id: CallId, now: Time) {
+        if let Some(entry) = self.calls.get(&id)
+            && let State::InFlight { lease: Some(lease), written } = entry.state
+        {
+            self.timers.set(id, now + RENEW_EVERY);
+            self.ask(Request::Renew { lease, presumed_arrived: written.is_some() });
+        }
+    }
+
+    fn settle_lease(&mut self, id: CallId, answered: bool, now: Time) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        let State::InFlight { lease, written } = &mut entry.state else { return };
+        let round_trips = self.round_trips.entry(entry.call.upstream).or_default();
+        if let Some(written) = written.filter(|_| answered && entry.call.timed) {
+            round_trips.observe(now.since(written));
+        }
+        let credit = if answered { round_trips.credit() } else { Duration::ZERO };
+        if let Some(lease) = lease.take() {
+            self.ask(Request::Settle { lease, arrival: Arrival { answered: now, credit } });
+        }
+    }
+
+    fn note_pass(&mut self, id: CallId, now: Time) {
+        let Some(entry) = self.calls.get(&id) else { return };
+        self.guesses.passed(id, &entry.call.scopes, now);
+        for scope in entry.call.scopes.iter().skip(1) {
+            self.gates.open(Obstacle::Freeze(*scope), now);
+        }
+    }
+
+    /// Freezes what the platform refused, and tells when the call could go again, if it may.
+    fn honour(&mut self, id: CallId, pause: Pause, now: Time) -> Option<Time> {
+        let entry = self.calls.get_mut(&id)?;
+        let call = &entry.call;
+        let wait = pause.wait.unwrap_or_else(|| call.retry.backoff_after(entry.repeats));
+        let (until, long) = (now + wait, wait > call.retry.longest_pause);
+        let jitter = call.retry.draw_jitter(&mut self.rng);
+
+        if let Some(caution) = &call.caution
+            && self.cautious_until.has_room(now)
+        {
+            self.cautious_until.insert(caution.key, now + CAUTIOUS_FOR);
+        }
+        match call.scopes.get(pause.scope..) {
+            Some(scopes @ [scope, wider @ ..]) => {
+                let freeze = Freeze { scope: *scope, until, long, label: pause.label };
+                let news = self.freezes.extend(freeze, jitter, now);
+                self.actions.extend(news.map(Record::Frozen).map(Action::Record));
+                self.guesses.refused(id, scopes, until, now);
+                for scope in wider {
+                    self.gates.open(Obstacle::Freeze(*scope), now);
+                }
+            }
+            // With no scope to freeze, the call keeps the pause by itself.
+            _ => entry.rests_until = until + jitter,
+        }
+        entry.held_by = Some(Cause::Freeze);
+        (pause.repeatable && call.queued && !long).then_some(until + jitter)
+    }
+
+    /// Tells when a failed call could go again, if it may.
+    fn back_off(&mut self, id: CallId, had_no_effect: bool, now: Time) -> Option<Time> {
+        let entry = self.calls.get_mut(&id)?;
+        let retry = &entry.call.retry;
+        let backoff = retry.backoff_after(entry.repeats);
+        entry.rests_until = now + backoff + retry.draw_jitter(&mut self.rng);
+        entry.held_by = Some(Cause::Backoff);
+        (had_no_effect || entry.call.safe_to_repeat).then_some(entry.rests_until)
+    }
+
+    fn repeat_or_finish(&mut self, id: CallId, goes_again_at: Option<Time>, now: Time) -> Next {
+        let Some(entry) = self.calls.get_mut(&id) else { return Next::Finish };
+        let allowed = entry.repeats < entry.call.retry.repeats && !self.closing;
+        if !(allowed && goes_again_at.is_some_and(|at| at <= entry.deadline)) {
+            self.remove(id, now);
+            return Next::Finish;
+        }
+        entry.repeats += 1;
+        if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
+            line.take_back(&entry.call);
+        }
+        self.enqueue(id, now);
+        Next::Repeat
+    }
+}

@@ -1,0 +1,108 @@
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use crate::timers::Timers;
+use crate::{CallId, Counter, Lane, Scope, Time};
+
+/// Something that calls wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Obstacle {
+    Limit(Counter),
+    Freeze(Scope),
+}
+
+/// A call's place at any gate: by lane, then by when it reached the head of its chat's queue.
+/// A chat's next call starts at the back, which is how chats take turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub(super) lane: Lane,
+    pub(super) turn: u64,
+    pub(super) call: CallId,
+}
+
+/// The calls that wait for each obstacle.
+///
+/// A gate has one timer, and lets one call at a time try its luck. So the cost of a departure does
+/// not depend on how many calls wait, and an obstacle that nobody waits for costs nothing.
+#[derive(Debug, Default)]
+pub(super) struct Gates {
+    gates: HashMap<Obstacle, Gate>,
+    openings: Timers<Obstacle>,
+}
+
+#[derive(Debug, Default)]
+struct Gate {
+    waiting: [BTreeSet<Place>; Lane::COUNT],
+    /// The call that was let through, and whose luck is not known yet.
+    scout: Option<Place>,
+    opens: Time,
+}
+
+impl Gate {
+    fn first(&self) -> Option<Place> {
+        self.waiting.iter().find_map(BTreeSet::first).copied()
+    }
+}
+
+impl Gates {
+    /// How many calls at this obstacle go before a newcomer in `lane`.
+    pub(super) fn ahead(&self, obstacle: Obstacle, lane: Lane) -> usize {
+        self.gates.get(&obstacle).map_or(0, |gate| {
+            let waiting: usize = gate.waiting[..=lane.rank()].iter().map(BTreeSet::len).sum();
+            waiting + usize::from(gate.scout.is_some_and(|scout| scout.lane <= lane))
+        })
+    }
+
+    pub(super) fn opens(&self, obstacle: Obstacle) -> Time {
+        self.gates.get(&obstacle).map_or(Time::EPOCH, |gate| gate.opens)
+    }
+
+    /// Makes a call wait. The first in line sets the time at which the gate opens.
+    pub(super) fn park(&mut self, obstacle: Obstacle, place: Place, until: Time) {
+        let gate = self.gates.entry(obstacle).or_default();
+        gate.scout.take_if(|scout| scout.call == place.call);
+        gate.waiting[place.lane.rank()].insert(place);
+        if gate.first() == Some(place) {
+            gate.opens = until;
+        }
+        if gate.scout.is_none() {
+            self.openings.set(obstacle, gate.opens);
+        }
+    }
+
+    /// Takes out a call that waits or scouts. If it was first, the next one gets its try.
+    pub(super) fn leave(&mut self, obstacle: Obstacle, place: Place, now: Time) {
+        let Some(gate) = self.gates.get_mut(&obstacle) else { return };
+        let was_scout = gate.scout.take_if(|scout| scout.call == place.call).is_some();
+        let was_first = gate.first() == Some(place);
+        gate.waiting[place.lane.rank()].remove(&place);
+        if gate.scout.is_none() && gate.first().is_none() {
+            self.gates.remove(&obstacle);
+            self.openings.clear(obstacle);
+        } else if was_scout || was_first {
+            self.open(obstacle, now);
+        }
+    }
+
+    /// The obstacle may have gone sooner than expected.
+    pub(super) fn open(&mut self, obstacle: Obstacle, now: Time) {
+        if let Some(gate) = self.gates.get_mut(&obstacle) {
+            gate.opens = now;
+            if gate.scout.is_none() {
+                self.openings.set(obstacle, now);
+            }
+        }
+    }
+
+    /// The next call to be let through. It must [`park`](Self::park) or [`leave`](Self::leave).
+    pub(super) fn pop_scout(&mut self, now: Time) -> Option<CallId> {
+        let gate = self.gates.get_mut(&self.openings.pop_due(now)?)?;
+        gate.scout = gate.waiting.iter_mut().find_map(BTreeSet::pop_first);
+        gate.scout.map(|scout| scout.call)
+    }
+
+    pub(super) fn next_opening(&self) -> Option<Time> {
+        self.openings.next()
+    }
+}

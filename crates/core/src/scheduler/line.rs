@@ -1,0 +1,78 @@
+use std::collections::BTreeSet;
+
+use smallvec::SmallVec;
+
+use crate::{Call, CallId, Counter, Lane};
+
+/// One chat's ordered calls. A call keeps its place while it is in flight, so that a repeat goes
+/// before the calls accepted after it.
+#[derive(Debug, Default)]
+pub(super) struct Line {
+    queues: [BTreeSet<CallId>; Lane::COUNT],
+    /// The units that each lane's calls will spend on each counter, kept so that no forecast has
+    /// to walk a queue.
+    load: SmallVec<[(Counter, [u32; Lane::COUNT]); 3]>,
+    /// The one call that is trying to go.
+    pub(super) head: Option<CallId>,
+    /// One at most, except just after two lines have turned out to be one chat.
+    pub(super) in_flight: u32,
+}
+
+impl Line {
+    pub(super) fn len(&self) -> usize {
+        self.queues.iter().map(BTreeSet::len).sum()
+    }
+
+    pub(super) fn calls(&self) -> impl Iterator<Item = CallId> {
+        self.queues.iter().flatten().copied()
+    }
+
+    pub(super) fn insert(&mut self, id: CallId, call: &Call) {
+        self.queues[call.lane.rank()].insert(id);
+        self.add_load(call, u32::saturating_add);
+    }
+
+    pub(super) fn remove(&mut self, id: CallId, call: &Call, was_in_flight: bool) {
+        self.queues[call.lane.rank()].remove(&id);
+        self.head.take_if(|head| *head == id);
+        if was_in_flight {
+            self.in_flight -= 1;
+        } else {
+            self.add_load(call, u32::saturating_sub);
+        }
+    }
+
+    /// From here on the ledger counts the call, so the line's load must not.
+    pub(super) fn depart(&mut self, call: &Call) {
+        self.head = None;
+        self.in_flight += 1;
+        self.add_load(call, u32::saturating_sub);
+    }
+
+    /// The call has landed and is to go again.
+    pub(super) fn take_back(&mut self, call: &Call) {
+        self.in_flight -= 1;
+        self.add_load(call, u32::saturating_add);
+    }
+
+    /// The units that waiting calls of this lane and higher ones will spend on `counter`.
+    pub(super) fn load(&self, counter: Counter, lane: Lane) -> u32 {
+        let by_lane = self.load.iter().find(|(other, _)| *other == counter);
+        by_lane.map_or(0, |(_, units)| {
+            units[..=lane.rank()].iter().fold(0, |a, b| b.saturating_add(a))
+        })
+    }
+
+    fn add_load(&mut self, call: &Call, apply: fn(u32, u32) -> u32) {
+        for charge in &call.charges {
+            let known = self.load.iter().position(|(counter, _)| *counter == charge.counter);
+            let place = known.unwrap_or_else(|| {
+                self.load.push((charge.counter, [0; Lane::COUNT]));
+                self.load.len() - 1
+            });
+            let units = &mut self.load[place].1[call.lane.rank()];
+            *units = apply(*units, charge.cost);
+        }
+        self.load.retain(|(_, units)| *units != [0; Lane::COUNT]);
+    }
+}

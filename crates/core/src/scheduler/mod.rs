@@ -1,0 +1,339 @@
+//! Who goes next.
+//!
+//! A call's life runs through four files: it is accepted here, waits in [`waiting`], is tried in
+//! [`asking`] and lands in [`flight`].
+
+mod aliases;
+mod asking;
+mod call;
+mod flight;
+mod freezes;
+mod gates;
+mod guesses;
+mod line;
+mod retry;
+mod round_trips;
+mod waiting;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use fastrand::Rng;
+use foldhash::HashMap;
+
+pub use self::call::{
+    Action, Call, CallId, Cap, Caps, Cause, Caution, Lane, Next, Outcome, Pause, Refusal,
+};
+use self::freezes::Freezes;
+use self::gates::{Gates, Obstacle, Place};
+use self::guesses::Guesses;
+use self::line::Line;
+pub use self::retry::RetryPolicy;
+use self::round_trips::RoundTrips;
+use crate::table::Table;
+use crate::timers::Timers;
+use crate::{Alias, Freeze, Key, LeaseId, Record, Scope, Time};
+
+/// The wait named to a caller when there is nothing to estimate it from.
+const SOON: Duration = Duration::from_secs(1);
+
+/// Decides when each call leaves, for any number of bots.
+///
+/// Events go in through the `handle_*` methods. After each, a driver takes every action from
+/// [`poll_action`](Self::poll_action) and sets its timer to [`poll_timeout`](Self::poll_timeout).
+///
+/// ```
+/// use std::time::Duration;
+/// use botpace_core::{Action, Call, Caps, Key, Next, Outcome, Scheduler, Time};
+///
+/// let mut scheduler = Scheduler::new(Caps::default(), 7);
+/// let call = Call::new(Key::of_bot(["a token"]), Duration::from_secs(5), Default::default());
+///
+/// let id = scheduler.handle_call(call, Time::EPOCH).unwrap();
+/// assert_eq!(scheduler.poll_action(), Some(Action::Send { call: id, held_by: None }));
+/// assert_eq!(scheduler.handle_outcome(id, Outcome::Answered, Time::EPOCH), Next::Finish);
+/// ```
+#[derive(Debug)]
+pub struct Scheduler {
+    caps: Caps,
+    calls: HashMap<CallId, Entry>,
+    queued_per_bot: HashMap<Key, usize>,
+    lines: HashMap<Key, Line>,
+    /// Lines whose head may have changed. Working through a list keeps the stack flat when a
+    /// thousand calls are refused in a row.
+    stirred: VecDeque<Key>,
+    gates: Gates,
+    timers: Timers<CallId>,
+    freezes: Freezes,
+    guesses: Guesses,
+    aliases: Table<Key, Alias>,
+    cautious_until: Table<Key, Time>,
+    round_trips: HashMap<u64, RoundTrips>,
+    actions: VecDeque<Action>,
+    rng: Rng,
+    /// The source of call ids and turns.
+    sequence: u64,
+    closing: bool,
+}
+
+/// An accepted call.
+#[derive(Debug)]
+struct Entry {
+    call: Call,
+    state: State,
+    deadline: Time,
+    place: Place,
+    /// The gate at which it waits, or that let it through.
+    gate: Option<Obstacle>,
+    held_by: Option<Cause>,
+    /// It cannot go before this, as far as anyone knows.
+    earliest: Time,
+    rests_until: Time,
+    repeats: u32,
+    unanswered_asks: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// Behind another call to its chat.
+    Queued,
+    /// Waiting out a backoff.
+    Resting,
+    /// Waiting at a gate.
+    Parked,
+    /// Waiting for the ledger.
+    Asking(LeaseId),
+    /// Handed to the driver. A call that costs nothing has no lease.
+    InFlight { lease: Option<LeaseId>, written: Option<Time> },
+}
+
+impl Entry {
+    fn is_in_flight(&self) -> bool {
+        matches!(self.state, State::InFlight { .. })
+    }
+}
+
+impl Scheduler {
+    /// An empty scheduler. Its jitter and lease ids come from `seed`, so schedulers that share a
+    /// ledger or a journal need different seeds.
+    pub fn new(caps: Caps, seed: u64) -> Self {
+        Self {
+            caps,
+            calls: HashMap::default(),
+            queued_per_bot: HashMap::default(),
+            lines: HashMap::default(),
+            stirred: VecDeque::new(),
+            gates: Gates::default(),
+            timers: Timers::default(),
+            freezes: Freezes::new(caps.keys),
+            guesses: Guesses::new(caps.keys),
+            aliases: Table::new(caps.keys),
+            cautious_until: Table::new(caps.keys),
+            round_trips: HashMap::default(),
+            actions: VecDeque::new(),
+            rng: Rng::with_seed(seed),
+            sequence: 0,
+            closing: false,
+        }
+    }
+
+    /// Changes the caps. What is already held stays.
+    pub fn set_caps(&mut self, caps: Caps) {
+        self.caps = caps;
+        self.freezes.set_cap(caps.keys);
+        self.guesses.set_cap(caps.keys);
+        self.aliases.set_cap(caps.keys);
+        self.cautious_until.set_cap(caps.keys);
+    }
+
+    /// Takes over what an earlier process recorded. Restore the ledger first.
+    pub fn restore(
+        &mut self,
+        freezes: impl IntoIterator<Item = Freeze>,
+        aliases: impl IntoIterator<Item = Alias>,
+        now: Time,
+    ) {
+        for freeze in freezes {
+            let jitter = RetryPolicy::default().draw_jitter(&mut self.rng);
+            self.freezes.extend(freeze, jitter, now);
+        }
+        for alias in aliases {
+            self.unite(alias, now);
+        }
+    }
+
+    /// Accepts a call. It ends with an [`Action::Refuse`], a [`Next::Finish`] or a hang-up.
+    ///
+    /// # Errors
+    /// The call is refused at once if a cap is reached or a freeze outlasts its hold.
+    pub fn handle_call(&mut self, mut call: Call, now: Time) -> Result<CallId, Refusal> {
+        self.resolve_aliases(&mut call, now);
+        let deadline = now + call.hold;
+        if let Some(refusal) = self.hopeless_freeze(&call, deadline, now) {
+            return Err(refusal);
+        }
+        if let Some(cause) = self.no_room_for(&call, now) {
+            return Err(Refusal { wait: SOON, cause });
+        }
+
+        let id = CallId(self.next_in_sequence());
+        let forecast = self.forecast(id, &call);
+        if call.queued {
+            *self.queued_per_bot.entry(call.bot).or_default() += 1;
+        }
+        if let Some(key) = call.line {
+            self.lines.entry(key).or_default().insert(id, &call);
+        }
+        let entry = Entry {
+            state: State::Queued,
+            deadline,
+            place: Place { lane: call.lane, turn: 0, call: id },
+            gate: None,
+            held_by: None,
+            earliest: now,
+            rests_until: now,
+            repeats: 0,
+            unanswered_asks: 0,
+            call,
+        };
+        self.calls.insert(id, entry);
+        self.enqueue(id, now);
+        self.run(now);
+        if let Some(entry) = self.calls.get_mut(&id)
+            && matches!(entry.state, State::Queued | State::Parked)
+        {
+            entry.held_by.get_or_insert(Cause::Order);
+            self.actions.extend(forecast.map(Action::Ask));
+        }
+        Ok(id)
+    }
+
+    /// The caller has gone, and the call is not on the wire: it is dropped and spends nothing.
+    ///
+    /// This holds also after an [`Action::Send`] that the driver has not acted on. A call that did
+    /// leave must be reported to [`handle_outcome`](Self::handle_outcome) instead.
+    pub fn handle_hang_up(&mut self, id: CallId, now: Time) {
+        self.release_lease(id, now);
+        self.remove(id, now);
+        self.run(now);
+    }
+
+    /// The moment given by [`poll_timeout`](Self::poll_timeout) has come.
+    pub fn handle_timeout(&mut self, now: Time) {
+        // Gates go first, so that a call whose slot comes right at its deadline gets the slot.
+        self.run(now);
+        while let Some(id) = self.timers.pop_due(now) {
+            match self.calls.get(&id).map(|entry| entry.state) {
+                Some(State::Queued | State::Parked) => self.expire(id, now),
+                Some(State::Resting) => self.take_turn(id, now),
+                Some(State::Asking(_)) => self.ask_again(id, now),
+                Some(State::InFlight { .. }) => self.renew_lease(id, now),
+                None => {}
+            }
+            self.run(now);
+        }
+    }
+
+    /// Refuses every call that waits or is still to come. Calls in flight finish, unrepeated.
+    pub fn close(&mut self, now: Time) {
+        self.closing = true;
+        let waiting = self.calls.iter().filter(|(_, entry)| !entry.is_in_flight());
+        let mut waiting: Vec<_> = waiting.map(|(id, entry)| (*id, entry.earliest)).collect();
+        waiting.sort_unstable();
+        for (id, earliest) in waiting {
+            let wait = earliest.since(now).max(SOON);
+            self.refuse(id, Refusal { wait, cause: Cause::Closing }, now);
+        }
+        self.run(now);
+    }
+
+    /// The announced freezes that are in force, in no set order.
+    pub fn freezes(&self, now: Time) -> impl Iterator<Item = &Freeze> {
+        self.freezes.list(now).filter(move |freeze| freeze.until > now)
+    }
+
+    /// Ends a freeze early, on an operator's word.
+    pub fn lift(&mut self, scope: Scope, now: Time) {
+        if self.freezes.lift(scope).is_some() {
+            self.actions.push_back(Action::Record(Record::Lifted(scope)));
+            self.gates.open(Obstacle::Freeze(scope), now);
+            self.run(now);
+        }
+    }
+
+    /// The next thing for the driver to do.
+    pub fn poll_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    /// When [`handle_timeout`](Self::handle_timeout) is next due.
+    pub fn poll_timeout(&self) -> Option<Time> {
+        self.timers.next().into_iter().chain(self.gates.next_opening()).min()
+    }
+
+    /// How many calls are waiting or in flight.
+    pub fn calls(&self) -> usize {
+        self.calls.len()
+    }
+
+    fn no_room_for(&mut self, call: &Call, now: Time) -> Option<Cause> {
+        let in_line = call.line.and_then(|key| self.lines.get(&key)).map_or(0, Line::len);
+        let of_bot = self.queued_per_bot.get(&call.bot).copied().unwrap_or(0);
+        if self.closing {
+            Some(Cause::Closing)
+        } else if in_line >= self.caps.calls_per_chat {
+            Some(Cause::Full(Cap::CallsPerChat))
+        } else if call.queued && of_bot >= self.caps.calls_per_bot {
+            Some(Cause::Full(Cap::CallsPerBot))
+        } else if !self.freezes.has_room(now) {
+            Some(Cause::Full(Cap::Keys))
+        } else {
+            None
+        }
+    }
+
+    /// Lets every call try that can: first those whose gate is open, then new heads of lines.
+    fn run(&mut self, now: Time) {
+        loop {
+            if let Some(scout) = self.gates.pop_scout(now) {
+                self.try_to_go(scout, now);
+            } else if let Some(key) = self.stirred.pop_front() {
+                self.advance_line(key, now);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn refuse(&mut self, id: CallId, refusal: Refusal, now: Time) {
+        self.release_lease(id, now);
+        self.remove(id, now);
+        self.actions.push_back(Action::Refuse { call: id, refusal });
+    }
+
+    fn remove(&mut self, id: CallId, now: Time) {
+        self.leave_gate(id, now);
+        self.timers.clear(id);
+        let Some(entry) = self.calls.remove(&id) else { return };
+        let call = &entry.call;
+        if let Some(key) = call.line
+            && let Some(line) = self.lines.get_mut(&key)
+        {
+            line.remove(id, call, entry.is_in_flight());
+            self.stirred.push_back(key);
+        }
+        if call.queued
+            && let Some(count) = self.queued_per_bot.get_mut(&call.bot)
+        {
+            *count -= 1;
+            if *count == 0 {
+                self.queued_per_bot.remove(&call.bot);
+            }
+        }
+    }
+
+    fn next_in_sequence(&mut self) -> u64 {
+        self.sequence += 1;
+        self.sequence
+    }
+}

@@ -1,0 +1,153 @@
+//! A call waits in its chat's line, then at the gate of whatever is in its way.
+
+use super::gates::Obstacle;
+use super::{SOON, Scheduler, State};
+use crate::{Action, Call, CallId, Cause, Key, NotUntil, Refusal, Request, Time};
+
+impl Scheduler {
+    /// Starts a new or a repeated call waiting.
+    pub(super) fn enqueue(&mut self, id: CallId, now: Time) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        entry.state = State::Queued;
+        match entry.call.line {
+            Some(key) => {
+                self.timers.set(id, entry.deadline);
+                self.stirred.push_back(key);
+            }
+            None => self.take_turn(id, now),
+        }
+    }
+
+    /// Makes the oldest call of the highest lane the line's head, unless one is in flight.
+    pub(super) fn advance_line(&mut self, key: Key, now: Time) {
+        let Some(line) = self.lines.get_mut(&key) else { return };
+        let Some(first) = line.calls().next() else {
+            self.lines.remove(&key);
+            return;
+        };
+        if line.in_flight == 0 && line.head != Some(first) {
+            if let Some(overtaken) = line.head.replace(first) {
+                self.step_back(overtaken, now);
+            }
+            self.take_turn(first, now);
+        }
+    }
+
+    /// Puts a call that was trying to go back into its line.
+    pub(super) fn step_back(&mut self, id: CallId, now: Time) {
+        self.release_lease(id, now);
+        self.leave_gate(id, now);
+        if let Some(entry) = self.calls.get_mut(&id) {
+            entry.state = State::Queued;
+            self.timers.set(id, entry.deadline);
+        }
+    }
+
+    /// Nothing in its own chat is ahead of the call any more.
+    pub(super) fn take_turn(&mut self, id: CallId, now: Time) {
+        let turn = self.next_in_sequence();
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        if entry.rests_until > now {
+            entry.state = State::Resting;
+            self.timers.set(id, entry.rests_until);
+            return;
+        }
+        entry.place.turn = turn;
+        let lane = entry.call.lane;
+        let frozen = self.freezes.covering(&entry.call, entry.deadline, now).is_some();
+        let crowded = entry
+            .call
+            .charges
+            .iter()
+            .map(|charge| charge.counter)
+            .find(|counter| self.gates.ahead(Obstacle::Limit(*counter), lane) > 0);
+        match crowded {
+            // Asking now could snatch a slot from calls that have waited longer.
+            Some(counter) if !frozen => {
+                let obstacle = Obstacle::Limit(counter);
+                self.park(id, obstacle, self.gates.opens(obstacle), now);
+            }
+            _ => self.try_to_go(id, now),
+        }
+    }
+
+    pub(super) fn park(&mut self, id: CallId, obstacle: Obstacle, until: Time, now: Time) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        if let Some(left) = entry.gate.replace(obstacle).filter(|left| *left != obstacle) {
+            self.gates.leave(left, entry.place, now);
+        }
+        self.gates.park(obstacle, entry.place, until);
+        self.timers.set(id, entry.deadline);
+        entry.state = State::Parked;
+        entry.earliest = entry.earliest.max(until);
+        entry.held_by = Some(match obstacle {
+            Obstacle::Limit(counter) => Cause::Limit(counter.limit),
+            Obstacle::Freeze(_) => Cause::Freeze,
+        });
+    }
+
+    pub(super) fn leave_gate(&mut self, id: CallId, now: Time) {
+        if let Some(entry) = self.calls.get_mut(&id)
+            && let Some(obstacle) = entry.gate.take()
+        {
+            self.gates.leave(obstacle, entry.place, now);
+        }
+    }
+
+    /// The call's hold has run out.
+    pub(super) fn expire(&mut self, id: CallId, now: Time) {
+        let Some(entry) = self.calls.get(&id) else { return };
+        let opens = entry.gate.map_or(now, |obstacle| self.gates.opens(obstacle));
+        let frozen = self.freezes.covering(&entry.call, entry.deadline, now);
+        let thaws = frozen.map_or(now, |frozen| frozen.freeze.until);
+        let wait = entry.earliest.max(opens).max(thaws).since(now).max(SOON);
+        let cause = frozen.map(|_| Cause::Freeze).or(entry.held_by).unwrap_or(Cause::Order);
+        self.refuse(id, Refusal { wait, cause }, now);
+    }
+
+    /// The refusal for a call that an announced freeze will not let go in time.
+    pub(super) fn hopeless_freeze(
+        &self,
+        call: &Call,
+        deadline: Time,
+        now: Time,
+    ) -> Option<Refusal> {
+        let frozen = self.freezes.covering(call, deadline, now)?;
+        let until = frozen.freeze.until;
+        let hopeless =
+            !call.queued || frozen.resume > deadline || frozen.freeze.long && until > now;
+        hopeless.then(|| Refusal { wait: until.since(now), cause: Cause::Freeze })
+    }
+
+    /// The question that tells whether a newcomer can make it past the calls ahead of it.
+    pub(super) fn forecast(&self, id: CallId, call: &Call) -> Option<Request> {
+        let line = call.line.and_then(|key| self.lines.get(&key));
+        let load = call.charges.iter().map(|charge| {
+            let in_line = line.map_or(0, |line| line.load(charge.counter, call.lane));
+            let at_gate = self.gates.ahead(Obstacle::Limit(charge.counter), call.lane);
+            // The line's head may be at that gate too, so a sum could count it twice.
+            (*charge, in_line.max(u32::try_from(at_gate).unwrap_or(u32::MAX)))
+        });
+        (!call.charges.is_empty()).then(|| Request::Forecast { call: id, load: load.collect() })
+    }
+
+    pub(super) fn heed_forecast(&mut self, id: CallId, earliest: NotUntil, now: Time) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        if !matches!(entry.state, State::Queued | State::Parked) || entry.repeats > 0 {
+            return;
+        }
+        let cause = Cause::Limit(earliest.counter.limit);
+        if earliest.until > entry.earliest {
+            entry.earliest = earliest.until;
+            entry.held_by = Some(cause);
+        }
+        if earliest.until > entry.deadline {
+            let wait = entry.earliest.since(now);
+            self.refuse(id, Refusal { wait, cause }, now);
+        }
+    }
+
+    pub(super) fn ask(&mut self, request: Request) {
+        self.actions.push_back(Action::Ask(request));
+    }
+}

@@ -1,0 +1,81 @@
+use std::hash::Hash;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use crate::Time;
+
+/// A value that stops mattering at some point.
+pub(crate) trait Expires {
+    fn is_over(&self, now: Time) -> bool;
+}
+
+impl Expires for Time {
+    fn is_over(&self, now: Time) -> bool {
+        *self <= now
+    }
+}
+
+/// Below this size a sweep frees too little to be worth doing.
+const SMALLEST_SWEEP: usize = 1024;
+/// A full table is swept this seldom, or each refused call would pay for a scan.
+const SWEEP_WHEN_FULL: Duration = Duration::from_secs(1);
+
+/// A capped map that drops expired values as it grows, with no timer per key.
+#[derive(Debug)]
+pub(crate) struct Table<K, V> {
+    entries: HashMap<K, V>,
+    cap: usize,
+    sweep_at_len: usize,
+    swept: Time,
+}
+
+impl<K: Hash + Eq, V: Expires> Table<K, V> {
+    pub(crate) fn new(cap: usize) -> Self {
+        Self { entries: HashMap::default(), cap, sweep_at_len: SMALLEST_SWEEP, swept: Time::EPOCH }
+    }
+
+    pub(crate) fn set_cap(&mut self, cap: usize) {
+        self.cap = cap;
+    }
+
+    /// Whether another key fits. Ask before adding one: this is what sweeps.
+    pub(crate) fn has_room(&mut self, now: Time) -> bool {
+        let len = self.entries.len();
+        if len >= self.sweep_at_len || len >= self.cap && now >= self.swept + SWEEP_WHEN_FULL {
+            self.entries.retain(|_, value| !value.is_over(now));
+            // Sweeping only once the table has doubled makes the cost per key constant.
+            self.sweep_at_len = SMALLEST_SWEEP.max(self.entries.len() * 2);
+            self.entries.shrink_to(self.sweep_at_len);
+            self.swept = now;
+        }
+        self.entries.len() < self.cap
+    }
+
+    pub(crate) fn get(&self, key: &K, now: Time) -> Option<&V> {
+        self.entries.get(key).filter(|value| !value.is_over(now))
+    }
+
+    /// The value, even if it has expired.
+    pub(crate) fn get_mut(&mut self, key: &K) -> Option<&mut V> {
+        self.entries.get_mut(key)
+    }
+
+    /// The value, even if it has expired, or a new one.
+    pub(crate) fn get_or_insert(&mut self, key: K, new: impl FnOnce() -> V) -> &mut V {
+        self.entries.entry(key).or_insert_with(new)
+    }
+
+    pub(crate) fn insert(&mut self, key: K, value: V) {
+        self.entries.insert(key, value);
+    }
+
+    pub(crate) fn remove(&mut self, key: &K) -> Option<V> {
+        self.entries.remove(key)
+    }
+
+    /// The values that have not expired, in no set order.
+    pub(crate) fn values(&self, now: Time) -> impl Iterator<Item = &V> {
+        self.entries.values().filter(move |value| !value.is_over(now))
+    }
+}
