@@ -1,0 +1,21 @@
+//! Telegram's Bot API.
+
+mod chats;
+mod files;
+mod imitation;
+mod updates;
+
+use crate::Platform;
+
+pub(crate) const PLATFORM: Platform = Platform {
+    name: "telegram",
+    profile: include_str!("profile.toml"),
+    imitate: || Box::new(imitation::Telegram::default()),
+};
+
+/// An error as Telegram words it: a status and a description.
+type Failure = (http::StatusCode, String);
+
+fn bad_request(cause: &str) -> Failure {
+    (http::StatusCode::BAD_REQUEST, format!("Bad Request: {cause}"))
+}

@@ -1,0 +1,39 @@
+use std::fmt;
+
+use serde::Deserializer as _;
+use serde::de::{MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Fields, Keep};
+
+/// Reads an object's members in one pass, and builds no tree.
+pub(super) fn read(json: &[u8], keep: Keep<'_>, fields: &mut Fields) {
+    // A stray byte in the text of a message must not hide the fields after it.
+    let json = String::from_utf8_lossy(json);
+    // The members before a break have been added by then.
+    _ = serde_json::Deserializer::from_str(&json).deserialize_map(Members { keep, fields });
+}
+
+struct Members<'a> {
+    keep: Keep<'a>,
+    fields: &'a mut Fields,
+}
+
+impl<'de> Visitor<'de> for Members<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> Result<(), M::Error> {
+        while let Some((name, value)) = members.next_entry::<String, &RawValue>()? {
+            let written = value.get();
+            if self.keep.wants(&name) && written != "null" {
+                let text = serde_json::from_str(written).unwrap_or_else(|_| written.to_owned());
+                self.fields.add(name, text);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+use std::cell::Cell;
+use std::convert::Infallible;
+use std::io::Read;
+use std::pin::pin;
+use std::sync::mpsc;
+use std::task::{Context, Poll, Waker};
+
+use bytes::Bytes;
+use futures_util::stream;
+use multer::Multipart;
+
+use super::{Fields, File, Keep, LARGEST_FIELDS, Oversized};
+
+pub(super) const MOST_PARTS: usize = 1_000;
+const CHUNK: u64 = 64 << 10;
+
+/// Reads the parts one chunk at a time, so that memory does not depend on the size of the files.
+pub(super) fn read(
+    body: &mut impl Read,
+    boundary: String,
+    keep: Keep<'_>,
+    fields: &mut Fields,
+) -> Result<(), Oversized> {
+    // multer swallows all of a stream that is ready. So it gets a chunk only when it runs dry.
+    let (feed, fed) = mpsc::channel::<Option<Bytes>>();
+    let chunks = stream::poll_fn(move |_| {
+        fed.try_recv().map_or(Poll::Pending, |chunk| Poll::Ready(chunk.map(Ok::<_, Infallible>)))
+    });
+    let file_bytes = Cell::new(0);
+    let mut parts = pin!(read_parts(Multipart::new(chunks, boundary), keep, fields, &file_bytes));
+    let mut fed_bytes = 0;
+    loop {
+        if let Poll::Ready(result) = parts.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return result;
+        }
+        // This also bounds what multer buffers while it looks for a boundary that never comes.
+        if fed_bytes > file_bytes.get() + LARGEST_FIELDS + CHUNK {
+            return Err(Oversized::Fields);
+        }
+        let mut chunk = Vec::new();
+        // Broken compression ends the body where it breaks.
+        _ = body.take(CHUNK).read_to_end(&mut chunk);
+        // An empty chunk counts too, so that the loop ends whatever multer makes of the end.
+        fed_bytes += if chunk.is_empty() { CHUNK } else { chunk.len() as u64 };
+        _ = feed.send((!chunk.is_empty()).then(|| chunk.into()));
+    }
+}
+
+async fn read_parts(
+    mut parts: Multipart<'_>,
+    keep: Keep<'_>,
+    fields: &mut Fields,
+    file_bytes: &Cell<u64>,
+) -> Result<(), Oversized> {
+    while let Ok(Some(mut part)) = parts.next_field().await {
+        if part.index() >= MOST_PARTS {
+            return Err(Oversized::Parts);
+        }
+        let field = part.name().unwrap_or_default().to_owned();
+        let file_name = part.file_name().map(str::to_owned);
+        let kept =
+            if file_name.is_some() { matches!(keep, Keep::Everything) } else { keep.wants(&field) };
+        let (mut size, mut content) = (0, Vec::new());
+        while let Ok(Some(chunk)) = part.chunk().await {
+            size += chunk.len() as u64;
+            if file_name.is_some() {
+                file_bytes.update(|bytes| bytes + chunk.len() as u64);
+            }
+            if kept {
+                content.extend_from_slice(&chunk);
+            }
+        }
+        match file_name {
+            Some(name) => fields.files.push(File { field, name, size, content: content.into() }),
+            None if kept => fields.add(field, String::from_utf8_lossy(&content).into_owned()),
+            None => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+use http::HeaderName;
+use serde::Deserialize;
+
+use super::{Condition, Pattern};
+
+/// How to recognise one kind of response, and what it means.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ResponseSpec {
+    pub(crate) status: Condition,
+    pub(crate) matches: Option<Pattern>,
+    pub(crate) routes: Option<Vec<String>>,
+    pub(crate) means: Meaning,
+    #[serde(default)]
+    pub(crate) wait: Vec<WaitSource>,
+    pub(crate) scope: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Meaning {
+    /// Nothing was done: wait, then repeat.
+    Pause,
+    /// Something may have been done: wait, but do not repeat.
+    PauseUnrepeated,
+    /// There is no telling what was done.
+    Unknown,
+    /// The caller gets it as it is.
+    Final,
+}
+
+/// Where a response names its wait, in seconds.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum WaitSource {
+    Header(HeaderName),
+    /// A JSON pointer.
+    Body(String),
+    /// What `matches` found.
+    Match,
+}
+
+impl TryFrom<String> for WaitSource {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.split_once(':') {
+            None if text == "match" => Ok(Self::Match),
+            Some(("body", pointer)) if pointer.starts_with('/') => {
+                Ok(Self::Body(pointer.to_owned()))
+            }
+            Some(("header", name)) => {
+                name.parse().map(Self::Header).map_err(|_| format!("`{name}` is no header name"))
+            }
+            _ => Err(format!("`{text}` must be `header:NAME`, `body:/json/pointer` or `match`")),
+        }
+    }
+}

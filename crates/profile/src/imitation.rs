@@ -1,0 +1,47 @@
+use std::time::Duration;
+
+use botpace_core::Time;
+use bytes::Bytes;
+use http::Response;
+use http::request::Parts;
+use serde_json::Value;
+
+use crate::{Classified, Fields};
+
+/// The part of a platform that cannot be data: what it answers to calls that are within its limits.
+pub trait Imitation: Send {
+    /// Answers a call.
+    fn answer(&mut self, visit: &Visit<'_>) -> Turn;
+
+    /// Takes in an event for the bot to find, such as a user's message.
+    ///
+    /// # Errors
+    /// What is wrong with the event.
+    fn inject(&mut self, event: Value, now: Time) -> Result<(), String>;
+
+    /// The answer to a call whose recipient has blocked the bot.
+    fn blocked(&self) -> Response<Bytes>;
+}
+
+/// A call to an [`Imitation`].
+pub struct Visit<'a> {
+    /// Its route and keys.
+    pub call: &'a Classified<'a>,
+    /// Its method, path, query and headers.
+    pub head: &'a Parts,
+    /// All the fields and files of its query and body.
+    pub fields: &'a Fields,
+    /// The imitation's time.
+    pub now: Time,
+}
+
+/// What an [`Imitation`] does with a call.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Turn {
+    /// It answers.
+    Answer(Response<Bytes>),
+    /// It has nothing yet for a long poll. Ask again after each event, and give up with this
+    /// response after this long.
+    Wait(Duration, Response<Bytes>),
+}
