@@ -1,0 +1,151 @@
+use std::time::Duration;
+
+use botpace_core::{
+    Alias, Charge, ClassId, Freeze, Key, Label, LeaseId, LimitId, Record, Rule, Scope, Spend, Time,
+};
+use botpace_tower::{BoxError, Journal, Saved};
+use rusqlite::{Connection, Result, Row, params};
+
+use crate::Sqlite;
+
+impl Journal for Sqlite {
+    fn load(&mut self, now: Time) -> Result<Option<Saved>, BoxError> {
+        if self.is_new {
+            return Ok(None);
+        }
+        let mut saved = Saved::default();
+        saved.spends = self.in_force("SELECT * FROM spends WHERE until > ?", now, read_spend)?;
+        saved.freezes = self.in_force("SELECT * FROM freezes WHERE until > ?", now, read_freeze)?;
+        saved.aliases = self.in_force("SELECT * FROM aliases WHERE until > ?", now, read_alias)?;
+        Ok(Some(saved))
+    }
+
+    fn write(&mut self, records: &[Record], now: Time) -> Result<(), BoxError> {
+        let transaction = self.connection.transaction()?;
+        for record in records {
+            apply(&transaction, record)?;
+        }
+        for forget in [
+            "DELETE FROM spends WHERE until <= ?",
+            "DELETE FROM freezes WHERE until <= ?",
+            "DELETE FROM aliases WHERE until <= ?",
+        ] {
+            transaction.prepare_cached(forget)?.execute([nanos(now)])?;
+        }
+        Ok(transaction.commit()?)
+    }
+}
+
+impl Sqlite {
+    fn in_force<T>(
+        &self,
+        query: &str,
+        now: Time,
+        read: fn(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.connection.prepare(query)?.query_map([nanos(now)], read)?.collect()
+    }
+}
+
+fn apply(connection: &Connection, record: &Record) -> Result<usize> {
+    let run =
+        |sql, params: &[&dyn rusqlite::ToSql]| connection.prepare_cached(sql)?.execute(params);
+    match record {
+        Record::Spent(Spend { lease, charge, since, until }) => run(
+            "REPLACE INTO spends VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                lease.0.cast_signed(),
+                charge.counter.limit.to_bits().cast_signed(),
+                signed(charge.counter.key),
+                charge.rule.count(),
+                nanos(Time::EPOCH + charge.rule.period()),
+                charge.rule.burst(),
+                charge.cost,
+                since.map(nanos),
+                nanos(*until),
+            ],
+        ),
+        Record::Released(lease) => run(
+            "DELETE FROM spends WHERE lease = ? AND since IS NULL",
+            params![lease.0.cast_signed()],
+        ),
+        Record::Frozen(Freeze { scope, until, long, label }) => run(
+            "REPLACE INTO freezes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                scope.class.to_bits().cast_signed(),
+                signed(scope.key),
+                nanos(*until),
+                long,
+                label.platform,
+                label.bot,
+                label.scope,
+                label.key,
+            ],
+        ),
+        Record::Lifted(scope) => run(
+            "DELETE FROM freezes WHERE class = ? AND key = ?",
+            params![scope.class.to_bits().cast_signed(), signed(scope.key)],
+        ),
+        Record::Aliased(Alias { from, into, until }) => run(
+            "REPLACE INTO aliases VALUES (?, ?, ?)",
+            params![signed(*from), signed(*into), nanos(*until)],
+        ),
+        _ => Ok(0),
+    }
+}
+
+fn read_spend(row: &Row<'_>) -> Result<Spend> {
+    let (count, period) = (row.get("count")?, Duration::from_nanos(bits(row, "period")?));
+    let rule = match row.get("burst")? {
+        Some(burst) => Rule::bucket(count, period, burst),
+        None => Rule::window(count, period),
+    };
+    let (limit, key) =
+        (LimitId::from_bits(bits(row, "limit_id")?), Key::from_bits(bits(row, "key")?));
+    Ok(Spend {
+        lease: LeaseId(bits(row, "lease")?),
+        charge: Charge::new(limit, key, rule, row.get("cost")?),
+        since: row
+            .get::<_, Option<i64>>("since")?
+            .map(|since| Time::from_nanos(since.cast_unsigned())),
+        until: Time::from_nanos(bits(row, "until")?),
+    })
+}
+
+fn read_freeze(row: &Row<'_>) -> Result<Freeze> {
+    Ok(Freeze {
+        scope: Scope {
+            class: ClassId::from_bits(bits(row, "class")?),
+            key: Key::from_bits(bits(row, "key")?),
+        },
+        until: Time::from_nanos(bits(row, "until")?),
+        long: row.get("long")?,
+        label: Label {
+            platform: row.get("platform")?,
+            bot: row.get("bot")?,
+            scope: row.get("scope")?,
+            key: row.get("subject")?,
+        },
+    })
+}
+
+fn read_alias(row: &Row<'_>) -> Result<Alias> {
+    Ok(Alias {
+        from: Key::from_bits(bits(row, "alias")?),
+        into: Key::from_bits(bits(row, "key")?),
+        until: Time::from_nanos(bits(row, "until")?),
+    })
+}
+
+/// SQLite's integers are signed. Hashes keep their bits, and times their order.
+fn signed(key: Key) -> i64 {
+    key.to_bits().cast_signed()
+}
+
+fn nanos(time: Time) -> i64 {
+    i64::try_from(time.as_nanos()).unwrap_or(i64::MAX)
+}
+
+fn bits(row: &Row<'_>, column: &str) -> Result<u64> {
+    row.get(column).map(i64::cast_unsigned)
+}

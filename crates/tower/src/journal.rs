@@ -1,0 +1,152 @@
+//! Keeps freezes and long windows across a restart.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::{Duration, Instant};
+
+use botpace_core::{Alias, Freeze, Record, Spend, Time};
+use tokio::sync::oneshot;
+
+use crate::{BoxError, Clock};
+
+/// A crash loses at most this much of the windows.
+const BATCH_EVERY: Duration = Duration::from_millis(500);
+/// How many records may wait for a journal that is slow or failing.
+const LONGEST_BACKLOG: usize = 100_000;
+/// A stuck disk delays a refusal by no more than this.
+const LONGEST_FLUSH: Duration = Duration::from_secs(2);
+
+/// Storage for what must outlive the process. It is called on a thread of its own, and may block.
+pub trait Journal: Send + 'static {
+    /// What is still in force at `now`, or `None` if no process has used this journal before.
+    ///
+    /// # Errors
+    /// If the storage cannot be read.
+    fn load(&mut self, now: Time) -> Result<Option<Saved>, BoxError>;
+
+    /// Applies the records in order, all or none, and may forget what has run out by `now`.
+    ///
+    /// # Errors
+    /// If the storage cannot be written. The same records will be offered again.
+    fn write(&mut self, records: &[Record], now: Time) -> Result<(), BoxError>;
+}
+
+/// What an earlier process left.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Saved {
+    /// Charges on long limits.
+    pub spends: Vec<Spend>,
+    /// Announced pauses.
+    pub freezes: Vec<Freeze>,
+    /// Chats' other names.
+    pub aliases: Vec<Alias>,
+}
+
+/// Hands records to a journal's thread.
+#[derive(Clone, Debug)]
+pub(crate) struct Scribe {
+    inbox: SyncSender<Message>,
+    unwritten_freezes: Arc<AtomicUsize>,
+}
+
+#[derive(Debug)]
+enum Message {
+    Write(Record),
+    Flush(oneshot::Sender<()>),
+}
+
+impl Scribe {
+    pub(crate) fn start(journal: impl Journal, clock: Clock) -> std::io::Result<Self> {
+        let (inbox, messages) = mpsc::sync_channel(LONGEST_BACKLOG);
+        let unwritten_freezes = Arc::new(AtomicUsize::new(0));
+        let desk = Desk { journal, clock, batch: Vec::new(), failing: false };
+        let unwritten = unwritten_freezes.clone();
+        std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || desk.work(&messages, &unwritten))?;
+        Ok(Self { inbox, unwritten_freezes })
+    }
+
+    /// Queues a record, and tells whether there was room.
+    pub(crate) fn write(&self, record: Record) -> bool {
+        let freezes = usize::from(matches!(record, Record::Frozen(_)));
+        self.unwritten_freezes.fetch_add(freezes, Ordering::SeqCst);
+        let queued = self.inbox.try_send(Message::Write(record)).is_ok();
+        if !queued {
+            self.unwritten_freezes.fetch_sub(freezes, Ordering::SeqCst);
+        }
+        queued
+    }
+
+    /// Returns once every freeze so far has been written.
+    pub(crate) async fn flush_freezes(&self) {
+        if self.unwritten_freezes.load(Ordering::SeqCst) > 0 {
+            self.flush().await;
+        }
+    }
+
+    /// Returns once every record so far has been written.
+    pub(crate) async fn flush(&self) {
+        let (done, written) = oneshot::channel();
+        if self.inbox.try_send(Message::Flush(done)).is_ok() {
+            _ = tokio::time::timeout(LONGEST_FLUSH, written).await;
+        }
+    }
+}
+
+struct Desk<J> {
+    journal: J,
+    clock: Clock,
+    batch: Vec<Record>,
+    failing: bool,
+}
+
+impl<J: Journal> Desk<J> {
+    fn work(mut self, messages: &Receiver<Message>, unwritten_freezes: &AtomicUsize) {
+        let mut open = true;
+        while open {
+            let mut due = Instant::now() + BATCH_EVERY;
+            let (mut flushes, mut freezes) = (Vec::new(), 0);
+            while self.batch.len() < LONGEST_BACKLOG {
+                match messages.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                    Ok(Message::Write(record)) => {
+                        freezes += usize::from(matches!(record, Record::Frozen(_)));
+                        self.batch.push(record);
+                    }
+                    Ok(Message::Flush(done)) => flushes.push(done),
+                    Err(ended) => {
+                        open = ended == mpsc::RecvTimeoutError::Timeout;
+                        break;
+                    }
+                }
+                if freezes > 0 || !flushes.is_empty() {
+                    due = Instant::now();
+                }
+            }
+            self.write_batch();
+            unwritten_freezes.fetch_sub(freezes, Ordering::SeqCst);
+            flushes.into_iter().for_each(|done| _ = done.send(()));
+        }
+    }
+
+    /// Pacing goes on without a journal: a full disk must not stop the bots.
+    fn write_batch(&mut self) {
+        if self.batch.is_empty() {
+            return;
+        }
+        let result = self.journal.write(&self.batch, self.clock.now());
+        match &result {
+            Ok(()) if self.failing => tracing::info!("the journal is being written again"),
+            Err(error) if !self.failing => {
+                tracing::error!(%error, "cannot write the journal, so a restart would forget freezes");
+            }
+            _ => {}
+        }
+        self.failing = result.is_err();
+        // What could not be written is offered again, less the oldest half of a full backlog.
+        let kept = if self.failing { self.batch.len().min(LONGEST_BACKLOG / 2) } else { 0 };
+        self.batch.drain(..self.batch.len() - kept);
+    }
+}

@@ -1,0 +1,39 @@
+//! Pacing as a tower layer.
+//!
+//! A [`Pacer`] drives the engine on tokio's clock. A [`PaceLayer`] puts it, with one profile, in
+//! front of an HTTP client.
+//!
+//! ```
+//! use botpace_profile::Profile;
+//! use botpace_tower::{PaceLayer, Pacer, Undelivered};
+//! use http_body_util::Empty;
+//! use tower::{Layer, ServiceExt};
+//!
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let profile = Profile::load(&[botpace_platforms::DEFAULT.document().layer()?])?;
+//! let client = tower::service_fn(async |_| {
+//!     Ok::<_, Undelivered>(http::Response::new(Empty::<bytes::Bytes>::new()))
+//! });
+//! let paced = PaceLayer::new(Pacer::new(), profile.into()).layer(client);
+//!
+//! let send = || http::Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
+//! paced.clone().oneshot(send()?).await?;
+//! let second = paced.oneshot(send()?).await?;
+//! assert_eq!(second.headers()["botpace-held-by"], "chat");
+//! # Ok(())
+//! # }
+//! ```
+
+mod clock;
+mod journal;
+mod pace;
+mod pacer;
+mod spool;
+
+pub use clock::Clock;
+pub use journal::{Journal, Saved};
+pub use pace::{Options, Origin, Pace, PaceLayer, Reply, Undelivered, refused};
+pub use pacer::{Caps, Pacer};
+pub use spool::Replay;
+pub use tower::BoxError;

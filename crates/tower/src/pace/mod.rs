@@ -1,0 +1,140 @@
+//! The layer: a request goes in, waits its turn, and the platform's response comes out.
+
+mod exchange;
+mod impatience;
+mod own;
+mod reply;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use botpace_core::Lane;
+use botpace_profile::Profile;
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::{Request, Response};
+use http_body::Body;
+use tokio::sync::oneshot;
+use tower::{Layer, Service};
+
+use self::impatience::Impatience;
+pub use self::own::refused;
+pub use self::reply::Reply;
+use crate::{BoxError, Pacer, Replay};
+
+/// How one call is to be treated. Put it in the request's extensions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The longest it may wait, in place of the profile's default.
+    pub hold: Option<Duration>,
+    /// Its priority.
+    pub lane: Lane,
+    /// Repeat it when its outcome is unknown, accepting a possible duplicate.
+    pub at_least_once: bool,
+}
+
+/// Which of the profile's origins a request is for. The inner service finds it in the extensions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin(pub String);
+
+/// Why the inner service has no response. The text goes to the caller, so it must hold no secret.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Undelivered {
+    /// The request certainly did not reach the platform.
+    #[error("the call was not sent: {0}")]
+    NotSent(String),
+    /// It may have.
+    #[error("the call may or may not have been carried out: {0}")]
+    Unknown(String),
+}
+
+/// Wraps an HTTP client in [`Pace`].
+#[derive(Clone, Debug)]
+pub struct PaceLayer {
+    pacer: Pacer,
+    profile: Arc<Profile>,
+    file_limits: bool,
+    upstream: u64,
+    impatience: Arc<Impatience>,
+}
+
+impl PaceLayer {
+    /// Paces by this profile. Layers that share a pacer share their bots' budgets.
+    pub fn new(pacer: Pacer, profile: Arc<Profile>) -> Self {
+        Self { pacer, profile, file_limits: true, upstream: 0, impatience: Arc::default() }
+    }
+
+    /// Whether files over the profile's limits are refused. They are by default.
+    #[must_use]
+    pub fn file_limits(self, file_limits: bool) -> Self {
+        Self { file_limits, ..self }
+    }
+
+    /// Names the server behind this layer, so that its round trips are timed apart from others'.
+    #[must_use]
+    pub fn upstream(self, name: &str) -> Self {
+        Self { upstream: botpace_core::Key::of_bot([name]).to_bits(), ..self }
+    }
+}
+
+impl<S> Layer<S> for PaceLayer {
+    type Service = Pace<S>;
+
+    fn layer(&self, inner: S) -> Pace<S> {
+        Pace { setup: Arc::new(self.clone()), inner }
+    }
+}
+
+/// Holds each request until its limits let it go, and repeats it where that is safe.
+///
+/// It never fails: whatever goes wrong becomes a response in the platform's shape. Dropping the
+/// response's future cancels a call that is waiting, and never one that is in flight.
+#[derive(Clone, Debug)]
+pub struct Pace<S> {
+    setup: Arc<PaceLayer>,
+    inner: S,
+}
+
+impl<S> Pace<S> {
+    /// The profile that it paces by.
+    pub fn profile(&self) -> &Profile {
+        &self.setup.profile
+    }
+}
+
+impl<S, In, Out> Service<Request<In>> for Pace<S>
+where
+    S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>, Future: Send>,
+    S: Clone + Send + 'static,
+    In: Body<Data: Send, Error: Into<BoxError> + Send> + Send + 'static,
+    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<Reply>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response<Reply>, Infallible>>;
+
+    /// Always ready: a full queue is answered with a refusal, not with silence.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        let (setup, inner) = (self.setup.clone(), self.inner.clone());
+        let (mut caller, response) = oneshot::channel();
+        self.setup.pacer.spawn(async move {
+            if let Some(response) = exchange::run(&setup, inner, request, &mut caller).await {
+                _ = caller.send(response);
+            }
+        });
+        let profile = self.setup.profile.clone();
+        Box::pin(async move {
+            let lost =
+                |_| own::undelivered(&profile, &Undelivered::Unknown("it was cut off".into()));
+            Ok(response.await.unwrap_or_else(lost))
+        })
+    }
+}

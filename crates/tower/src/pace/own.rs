@@ -1,0 +1,97 @@
+//! The responses that the layer makes itself, and the headers that it adds to all.
+
+use std::time::Duration;
+
+use botpace_core::Cause;
+use botpace_profile::Profile;
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, Response, StatusCode};
+
+use super::{PaceLayer, Reply, Undelivered};
+use crate::spool::SpoolError;
+
+const WAITED_MS: HeaderName = HeaderName::from_static("botpace-waited-ms");
+const HELD_BY: HeaderName = HeaderName::from_static("botpace-held-by");
+const OUTCOME: HeaderName = HeaderName::from_static("botpace-outcome");
+
+/// Marks a response as botpace's own refusal of a call that it did not send.
+pub fn refused(response: Response<Bytes>) -> Response<Reply> {
+    marked(response, "refused")
+}
+
+pub(super) fn undelivered(profile: &Profile, why: &Undelivered) -> Response<Reply> {
+    let (status, outcome) = match why {
+        Undelivered::NotSent(_) => (StatusCode::BAD_GATEWAY, "not-sent"),
+        Undelivered::Unknown(_) => (StatusCode::GATEWAY_TIMEOUT, "unknown"),
+    };
+    marked(profile.error(status, &why.to_string()), outcome)
+}
+
+pub(super) fn unknown_path(profile: &Profile) -> Response<Reply> {
+    // The path is not quoted, because it may hold a token.
+    let cause =
+        format!("botpace knows no such path on {}; check the bot's base URL", profile.name());
+    refused(profile.error(StatusCode::NOT_FOUND, &cause))
+}
+
+pub(super) fn closing(setup: &PaceLayer) -> Response<Reply> {
+    let response = refused(setup.profile.refusal(Duration::ZERO));
+    stamped(setup, response, Duration::ZERO, Some(Cause::Closing))
+}
+
+pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Reply> {
+    let PaceLayer { pacer, profile, .. } = setup;
+    match error {
+        SpoolError::TooLarge(_) | SpoolError::Oversized(_) => {
+            pacer.reached().body.add();
+            refused(profile.error(StatusCode::PAYLOAD_TOO_LARGE, &error.to_string()))
+        }
+        SpoolError::Full => {
+            pacer.reached().spool.add();
+            let mut response = refused(profile.refusal(Duration::ZERO));
+            response.headers_mut().insert(HELD_BY, HeaderValue::from_static("spool"));
+            response
+        }
+        SpoolError::Broken(_) => {
+            refused(profile.error(StatusCode::BAD_REQUEST, &error.to_string()))
+        }
+        SpoolError::Disk(_) => {
+            tracing::error!("{error}");
+            undelivered(profile, &Undelivered::NotSent(error.to_string()))
+        }
+    }
+}
+
+/// Says on a response how long its call waited, and for what.
+pub(super) fn stamped(
+    setup: &PaceLayer,
+    mut response: Response<Reply>,
+    waited: Duration,
+    held_by: Option<Cause>,
+) -> Response<Reply> {
+    let headers = response.headers_mut();
+    headers.insert(WAITED_MS, u64::try_from(waited.as_millis()).unwrap_or(u64::MAX).into());
+    if let Some(name) = held_by.and_then(|cause| name_of(setup, cause).parse().ok()) {
+        headers.insert(HELD_BY, name);
+    }
+    response
+}
+
+pub(super) fn name_of(setup: &PaceLayer, cause: Cause) -> &str {
+    match cause {
+        Cause::Limit(limit) => setup.profile.limit_name(limit).unwrap_or("limit"),
+        Cause::Full(cap) => setup.pacer.reached().engine(cap).0,
+        Cause::Freeze => "freeze",
+        Cause::Order => "order",
+        Cause::Backoff => "backoff",
+        Cause::Closing => "shutdown",
+        _ => "ledger",
+    }
+}
+
+fn marked(response: Response<Bytes>, outcome: &'static str) -> Response<Reply> {
+    let mut response = response.map(Reply::from);
+    response.headers_mut().insert(OUTCOME, HeaderValue::from_static(outcome));
+    response.headers_mut().insert(WAITED_MS, 0.into());
+    response
+}

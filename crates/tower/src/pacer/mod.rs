@@ -1,0 +1,202 @@
+//! The engine, driven by tokio.
+
+mod caps;
+mod shard;
+mod ticket;
+
+use std::sync::Arc;
+
+use botpace_core::{Call, Freeze, Key, Refusal, Scope, Time};
+use parking_lot::RwLock;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub use self::caps::Caps;
+pub(crate) use self::caps::Reached;
+use self::shard::Shard;
+pub(crate) use self::ticket::Ticket;
+use crate::journal::Scribe;
+use crate::spool::Disk;
+use crate::{BoxError, Clock, Journal, Saved};
+
+/// Bots in different shards never wait for each other's lock.
+const SHARDS: usize = 16;
+
+/// The counters, queues and freezes of any number of bots. Clones share them.
+///
+/// It must be made within a tokio runtime.
+#[derive(Clone, Debug)]
+pub struct Pacer(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    shards: [Arc<Shard>; SHARDS],
+    clock: Clock,
+    scribe: Option<Scribe>,
+    caps: RwLock<Arc<Caps>>,
+    reached: Arc<Reached>,
+    disk: Disk,
+    calls: TaskTracker,
+    closing: CancellationToken,
+    /// Dropping the set stops them.
+    _timers: JoinSet<()>,
+}
+
+impl Default for Pacer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Pacer {
+    /// A pacer that forgets everything when it is dropped.
+    pub fn new() -> Self {
+        Self::start(Clock::start(), None)
+    }
+
+    /// A pacer that takes over what the journal holds, and keeps it up to date.
+    ///
+    /// # Errors
+    /// If the journal cannot be read.
+    pub fn with_journal(mut journal: impl Journal) -> Result<Self, BoxError> {
+        let clock = Clock::start();
+        let saved = journal.load(clock.now())?;
+        let pacer = Self::start(clock, Some(Scribe::start(journal, clock)?));
+        if let Some(saved) = saved {
+            pacer.restore(&saved);
+        }
+        Ok(pacer)
+    }
+
+    /// Changes the caps. What is already held stays.
+    pub fn set_caps(&self, caps: Caps) {
+        for shard in &self.0.shards {
+            shard.drive(|engine, _| {
+                engine.scheduler.set_caps(caps.engine);
+                engine.ledger.set_max_keys(caps.engine.keys);
+            });
+        }
+        *self.0.caps.write() = Arc::new(caps);
+    }
+
+    /// How often each cap has been reached, by its name.
+    pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.0.reached.counts()
+    }
+
+    /// How many calls are waiting or in flight.
+    pub fn calls(&self) -> usize {
+        self.0.shards.iter().map(|shard| shard.drive(|engine, _| engine.scheduler.calls())).sum()
+    }
+
+    /// The pacer's time.
+    pub fn now(&self) -> Time {
+        self.0.clock.now()
+    }
+
+    /// The announced freezes that are in force, in the order of their labels.
+    pub fn freezes(&self) -> Vec<Freeze> {
+        let mut freezes = Vec::new();
+        for shard in &self.0.shards {
+            shard.drive(|engine, now| freezes.extend(engine.scheduler.freezes(now).cloned()));
+        }
+        freezes.sort_by(|a, b| a.label.cmp(&b.label));
+        freezes
+    }
+
+    /// Ends freezes early, also in the journal.
+    pub async fn lift(&self, scopes: impl IntoIterator<Item = Scope>) {
+        for scope in scopes {
+            self.shard(scope.key).drive(|engine, now| engine.scheduler.lift(scope, now));
+        }
+        self.flush().await;
+    }
+
+    /// Refuses the calls that wait, all later ones and the long polls, and returns once the calls
+    /// in flight have finished.
+    pub async fn close(&self) {
+        for shard in &self.0.shards {
+            shard.drive(|engine, now| engine.scheduler.close(now));
+        }
+        self.0.closing.cancel();
+        self.0.calls.close();
+        self.0.calls.wait().await;
+    }
+
+    /// Returns once the journal has everything so far.
+    pub async fn flush(&self) {
+        if let Some(scribe) = &self.0.scribe {
+            scribe.flush().await;
+        }
+    }
+
+    pub(crate) async fn flush_freezes(&self) {
+        if let Some(scribe) = &self.0.scribe {
+            scribe.flush_freezes().await;
+        }
+    }
+
+    pub(crate) fn accept(&self, call: Call) -> Result<Ticket, Refusal> {
+        Ticket::take(self.shard(call.bot).clone(), call)
+    }
+
+    /// Runs a call to its end, whatever becomes of its caller.
+    pub(crate) fn spawn(&self, call: impl Future<Output = ()> + Send + 'static) {
+        self.0.calls.spawn(call);
+    }
+
+    pub(crate) async fn closing(&self) {
+        self.0.closing.cancelled().await;
+    }
+
+    pub(crate) fn caps(&self) -> Arc<Caps> {
+        self.0.caps.read().clone()
+    }
+
+    pub(crate) fn reached(&self) -> &Reached {
+        &self.0.reached
+    }
+
+    pub(crate) fn disk(&self) -> &Disk {
+        &self.0.disk
+    }
+
+    fn start(clock: Clock, scribe: Option<Scribe>) -> Self {
+        let reached = Arc::<Reached>::default();
+        let shards =
+            std::array::from_fn(|_| Arc::new(Shard::new(clock, scribe.clone(), reached.clone())));
+        Self(Arc::new(Shared {
+            _timers: shards.iter().cloned().map(Shard::keep_time).collect(),
+            shards,
+            clock,
+            scribe,
+            caps: RwLock::default(),
+            reached,
+            disk: Disk::default(),
+            calls: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        }))
+    }
+
+    fn restore(&self, saved: &Saved) {
+        for (place, shard) in self.0.shards.iter().enumerate() {
+            let here = |key| place_of(key) == place;
+            let spends = saved.spends.iter().filter(|spend| here(spend.charge.counter.key));
+            let freezes = saved.freezes.iter().filter(|freeze| here(freeze.scope.key));
+            let aliases = saved.aliases.iter().filter(|alias| here(alias.from));
+            shard.drive(|engine, now| {
+                engine.ledger.restore(spends.copied(), now);
+                engine.scheduler.restore(freezes.cloned(), aliases.copied(), now);
+            });
+        }
+    }
+
+    fn shard(&self, key: Key) -> &Arc<Shard> {
+        &self.0.shards[place_of(key)]
+    }
+}
+
+fn place_of(key: Key) -> usize {
+    usize::from(key.family()) % SHARDS
+}

@@ -1,0 +1,118 @@
+use std::sync::Arc;
+
+use botpace_core::{Action, CallId, Caps, Cause, Ledger, Record, Refusal, Scheduler, Time};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use super::caps::Reached;
+use crate::Clock;
+use crate::journal::Scribe;
+
+/// Go, having waited for this; or do not go at all.
+pub(crate) type Decision = Result<Option<Cause>, Refusal>;
+
+/// The engine for some of the bots, behind a lock of its own.
+#[derive(Debug)]
+pub(crate) struct Shard {
+    engine: Mutex<Engine>,
+    alarm_moved: Notify,
+    clock: Clock,
+    scribe: Option<Scribe>,
+    reached: Arc<Reached>,
+}
+
+#[derive(Debug)]
+pub(super) struct Engine {
+    pub(super) scheduler: Scheduler,
+    pub(super) ledger: Ledger,
+    pub(super) waiters: HashMap<CallId, oneshot::Sender<Decision>>,
+    /// When the shard's timer will next fire.
+    alarm: Option<Time>,
+}
+
+impl Engine {
+    /// Where the next decision about a call will arrive.
+    pub(super) fn listen(&mut self, call: CallId) -> oneshot::Receiver<Decision> {
+        let (waiter, decision) = oneshot::channel();
+        self.waiters.insert(call, waiter);
+        decision
+    }
+
+    fn tell(&mut self, call: CallId, decision: Decision) {
+        if let Some(waiter) = self.waiters.remove(&call) {
+            // If the ticket has just been dropped, its drop undoes the decision.
+            _ = waiter.send(decision);
+        }
+    }
+}
+
+impl Shard {
+    pub(super) fn new(clock: Clock, scribe: Option<Scribe>, reached: Arc<Reached>) -> Self {
+        let caps = Caps::default();
+        let engine = Engine {
+            scheduler: Scheduler::new(caps, fastrand::u64(..)),
+            ledger: Ledger::new(caps.keys),
+            waiters: HashMap::default(),
+            alarm: None,
+        };
+        Self { engine: Mutex::new(engine), alarm_moved: Notify::new(), clock, scribe, reached }
+    }
+
+    /// Gives the engine an event, then does all that follows from it.
+    pub(super) fn drive<T>(&self, event: impl FnOnce(&mut Engine, Time) -> T) -> T {
+        let engine = &mut *self.engine.lock();
+        let now = self.clock.now();
+        let result = event(engine, now);
+        self.act(engine, now);
+
+        // An alarm that is too early is harmless, so the timer's task is woken only to advance it.
+        let due = engine.scheduler.poll_timeout();
+        if due.is_some_and(|due| engine.alarm.is_none_or(|alarm| due < alarm)) {
+            engine.alarm = due;
+            self.alarm_moved.notify_one();
+        }
+        result
+    }
+
+    /// The shard's one timer.
+    pub(super) async fn keep_time(self: Arc<Self>) {
+        loop {
+            let alarm = self.drive(|engine, now| {
+                engine.scheduler.handle_timeout(now);
+                self.act(engine, now);
+                engine.alarm = engine.scheduler.poll_timeout();
+                engine.alarm
+            });
+            tokio::select! {
+                () = self.alarm_moved.notified() => {}
+                () = self.clock.sleep_until(alarm.unwrap_or_default()), if alarm.is_some() => {}
+            }
+        }
+    }
+
+    fn act(&self, engine: &mut Engine, now: Time) {
+        while let Some(action) = engine.scheduler.poll_action() {
+            match action {
+                Action::Ask(request) => {
+                    if let Some(answer) = engine.ledger.handle(request, now) {
+                        engine.scheduler.handle_answer(answer, now);
+                    }
+                }
+                Action::Send { call, held_by } => engine.tell(call, Ok(held_by)),
+                Action::Refuse { call, refusal } => engine.tell(call, Err(refusal)),
+                Action::Record(record) => self.record(record),
+                _ => {}
+            }
+        }
+        while let Some(record) = engine.ledger.poll_record() {
+            self.record(record);
+        }
+    }
+
+    fn record(&self, record: Record) {
+        if self.scribe.as_ref().is_some_and(|scribe| !scribe.write(record)) {
+            self.reached.journal.add();
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Keeps a request's body, so that it can be read for its chat and sent more than once.
+
+mod disk;
+mod replay;
+
+use std::io::{self, Read};
+use std::pin::pin;
+use std::sync::Arc;
+
+use botpace_profile::{Fields, Keep, Oversized};
+use bytes::{Buf, BufMut, Bytes};
+use http::HeaderMap;
+use http::header::CONTENT_ENCODING;
+use http_body::Body;
+use http_body_util::BodyExt;
+
+pub(crate) use self::disk::Disk;
+use self::disk::{Reader, Stored, Writer};
+pub use self::replay::Replay;
+use crate::{BoxError, Caps};
+
+/// Any text message fits, and ten thousand waiting calls stay within a small server's memory.
+const LARGEST_IN_MEMORY: usize = 64 << 10;
+
+/// A whole body.
+#[derive(Clone, Debug)]
+pub(crate) enum Spool {
+    Memory(Bytes),
+    Disk(Arc<Stored>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SpoolError {
+    #[error("the body is larger than the {0} bytes that caps.body allows")]
+    TooLarge(u64),
+    #[error(transparent)]
+    Oversized(#[from] Oversized),
+    #[error("the spool is full")]
+    Full,
+    #[error("the body did not arrive whole: {0}")]
+    Broken(BoxError),
+    #[error("the body could not be kept on disk: {0}")]
+    Disk(#[from] io::Error),
+}
+
+impl Spool {
+    pub(crate) async fn fill<B>(body: B, caps: &Caps, disk: &Disk) -> Result<Self, SpoolError>
+    where
+        B: Body<Error: Into<BoxError>>,
+    {
+        let mut body = pin!(body);
+        let (mut memory, mut writer, mut len) = (Vec::new(), None::<Writer>, 0_u64);
+        loop {
+            if len.saturating_add(body.size_hint().lower()) > caps.body {
+                return Err(SpoolError::TooLarge(caps.body));
+            }
+            let frame = match body.frame().await {
+                Some(frame) => frame.map_err(|error| SpoolError::Broken(error.into()))?,
+                None => break,
+            };
+            if let Ok(data) = frame.into_data() {
+                len += data.remaining() as u64;
+                memory.put(data);
+            }
+            if memory.len() > LARGEST_IN_MEMORY {
+                let writer = match &mut writer {
+                    Some(writer) => writer,
+                    None => writer.insert(disk.create(caps).await?),
+                };
+                writer.write(std::mem::take(&mut memory)).await?;
+            }
+        }
+        let Some(mut writer) = writer else { return Ok(Self::Memory(memory.into())) };
+        writer.write(memory).await?;
+        Ok(Self::Disk(writer.finish()))
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        match self {
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::Disk(stored) => stored.len(),
+        }
+    }
+
+    /// Reads the fields with these names. What could take long is done off the runtime's threads.
+    pub(crate) async fn fields(
+        &self,
+        headers: &HeaderMap,
+        names: &[String],
+        largest: u64,
+    ) -> Result<Fields, SpoolError> {
+        let body: Box<dyn Read + Send> = match self {
+            Self::Memory(bytes) if !headers.contains_key(CONTENT_ENCODING) => {
+                return Ok(Fields::read(headers, &bytes[..], Keep::Only(names), largest)?);
+            }
+            Self::Memory(bytes) => Box::new(bytes.clone().reader()),
+            Self::Disk(stored) => Box::new(Reader::new(stored.clone())),
+        };
+        let (headers, names) = (headers.clone(), names.to_vec());
+        let read = move || Fields::read(&headers, body, Keep::Only(&names), largest);
+        Ok(tokio::task::spawn_blocking(read).await.map_err(io::Error::from)??)
+    }
+}
