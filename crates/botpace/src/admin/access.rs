@@ -1,0 +1,69 @@
+//! Who may use the admin API.
+//!
+//! Loopback alone is no protection: any page in the operator's browser can send requests there,
+//! and can read the answers if it makes its own name resolve to 127.0.0.1.
+
+use std::net::{IpAddr, SocketAddr};
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use http::uri::Authority;
+use http::{HeaderValue, StatusCode};
+
+use super::failure;
+
+/// These tell nothing, and a health check seldom has a token.
+const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    on_loopback: bool,
+    /// Hashes compare in constant time.
+    token: Option<blake3::Hash>,
+}
+
+impl Access {
+    pub(crate) fn new(address: SocketAddr, token: Option<&str>) -> Self {
+        let token = token.map(|token| blake3::hash(token.as_bytes()));
+        Self { on_loopback: address.ip().is_loopback(), token }
+    }
+
+    fn is_opened_by(&self, authorization: &str) -> bool {
+        authorization.split_once(' ').is_some_and(|(scheme, token)| {
+            scheme.eq_ignore_ascii_case("bearer")
+                && Some(blake3::hash(token.trim().as_bytes())) == self.token
+        })
+    }
+}
+
+pub(super) async fn check(State(access): State<Access>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let header = move |name| Some(headers.get(name)?.to_str().unwrap_or_default());
+    let host = header(HOST).unwrap_or_default();
+    let has_token = header(AUTHORIZATION).is_some_and(|value| access.is_opened_by(value));
+
+    if header(ORIGIN)
+        .is_some_and(|origin| origin.split_once("://").is_none_or(|(_, it)| it != host))
+    {
+        return failure(StatusCode::FORBIDDEN, "another website may not use the admin API");
+    }
+    if access.on_loopback && !has_token && !names_loopback(host) {
+        return failure(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address");
+    }
+    if access.token.is_some() && !has_token && !PROBES.contains(&request.uri().path()) {
+        let mut response = failure(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
+        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        return response;
+    }
+    next.run(request).await
+}
+
+fn names_loopback(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        name.eq_ignore_ascii_case("localhost")
+            || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    })
+}

@@ -1,0 +1,95 @@
+//! Freezes, as the admin API and the command line show and select them.
+
+use std::time::SystemTime;
+
+use botpace_core::{Freeze, Label, Time};
+use botpace_tower::Pacer;
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(crate) freezes: Vec<Row>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Row {
+    pub(crate) platform: String,
+    pub(crate) bot: String,
+    pub(crate) scope: String,
+    pub(crate) key: String,
+    pub(crate) until: String,
+    pub(crate) seconds_left: u64,
+}
+
+impl Listing {
+    pub(crate) fn of(pacer: &Pacer) -> Self {
+        Self::new(pacer.freezes(), pacer.now())
+    }
+
+    fn new(freezes: Vec<Freeze>, now: Time) -> Self {
+        let rows = freezes.into_iter().map(|Freeze { until, label, .. }| Row {
+            platform: label.platform,
+            bot: label.bot,
+            scope: label.scope,
+            key: label.key,
+            until: humantime::format_rfc3339_seconds(
+                SystemTime::UNIX_EPOCH + until.since(Time::EPOCH),
+            )
+            .to_string(),
+            seconds_left: until.since(now).as_secs_f64().ceil() as u64,
+        });
+        Self { freezes: rows.collect() }
+    }
+}
+
+/// Which freezes to lift: those that fit all that is given.
+#[derive(Args, Default, Serialize, Deserialize)]
+#[group(required = true)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Selection {
+    /// Those of this chat, as `freezes list` shows it
+    #[arg(long, allow_negative_numbers = true)]
+    chat: Option<String>,
+    /// Those of the bot with this id
+    #[arg(long)]
+    bot: Option<String>,
+    /// Those of this scope, such as `sends`
+    #[arg(long)]
+    scope: Option<String>,
+    /// Those on this platform
+    #[arg(long)]
+    platform: Option<String>,
+    /// Every freeze
+    #[arg(long)]
+    all: bool,
+}
+
+impl Selection {
+    /// Lifts the freezes, and lists them.
+    pub(crate) async fn lift(&self, pacer: &Pacer) -> Result<Listing, &'static str> {
+        let given = [&self.chat, &self.bot, &self.scope, &self.platform];
+        if !self.all && given.iter().all(|value| value.is_none()) {
+            return Err("say which freezes to lift: by chat, bot, scope or platform, or all");
+        }
+        let mut freezes = pacer.freezes();
+        freezes.retain(|freeze| self.covers(&freeze.label));
+        pacer.lift(freezes.iter().map(|freeze| freeze.scope).collect::<Vec<_>>()).await;
+        for Freeze { label: Label { platform, bot, scope, key }, .. } in &freezes {
+            tracing::info!(platform, bot, scope, key, "an operator lifted a freeze");
+        }
+        Ok(Listing::new(freezes, pacer.now()))
+    }
+
+    fn covers(&self, label: &Label) -> bool {
+        let chat = label.key.split(' ').next().unwrap_or_default();
+        [
+            (&self.chat, chat),
+            (&self.bot, &label.bot),
+            (&self.scope, &label.scope),
+            (&self.platform, &label.platform),
+        ]
+        .into_iter()
+        .all(|(wanted, actual)| wanted.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(actual)))
+    }
+}

@@ -1,0 +1,143 @@
+//! The command line. A flag wins over its variable, and both over the config file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::admin::Selection;
+use crate::listener::Address;
+use crate::logging::LogFormat;
+
+/// Keeps chat bots within their platform's limits.
+#[derive(Parser)]
+#[command(version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run the gateway. Bots use its address as their base URL
+    Serve(ServeFlags),
+    /// Imitate a platform, limits included, to test a bot without a token
+    Sandbox(SandboxFlags),
+    /// Check a config or a profile, and show what the gateway would run with
+    Check(CheckFlags),
+    /// List or print the built-in profiles
+    #[command(subcommand)]
+    Profile(ProfileCommand),
+    /// List or lift the pauses that platforms have announced
+    Freezes(FreezesFlags),
+}
+
+/// What leads a command to one gateway.
+#[derive(Args)]
+pub(crate) struct InstanceFlags {
+    /// A TOML config file
+    #[arg(long, global = true, env = "BOTPACE_CONFIG", value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Where freezes and long windows are kept [default: botpace/gateway in your state directory]
+    #[arg(long, global = true, env = "BOTPACE_DATA_DIR", value_name = "DIR")]
+    pub(crate) data_dir: Option<PathBuf>,
+    /// The bearer token of the admin API, which needs one off loopback
+    #[arg(
+        long,
+        global = true,
+        env = "BOTPACE_ADMIN_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true
+    )]
+    pub(crate) admin_token: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ServeFlags {
+    /// Where bots connect. Port 0 picks a free port [default: 127.0.0.1:8480]
+    #[arg(long, env = "BOTPACE_LISTEN", value_name = "ADDR")]
+    pub(crate) listen: Option<Address>,
+    /// Where the admin API listens [default: 127.0.0.1:8481]
+    #[arg(long, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
+    pub(crate) admin_listen: Option<Address>,
+    /// Send a platform's calls to this URL instead, such as telegram=http://127.0.0.1:8081
+    #[arg(
+        long,
+        env = "BOTPACE_UPSTREAM",
+        value_name = "PLATFORM[.ORIGIN]=URL",
+        value_delimiter = ','
+    )]
+    pub(crate) upstream: Vec<String>,
+    /// Reach upstreams through this http:// or socks5:// proxy [default: HTTPS_PROXY and the like]
+    #[arg(long, env = "BOTPACE_PROXY", value_name = "URL", hide_env_values = true)]
+    pub(crate) proxy: Option<String>,
+    /// A PEM file of certificate authorities to trust besides the system's
+    #[arg(long, env = "BOTPACE_CA_FILE", value_name = "FILE")]
+    pub(crate) ca_file: Option<PathBuf>,
+    /// How the log on stderr is written. BOTPACE_LOG sets its level [default: text]
+    #[arg(long, env = "BOTPACE_LOG_FORMAT", value_name = "FORMAT")]
+    pub(crate) log_format: Option<LogFormat>,
+    #[command(flatten)]
+    pub(crate) instance: InstanceFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct SandboxFlags {
+    /// A built-in profile, or a file that extends one [default: telegram]
+    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
+    pub(crate) profile: Option<String>,
+    /// Where bots connect. Port 0 picks a free port [default: 127.0.0.1:8490]
+    #[arg(long, env = "BOTPACE_LISTEN", value_name = "ADDR")]
+    pub(crate) listen: Option<Address>,
+    /// The delay of each request and of each response, such as 20ms
+    #[arg(long, env = "BOTPACE_LATENCY", value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(crate) latency: Option<Duration>,
+    /// The mean of a further, exponentially distributed delay each way
+    #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(crate) jitter: Option<Duration>,
+    /// A TOML config file, of which the [sandbox] table is read
+    #[arg(long, env = "BOTPACE_CONFIG", value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct CheckFlags {
+    /// Check this profile instead of a gateway's config
+    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
+    pub(crate) profile: Option<String>,
+    #[command(flatten)]
+    pub(crate) serve: ServeFlags,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ProfileCommand {
+    /// Name each built-in profile
+    List,
+    /// Print a built-in profile as TOML
+    Show {
+        /// Its name, such as telegram
+        name: String,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct FreezesFlags {
+    #[command(subcommand)]
+    pub(crate) command: FreezesCommand,
+    /// The gateway's admin address [default: the one recorded in the data directory]
+    #[arg(long, global = true, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
+    pub(crate) admin_listen: Option<Address>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) instance: InstanceFlags,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum FreezesCommand {
+    /// Show what is frozen, and for how long
+    List,
+    /// End freezes early. A platform that still counts one may answer with a longer one
+    Lift(Selection),
+}

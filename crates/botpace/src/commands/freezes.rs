@@ -1,0 +1,73 @@
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Error, Result, bail, ensure};
+
+use crate::admin::{Client, Listing};
+use crate::cli::{FreezesCommand, FreezesFlags};
+use crate::config::Config;
+use crate::data_dir::{Claim, DataDir, has_database};
+
+pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
+    let config = Config::read(flags.instance.config.as_deref())?;
+    let token = config.admin_token(&flags.instance);
+    let listing = match flags.admin_listen.filter(|address| address.0.port() != 0) {
+        Some(address) => ask(&Client::new(address.0, token), &flags.command).await?,
+        None => through(&config.data_dir(&flags.instance)?, token, &flags.command).await?,
+    };
+
+    let out = &mut io::stdout().lock();
+    let count = listing.freezes.len();
+    match flags.command {
+        _ if flags.json => writeln!(out, "{}", serde_json::to_string_pretty(&listing)?)?,
+        FreezesCommand::List if count == 0 => writeln!(out, "Nothing is frozen.")?,
+        FreezesCommand::List => write_table(out, listing)?,
+        FreezesCommand::Lift(_) if count == 0 => {
+            bail!("no freeze fits: see `botpace freezes list`")
+        }
+        FreezesCommand::Lift(_) => {
+            write_table(out, listing)?;
+            writeln!(out, "Lifted {count}.")?;
+        }
+    }
+    Ok(())
+}
+
+/// Asks the gateway that uses a data directory or, if none does, the directory itself.
+async fn through(path: &Path, token: Option<String>, command: &FreezesCommand) -> Result<Listing> {
+    ensure!(
+        has_database(path),
+        "no gateway has used {}: pass its --data-dir or --admin-listen",
+        path.display()
+    );
+    match (DataDir::claim(path)?, command) {
+        (Claim::Taken(Some(holder)), _) => ask(&Client::new(holder.admin, token), command).await,
+        (Claim::Taken(None), _) => bail!("the gateway is still starting: try again"),
+        (Claim::Ours(data_dir), FreezesCommand::List) => Ok(Listing::of(&data_dir.pacer()?)),
+        (Claim::Ours(data_dir), FreezesCommand::Lift(selection)) => {
+            selection.lift(&data_dir.pacer()?).await.map_err(Error::msg)
+        }
+    }
+}
+
+async fn ask(client: &Client, command: &FreezesCommand) -> Result<Listing> {
+    match command {
+        FreezesCommand::List => client.freezes().await,
+        FreezesCommand::Lift(selection) => client.lift(selection).await,
+    }
+}
+
+fn write_table(out: &mut impl Write, listing: Listing) -> io::Result<()> {
+    let mut rows = vec![["PLATFORM", "BOT", "SCOPE", "KEY", "LEFT"].map(str::to_owned)];
+    rows.extend(listing.freezes.into_iter().map(|row| {
+        let left = humantime::format_duration(Duration::from_secs(row.seconds_left));
+        [row.platform, row.bot, row.scope, row.key, left.to_string()]
+    }));
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let [a, b, c, d] = [0, 1, 2, 3].map(width);
+    rows.iter().try_for_each(|[platform, bot, scope, key, left]| {
+        writeln!(out, "{platform:a$}  {bot:b$}  {scope:c$}  {key:d$}  {left}")
+    })
+}

@@ -1,0 +1,7 @@
+//! One file for each command.
+
+pub(crate) mod check;
+pub(crate) mod freezes;
+pub(crate) mod profile;
+pub(crate) mod sandbox;
+pub(crate) mod serve;

@@ -1,0 +1,50 @@
+use std::path::Path;
+
+use anyhow::{Context, Error, Result};
+use botpace_profile::Profile;
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::SandboxFlags;
+use crate::config::{Config, DEFAULT_CONNECTIONS, profiles};
+use crate::listener::{Address, Listener};
+use crate::logging;
+use crate::sandbox::{Network, Sandbox};
+use crate::signals::Signals;
+
+pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
+    let Config { file, dir, .. } = Config::read(flags.config.as_deref())?;
+    logging::start(file.log_format.unwrap_or_default())?;
+    let table = file.sandbox;
+    let layers = match &flags.profile {
+        Some(profile) => profiles::layers(profile, Path::new(""))?,
+        None => profiles::layers(
+            table.profile.as_deref().unwrap_or(botpace_platforms::DEFAULT.name()),
+            &dir,
+        )?,
+    };
+    let profile = Profile::load(&layers)?;
+    let platform = botpace_platforms::find(profile.name()).with_context(|| {
+        format!("the sandbox cannot imitate `{}`: the profile must extend a built-in one, and keep its name", profile.name())
+    })?;
+    let network = Network {
+        latency: flags.latency.unwrap_or(table.latency),
+        jitter: flags.jitter.unwrap_or(table.jitter),
+    };
+    let sandbox = Sandbox::new(profile, platform.imitation(), network);
+    for fault in table.faults {
+        sandbox.add_fault(fault).map_err(Error::msg).context("sandbox.faults")?;
+    }
+
+    let mut signals = Signals::catch()?;
+    let listener =
+        Listener::bind(flags.listen.or(table.listen).unwrap_or(Address::loopback(8490)))?;
+    listener.announce("sandbox");
+    tokio::spawn(listener.serve(
+        sandbox.into_router(),
+        DEFAULT_CONNECTIONS,
+        file.timeouts,
+        CancellationToken::new(),
+    ));
+    signals.stop().await;
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! The config file, as it is written. `docs/configuration.md` describes each key.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::gateway::UrlOption;
+use crate::listener::Address;
+use crate::logging::LogFormat;
+use crate::sandbox::Fault;
+use crate::upstream::{BaseUrl, ProxyUrl};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ConfigFile {
+    pub(crate) listen: Option<Address>,
+    pub(crate) admin_listen: Option<Address>,
+    pub(crate) admin_token: Option<String>,
+    pub(crate) data_dir: Option<PathBuf>,
+    pub(crate) log_format: Option<LogFormat>,
+    pub(crate) proxy: Option<ProxyUrl>,
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) caps: CapsTable,
+    pub(crate) timeouts: Timeouts,
+    pub(crate) platforms: IndexMap<String, PlatformTable>,
+    pub(crate) bots: IndexMap<String, BotTable>,
+    pub(crate) sandbox: SandboxTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct CapsTable {
+    pub(crate) connections: Option<NonZeroUsize>,
+    pub(crate) calls_per_chat: Option<NonZeroUsize>,
+    pub(crate) calls_per_bot: Option<NonZeroUsize>,
+    pub(crate) keys: Option<NonZeroUsize>,
+    pub(crate) body: Option<ByteSize>,
+    pub(crate) spool: Option<ByteSize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Timeouts {
+    /// For a client to send a request's head, also between requests.
+    #[serde(with = "humantime_serde")]
+    pub(crate) idle: Duration,
+    /// For the next piece of a body, in either direction.
+    #[serde(with = "humantime_serde")]
+    pub(crate) body: Duration,
+    /// To reach an upstream, proxy and TLS included.
+    #[serde(with = "humantime_serde")]
+    pub(crate) connect: Duration,
+    /// For an upstream to begin its response. An upload gets more.
+    #[serde(with = "humantime_serde")]
+    pub(crate) response: Duration,
+    /// For calls in flight to finish after SIGTERM.
+    #[serde(with = "humantime_serde")]
+    pub(crate) shutdown: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        let seconds = Duration::from_secs;
+        Self {
+            // Longer than clients keep an idle connection, so that they are the ones to close it.
+            idle: seconds(120),
+            body: seconds(30),
+            connect: seconds(10),
+            response: seconds(120),
+            shutdown: seconds(30),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct PlatformTable {
+    pub(crate) profile: Option<String>,
+    pub(crate) upstream: Option<BaseUrl>,
+    pub(crate) origins: IndexMap<String, BaseUrl>,
+    pub(crate) file_limits: Option<bool>,
+    pub(crate) options: Vec<UrlOption>,
+    pub(crate) overrides: toml::Table,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct BotTable {
+    pub(crate) id: BotId,
+    pub(crate) platform: Option<String>,
+    #[serde(default)]
+    pub(crate) options: Vec<UrlOption>,
+    #[serde(default)]
+    pub(crate) overrides: toml::Table,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "the bot's id: on Telegram, the number before the colon in its token"
+)]
+pub(crate) enum BotId {
+    Number(u64),
+    Text(String),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SandboxTable {
+    pub(crate) profile: Option<String>,
+    pub(crate) listen: Option<Address>,
+    #[serde(with = "humantime_serde")]
+    pub(crate) latency: Duration,
+    #[serde(with = "humantime_serde")]
+    pub(crate) jitter: Duration,
+    pub(crate) faults: Vec<Fault>,
+}

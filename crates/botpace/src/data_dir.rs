@@ -1,0 +1,87 @@
+//! The data directory: a database, and a lock that says who is using it.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::{Read, Seek, Write};
+use std::net::SocketAddr;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use botpace_store::Sqlite;
+use botpace_tower::Pacer;
+use etcetera::BaseStrategy;
+use serde::{Deserialize, Serialize};
+
+const LOCK: &str = "lock";
+const DATABASE: &str = "botpace.db";
+
+/// A data directory that this process has to itself. The system unlocks it however the process ends.
+pub(crate) struct DataDir {
+    path: PathBuf,
+    lock: File,
+}
+
+/// What the lock file says of the process that holds it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Holder {
+    format: u32,
+    pub(crate) pid: u32,
+    pub(crate) admin: SocketAddr,
+}
+
+pub(crate) enum Claim {
+    Ours(DataDir),
+    /// Its holder is unknown while that one is starting.
+    Taken(Option<Holder>),
+}
+
+pub(crate) fn default_path() -> Result<PathBuf> {
+    let base =
+        etcetera::choose_base_strategy().context("there is no home directory: pass --data-dir")?;
+    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace/gateway"))
+}
+
+pub(crate) fn has_database(path: &Path) -> bool {
+    path.join(DATABASE).exists()
+}
+
+impl DataDir {
+    pub(crate) fn claim(path: &Path) -> Result<Claim> {
+        Self::try_claim(path)
+            .with_context(|| format!("cannot use the data directory {}", path.display()))
+    }
+
+    /// Tells other commands where to find this process.
+    pub(crate) fn announce(&mut self, admin: SocketAddr) -> Result<()> {
+        let holder = Holder { format: 1, pid: std::process::id(), admin };
+        self.lock.rewind()?;
+        Ok(self.lock.write_all(&serde_json::to_vec(&holder)?)?)
+    }
+
+    /// A pacer that carries on from what the directory holds.
+    pub(crate) fn pacer(&self) -> Result<Pacer> {
+        let path = self.path.join(DATABASE);
+        let opened = Sqlite::open(&path).map_err(Into::into).and_then(Pacer::with_journal);
+        opened
+            .map_err(anyhow::Error::from_boxed)
+            .with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    fn try_claim(path: &Path) -> Result<Claim> {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        let mut options = File::options();
+        let mut lock = options.read(true).write(true).create(true).open(path.join(LOCK))?;
+        match lock.try_lock() {
+            Ok(()) => {
+                lock.set_len(0)?;
+                Ok(Claim::Ours(Self { path: path.to_owned(), lock }))
+            }
+            Err(TryLockError::WouldBlock) => {
+                let mut text = String::new();
+                lock.read_to_string(&mut text)?;
+                Ok(Claim::Taken(serde_json::from_str(&text).ok()))
+            }
+            Err(TryLockError::Error(error)) => Err(error.into()),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A gateway URL is `/[platform/][option/]...` followed by the platform's own path.
+
+use std::time::Duration;
+
+use botpace_core::Lane;
+use botpace_profile::no_such;
+use botpace_tower::Options;
+use serde::Deserialize;
+
+const LONGEST_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) enum UrlOption {
+    Wait(Duration),
+    Lane(Lane),
+    AtLeastOnce,
+}
+
+impl UrlOption {
+    /// `None` if the segment is no option, and an error if it is a broken one.
+    fn parse(segment: &str) -> Option<Result<Self, String>> {
+        Some(match segment {
+            "bulk" => Ok(Self::Lane(Lane::Bulk)),
+            "reply" => Ok(Self::Lane(Lane::Reply)),
+            "at-least-once" => Ok(Self::AtLeastOnce),
+            "queue" | "stream" => Err(format!("this botpace does not have the option `{segment}`")),
+            _ if segment.starts_with("ttl-") => {
+                Err("this botpace does not have the option `ttl`".into())
+            }
+            // The segment is not quoted, because a missing slash can glue a token to it.
+            _ => match humantime::parse_duration(segment.strip_prefix("wait-")?) {
+                Ok(hold) if hold <= LONGEST_HOLD => Ok(Self::Wait(hold)),
+                _ => Err("`wait-` takes a time of up to 24h with its unit, as in wait-4s".into()),
+            },
+        })
+    }
+
+    pub(super) fn apply(self, options: &mut Options) {
+        match self {
+            Self::Wait(hold) => options.hold = Some(hold),
+            Self::Lane(lane) => options.lane = lane,
+            Self::AtLeastOnce => options.at_least_once = true,
+        }
+    }
+}
+
+impl TryFrom<String> for UrlOption {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let unknown =
+            || Err(no_such("option", &text, ["wait-4s", "bulk", "reply", "at-least-once"]));
+        Self::parse(&text).unwrap_or_else(unknown)
+    }
+}
+
+pub(crate) fn can_name_platform(name: &str) -> bool {
+    let is_plain = |c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '-');
+    !matches!(name, "" | "-") && name.chars().all(is_plain) && UrlOption::parse(name).is_none()
+}
+
+/// The first segment of a path, and the path after it.
+pub(super) fn first_segment(path: &str) -> (&str, &str) {
+    // A base URL that ends in a slash makes two.
+    let path = path.trim_start_matches('/');
+    path.split_at(path.find('/').unwrap_or(path.len()))
+}
+
+/// The options at the start of a path, and the platform's own path after them.
+pub(super) fn split_options(mut path: &str) -> Result<(Vec<UrlOption>, &str), String> {
+    let mut options = Vec::new();
+    loop {
+        let (segment, rest) = first_segment(path);
+        if segment == "-" {
+            return Ok((options, rest));
+        }
+        let Some(option) = UrlOption::parse(segment) else {
+            let last_slash = (path.len() - segment.len() - rest.len()).saturating_sub(1);
+            return Ok((options, &path[last_slash..]));
+        };
+        options.push(option?);
+        path = rest;
+    }
+}

@@ -1,0 +1,34 @@
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde::Deserialize;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Logs to stderr, at the level that `BOTPACE_LOG` or `RUST_LOG` asks for.
+pub(crate) fn start(format: LogFormat) -> Result<()> {
+    let variable =
+        if std::env::var_os("BOTPACE_LOG").is_some() { "BOTPACE_LOG" } else { "RUST_LOG" };
+    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    let filter = filter.with_env_var(variable).from_env().context(variable)?;
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .with_target(false);
+    // A log that nobody reads any more is no reason to panic.
+    let log = log.log_internal_errors(false);
+    match format {
+        LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! The `botpace` command.
+
+mod admin;
+mod cli;
+mod commands;
+mod config;
+mod data_dir;
+mod gateway;
+mod listener;
+mod logging;
+mod sandbox;
+mod signals;
+mod upstream;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Serve(flags) => commands::serve::run(&flags).await,
+        Command::Sandbox(flags) => commands::sandbox::run(flags).await,
+        Command::Check(flags) => commands::check::run(&flags),
+        Command::Profile(command) => commands::profile::run(&command),
+        Command::Freezes(flags) => commands::freezes::run(flags).await,
+    };
+    match result {
+        Err(error) if !is_closed_pipe(&error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// As in `botpace profile show telegram | head`.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,51 @@
+//! What a test uses to steer the sandbox and to read back what arrived.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use serde_json::Value;
+
+use super::{Fault, Sandbox};
+
+type Shared = State<Arc<Sandbox>>;
+type Done = Result<StatusCode, (StatusCode, String)>;
+
+pub(super) fn router() -> Router<Arc<Sandbox>> {
+    Router::new()
+        .route("/arrivals", get(arrivals).delete(clear_arrivals))
+        .route("/updates", post(inject))
+        .route("/faults", post(add_fault).delete(clear_faults))
+}
+
+async fn arrivals(State(sandbox): Shared) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "application/json")], sandbox.world.lock().arrivals.report())
+}
+
+async fn clear_arrivals(State(sandbox): Shared) -> StatusCode {
+    sandbox.world.lock().arrivals.clear();
+    StatusCode::NO_CONTENT
+}
+
+async fn inject(State(sandbox): Shared, Json(event): Json<Value>) -> Done {
+    let injected = sandbox.world.lock().imitation.inject(event, sandbox.clock.now());
+    sandbox.news.notify_waiters();
+    done(injected)
+}
+
+async fn add_fault(State(sandbox): Shared, Json(fault): Json<Fault>) -> Done {
+    done(sandbox.add_fault(fault))
+}
+
+async fn clear_faults(State(sandbox): Shared) -> StatusCode {
+    sandbox.world.lock().faults = Default::default();
+    StatusCode::NO_CONTENT
+}
+
+fn done(result: Result<(), String>) -> Done {
+    result.map(|()| StatusCode::NO_CONTENT).map_err(|cause| (StatusCode::BAD_REQUEST, cause))
+}

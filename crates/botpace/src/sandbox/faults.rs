@@ -1,0 +1,115 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use botpace_core::Time;
+use botpace_profile::{Classified, Profile, no_such};
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+
+const MOST_FAULTS: usize = 10_000;
+
+/// Trouble for the calls whose keys have certain values.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Fault {
+    fault: Kind,
+    #[serde(default)]
+    when: BTreeMap<String, Value>,
+    /// How often it strikes before it is used up.
+    times: Option<u32>,
+    /// The share of those calls that it strikes.
+    rate: Option<f64>,
+    status: Option<u16>,
+    seconds: Option<u32>,
+    /// A wait starts with the first call that it refuses.
+    #[serde(skip)]
+    ends: Option<Time>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Blocked,
+    Error,
+    Wait,
+    Slow,
+}
+
+/// What a fault does to one call.
+#[derive(Clone, Copy)]
+pub(super) enum Strike {
+    Blocked,
+    Error(StatusCode),
+    Wait(Duration),
+    Slow(Duration),
+}
+
+impl Fault {
+    pub(super) fn check(&self, profile: &Profile) -> Result<(), String> {
+        if let Some(key) = self.when.keys().find(|key| profile.keys().all(|known| known != *key)) {
+            Err(no_such("key", key, profile.keys()))
+        } else if matches!(self.fault, Kind::Wait | Kind::Slow) != self.seconds.is_some() {
+            Err("`wait` and `slow` need `seconds`, and the other faults take none".into())
+        } else if self
+            .status
+            .is_some_and(|it| self.fault != Kind::Error || !(400..600).contains(&it))
+        {
+            Err("only `error` takes a `status`, from 400 to 599".into())
+        } else if self.rate.is_some_and(|rate| !(0.0..=1.0).contains(&rate)) {
+            Err("`rate` goes from 0 to 1".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn is_meant_for(&self, call: &Classified<'_>) -> bool {
+        self.when.iter().all(|(key, wanted)| {
+            let wanted = wanted.as_str().map_or_else(|| wanted.to_string(), str::to_owned);
+            call.value(key).is_some_and(|value| value.eq_ignore_ascii_case(&wanted))
+        })
+    }
+
+    fn strike(&mut self, now: Time) -> Option<Strike> {
+        if let Some(ends) = self.ends.filter(|ends| *ends > now) {
+            return Some(Strike::Wait(ends.since(now)));
+        }
+        let times = self.times.or((self.fault == Kind::Wait).then_some(1));
+        if times == Some(0) || self.rate.is_some_and(|rate| fastrand::f64() >= rate) {
+            return None;
+        }
+        self.times = times.map(|times| times - 1);
+        let span = Duration::from_secs(self.seconds.unwrap_or(0).into());
+        let status = self.status.and_then(|code| code.try_into().ok());
+        Some(match self.fault {
+            Kind::Blocked => Strike::Blocked,
+            Kind::Error => Strike::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
+            Kind::Slow => Strike::Slow(span),
+            Kind::Wait => {
+                self.ends = Some(now + span);
+                Strike::Wait(span)
+            }
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Faults(Vec<Fault>);
+
+impl Faults {
+    pub(super) fn add(&mut self, fault: Fault) -> Result<(), String> {
+        if self.0.len() >= MOST_FAULTS {
+            return Err(format!("there are {MOST_FAULTS} faults already"));
+        }
+        self.0.push(fault);
+        Ok(())
+    }
+
+    /// What the first fault that strikes does to a call.
+    pub(super) fn strike(&mut self, call: &Classified<'_>, now: Time) -> Option<Strike> {
+        self.0
+            .iter_mut()
+            .filter(|fault| fault.is_meant_for(call))
+            .find_map(|fault| fault.strike(now))
+    }
+}

@@ -1,0 +1,189 @@
+//! An imitation of a platform that enforces its profile, behind an imitation of a network.
+
+mod arrivals;
+mod control;
+mod faults;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use botpace_core::{Ledger, Time, Verdict};
+use botpace_profile::{Classified, Fields, Imitation, Keep, Profile, Turn, Visit};
+use botpace_tower::Clock;
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Response, StatusCode};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use self::arrivals::Arrivals;
+pub(crate) use self::faults::Fault;
+use self::faults::{Faults, Strike};
+
+/// Bodies are held in memory.
+const LARGEST_BODY: usize = 256 << 20;
+const MOST_KEYS: usize = 1_000_000;
+
+/// The delay of each request and of each response.
+#[derive(Clone, Copy)]
+pub(crate) struct Network {
+    pub(crate) latency: Duration,
+    /// The mean of an exponential distribution.
+    pub(crate) jitter: Duration,
+}
+
+impl Network {
+    async fn travel(self) {
+        let jitter = self.jitter.as_secs_f64() * -(1.0 - fastrand::f64()).ln();
+        let delay =
+            self.latency.saturating_add(Duration::try_from_secs_f64(jitter).unwrap_or_default());
+        if !delay.is_zero() {
+            sleep(delay).await;
+        }
+    }
+}
+
+pub(crate) struct Sandbox {
+    profile: Profile,
+    network: Network,
+    clock: Clock,
+    world: Mutex<World>,
+    /// Wakes the long polls.
+    news: Notify,
+}
+
+struct World {
+    ledger: Ledger,
+    imitation: Box<dyn Imitation>,
+    faults: Faults,
+    arrivals: Arrivals,
+}
+
+impl Sandbox {
+    pub(crate) fn new(profile: Profile, imitation: Box<dyn Imitation>, network: Network) -> Self {
+        let clock = Clock::start();
+        let arrivals = Arrivals::new(clock.now());
+        let world = World {
+            ledger: Ledger::new(MOST_KEYS),
+            imitation,
+            faults: Faults::default(),
+            arrivals,
+        };
+        Self { profile, network, clock, world: Mutex::new(world), news: Notify::new() }
+    }
+
+    pub(crate) fn add_fault(&self, fault: Fault) -> Result<(), String> {
+        fault.check(&self.profile)?;
+        self.world.lock().faults.add(fault)
+    }
+
+    pub(crate) fn into_router(self) -> Router {
+        Router::new()
+            .nest("/_sandbox", control::router())
+            .fallback(receive)
+            .with_state(Arc::new(self))
+    }
+
+    async fn visit(&self, head: Parts, body: Bytes) -> Response<Bytes> {
+        let fields =
+            match Fields::read(&head.headers, &body[..], Keep::Everything, LARGEST_BODY as u64) {
+                Ok(fields) => fields.under_query(head.uri.query().unwrap_or_default()),
+                Err(error) => {
+                    return self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &error.to_string());
+                }
+            };
+        let Some(call) = self.profile.classify(&head, &fields) else {
+            return self.profile.error(StatusCode::NOT_FOUND, "no such path");
+        };
+        let visit = || Visit { call: &call, head: &head, fields: &fields, now: self.clock.now() };
+
+        let mut news = self.news.notified();
+        let (mut turn, slowness) = self.arrive(&mut self.world.lock(), visit());
+        let arrived = Instant::now();
+        let response = loop {
+            match turn {
+                Turn::Wait(patience, empty)
+                    if timeout_at(arrived + patience, news).await.is_err() =>
+                {
+                    break empty;
+                }
+                Turn::Answer(response) => break response,
+                _ => {}
+            }
+            news = self.news.notified();
+            turn = self.world.lock().imitation.answer(&visit());
+        };
+        if let Some(slowness) = slowness {
+            sleep(slowness).await;
+        }
+        response
+    }
+
+    /// Judges a call and notes its arrival. A fault may also ask for its response to be held back.
+    fn arrive(&self, world: &mut World, visit: Visit<'_>) -> (Turn, Option<Duration>) {
+        let strike = world.faults.strike(visit.call, visit.now);
+        let objection = match strike {
+            Some(Strike::Blocked) => Some(world.imitation.blocked()),
+            Some(Strike::Wait(left)) => Some(self.profile.refusal(left)),
+            Some(Strike::Error(status)) => {
+                Some(self.profile.error(status, "a fault of the sandbox"))
+            }
+            Some(Strike::Slow(_)) | None => self
+                .refuse_file(&visit)
+                .or_else(|| self.enforce(&mut world.ledger, visit.call, visit.now)),
+        };
+        let turn = objection.map_or_else(|| world.imitation.answer(&visit), Turn::Answer);
+        let status =
+            if let Turn::Answer(response) = &turn { response.status() } else { StatusCode::OK };
+        world.arrivals.note(&visit, status);
+        (turn, if let Some(Strike::Slow(delay)) = strike { Some(delay) } else { None })
+    }
+
+    fn refuse_file(&self, visit: &Visit<'_>) -> Option<Response<Bytes>> {
+        let cause = visit.call.oversized_file(visit.fields)?;
+        Some(self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause))
+    }
+
+    fn enforce(
+        &self,
+        ledger: &mut Ledger,
+        call: &Classified<'_>,
+        now: Time,
+    ) -> Option<Response<Bytes>> {
+        let mut charges = call.charges();
+        // A platform lets an album through that costs more than a limit holds.
+        for charge in &mut charges {
+            charge.cost = charge.cost.min(charge.rule.capacity());
+        }
+        match ledger.admit(&charges, now) {
+            Verdict::Now => None,
+            Verdict::Later(later) => Some(self.profile.refusal(later.until.since(now))),
+            _ => Some(self.profile.refusal(Duration::ZERO)),
+        }
+    }
+}
+
+async fn receive(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Response<Body> {
+    let (head, body) = request.into_parts();
+    let failure = |status, cause: String| sandbox.profile.error(status, &cause);
+    let response = match axum::body::to_bytes(body, LARGEST_BODY).await {
+        Ok(body) => {
+            // A request that is on its way arrives, even if its sender hangs up.
+            let sandbox = sandbox.clone();
+            let answered = tokio::spawn(async move {
+                sandbox.network.travel().await;
+                sandbox.visit(head, body).await
+            });
+            answered.await.unwrap_or_else(|error| {
+                failure(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+            })
+        }
+        Err(error) => failure(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
+    };
+    sandbox.network.travel().await;
+    response.map(Body::from)
+}

@@ -1,0 +1,99 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use botpace_tower::{BoxError, Replay};
+use http::Uri;
+use hyper_rustls::{HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tower::timeout::Timeout;
+use tower::util::BoxCloneSyncService;
+
+use super::dial::{Dialer, Link};
+use super::url::PROXY_SCHEMES;
+use super::{BaseUrl, ProxyUrl};
+use crate::config::Timeouts;
+
+/// Shorter than servers keep a connection. One that they close under a request leaves it in doubt.
+const KEEP_IDLE: Duration = Duration::from_secs(30);
+/// A buffer for each upload in flight, kept small so that many at once take little memory.
+const LARGEST_BUFFER: usize = 128 << 10;
+
+type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Link>, BoxError>;
+
+/// How upstreams are reached.
+pub(crate) struct Reach {
+    pub(crate) proxy: Option<ProxyUrl>,
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) timeouts: Timeouts,
+}
+
+/// The pool of connections to all upstreams.
+#[derive(Clone)]
+pub(crate) struct Connections {
+    pub(super) client: Client<Connector, Replay>,
+    pub(super) dialer: Dialer,
+    pub(super) timeouts: Timeouts,
+}
+
+impl Connections {
+    /// Checks that these URLs could be reached, without connecting to any.
+    pub(crate) fn new<'a>(reach: &Reach, urls: impl Iterator<Item = &'a BaseUrl>) -> Result<Self> {
+        let dialer = Dialer::new(reach.proxy.as_ref());
+        let mut needs_tls = false;
+        for url in urls {
+            needs_tls |= url.is_https();
+            if let Some(proxy) = dialer.proxy_for(&url.0)
+                && let Some(scheme) =
+                    proxy.uri().scheme_str().filter(|it| !PROXY_SCHEMES.contains(it))
+            {
+                bail!(
+                    "a proxy variable names a {scheme}:// proxy, but only http:// and socks5:// ones work"
+                );
+            }
+        }
+        let roots =
+            if needs_tls { authorities(reach.ca_file.as_deref())? } else { RootCertStore::empty() };
+        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let https =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+        let connector = Timeout::new(https.wrap_connector(dialer.clone()), reach.timeouts.connect);
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(KEEP_IDLE)
+            .http1_max_buf_size(LARGEST_BUFFER)
+            .build(Connector::new(connector));
+        Ok(Self { client, dialer, timeouts: reach.timeouts })
+    }
+
+    /// The proxy that calls to `url` go through, without its password.
+    pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<String> {
+        self.dialer.proxy_for(&url.0).map(|proxy| proxy.uri().to_string())
+    }
+}
+
+fn authorities(ca_file: Option<&Path>) -> Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if let Some(path) = ca_file {
+        let own =
+            CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let (added, _) = roots.add_parsable_certificates(
+            own.with_context(|| format!("cannot read {}", path.display()))?,
+        );
+        ensure!(added > 0, "{} holds no certificate in PEM form", path.display());
+    }
+    ensure!(
+        !roots.is_empty(),
+        "the system trusts no certificate authority: install ca-certificates, or pass --ca-file"
+    );
+    Ok(roots)
+}

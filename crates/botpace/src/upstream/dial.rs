@@ -1,0 +1,141 @@
+//! Opens a TCP connection to an upstream: directly, or through an HTTP or SOCKS5 proxy.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use botpace_tower::BoxError;
+use futures_util::future::BoxFuture;
+use http::{HeaderValue, Uri};
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tower::{Service, ServiceExt};
+
+use super::ProxyUrl;
+
+/// Keeps the connections of long polls alive through NAT.
+const KEEPALIVE: Duration = Duration::from_secs(30);
+const SOCKS_PORT: u16 = 1080;
+
+#[derive(Clone)]
+pub(super) struct Dialer {
+    tcp: HttpConnector,
+    proxies: Arc<Matcher>,
+}
+
+impl Dialer {
+    /// Without a proxy of its own it follows `HTTPS_PROXY`, `ALL_PROXY`, `NO_PROXY` and the like.
+    pub(super) fn new(proxy: Option<&ProxyUrl>) -> Self {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(KEEPALIVE));
+        let proxies =
+            proxy.map_or_else(Matcher::from_env, |url| Matcher::builder().all(&url.0).build());
+        Self { tcp, proxies: Arc::new(proxies) }
+    }
+
+    pub(super) fn proxy_for(&self, url: &Uri) -> Option<Intercept> {
+        self.proxies.intercept(url)
+    }
+
+    /// The `Proxy-Authorization` that goes on the request itself, where no tunnel carries it.
+    pub(super) fn credentials_for(&self, url: &Uri) -> Option<HeaderValue> {
+        self.proxy_for(url).filter(|proxy| forwards(proxy, url))?.basic_auth().cloned()
+    }
+
+    async fn dial(self, url: Uri) -> Result<Link, BoxError> {
+        let Some(proxy) = self.proxy_for(&url) else {
+            return Ok(Link { stream: self.tcp.oneshot(url).await?, forwarded: false });
+        };
+        let forwarded = forwards(&proxy, &url);
+        let address = proxy.uri().clone();
+        let stream = if forwarded {
+            self.tcp.oneshot(address).await?
+        } else if address.scheme_str() == Some("http") {
+            let tunnel = Tunnel::new(address, self.tcp);
+            proxy
+                .basic_auth()
+                .cloned()
+                .into_iter()
+                .fold(tunnel, Tunnel::with_auth)
+                .oneshot(url)
+                .await?
+        } else {
+            let (host, port) =
+                (address.host().unwrap_or_default(), address.port_u16().unwrap_or(SOCKS_PORT));
+            // The proxy resolves the name: where a platform is blocked, its name often is too.
+            let mut socks = SocksV5::new(format!("socks5://{host}:{port}").parse()?, self.tcp);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.to_owned(), password.to_owned());
+            }
+            socks.oneshot(url).await?
+        };
+        Ok(Link { stream, forwarded })
+    }
+}
+
+/// HTTP proxies forward plain requests themselves, and often tunnel to port 443 only.
+fn forwards(proxy: &Intercept, url: &Uri) -> bool {
+    proxy.uri().scheme_str() == Some("http") && url.scheme_str() == Some("http")
+}
+
+impl Service<Uri> for Dialer {
+    type Response = Link;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<Link, BoxError>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, url: Uri) -> Self::Future {
+        Box::pin(self.clone().dial(url))
+    }
+}
+
+/// A connection that can tell hyper to write whole URLs, for a proxy that forwards.
+pub(super) struct Link {
+    stream: TokioIo<TcpStream>,
+    forwarded: bool,
+}
+
+impl Connection for Link {
+    fn connected(&self) -> Connected {
+        Connected::new().proxy(self.forwarded)
+    }
+}
+
+impl Read for Link {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl Write for Link {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,65 @@
+//! The URLs of upstreams and proxies. Errors do not quote them: they can hold a password or a token.
+
+use std::fmt;
+
+use http::Uri;
+use serde::Deserialize;
+
+/// Where a platform's calls go: a scheme, a host and perhaps a path prefix.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct BaseUrl(pub(super) Uri);
+
+impl BaseUrl {
+    pub(super) fn join(&self, rest: &Uri) -> Result<Uri, http::uri::InvalidUri> {
+        format!("{self}{rest}").try_into()
+    }
+
+    pub(super) fn is_https(&self) -> bool {
+        self.0.scheme_str() == Some("https")
+    }
+}
+
+impl fmt::Display for BaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.to_string().trim_end_matches('/'))
+    }
+}
+
+impl TryFrom<String> for BaseUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let url = parse(&text, &["http", "https"])?;
+        if url.query().is_some() || url.authority().is_some_and(|it| it.as_str().contains('@')) {
+            return Err("an upstream URL may have a path, but no query and no user name".into());
+        }
+        Ok(Self(url))
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct ProxyUrl(pub(super) String);
+
+pub(super) const PROXY_SCHEMES: [&str; 3] = ["http", "socks5", "socks5h"];
+
+impl TryFrom<String> for ProxyUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        parse(&text, &PROXY_SCHEMES).map(|url| Self(url.to_string()))
+    }
+}
+
+fn parse(text: &str, schemes: &[&str]) -> Result<Uri, String> {
+    let url: Uri = text.trim().parse().map_err(|error| format!("this is not a URL: {error}"))?;
+    if !url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme)) {
+        return Err(format!("the URL must begin with {}://", schemes.join(":// or ")));
+    }
+    let host_and_port = url.authority().and_then(|it| it.as_str().rsplit('@').next());
+    if url.host().is_none_or(str::is_empty) || url.port().is_none() && host_and_port != url.host() {
+        return Err("the URL's host or port is not valid".into());
+    }
+    Ok(url)
+}
