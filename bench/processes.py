@@ -23,6 +23,8 @@ async def running(*command: str | Path) -> AsyncIterator[Process]:
     environment = {
         name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
     }
+    # The gateway's log would land in the middle of the tables.
+    environment.setdefault("BOTPACE_LOG", "error")
     process = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, env=environment
     )

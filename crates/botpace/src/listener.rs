@@ -24,9 +24,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use tower_http::timeout::TimeoutBody;
 
 use crate::config::Timeouts;
+use crate::timed_body::TimedBody;
 
 /// A broadcast opens its connections all at once.
 const BACKLOG: u32 = 4096;
@@ -66,7 +66,7 @@ impl TryFrom<String> for Address {
     }
 }
 
-pub(crate) type Inbound = Request<TimeoutBody<Incoming>>;
+pub(crate) type Inbound = Request<TimedBody>;
 
 /// What a listener serves.
 pub(crate) trait Site: Clone + Send + Sync + 'static {
@@ -143,7 +143,7 @@ async fn converse(stream: TcpStream, site: impl Site, timeouts: Timeouts, stop: 
     _ = stream.set_nodelay(true);
     let service = service_fn(|request: Request<Incoming>| {
         let response =
-            site.clone().respond(request.map(|body| TimeoutBody::new(timeouts.body, body)));
+            site.clone().respond(request.map(|body| TimedBody::new(timeouts.body, body)));
         async { Ok::<_, Infallible>(response.await) }
     });
     let mut http = http1::Builder::new();

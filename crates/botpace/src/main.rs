@@ -10,6 +10,7 @@ mod listener;
 mod logging;
 mod sandbox;
 mod signals;
+mod timed_body;
 mod upstream;
 
 use std::io;

@@ -11,9 +11,13 @@ const LARGEST_COUNT: u32 = 10_000_000;
 
 type Checked = Result<(), Flaw>;
 
+/// This comes first, because a later format would fail on some new key with a misleading message.
+pub(crate) fn check_version(table: &toml::Table) -> Checked {
+    let is_known = table.get("format").is_none_or(|format| format.as_integer() == Some(VERSION));
+    require(is_known, &["format"], &format!("this botpace reads profiles of format {VERSION} only"))
+}
+
 pub(crate) fn check(spec: &Spec) -> Checked {
-    let unsupported = format!("this botpace reads profiles of format {VERSION} only");
-    require(spec.format == VERSION, &["format"], &unsupported)?;
     require(!spec.origins.is_empty(), &["origins"], "at least one origin is needed")?;
     refer(&spec.keys, "key", &["bot"], &spec.bot)?;
     refer(&spec.keys, "key", &["label"], &spec.label)?;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use botpace_core::{ClassId, LimitId, RetryPolicy, Rule};
 use matchit::Router;
 
-use crate::check::{check, check_in_use};
+use crate::check::{check, check_in_use, check_version};
 use crate::document::{Flaw, Stack, deserialize, merge};
 use crate::format::{LimitSpec, RetrySpec, Source, Spec};
 use crate::{Layer, Mistake};
@@ -69,7 +69,9 @@ impl Profile {
     }
 
     fn compile(layers: &[Layer]) -> Result<Self, Flaw> {
-        let spec: Spec = deserialize(merge(layers))?;
+        let table = merge(layers);
+        check_version(&table)?;
+        let spec: Spec = deserialize(table)?;
         check(&spec)?;
         let base = layers.first();
         let is_added = |name: &&String| base.is_some_and(|base| !base.has("limits", name));

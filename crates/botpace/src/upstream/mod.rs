@@ -14,13 +14,12 @@ use futures_util::future::BoxFuture;
 use http::header::{self, HeaderMap};
 use http::{Request, Response, Version};
 use http_body::Body;
-use hyper::body::Incoming;
 use indexmap::IndexMap;
 use tower::Service;
-use tower_http::timeout::TimeoutBody;
 
 pub(crate) use self::connections::{Connections, Reach};
 pub(crate) use self::url::{BaseUrl, ProxyUrl};
+use crate::timed_body::TimedBody;
 
 /// An upload is given time as if it went this slowly, in bytes a second.
 const SLOWEST_UPLOAD: u64 = 50_000;
@@ -46,7 +45,7 @@ struct Servers {
     origins: IndexMap<String, BaseUrl>,
 }
 
-type Sent = Result<Response<TimeoutBody<Incoming>>, Undelivered>;
+type Sent = Result<Response<TimedBody>, Undelivered>;
 
 impl Upstream {
     pub(crate) fn new(connections: Connections, origins: IndexMap<String, BaseUrl>) -> Self {
@@ -64,7 +63,7 @@ impl Servers {
             Ok(Ok(mut response)) => {
                 strip_hop_by_hop(response.headers_mut());
                 *response.version_mut() = Version::HTTP_11;
-                Ok(response.map(|body| TimeoutBody::new(timeouts.body, body)))
+                Ok(response.map(|body| TimedBody::new(timeouts.body, body)))
             }
             Ok(Err(error)) if error.is_connect() => {
                 Err(Undelivered::NotSent(format!("cannot reach the upstream: {}", causes(&error))))
@@ -95,7 +94,7 @@ impl Servers {
 }
 
 impl Service<Request<Replay>> for Upstream {
-    type Response = Response<TimeoutBody<Incoming>>;
+    type Response = Response<TimedBody>;
     type Error = Undelivered;
     type Future = BoxFuture<'static, Sent>;
 

@@ -20,14 +20,15 @@ pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
 pub(crate) use self::template::{Blanks, Replies};
 
 /// The version of the format that this build reads.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: i64 = 1;
 
 pub(crate) type Named<T> = IndexMap<String, T>;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spec {
-    pub(crate) format: u32,
+    #[serde(rename = "format")]
+    _format: i64,
     /// Whoever stacks the layers has dealt with it.
     #[serde(default, rename = "extends")]
     _extends: Option<String>,

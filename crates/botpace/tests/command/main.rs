@@ -1,0 +1,13 @@
+//! The real binary, on real sockets. Every upstream is a server that the test starts on loopback.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
+
+mod admin;
+mod clients;
+mod config;
+mod lifecycle;
+mod reach;
+mod sandbox;
+mod support;
+mod transparency;
+mod uploads;
+mod urls;

@@ -1,0 +1,114 @@
+//! Each way to a platform carries sends, long polls and downloads.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Gateway, Sandbox, TOKEN, get, raw, relays, send_text, upload};
+
+/// Only a proxy can make anything of this name.
+const HIDDEN: &str = "telegram.invalid";
+
+async fn tour(gateway: &Gateway, sandbox: &Sandbox) {
+    let bot = format!("{}/bot{TOKEN}", gateway.url);
+    let user = async {
+        sandbox.until_polled().await;
+        sandbox.add("updates", json!({ "chat_id": 7, "text": "hi" })).await;
+    };
+    let (updates, ()) = tokio::join!(get(&format!("{bot}/getUpdates?timeout=50")), user);
+    assert_eq!(updates.json()["result"][0]["message"]["text"], "hi");
+    assert_eq!(send_text(&gateway.url, 7).await.json()["result"]["text"], "hello");
+
+    let content = bytes::Bytes::from(vec![7; 500_000]);
+    let sent = upload(&format!("{bot}/sendDocument"), "document", 8, content.clone()).await.json();
+    let id = sent["result"]["document"]["file_id"].as_str().unwrap();
+    let file = get(&format!("{bot}/getFile?file_id={id}")).await.json();
+    let path = file["result"]["file_path"].as_str().unwrap();
+    assert!(get(&format!("{}/file/bot{TOKEN}/{path}", gateway.url)).await.body == content);
+}
+
+#[tokio::test]
+async fn through_a_socks5_proxy_from_the_config() {
+    let sandbox = Sandbox::start("").await;
+    let (proxy, asked) = relays::socks5_proxy(sandbox.address()).await;
+    let config = format!("proxy = 'socks5://me:p%40ss@{proxy}'");
+    tour(&Gateway::start(&format!("http://{HIDDEN}"), &config).await, &sandbox).await;
+    assert_eq!(asked.lock()[0], "me:p@ss@telegram.invalid:80");
+}
+
+#[tokio::test]
+async fn through_an_http_proxy_that_tunnels_tls() {
+    let sandbox = Sandbox::start("").await;
+    let (terminator, authority) = relays::tls(HIDDEN, sandbox.address()).await;
+    let (proxy, asked) = relays::http_proxy(terminator).await;
+    let upstream = format!("https://{HIDDEN}");
+    let gateway = Gateway::start_with(&upstream, "", |command, dir| {
+        fs::write(dir.join("ca.pem"), authority).unwrap();
+        command
+            .env("SSL_CERT_FILE", "ca.pem")
+            .env("HTTPS_PROXY", format!("http://me:pass@{proxy}"));
+    });
+    tour(&gateway.await, &sandbox).await;
+    let head = asked.lock()[0].clone();
+    assert!(
+        head.starts_with("CONNECT telegram.invalid:443") && head.contains("Basic bWU6cGFzcw=="),
+        "{head}"
+    );
+}
+
+#[tokio::test]
+async fn through_an_http_proxy_that_forwards_plain_requests() {
+    let sandbox = Sandbox::start("").await;
+    let (proxy, asked) = relays::http_proxy(sandbox.address()).await;
+    let upstream = format!("http://{HIDDEN}");
+    let gateway = Gateway::start_with(&upstream, "", |command, _| {
+        command.env("all_proxy", format!("me:pass@{proxy}"));
+    });
+    tour(&gateway.await, &sandbox).await;
+    let head = asked.lock()[0].clone();
+    assert!(
+        head.starts_with("GET http://telegram.invalid/bot") && head.contains("Basic bWU6cGFzcw=="),
+        "{head}"
+    );
+}
+
+#[tokio::test]
+async fn through_a_mirror_with_a_path_prefix() {
+    let sandbox = Sandbox::start("").await;
+    let mirror = relays::mirror(sandbox.address()).await;
+    tour(&Gateway::start(&format!("http://{mirror}/mirror/telegram/"), "").await, &sandbox).await;
+}
+
+#[tokio::test]
+async fn a_certificate_from_another_authority_is_not_trusted() {
+    let sandbox = Sandbox::start("").await;
+    let (address, _) = relays::tls("localhost", sandbox.address()).await;
+    let (_, other_authority) = relays::tls("localhost", sandbox.address()).await;
+    let upstream = format!("https://localhost:{}", address.port());
+    let gateway = Gateway::start_with(&upstream, "", |command, dir| {
+        fs::write(dir.join("ca.pem"), other_authority).unwrap();
+        command.args(["--ca-file", "ca.pem"]);
+    });
+    let heard = send_text(&gateway.await.never_holding(), 7).await;
+    assert_eq!((heard.status, heard.header("botpace-outcome")), (502, "not-sent"));
+    assert!(heard.description().contains("certificate"), "{}", heard.description());
+    assert!(sandbox.arrivals().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_client_that_takes_the_gateway_for_a_proxy_is_told_about_the_base_url() {
+    let sandbox = Sandbox::start("").await;
+    let gateway = Gateway::start(&sandbox.url, "").await;
+    for start in [format!("CONNECT {HIDDEN}:443"), format!("GET http://{HIDDEN}/bot{TOKEN}/getMe")]
+    {
+        let response =
+            raw(&gateway.url, format!("{start} HTTP/1.1\r\nConnection: close\r\n\r\n")).await;
+        let (status_line, rest) = response.split_once("\r\n").unwrap();
+        assert!(
+            status_line.starts_with("HTTP/1.1 400 ") && status_line.contains("base URL"),
+            "{response}"
+        );
+        assert!(rest.contains(r#""error_code":400"#) && rest.contains("base URL"), "{response}");
+    }
+    assert!(sandbox.arrivals().await.is_empty());
+}

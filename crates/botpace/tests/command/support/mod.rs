@@ -1,0 +1,43 @@
+//! What the tests start and talk to.
+
+mod http;
+mod mock;
+mod process;
+pub(crate) mod relays;
+
+use std::time::Duration;
+
+pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
+pub(crate) use self::mock::{Mock, Seen, accept, flood};
+pub(crate) use self::process::{Gateway, Sandbox, botpace, run};
+
+pub(crate) const TOKEN: &str = "123456:s3cret-part";
+
+/// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
+pub(crate) async fn until(mut happened: impl AsyncFnMut() -> bool) {
+    let waiting = async {
+        while !happened().await {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
+}
+
+/// A multipart body, with the boundary `cut`, whose `chat_id` comes after its file.
+pub(crate) fn upload_around(field: &str, chat: i64) -> [String; 2] {
+    let part = "--cut\r\nContent-Disposition: form-data; name";
+    [
+        format!("{part}=\"{field}\"; filename=\"a.bin\"\r\n\r\n"),
+        format!("\r\n{part}=\"chat_id\"\r\n\r\n{chat}\r\n--cut--\r\n"),
+    ]
+}
+
+pub(crate) async fn upload(url: &str, field: &str, chat: i64, file: bytes::Bytes) -> Heard {
+    let [before, after] = upload_around(field, chat);
+    let frames = [before.into(), file, after.into()]
+        .map(|it| Ok::<_, std::io::Error>(http_body::Frame::data(it)));
+    let body = http_body_util::StreamBody::new(futures_util::stream::iter(frames));
+    let request =
+        ::http::Request::post(url).header("content-type", "multipart/form-data; boundary=cut");
+    send(request.body(body).unwrap()).await
+}

@@ -1,0 +1,166 @@
+use std::fs::{self, File};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::{get, post, until};
+
+/// The binary, at home in `dir`, with none of this machine's variables.
+pub(crate) fn botpace(dir: &Path, args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_botpace"));
+    command
+        .env_clear()
+        .env("HOME", dir)
+        .current_dir(dir)
+        .args(args.split_whitespace())
+        .kill_on_drop(true);
+    command
+}
+
+/// What a command printed: to stdout if it succeeded, and to stderr if not.
+pub(crate) async fn run(command: &mut Command) -> Result<String, String> {
+    let output = command.output().await.unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+/// Starts a server, and reads the URLs that it prints.
+async fn start<const N: usize>(command: &mut Command, dir: &Path) -> (Child, [String; N]) {
+    let log = File::create(dir.join("log")).unwrap();
+    let mut child = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut urls = [const { String::new() }; N];
+    for url in &mut urls {
+        let line = lines.next_line().await.unwrap();
+        let line =
+            line.unwrap_or_else(|| panic!("{}", fs::read_to_string(dir.join("log")).unwrap()));
+        *url = line.split_once(" listening on ").unwrap().1.to_owned();
+    }
+    (child, urls)
+}
+
+pub(crate) struct Gateway {
+    pub(crate) url: String,
+    pub(crate) admin: String,
+    child: Child,
+    command: Command,
+    pub(crate) dir: TempDir,
+}
+
+impl Gateway {
+    pub(crate) async fn start(upstream: &str, config: &str) -> Self {
+        Self::start_with(upstream, config, |_, _| {}).await
+    }
+
+    pub(crate) async fn start_with(
+        upstream: &str,
+        config: &str,
+        adjust: impl FnOnce(&mut Command, &Path),
+    ) -> Self {
+        let dir = TempDir::new().unwrap();
+        fs::write(dir.path().join("botpace.toml"), config).unwrap();
+        let args = format!(
+            "serve --config botpace.toml --listen 127.0.0.1:0 --upstream telegram={upstream}"
+        );
+        let mut command = botpace(dir.path(), &args);
+        adjust(command.env("BOTPACE_ADMIN_LISTEN", "127.0.0.1:0"), dir.path());
+        let (child, [url, admin]) = start(&mut command, dir.path()).await;
+        Self { url, admin, child, command, dir }
+    }
+
+    /// The base URL under which no call is held.
+    pub(crate) fn never_holding(&self) -> String {
+        format!("{}/wait-0s", self.url)
+    }
+
+    /// Runs another command as the same user.
+    pub(crate) async fn cli(&self, args: &str) -> Result<String, String> {
+        run(&mut botpace(self.dir.path(), args)).await
+    }
+
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id().unwrap()
+    }
+
+    pub(crate) async fn status(&self) -> Value {
+        get(&format!("{}/v1/status", self.admin)).await.json()
+    }
+
+    pub(crate) async fn until_it_holds(&self, calls: u64) {
+        until(async || self.status().await["calls"] == calls).await;
+    }
+
+    pub(crate) async fn signal(&self, name: &str) {
+        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.pid())]))
+            .await
+            .unwrap();
+    }
+
+    pub(crate) async fn reload(&self, config: &str, expected_in_log: &str) {
+        fs::write(self.dir.path().join("botpace.toml"), config).unwrap();
+        self.signal("HUP").await;
+        until(async || self.log().contains(expected_in_log)).await;
+    }
+
+    pub(crate) async fn exit(&mut self) -> ExitStatus {
+        self.child.wait().await.unwrap()
+    }
+
+    /// As `kill -9` does.
+    pub(crate) async fn kill(&mut self) {
+        self.child.kill().await.unwrap();
+    }
+
+    pub(crate) async fn restart(&mut self) {
+        let (child, [url, admin]) = start(&mut self.command, self.dir.path()).await;
+        (self.child, self.url, self.admin) = (child, url, admin);
+    }
+}
+
+pub(crate) struct Sandbox {
+    pub(crate) url: String,
+    _child: Child,
+    _dir: TempDir,
+}
+
+impl Sandbox {
+    pub(crate) async fn start(flags: &str) -> Self {
+        Self::with_file(&format!("--profile telegram {flags}"), "").await
+    }
+
+    /// The flags can name the file as `file.toml`.
+    pub(crate) async fn with_file(flags: &str, file: &str) -> Self {
+        let dir = TempDir::new().unwrap();
+        fs::write(dir.path().join("file.toml"), file).unwrap();
+        let mut command = botpace(dir.path(), &format!("sandbox --listen 127.0.0.1:0 {flags}"));
+        let (child, [url]) = start(&mut command, dir.path()).await;
+        Self { url, _child: child, _dir: dir }
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.url.trim_start_matches("http://").parse().unwrap()
+    }
+
+    /// Posts an update or a fault.
+    pub(crate) async fn add(&self, kind: &str, json: Value) {
+        assert_eq!(post(&format!("{}/_sandbox/{kind}", self.url), json).await.status, 204);
+    }
+
+    pub(crate) async fn arrivals(&self) -> Vec<Value> {
+        let report = get(&format!("{}/_sandbox/arrivals", self.url)).await.json();
+        report["arrivals"].as_array().unwrap().clone()
+    }
+
+    pub(crate) async fn until_polled(&self) {
+        until(async || self.arrivals().await.iter().any(|it| it["route"] == "updates")).await;
+    }
+}

@@ -1,0 +1,53 @@
+//! The real scheduler and ledger, in a world where everything goes wrong now and then.
+//!
+//! A seed replays a run. `SIMULATION_SEEDS=5000` tries more of them.
+
+mod history;
+mod journal;
+mod traffic;
+mod world;
+
+use self::history::{Ending, History};
+use self::traffic::Limits;
+use self::world::World;
+
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SIMULATION_SEEDS").map_or(100, |count| count.parse().unwrap())
+}
+
+#[test]
+fn the_promises_hold_and_the_queues_drain() {
+    let mut endings = Vec::new();
+    for seed in seeds() {
+        let history = World::run(seed, Limits::TRUE);
+        if let Err(breach) = history.check() {
+            panic!("seed {seed}: {breach}");
+        }
+        endings.extend(history.messages.iter().filter_map(|message| message.ending));
+    }
+    // A scheduler that sent nothing would keep every promise, and so would too kind a world.
+    let count = |wanted| endings.iter().filter(|ending| **ending == wanted).count();
+    assert!(count(Ending::Delivered) > endings.len() / 2);
+    for trouble in [Ending::Refused, Ending::HungUp, Ending::InDoubt, Ending::LostInCrash] {
+        assert!(count(trouble) > 0, "no call ended as {trouble:?}");
+    }
+}
+
+#[test]
+fn the_recount_catches_a_scheduler_that_is_one_over_on_any_limit() {
+    let truth = Limits::TRUE;
+    for (loose, name) in [
+        (Limits { chat: truth.chat + 1, ..truth }, "chat"),
+        (Limits { group: truth.group + 1, ..truth }, "group"),
+        (Limits { overall: truth.overall + 1, ..truth }, "overall"),
+    ] {
+        let mut breaches = (0..20).filter_map(|seed| World::run(seed, loose).check().err());
+        assert!(breaches.any(|breach| breach.starts_with(name)), "{name}");
+    }
+}
+
+#[test]
+fn a_seed_replays_its_run() {
+    let arrivals = |history: History| format!("{:?}", history.arrivals);
+    assert_eq!(arrivals(World::run(7, Limits::TRUE)), arrivals(World::run(7, Limits::TRUE)));
+}

@@ -1,0 +1,89 @@
+//! The journal in SQLite.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
+
+use std::path::Path;
+use std::time::Duration;
+
+use botpace_core::{
+    Alias, Charge, ClassId, Freeze, Key, Label, LeaseId, LimitId, Record, Rule, Scope, Spend, Time,
+};
+use botpace_store::{OpenError, Sqlite};
+use botpace_tower::{Journal, Saved};
+use rusqlite::Connection;
+
+fn at(seconds: u64) -> Time {
+    Time::EPOCH + Duration::from_secs(seconds)
+}
+
+fn spend(lease: u64, since: Option<Time>) -> Spend {
+    let rule = Rule::bucket(20, Duration::from_secs(60), 5);
+    let charge = Charge::new(LimitId::from_bits(u64::MAX), Key::from_bits(1 << 63), rule, 3);
+    Spend { lease: LeaseId(lease), charge, since, until: at(100) }
+}
+
+fn freeze(key: u64) -> Freeze {
+    let scope = Scope { class: ClassId::from_bits(9), key: Key::from_bits(key) };
+    let [platform, bot, name, key] =
+        ["telegram", "1", "chat", "'); DROP TABLE freezes; --"].map(str::to_owned);
+    Freeze { scope, until: at(200), long: true, label: Label { platform, bot, scope: name, key } }
+}
+
+fn alias() -> Alias {
+    Alias { from: Key::from_bits(3), into: Key::from_bits(4), until: at(300) }
+}
+
+fn reopen(path: &Path, now: Time) -> Saved {
+    Sqlite::open(path).unwrap().load(now).unwrap().unwrap()
+}
+
+fn assert_holds_the_samples(saved: &Saved) {
+    assert_eq!(saved.spends, [spend(1, Some(at(40))), spend(3, None)]);
+    assert_eq!((&saved.freezes[..], &saved.aliases[..]), (&[freeze(2)][..], &[alias()][..]));
+}
+
+#[test]
+fn what_is_written_comes_back_until_it_runs_out() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("botpace.db");
+    let mut journal = Sqlite::open(&path).unwrap();
+    assert_eq!(journal.load(at(0)).unwrap(), None);
+    let records = [
+        Record::Spent(spend(1, None)),
+        Record::Spent(spend(1, Some(at(40)))),
+        Record::Spent(spend(2, None)),
+        Record::Released(LeaseId(2)),
+        Record::Spent(spend(3, None)),
+        Record::Frozen(freeze(1)),
+        Record::Frozen(freeze(2)),
+        Record::Lifted(freeze(1).scope),
+        Record::Aliased(alias()),
+    ];
+    journal.write(&records, at(50)).unwrap();
+    assert_holds_the_samples(&reopen(&path, at(99)));
+    assert_eq!(reopen(&path, at(300)), Saved::default());
+
+    journal.write(&[], at(300)).unwrap();
+    assert_eq!(reopen(&path, at(0)), Saved::default());
+}
+
+/// The dump is never changed: every later release must open it.
+#[test]
+fn a_database_of_format_1_opens_whole() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("botpace.db");
+    Connection::open(&path).unwrap().execute_batch(include_str!("format-1.sql")).unwrap();
+    assert_holds_the_samples(&reopen(&path, at(99)));
+}
+
+#[test]
+fn a_newer_or_foreign_file_is_refused_and_left_alone() {
+    let dir = tempfile::tempdir().unwrap();
+    let (newer, foreign) = (dir.path().join("newer.db"), dir.path().join("notes.txt"));
+    Connection::open(&newer).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    assert!(matches!(Sqlite::open(&newer), Err(OpenError::TooNew(999))));
+
+    let notes = "These are my notes, and not a database. ".repeat(10);
+    std::fs::write(&foreign, &notes).unwrap();
+    assert!(Sqlite::open(&foreign).unwrap_err().to_string().contains("not a database"));
+    assert_eq!(std::fs::read_to_string(&foreign).unwrap(), notes);
+}
