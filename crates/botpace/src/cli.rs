@@ -1,8 +1,8 @@
 //! The command line. A flag wins over its variable, and both over the config file.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
+use botpace_profile::Span;
 use clap::{Args, Parser, Subcommand};
 
 use crate::admin::Selection;
@@ -90,11 +90,11 @@ pub(crate) struct SandboxFlags {
     #[arg(long, env = "BOTPACE_LISTEN", value_name = "ADDR")]
     pub(crate) listen: Option<Address>,
     /// The delay of each request and of each response, such as 20ms
-    #[arg(long, env = "BOTPACE_LATENCY", value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(crate) latency: Option<Duration>,
+    #[arg(long, env = "BOTPACE_LATENCY", value_name = "TIME")]
+    pub(crate) latency: Option<Span>,
     /// The mean of a further, exponentially distributed delay each way
-    #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(crate) jitter: Option<Duration>,
+    #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME")]
+    pub(crate) jitter: Option<Span>,
     /// A TOML config file, of which the [sandbox] table is read
     #[arg(long, env = "BOTPACE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,

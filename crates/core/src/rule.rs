@@ -59,8 +59,9 @@ impl Rule {
         self.bot_wide
     }
 
+    /// Whether it goes from spent to whole within [`BRIEF`].
     pub(crate) fn is_brief(&self) -> bool {
-        self.period <= BRIEF
+        self.period <= BRIEF && self.capacity() <= self.count
     }
 
     /// How long the steady rate takes to earn `units`, rounded against the caller.
@@ -94,12 +95,15 @@ pub struct Charge {
     pub rule: Rule,
     /// How many units it takes.
     pub cost: u32,
+    /// Greater for a rule that was loaded later. A call that has waited since before a reload
+    /// brings the old rule, and is counted under the new one.
+    pub edition: u32,
 }
 
 impl Charge {
     /// A charge of `cost` units to `limit`, for `key`.
     pub fn new(limit: LimitId, key: Key, rule: Rule, cost: u32) -> Self {
-        Self { counter: Counter { limit, key }, rule, cost }
+        Self { counter: Counter { limit, key }, rule, cost, edition: 0 }
     }
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use crate::document::{Flaw, no_such};
 use crate::format::{Cost, LimitSpec, Meaning, Named, RouteSpec, Spec, VERSION, WaitSource, When};
 
-const LONGEST_WINDOW: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 /// A window keeps eight bytes for each unit that it counts.
 const LARGEST_COUNT: u32 = 10_000_000;
 
@@ -23,7 +22,7 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     refer(&spec.keys, "key", &["label"], &spec.label)?;
     let label = spec.label.as_ref().and_then(|name| spec.keys.get(name));
     require(label.is_none_or(|key| !key.secret), &["label"], "a secret cannot be a label")?;
-    let jitter_rises = spec.retry.jitter.is_none_or(|[least, most]| *least <= *most);
+    let jitter_rises = spec.retry.jitter.is_none_or(|[least, most]| least.0 <= most.0);
     require(jitter_rises, &["retry", "jitter"], "the shorter time goes first")?;
 
     for (name, route) in &spec.routes {
@@ -84,7 +83,7 @@ fn check_limit(spec: &Spec, name: &str, limit: &LimitSpec) -> Checked {
     let at = |key| ["limits", name, key];
     refer(&spec.keys, "key", &at("per"), &limit.per)?;
     check_when(spec, &["limits", name], &limit.when)?;
-    let sane = (Duration::from_millis(1)..=LONGEST_WINDOW).contains(&limit.window);
+    let sane = limit.window >= Duration::from_millis(1);
     require(sane, &at("window"), "a window lasts from 1ms to 366 days")?;
     for (key, number) in [("count", Some(limit.count)), ("burst", limit.burst)] {
         let sane = number.is_none_or(|number| number.get() <= LARGEST_COUNT);

@@ -202,7 +202,9 @@ impl<'p> Classified<'p> {
             let (place, _, spec) = self.profile.spec.limits.get_full(name)?;
             let (id, rule) = *self.profile.rules.get(place)?;
             let key = self.values.meet(&spec.when).then(|| self.key(&spec.per))??;
-            Some(Charge::new(id, key, rule, cost.into()))
+            let mut charge = Charge::new(id, key, rule, cost.into());
+            charge.edition = self.profile.edition;
+            Some(charge)
         });
         charges.collect()
     }

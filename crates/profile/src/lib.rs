@@ -35,9 +35,11 @@ mod imitation;
 mod outcome;
 mod profile;
 mod reply;
+mod span;
 
 pub use body::{Fields, File, Keep, Oversized};
 pub use classify::Classified;
 pub use document::{Document, Layer, Mistake, no_such};
 pub use imitation::{Imitation, Turn, Visit};
 pub use profile::Profile;
+pub use span::Span;

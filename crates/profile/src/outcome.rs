@@ -8,12 +8,10 @@ use http::response::Parts;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use crate::Classified;
 use crate::body::decoded;
 use crate::format::{Meaning, ResponseSpec, WaitSource};
+use crate::{Classified, Span};
 
-/// A longer wait is taken for this long, so that it stays within what a journal can store.
-const LONGEST_WAIT: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 const LARGEST_DECODED: u64 = 1 << 20;
 const LONGEST_LABEL: usize = 64;
 
@@ -44,7 +42,8 @@ impl Classified<'_> {
                 let mut pause = Pause::new(longest_wait(kind, &head.headers, &text, matched));
                 let named = self.scopes().position(|(name, _)| Some(name) == kind.scope.as_deref());
                 pause.scope = named.unwrap_or(0);
-                pause.label = self.label(pause.scope);
+                pause.labels =
+                    self.scopes().skip(pause.scope).map(|(name, _)| self.label(name)).collect();
                 pause.repeatable = kind.means == Meaning::Pause;
                 Outcome::Paused(pause)
             }
@@ -81,9 +80,8 @@ impl Classified<'_> {
         })
     }
 
-    fn label(&self, place: usize) -> Label {
+    fn label(&self, scope: &str) -> Label {
         let spec = &self.profile.spec;
-        let scope = self.scopes().nth(place).map_or("", |(name, _)| name);
         let keys =
             spec.scopes.get(scope).into_iter().flat_map(|it| it.per.iter().chain(&it.split_by));
         let public = keys.filter(|key| spec.keys.get(*key).is_some_and(|key| !key.secret));
@@ -112,7 +110,7 @@ fn longest_wait(
             WaitSource::Match => matched.to_owned(),
         };
         let seconds = seconds.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
-        Duration::try_from_secs_f64(seconds.min(LONGEST_WAIT.as_secs_f64())).ok()
+        Duration::try_from_secs_f64(seconds.min(Span::LONGEST.as_secs_f64())).ok()
     });
     waits.max()
 }

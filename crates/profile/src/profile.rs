@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use botpace_core::{ClassId, LimitId, RetryPolicy, Rule};
 use matchit::Router;
@@ -7,6 +8,8 @@ use crate::check::{check, check_in_use, check_version};
 use crate::document::{Flaw, Stack, deserialize, merge};
 use crate::format::{LimitSpec, RetrySpec, Source, Spec};
 use crate::{Layer, Mistake};
+
+static LOADED: AtomicU32 = AtomicU32::new(1);
 
 /// All that botpace knows about one platform.
 #[derive(Debug)]
@@ -18,6 +21,8 @@ pub struct Profile {
     pub(crate) rules: Vec<(LimitId, Rule)>,
     /// In the order of `spec.scopes`.
     pub(crate) classes: Vec<ClassId>,
+    /// See [`Charge::edition`](botpace_core::Charge::edition).
+    pub(crate) edition: u32,
     pub(crate) retry: Arc<RetryPolicy>,
     /// The names of the body's fields that keys are read from.
     pub(crate) fields: Vec<String>,
@@ -86,6 +91,7 @@ impl Profile {
             routers: spec.paths.iter().map(|path| router(path)).collect::<Result<_, _>>()?,
             rules: spec.limits.iter().map(|(name, it)| (LimitId::named(name), rule(it))).collect(),
             classes: spec.scopes.keys().map(|name| ClassId::named(name)).collect(),
+            edition: LOADED.fetch_add(1, Ordering::Relaxed),
             retry: Arc::new(retry_policy(&spec.retry)),
             fields: fields.collect(),
             spec,
@@ -113,10 +119,10 @@ fn rule(limit: &LimitSpec) -> Rule {
 fn retry_policy(spec: &RetrySpec) -> RetryPolicy {
     let mut policy = RetryPolicy::default();
     policy.repeats = spec.repeats.unwrap_or(policy.repeats);
-    policy.backoff = spec.backoff.unwrap_or(policy.backoff);
-    policy.longest_pause = spec.longest_pause.unwrap_or(policy.longest_pause);
+    policy.backoff = spec.backoff.map_or(policy.backoff, |span| span.0);
+    policy.longest_pause = spec.longest_pause.map_or(policy.longest_pause, |span| span.0);
     if let Some([least, most]) = spec.jitter {
-        policy.jitter = *least..=*most;
+        policy.jitter = least.0..=most.0;
     }
     policy
 }

@@ -27,8 +27,8 @@ pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
         format!("the sandbox cannot imitate `{}`: the profile must extend a built-in one, and keep its name", profile.name())
     })?;
     let network = Network {
-        latency: flags.latency.unwrap_or(table.latency),
-        jitter: flags.jitter.unwrap_or(table.jitter),
+        latency: flags.latency.map_or(table.latency, |span| span.0),
+        jitter: flags.jitter.map_or(table.jitter, |span| span.0),
     };
     let sandbox = Sandbox::new(profile, platform.imitation(), network);
     for fault in table.faults {

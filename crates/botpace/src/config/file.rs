@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use botpace_profile::Span;
 use bytesize::ByteSize;
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -46,19 +47,19 @@ pub(crate) struct CapsTable {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Timeouts {
     /// For a client to send a request's head, also between requests.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) idle: Duration,
     /// For the next piece of a body, in either direction.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) body: Duration,
     /// To reach an upstream, proxy and TLS included.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) connect: Duration,
     /// For an upstream to begin its response. An upload gets more.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) response: Duration,
     /// For calls in flight to finish after SIGTERM.
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) shutdown: Duration,
 }
 
@@ -113,9 +114,9 @@ pub(crate) enum BotId {
 pub(crate) struct SandboxTable {
     pub(crate) profile: Option<String>,
     pub(crate) listen: Option<Address>,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) latency: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) jitter: Duration,
     pub(crate) faults: Vec<Fault>,
 }

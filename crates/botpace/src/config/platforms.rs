@@ -145,6 +145,10 @@ impl PlatformSettings {
         } else if self.bots.contains_key(&id) {
             return bad_id("another bot has this id");
         }
+        if table.overrides.contains_key("origins") {
+            let why = "one bot cannot have its own server: add a platform with this profile and that upstream";
+            return Err(config.document.mistake(&["bots", name, "overrides", "origins"], why));
+        }
         let mut treatment = self.usual.clone();
         treatment.options.extend(&table.options);
         if !table.overrides.is_empty() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::Lane;
-use botpace_profile::no_such;
+use botpace_profile::{Span, no_such};
 use botpace_tower::Options;
 use serde::Deserialize;
 
@@ -29,8 +29,8 @@ impl UrlOption {
                 Err("this botpace does not have the option `ttl`".into())
             }
             // The segment is not quoted, because a missing slash can glue a token to it.
-            _ => match humantime::parse_duration(segment.strip_prefix("wait-")?) {
-                Ok(hold) if hold <= LONGEST_HOLD => Ok(Self::Wait(hold)),
+            _ => match segment.strip_prefix("wait-")?.parse() {
+                Ok(Span(hold)) if hold <= LONGEST_HOLD => Ok(Self::Wait(hold)),
                 _ => Err("`wait-` takes a time of up to 24h with its unit, as in wait-4s".into()),
             },
         })

@@ -32,6 +32,7 @@ async fn a_wrong_prefix_is_explained_in_telegrams_shape() {
     for (prefix, status, cause) in [
         ("/wait-4", 400, "as in wait-4s"),
         ("/wait-2d", 400, "up to 24h"),
+        ("/wait-18446744073709551615s1000ms", 400, "up to 24h"),
         ("/queue", 400, "does not have the option `queue`"),
         ("/telegramm", 404, "base URL"),
         ("/-/bulk", 404, "base URL"),

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::bucket::Bucket;
 use super::window::Window;
-use crate::{LimitId, Rule, Time};
+use crate::{Charge, LimitId, Rule, Time};
 
 /// When only a response can free a slot, the caller is told to ask again no sooner than this.
 const ASK_AGAIN: Duration = Duration::from_millis(5);
@@ -14,6 +14,7 @@ const CATCH_UP: Duration = Duration::from_millis(4);
 pub(super) struct Meter {
     pub(super) limit: LimitId,
     rule: Rule,
+    edition: u32,
     spent: Spent,
     held: u32,
     next_departure: Time,
@@ -26,21 +27,22 @@ enum Spent {
 }
 
 impl Meter {
-    pub(super) fn new(limit: LimitId, rule: Rule) -> Self {
+    pub(super) fn new(&Charge { counter, rule, edition, .. }: &Charge) -> Self {
         let spent = match rule.burst() {
             Some(_) => Spent::Bucket(Bucket::default()),
             None => Spent::Window(Window::default()),
         };
-        Self { limit, rule, spent, held: 0, next_departure: Time::EPOCH }
+        Self { limit: counter.limit, rule, edition, spent, held: 0, next_departure: Time::EPOCH }
     }
 
-    /// Brings the meter up to `now` and under `rule`, keeping what is spent.
-    pub(super) fn update(&mut self, rule: Rule, now: Time) {
+    /// Brings the meter up to `now` and under the newest rule, keeping what is spent.
+    pub(super) fn update(&mut self, charge: &Charge, now: Time) {
         if let Spent::Window(window) = &mut self.spent {
             window.forget_expired(&self.rule, now);
         }
-        if rule != self.rule {
-            let old = std::mem::replace(self, Self::new(self.limit, rule));
+        self.edition = self.edition.max(charge.edition);
+        if charge.edition == self.edition && charge.rule != self.rule {
+            let old = std::mem::replace(self, Self::new(charge));
             self.absorb(&old, now);
         }
     }

@@ -38,10 +38,10 @@ impl Meters {
         let of_key = self.by_key.get_mut(&charge.counter.key);
         match of_key.and_then(|meters| meters.iter_mut().find(|meter| meter.limit == limit)) {
             Some(meter) => {
-                meter.update(charge.rule, now);
+                meter.update(charge, now);
                 f(meter)
             }
-            None => f(&Meter::new(limit, charge.rule)),
+            None => f(&Meter::new(charge)),
         }
     }
 
@@ -50,7 +50,7 @@ impl Meters {
         let limit = charge.counter.limit;
         let meters = self.by_key.get_or_insert(charge.counter.key, OfKey::new);
         let place = meters.iter().position(|meter| meter.limit == limit).unwrap_or_else(|| {
-            meters.push(Meter::new(limit, charge.rule));
+            meters.push(Meter::new(charge));
             meters.len() - 1
         });
         &mut meters[place]

@@ -113,10 +113,14 @@ impl Scheduler {
         }
         let announced = self.freezes.covering(&entry.call, entry.deadline, now);
         let announced = announced.map(|frozen| (frozen.freeze.scope, frozen.resume));
-        // A guess is too weak a reason to fail a call that cannot wait for it.
-        let guessed =
-            || self.guesses.covering(&entry.call.scopes, now).filter(|_| entry.call.queued);
-        let Some((scope, until)) = announced.or_else(guessed) else { return false };
+        // A guess is too weak a reason to fail a call that is never queued.
+        let guess = self.guesses.covering(&entry.call.scopes, now).filter(|_| entry.call.queued);
+        let guessed = guess.map(|guess| (guess.freeze.scope, guess.freeze.until));
+        let Some((scope, until)) = announced.or(guessed) else { return false };
+        if until > entry.deadline && guess.is_some_and(|guess| !guess.is_being_probed()) {
+            self.refuse(id, Refusal { wait: until.since(now), cause: Cause::Freeze }, now);
+            return true;
+        }
         self.release_lease(id, now);
         self.park(id, Obstacle::Freeze(scope), until, now);
         true

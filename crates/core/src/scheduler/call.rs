@@ -121,8 +121,8 @@ pub struct Pause {
     pub wait: Option<Duration>,
     /// What to freeze, as a place in [`Call::scopes`].
     pub scope: usize,
-    /// That scope in words.
-    pub label: Label,
+    /// That scope and the wider ones, in words.
+    pub labels: Vec<Label>,
     /// Whether the call is known to have had no effect, so that it may go again.
     pub repeatable: bool,
 }
@@ -130,7 +130,7 @@ pub struct Pause {
 impl Pause {
     /// A pause of the call's narrowest scope, after which the call may go again.
     pub fn new(wait: Option<Duration>) -> Self {
-        Self { wait, scope: 0, label: Label::default(), repeatable: true }
+        Self { wait, scope: 0, labels: Vec::new(), repeatable: true }
     }
 }
 
@@ -223,6 +223,6 @@ pub struct Caps {
 
 impl Default for Caps {
     fn default() -> Self {
-        Self { calls_per_chat: 1_000, calls_per_bot: 20_000, keys: 100_000 }
+        Self { calls_per_chat: 1_000, calls_per_bot: 5_000, keys: 100_000 }
     }
 }

@@ -110,10 +110,11 @@ impl Scheduler {
         }
         match call.scopes.get(pause.scope..) {
             Some(scopes @ [scope, wider @ ..]) => {
-                let freeze = Freeze { scope: *scope, until, long, label: pause.label };
+                let label = pause.labels.first().cloned().unwrap_or_default();
+                let freeze = Freeze { scope: *scope, until, long, label };
                 let news = self.freezes.extend(freeze, jitter, now);
                 self.actions.extend(news.map(Record::Frozen).map(Action::Record));
-                self.guesses.refused(id, scopes, until, now);
+                self.guesses.refused(id, scopes, &pause.labels, until, now);
                 for scope in wider {
                     self.gates.open(Obstacle::Freeze(*scope), now);
                 }

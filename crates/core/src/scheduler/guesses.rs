@@ -3,14 +3,12 @@
 
 use std::time::Duration;
 
-use smallvec::SmallVec;
-
 use crate::table::{Expires, Table};
-use crate::{CallId, Scope, Time};
+use crate::{CallId, Freeze, Label, Scope, Time};
 
 /// Two chats can be refused by chance. Three close together seldom are.
 const SEVERAL: usize = 3;
-const CLOSE_TOGETHER: Duration = Duration::from_secs(2);
+const TOGETHER: Duration = Duration::from_secs(2);
 /// A wrong guess stalls every chat, so it starts short.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
@@ -19,6 +17,7 @@ const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 /// A guess that nobody has probed for this long after its end says nothing any more.
 const STALE_AFTER: Duration = Duration::from_secs(60);
 const REMEMBERED_REFUSALS: usize = 16;
+const REMEMBERED_PROBES: usize = 256;
 
 /// The evidence against each wider scope.
 #[derive(Debug)]
@@ -28,41 +27,63 @@ pub(super) struct Guesses {
 
 #[derive(Debug, Default)]
 struct Suspicion {
-    /// The narrower scopes that were refused, and when. The latest is last.
-    refused: SmallVec<[(Scope, Time); SEVERAL]>,
+    /// The latest is last.
+    refused: Vec<Refused>,
     guess: Option<Guess>,
 }
 
 #[derive(Debug)]
-struct Guess {
-    pause: Duration,
+struct Refused {
+    scope: Scope,
+    at: Time,
     until: Time,
-    probe: Option<CallId>,
+}
+
+#[derive(Debug)]
+pub(super) struct Guess {
+    pub(super) freeze: Freeze,
+    pause: Duration,
+    /// The calls that have left since the pause ran out. The first answer to any of them decides.
+    probes: Vec<CallId>,
+}
+
+impl Guess {
+    /// Whether it may end at any moment.
+    pub(super) fn is_being_probed(&self) -> bool {
+        !self.probes.is_empty()
+    }
 }
 
 impl Expires for Suspicion {
     fn is_over(&self, now: Time) -> bool {
-        match &self.guess {
-            Some(guess) => guess.until + STALE_AFTER <= now,
-            None => self.refused.last().is_none_or(|(_, at)| *at + CLOSE_TOGETHER < now),
-        }
+        let is_stale =
+            self.guess.as_ref().is_none_or(|guess| guess.freeze.until + STALE_AFTER <= now);
+        is_stale && self.refused.last().is_none_or(|last| last.until.max(last.at + TOGETHER) < now)
     }
 }
 
 impl Suspicion {
-    /// Notes a refusal of `narrow`, and tells whether that scope is a new one.
-    fn note(&mut self, narrow: Scope, now: Time) -> bool {
-        let known = self.refused.iter().position(|(scope, _)| *scope == narrow);
+    /// Notes a refusal, and tells whether its scope is a new one.
+    fn note(&mut self, refused: Refused) -> bool {
+        let known = self.refused.iter().position(|other| other.scope == refused.scope);
         let oldest = (self.refused.len() == REMEMBERED_REFUSALS).then_some(0);
         if let Some(place) = known.or(oldest) {
             self.refused.remove(place);
         }
-        self.refused.push((narrow, now));
+        self.refused.push(refused);
         known.is_none()
     }
 
-    fn several_close_together(&self, now: Time) -> bool {
-        self.refused.iter().filter(|(_, at)| now <= *at + CLOSE_TOGETHER).count() >= SEVERAL
+    /// Waits that end together are one block, however far apart a quiet bot ran into it.
+    fn several_together(&self, until: Time, now: Time) -> bool {
+        let ends_together = |other: &Refused| {
+            other.until > now && other.until.since(until).max(until.since(other.until)) <= TOGETHER
+        };
+        self.refused
+            .iter()
+            .filter(|other| now <= other.at + TOGETHER || ends_together(other))
+            .count()
+            >= SEVERAL
     }
 }
 
@@ -75,9 +96,17 @@ impl Guesses {
         self.by_scope.set_cap(cap);
     }
 
-    /// Weighs a refusal of `scopes[0]` that lasts until `announced`. No guess outlasts it.
-    pub(super) fn refused(&mut self, call: CallId, scopes: &[Scope], announced: Time, now: Time) {
-        for &[narrow, wide] in scopes.array_windows() {
+    /// Weighs a refusal that lasts until `announced`, of the first of these scopes and labels.
+    /// No guess outlasts it.
+    pub(super) fn refused(
+        &mut self,
+        call: CallId,
+        scopes: &[Scope],
+        labels: &[Label],
+        announced: Time,
+        now: Time,
+    ) {
+        for (place, &[narrow, wide]) in scopes.array_windows().enumerate() {
             if self.by_scope.get(&wide, now).is_none() {
                 if !self.by_scope.has_room(now) {
                     return;
@@ -85,39 +114,43 @@ impl Guesses {
                 self.by_scope.insert(wide, Suspicion::default());
             }
             let suspicion = self.by_scope.get_or_insert(wide, Suspicion::default);
-            let is_new = suspicion.note(narrow, now);
-            let several = suspicion.several_close_together(now);
+            let is_new = suspicion.note(Refused { scope: narrow, at: now, until: announced });
+            let several = suspicion.several_together(announced, now);
             let pause = match &mut suspicion.guess {
                 None if several => FIRST_PAUSE,
-                Some(guess) if guess.probe == Some(call) && is_new => {
+                Some(guess) if guess.probes.contains(&call) && is_new => {
                     (guess.pause * 2).min(LONGEST_PAUSE)
                 }
                 // A chat that was refused before proves nothing about the others.
-                Some(guess) if guess.probe == Some(call) => {
-                    *guess = Guess { until: now, probe: None, ..*guess };
+                Some(guess) if guess.probes.contains(&call) => {
+                    guess.freeze.until = now;
                     return;
                 }
                 _ => return,
             };
-            suspicion.guess = Some(Guess { pause, until: announced.min(now + pause), probe: None });
+            let label = labels.get(place + 1).cloned().unwrap_or_default();
+            let freeze =
+                Freeze { scope: wide, until: announced.min(now + pause), long: false, label };
+            suspicion.guess = Some(Guess { freeze, pause, probes: Vec::new() });
         }
     }
 
-    /// The guess on one of these scopes that keeps a call from going, and its end.
-    pub(super) fn covering(&self, scopes: &[Scope], now: Time) -> Option<(Scope, Time)> {
-        scopes.iter().find_map(|scope| {
-            let guess = self.by_scope.get(scope, now)?.guess.as_ref()?;
-            (guess.until > now).then_some((*scope, guess.until))
-        })
+    /// The guess on one of these scopes that keeps a call from going.
+    pub(super) fn covering(&self, scopes: &[Scope], now: Time) -> Option<&Guess> {
+        let mut guesses =
+            scopes.iter().filter_map(|scope| self.by_scope.get(scope, now)?.guess.as_ref());
+        guesses.find(|guess| guess.freeze.until > now)
     }
 
-    /// A call leaves. If a guess on its scopes has run out, this call is the probe.
+    /// A call leaves. If a guess on its scopes has run out, this call is a probe.
     pub(super) fn departed(&mut self, call: CallId, scopes: &[Scope], now: Time) {
         for scope in scopes {
             if self.by_scope.get(scope, now).is_some()
                 && let Some(Suspicion { guess: Some(guess), .. }) = self.by_scope.get_mut(scope)
             {
-                *guess = Guess { until: now + PROBE_PATIENCE, probe: Some(call), ..*guess };
+                guess.freeze.until = now + PROBE_PATIENCE;
+                guess.probes.drain(..guess.probes.len().saturating_sub(REMEMBERED_PROBES));
+                guess.probes.push(call);
             }
         }
     }
@@ -126,9 +159,17 @@ impl Guesses {
     pub(super) fn passed(&mut self, call: CallId, scopes: &[Scope], now: Time) {
         for scope in scopes {
             let guess = self.by_scope.get(scope, now).and_then(|it| it.guess.as_ref());
-            if guess.is_some_and(|guess| guess.probe == Some(call)) {
-                self.by_scope.remove(scope);
+            if guess.is_some_and(|guess| guess.probes.contains(&call)) {
+                self.lift(*scope);
             }
         }
+    }
+
+    pub(super) fn lift(&mut self, scope: Scope) {
+        self.by_scope.remove(&scope);
+    }
+
+    pub(super) fn list(&self, now: Time) -> impl Iterator<Item = &Freeze> {
+        self.by_scope.values(now).filter_map(|it| Some(&it.guess.as_ref()?.freeze))
     }
 }

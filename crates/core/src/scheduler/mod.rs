@@ -247,18 +247,22 @@ impl Scheduler {
         self.run(now);
     }
 
-    /// The announced freezes that are in force, in no set order.
+    /// The freezes that are in force, announced or guessed, in no set order.
     pub fn freezes(&self, now: Time) -> impl Iterator<Item = &Freeze> {
-        self.freezes.list(now).filter(move |freeze| freeze.until > now)
+        self.freezes
+            .list(now)
+            .chain(self.guesses.list(now))
+            .filter(move |freeze| freeze.until > now)
     }
 
     /// Ends a freeze early, on an operator's word.
     pub fn lift(&mut self, scope: Scope, now: Time) {
         if self.freezes.lift(scope).is_some() {
             self.actions.push_back(Action::Record(Record::Lifted(scope)));
-            self.gates.open(Obstacle::Freeze(scope), now);
-            self.run(now);
         }
+        self.guesses.lift(scope);
+        self.gates.open(Obstacle::Freeze(scope), now);
+        self.run(now);
     }
 
     /// The next thing for the driver to do.

@@ -286,6 +286,53 @@ fn several_refusals_pause_the_bot_until_one_probe_passes() {
 }
 
 #[test]
+fn a_slow_probe_still_ends_the_guess() {
+    let mut rig = Rig::with_three_chats_refused();
+    rig.round_trip = Some(5_000);
+    let calls = ["d", "e", "f", "g"].map(|name| rig.offer(message(name)));
+    rig.run_until(9_000);
+    assert_eq!(calls.map(|call| rig.times(call)), [[2_500], [4_500], [6_500], [7_500]]);
+}
+
+#[test]
+fn an_operator_sees_a_guess_and_can_lift_it() {
+    let mut rig = Rig::with_three_chats_refused();
+    let (call, sends) = (rig.offer(message("d")), message("d").scopes[1]);
+    assert!(rig.scheduler.freezes(rig.now).any(|freeze| freeze.scope == sends));
+    rig.scheduler.lift(sends, rig.now);
+    rig.act();
+    assert_eq!(rig.times(call), [500]);
+}
+
+#[test]
+fn waits_that_end_together_pause_the_bot_however_far_apart_they_came() {
+    for (waits, paused) in [([3_600, 3_500, 3_400], true), ([3_600; 3], false)] {
+        let mut rig = Rig::new(None);
+        for (n, wait) in (0..).zip(waits) {
+            rig.run_until(n * 100_000);
+            let call = rig.offer(message(n));
+            _ = rig.answer(call, pause(wait));
+        }
+        let hasty = rig.offer(with(message("d"), |call| call.hold = ms(1_000)));
+        rig.run_until(200_500);
+        assert_eq!(rig.refused.contains_key(&hasty), paused);
+    }
+}
+
+#[test]
+fn calls_that_wait_through_a_reload_go_by_the_new_rule() {
+    let mut rig = Rig::new(Some(0));
+    (0..4).for_each(|_| _ = rig.offer(message("a")));
+    rig.run_until(500);
+    rig.offer(with(message("a"), |call| {
+        (call.charges[0].rule, call.charges[0].edition) = (Rule::window(1, ms(5_000)), 1);
+    }));
+    rig.run_until(60_000);
+    let times: Vec<_> = rig.sent.iter().map(|(_, time)| *time).collect();
+    assert_eq!(times, [0, 5_000, 10_000, 15_000, 20_000]);
+}
+
+#[test]
 fn a_refused_probe_doubles_the_guess() {
     let mut rig = Rig::with_three_chats_refused();
     let [probe, other] = ["d", "e"].map(|name| rig.offer(message(name)));

@@ -10,8 +10,29 @@ use super::{Fields, Keep};
 pub(super) fn read(json: &[u8], keep: Keep<'_>, fields: &mut Fields) {
     // A stray byte in the text of a message must not hide the fields after it.
     let json = String::from_utf8_lossy(json);
-    // The members before a break have been added by then.
-    _ = serde_json::Deserializer::from_str(&json).deserialize_map(Members { keep, fields });
+    // The members before a break have been added by the time that it is found.
+    let mut read =
+        |json| serde_json::Deserializer::from_str(json).deserialize_map(Members { keep, fields });
+    let mended;
+    if read(&json).is_err() {
+        mended = mend(&json);
+        _ = read(&mended);
+    }
+}
+
+/// Telegram takes raw line breaks and unknown escapes in strings, and shell scripts send them.
+fn mend(json: &str) -> String {
+    let mut escaped = false;
+    let mended = json.chars().map(|c| {
+        let is_unknown_escape = escaped && !r#""\/bfnrtu"#.contains(c);
+        escaped = !escaped && c == '\\';
+        match c {
+            _ if is_unknown_escape => '/',
+            '\0'..' ' => ' ',
+            _ => c,
+        }
+    });
+    mended.collect()
 }
 
 struct Members<'a> {

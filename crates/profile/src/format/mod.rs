@@ -18,6 +18,7 @@ pub(crate) use self::key::{KeySpec, Source};
 pub(crate) use self::pattern::Pattern;
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
 pub(crate) use self::template::{Blanks, Replies};
+use crate::Span;
 
 /// The version of the format that this build reads.
 pub(crate) const VERSION: i64 = 1;
@@ -40,7 +41,7 @@ pub(crate) struct Spec {
     pub(crate) label: Option<String>,
     #[serde(default)]
     pub(crate) cautious: bool,
-    #[serde(default = "five_minutes", with = "humantime_serde")]
+    #[serde(default = "five_minutes", deserialize_with = "Span::read")]
     pub(crate) hold: Duration,
     #[serde(default)]
     pub(crate) retry: RetrySpec,
@@ -64,11 +65,9 @@ pub(crate) struct Spec {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RetrySpec {
     pub(crate) repeats: Option<u32>,
-    #[serde(with = "humantime_serde")]
-    pub(crate) backoff: Option<Duration>,
-    pub(crate) jitter: Option<[humantime_serde::Serde<Duration>; 2]>,
-    #[serde(with = "humantime_serde")]
-    pub(crate) longest_pause: Option<Duration>,
+    pub(crate) backoff: Option<Span>,
+    pub(crate) jitter: Option<[Span; 2]>,
+    pub(crate) longest_pause: Option<Span>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -79,7 +78,7 @@ pub(crate) struct LimitSpec {
     #[serde(default)]
     pub(crate) when: When,
     pub(crate) count: NonZeroU32,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) window: Duration,
     pub(crate) burst: Option<NonZeroU32>,
 }
@@ -128,7 +127,7 @@ pub(crate) struct FileSpec {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ClientSpec {
     pub(crate) when: When,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "Span::read")]
     pub(crate) hold: Duration,
 }
 

@@ -42,6 +42,7 @@ fn a_field_is_found_however_it_is_written() {
         (JSON, br#"{"chat": 7, "chat": 8}"#),
         (JSON, br#"{"chat": 7, "text": broken"#),
         (JSON, b"{\"text\": \"\xff\", \"chat\": 7}"),
+        (JSON, b"{\"text\": \"two\nlines\\. \\\\\", \"chat\": 7}"),
         ("Application/JSON; charset=utf-8", br#"{"chat": 7}"#),
         (FORM, b"text=chat%3D8&ch%61t=%37&chat=8"),
         (MULTIPART, after_file.as_bytes()),

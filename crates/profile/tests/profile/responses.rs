@@ -39,13 +39,13 @@ fn the_longest_wait_that_a_response_names_counts() {
 #[test]
 fn a_response_can_name_a_wider_scope() {
     let (narrow, wide) = (pause("1", ""), pause("1", "the global limit"));
-    assert_eq!((narrow.scope, narrow.label.scope.as_str()), (0, "room"));
-    assert_eq!((wide.scope, wide.label.scope.as_str()), (1, "everything"));
+    assert_eq!((narrow.scope, narrow.labels[0].scope.as_str()), (0, "room"));
+    assert_eq!((wide.scope, wide.labels[0].scope.as_str()), (1, "everything"));
 }
 
 #[test]
 fn a_label_leaves_secrets_out() {
-    let label = pause("1", "").label;
+    let label = pause("1", "").labels.remove(0);
     assert_eq!(label.key, "7");
     assert!(!format!("{label:?}").contains("s3cret"));
 }

@@ -105,7 +105,7 @@ impl Exchange<'_> {
             let turn = tokio::select! {
                 biased;
                 () = caller.closed() => {
-                    impatience.note(&self.call, accepted.elapsed());
+                    impatience.note_waiting(&self.call, accepted.elapsed());
                     return None;
                 }
                 turn = ticket.turn() => turn,
@@ -122,6 +122,9 @@ impl Exchange<'_> {
                 () = pacer.closing(), if self.call.streams() => return Some(own::closing(self.setup)),
             };
             self.log(&outcome, result.as_ref().err(), waited);
+            if caller.is_closed() {
+                impatience.note_in_flight(&self.call);
+            }
             let had_no_effect = outcome == Outcome::NotSent;
             let paused = matches!(outcome, Outcome::Paused(_));
             in_doubt |= outcome == Outcome::Unknown && self.options.at_least_once;
@@ -201,7 +204,7 @@ impl Exchange<'_> {
         match (outcome, failure) {
             (_, Some(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),
             (Outcome::Paused(pause), _) => {
-                let (scope, key) = (&pause.label.scope, &pause.label.key);
+                let (scope, key) = pause.labels.first().map(|it| (&it.scope, &it.key)).unzip();
                 let wait_s = pause.wait.map(|wait| wait.as_secs_f64());
                 tracing::warn!(
                     platform,

@@ -11,14 +11,13 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_millis(200);
 /// Notices callers that give up before their hold is over, and says once what to change.
 #[derive(Debug, Default)]
 pub(super) struct Impatience {
-    hang_ups: AtomicU32,
+    waiting: AtomicU32,
+    in_flight: AtomicU32,
 }
 
 impl Impatience {
-    pub(super) fn note(&self, call: &Classified<'_>, waited: Duration) {
-        if waited < SHORTEST_TIMEOUT
-            || self.hang_ups.fetch_add(1, Ordering::Relaxed) != KEEPS_HAPPENING - 1
-        {
+    pub(super) fn note_waiting(&self, call: &Classified<'_>, waited: Duration) {
+        if waited < SHORTEST_TIMEOUT || !is_time_to_say(&self.waiting) {
             return;
         }
         let seconds = waited.as_secs_f64();
@@ -31,4 +30,19 @@ impl Impatience {
              gets a 429 in time",
         );
     }
+
+    pub(super) fn note_in_flight(&self, call: &Classified<'_>) {
+        if is_time_to_say(&self.in_flight) {
+            tracing::warn!(
+                bot = call.bot_label(),
+                route = call.route(),
+                "callers keep hanging up after their calls went out, so a retry of theirs would \
+                 be a duplicate: raise the client's read timeout to cover uploads and slow replies",
+            );
+        }
+    }
+}
+
+fn is_time_to_say(hang_ups: &AtomicU32) -> bool {
+    hang_ups.fetch_add(1, Ordering::Relaxed) == KEEPS_HAPPENING - 1
 }

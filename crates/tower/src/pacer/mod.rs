@@ -95,7 +95,7 @@ impl Pacer {
         self.0.clock.now()
     }
 
-    /// The announced freezes that are in force, in the order of their labels.
+    /// The freezes that are in force, in the order of their labels.
     pub fn freezes(&self) -> Vec<Freeze> {
         let mut freezes = Vec::new();
         for shard in &self.0.shards {

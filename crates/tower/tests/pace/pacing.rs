@@ -49,6 +49,14 @@ async fn a_long_queue_in_one_chat_delays_no_other_and_its_overflow_is_refused_at
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_purge_in_one_chat_delays_no_other() {
+    let rig = Rig::new();
+    let delete = |id| rig.call("deleteMessage", json!({ "chat_id": -7, "message_id": id }));
+    let _purge: Vec<_> = (0..500).map(delete).collect();
+    assert!(rig.text(2, "b").await.unwrap().at < 0.2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_broadcast_runs_close_to_thirty_a_second_and_never_over() {
     let rig = Rig::new();
     all((1..=600).map(|chat| rig.text(chat, "news"))).await;
