@@ -20,7 +20,7 @@ pub(super) fn read(json: &[u8], keep: Keep<'_>, fields: &mut Fields) {
     }
 }
 
-/// Telegram takes raw line breaks and unknown escapes in strings, and shell scripts send them.
+/// Some platforms take raw line breaks and unknown escapes in strings, and shell scripts send them.
 fn mend(json: &str) -> String {
     let mut escaped = false;
     let mended = json.chars().map(|c| {
