@@ -95,7 +95,7 @@ pub(crate) struct SandboxFlags {
     /// The mean of a further, exponentially distributed delay each way
     #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME")]
     pub(crate) jitter: Option<Span>,
-    /// A TOML config file, of which the [sandbox] table is read
+    /// A TOML config file, of which the `sandbox` table is read
     #[arg(long, env = "BOTPACE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
 }
