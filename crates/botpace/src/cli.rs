@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::admin::Selection;
 use crate::listener::Address;
 use crate::logging::LogFormat;
+use crate::sandbox::Speed;
 
 /// Keeps chat bots within their platform's limits.
 #[derive(Parser)]
@@ -21,24 +22,26 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run the gateway. Bots use its address as their base URL
     Serve(ServeFlags),
+    /// Enforce a profile's limits in front of your own API
+    Guard(GuardFlags),
     /// Imitate a platform, limits included, to test a bot without a token
     Sandbox(SandboxFlags),
-    /// Check a config or a profile, and show what the gateway would run with
+    /// Check a config or a profile, and show what a gateway or a guard would run with
     Check(CheckFlags),
     /// List or print the built-in profiles
     #[command(subcommand)]
     Profile(ProfileCommand),
-    /// List or lift the pauses that platforms have announced
+    /// List or lift the pauses that platforms have announced, or a guard's penalties
     Freezes(FreezesFlags),
 }
 
-/// What leads a command to one gateway.
+/// What leads a command to one gateway or guard.
 #[derive(Args)]
 pub(crate) struct InstanceFlags {
     /// A TOML config file
     #[arg(long, global = true, env = "BOTPACE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// Where freezes and long windows are kept [default: botpace/gateway in your state directory]
+    /// Where freezes and long windows are kept [default: under botpace/ in your state directory]
     #[arg(long, global = true, env = "BOTPACE_DATA_DIR", value_name = "DIR")]
     pub(crate) data_dir: Option<PathBuf>,
     /// The bearer token of the admin API, which needs one off loopback
@@ -52,14 +55,27 @@ pub(crate) struct InstanceFlags {
     pub(crate) admin_token: Option<String>,
 }
 
+/// What a gateway and a guard both take.
 #[derive(Args)]
-pub(crate) struct ServeFlags {
-    /// Where bots connect. Port 0 picks a free port [default: 127.0.0.1:8480]
+pub(crate) struct DaemonFlags {
+    /// Where callers connect. Port 0 picks a free port [default: 127.0.0.1:8480; for a guard, 8470]
     #[arg(long, env = "BOTPACE_LISTEN", value_name = "ADDR")]
     pub(crate) listen: Option<Address>,
-    /// Where the admin API listens [default: 127.0.0.1:8481]
+    /// Where the admin API listens [default: 127.0.0.1:8481; for a guard, 8471]
     #[arg(long, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
     pub(crate) admin_listen: Option<Address>,
+    /// A PEM file of certificate authorities to trust besides the system's
+    #[arg(long, env = "BOTPACE_CA_FILE", value_name = "FILE")]
+    pub(crate) ca_file: Option<PathBuf>,
+    /// How the log on stderr is written. BOTPACE_LOG sets its level [default: text]
+    #[arg(long, env = "BOTPACE_LOG_FORMAT", value_name = "FORMAT")]
+    pub(crate) log_format: Option<LogFormat>,
+    #[command(flatten)]
+    pub(crate) instance: InstanceFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct ServeFlags {
     /// Send a platform's calls to this URL instead, such as telegram=http://127.0.0.1:8081
     #[arg(
         long,
@@ -71,14 +87,20 @@ pub(crate) struct ServeFlags {
     /// Reach upstreams through this http:// or socks5:// proxy [default: HTTPS_PROXY and the like]
     #[arg(long, env = "BOTPACE_PROXY", value_name = "URL", hide_env_values = true)]
     pub(crate) proxy: Option<String>,
-    /// A PEM file of certificate authorities to trust besides the system's
-    #[arg(long, env = "BOTPACE_CA_FILE", value_name = "FILE")]
-    pub(crate) ca_file: Option<PathBuf>,
-    /// How the log on stderr is written. BOTPACE_LOG sets its level [default: text]
-    #[arg(long, env = "BOTPACE_LOG_FORMAT", value_name = "FORMAT")]
-    pub(crate) log_format: Option<LogFormat>,
     #[command(flatten)]
-    pub(crate) instance: InstanceFlags,
+    pub(crate) daemon: DaemonFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct GuardFlags {
+    /// The limits to enforce: a built-in profile, or your own file
+    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
+    pub(crate) profile: Option<String>,
+    /// Your API, such as http://127.0.0.1:3000
+    #[arg(long, env = "BOTPACE_UPSTREAM", value_name = "URL")]
+    pub(crate) upstream: Option<String>,
+    #[command(flatten)]
+    pub(crate) daemon: DaemonFlags,
 }
 
 #[derive(Args)]
@@ -95,6 +117,9 @@ pub(crate) struct SandboxFlags {
     /// The mean of a further, exponentially distributed delay each way
     #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME")]
     pub(crate) jitter: Option<Span>,
+    /// How fast the sandbox's clock runs: 3600 is an hour a second, and 0 stops it [default: 1]
+    #[arg(long, env = "BOTPACE_SPEED", value_name = "FACTOR")]
+    pub(crate) speed: Option<Speed>,
     /// A TOML config file, of which the `sandbox` table is read
     #[arg(long, env = "BOTPACE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
@@ -102,7 +127,7 @@ pub(crate) struct SandboxFlags {
 
 #[derive(Args)]
 pub(crate) struct CheckFlags {
-    /// Check this profile instead of a gateway's config
+    /// Check this profile, as a guard would run it
     #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
     pub(crate) profile: Option<String>,
     #[command(flatten)]
@@ -124,7 +149,10 @@ pub(crate) enum ProfileCommand {
 pub(crate) struct FreezesFlags {
     #[command(subcommand)]
     pub(crate) command: FreezesCommand,
-    /// The gateway's admin address [default: the one recorded in the data directory]
+    /// Work on the guard that enforces this profile, and not on the gateway
+    #[arg(long, global = true, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
+    pub(crate) profile: Option<String>,
+    /// Its admin address [default: the one recorded in the data directory]
     #[arg(long, global = true, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
     pub(crate) admin_listen: Option<Address>,
     /// Print JSON

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use botpace_store::Sqlite;
-use botpace_tower::Pacer;
+use botpace_tower::{BoxError, Pacer, Warden};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
@@ -35,10 +35,10 @@ pub(crate) enum Claim {
     Taken(Option<Holder>),
 }
 
-pub(crate) fn default_path() -> Result<PathBuf> {
+pub(crate) fn default_path(name: &str) -> Result<PathBuf> {
     let base =
         etcetera::choose_base_strategy().context("there is no home directory: pass --data-dir")?;
-    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace/gateway"))
+    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace").join(name))
 }
 
 pub(crate) fn has_database(path: &Path) -> bool {
@@ -60,8 +60,17 @@ impl DataDir {
 
     /// A pacer that carries on from what the directory holds.
     pub(crate) fn pacer(&self) -> Result<Pacer> {
+        self.open(Pacer::with_journal)
+    }
+
+    /// A warden that carries on from what the directory holds.
+    pub(crate) fn warden(&self) -> Result<Warden> {
+        self.open(Warden::with_journal)
+    }
+
+    fn open<T>(&self, take_over: fn(Sqlite) -> Result<T, BoxError>) -> Result<T> {
         let path = self.path.join(DATABASE);
-        let opened = Sqlite::open(&path).map_err(Into::into).and_then(Pacer::with_journal);
+        let opened = Sqlite::open(&path).map_err(Into::into).and_then(take_over);
         opened
             .map_err(anyhow::Error::from_boxed)
             .with_context(|| format!("cannot open {}", path.display()))

@@ -68,6 +68,10 @@ impl TryFrom<String> for Address {
 
 pub(crate) type Inbound = Request<TimedBody>;
 
+/// The other end of the connection, in each request's extensions.
+#[derive(Clone, Copy)]
+pub(crate) struct Peer(pub(crate) SocketAddr);
+
 /// What a listener serves.
 pub(crate) trait Site: Clone + Send + Sync + 'static {
     type Body: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static;
@@ -118,8 +122,14 @@ impl Listener {
         let (served, refused) = (TaskTracker::new(), TaskTracker::new());
         while let Some(accepted) = stop.run_until_cancelled(self.socket.accept()).await {
             match accepted {
-                Ok((stream, _)) if served.len() < cap => {
-                    served.spawn(converse(stream, site.clone(), timeouts, stop.clone()));
+                Ok((stream, peer)) if served.len() < cap => {
+                    served.spawn(converse(
+                        stream,
+                        Peer(peer),
+                        site.clone(),
+                        timeouts,
+                        stop.clone(),
+                    ));
                 }
                 Ok((stream, _)) => {
                     self.turned_away.fetch_add(1, Ordering::Relaxed);
@@ -139,16 +149,23 @@ impl Listener {
     }
 }
 
-async fn converse(stream: TcpStream, site: impl Site, timeouts: Timeouts, stop: CancellationToken) {
+async fn converse(
+    stream: TcpStream,
+    peer: Peer,
+    site: impl Site,
+    timeouts: Timeouts,
+    stop: CancellationToken,
+) {
     _ = stream.set_nodelay(true);
-    let service = service_fn(|request: Request<Incoming>| {
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(peer);
         let response =
             site.clone().respond(request.map(|body| TimedBody::new(timeouts.body, body)));
         async { Ok::<_, Infallible>(response.await) }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(timeouts.idle).max_buf_size(LARGEST_HEAD);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         _ = connection.await;

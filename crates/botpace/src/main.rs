@@ -4,8 +4,10 @@ mod admin;
 mod cli;
 mod commands;
 mod config;
+mod daemon;
 mod data_dir;
 mod gateway;
+mod guard;
 mod listener;
 mod logging;
 mod sandbox;
@@ -24,8 +26,9 @@ use crate::cli::{Cli, Command};
 async fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(flags) => commands::serve::run(&flags).await,
+        Command::Guard(flags) => commands::guard::run(&flags).await,
         Command::Sandbox(flags) => commands::sandbox::run(flags).await,
-        Command::Check(flags) => commands::check::run(&flags),
+        Command::Check(flags) => commands::check::run(flags),
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,
     };

@@ -1,29 +1,35 @@
-//! The engine of botpace: it decides when a call may leave.
+//! The engine of botpace: it decides when a call may leave, and whether one may come in.
 //!
 //! Nothing here reads a clock, does I/O or knows a platform. Events go in with the current
 //! [`Time`], and actions come out, so a test can replay a day of traffic from a seed.
 //!
-//! - The [`Ledger`] counts what each limit has spent.
-//! - The [`Scheduler`] orders the waiting calls, asks the ledger for each, honours the pauses that
-//!   a platform announces and decides what is repeated.
+//! - The [`Scheduler`] orders a sender's waiting calls, honours the pauses that a platform announces
+//!   and decides what is repeated.
+//! - The [`Ledger`] tells it when each call fits its limits.
+//! - The [`Enforcer`] is the other end: it refuses and punishes calls that do not fit.
 //!
 //! ```
 //! use std::time::Duration;
-//! use botpace_core::{Charge, Key, Ledger, LimitId, Rule, Time, Verdict};
+//! use botpace_core::{Charge, Decision, Enforcer, Key, Label, LimitId, Rule, Time};
 //!
 //! let chat = Key::of_bot(["a token"]).child(["chat", "42"]);
 //! let once_a_second = Rule::window(1, Duration::from_secs(1));
-//! let charges = [Charge::new(LimitId::named("chat"), chat, once_a_second, 1)];
+//! let tolls = [Charge::new(LimitId::named("chat"), chat, once_a_second, 1).into()];
 //!
-//! let mut ledger = Ledger::new(1_000);
-//! assert_eq!(ledger.admit(&charges, Time::EPOCH), Verdict::Now);
+//! let mut enforcer = Enforcer::new(1_000, 7);
+//! let mut call = || enforcer.admit(&tolls, |_| Label::default(), Time::EPOCH);
+//! assert!(matches!(call().decision, Decision::Pass(_)));
 //!
-//! let Verdict::Later(wait) = ledger.admit(&charges, Time::EPOCH) else { unreachable!() };
-//! assert_eq!(wait.until, Time::EPOCH + Duration::from_secs(1));
+//! let second = call();
+//! assert_eq!(second.decision, Decision::Later);
+//! assert_eq!(second.standings[0].fits_at, Time::EPOCH + Duration::from_secs(1));
 //! ```
 
+mod aliases;
+mod enforcer;
 mod key;
 mod ledger;
+mod meters;
 mod record;
 mod rule;
 mod scheduler;
@@ -31,10 +37,11 @@ mod table;
 mod time;
 mod timers;
 
+pub use enforcer::{Decision, Enforcer, Receipt, Ruling, Sanction, Standing, Toll};
 pub use key::{ClassId, Counter, Key, LimitId, Scope};
 pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Verdict};
-pub use record::{Alias, Freeze, Label, Record, Spend};
-pub use rule::{Charge, Charges, Rule};
+pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
+pub use rule::{Charge, Charges, Counts, Rule};
 pub use scheduler::{
     Action, Call, CallId, Cap, Caps, Cause, Caution, Lane, Next, Outcome, Pause, Refusal,
     RetryPolicy, Scheduler,

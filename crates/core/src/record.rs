@@ -1,6 +1,6 @@
 //! What must outlive the process.
 
-use crate::{Charge, Key, LeaseId, Scope, Time};
+use crate::{Charge, Counter, Key, LeaseId, LimitId, Scope, Time};
 
 /// One change for a journal to store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -8,14 +8,18 @@ use crate::{Charge, Key, LeaseId, Scope, Time};
 pub enum Record {
     /// A charge on a long limit. It replaces an earlier one with the same lease and limit.
     Spent(Spend),
-    /// The call with this lease never left: forget its charges.
-    Released(LeaseId),
+    /// The call with this lease never left, or does not count: forget its charge on this limit.
+    Released(LeaseId, LimitId),
     /// A platform announced a pause. It replaces an earlier one with the same scope.
     Frozen(Freeze),
     /// An operator lifted a pause.
     Lifted(Scope),
     /// A reply showed that two keys are one chat.
     Aliased(Alias),
+    /// A caller earned a pause. It replaces an earlier one on the same counter.
+    Penalised(Penalty),
+    /// An operator lifted a penalty: forget it, and its counter's charges under any of its names.
+    Pardoned(Counter),
 }
 
 /// A charge that was made.
@@ -44,14 +48,29 @@ pub struct Freeze {
     pub label: Label,
 }
 
-/// A scope in words. It holds no secret.
+/// A pause that a caller earned by crossing a limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Penalty {
+    /// What it crossed.
+    pub counter: Counter,
+    /// How far up the ladder it is, from 0.
+    pub step: u8,
+    /// When the pause ends.
+    pub until: Time,
+    /// When its step can be forgotten.
+    pub kept_until: Time,
+    /// The counter, for people.
+    pub label: Label,
+}
+
+/// A scope or a counter in words. It holds no secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label {
     /// The platform's name.
     pub platform: String,
     /// The bot's public id or fingerprint.
     pub bot: String,
-    /// The scope's name in the profile.
+    /// The name of the scope or the limit in the profile.
     pub scope: String,
     /// The chat or method, or nothing for the whole bot.
     pub key: String,

@@ -95,6 +95,8 @@ pub struct Charge {
     pub rule: Rule,
     /// How many units it takes.
     pub cost: u32,
+    /// Which calls pay it.
+    pub counts: Counts,
     /// Greater for a rule that was loaded later. A call that has waited since before a reload
     /// brings the old rule, and is counted under the new one.
     pub edition: u32,
@@ -103,8 +105,25 @@ pub struct Charge {
 impl Charge {
     /// A charge of `cost` units to `limit`, for `key`.
     pub fn new(limit: LimitId, key: Key, rule: Rule, cost: u32) -> Self {
-        Self { counter: Counter { limit, key }, rule, cost, edition: 0 }
+        Self { counter: Counter { limit, key }, rule, cost, counts: Counts::Admissions, edition: 0 }
     }
+
+    pub(crate) fn never_fits(&self) -> bool {
+        self.cost > self.rule.capacity()
+    }
+}
+
+/// Which calls a limit counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Counts {
+    /// Those that are let in.
+    #[default]
+    Admissions,
+    /// Those that are let in and succeed. One that is under way counts until it fails.
+    Successes,
+    /// Refused ones too.
+    Attempts,
 }
 
 /// All that one call costs. No two of its charges name the same counter.

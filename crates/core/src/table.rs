@@ -39,6 +39,10 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
         self.cap = cap;
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// Whether another key fits. Ask before adding one: this is what sweeps.
     pub(crate) fn has_room(&mut self, now: Time) -> bool {
         let len = self.entries.len();

@@ -7,6 +7,9 @@
 //! # Ok::<(), botpace_profile::Mistake>(())
 //! ```
 
+mod pachca;
+mod parts;
+mod reasonspace;
 mod telegram;
 
 use botpace_profile::{Document, Imitation};
@@ -24,7 +27,7 @@ pub const DEFAULT: Platform = telegram::PLATFORM;
 
 /// Every platform that comes with botpace.
 pub fn all() -> impl Iterator<Item = Platform> {
-    [telegram::PLATFORM].into_iter()
+    [telegram::PLATFORM, pachca::PLATFORM, reasonspace::PLATFORM].into_iter()
 }
 
 /// The platform with this name.

@@ -1,9 +1,14 @@
 //! What a profile's shape cannot say: that its names refer to something, and its numbers are sane.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use crate::document::{Flaw, no_such};
-use crate::format::{Cost, LimitSpec, Meaning, Named, RouteSpec, Spec, VERSION, WaitSource, When};
+use crate::format::{
+    Cost, KeySpec, LimitSpec, Meaning, Named, RouteSpec, Source, Spec, Template, VERSION,
+    WaitSource, When,
+};
+use crate::reply::BLANKS;
 
 /// A window keeps eight bytes for each unit that it counts.
 const LARGEST_COUNT: u32 = 10_000_000;
@@ -17,14 +22,23 @@ pub(crate) fn check_version(table: &toml::Table) -> Checked {
 }
 
 pub(crate) fn check(spec: &Spec) -> Checked {
-    require(!spec.origins.is_empty(), &["origins"], "at least one origin is needed")?;
-    refer(&spec.keys, "key", &["bot"], &spec.bot)?;
+    check_bot(spec, &["bot"], &spec.bot)?;
     refer(&spec.keys, "key", &["label"], &spec.label)?;
     let label = spec.label.as_ref().and_then(|name| spec.keys.get(name));
     require(label.is_none_or(|key| !key.secret), &["label"], "a secret cannot be a label")?;
     let jitter_rises = spec.retry.jitter.is_none_or(|[least, most]| least.0 <= most.0);
     require(jitter_rises, &["retry", "jitter"], "the shorter time goes first")?;
 
+    check_reply_name(spec, &["failure", "reply"], spec.failure.reply.as_ref())?;
+
+    for (name, key) in &spec.keys {
+        check_key(spec, name, key)?;
+    }
+    for (name, reply) in &spec.replies {
+        for (key, template) in reply.templates() {
+            check_blanks(&["replies", name, key], template, &BLANKS)?;
+        }
+    }
     for (name, route) in &spec.routes {
         check_route(spec, name, route)?;
     }
@@ -42,7 +56,8 @@ pub(crate) fn check(spec: &Spec) -> Checked {
         let uses_match = response.wait.iter().any(|source| matches!(source, WaitSource::Match));
         require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
         let pauses = matches!(response.means, Meaning::Pause | Meaning::PauseUnrepeated);
-        require(pauses || response.wait.is_empty(), &at("wait"), "only a pause has a wait")?;
+        let waits = !response.wait.is_empty() || response.default_wait.is_some();
+        require(pauses || !waits, &at("wait"), "only a pause has a wait")?;
     }
     for (name, file) in &spec.files {
         check_when(spec, &["files", name], &file.when)?;
@@ -53,10 +68,37 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     Ok(())
 }
 
+fn check_bot(spec: &Spec, path: &[&str], keys: &[String]) -> Checked {
+    refer(&spec.keys, "key", path, keys)?;
+    let is_of_caller = keys.iter().filter_map(|key| spec.keys.get(key)).any(KeySpec::is_of_caller);
+    require(
+        !is_of_caller,
+        path,
+        "name the token here, and an identity or address in a limit's `per`",
+    )
+}
+
+fn check_key(spec: &Spec, name: &str, key: &KeySpec) -> Checked {
+    let at = |key| ["keys", name, key];
+    refer(&spec.keys, "key", &at("within"), &key.within)?;
+    let stands_alone = !key.is_of_caller() || key.from.len() == 1;
+    require(stands_alone, &at("from"), "an identity or address must be the only source")?;
+    let endpoints = || spec.paths.iter().chain(spec.routes.values().flat_map(|route| &route.on));
+    key.from.iter().try_for_each(|source| {
+        let Source::Path(param) = source else { return Ok(()) };
+        let is_known = endpoints().any(|endpoint| endpoint.has_param(param));
+        require(is_known, &at("from"), &format!("no path has `{{{param}}}`"))
+    })
+}
+
 fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
     let at = |key| ["routes", name, key];
     check_when(spec, &["routes", name], &route.when)?;
     refer(&spec.origins, "origin", &at("origin"), &route.origin)?;
+    check_bot(spec, &at("bot"), route.bot.as_deref().unwrap_or_default())?;
+    check_reply_name(spec, &at("refusal"), route.refusal.as_ref())?;
+    check_reply_name(spec, &at("failure"), route.failure.as_ref())?;
+    refer(&spec.limits, "limit", &at("costs"), route.costs.keys())?;
     refer(&spec.keys, "key", &at("order"), &route.order)?;
     refer(&spec.keys, "key", &at("reveals"), route.reveals.keys())?;
     refer(&spec.scopes, "scope", &at("scopes"), &route.scopes)?;
@@ -69,35 +111,64 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
         let may_wait = !route.never_queued || limits.is_empty();
         require(may_wait, &at(key), "a route that is never queued cannot have limits")?;
     }
-    for (key, cost) in [("cost", &route.cost), ("cautious_cost", &route.cautious_cost)] {
+    let own_costs = route.costs.values().map(|cost| ("costs", Some(cost)));
+    let costs = [("cost", route.cost.as_ref()), ("cautious_cost", route.cautious_cost.as_ref())];
+    for (key, cost) in costs.into_iter().chain(own_costs) {
         if let Some(Cost::Key(name)) = cost {
             refer(&spec.keys, "key", &at(key), [name])?;
         }
     }
     let is_last = spec.routes.last().is_some_and(|(last, _)| last == name);
-    let reachable = "a route with no `when` takes every call, so it must be the last one";
-    require(is_last || !route.when.is_empty(), &["routes", name], reachable)
+    let reachable = "a route with no `on` or `when` takes every call, so it must be the last one";
+    require(is_last || !route.when.is_empty() || !route.on.is_empty(), &["routes", name], reachable)
 }
 
 fn check_limit(spec: &Spec, name: &str, limit: &LimitSpec) -> Checked {
     let at = |key| ["limits", name, key];
     refer(&spec.keys, "key", &at("per"), &limit.per)?;
     check_when(spec, &["limits", name], &limit.when)?;
+    check_reply_name(spec, &at("refusal"), limit.refusal.as_ref())?;
     let sane = limit.window >= Duration::from_millis(1);
     require(sane, &at("window"), "a window lasts from 1ms to 366 days")?;
-    for (key, number) in [("count", Some(limit.count)), ("burst", limit.burst)] {
-        let sane = number.is_none_or(|number| number.get() <= LARGEST_COUNT);
-        require(sane, &at(key), &format!("the most is {LARGEST_COUNT}"))?;
+    check_numbers(&["limits", name], Some(limit.count), limit.burst)?;
+    let one_penalty = limit.block.is_none() || limit.ladder.is_empty();
+    require(one_penalty, &at("block"), "a limit has a `block` or a `ladder`, not both")?;
+    for (case_name, case) in &limit.cases {
+        let path = ["limits", name, "cases", case_name];
+        check_when(spec, &path, &case.when)?;
+        check_numbers(&path, case.count, case.burst)?;
+        let differs = case.unlimited || case.count.or(case.burst).is_some();
+        require(differs, &path, "a case needs a `count`, a `burst` or `unlimited = true`")?;
     }
-    Ok(())
+    let public = spec.keys.iter().filter(|(_, key)| !key.secret).map(|(name, _)| name.as_str());
+    let blanks: Vec<_> = BLANKS.into_iter().chain(public).collect();
+    limit.message.iter().try_for_each(|message| check_blanks(&at("message"), message, &blanks))
 }
 
-/// A limit that a change adds but no route lists would silently do nothing.
+fn check_numbers(owner: &[&str], count: Option<NonZeroU32>, burst: Option<NonZeroU32>) -> Checked {
+    [("count", count), ("burst", burst)].into_iter().try_for_each(|(key, number)| {
+        let sane = number.is_none_or(|number| number.get() <= LARGEST_COUNT);
+        require(sane, &[owner, &[key]].concat(), &format!("the most is {LARGEST_COUNT}"))
+    })
+}
+
+/// A limit that no route lists would silently do nothing.
 pub(crate) fn check_in_use(spec: &Spec, name: &str) -> Checked {
-    let lists = |route: &RouteSpec| {
-        route.limits.iter().chain(route.cautious_limits.iter().flatten()).any(|it| it == name)
-    };
-    require(spec.routes.values().any(lists), &["limits", name], "no route lists this limit")
+    let is_listed = spec.routes.values().flat_map(RouteSpec::listed_limits).any(|it| it == name);
+    let is_everywhere = spec.limits.get(name).is_some_and(|limit| limit.everywhere);
+    require(is_listed || is_everywhere, &["limits", name], "no route lists this limit")
+}
+
+fn check_blanks(path: &[&str], template: &Template, known: &[&str]) -> Checked {
+    match template.blanks().find(|blank| !known.contains(blank)) {
+        Some(blank) => Err(Flaw::new(path, no_such("blank", blank, known.iter().copied()))),
+        None => Ok(()),
+    }
+}
+
+/// `refusal` has a default, so it is always there.
+fn check_reply_name(spec: &Spec, path: &[&str], name: Option<&String>) -> Checked {
+    refer(&spec.replies, "reply", path, name.filter(|name| *name != "refusal"))
 }
 
 fn check_when(spec: &Spec, owner: &[&str], when: &When) -> Checked {

@@ -1,7 +1,7 @@
 //! A platform's limits as data.
 //!
-//! A [`Profile`] is read from TOML. It turns a request into what the engine needs to pace it, a
-//! response into an outcome, and a refusal into a response in the platform's own words.
+//! A [`Profile`] is read from TOML. It turns a request into what the engine needs to pace it or
+//! to judge it, a response into an outcome, and a refusal into a response in the platform's words.
 //!
 //! ```
 //! use botpace_profile::{Document, Fields, Profile};
@@ -10,13 +10,11 @@
 //!     format = 1
 //!     name = "tiny"
 //!     as_of = "2026-12-25"
-//!     origins.api = "https://tiny.example"
-//!     paths = ["/rooms/{room}"]
 //!     bot = ["token"]
 //!     keys.token = { from = ["header:authorization"], secret = true }
 //!     keys.room = { from = ["path:room"] }
 //!     limits.room = { per = ["room"], count = 5, window = "1s" }
-//!     routes.post = { limits = ["room"], order = ["room"] }
+//!     routes.post = { on = ["POST /rooms/{room}"], limits = ["room"], order = ["room"] }
 //! "#).layer()?])?;
 //!
 //! let (head, ()) = http::Request::post("/rooms/7").body(())?.into_parts();
@@ -26,20 +24,31 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bill;
 mod body;
+mod caller;
 mod check;
-mod classify;
+mod classified;
 mod document;
 mod format;
 mod imitation;
 mod outcome;
+mod pacing;
+mod price;
 mod profile;
 mod reply;
+mod routing;
 mod span;
+mod unreadable;
+mod usage;
+mod values;
 
-pub use body::{Fields, File, Keep, Oversized};
-pub use classify::Classified;
+pub use bill::{Bill, Settlement};
+pub use body::{Fields, File, Keep};
+pub use caller::{Caller, Identity};
+pub use classified::Classified;
 pub use document::{Document, Layer, Mistake, no_such};
 pub use imitation::{Imitation, Turn, Visit};
 pub use profile::Profile;
 pub use span::Span;
+pub use unreadable::Unreadable;

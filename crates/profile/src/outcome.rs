@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
-use botpace_core::{Key, Label, Outcome, Pause};
+use botpace_core::{Label, Outcome, Pause};
 use http::response::Parts;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
@@ -13,55 +13,66 @@ use crate::format::{Meaning, ResponseSpec, WaitSource};
 use crate::{Classified, Span};
 
 const LARGEST_DECODED: u64 = 1 << 20;
-const LONGEST_LABEL: usize = 64;
 
 impl Classified<'_> {
     /// Whether a response's body matters to [`outcome`](Self::outcome) or
     /// [`aliases`](Self::aliases). If not, it can stream past unread.
     pub fn reads_body(&self, status: StatusCode) -> bool {
-        self.kinds_of(status).next().is_some()
-            || status.is_success() && self.unresolved().next().is_some()
+        self.kinds_of(status).next().is_some() || status.is_success() && self.may_reveal()
+    }
+
+    /// Whether the body of a success may show that a key of this call is another name for a chat.
+    pub fn may_reveal(&self) -> bool {
+        self.unresolved().next().is_some()
     }
 
     /// What a response means for this call.
     pub fn outcome(&self, head: &Parts, body: &[u8]) -> Outcome {
+        let last_word =
+            if head.status.is_client_error() { Outcome::Rejected } else { Outcome::Answered };
         let mut kinds = self.kinds_of(head.status).peekable();
         if kinds.peek().is_none() {
-            return Outcome::Answered;
+            return last_word;
         }
         let text = text_of(&head.headers, body);
         let found = kinds.find_map(|kind| match &kind.matches {
             Some(pattern) => Some((kind, pattern.find(&text)?)),
             None => Some((kind, "")),
         });
-        let Some((kind, matched)) = found else { return Outcome::Answered };
+        let Some((kind, matched)) = found else { return last_word };
         match kind.means {
-            Meaning::Final => Outcome::Answered,
+            Meaning::Final => last_word,
             Meaning::Unknown => Outcome::Unknown,
             Meaning::Pause | Meaning::PauseUnrepeated => {
-                let mut pause = Pause::new(longest_wait(kind, &head.headers, &text, matched));
+                let wait = longest_wait(kind, &head.headers, &text, matched);
+                let mut pause = Pause::new(wait.or(kind.default_wait.map(|span| span.0)));
                 let named = self.scopes().position(|(name, _)| Some(name) == kind.scope.as_deref());
-                pause.scope = named.unwrap_or(0);
-                pause.labels =
-                    self.scopes().skip(pause.scope).map(|(name, _)| self.label(name)).collect();
+                (pause.scope, pause.named) = (named.unwrap_or(0), named.is_some());
+                pause.labels = self
+                    .scopes()
+                    .skip(pause.scope)
+                    .map(|(name, _)| self.scope_label(name))
+                    .collect();
                 pause.repeatable = kind.means == Meaning::Pause;
                 Outcome::Paused(pause)
             }
         }
     }
 
-    /// Each name that the call used for a chat, with the chat that the response shows it to be.
-    pub fn aliases(&self, head: &Parts, body: &[u8]) -> Vec<(Key, Key)> {
-        if !head.status.is_success() || self.unresolved().next().is_none() {
-            return Vec::new();
+    /// This call as it would be with the names that its response reveals, if that reveals any.
+    pub(crate) fn revealed(&self, head: &Parts, body: &[u8]) -> Option<Self> {
+        if !head.status.is_success() || !self.may_reveal() {
+            return None;
         }
-        let json: Value = serde_json::from_str(&text_of(&head.headers, body)).unwrap_or_default();
-        let aliases = self.unresolved().filter_map(|(key, alias, pointers)| {
-            let revealed = pointers.iter().find_map(|pointer| scalar(json.pointer(pointer)?))?;
-            let revealed = self.profile.spec.keys.get(key)?.normalise(&revealed)?;
-            Some((self.bot.child([key, alias]), self.bot.child([key, &revealed])))
-        });
-        aliases.collect()
+        let json: Value = serde_json::from_str(&text_of(&head.headers, body)).ok()?;
+        let mut call = self.clone();
+        for (key, pointers) in self.unresolved() {
+            let shown = pointers.iter().find_map(|pointer| scalar(json.pointer(pointer)?));
+            if let Some(value) = shown.and_then(|shown| self.spec_of(key)?.normalise(&shown)) {
+                call.values.set(key, value);
+            }
+        }
+        Some(call)
     }
 
     fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &ResponseSpec> {
@@ -72,26 +83,16 @@ impl Classified<'_> {
     }
 
     /// The keys whose values are aliases, and where a reply would show what they stand for.
-    fn unresolved(&self) -> impl Iterator<Item = (&str, &str, &[String])> {
-        self.route.reveals.iter().filter_map(|(key, pointers)| {
-            let value = self.value(key)?;
-            let is_alias = self.profile.spec.keys.get(key)?.alias.as_ref()?.holds(Some(value));
-            is_alias.then_some((key.as_str(), value, pointers.as_slice()))
+    fn unresolved(&self) -> impl Iterator<Item = (&String, &Vec<String>)> {
+        self.route.reveals.iter().filter(|(key, _)| {
+            let alias = self.spec_of(key).and_then(|spec| spec.alias.as_ref());
+            alias.zip(self.value(key)).is_some_and(|(alias, value)| alias.holds(Some(value)))
         })
     }
 
-    fn label(&self, scope: &str) -> Label {
-        let spec = &self.profile.spec;
-        let keys =
-            spec.scopes.get(scope).into_iter().flat_map(|it| it.per.iter().chain(&it.split_by));
-        let public = keys.filter(|key| spec.keys.get(*key).is_some_and(|key| !key.secret));
-        let values: Vec<_> = public.filter_map(|key| self.value(key)).collect();
-        Label {
-            platform: spec.name.clone(),
-            bot: printable(&self.bot_label()),
-            scope: scope.to_owned(),
-            key: printable(&values.join(" ")),
-        }
+    fn scope_label(&self, name: &str) -> Label {
+        let scope = self.profile.spec.scopes.get(name);
+        self.label(name, scope.into_iter().flat_map(|it| it.per.iter().chain(&it.split_by)))
     }
 }
 
@@ -126,9 +127,4 @@ fn text_of(headers: &HeaderMap, body: &[u8]) -> String {
 
 fn scalar(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
-}
-
-/// Labels come from callers, and go to logs and terminals.
-fn printable(text: &str) -> String {
-    text.chars().filter(|c| !c.is_control()).take(LONGEST_LABEL).collect()
 }

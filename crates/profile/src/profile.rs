@@ -1,12 +1,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use botpace_core::{ClassId, LimitId, RetryPolicy, Rule};
-use matchit::Router;
+use botpace_core::{ClassId, Key, LimitId, RetryPolicy, Rule};
+use indexmap::IndexSet;
 
 use crate::check::{check, check_in_use, check_version};
 use crate::document::{Flaw, Stack, deserialize, merge};
-use crate::format::{LimitSpec, RetrySpec, Source, Spec};
+use crate::format::{KeySpec, LimitSpec, RetrySpec, RouteSpec, Spec};
+use crate::values::fingerprint;
 use crate::{Layer, Mistake};
 
 static LOADED: AtomicU32 = AtomicU32::new(1);
@@ -15,17 +16,37 @@ static LOADED: AtomicU32 = AtomicU32::new(1);
 #[derive(Debug)]
 pub struct Profile {
     pub(crate) spec: Spec,
-    /// One for each path, so that paths may overlap and the first that fits wins.
-    pub(crate) routers: Vec<Router<()>>,
+    /// In the order of `spec.routes`.
+    readings: Vec<Reading>,
+    /// What a guard makes of a request that fits no route.
+    pub(crate) unrouted: (RouteSpec, Reading),
     /// In the order of `spec.limits`.
-    pub(crate) rules: Vec<(LimitId, Rule)>,
+    limit_ids: Vec<LimitId>,
+    /// The names of the limits that apply to every call.
+    pub(crate) everywhere: Vec<String>,
     /// In the order of `spec.scopes`.
     pub(crate) classes: Vec<ClassId>,
+    /// The parent of the keys that all bots share.
+    pub(crate) everyone: Key,
     /// See [`Charge::edition`](botpace_core::Charge::edition).
     pub(crate) edition: u32,
     pub(crate) retry: Arc<RetryPolicy>,
     /// The names of the body's fields that keys are read from.
-    pub(crate) fields: Vec<String>,
+    fields: Vec<String>,
+}
+
+/// The keys that decide whether a route takes a call, and what the call pays.
+#[derive(Debug)]
+pub(crate) struct Reading {
+    pub(crate) keys: IndexSet<String>,
+    pub(crate) needs_body: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limit<'p> {
+    pub(crate) name: &'p str,
+    pub(crate) id: LimitId,
+    pub(crate) spec: &'p LimitSpec,
 }
 
 impl Profile {
@@ -52,9 +73,14 @@ impl Profile {
         self.spec.origins.iter().map(|(name, url)| (name.as_str(), url.as_str()))
     }
 
-    /// The name and the rule of each limit.
+    /// The name and the ordinary rule of each limit.
     pub fn limits(&self) -> impl Iterator<Item = (&str, Rule)> {
-        self.spec.limits.keys().zip(&self.rules).map(|(name, (_, rule))| (name.as_str(), *rule))
+        self.spec.limits.iter().map(|(name, limit)| (name.as_str(), limit.rule(None)))
+    }
+
+    /// Whether the limit with this name only counts, and refuses nothing.
+    pub fn is_shadow(&self, limit: &str) -> bool {
+        self.spec.limits.get(limit).is_some_and(|limit| limit.shadow)
     }
 
     /// The names of the keys that are read from each call.
@@ -62,15 +88,46 @@ impl Profile {
         self.spec.keys.keys().map(String::as_str)
     }
 
+    /// Whether a key is read from this part of an [`Identity`](crate::Identity).
+    pub fn reads_identity(&self, part: &str) -> bool {
+        self.spec.keys.values().any(|key| key.reads_identity(part))
+    }
+
     /// The name of one of this profile's limits.
     pub fn limit_name(&self, limit: LimitId) -> Option<&str> {
-        let place = self.rules.iter().position(|(id, _)| *id == limit)?;
+        let place = self.limit_ids.iter().position(|id| *id == limit)?;
         self.spec.limits.get_index(place).map(|(name, _)| name.as_str())
     }
 
-    /// The names of the body's fields that [`Profile::classify`] looks at.
+    /// The names of the body's fields that keys are read from.
     pub fn body_fields(&self) -> &[String] {
         &self.fields
+    }
+
+    /// The [fingerprint](crate::Classified::fingerprint) of the calls that carry this token.
+    pub fn fingerprint(&self, token: &str) -> String {
+        let key = self.spec.bot.first().and_then(|name| self.spec.keys.get(name));
+        let token = key.and_then(|key| key.normalise(token)).unwrap_or_else(|| token.to_owned());
+        let others = self.spec.bot.iter().skip(1).map(|_| "");
+        fingerprint(self.bot_key([token.as_str()].into_iter().chain(others)))
+    }
+
+    pub(crate) fn bot_key<'a>(&'a self, values: impl Iterator<Item = &'a str>) -> Key {
+        Key::of_bot([self.name()].into_iter().chain(values))
+    }
+
+    pub(crate) fn routes(&self) -> impl Iterator<Item = (&str, &RouteSpec, &Reading)> {
+        let routes = self.spec.routes.iter().zip(&self.readings);
+        routes.map(|((name, route), reading)| (name.as_str(), route, reading))
+    }
+
+    pub(crate) fn unrouted(&self) -> (&str, &RouteSpec) {
+        ("none", &self.unrouted.0)
+    }
+
+    pub(crate) fn limit(&self, name: &str) -> Option<Limit<'_>> {
+        let (place, name, spec) = self.spec.limits.get_full(name)?;
+        Some(Limit { name, id: *self.limit_ids.get(place)?, spec })
     }
 
     fn compile(layers: &[Layer]) -> Result<Self, Flaw> {
@@ -78,42 +135,40 @@ impl Profile {
         check_version(&table)?;
         let spec: Spec = deserialize(table)?;
         check(&spec)?;
-        let base = layers.first();
-        let is_added = |name: &&String| base.is_some_and(|base| !base.has("limits", name));
-        spec.limits.keys().filter(is_added).try_for_each(|name| check_in_use(&spec, name))?;
+        // A change may take a limit off its routes, and has no way to delete it.
+        let base = layers.first().filter(|_| layers.iter().skip(1).any(|it| it.changes("routes")));
+        let is_own = |name: &&String| base.is_none_or(|base| !base.has("limits", name));
+        spec.limits.keys().filter(is_own).try_for_each(|name| check_in_use(&spec, name))?;
 
-        let sources = spec.keys.values().flat_map(|key| &key.from);
-        let fields = sources.filter_map(|source| match source {
-            Source::Body(name) => Some(name.clone()),
-            _ => None,
-        });
+        let everywhere = spec.limits.iter().filter(|(_, limit)| limit.everywhere);
+        let everywhere: Vec<_> = everywhere.map(|(name, _)| name.clone()).collect();
+        let reading = |route: &RouteSpec| Reading::of(route, &spec, &everywhere);
         Ok(Self {
-            routers: spec.paths.iter().map(|path| router(path)).collect::<Result<_, _>>()?,
-            rules: spec.limits.iter().map(|(name, it)| (LimitId::named(name), rule(it))).collect(),
+            readings: spec.routes.values().map(reading).collect(),
+            unrouted: (RouteSpec::default(), reading(&RouteSpec::default())),
+            limit_ids: spec.limits.keys().map(|name| LimitId::named(name)).collect(),
             classes: spec.scopes.keys().map(|name| ClassId::named(name)).collect(),
+            everyone: Key::of_bot([&spec.name]),
             edition: LOADED.fetch_add(1, Ordering::Relaxed),
             retry: Arc::new(retry_policy(&spec.retry)),
-            fields: fields.collect(),
+            fields: spec.keys.values().flat_map(KeySpec::body_fields).cloned().collect(),
+            everywhere,
             spec,
         })
     }
 }
 
-fn router(path: &str) -> Result<Router<()>, Flaw> {
-    let mut router = Router::new();
-    match router.insert(path, ()) {
-        Ok(()) if path.starts_with('/') => Ok(router),
-        Ok(()) => Err(Flaw::new(&["paths"], format!("`{path}` must begin with `/`"))),
-        Err(error) => Err(Flaw::new(&["paths"], format!("`{path}`: {error}"))),
+impl Reading {
+    fn of(route: &RouteSpec, spec: &Spec, everywhere: &[String]) -> Self {
+        let limits = route.listed_limits().chain(everywhere).filter_map(|it| spec.limits.get(it));
+        let keys = route.when.keys().chain(route.bot.as_ref().unwrap_or(&spec.bot));
+        let keys = keys.chain(route.cost_keys()).chain(limits.flat_map(LimitSpec::keys));
+        let kinds = |key| spec.keys.get(key).and_then(|key: &KeySpec| key.within.as_ref());
+        let keys: IndexSet<_> = keys.flat_map(|key| kinds(key).into_iter().chain([key])).collect();
+        let mut specs = keys.iter().filter_map(|key| spec.keys.get(*key));
+        let needs_body = specs.any(|key| key.body_fields().next().is_some());
+        Self { keys: keys.into_iter().cloned().collect(), needs_body }
     }
-}
-
-fn rule(limit: &LimitSpec) -> Rule {
-    let rule = match limit.burst {
-        Some(burst) => Rule::bucket(limit.count.get(), limit.window, burst.get()),
-        None => Rule::window(limit.count.get(), limit.window),
-    };
-    if limit.per.is_empty() { rule.bot_wide() } else { rule }
 }
 
 fn retry_policy(spec: &RetrySpec) -> RetryPolicy {

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use botpace_core::{
-    Alias, Charge, ClassId, Freeze, Key, Label, LeaseId, LimitId, Record, Rule, Scope, Spend, Time,
+    Alias, Charge, ClassId, Counter, Freeze, Key, Label, LeaseId, LimitId, Penalty, Record, Rule,
+    Scope, Spend, Time,
 };
 use botpace_tower::{BoxError, Journal, Saved};
 use rusqlite::{Connection, Result, Row, params};
@@ -17,6 +18,8 @@ impl Journal for Sqlite {
         saved.spends = self.in_force("SELECT * FROM spends WHERE until > ?", now, read_spend)?;
         saved.freezes = self.in_force("SELECT * FROM freezes WHERE until > ?", now, read_freeze)?;
         saved.aliases = self.in_force("SELECT * FROM aliases WHERE until > ?", now, read_alias)?;
+        saved.penalties =
+            self.in_force("SELECT * FROM penalties WHERE kept_until > ?", now, read_penalty)?;
         Ok(Some(saved))
     }
 
@@ -29,6 +32,7 @@ impl Journal for Sqlite {
             "DELETE FROM spends WHERE until <= ?",
             "DELETE FROM freezes WHERE until <= ?",
             "DELETE FROM aliases WHERE until <= ?",
+            "DELETE FROM penalties WHERE kept_until <= ?",
         ] {
             transaction.prepare_cached(forget)?.execute([nanos(now)])?;
         }
@@ -65,9 +69,9 @@ fn apply(connection: &Connection, record: &Record) -> Result<usize> {
                 nanos(*until),
             ],
         ),
-        Record::Released(lease) => run(
-            "DELETE FROM spends WHERE lease = ? AND since IS NULL",
-            params![lease.0.cast_signed()],
+        Record::Released(lease, limit) => run(
+            "DELETE FROM spends WHERE lease = ? AND limit_id = ?",
+            params![lease.0.cast_signed(), limit.to_bits().cast_signed()],
         ),
         Record::Frozen(Freeze { scope, until, long, label }) => run(
             "REPLACE INTO freezes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -90,6 +94,29 @@ fn apply(connection: &Connection, record: &Record) -> Result<usize> {
             "REPLACE INTO aliases VALUES (?, ?, ?)",
             params![signed(*from), signed(*into), nanos(*until)],
         ),
+        Record::Penalised(Penalty { counter, step, until, kept_until, label }) => run(
+            "REPLACE INTO penalties VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                counter.limit.to_bits().cast_signed(),
+                signed(counter.key),
+                step,
+                nanos(*until),
+                nanos(*kept_until),
+                label.platform,
+                label.bot,
+                label.scope,
+                label.key,
+            ],
+        ),
+        Record::Pardoned(Counter { limit, key }) => {
+            let counter = params![limit.to_bits().cast_signed(), signed(*key)];
+            run("DELETE FROM penalties WHERE limit_id = ? AND key = ?", counter)?;
+            run(
+                "DELETE FROM spends WHERE limit_id = ?1
+                 AND key IN (SELECT ?2 UNION SELECT alias FROM aliases WHERE key = ?2)",
+                counter,
+            )
+        }
         _ => Ok(0),
     }
 }
@@ -100,8 +127,7 @@ fn read_spend(row: &Row<'_>) -> Result<Spend> {
         Some(burst) => Rule::bucket(count, period, burst),
         None => Rule::window(count, period),
     };
-    let (limit, key) =
-        (LimitId::from_bits(bits(row, "limit_id")?), Key::from_bits(bits(row, "key")?));
+    let Counter { limit, key } = read_counter(row)?;
     Ok(Spend {
         lease: LeaseId(bits(row, "lease")?),
         charge: Charge::new(limit, key, rule, row.get("cost")?),
@@ -120,12 +146,31 @@ fn read_freeze(row: &Row<'_>) -> Result<Freeze> {
         },
         until: Time::from_nanos(bits(row, "until")?),
         long: row.get("long")?,
-        label: Label {
-            platform: row.get("platform")?,
-            bot: row.get("bot")?,
-            scope: row.get("scope")?,
-            key: row.get("subject")?,
-        },
+        label: read_label(row)?,
+    })
+}
+
+fn read_penalty(row: &Row<'_>) -> Result<Penalty> {
+    Ok(Penalty {
+        counter: read_counter(row)?,
+        step: row.get("step")?,
+        until: Time::from_nanos(bits(row, "until")?),
+        kept_until: Time::from_nanos(bits(row, "kept_until")?),
+        label: read_label(row)?,
+    })
+}
+
+fn read_counter(row: &Row<'_>) -> Result<Counter> {
+    let limit = LimitId::from_bits(bits(row, "limit_id")?);
+    Ok(Counter { limit, key: Key::from_bits(bits(row, "key")?) })
+}
+
+fn read_label(row: &Row<'_>) -> Result<Label> {
+    Ok(Label {
+        platform: row.get("platform")?,
+        bot: row.get("bot")?,
+        scope: row.get("scope")?,
+        key: row.get("subject")?,
     })
 }
 

@@ -5,6 +5,11 @@ CREATE TABLE aliases (alias INTEGER PRIMARY KEY, key INTEGER NOT NULL, until INT
 CREATE INDEX spends_by_end ON spends (until);
 CREATE INDEX freezes_by_end ON freezes (until);
 CREATE INDEX aliases_by_end ON aliases (until);
+CREATE TABLE penalties (limit_id INTEGER NOT NULL, key INTEGER NOT NULL, step INTEGER NOT NULL, until INTEGER NOT NULL, kept_until INTEGER NOT NULL, platform TEXT NOT NULL, bot TEXT NOT NULL, scope TEXT NOT NULL, subject TEXT NOT NULL, PRIMARY KEY (limit_id, key)) STRICT, WITHOUT ROWID;
+CREATE INDEX spends_by_key ON spends (key);
+CREATE INDEX aliases_by_key ON aliases (key);
+CREATE INDEX penalties_by_end ON penalties (kept_until);
+INSERT INTO penalties VALUES (-1, -9223372036854775808, 2, 50000000000, 250000000000, 'telegram', '1', 'chat', '''); DROP TABLE freezes; --');
 INSERT INTO spends VALUES (1, -1, -9223372036854775808, 20, 60000000000, 5, 3, 40000000000, 100000000000);
 INSERT INTO spends VALUES (3, -1, -9223372036854775808, 20, 60000000000, 5, 3, NULL, 100000000000);
 INSERT INTO freezes VALUES (9, 2, 200000000000, 1, 'telegram', '1', 'chat', '''); DROP TABLE freezes; --');

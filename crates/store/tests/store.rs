@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use botpace_core::{
-    Alias, Charge, ClassId, Freeze, Key, Label, LeaseId, LimitId, Record, Rule, Scope, Spend, Time,
+    Alias, Charge, ClassId, Freeze, Key, Label, LeaseId, LimitId, Penalty, Record, Rule, Scope,
+    Spend, Time,
 };
 use botpace_store::{OpenError, Sqlite};
 use botpace_tower::{Journal, Saved};
@@ -32,6 +33,11 @@ fn alias() -> Alias {
     Alias { from: Key::from_bits(3), into: Key::from_bits(4), until: at(300) }
 }
 
+fn penalty() -> Penalty {
+    let (counter, label) = (spend(0, None).charge.counter, freeze(0).label);
+    Penalty { counter, step: 2, until: at(50), kept_until: at(250), label }
+}
+
 fn reopen(path: &Path, now: Time) -> Saved {
     Sqlite::open(path).unwrap().load(now).unwrap().unwrap()
 }
@@ -39,6 +45,7 @@ fn reopen(path: &Path, now: Time) -> Saved {
 fn assert_holds_the_samples(saved: &Saved) {
     assert_eq!(saved.spends, [spend(1, Some(at(40))), spend(3, None)]);
     assert_eq!((&saved.freezes[..], &saved.aliases[..]), (&[freeze(2)][..], &[alias()][..]));
+    assert_eq!(saved.penalties, [penalty()]);
 }
 
 #[test]
@@ -51,12 +58,13 @@ fn what_is_written_comes_back_until_it_runs_out() {
         Record::Spent(spend(1, None)),
         Record::Spent(spend(1, Some(at(40)))),
         Record::Spent(spend(2, None)),
-        Record::Released(LeaseId(2)),
+        Record::Released(LeaseId(2), LimitId::from_bits(u64::MAX)),
         Record::Spent(spend(3, None)),
         Record::Frozen(freeze(1)),
         Record::Frozen(freeze(2)),
         Record::Lifted(freeze(1).scope),
         Record::Aliased(alias()),
+        Record::Penalised(penalty()),
     ];
     journal.write(&records, at(50)).unwrap();
     assert_holds_the_samples(&reopen(&path, at(99)));
@@ -64,6 +72,24 @@ fn what_is_written_comes_back_until_it_runs_out() {
 
     journal.write(&[], at(300)).unwrap();
     assert_eq!(reopen(&path, at(0)), Saved::default());
+}
+
+#[test]
+fn a_pardon_forgets_a_penalty_and_its_charges_under_every_name() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("botpace.db");
+    let by = |key: u64| {
+        let mut spend = spend(key, None);
+        spend.charge.counter.key = Key::from_bits(key);
+        spend
+    };
+    let counter = by(4).charge.counter;
+    let mut records = [3, 4, 5].map(by).map(Record::Spent).to_vec();
+    records.extend([Record::Aliased(alias()), Record::Penalised(Penalty { counter, ..penalty() })]);
+    records.push(Record::Pardoned(counter));
+    Sqlite::open(&path).unwrap().write(&records, at(0)).unwrap();
+    let saved = reopen(&path, at(0));
+    assert_eq!((saved.spends, saved.penalties), (vec![by(5)], vec![]));
 }
 
 /// The dump is never changed: every later release must open it.

@@ -1,11 +1,11 @@
-//! Keeps freezes and long windows across a restart.
+//! Keeps freezes, penalties and long windows across a restart.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
-use botpace_core::{Alias, Freeze, Record, Spend, Time};
+use botpace_core::{Alias, Freeze, Penalty, Record, Spend, Time};
 use tokio::sync::oneshot;
 
 use crate::{BoxError, Clock};
@@ -42,13 +42,15 @@ pub struct Saved {
     pub freezes: Vec<Freeze>,
     /// Chats' other names.
     pub aliases: Vec<Alias>,
+    /// Pauses that callers have earned.
+    pub penalties: Vec<Penalty>,
 }
 
 /// Hands records to a journal's thread.
 #[derive(Clone, Debug)]
 pub(crate) struct Scribe {
     inbox: SyncSender<Message>,
-    unwritten_freezes: Arc<AtomicUsize>,
+    unwritten_pauses: Arc<AtomicUsize>,
 }
 
 #[derive(Debug)]
@@ -60,29 +62,29 @@ enum Message {
 impl Scribe {
     pub(crate) fn start(journal: impl Journal, clock: Clock) -> std::io::Result<Self> {
         let (inbox, messages) = mpsc::sync_channel(LONGEST_BACKLOG);
-        let unwritten_freezes = Arc::new(AtomicUsize::new(0));
+        let unwritten_pauses = Arc::new(AtomicUsize::new(0));
         let desk = Desk { journal, clock, batch: Vec::new(), failing: false };
-        let unwritten = unwritten_freezes.clone();
+        let unwritten = unwritten_pauses.clone();
         std::thread::Builder::new()
             .name("journal".into())
             .spawn(move || desk.work(&messages, &unwritten))?;
-        Ok(Self { inbox, unwritten_freezes })
+        Ok(Self { inbox, unwritten_pauses })
     }
 
     /// Queues a record, and tells whether there was room.
     pub(crate) fn write(&self, record: Record) -> bool {
-        let freezes = usize::from(matches!(record, Record::Frozen(_)));
-        self.unwritten_freezes.fetch_add(freezes, Ordering::SeqCst);
+        let pauses = usize::from(is_pause(&record));
+        self.unwritten_pauses.fetch_add(pauses, Ordering::SeqCst);
         let queued = self.inbox.try_send(Message::Write(record)).is_ok();
         if !queued {
-            self.unwritten_freezes.fetch_sub(freezes, Ordering::SeqCst);
+            self.unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
         }
         queued
     }
 
-    /// Returns once every freeze so far has been written.
-    pub(crate) async fn flush_freezes(&self) {
-        if self.unwritten_freezes.load(Ordering::SeqCst) > 0 {
+    /// Returns once every freeze and penalty so far has been written.
+    pub(crate) async fn flush_pauses(&self) {
+        if self.unwritten_pauses.load(Ordering::SeqCst) > 0 {
             self.flush().await;
         }
     }
@@ -96,6 +98,11 @@ impl Scribe {
     }
 }
 
+/// A pause is written at once, because its caller waits for that.
+fn is_pause(record: &Record) -> bool {
+    matches!(record, Record::Frozen(_) | Record::Penalised(_))
+}
+
 struct Desk<J> {
     journal: J,
     clock: Clock,
@@ -104,15 +111,15 @@ struct Desk<J> {
 }
 
 impl<J: Journal> Desk<J> {
-    fn work(mut self, messages: &Receiver<Message>, unwritten_freezes: &AtomicUsize) {
+    fn work(mut self, messages: &Receiver<Message>, unwritten_pauses: &AtomicUsize) {
         let mut open = true;
         while open {
             let mut due = Instant::now() + BATCH_EVERY;
-            let (mut flushes, mut freezes) = (Vec::new(), 0);
+            let (mut flushes, mut pauses) = (Vec::new(), 0);
             while self.batch.len() < LONGEST_BACKLOG {
                 match messages.recv_timeout(due.saturating_duration_since(Instant::now())) {
                     Ok(Message::Write(record)) => {
-                        freezes += usize::from(matches!(record, Record::Frozen(_)));
+                        pauses += usize::from(is_pause(&record));
                         self.batch.push(record);
                     }
                     Ok(Message::Flush(done)) => flushes.push(done),
@@ -121,12 +128,12 @@ impl<J: Journal> Desk<J> {
                         break;
                     }
                 }
-                if freezes > 0 || !flushes.is_empty() {
+                if pauses > 0 || !flushes.is_empty() {
                     due = Instant::now();
                 }
             }
             self.write_batch();
-            unwritten_freezes.fetch_sub(freezes, Ordering::SeqCst);
+            unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
             flushes.into_iter().for_each(|done| _ = done.send(()));
         }
     }
@@ -140,7 +147,7 @@ impl<J: Journal> Desk<J> {
         match &result {
             Ok(()) if self.failing => tracing::info!("the journal is being written again"),
             Err(error) if !self.failing => {
-                tracing::error!(%error, "cannot write the journal, so a restart would forget freezes");
+                tracing::error!(%error, "cannot write the journal, so a restart would forget pauses");
             }
             _ => {}
         }

@@ -1,7 +1,7 @@
-//! Pacing as a tower layer.
+//! A platform's limits as tower layers, for either end of a call.
 //!
-//! A [`Pacer`] drives the engine on tokio's clock. A [`PaceLayer`] puts it, with one profile, in
-//! front of an HTTP client.
+//! A [`PaceLayer`] puts a [`Pacer`], with one profile, in front of an HTTP client. A [`GuardLayer`]
+//! puts a [`Warden`] in front of the API itself.
 //!
 //! ```
 //! use botpace_profile::Profile;
@@ -25,15 +25,21 @@
 //! # }
 //! ```
 
+mod caps;
 mod clock;
+mod guard;
 mod journal;
 mod pace;
 mod pacer;
+mod relay;
 mod spool;
 
+pub use caps::Caps;
 pub use clock::Clock;
+pub use guard::{Guard, GuardLayer, Tally, Warden};
 pub use journal::{Journal, Saved};
-pub use pace::{Options, Origin, Pace, PaceLayer, Reply, Undelivered, refused};
-pub use pacer::{Caps, Pacer};
+pub use pace::{Options, Origin, Pace, PaceLayer, Undelivered, refused};
+pub use pacer::Pacer;
+pub use relay::Relay;
 pub use spool::Replay;
 pub use tower::BoxError;

@@ -14,7 +14,7 @@ use super::{Listing, Selection};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// How another command talks to a running gateway.
+/// How another command talks to a running gateway or guard.
 pub(crate) struct Client {
     address: SocketAddr,
     token: Option<String>,

@@ -2,10 +2,11 @@
 
 use std::time::SystemTime;
 
-use botpace_core::{Freeze, Label, Time};
-use botpace_tower::Pacer;
+use botpace_core::{Label, Time};
 use clap::Args;
 use serde::{Deserialize, Serialize};
+
+use super::{Engine, seconds_until};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
@@ -23,12 +24,12 @@ pub(crate) struct Row {
 }
 
 impl Listing {
-    pub(crate) fn of(pacer: &Pacer) -> Self {
-        Self::new(pacer.freezes(), pacer.now())
+    pub(crate) fn of(engine: &Engine) -> Self {
+        Self::new(engine.freezes(), engine.now())
     }
 
-    fn new(freezes: Vec<Freeze>, now: Time) -> Self {
-        let rows = freezes.into_iter().map(|Freeze { until, label, .. }| Row {
+    fn new(freezes: Vec<(Label, Time)>, now: Time) -> Self {
+        let rows = freezes.into_iter().map(|(label, until)| Row {
             platform: label.platform,
             bot: label.bot,
             scope: label.scope,
@@ -37,7 +38,7 @@ impl Listing {
                 SystemTime::UNIX_EPOCH + until.since(Time::EPOCH),
             )
             .to_string(),
-            seconds_left: until.since(now).as_secs_f64().ceil() as u64,
+            seconds_left: seconds_until(until, now),
         });
         Self { freezes: rows.collect() }
     }
@@ -51,10 +52,10 @@ pub(crate) struct Selection {
     /// Those of this chat, as `freezes list` shows it
     #[arg(long, allow_negative_numbers = true)]
     chat: Option<String>,
-    /// Those of the bot with this id
+    /// Those of the bot with this id or fingerprint
     #[arg(long)]
     bot: Option<String>,
-    /// Those of this scope, such as `sends`
+    /// Those of this scope or, on a guard, this limit
     #[arg(long)]
     scope: Option<String>,
     /// Those on this platform
@@ -67,18 +68,18 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// Lifts the freezes, and lists them.
-    pub(crate) async fn lift(&self, pacer: &Pacer) -> Result<Listing, &'static str> {
+    pub(crate) async fn lift(&self, engine: &Engine) -> Result<Listing, &'static str> {
         let given = [&self.chat, &self.bot, &self.scope, &self.platform];
         if !self.all && given.iter().all(|value| value.is_none()) {
             return Err("say which freezes to lift: by chat, bot, scope or platform, or all");
         }
-        let mut freezes = pacer.freezes();
-        freezes.retain(|freeze| self.covers(&freeze.label));
-        pacer.lift(freezes.iter().map(|freeze| freeze.scope).collect::<Vec<_>>()).await;
-        for Freeze { label: Label { platform, bot, scope, key }, .. } in &freezes {
+        let mut freezes = engine.freezes();
+        freezes.retain(|(label, _)| self.covers(label));
+        engine.lift(|label| self.covers(label)).await;
+        for (Label { platform, bot, scope, key }, _) in &freezes {
             tracing::info!(platform, bot, scope, key, "an operator lifted a freeze");
         }
-        Ok(Listing::new(freezes, pacer.now()))
+        Ok(Listing::new(freezes, engine.now()))
     }
 
     fn covers(&self, label: &Label) -> bool {

@@ -2,9 +2,10 @@
 
 mod access;
 mod client;
+mod engine;
 mod freezes;
+pub(crate) mod usage;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -12,35 +13,37 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
-use botpace_tower::Pacer;
+use botpace_core::Time;
 use http::StatusCode;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::access::Access;
 pub(crate) use self::client::Client;
+pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
 
 /// What the admin API looks at.
 #[derive(Clone)]
 pub(crate) struct Watched {
-    pub(crate) pacer: Pacer,
+    pub(crate) engine: Engine,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
 }
 
-pub(crate) fn router(watched: Watched, access: Access) -> Router {
+pub(crate) fn router(watched: Watched, more: Router, access: Access) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/v1/status", get(status))
         .route("/v1/freezes", get(list_freezes))
         .route("/v1/freezes/lift", post(lift_freezes))
+        .with_state(watched)
+        .merge(more)
         .fallback(async || {
             failure(StatusCode::NOT_FOUND, "this is botpace's admin API, and it has no such path")
         })
         .layer(middleware::from_fn_with_state(access, access::check))
-        .with_state(watched)
 }
 
 async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
@@ -52,27 +55,29 @@ async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
 }
 
 async fn status(State(watched): State<Watched>) -> Json<Value> {
-    let connections = ("connections", watched.connections_turned_away.load(Ordering::Relaxed));
-    let caps_reached: BTreeMap<_, _> = watched.pacer.caps_reached().chain([connections]).collect();
-    Json(json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "calls": watched.pacer.calls(),
-        "caps_reached": caps_reached,
-    }))
+    let mut status = watched.engine.status();
+    status["version"] = env!("CARGO_PKG_VERSION").into();
+    status["caps_reached"]["connections"] =
+        watched.connections_turned_away.load(Ordering::Relaxed).into();
+    Json(status)
 }
 
 async fn list_freezes(State(watched): State<Watched>) -> Json<Listing> {
-    Json(Listing::of(&watched.pacer))
+    Json(Listing::of(&watched.engine))
 }
 
 async fn lift_freezes(
     State(watched): State<Watched>,
     Json(selection): Json<Selection>,
 ) -> Response {
-    match selection.lift(&watched.pacer).await {
+    match selection.lift(&watched.engine).await {
         Ok(lifted) => Json(lifted).into_response(),
         Err(cause) => failure(StatusCode::BAD_REQUEST, cause),
     }
+}
+
+fn seconds_until(time: Time, now: Time) -> u64 {
+    time.since(now).as_secs_f64().ceil() as u64
 }
 
 fn failure(status: StatusCode, cause: &str) -> Response {

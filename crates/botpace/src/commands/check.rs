@@ -1,29 +1,30 @@
 use std::io::{self, Write};
-use std::path::Path;
 
 use anyhow::Result;
 use botpace_core::Rule;
 use botpace_profile::Profile;
 
-use crate::cli::CheckFlags;
-use crate::config::{Settings, profiles};
+use crate::cli::{CheckFlags, GuardFlags, ServeFlags};
+use crate::config::{Config, Fixed, GatewaySettings, GuardSettings};
 use crate::upstream::Connections;
 
-pub(crate) fn run(flags: &CheckFlags) -> Result<()> {
+pub(crate) fn run(CheckFlags { profile, serve }: CheckFlags) -> Result<()> {
     let out = &mut io::stdout().lock();
-    if let Some(name_or_file) = &flags.profile {
-        let profile = Profile::load(&profiles::layers(name_or_file, Path::new(""))?)?;
-        writeln!(out, "{}, as of {}", profile.name(), profile.as_of())?;
-        write_limits(out, "  ", profile.limits())?;
-        return Ok(writeln!(out, "The profile is valid.")?);
+    let config = serve.daemon.instance.config.as_deref();
+    if profile.is_none() && Config::read(config)?.file.guard.is_none() {
+        return check_gateway(out, &serve);
     }
+    let checked = if config.is_some() { "config" } else { "profile" };
+    let upstream = serve.upstream.into_iter().next();
+    check_guard(out, &GuardFlags { profile, upstream, daemon: serve.daemon })?;
+    Ok(writeln!(out, "The {checked} is valid.")?)
+}
 
-    let settings = Settings::load(&flags.serve)?;
+fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
+    let settings = GatewaySettings::load(flags)?;
     let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
-    let connections = Connections::new(&settings.reach, urls)?;
-    writeln!(out, "gateway on {}", settings.fixed.listen.0)?;
-    writeln!(out, "admin API on {}", settings.fixed.admin_listen.0)?;
-    writeln!(out, "data in {}", settings.fixed.data_dir.display())?;
+    let connections = Connections::new(&settings.common.reach, urls)?;
+    write_fixed(out, "gateway", &settings.common.fixed)?;
     for platform in &settings.platforms {
         let usual = &platform.usual.profile;
         writeln!(out, "{}, as of {}", platform.name, usual.as_of())?;
@@ -31,24 +32,57 @@ pub(crate) fn run(flags: &CheckFlags) -> Result<()> {
             let proxy = connections.proxy_for(url).map(|proxy| format!(" through {proxy}"));
             writeln!(out, "  origin {origin}: {url}{}", proxy.unwrap_or_default())?;
         }
-        write_limits(out, "  ", usual.limits())?;
+        write_limits(out, "  ", usual, usual.limits())?;
         for (id, bot) in &platform.bots {
             writeln!(out, "  bot {id}")?;
             let own = bot.profile.limits().filter(|limit| usual.limits().all(|it| it != *limit));
-            write_limits(out, "    ", own)?;
+            write_limits(out, "    ", &bot.profile, own)?;
         }
     }
     Ok(writeln!(out, "The config is valid.")?)
 }
 
+fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
+    let settings = GuardSettings::load(flags)?;
+    let profile = &settings.profile;
+    if let Ok(url) = settings.upstream() {
+        Connections::new(&settings.common.reach, settings.urls()?.iter())?;
+        write_fixed(out, "guard", &settings.common.fixed)?;
+        writeln!(out, "upstream {url}")?;
+    }
+    writeln!(out, "{}, as of {}", profile.name(), profile.as_of())?;
+    write_limits(out, "  ", profile, profile.limits())?;
+    for (part, sources) in settings.identity.sources() {
+        let told = match (part, &sources[..]) {
+            _ if !profile.reads_identity(part) => continue,
+            ("tier", []) => "no source, so every caller gets the ordinary limits".to_owned(),
+            (_, []) => {
+                "no source, so the token's hash stands in, shown as a fingerprint".to_owned()
+            }
+            _ => format!("from {}", sources.join(", then ")),
+        };
+        writeln!(out, "  identity {part}: {told}")?;
+    }
+    Ok(())
+}
+
+fn write_fixed(out: &mut impl Write, name: &str, fixed: &Fixed) -> io::Result<()> {
+    writeln!(out, "{name} on {}", fixed.listen.0)?;
+    writeln!(out, "admin API on {}", fixed.admin_listen.0)?;
+    writeln!(out, "data in {}", fixed.data_dir.display())
+}
+
 fn write_limits<'a>(
     out: &mut impl Write,
     indent: &str,
+    profile: &Profile,
     mut limits: impl Iterator<Item = (&'a str, Rule)>,
 ) -> io::Result<()> {
     limits.try_for_each(|(name, rule)| {
         let (count, period) = (rule.count(), humantime::format_duration(rule.period()));
         let burst = rule.burst().map(|burst| format!(", in bursts of up to {burst}"));
-        writeln!(out, "{indent}limit {name}: {count} in {period}{}", burst.unwrap_or_default())
+        let shadow = if profile.is_shadow(name) { ", in shadow mode" } else { "" };
+        let burst = burst.unwrap_or_default();
+        writeln!(out, "{indent}limit {name}: {count} in {period}{burst}{shadow}")
     })
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, bail, ensure};
 
-use crate::admin::{Client, Listing};
+use crate::admin::{Client, Engine, Listing};
 use crate::cli::{FreezesCommand, FreezesFlags};
-use crate::config::Config;
+use crate::config::{Config, GATEWAY_DIR, guard};
 use crate::data_dir::{Claim, DataDir, has_database};
 
 pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
@@ -14,7 +14,11 @@ pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
     let token = config.admin_token(&flags.instance);
     let listing = match flags.admin_listen.filter(|address| address.0.port() != 0) {
         Some(address) => ask(&Client::new(address.0, token), &flags.command).await?,
-        None => through(&config.data_dir(&flags.instance)?, token, &flags.command).await?,
+        None => {
+            let guarded = guard::profile(&config, flags.profile.as_deref())?;
+            let name = guarded.as_ref().map_or(GATEWAY_DIR.to_owned(), guard::data_dir);
+            through(&config.data_dir(&flags.instance, &name)?, token, &flags.command).await?
+        }
     };
 
     let out = &mut io::stdout().lock();
@@ -34,20 +38,25 @@ pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
     Ok(())
 }
 
-/// Asks the gateway that uses a data directory or, if none does, the directory itself.
+/// Asks the process that uses a data directory or, if none does, the directory itself.
 async fn through(path: &Path, token: Option<String>, command: &FreezesCommand) -> Result<Listing> {
     ensure!(
         has_database(path),
-        "no gateway has used {}: pass its --data-dir or --admin-listen",
+        "no gateway has used {}: pass its --data-dir or --admin-listen, or a guard's --profile",
         path.display()
     );
-    match (DataDir::claim(path)?, command) {
-        (Claim::Taken(Some(holder)), _) => ask(&Client::new(holder.admin, token), command).await,
-        (Claim::Taken(None), _) => bail!("the gateway is still starting: try again"),
-        (Claim::Ours(data_dir), FreezesCommand::List) => Ok(Listing::of(&data_dir.pacer()?)),
-        (Claim::Ours(data_dir), FreezesCommand::Lift(selection)) => {
-            selection.lift(&data_dir.pacer()?).await.map_err(Error::msg)
-        }
+    let data_dir = match DataDir::claim(path)? {
+        Claim::Taken(Some(holder)) => return ask(&Client::new(holder.admin, token), command).await,
+        Claim::Taken(None) => bail!("botpace is still starting: try again"),
+        Claim::Ours(data_dir) => data_dir,
+    };
+    let warden = data_dir.warden()?;
+    let is_of_guard = !warden.penalties().is_empty();
+    let engine =
+        if is_of_guard { Engine::Warden(warden) } else { Engine::Pacer(data_dir.pacer()?) };
+    match command {
+        FreezesCommand::List => Ok(Listing::of(&engine)),
+        FreezesCommand::Lift(selection) => selection.lift(&engine).await.map_err(Error::msg),
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 pub(crate) mod freezes;
+pub(crate) mod guard;
 pub(crate) mod profile;
 pub(crate) mod sandbox;
 pub(crate) mod serve;

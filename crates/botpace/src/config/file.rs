@@ -9,10 +9,11 @@ use bytesize::ByteSize;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::guard::GuardTable;
 use crate::gateway::UrlOption;
 use crate::listener::Address;
 use crate::logging::LogFormat;
-use crate::sandbox::Fault;
+use crate::sandbox::{Fault, Speed};
 use crate::upstream::{BaseUrl, ProxyUrl};
 
 #[derive(Default, Deserialize)]
@@ -29,6 +30,7 @@ pub(crate) struct ConfigFile {
     pub(crate) timeouts: Timeouts,
     pub(crate) platforms: IndexMap<String, PlatformTable>,
     pub(crate) bots: IndexMap<String, BotTable>,
+    pub(crate) guard: Option<GuardTable>,
     pub(crate) sandbox: SandboxTable,
 }
 
@@ -91,7 +93,8 @@ pub(crate) struct PlatformTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BotTable {
-    pub(crate) id: BotId,
+    pub(crate) id: Option<Id>,
+    pub(crate) token_env: Option<String>,
     pub(crate) platform: Option<String>,
     #[serde(default)]
     pub(crate) options: Vec<UrlOption>,
@@ -100,13 +103,25 @@ pub(crate) struct BotTable {
 }
 
 #[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "the bot's id: on Telegram, the number before the colon in its token"
-)]
-pub(crate) enum BotId {
-    Number(u64),
+#[serde(untagged, expecting = "a whole number or a text")]
+pub(crate) enum Id {
+    Number(i64),
     Text(String),
+}
+
+impl Id {
+    pub(crate) fn text(&self) -> String {
+        match self {
+            Self::Number(id) => id.to_string(),
+            Self::Text(id) => id.trim().to_owned(),
+        }
+    }
+}
+
+/// The error does not quote the name, in case the token itself was put there.
+pub(super) fn read_variable(name: &str) -> Result<String, &'static str> {
+    let value = std::env::var(name).ok().map(|value| value.trim().to_owned());
+    value.filter(|value| !value.is_empty()).ok_or("the variable that `token_env` names is not set")
 }
 
 #[derive(Default, Deserialize)]
@@ -118,5 +133,6 @@ pub(crate) struct SandboxTable {
     pub(crate) latency: Duration,
     #[serde(deserialize_with = "Span::read")]
     pub(crate) jitter: Duration,
+    pub(crate) speed: Speed,
     pub(crate) faults: Vec<Fault>,
 }

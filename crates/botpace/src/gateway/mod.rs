@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use botpace_profile::Profile;
-use botpace_tower::{Pace, Reply, refused};
+use botpace_tower::{Pace, Relay, refused};
 use bytes::Bytes;
+use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use hyper::ext::ReasonPhrase;
 use tower::ServiceExt;
@@ -55,9 +56,9 @@ impl Gateway {
 }
 
 impl Site for Gateway {
-    type Body = Reply;
+    type Body = Relay;
 
-    async fn respond(self, request: Inbound) -> Response<Reply> {
+    async fn respond(self, request: Inbound) -> Response<Relay> {
         match self.route(request) {
             Ok((pace, request)) => {
                 let Ok(response) = pace.oneshot(request).await;
@@ -69,6 +70,7 @@ impl Site for Gateway {
 
     fn overloaded(&self, path: &str) -> Response<Bytes> {
         let mut response = self.routing.load().platform(path).0.profile().refusal(Duration::ZERO);
+        response.headers_mut().entry(RETRY_AFTER).or_insert(1.into());
         response.headers_mut().insert("botpace-outcome", HeaderValue::from_static("refused"));
         response.headers_mut().insert("botpace-held-by", HeaderValue::from_static("connections"));
         response

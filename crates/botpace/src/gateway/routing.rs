@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use botpace_profile::Profile;
+use botpace_profile::{Fields, Profile};
 use botpace_tower::{Options, Pace, PaceLayer, Pacer};
 use http::request::Parts;
 use tower::Layer;
 
 use super::url::first_segment;
-use crate::config::{PlatformSettings, Settings, Treatment};
+use crate::config::{GatewaySettings, PlatformSettings, Treatment};
 use crate::upstream::{Connections, Upstream};
 
 /// What one config says of every platform. A reload replaces it whole.
@@ -31,9 +31,9 @@ pub(super) struct Way {
 }
 
 impl Routing {
-    pub(crate) fn new(settings: &Settings, pacer: &Pacer) -> Result<Self> {
+    pub(crate) fn new(settings: &GatewaySettings, pacer: &Pacer) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
-        let connections = Connections::new(&settings.reach, urls)?;
+        let connections = Connections::new(&settings.common.reach, urls)?;
         let platforms = settings.platforms.iter();
         let named: HashMap<_, _> =
             platforms.map(|it| (it.name.clone(), Platform::new(it, &connections, pacer))).collect();
@@ -72,7 +72,8 @@ impl Platform {
         if self.by_bot_id.is_empty() {
             return &self.usual;
         }
-        let id = self.profile().bot_id(head);
-        id.and_then(|id| self.by_bot_id.get(&id)).unwrap_or(&self.usual)
+        let call = self.profile().classify(head, &Fields::default());
+        let mut names = call.iter().flat_map(|call| [call.fingerprint(), call.bot_label()]);
+        names.find_map(|name| self.by_bot_id.get(&name)).unwrap_or(&self.usual)
     }
 }

@@ -6,19 +6,29 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use botpace_profile::Span;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Fault, Sandbox};
+use super::{Fault, Sandbox, Speed};
 
 type Shared = State<Arc<Sandbox>>;
 type Done = Result<StatusCode, (StatusCode, String)>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Steering {
+    advance: Span,
+    speed: Option<Speed>,
+}
 
 pub(super) fn router() -> Router<Arc<Sandbox>> {
     Router::new()
         .route("/arrivals", get(arrivals).delete(clear_arrivals))
         .route("/updates", post(inject))
+        .route("/clock", post(steer_clock))
         .route("/faults", post(add_fault).delete(clear_faults))
 }
 
@@ -32,9 +42,15 @@ async fn clear_arrivals(State(sandbox): Shared) -> StatusCode {
 }
 
 async fn inject(State(sandbox): Shared, Json(event): Json<Value>) -> Done {
-    let injected = sandbox.world.lock().imitation.inject(event, sandbox.clock.now());
+    let world = &mut *sandbox.world.lock();
+    let injected = world.imitation.inject(event, world.clock.now());
     sandbox.news.notify_waiters();
     done(injected)
+}
+
+async fn steer_clock(State(sandbox): Shared, Json(steering): Json<Steering>) -> StatusCode {
+    sandbox.world.lock().clock.steer(steering.advance.0, steering.speed);
+    StatusCode::NO_CONTENT
 }
 
 async fn add_fault(State(sandbox): Shared, Json(fault): Json<Fault>) -> Done {

@@ -34,6 +34,7 @@ enum Kind {
     Error,
     Wait,
     Slow,
+    Unavailable,
 }
 
 /// What a fault does to one call.
@@ -43,6 +44,7 @@ pub(super) enum Strike {
     Error(StatusCode),
     Wait(Duration),
     Slow(Duration),
+    Unavailable,
 }
 
 impl Fault {
@@ -84,6 +86,7 @@ impl Fault {
         Some(match self.fault {
             Kind::Blocked => Strike::Blocked,
             Kind::Error => Strike::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
+            Kind::Unavailable => Strike::Unavailable,
             Kind::Slow => Strike::Slow(span),
             Kind::Wait => {
                 self.ends = Some(now + span);

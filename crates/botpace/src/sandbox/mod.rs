@@ -1,6 +1,7 @@
 //! An imitation of a platform that enforces its profile, behind an imitation of a network.
 
 mod arrivals;
+mod clock;
 mod control;
 mod faults;
 
@@ -10,9 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use botpace_core::{Ledger, Time, Verdict};
-use botpace_profile::{Classified, Fields, Imitation, Keep, Profile, Turn, Visit};
-use botpace_tower::Clock;
+use botpace_core::{Decision, Enforcer};
+use botpace_profile::{Fields, Imitation, Keep, Profile, Turn, Visit};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Response, StatusCode};
@@ -21,6 +21,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::arrivals::Arrivals;
+pub(crate) use self::clock::Speed;
+use self::clock::Steerable;
 pub(crate) use self::faults::Fault;
 use self::faults::{Faults, Strike};
 
@@ -50,30 +52,36 @@ impl Network {
 pub(crate) struct Sandbox {
     profile: Profile,
     network: Network,
-    clock: Clock,
     world: Mutex<World>,
     /// Wakes the long polls.
     news: Notify,
 }
 
 struct World {
-    ledger: Ledger,
+    clock: Steerable,
+    enforcer: Enforcer,
     imitation: Box<dyn Imitation>,
     faults: Faults,
     arrivals: Arrivals,
 }
 
 impl Sandbox {
-    pub(crate) fn new(profile: Profile, imitation: Box<dyn Imitation>, network: Network) -> Self {
-        let clock = Clock::start();
+    pub(crate) fn new(
+        profile: Profile,
+        imitation: Box<dyn Imitation>,
+        network: Network,
+        speed: Speed,
+    ) -> Self {
+        let clock = Steerable::start(speed);
         let arrivals = Arrivals::new(clock.now());
         let world = World {
-            ledger: Ledger::new(MOST_KEYS),
+            clock,
+            enforcer: Enforcer::new(MOST_KEYS, 0),
             imitation,
             faults: Faults::default(),
             arrivals,
         };
-        Self { profile, network, clock, world: Mutex::new(world), news: Notify::new() }
+        Self { profile, network, world: Mutex::new(world), news: Notify::new() }
     }
 
     pub(crate) fn add_fault(&self, fault: Fault) -> Result<(), String> {
@@ -89,20 +97,27 @@ impl Sandbox {
     }
 
     async fn visit(&self, head: Parts, body: Bytes) -> Response<Bytes> {
-        let fields =
-            match Fields::read(&head.headers, &body[..], Keep::Everything, LARGEST_BODY as u64) {
-                Ok(fields) => fields.under_query(head.uri.query().unwrap_or_default()),
-                Err(error) => {
-                    return self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &error.to_string());
-                }
-            };
+        let (names, largest) = (self.profile.body_fields(), LARGEST_BODY as u64);
+        let fields = match Fields::read(&head.headers, &body[..], names, Keep::Everything, largest)
+        {
+            Ok(fields) => fields.under_query(head.uri.query().unwrap_or_default()),
+            Err(why) => return self.profile.error(why.status(), &why.to_string()),
+        };
         let Some(call) = self.profile.classify(&head, &fields) else {
             return self.profile.error(StatusCode::NOT_FOUND, "no such path");
         };
-        let visit = || Visit { call: &call, head: &head, fields: &fields, now: self.clock.now() };
+        let visit = |world: &World| Visit {
+            call: &call,
+            head: &head,
+            fields: &fields,
+            now: world.clock.now(),
+        };
 
         let mut news = self.news.notified();
-        let (mut turn, slowness) = self.arrive(&mut self.world.lock(), visit());
+        let (mut turn, slowness) = {
+            let world = &mut *self.world.lock();
+            self.arrive(world, visit(world))
+        };
         let arrived = Instant::now();
         let response = loop {
             match turn {
@@ -115,7 +130,8 @@ impl Sandbox {
                 _ => {}
             }
             news = self.news.notified();
-            turn = self.world.lock().imitation.answer(&visit());
+            let world = &mut *self.world.lock();
+            turn = world.imitation.answer(&visit(world));
         };
         if let Some(slowness) = slowness {
             sleep(slowness).await;
@@ -128,15 +144,14 @@ impl Sandbox {
         let strike = world.faults.strike(visit.call, visit.now);
         let objection = match strike {
             Some(Strike::Blocked) => Some(world.imitation.blocked()),
-            Some(Strike::Wait(left)) => Some(self.profile.refusal(left)),
+            Some(Strike::Wait(left)) => Some(visit.call.refusal(left, None, visit.now)),
+            Some(Strike::Unavailable) => Some(visit.call.failure(visit.now)),
             Some(Strike::Error(status)) => {
                 Some(self.profile.error(status, "a fault of the sandbox"))
             }
-            Some(Strike::Slow(_)) | None => self
-                .refuse_file(&visit)
-                .or_else(|| self.enforce(&mut world.ledger, visit.call, visit.now)),
+            Some(Strike::Slow(_)) | None => self.refuse_file(&visit),
         };
-        let turn = objection.map_or_else(|| world.imitation.answer(&visit), Turn::Answer);
+        let turn = objection.map_or_else(|| world.enforce(&visit), Turn::Answer);
         let status =
             if let Turn::Answer(response) = &turn { response.status() } else { StatusCode::OK };
         world.arrivals.note(&visit, status);
@@ -147,23 +162,30 @@ impl Sandbox {
         let cause = visit.call.oversized_file(visit.fields)?;
         Some(self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause))
     }
+}
 
-    fn enforce(
-        &self,
-        ledger: &mut Ledger,
-        call: &Classified<'_>,
-        now: Time,
-    ) -> Option<Response<Bytes>> {
-        let mut charges = call.charges();
-        // A platform lets an album through that costs more than a limit holds.
-        for charge in &mut charges {
-            charge.cost = charge.cost.min(charge.rule.capacity());
-        }
-        match ledger.admit(&charges, now) {
-            Verdict::Now => None,
-            Verdict::Later(later) => Some(self.profile.refusal(later.until.since(now))),
-            _ => Some(self.profile.refusal(Duration::ZERO)),
-        }
+impl World {
+    /// What a guard would do, in front of the imitation.
+    fn enforce(&mut self, visit: &Visit<'_>) -> Turn {
+        let (bill, now) = (visit.call.bill(), visit.now);
+        let ruling = bill.present(&mut self.enforcer, now);
+        let turn = match (bill.objection(&ruling, now), ruling.decision) {
+            (Some((_, refusal)), _) => Turn::Answer(refusal),
+            (None, Decision::Pass(receipt)) => {
+                let turn = self.imitation.answer(visit);
+                if let Turn::Answer(response) = &turn
+                    && let (head, body) = response.clone().into_parts()
+                    && let Some(settlement) = bill.settlement(&head, &body)
+                {
+                    settlement.apply(receipt, &mut self.enforcer, now);
+                }
+                turn
+            }
+            (None, _) => Turn::Answer(visit.call.failure(now)),
+        };
+        // There is no journal to take these.
+        while self.enforcer.poll_record().is_some() {}
+        turn
     }
 }
 

@@ -1,9 +1,12 @@
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use botpace_tower::{BoxError, Replay};
-use http::Uri;
+use botpace_tower::{BoxError, Relay, Undelivered};
+use http::{Request, Response, Uri, Version, header};
+use http_body::Body;
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -16,19 +19,21 @@ use tower::util::BoxCloneSyncService;
 
 use super::dial::{Dialer, Link};
 use super::url::PROXY_SCHEMES;
-use super::{BaseUrl, ProxyUrl};
+use super::{BaseUrl, Proxy};
 use crate::config::Timeouts;
 
 /// Shorter than servers keep a connection. One that they close under a request leaves it in doubt.
 const KEEP_IDLE: Duration = Duration::from_secs(30);
 /// A buffer for each upload in flight, kept small so that many at once take little memory.
 const LARGEST_BUFFER: usize = 128 << 10;
+/// An upload is given time as if it went this slowly, in bytes a second.
+const SLOWEST_UPLOAD: u64 = 50_000;
 
 type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Link>, BoxError>;
 
 /// How upstreams are reached.
 pub(crate) struct Reach {
-    pub(crate) proxy: Option<ProxyUrl>,
+    pub(crate) proxy: Proxy,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) timeouts: Timeouts,
 }
@@ -36,15 +41,15 @@ pub(crate) struct Reach {
 /// The pool of connections to all upstreams.
 #[derive(Clone)]
 pub(crate) struct Connections {
-    pub(super) client: Client<Connector, Replay>,
-    pub(super) dialer: Dialer,
+    client: Client<Connector, Relay>,
+    dialer: Dialer,
     pub(super) timeouts: Timeouts,
 }
 
 impl Connections {
     /// Checks that these URLs could be reached, without connecting to any.
     pub(crate) fn new<'a>(reach: &Reach, urls: impl Iterator<Item = &'a BaseUrl>) -> Result<Self> {
-        let dialer = Dialer::new(reach.proxy.as_ref());
+        let dialer = Dialer::new(&reach.proxy);
         let mut needs_tls = false;
         for url in urls {
             needs_tls |= url.is_https();
@@ -74,10 +79,48 @@ impl Connections {
         Ok(Self { client, dialer, timeouts: reach.timeouts })
     }
 
+    /// Sends a request's path and query to this server, whatever host the request names.
+    pub(crate) async fn send(
+        &self,
+        server: &BaseUrl,
+        mut request: Request<Relay>,
+    ) -> Result<Response<Incoming>, Undelivered> {
+        let url = server.join(request.uri()).map_err(Undelivered::NotSent)?;
+        let headers = request.headers_mut();
+        headers.remove(header::HOST);
+        // The listener meets the expectation, as soon as the body is read.
+        headers.remove(header::EXPECT);
+        if let Some(credentials) = self.dialer.credentials_for(&url) {
+            headers.insert(header::PROXY_AUTHORIZATION, credentials);
+        }
+        (*request.uri_mut(), *request.version_mut()) = (url, Version::HTTP_11);
+
+        let upload = Duration::from_secs(request.body().size_hint().lower() / SLOWEST_UPLOAD);
+        let patience = self.timeouts.response.saturating_add(upload);
+        match tokio::time::timeout(patience, self.client.request(request)).await {
+            Ok(Ok(mut response)) => {
+                *response.version_mut() = Version::HTTP_11;
+                Ok(response)
+            }
+            Ok(Err(error)) if error.is_connect() => {
+                Err(Undelivered::NotSent(format!("cannot reach the upstream: {}", causes(&error))))
+            }
+            Ok(Err(error)) => Err(Undelivered::Unknown(causes(&error))),
+            Err(_) => Err(Undelivered::Unknown(format!("no response came within {patience:?}"))),
+        }
+    }
+
     /// The proxy that calls to `url` go through, without its password.
     pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<String> {
         self.dialer.proxy_for(&url.0).map(|proxy| proxy.uri().to_string())
     }
+}
+
+/// hyper's errors never quote the URL, and so never the token.
+fn causes(error: &dyn Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+    let causes: Vec<_> = causes.map(ToString::to_string).collect();
+    if causes.is_empty() { error.to_string() } else { causes.join(": ") }
 }
 
 fn authorities(ca_file: Option<&Path>) -> Result<RootCertStore> {
@@ -91,9 +134,9 @@ fn authorities(ca_file: Option<&Path>) -> Result<RootCertStore> {
         );
         ensure!(added > 0, "{} holds no certificate in PEM form", path.display());
     }
-    ensure!(
-        !roots.is_empty(),
-        "the system trusts no certificate authority: install ca-certificates, or pass --ca-file"
-    );
+    // This is no error, because the platforms that need TLS may be ones that nobody calls.
+    if roots.is_empty() {
+        tracing::warn!("no HTTPS upstream is trusted: install ca-certificates, or pass --ca-file");
+    }
     Ok(roots)
 }

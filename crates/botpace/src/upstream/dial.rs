@@ -23,6 +23,14 @@ use super::ProxyUrl;
 const KEEPALIVE: Duration = Duration::from_secs(30);
 const SOCKS_PORT: u16 = 1080;
 
+/// What lies between botpace and its upstreams.
+pub(crate) enum Proxy {
+    None,
+    /// As `HTTPS_PROXY`, `ALL_PROXY`, `NO_PROXY` and the like say.
+    FromVariables,
+    Url(ProxyUrl),
+}
+
 #[derive(Clone)]
 pub(super) struct Dialer {
     tcp: HttpConnector,
@@ -30,14 +38,16 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    /// Without a proxy of its own it follows `HTTPS_PROXY`, `ALL_PROXY`, `NO_PROXY` and the like.
-    pub(super) fn new(proxy: Option<&ProxyUrl>) -> Self {
+    pub(super) fn new(proxy: &Proxy) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
-        let proxies =
-            proxy.map_or_else(Matcher::from_env, |url| Matcher::builder().all(&url.0).build());
+        let proxies = match proxy {
+            Proxy::None => Matcher::builder().build(),
+            Proxy::FromVariables => Matcher::from_env(),
+            Proxy::Url(url) => Matcher::builder().all(&url.0).build(),
+        };
         Self { tcp, proxies: Arc::new(proxies) }
     }
 

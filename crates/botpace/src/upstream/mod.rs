@@ -1,28 +1,23 @@
-//! The HTTP client behind `Pace`. It changes nothing but the host and the hop-by-hop headers.
+//! The HTTP client. It changes nothing but the host and the hop-by-hop headers.
 
 mod connections;
 mod dial;
 mod url;
 
-use std::error::Error;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
-use botpace_tower::{Origin, Replay, Undelivered};
+use botpace_tower::{Origin, Relay, Replay, Undelivered};
 use futures_util::future::BoxFuture;
 use http::header::{self, HeaderMap};
-use http::{Request, Response, Version};
-use http_body::Body;
+use http::{Request, Response};
 use indexmap::IndexMap;
 use tower::Service;
 
 pub(crate) use self::connections::{Connections, Reach};
+pub(crate) use self::dial::Proxy;
 pub(crate) use self::url::{BaseUrl, ProxyUrl};
 use crate::timed_body::TimedBody;
-
-/// An upload is given time as if it went this slowly, in bytes a second.
-const SLOWEST_UPLOAD: u64 = 50_000;
 
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
@@ -55,41 +50,12 @@ impl Upstream {
 
 impl Servers {
     async fn send(&self, mut request: Request<Replay>) -> Sent {
-        let Connections { client, timeouts, .. } = &self.connections;
-        self.address(&mut request)?;
-        let upload = Duration::from_secs(request.body().size_hint().lower() / SLOWEST_UPLOAD);
-        let patience = timeouts.response.saturating_add(upload);
-        match tokio::time::timeout(patience, client.request(request)).await {
-            Ok(Ok(mut response)) => {
-                strip_hop_by_hop(response.headers_mut());
-                *response.version_mut() = Version::HTTP_11;
-                Ok(response.map(|body| TimedBody::new(timeouts.body, body)))
-            }
-            Ok(Err(error)) if error.is_connect() => {
-                Err(Undelivered::NotSent(format!("cannot reach the upstream: {}", causes(&error))))
-            }
-            Ok(Err(error)) => Err(Undelivered::Unknown(causes(&error))),
-            Err(_) => Err(Undelivered::Unknown(format!("no response came within {patience:?}"))),
-        }
-    }
-
-    fn address(&self, request: &mut Request<Replay>) -> Result<(), Undelivered> {
         let origin = request.extensions().get().and_then(|Origin(name)| self.origins.get(name));
         let origin = origin.ok_or_else(|| Undelivered::NotSent("its origin has no URL".into()))?;
-        let url =
-            origin.join(request.uri()).map_err(|error| Undelivered::NotSent(error.to_string()))?;
-
-        let headers = request.headers_mut();
-        strip_hop_by_hop(headers);
-        headers.remove(header::HOST);
-        // The whole body is here already, so the expectation has been met.
-        headers.remove(header::EXPECT);
-        if let Some(credentials) = self.connections.dialer.credentials_for(&url) {
-            headers.insert(header::PROXY_AUTHORIZATION, credentials);
-        }
-        *request.uri_mut() = url;
-        *request.version_mut() = Version::HTTP_11;
-        Ok(())
+        strip_hop_by_hop(request.headers_mut());
+        let mut response = self.connections.send(origin, request.map(Relay::new)).await?;
+        strip_hop_by_hop(response.headers_mut());
+        Ok(response.map(|body| TimedBody::new(self.connections.timeouts.body, body)))
     }
 }
 
@@ -108,18 +74,15 @@ impl Service<Request<Replay>> for Upstream {
     }
 }
 
-fn strip_hop_by_hop(headers: &mut HeaderMap) {
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    // Beside chunks a length is void, and must not come alive once they are gone.
+    if headers.contains_key(header::TRANSFER_ENCODING) {
+        headers.remove(header::CONTENT_LENGTH);
+    }
     let listed = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
     let listed: Vec<_> =
         listed.flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
     for name in listed.iter().map(String::as_str).chain(HOP_BY_HOP) {
         headers.remove(name);
     }
-}
-
-/// hyper's errors never quote the URL, and so never the token.
-fn causes(error: &dyn Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    let causes: Vec<_> = causes.map(ToString::to_string).collect();
-    if causes.is_empty() { error.to_string() } else { causes.join(": ") }
 }

@@ -11,8 +11,11 @@ use serde::Deserialize;
 pub(crate) struct BaseUrl(pub(super) Uri);
 
 impl BaseUrl {
-    pub(super) fn join(&self, rest: &Uri) -> Result<Uri, http::uri::InvalidUri> {
-        format!("{self}{rest}").try_into()
+    pub(super) fn join(&self, rest: &Uri) -> Result<Uri, String> {
+        // Without its slash, a path would become part of the host.
+        let rest = rest.path_and_query().filter(|rest| rest.as_str().starts_with('/'));
+        let url = format!("{self}{}", rest.ok_or("the request has no path")?);
+        Uri::try_from(url).map_err(|error| error.to_string())
     }
 
     pub(super) fn is_https(&self) -> bool {

@@ -1,7 +1,7 @@
 use http::Request;
 use serde_json::{Value, json};
 
-use crate::support::{Gateway, Mock, accept, botpace, flood, post, run, send, send_text};
+use crate::support::{Daemon, Mock, accept, botpace, flood, post, run, send, send_text};
 
 async fn status(admin: &str, path: &str, headers: &[(&str, &str)]) -> u16 {
     let request = Request::get(format!("{admin}{path}").replace("0.0.0.0", "127.0.0.1"));
@@ -12,7 +12,7 @@ async fn status(admin: &str, path: &str, headers: &[(&str, &str)]) -> u16 {
 
 #[tokio::test]
 async fn on_loopback_no_other_website_can_read_or_drive_it() {
-    let gateway = Gateway::start(&Mock::accepting().await.url, "").await;
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, "").await;
     for (headers, expected) in [
         (&[][..], 200),
         (&[("host", "localhost:8481")], 200),
@@ -43,7 +43,7 @@ async fn off_loopback_it_does_not_start_without_a_token() {
 
 #[tokio::test]
 async fn a_token_guards_all_but_the_health_checks() {
-    let gateway = Gateway::start(&Mock::accepting().await.url, "admin_token = 'sesame'").await;
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, "admin_token = 'sesame'").await;
     for (path, headers, expected) in [
         ("/healthz", &[][..], 200),
         ("/v1/freezes", &[], 401),
@@ -63,7 +63,7 @@ async fn a_token_guards_all_but_the_health_checks() {
 async fn an_operator_lists_and_lifts_freezes_with_the_gateway_running_or_not() {
     let mock =
         Mock::start(async |seen| if seen.number < 2 { flood(7_200) } else { accept() }).await;
-    let mut gateway = Gateway::start(&mock.url, "").await;
+    let mut gateway = Daemon::gateway(&mock.url, "").await;
     for chat in [-100, 5] {
         assert_eq!(send_text(&gateway.url, chat).await.status, 429);
     }

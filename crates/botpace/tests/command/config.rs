@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Gateway, Mock, botpace, post, run, send_text};
+use crate::support::{Daemon, Mock, botpace, examples, post, run, send_text};
 
 async fn with_file(file: impl AsRef<[u8]>, args: &str) -> Result<String, String> {
     let dir = tempfile::tempdir().unwrap();
@@ -136,17 +136,12 @@ async fn a_built_in_profile_can_be_listed_printed_and_read_back() {
 async fn one_bots_overrides_leave_the_others_alone() {
     let config =
         "[bots.news]\nid = 123456\noptions = ['wait-0s']\noverrides.limits.chat.window = '1h'";
-    let gateway = Gateway::start(&Mock::accepting().await.url, config).await;
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, config).await;
     let other = || post(&format!("{}/bot99:x/sendMessage", gateway.url), json!({ "chat_id": 1 }));
     assert_eq!([send_text(&gateway.url, 1).await.status, other().await.status], [200, 200]);
     let (news, other) = (send_text(&gateway.url, 1).await, other().await);
     assert!(news.header("retry-after").parse::<u32>().unwrap() > 3_500);
     assert_eq!(other.status, 200);
-}
-
-/// The blocks of TOML in a page of the manual.
-fn examples(page: &str) -> Vec<&str> {
-    page.split("```toml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 
 #[tokio::test]
@@ -169,7 +164,7 @@ async fn the_manuals_new_platform_is_paced_with_no_rust() {
         panic!()
     };
     let (mock, telegram) = (Mock::accepting().await, Mock::accepting().await);
-    let gateway = Gateway::start_with(&telegram.url, config, |command, dir| {
+    let gateway = Daemon::gateway_with(&telegram.url, config, |command, dir| {
         fs::write(dir.join("rooms.toml"), profile).unwrap();
         command.args(["--upstream", &format!("rooms={}", mock.url)]);
     });

@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::support::{Gateway, Mock, TOKEN, accept, flood, get, raw, send_text, until};
+use crate::support::{Daemon, Mock, TOKEN, accept, flood, get, raw, send_text, until};
 
 /// A group's budget that takes no time to spend, and does not come back during a test.
 fn group_limit(count: u32) -> String {
@@ -16,7 +16,7 @@ fn group_limit(count: u32) -> String {
     )
 }
 
-async fn how_many_pass(gateway: &Gateway) -> usize {
+async fn how_many_pass(gateway: &Daemon) -> usize {
     let mut passed = 0;
     while send_text(&gateway.url, -7).await.status == 200 {
         passed += 1;
@@ -28,7 +28,7 @@ async fn how_many_pass(gateway: &Gateway) -> usize {
 async fn freezes_and_long_windows_survive_kill_9() {
     let mock =
         Mock::start(async |seen| if seen.number == 3 { flood(7_200) } else { accept() }).await;
-    let mut gateway = Gateway::start(&mock.url, &group_limit(5)).await;
+    let mut gateway = Daemon::gateway(&mock.url, &group_limit(5)).await;
     for _ in 0..3 {
         assert_eq!(send_text(&gateway.url, -7).await.status, 200);
     }
@@ -50,7 +50,7 @@ async fn freezes_and_long_windows_survive_kill_9() {
 
 #[tokio::test]
 async fn a_reload_keeps_the_counters_and_a_bad_one_keeps_the_old_config() {
-    let gateway = Gateway::start(&Mock::accepting().await.url, &group_limit(10)).await;
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, &group_limit(10)).await;
     assert_eq!(how_many_pass(&gateway).await, 10);
     gateway.reload(&group_limit(12), "reloaded").await;
     assert_eq!(how_many_pass(&gateway).await, 2);
@@ -72,7 +72,7 @@ async fn sigterm_finishes_calls_in_flight_and_answers_the_waiting_with_a_429() {
         }
     });
     let mock = mock.await;
-    let mut gateway = Gateway::start(&mock.url, "").await;
+    let mut gateway = Daemon::gateway(&mock.url, "").await;
     let flying = tokio::spawn(send_text(&gateway.url, 1));
     let poll = tokio::spawn(get(&format!("{}/bot{TOKEN}/getUpdates", gateway.url)));
     until(async || mock.seen().len() == 2).await;
@@ -94,7 +94,7 @@ async fn sigterm_finishes_calls_in_flight_and_answers_the_waiting_with_a_429() {
 async fn callers_that_keep_hanging_up_are_never_sent_and_the_log_says_once_what_to_change() {
     let mock = Mock::accepting().await;
     let gateway =
-        Gateway::start(&mock.url, "platforms.telegram.overrides.limits.chat.window = '30s'").await;
+        Daemon::gateway(&mock.url, "platforms.telegram.overrides.limits.chat.window = '30s'").await;
     assert_eq!(send_text(&gateway.url, 1).await.status, 200);
     let impatient = (0..6).map(|_| timeout(Duration::from_secs(2), send_text(&gateway.url, 1)));
     assert!(futures_util::future::join_all(impatient).await.iter().all(Result::is_err));
@@ -112,7 +112,7 @@ async fn callers_that_keep_hanging_up_are_never_sent_and_the_log_says_once_what_
 #[tokio::test]
 async fn two_gateways_cannot_share_a_data_directory() {
     let mock = Mock::accepting().await;
-    let gateway = Gateway::start(&mock.url, "").await;
+    let gateway = Daemon::gateway(&mock.url, "").await;
     let second = format!(
         "serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0 --upstream telegram={}",
         mock.url
@@ -123,7 +123,7 @@ async fn two_gateways_cannot_share_a_data_directory() {
 
 #[tokio::test]
 async fn a_connection_over_the_cap_gets_a_429_and_is_counted() {
-    let gateway = Gateway::start(&Mock::accepting().await.url, "caps.connections = 1").await;
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, "caps.connections = 1").await;
     let idle = TcpStream::connect(gateway.url.trim_start_matches("http://")).await.unwrap();
     assert_eq!(send_text(&gateway.url, 1).await.verdict(), "429 connections");
     assert_eq!(gateway.status().await["caps_reached"]["connections"], 1);
@@ -134,7 +134,7 @@ async fn a_connection_over_the_cap_gets_a_429_and_is_counted() {
 #[tokio::test]
 async fn a_client_that_stalls_is_cut_off() {
     let mock = Mock::accepting().await;
-    let gateway = Gateway::start(&mock.url, "timeouts = { idle = '1s', body = '1s' }").await;
+    let gateway = Daemon::gateway(&mock.url, "timeouts = { idle = '1s', body = '1s' }").await;
     let start = format!("POST /bot{TOKEN}/sendMessage HTTP/1.1\r\nContent-Length: 9\r\n");
     let (in_head, in_body) =
         tokio::join!(raw(&gateway.url, &start), raw(&gateway.url, format!("{start}\r\nhalf")));

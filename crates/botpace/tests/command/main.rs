@@ -4,6 +4,7 @@
 mod admin;
 mod clients;
 mod config;
+mod guard;
 mod lifecycle;
 mod reach;
 mod sandbox;

@@ -4,12 +4,12 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Gateway, Sandbox, TOKEN, get, raw, relays, send_text, upload};
+use crate::support::{Daemon, Sandbox, TOKEN, get, raw, relays, send_text, upload};
 
 /// Only a proxy can make anything of this name.
 const HIDDEN: &str = "telegram.invalid";
 
-async fn tour(gateway: &Gateway, sandbox: &Sandbox) {
+async fn tour(gateway: &Daemon, sandbox: &Sandbox) {
     let bot = format!("{}/bot{TOKEN}", gateway.url);
     let user = async {
         sandbox.until_polled().await;
@@ -32,7 +32,7 @@ async fn through_a_socks5_proxy_from_the_config() {
     let sandbox = Sandbox::start("").await;
     let (proxy, asked) = relays::socks5_proxy(sandbox.address()).await;
     let config = format!("proxy = 'socks5://me:p%40ss@{proxy}'");
-    tour(&Gateway::start(&format!("http://{HIDDEN}"), &config).await, &sandbox).await;
+    tour(&Daemon::gateway(&format!("http://{HIDDEN}"), &config).await, &sandbox).await;
     assert_eq!(asked.lock()[0], "me:p@ss@telegram.invalid:80");
 }
 
@@ -42,7 +42,7 @@ async fn through_an_http_proxy_that_tunnels_tls() {
     let (terminator, authority) = relays::tls(HIDDEN, sandbox.address()).await;
     let (proxy, asked) = relays::http_proxy(terminator).await;
     let upstream = format!("https://{HIDDEN}");
-    let gateway = Gateway::start_with(&upstream, "", |command, dir| {
+    let gateway = Daemon::gateway_with(&upstream, "", |command, dir| {
         fs::write(dir.join("ca.pem"), authority).unwrap();
         command
             .env("SSL_CERT_FILE", "ca.pem")
@@ -61,7 +61,7 @@ async fn through_an_http_proxy_that_forwards_plain_requests() {
     let sandbox = Sandbox::start("").await;
     let (proxy, asked) = relays::http_proxy(sandbox.address()).await;
     let upstream = format!("http://{HIDDEN}");
-    let gateway = Gateway::start_with(&upstream, "", |command, _| {
+    let gateway = Daemon::gateway_with(&upstream, "", |command, _| {
         command.env("all_proxy", format!("me:pass@{proxy}"));
     });
     tour(&gateway.await, &sandbox).await;
@@ -76,7 +76,7 @@ async fn through_an_http_proxy_that_forwards_plain_requests() {
 async fn through_a_mirror_with_a_path_prefix() {
     let sandbox = Sandbox::start("").await;
     let mirror = relays::mirror(sandbox.address()).await;
-    tour(&Gateway::start(&format!("http://{mirror}/mirror/telegram/"), "").await, &sandbox).await;
+    tour(&Daemon::gateway(&format!("http://{mirror}/mirror/telegram/"), "").await, &sandbox).await;
 }
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn a_certificate_from_another_authority_is_not_trusted() {
     let (address, _) = relays::tls("localhost", sandbox.address()).await;
     let (_, other_authority) = relays::tls("localhost", sandbox.address()).await;
     let upstream = format!("https://localhost:{}", address.port());
-    let gateway = Gateway::start_with(&upstream, "", |command, dir| {
+    let gateway = Daemon::gateway_with(&upstream, "", |command, dir| {
         fs::write(dir.join("ca.pem"), other_authority).unwrap();
         command.args(["--ca-file", "ca.pem"]);
     });
@@ -98,7 +98,7 @@ async fn a_certificate_from_another_authority_is_not_trusted() {
 #[tokio::test]
 async fn a_client_that_takes_the_gateway_for_a_proxy_is_told_about_the_base_url() {
     let sandbox = Sandbox::start("").await;
-    let gateway = Gateway::start(&sandbox.url, "").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
     for start in [format!("CONNECT {HIDDEN}:443"), format!("GET http://{HIDDEN}/bot{TOKEN}/getMe")]
     {
         let response =

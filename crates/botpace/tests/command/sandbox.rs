@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, TOKEN, get, post, send_text};
+use crate::support::{Daemon, Heard, Sandbox, TOKEN, get, post, send, send_text, until};
 
 async fn call(sandbox: &Sandbox, method: &str, fields: Value) -> Value {
     post(&format!("{}/bot{TOKEN}/{method}", sandbox.url), fields).await.json()
@@ -117,4 +117,74 @@ async fn latency_applies_each_way_and_a_slow_fault_adds_to_it() {
         123_456
     );
     assert!(started.elapsed() >= Duration::from_millis(1_400));
+}
+
+async fn pachca_send(base: &str, token: &str, content: &str) -> Heard {
+    let body = json!({ "message": { "entity_id": 7, "content": content } }).to_string();
+    let request = http::Request::post(format!("{base}/api/shared/v1/messages"));
+    let request = request.header("content-type", "application/json");
+    send(request.header("authorization", format!("Bearer {token}")).body(body).unwrap()).await
+}
+
+const ONE_A_MINUTE: &str = "extends = 'pachca'\nlimits.daily = { count = 1, window = '1m' }";
+
+#[tokio::test]
+async fn a_test_climbs_the_whole_ladder_by_stepping_the_clock() {
+    let sandbox = Sandbox::with_file("--profile file.toml --speed 0", ONE_A_MINUTE).await;
+    let too_long = pachca_send(&sandbox.url, "a", &"я".repeat(20_001)).await;
+    assert_eq!((too_long.status, &too_long.json()["errors"][0]["code"]), (422, &json!("too_long")));
+    assert_eq!(pachca_send(&sandbox.url, "a", "hi").await.status, 201);
+    for hours in [1, 2, 4, 8, 16, 24] {
+        let heard = pachca_send(&sandbox.url, "a", "hi").await;
+        assert_eq!(heard.header("retry-after"), (hours * 3600).to_string());
+    }
+    sandbox.add("clock", json!({ "advance": "24h" })).await;
+    assert_eq!(pachca_send(&sandbox.url, "a", "hi").await.status, 201);
+    assert_eq!(sandbox.arrivals().await.last().unwrap()["at_us"], 86_400_000_000_u64);
+}
+
+#[tokio::test]
+async fn an_hours_pause_passes_in_a_moment_on_a_faster_clock() {
+    let sandbox = Sandbox::with_file("--profile file.toml --speed 0", ONE_A_MINUTE).await;
+    pachca_send(&sandbox.url, "a", "hi").await;
+    assert_eq!(pachca_send(&sandbox.url, "a", "hi").await.header("retry-after"), "3600");
+    sandbox.add("clock", json!({ "speed": 36_000 })).await;
+    tokio::time::sleep(std::time::Duration::from_millis(101)).await;
+    assert_eq!(pachca_send(&sandbox.url, "a", "hi").await.status, 201);
+}
+
+#[tokio::test]
+async fn reasonspace_polls_for_events_and_can_lose_its_limiter() {
+    let sandbox = Sandbox::with_file("--profile reasonspace", "").await;
+    let poll = || {
+        let request = http::Request::get(format!("{}/api/bot/events?wait=25", sandbox.url));
+        send(request.header("authorization", "Bot bot_a").body(String::new()).unwrap())
+    };
+    let user = async {
+        until(async || !sandbox.arrivals().await.is_empty()).await;
+        sandbox.add("updates", json!({ "type": "message.created" })).await;
+    };
+    let (heard, ()) = tokio::join!(poll(), user);
+    assert_eq!(
+        heard.json(),
+        json!({ "events": [{ "id": 1, "type": "message.created" }], "next_after": 1 })
+    );
+
+    sandbox.add("faults", json!({ "fault": "unavailable" })).await;
+    let heard = poll().await;
+    assert_eq!((heard.status, heard.header("retry-after")), (429, ""));
+    assert_eq!(heard.json()["detail"], "rate limiter temporarily unavailable — retry shortly");
+}
+
+#[tokio::test]
+async fn a_bot_with_no_public_id_gets_its_own_settings_by_its_token() {
+    let sandbox = Sandbox::with_file("--profile pachca", "").await;
+    let config = "[bots.careful]\nplatform = 'pachca'\ntoken_env = 'CAREFUL'\noverrides.limits.daily.count = 1";
+    let gateway =
+        Daemon::gateway_with(&sandbox.url, config, |it, _| _ = it.env("CAREFUL", "a")).await;
+    let mut verdicts = Vec::new();
+    for token in ["a", "a", "b", "b"] {
+        verdicts.push(pachca_send(&format!("{}/pachca", gateway.url), token, "hi").await.verdict());
+    }
+    assert_eq!(verdicts, ["201", "429 daily", "201", "201"]);
 }

@@ -12,7 +12,7 @@ use hyper_util::rt::TokioExecutor;
 use tokio::sync::Notify;
 
 use crate::support::{
-    Gateway, Mock, Seen, TOKEN, accept, flood, raw, send, send_text, upload_around,
+    Daemon, Mock, Seen, TOKEN, accept, flood, raw, send, send_text, upload_around,
 };
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -28,7 +28,7 @@ async fn a_call_and_its_response_pass_unchanged_but_for_hop_by_hop_headers() {
         response.header("keep-alive", "timeout=5").body("not even JSON".into()).ok()
     });
     let mock = mock.await;
-    let gateway = Gateway::start(&mock.url, "").await;
+    let gateway = Daemon::gateway(&mock.url, "").await;
     let target = "/bot123456%3Aabc/test/SeNdMeSsAgE?text=a+b%2Fc&&x";
     let response = raw(
         &gateway.url,
@@ -63,7 +63,7 @@ async fn a_call_and_its_response_pass_unchanged_but_for_hop_by_hop_headers() {
 async fn every_encoding_of_a_call_spends_the_same_chats_budget() {
     let mock = Mock::accepting().await;
     let gateway =
-        Gateway::start(&mock.url, "platforms.telegram.overrides.limits.chat.window = '1h'").await;
+        Daemon::gateway(&mock.url, "platforms.telegram.overrides.limits.chat.window = '1h'").await;
     assert_eq!(send_text(&gateway.url, 7).await.status, 200);
 
     let (json, form) = ("application/json", "application/x-www-form-urlencoded");
@@ -95,7 +95,7 @@ async fn a_compressed_refusal_is_understood_and_passed_on_as_it_came() {
         let response = Response::builder().status(429).header("content-encoding", "gzip");
         std::future::ready(response.body(body.clone().into()).ok())
     });
-    let gateway = Gateway::start(&mock.await.url, "").await;
+    let gateway = Daemon::gateway(&mock.await.url, "").await;
     assert_eq!(send_text(&gateway.url, 7).await.body, packed);
     assert_eq!(send_text(&gateway.url, 7).await.verdict(), "429 freeze");
 }
@@ -113,7 +113,7 @@ async fn a_download_streams() {
         let parts = stream::iter(["the start"]).chain(rest).map(Ok::<_, io::Error>);
         std::future::ready(Some(Response::new(Body::from_stream(parts))))
     });
-    let gateway = Gateway::start(&mock.await.url, "").await;
+    let gateway = Daemon::gateway(&mock.await.url, "").await;
     let url = format!("{}/file/bot{TOKEN}/a/b.mp4", gateway.url).parse().unwrap();
     let client = Client::builder(TokioExecutor::new()).build_http::<String>();
     let mut body = client.get(url).await.unwrap().into_body();
@@ -129,7 +129,7 @@ async fn a_lost_connection_or_a_silent_upstream_leaves_a_send_unknown_and_unrepe
         async |seen| if seen.number == 0 { None } else { std::future::pending().await },
     )
     .await;
-    let gateway = Gateway::start(&mock.url, "timeouts.response = '1s'").await;
+    let gateway = Daemon::gateway(&mock.url, "timeouts.response = '1s'").await;
     for chat in [1, 2] {
         let heard = send_text(&gateway.url, chat).await;
         assert_eq!((heard.status, heard.header("botpace-outcome")), (504, "unknown"));
@@ -146,7 +146,7 @@ async fn the_token_is_in_no_log_error_page_or_file() {
         _ => accept(),
     });
     let mock = mock.await;
-    let gateway = Gateway::start_with(&mock.url, "log_format = 'json'", |command, _| {
+    let gateway = Daemon::gateway_with(&mock.url, "log_format = 'json'", |command, _| {
         command.env("BOTPACE_LOG", "trace").args(["--data-dir", "data"]);
     });
     let gateway = gateway.await;

@@ -4,11 +4,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use crate::support::{Gateway, Mock, TOKEN, accept, flood, raw, send_text, upload, upload_around};
+use crate::support::{Daemon, Mock, TOKEN, accept, flood, raw, send_text, upload, upload_around};
 
 const MB: usize = 1 << 20;
 
-fn peak_memory(gateway: &Gateway) -> usize {
+fn peak_memory(gateway: &Daemon) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.pid())).unwrap();
     let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
@@ -28,7 +28,7 @@ async fn two_hundred_large_uploads_are_paced_and_repeated_byte_for_byte_in_flat_
         std::future::ready(if refuse { flood(1) } else { accept() })
     });
     let mock = mock.await;
-    let gateway = Gateway::start(&mock.url, "").await;
+    let gateway = Daemon::gateway(&mock.url, "").await;
 
     // Each file is the same bytes from another offset, so no two are alike.
     let (content, url) = (file(5 * MB + 200), format!("{}/bot{TOKEN}/sendDocument", gateway.url));
@@ -64,7 +64,7 @@ async fn two_hundred_large_uploads_are_paced_and_repeated_byte_for_byte_in_flat_
 async fn a_file_over_the_public_limit_is_refused_before_it_spends_anything() {
     let mock = Mock::accepting().await;
     let config = "[platforms.telegram]\nfile_limits = true\noverrides.limits.chat.window = '1h'";
-    let gateway = Gateway::start(&mock.url, config).await;
+    let gateway = Daemon::gateway(&mock.url, config).await;
     let content = file(50 * MB + 1);
     for (chat, method, largest) in [(1, "sendPhoto", 10 * MB), (2, "sendVideo", 50 * MB)] {
         let url = format!("{}/bot{TOKEN}/{method}", gateway.url);
@@ -78,7 +78,7 @@ async fn a_file_over_the_public_limit_is_refused_before_it_spends_anything() {
 
 #[tokio::test]
 async fn a_self_hosted_server_gets_larger_files() {
-    let gateway = Gateway::start(&Mock::accepting().await.url, "").await;
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, "").await;
     let url = format!("{}/bot{TOKEN}/sendVideo", gateway.url);
     assert_eq!(upload(&url, "video", 1, file(60 * MB)).await.status, 200);
 }
@@ -86,7 +86,7 @@ async fn a_self_hosted_server_gets_larger_files() {
 #[tokio::test]
 async fn the_caps_on_bodies_refuse_clearly_and_are_counted() {
     let mock = Mock::accepting().await;
-    let gateway = Gateway::start(&mock.url, "[caps]\nbody = '1 MiB'\nspool = '70 KiB'").await;
+    let gateway = Daemon::gateway(&mock.url, "[caps]\nbody = '1 MiB'\nspool = '70 KiB'").await;
     let head = |length: usize| {
         format!(
             "POST /bot{TOKEN}/sendVideo HTTP/1.1\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"

@@ -1,11 +1,11 @@
 //! The gateway's own part of a URL.
 
-use crate::support::{Gateway, Mock, TOKEN, accept, send_text};
+use crate::support::{Daemon, Mock, TOKEN, accept, send_text};
 
 #[tokio::test]
 async fn the_platform_and_the_options_are_taken_off_the_path() {
     let mock = Mock::accepting().await;
-    let gateway = Gateway::start(&mock.url, "").await;
+    let gateway = Daemon::gateway(&mock.url, "").await;
     let prefixes = [
         "",
         "/",
@@ -28,7 +28,7 @@ async fn the_platform_and_the_options_are_taken_off_the_path() {
 #[tokio::test]
 async fn a_wrong_prefix_is_explained_in_telegrams_shape() {
     let mock = Mock::accepting().await;
-    let gateway = Gateway::start(&mock.url, "").await;
+    let gateway = Daemon::gateway(&mock.url, "").await;
     for (prefix, status, cause) in [
         ("/wait-4", 400, "as in wait-4s"),
         ("/wait-2d", 400, "up to 24h"),
@@ -53,7 +53,7 @@ async fn a_wrong_prefix_is_explained_in_telegrams_shape() {
 async fn an_option_in_the_url_wins_over_the_configs() {
     let mock = Mock::accepting().await;
     let config = "[platforms.telegram]\noptions = ['wait-0s']\noverrides.limits.chat.window = '3s'";
-    let gateway = Gateway::start(&mock.url, config).await;
+    let gateway = Daemon::gateway(&mock.url, config).await;
     assert_eq!(send_text(&gateway.url, 1).await.verdict(), "200");
     assert_eq!(send_text(&gateway.url, 1).await.verdict(), "429 chat");
     assert_eq!(send_text(&format!("{}/wait-1m", gateway.url), 1).await.verdict(), "200 chat");
@@ -62,7 +62,7 @@ async fn an_option_in_the_url_wins_over_the_configs() {
 #[tokio::test]
 async fn at_least_once_repeats_a_call_that_got_no_answer() {
     let mock = Mock::start(async |seen| accept().filter(|_| seen.number > 0)).await;
-    let gateway = Gateway::start(&mock.url, "").await;
+    let gateway = Daemon::gateway(&mock.url, "").await;
     assert_eq!(send_text(&format!("{}/at-least-once", gateway.url), 1).await.status, 200);
     assert_eq!(mock.seen().len(), 2);
 }

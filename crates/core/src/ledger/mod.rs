@@ -1,27 +1,23 @@
-//! What each limit has spent.
+//! The sending end's account: what each limit has spent, and what calls in flight hold.
 
-mod bucket;
-mod meter;
-mod meters;
 mod protocol;
-mod window;
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
-use self::meters::Meters;
 pub(crate) use self::protocol::LEASE;
 pub use self::protocol::{Answer, Arrival, LeaseId, NotUntil, Request, Verdict};
+use crate::meters::Meters;
 use crate::rule::BRIEF;
 use crate::timers::Timers;
-use crate::{Charge, Charges, Key, Record, Spend, Time};
+use crate::{Charge, Charges, Counts, Key, Record, Spend, Time};
 
 /// Counts calls against limits, in memory. A call is charged to all its limits or to none.
 ///
 /// A platform counts a call when it arrives, which the sender learns only from the response. So a
-/// sender goes through [`Ledger::handle`]: it holds a slot while the call is in flight, and the
-/// window starts when the call is settled. The receiving end uses [`Ledger::admit`].
+/// call holds a slot while it is in flight, and its window starts when it is settled.
 #[derive(Debug)]
 pub struct Ledger {
     meters: Meters,
@@ -70,24 +66,10 @@ impl Ledger {
         }
     }
 
-    /// Charges a call that has arrived just now, if it fits. Nothing is recorded for a journal.
-    pub fn admit(&mut self, charges: &[Charge], now: Time) -> Verdict {
-        if let Some(charge) = charges.iter().find(|charge| charge.cost > charge.rule.capacity()) {
-            return Verdict::Never(charge.counter);
-        }
-        let verdict = self.judge(charges, false, now);
-        if verdict == Verdict::Now {
-            for charge in charges {
-                self.meters.of(charge).spend(charge.cost, now);
-            }
-        }
-        verdict
-    }
-
     /// Carries out a scheduler's request.
     pub fn handle(&mut self, request: Request, now: Time) -> Option<Answer> {
         while let Some(lease) = self.expiries.pop_due(now) {
-            self.settle(lease, Arrival { answered: now, credit: Default::default() });
+            self.settle(lease, Arrival { answered: now, credit: Duration::ZERO, rejected: false });
         }
         match request {
             Request::Reserve { call, lease, charges, spread } => {
@@ -173,16 +155,18 @@ impl Ledger {
     fn settle(&mut self, id: LeaseId, arrival: Arrival) {
         let Some(lease) = self.end_lease(id) else { return };
         for charge in &lease.held {
-            let credit = arrival.credit.min(charge.rule.largest_credit());
-            self.spend(id, charge, (arrival.answered - credit).max(lease.reserved));
+            if arrival.rejected && charge.counts == Counts::Successes {
+                self.record_release(id, charge);
+            } else {
+                let credit = arrival.credit.min(charge.rule.largest_credit());
+                self.spend(id, charge, (arrival.answered - credit).max(lease.reserved));
+            }
         }
     }
 
     fn release(&mut self, id: LeaseId) {
         let Some(lease) = self.end_lease(id) else { return };
-        if lease.held.iter().any(|charge| !charge.rule.is_brief()) {
-            self.records.push_back(Record::Released(id));
-        }
+        lease.held.iter().for_each(|charge| self.record_release(id, charge));
     }
 
     fn merge(&mut self, from: Key, into: Key, now: Time) {
@@ -210,6 +194,12 @@ impl Ledger {
     fn record_in_flight(&mut self, lease: LeaseId, charge: &Charge, now: Time) {
         let until = now + LEASE + charge.rule.period() + charge.rule.time_for(charge.cost);
         self.record(Spend { lease, charge: *charge, since: None, until });
+    }
+
+    fn record_release(&mut self, lease: LeaseId, charge: &Charge) {
+        if !charge.rule.is_brief() {
+            self.records.push_back(Record::Released(lease, charge.counter.limit));
+        }
     }
 
     fn record(&mut self, spend: Spend) {

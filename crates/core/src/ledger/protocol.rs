@@ -70,6 +70,8 @@ pub struct Arrival {
     /// How much earlier the window may start: the response took time to come back, and the next
     /// call takes time to get there.
     pub credit: Duration,
+    /// The platform turned the call down, so limits that count successes get their slots back.
+    pub rejected: bool,
 }
 
 /// A ledger's reply.
@@ -94,7 +96,7 @@ pub enum Answer {
     },
 }
 
-/// Whether a call fits its limits.
+/// Whether a call fits its limits. One that costs more than a limit fits its empty window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[must_use]
@@ -103,9 +105,6 @@ pub enum Verdict {
     Now,
     /// It does not fit yet, and nothing was charged.
     Later(NotUntil),
-    /// It costs more than this limit ever allows. Only [`Ledger::admit`](crate::Ledger::admit)
-    /// says so: a reservation waits for an empty window instead.
-    Never(Counter),
     /// The ledger has no room for another key.
     Full,
 }

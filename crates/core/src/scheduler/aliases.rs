@@ -1,46 +1,25 @@
-//! A chat can have two names, such as `@news` and a number. A reply shows that they are one.
-
-use std::time::Duration;
+//! When two keys turn out to be one chat, its freezes and its queue move to one of them.
 
 use super::Scheduler;
 use super::gates::Obstacle;
-use crate::table::Expires;
 use crate::{Action, Alias, Call, Key, Record, Request, Time};
-
-/// A name can pass to another chat, so it is believed only this long after its last confirmation.
-const BELIEVED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
-
-impl Expires for Alias {
-    fn is_over(&self, now: Time) -> bool {
-        self.until <= now
-    }
-}
 
 impl Scheduler {
     /// A reply showed that `from` is another name for `into`. They share their budgets, their
     /// freezes and their queue from now on. Both must belong to the same bot.
     pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
-        let known = self.aliases.get(&from, now).filter(|known| known.into == into).copied();
-        let fresh = known.is_some_and(|known| known.until > now + BELIEVED_FOR / 2);
-        if from == into || fresh || !self.aliases.has_room(now) {
-            return;
-        }
-        let alias = Alias { from, into, until: now + BELIEVED_FOR };
+        let Some(alias) = self.aliases.news(from, into, now) else { return };
         self.actions.push_back(Action::Record(Record::Aliased(alias)));
         self.unite(alias, now);
         self.run(now);
     }
 
     pub(super) fn resolve_aliases(&self, call: &mut Call, now: Time) {
-        for key in call.keys_mut() {
-            if let Some(alias) = self.aliases.get(key, now) {
-                *key = alias.into;
-            }
-        }
+        call.keys_mut().for_each(|key| *key = self.aliases.resolve(*key, now));
     }
 
     pub(super) fn unite(&mut self, alias: Alias, now: Time) {
-        self.aliases.insert(alias.from, alias);
+        self.aliases.add(alias);
         self.ask(Request::Merge { from: alias.from, into: alias.into });
         self.move_freezes(alias, now);
         self.move_line(alias, now);

@@ -103,8 +103,10 @@ pub struct Caution {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The platform gave its final answer, good or bad.
+    /// The platform gave its final answer, and may have carried the call out.
     Answered,
+    /// The platform gave its final answer, and did not carry the call out.
+    Rejected,
     /// The platform asked for a pause.
     Paused(Pause),
     /// The call went out, and there is no telling whether it took effect.
@@ -121,6 +123,8 @@ pub struct Pause {
     pub wait: Option<Duration>,
     /// What to freeze, as a place in [`Call::scopes`].
     pub scope: usize,
+    /// Whether the platform named that scope, so that there is nothing to guess about wider ones.
+    pub named: bool,
     /// That scope and the wider ones, in words.
     pub labels: Vec<Label>,
     /// Whether the call is known to have had no effect, so that it may go again.
@@ -130,7 +134,7 @@ pub struct Pause {
 impl Pause {
     /// A pause of the call's narrowest scope, after which the call may go again.
     pub fn new(wait: Option<Duration>) -> Self {
-        Self { wait, scope: 0, labels: Vec::new(), repeatable: true }
+        Self { wait, scope: 0, named: false, labels: Vec::new(), repeatable: true }
     }
 }
 

@@ -34,10 +34,10 @@ impl Scheduler {
         }
         match outcome {
             Outcome::NotSent => self.release_lease(id, now),
-            _ => self.settle_lease(id, outcome != Outcome::Unknown, now),
+            _ => self.settle_lease(id, &outcome, now),
         }
         let goes_again_at = match outcome {
-            Outcome::Answered => {
+            Outcome::Answered | Outcome::Rejected => {
                 self.note_pass(id, now);
                 None
             }
@@ -74,7 +74,10 @@ impl Scheduler {
         }
     }
 
-    fn settle_lease(&mut self, id: CallId, answered: bool, now: Time) {
+    fn settle_lease(&mut self, id: CallId, outcome: &Outcome, now: Time) {
+        let answered = *outcome != Outcome::Unknown;
+        let rejected =
+            matches!(outcome, Outcome::Rejected | Outcome::Paused(Pause { repeatable: true, .. }));
         let Some(entry) = self.calls.get_mut(&id) else { return };
         let State::InFlight { lease, written } = &mut entry.state else { return };
         let round_trips = self.round_trips.entry(entry.call.upstream).or_default();
@@ -83,7 +86,10 @@ impl Scheduler {
         }
         let credit = if answered { round_trips.credit() } else { Duration::ZERO };
         if let Some(lease) = lease.take() {
-            self.ask(Request::Settle { lease, arrival: Arrival { answered: now, credit } });
+            self.ask(Request::Settle {
+                lease,
+                arrival: Arrival { answered: now, credit, rejected },
+            });
         }
     }
 
@@ -114,7 +120,11 @@ impl Scheduler {
                 let freeze = Freeze { scope: *scope, until, long, label };
                 let news = self.freezes.extend(freeze, jitter, now);
                 self.actions.extend(news.map(Record::Frozen).map(Action::Record));
-                self.guesses.refused(id, scopes, &pause.labels, until, now);
+                if pause.named {
+                    self.guesses.passed(id, wider, now);
+                } else {
+                    self.guesses.refused(id, scopes, &pause.labels, until, now);
+                }
                 for scope in wider {
                     self.gates.open(Obstacle::Freeze(*scope), now);
                 }

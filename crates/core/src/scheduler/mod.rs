@@ -30,6 +30,7 @@ use self::guesses::Guesses;
 use self::line::Line;
 pub use self::retry::RetryPolicy;
 use self::round_trips::RoundTrips;
+use crate::aliases::Aliases;
 use crate::table::Table;
 use crate::timers::Timers;
 use crate::{Alias, Freeze, Key, LeaseId, Record, Scope, Time};
@@ -66,7 +67,7 @@ pub struct Scheduler {
     timers: Timers<CallId>,
     freezes: Freezes,
     guesses: Guesses,
-    aliases: Table<Key, Alias>,
+    aliases: Aliases,
     cautious_until: Table<Key, Time>,
     round_trips: HashMap<u64, RoundTrips>,
     actions: VecDeque<Action>,
@@ -127,7 +128,7 @@ impl Scheduler {
             timers: Timers::default(),
             freezes: Freezes::new(caps.keys),
             guesses: Guesses::new(caps.keys),
-            aliases: Table::new(caps.keys),
+            aliases: Aliases::new(caps.keys),
             cautious_until: Table::new(caps.keys),
             round_trips: HashMap::default(),
             actions: VecDeque::new(),

@@ -1,7 +1,7 @@
 //! The engine, in simulated time.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
 
-mod ledger;
+mod enforcer;
 mod scheduler;
 mod simulation;
 

@@ -1,23 +1,19 @@
-use std::collections::BTreeMap;
-
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::{Failure, bad_request};
+use crate::parts::Recent;
 
 /// Ids at or below this belong to supergroups and channels.
 const SUPERGROUPS: i64 = -1_000_000_000_000;
 const FIRST_NAMED: i64 = -1_009_000_000_001;
 const MOST_NAMES: usize = 10_000;
-/// Past this the oldest messages are forgotten.
-const MOST_MESSAGES: usize = 50_000;
 
 /// Every chat exists. A `@name` gets its id when it is first used.
 #[derive(Debug, Default)]
 pub(super) struct Chats {
     names: IndexSet<String>,
-    messages: BTreeMap<i64, Value>,
-    last_message_id: i64,
+    messages: Recent,
 }
 
 impl Chats {
@@ -42,21 +38,18 @@ impl Chats {
 
     /// Gives a message its id, and keeps it for edits and deletes.
     pub(super) fn post(&mut self, mut message: Value) -> Value {
-        self.last_message_id += 1;
-        message["message_id"] = self.last_message_id.into();
-        self.messages.insert(self.last_message_id, message.clone());
-        if self.messages.len() > MOST_MESSAGES {
-            self.messages.pop_first();
-        }
-        message
+        self.messages.add(|id| {
+            message["message_id"] = id.into();
+            message
+        })
     }
 
     pub(super) fn message(&mut self, chat: &Value, id: i64) -> Option<&mut Value> {
-        self.messages.get_mut(&id).filter(|message| message["chat"]["id"] == chat["id"])
+        self.messages.by_number.get_mut(&id).filter(|message| message["chat"]["id"] == chat["id"])
     }
 
     pub(super) fn delete(&mut self, chat: &Value, id: i64) -> Option<Value> {
         self.message(chat, id)?;
-        self.messages.remove(&id)
+        self.messages.by_number.remove(&id)
     }
 }

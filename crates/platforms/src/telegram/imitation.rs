@@ -5,14 +5,14 @@ use std::time::Duration;
 use botpace_core::Time;
 use botpace_profile::{Imitation, Turn, Visit};
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Response, StatusCode};
+use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use super::chats::Chats;
 use super::files::Files;
 use super::updates::Updates;
 use super::{Failure, bad_request};
+use crate::parts::{json_response, number, typed};
 
 const LONGEST_POLL_SECONDS: u64 = 50;
 const LONGEST_TEXT: usize = 4096;
@@ -260,10 +260,6 @@ fn me(visit: &Visit<'_>) -> Value {
     })
 }
 
-fn number<T: std::str::FromStr>(visit: &Visit<'_>, name: &str) -> Option<T> {
-    visit.fields.get(name)?.parse().ok()
-}
-
 fn list(visit: &Visit<'_>, name: &str) -> Vec<Value> {
     visit.fields.get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
@@ -280,13 +276,5 @@ fn respond(answer: Answer) -> Response<Bytes> {
             (status, format!(r#"{{"ok":false,"error_code":{code},"description":{description}}}"#))
         }
     };
-    let mut response = typed(body.into(), "application/json");
-    *response.status_mut() = status;
-    response
-}
-
-fn typed(body: Bytes, content_type: &'static str) -> Response<Bytes> {
-    let mut response = Response::new(body);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
+    json_response(status, body)
 }

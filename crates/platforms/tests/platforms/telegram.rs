@@ -13,8 +13,8 @@ fn call(profile: &Profile, url: &str, json: &str) -> Option<Call> {
     let request = Request::post(url).header("content-type", "application/json").body(()).unwrap();
     let (head, ()) = request.into_parts();
     let fields =
-        Fields::read(&head.headers, json.as_bytes(), Keep::Only(profile.body_fields()), 1 << 20);
-    Some(profile.classify(&head, &fields.unwrap())?.to_call(Duration::ZERO))
+        Fields::read(&head.headers, json.as_bytes(), profile.body_fields(), Keep::Named, 1 << 20);
+    Some(profile.classify(&head, &fields.unwrap())?.to_call(&http::Method::POST, Duration::ZERO))
 }
 
 /// Such as `chat group overall*3`, or `never queued`.

@@ -1,9 +1,10 @@
 //! Reads fields out of a request's body, without changing or keeping the body.
 
+mod collector;
 mod json;
 mod multipart;
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -11,13 +12,19 @@ use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use indexmap::IndexMap;
 
+use self::collector::Collector;
+pub(crate) use self::multipart::MOST_PARTS;
+use crate::Unreadable;
+
 /// The most that a body's fields may take together, files apart.
-const LARGEST_FIELDS: u64 = 8 << 20;
+pub(crate) const LARGEST_FIELDS: u64 = 8 << 20;
+/// How far into a body to look for the brace that gives away JSON.
+const SNIFFED: usize = 512;
 
 /// The fields and files of a JSON, form or multipart body.
 ///
 /// Every value is text: a JSON string without its quotes, and any other JSON as it was written.
-/// Of two fields with one name, the first counts.
+/// `a/b` names the member `b` of an object `a`, which a form writes as `a[b]`.
 #[derive(Clone, Debug, Default)]
 pub struct Fields {
     values: IndexMap<String, String>,
@@ -38,79 +45,58 @@ pub struct File {
     pub content: Bytes,
 }
 
-/// What to keep of a body.
-#[derive(Clone, Copy, Debug)]
-pub enum Keep<'a> {
-    /// The fields with these names, and the sizes of files.
-    Only(&'a [String]),
-    /// Every field, and every file's content.
-    Everything,
-}
-
-impl Keep<'_> {
-    fn wants(self, name: &str) -> bool {
-        match self {
-            Self::Only(names) => names.iter().any(|wanted| wanted == name),
-            Self::Everything => true,
-        }
-    }
-}
-
-/// A body is past one of the limits on reading it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+/// What to keep of a body, beyond the fields that are asked for and the sizes of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Oversized {
-    /// Its fields take too much.
-    #[error("the body's fields, files apart, take more than {} MiB", LARGEST_FIELDS >> 20)]
-    Fields,
-    /// It has too many parts.
-    #[error("the body has more than {} parts", multipart::MOST_PARTS)]
-    Parts,
-    /// It is compressed, and unpacks to more than this many bytes.
-    #[error("the body unpacks to more than {0} bytes")]
-    Unpacked(u64),
+pub enum Keep {
+    /// Nothing. It is for the platform to object to a body: one of another type has no fields, a
+    /// broken one has those before the break, and of two fields with one name the first counts.
+    Named,
+    /// Nothing. JSON is read whatever type it claims, and what is broken or ambiguous is an error.
+    NamedStrictly,
+    /// Every top-level field, and every file's content. It is as lenient as [`Keep::Named`].
+    Everything,
 }
 
 impl Fields {
     /// Reads a body that may be compressed, and may unpack to at most `largest` bytes.
     ///
-    /// A body of another type has no fields, and a broken one has those before the break. It is for
-    /// the platform to object to either.
-    ///
     /// # Errors
-    /// If the body is too large to be read.
+    /// If the body is too large to be read, or fails a strict reading.
     pub fn read(
         headers: &HeaderMap,
         body: impl Read,
-        keep: Keep<'_>,
+        names: &[String],
+        keep: Keep,
         largest: u64,
-    ) -> Result<Self, Oversized> {
-        let mut fields = Self::default();
-        let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let (Some(content_type), Some(body)) = (content_type, decoded(headers, body)) else {
-            return Ok(fields);
-        };
-        let mut body = body.take(largest.saturating_add(1));
-        let is = |wanted: &str| {
-            content_type.split(';').next().is_some_and(|it| it.trim().eq_ignore_ascii_case(wanted))
-        };
-        if is("application/json") {
-            json::read(&whole(&mut body)?, keep, &mut fields);
-        } else if is("application/x-www-form-urlencoded") {
-            fields.add_form(&whole(&mut body)?, keep);
-        } else if let Ok(boundary) = multer::parse_boundary(content_type) {
-            multipart::read(&mut body, boundary, keep, &mut fields)?;
+    ) -> Result<Self, Unreadable> {
+        let mut found = Collector::new(names, keep);
+        for name in [CONTENT_TYPE, CONTENT_ENCODING] {
+            if headers.get_all(&name).iter().count() > 1 {
+                found.object(Unreadable::Ambiguous(name.to_string()));
+            }
         }
-        if body.limit() == 0 { Err(Oversized::Unpacked(largest)) } else { Ok(fields) }
+        let Some(body) = decoded(headers, body) else {
+            found.object(Unreadable::Encoding);
+            return found.finish();
+        };
+        let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes());
+        let content_type = String::from_utf8_lossy(content_type.unwrap_or_default());
+        let mut body = body.take(largest.saturating_add(1));
+        read_as(&content_type, &mut body, &mut found)?;
+        if body.limit() == 0 { Err(Unreadable::Unpacked(largest)) } else { found.finish() }
     }
 
     /// Adds a query's fields, which win over the body's.
     #[must_use]
     pub fn under_query(self, query: &str) -> Self {
-        let mut fields = Self { values: IndexMap::new(), files: self.files };
-        fields.add_form(query.as_bytes(), Keep::Everything);
-        self.values.into_iter().for_each(|(name, value)| fields.add(name, value));
-        fields
+        let mut values = IndexMap::new();
+        for (name, value) in
+            form_urlencoded::parse(query.as_bytes()).into_owned().chain(self.values)
+        {
+            values.entry(name).or_insert(value);
+        }
+        Self { values, files: self.files }
     }
 
     /// The value of a field.
@@ -127,16 +113,38 @@ impl Fields {
     pub fn files(&self) -> &[File] {
         &self.files
     }
+}
 
-    fn add(&mut self, name: String, value: String) {
-        self.values.entry(name).or_insert(value);
-    }
+fn read_as(
+    content_type: &str,
+    body: impl Read,
+    found: &mut Collector<'_>,
+) -> Result<(), Unreadable> {
+    let essence = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let strict = found.keep == Keep::NamedStrictly;
+    let is_json = essence == "application/json" || strict && essence.contains("json");
+    let is_form = essence == "application/x-www-form-urlencoded" || strict && essence.is_empty();
+    let boundary = multer::parse_boundary(content_type).ok();
 
-    fn add_form(&mut self, form: &[u8], keep: Keep<'_>) {
-        for (name, value) in form_urlencoded::parse(form).filter(|(name, _)| keep.wants(name)) {
-            self.add(name.into_owned(), value.into_owned());
+    let mut body = BufReader::with_capacity(SNIFFED, body);
+    let may_be_json = is_json || strict && body.fill_buf().map_or(true, json::may_begin);
+    let mut bytes = Vec::new();
+    if may_be_json || is_form {
+        // Broken compression leaves what was unpacked before the break.
+        if body.by_ref().take(LARGEST_FIELDS + 1).read_to_end(&mut bytes).is_err() {
+            found.object(Unreadable::Malformed("in its Content-Encoding"));
+        }
+        if bytes.len() as u64 > LARGEST_FIELDS {
+            return Err(Unreadable::Fields);
         }
     }
+    if may_be_json && !json::read(&bytes, found) && is_json {
+        found.object(Unreadable::Malformed("JSON"));
+    }
+    if is_form {
+        form_urlencoded::parse(&bytes).for_each(|(name, value)| found.add_form(&name, &value));
+    }
+    boundary.map_or(Ok(()), |boundary| multipart::read(&mut bytes.chain(body), boundary, found))
 }
 
 /// The body without its compression, or `None` if that is of an unknown kind.
@@ -148,11 +156,4 @@ pub(crate) fn decoded<'a>(headers: &HeaderMap, body: impl Read + 'a) -> Option<B
         Some(b"deflate") => Some(Box::new(ZlibDecoder::new(body))),
         Some(_) => None,
     }
-}
-
-fn whole(body: impl Read) -> Result<Vec<u8>, Oversized> {
-    let mut bytes = Vec::new();
-    // Broken compression leaves what was unpacked before the break.
-    _ = body.take(LARGEST_FIELDS + 1).read_to_end(&mut bytes);
-    if bytes.len() as u64 > LARGEST_FIELDS { Err(Oversized::Fields) } else { Ok(bytes) }
 }

@@ -9,25 +9,25 @@ use bytes::Bytes;
 use futures_util::stream;
 use multer::Multipart;
 
-use super::{Fields, File, Keep, LARGEST_FIELDS, Oversized};
+use super::{Collector, File, Keep, LARGEST_FIELDS};
+use crate::Unreadable;
 
-pub(super) const MOST_PARTS: usize = 1_000;
+pub(crate) const MOST_PARTS: usize = 1_000;
 const CHUNK: u64 = 64 << 10;
 
 /// Reads the parts one chunk at a time, so that memory does not depend on the size of the files.
 pub(super) fn read(
     body: &mut impl Read,
     boundary: String,
-    keep: Keep<'_>,
-    fields: &mut Fields,
-) -> Result<(), Oversized> {
+    found: &mut Collector<'_>,
+) -> Result<(), Unreadable> {
     // multer swallows all of a stream that is ready. So it gets a chunk only when it runs dry.
     let (feed, fed) = mpsc::channel::<Option<Bytes>>();
     let chunks = stream::poll_fn(move |_| {
         fed.try_recv().map_or(Poll::Pending, |chunk| Poll::Ready(chunk.map(Ok::<_, Infallible>)))
     });
     let file_bytes = Cell::new(0);
-    let mut parts = pin!(read_parts(Multipart::new(chunks, boundary), keep, fields, &file_bytes));
+    let mut parts = pin!(read_parts(Multipart::new(chunks, boundary), found, &file_bytes));
     let mut fed_bytes = 0;
     loop {
         if let Poll::Ready(result) = parts.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
@@ -35,7 +35,7 @@ pub(super) fn read(
         }
         // This also bounds what multer buffers while it looks for a boundary that never comes.
         if fed_bytes > file_bytes.get() + LARGEST_FIELDS + CHUNK {
-            return Err(Oversized::Fields);
+            return Err(Unreadable::Fields);
         }
         let mut chunk = Vec::new();
         // Broken compression ends the body where it breaks.
@@ -48,18 +48,25 @@ pub(super) fn read(
 
 async fn read_parts(
     mut parts: Multipart<'_>,
-    keep: Keep<'_>,
-    fields: &mut Fields,
+    found: &mut Collector<'_>,
     file_bytes: &Cell<u64>,
-) -> Result<(), Oversized> {
-    while let Ok(Some(mut part)) = parts.next_field().await {
+) -> Result<(), Unreadable> {
+    loop {
+        let mut part = match parts.next_field().await {
+            Ok(Some(part)) => part,
+            Ok(None) => break,
+            Err(_) => {
+                found.object(Unreadable::Malformed("multipart"));
+                break;
+            }
+        };
         if part.index() >= MOST_PARTS {
-            return Err(Oversized::Parts);
+            return Err(Unreadable::Parts);
         }
         let field = part.name().unwrap_or_default().to_owned();
         let file_name = part.file_name().map(str::to_owned);
-        let kept =
-            if file_name.is_some() { matches!(keep, Keep::Everything) } else { keep.wants(&field) };
+        let wanted_as = if file_name.is_some() { None } else { found.meet_in_form(&field) };
+        let kept = wanted_as.is_some() || found.keep == Keep::Everything;
         let (mut size, mut content) = (0, Vec::new());
         while let Ok(Some(chunk)) = part.chunk().await {
             size += chunk.len() as u64;
@@ -70,10 +77,10 @@ async fn read_parts(
                 content.extend_from_slice(&chunk);
             }
         }
-        match file_name {
-            Some(name) => fields.files.push(File { field, name, size, content: content.into() }),
-            None if kept => fields.add(field, String::from_utf8_lossy(&content).into_owned()),
-            None => {}
+        if let Some(name) = file_name {
+            found.add_file(File { field, name, size, content: content.into() });
+        } else if let Some(name) = wanted_as {
+            found.add(name, String::from_utf8_lossy(&content).into_owned());
         }
     }
     Ok(())

@@ -26,6 +26,10 @@ impl Layer {
         self.names_in(section).any(|known| known == name)
     }
 
+    pub(crate) fn changes(&self, section: &str) -> bool {
+        self.table.contains_key(section)
+    }
+
     fn full_path<'a>(&'a self, path: &'a [String]) -> Vec<&'a str> {
         self.prefix.iter().chain(path).map(String::as_str).collect()
     }

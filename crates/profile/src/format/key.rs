@@ -1,8 +1,10 @@
 use http::HeaderName;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use uuid::Uuid;
 
 use super::{Condition, Pattern};
+use crate::{Identity, no_such};
 
 /// A value that is read from each call.
 #[derive(Debug, Deserialize)]
@@ -13,19 +15,25 @@ pub(crate) struct KeySpec {
     #[serde(default)]
     normalise: Vec<Step>,
     at_most: Option<u32>,
+    pub(crate) default: Option<String>,
+    /// The key that says what kind of thing this one names.
+    pub(crate) within: Option<String>,
     #[serde(default)]
     pub(crate) secret: bool,
     /// Which values are other names for one that a reply can reveal.
     pub(crate) alias: Option<Condition>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) enum Source {
     Path(String),
     Query(String),
     Header(HeaderName),
     Body(String),
+    /// One of the parts of an [`Identity`].
+    Identity(String),
+    Address,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -35,6 +43,8 @@ enum Step {
     Lowercase,
     NoDots,
     LeadingInteger,
+    Integer,
+    Id,
     Length,
 }
 
@@ -50,6 +60,29 @@ impl KeySpec {
             _ => Some(value).filter(|value| !value.is_empty()),
         }
     }
+
+    /// Whether it says who calls. All of one token's calls, as their sender sees them, share it.
+    pub(crate) fn is_of_caller(&self) -> bool {
+        self.from.iter().any(|source| matches!(source, Source::Identity(_) | Source::Address))
+    }
+
+    pub(crate) fn is_address(&self) -> bool {
+        self.from.contains(&Source::Address)
+    }
+
+    pub(crate) fn reads_identity(&self, part: &str) -> bool {
+        self.from.iter().any(|source| matches!(source, Source::Identity(read) if read == part))
+    }
+
+    pub(crate) fn takes_stand_in(&self) -> bool {
+        self.is_of_caller() && !self.reads_identity("tier")
+    }
+
+    pub(crate) fn body_fields(&self) -> impl Iterator<Item = &String> {
+        self.from
+            .iter()
+            .filter_map(|it| if let Source::Body(name) = it { Some(name) } else { None })
+    }
 }
 
 impl Step {
@@ -59,6 +92,8 @@ impl Step {
             Self::Lowercase => value.to_lowercase(),
             Self::NoDots => value.replace('.', ""),
             Self::LeadingInteger => leading_integer(&value).map_or(value, |it| it.to_string()),
+            Self::Integer => loose_integer(&value)?.to_string(),
+            Self::Id => id(value.trim()),
             Self::Length => serde_json::from_str::<Vec<IgnoredAny>>(&value).ok()?.len().to_string(),
         })
     }
@@ -70,18 +105,43 @@ fn leading_integer(text: &str) -> Option<i64> {
     text.strip_suffix(rest)?.parse().ok()
 }
 
+/// The integer that a forgiving server makes of ` +07`, `7.0`, `0.7e1` or `7th`.
+fn loose_integer(text: &str) -> Option<i64> {
+    let text = text.trim().trim_start_matches('+').replace('_', "");
+    let float = || text.parse::<f64>().ok().filter(|it| it.is_finite()).map(|it| it as i64);
+    text.parse().ok().or_else(float).or_else(|| leading_integer(&text))
+}
+
+/// One spelling for a UUID or a whole number. Any other id stays as it is.
+fn id(text: &str) -> String {
+    let whole = text.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|digit| digit == b'0'));
+    let number = || whole.map_or(text, |(whole, _)| whole).replace('_', "").parse::<i128>();
+    match Uuid::try_parse(text) {
+        Ok(uuid) => uuid.to_string(),
+        Err(_) => number().map_or_else(|_| text.to_owned(), |number| number.to_string()),
+    }
+}
+
 impl TryFrom<String> for Source {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
         match text.split_once(':') {
+            None if text == "address" => Ok(Self::Address),
             Some(("path", name)) => Ok(Self::Path(name.to_owned())),
             Some(("query", name)) => Ok(Self::Query(name.to_owned())),
-            Some(("body", name)) => Ok(Self::Body(name.to_owned())),
+            Some(("body", name)) => Ok(Self::Body(name.trim_start_matches('/').to_owned())),
             Some(("header", name)) => {
                 name.parse().map(Self::Header).map_err(|_| format!("`{name}` is no header name"))
             }
-            _ => Err(format!("`{text}` must begin with `path:`, `query:`, `header:` or `body:`")),
+            Some(("identity", name)) => {
+                let parts = Identity::<()>::default().parts().map(|(part, _)| part);
+                let found = parts.contains(&name).then(|| Self::Identity(name.to_owned()));
+                found.ok_or_else(|| no_such("part of an identity", name, parts))
+            }
+            _ => Err(format!(
+                "`{text}` must be `address`, or begin with `path:`, `query:`, `header:`, `body:` or `identity:`"
+            )),
         }
     }
 }

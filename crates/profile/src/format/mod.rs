@@ -2,11 +2,14 @@
 
 mod condition;
 mod key;
+mod limit;
+mod path;
 mod pattern;
+mod reply;
 mod response;
+mod route;
 mod template;
 
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -15,9 +18,13 @@ use serde::Deserialize;
 
 pub(crate) use self::condition::{Condition, When};
 pub(crate) use self::key::{KeySpec, Source};
+pub(crate) use self::limit::{Announced, LimitSpec};
+pub(crate) use self::path::{Endpoint, Params, Path};
 pub(crate) use self::pattern::Pattern;
+pub(crate) use self::reply::ReplySpec;
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
-pub(crate) use self::template::{Blanks, Replies};
+pub(crate) use self::route::{Cost, RouteSpec};
+pub(crate) use self::template::Template;
 use crate::Span;
 
 /// The version of the format that this build reads.
@@ -35,8 +42,10 @@ pub(crate) struct Spec {
     _extends: Option<String>,
     pub(crate) name: String,
     pub(crate) as_of: String,
+    #[serde(default)]
     pub(crate) origins: Named<String>,
-    pub(crate) paths: Vec<String>,
+    #[serde(default)]
+    pub(crate) paths: Vec<Endpoint>,
     pub(crate) bot: Vec<String>,
     pub(crate) label: Option<String>,
     #[serde(default)]
@@ -45,6 +54,8 @@ pub(crate) struct Spec {
     pub(crate) hold: Duration,
     #[serde(default)]
     pub(crate) retry: RetrySpec,
+    #[serde(default)]
+    pub(crate) safe_methods: Vec<String>,
     pub(crate) keys: Named<KeySpec>,
     #[serde(default)]
     pub(crate) limits: Named<LimitSpec>,
@@ -54,7 +65,9 @@ pub(crate) struct Spec {
     #[serde(default)]
     pub(crate) responses: Named<ResponseSpec>,
     #[serde(default)]
-    pub(crate) replies: Replies,
+    pub(crate) replies: Named<ReplySpec>,
+    #[serde(default)]
+    pub(crate) failure: FailureSpec,
     #[serde(default)]
     pub(crate) files: Named<FileSpec>,
     #[serde(default)]
@@ -70,17 +83,21 @@ pub(crate) struct RetrySpec {
     pub(crate) longest_pause: Option<Span>,
 }
 
+/// What a guard that fails closed says.
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct LimitSpec {
-    #[serde(default)]
-    pub(crate) per: Vec<String>,
-    #[serde(default)]
-    pub(crate) when: When,
-    pub(crate) count: NonZeroU32,
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct FailureSpec {
+    pub(crate) message: String,
     #[serde(deserialize_with = "Span::read")]
-    pub(crate) window: Duration,
-    pub(crate) burst: Option<NonZeroU32>,
+    pub(crate) wait: Duration,
+    pub(crate) reply: Option<String>,
+}
+
+impl Default for FailureSpec {
+    fn default() -> Self {
+        let message = "The rate limiter is unavailable".to_owned();
+        Self { message, wait: Duration::from_secs(5), reply: None }
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -89,30 +106,6 @@ pub(crate) struct ScopeSpec {
     #[serde(default)]
     pub(crate) per: Vec<String>,
     pub(crate) split_by: Option<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct RouteSpec {
-    pub(crate) when: When,
-    pub(crate) origin: Option<String>,
-    pub(crate) limits: Vec<String>,
-    pub(crate) cautious_limits: Option<Vec<String>>,
-    pub(crate) cost: Option<Cost>,
-    pub(crate) cautious_cost: Option<Cost>,
-    pub(crate) order: Vec<String>,
-    pub(crate) scopes: Vec<String>,
-    pub(crate) reveals: Named<Vec<String>>,
-    pub(crate) never_queued: bool,
-    pub(crate) safe: bool,
-    pub(crate) streams: bool,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a whole number, or the name of a key that holds one")]
-pub(crate) enum Cost {
-    Fixed(u16),
-    Key(String),
 }
 
 #[derive(Debug, Deserialize)]

@@ -2,6 +2,7 @@ use http::HeaderName;
 use serde::Deserialize;
 
 use super::{Condition, Pattern};
+use crate::Span;
 
 /// How to recognise one kind of response, and what it means.
 #[derive(Debug, Deserialize)]
@@ -13,6 +14,7 @@ pub(crate) struct ResponseSpec {
     pub(crate) means: Meaning,
     #[serde(default)]
     pub(crate) wait: Vec<WaitSource>,
+    pub(crate) default_wait: Option<Span>,
     pub(crate) scope: Option<String>,
 }
 

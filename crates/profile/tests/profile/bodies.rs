@@ -1,6 +1,6 @@
 use std::io::{self, Read, Write};
 
-use botpace_profile::{Fields, Keep, Oversized};
+use botpace_profile::{Fields, Keep, Unreadable};
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use http::HeaderMap;
@@ -14,13 +14,13 @@ const FILE_HEAD: &str =
     "--cut\r\nContent-Disposition: form-data; name=\"photo\"; filename=\"a.jpg\"\r\n\r\n";
 const CHAT_PART: &str = "--cut\r\nContent-Disposition: form-data; name=\"chat\"\r\n\r\n7\r\n";
 
-fn read(content_type: &str, encoding: &str, body: impl Read) -> Result<Fields, Oversized> {
+fn read(content_type: &str, encoding: &str, body: impl Read) -> Result<Fields, Unreadable> {
     let headers = [("content-type", content_type), ("content-encoding", encoding)];
     let headers: HeaderMap = headers
         .into_iter()
         .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
         .collect();
-    Fields::read(&headers, body, Keep::Only(&["chat".to_owned()]), 64 << 20)
+    Fields::read(&headers, body, &["chat".to_owned()], Keep::Named, 64 << 20)
 }
 
 fn chat(content_type: &str, body: &[u8]) -> Option<String> {
@@ -90,19 +90,19 @@ fn a_file_is_measured_and_not_kept() {
 #[test]
 fn an_endless_body_is_refused_at_a_limit() {
     let endless = || io::repeat(b'x');
-    assert_eq!(read(JSON, "", endless()).unwrap_err(), Oversized::Fields);
-    assert_eq!(read(MULTIPART, "", endless()).unwrap_err(), Oversized::Fields);
+    assert_eq!(read(JSON, "", endless()).unwrap_err(), Unreadable::Fields);
+    assert_eq!(read(MULTIPART, "", endless()).unwrap_err(), Unreadable::Fields);
     assert_eq!(
         read(MULTIPART, "", FILE_HEAD.as_bytes().chain(endless())).unwrap_err(),
-        Oversized::Unpacked(64 << 20)
+        Unreadable::Unpacked(64 << 20)
     );
     assert_eq!(
         read(MULTIPART, "", CHAT_PART.repeat(2_000).as_bytes()).unwrap_err(),
-        Oversized::Parts
+        Unreadable::Parts
     );
     assert_eq!(
         read(FORM, "gzip", &gzip(endless().take(9 << 20))[..]).unwrap_err(),
-        Oversized::Fields
+        Unreadable::Fields
     );
 }
 

@@ -3,6 +3,7 @@
 
 mod bodies;
 mod mistakes;
+mod reference;
 mod responses;
 
 use botpace_profile::{Document, Mistake, Profile};

@@ -33,11 +33,33 @@ fn a_mistake_names_its_file_line_and_key_and_the_near_miss() {
         ),
         (
             "replies.error.body = '${mesage}'",
-            "mine.toml:1: replies.error.body: unknown blank `mesage`; did you mean `message`?",
+            "mine.toml:1: replies.error.body: there is no blank `mesage`; did you mean `message`?",
         ),
         (
             "limits.group.window = '0s'",
             "mine.toml:1: limits.group.window: a window lasts from 1ms to 366 days",
+        ),
+        (
+            "limits.group.message = '${token}'",
+            "mine.toml:1: limits.group.message: there is no blank `token`, only: status, message, \
+             wait, limit, count, window, remaining, reset_at, room",
+        ),
+        (
+            "limits.group.refusal = 'eror'",
+            "mine.toml:1: limits.group.refusal: there is no reply `eror`; did you mean `error`?",
+        ),
+        (
+            "limits.group = { block = '1h', ladder = ['1h'] }",
+            "mine.toml:1: limits.group.block: a limit has a `block` or a `ladder`, not both",
+        ),
+        (
+            "limits.group.cases.big.when.room = 1",
+            "mine.toml:1: limits.group.cases.big: a case needs a `count`, a `burst` or `unlimited = true`",
+        ),
+        ("keys.room.from = ['path:id']", "mine.toml:1: keys.room.from: no path has `{id}`"),
+        (
+            "keys.room.from = ['identity:workspaces']",
+            "mine.toml:1: keys.room.from.0: there is no part of an identity `workspaces`; did you mean `workspace`?",
         ),
         ("label = 'token'", "mine.toml:1: label: a secret cannot be a label"),
         (
@@ -46,7 +68,7 @@ fn a_mistake_names_its_file_line_and_key_and_the_near_miss() {
         ),
         (
             "[routes.mine]",
-            "mine.toml:1: routes.mine: a route with no `when` takes every call, so it must be the last one",
+            "mine.toml:1: routes.mine: a route with no `on` or `when` takes every call, so it must be the last one",
         ),
         (
             "format = 2\nnews = true",
@@ -69,6 +91,9 @@ fn a_value_of_the_wrong_kind_is_blamed_on_its_line() {
         "keys.room.from = ['cookie:room']",
         "keys.room.pattern = '('",
         "paths = ['/{unclosed']",
+        "routes.post.on = ['POST /rooms/:room']",
+        "routes.post.on = ['rooms']",
+        "routes.post.on = ['/{*all}/more']",
         "replies.error.status = 99",
         "limits = 5",
         "name = unquoted",

@@ -13,6 +13,7 @@ CREATE TABLE spends (
     PRIMARY KEY (lease, limit_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX spends_by_end ON spends (until);
+CREATE INDEX spends_by_key ON spends (key);
 
 CREATE TABLE freezes (
     class    INTEGER NOT NULL,
@@ -33,3 +34,18 @@ CREATE TABLE aliases (
     until INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX aliases_by_end ON aliases (until);
+CREATE INDEX aliases_by_key ON aliases (key);
+
+CREATE TABLE penalties (
+    limit_id   INTEGER NOT NULL,
+    key        INTEGER NOT NULL,
+    step       INTEGER NOT NULL,
+    until      INTEGER NOT NULL,
+    kept_until INTEGER NOT NULL,
+    platform   TEXT NOT NULL,
+    bot        TEXT NOT NULL,
+    scope      TEXT NOT NULL,
+    subject    TEXT NOT NULL,
+    PRIMARY KEY (limit_id, key)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX penalties_by_end ON penalties (kept_until);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Call, Cause, Key, Next, Outcome, Refusal};
-use botpace_profile::Classified;
+use botpace_profile::{Classified, Keep};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
@@ -12,16 +12,16 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
-use super::{Options, Origin, PaceLayer, Reply, Undelivered, own};
+use super::{Options, Origin, PaceLayer, Undelivered, own};
 use crate::pacer::Ticket;
 use crate::spool::Spool;
-use crate::{BoxError, Replay};
+use crate::{BoxError, Relay, Replay};
 
 /// A socket's buffer swallows a larger body long before the network has carried it, so its round
 /// trip says little about the network's delay.
 const LARGEST_TIMED: u64 = 16 << 10;
 
-type Caller = oneshot::Sender<Response<Reply>>;
+type Caller = oneshot::Sender<Response<Relay>>;
 
 /// The response to a request, or `None` if its caller hung up.
 pub(super) async fn run<S, In, Out>(
@@ -29,7 +29,7 @@ pub(super) async fn run<S, In, Out>(
     inner: S,
     request: Request<In>,
     caller: &mut Caller,
-) -> Option<Response<Reply>>
+) -> Option<Response<Relay>>
 where
     S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>> + Clone,
     In: Body<Error: Into<BoxError>>,
@@ -54,7 +54,7 @@ async fn receive<'a>(
     setup: &'a PaceLayer,
     head: &Parts,
     body: impl Body<Error: Into<BoxError>>,
-) -> Result<(Spool, Classified<'a>), Response<Reply>> {
+) -> Result<(Spool, Classified<'a>), Response<Relay>> {
     let PaceLayer { pacer, profile, .. } = setup;
     let not_found = || own::unknown_path(profile);
     if !profile.knows_path(head) {
@@ -63,7 +63,7 @@ async fn receive<'a>(
     let caps = pacer.caps();
     let unspooled = |error| own::unspooled(setup, &error);
     let spool = Spool::fill(body, &caps, pacer.disk()).await.map_err(unspooled)?;
-    let fields = spool.fields(&head.headers, profile.body_fields(), caps.body);
+    let fields = spool.fields(&head.headers, profile.body_fields(), Keep::Named, caps.body);
     let fields = fields.await.map_err(unspooled)?;
     let call = profile.classify(head, &fields).ok_or_else(not_found)?;
     match call.oversized_file(&fields).filter(|_| setup.file_limits) {
@@ -84,11 +84,11 @@ struct Exchange<'a> {
 struct Attempt {
     outcome: Outcome,
     aliases: Vec<(Key, Key)>,
-    result: Result<Response<Reply>, Undelivered>,
+    result: Result<Response<Relay>, Undelivered>,
 }
 
 impl Exchange<'_> {
-    async fn pace<S, Out>(&self, inner: S, caller: &mut Caller) -> Option<Response<Reply>>
+    async fn pace<S, Out>(&self, inner: S, caller: &mut Caller) -> Option<Response<Relay>>
     where
         S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>> + Clone,
         Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
@@ -144,7 +144,7 @@ impl Exchange<'_> {
 
     fn to_call(&self) -> Call {
         let hold = self.options.hold.unwrap_or_else(|| self.call.default_hold().1);
-        let mut call = self.call.to_call(hold);
+        let mut call = self.call.to_call(&self.head.method, hold);
         call.lane = self.options.lane;
         call.safe_to_repeat |= self.options.at_least_once;
         call.upstream = self.setup.upstream;
@@ -168,7 +168,7 @@ impl Exchange<'_> {
                     return Attempt { outcome, aliases: Vec::new(), result: Err(why) };
                 }
             };
-            let mut body = Reply::relay(body);
+            let mut body = Relay::new(body);
             let seen =
                 if self.call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
             Attempt {
@@ -179,20 +179,22 @@ impl Exchange<'_> {
         }
     }
 
-    async fn refuse(&self, refusal: Refusal, accepted: Instant) -> Response<Reply> {
+    async fn refuse(&self, refusal: Refusal, accepted: Instant) -> Response<Relay> {
         let Refusal { wait, cause } = refusal;
         match cause {
             Cause::Freeze => self.setup.pacer.flush_freezes().await,
-            Cause::Full(cap) => self.setup.pacer.reached().engine(cap).1.add(),
+            Cause::Full(cap) => _ = self.setup.pacer.reached().engine(cap).1.add(),
             _ => {}
         }
         let (route, held_by) = (self.call.route(), own::name_of(self.setup, cause));
         tracing::debug!(bot = self.call.bot_label(), route, held_by, ?wait, "refused");
-        let response = own::refused(self.setup.profile.refusal(wait));
+        let limit = if let Cause::Limit(limit) = cause { Some(limit) } else { None };
+        let response = self.call.refusal(wait, limit, self.setup.pacer.now());
+        let response = own::told_to_wait(response, wait);
         own::stamped(self.setup, response, accepted.elapsed(), Some(cause))
     }
 
-    fn doubt(&self, waited: Duration) -> Response<Reply> {
+    fn doubt(&self, waited: Duration) -> Response<Relay> {
         let why =
             Undelivered::Unknown("an attempt got no answer, and no later one went out".into());
         own::stamped(self.setup, own::undelivered(&self.setup.profile, &why), waited, None)

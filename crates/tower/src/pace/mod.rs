@@ -3,7 +3,6 @@
 mod exchange;
 mod impatience;
 mod own;
-mod reply;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -21,8 +20,7 @@ use tower::{Layer, Service};
 
 use self::impatience::Impatience;
 pub use self::own::refused;
-pub use self::reply::Reply;
-use crate::{BoxError, Pacer, Replay};
+use crate::{BoxError, Pacer, Relay, Replay};
 
 /// How one call is to be treated. Put it in the request's extensions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,9 +111,9 @@ where
     In: Body<Data: Send, Error: Into<BoxError> + Send> + Send + 'static,
     Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
-    type Response = Response<Reply>;
+    type Response = Response<Relay>;
     type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response<Reply>, Infallible>>;
+    type Future = BoxFuture<'static, Result<Response<Relay>, Infallible>>;
 
     /// Always ready: a full queue is answered with a refusal, not with silence.
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {

@@ -5,9 +5,11 @@ use std::time::Duration;
 use botpace_core::Cause;
 use botpace_profile::Profile;
 use bytes::Bytes;
+use http::header::RETRY_AFTER;
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 
-use super::{PaceLayer, Reply, Undelivered};
+use super::{PaceLayer, Undelivered};
+use crate::Relay;
 use crate::spool::SpoolError;
 
 const WAITED_MS: HeaderName = HeaderName::from_static("botpace-waited-ms");
@@ -15,11 +17,11 @@ const HELD_BY: HeaderName = HeaderName::from_static("botpace-held-by");
 const OUTCOME: HeaderName = HeaderName::from_static("botpace-outcome");
 
 /// Marks a response as botpace's own refusal of a call that it did not send.
-pub fn refused(response: Response<Bytes>) -> Response<Reply> {
+pub fn refused(response: Response<Bytes>) -> Response<Relay> {
     marked(response, "refused")
 }
 
-pub(super) fn undelivered(profile: &Profile, why: &Undelivered) -> Response<Reply> {
+pub(super) fn undelivered(profile: &Profile, why: &Undelivered) -> Response<Relay> {
     let (status, outcome) = match why {
         Undelivered::NotSent(_) => (StatusCode::BAD_GATEWAY, "not-sent"),
         Undelivered::Unknown(_) => (StatusCode::GATEWAY_TIMEOUT, "unknown"),
@@ -27,48 +29,45 @@ pub(super) fn undelivered(profile: &Profile, why: &Undelivered) -> Response<Repl
     marked(profile.error(status, &why.to_string()), outcome)
 }
 
-pub(super) fn unknown_path(profile: &Profile) -> Response<Reply> {
+pub(super) fn unknown_path(profile: &Profile) -> Response<Relay> {
     // The path is not quoted, because it may hold a token.
     let cause =
         format!("botpace knows no such path on {}; check the bot's base URL", profile.name());
     refused(profile.error(StatusCode::NOT_FOUND, &cause))
 }
 
-pub(super) fn closing(setup: &PaceLayer) -> Response<Reply> {
-    let response = refused(setup.profile.refusal(Duration::ZERO));
+pub(super) fn closing(setup: &PaceLayer) -> Response<Relay> {
+    let response = told_to_wait(setup.profile.refusal(Duration::ZERO), Duration::ZERO);
     stamped(setup, response, Duration::ZERO, Some(Cause::Closing))
 }
 
-pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Reply> {
-    let PaceLayer { pacer, profile, .. } = setup;
+pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay> {
+    let response = error.answer(&setup.profile, setup.pacer.reached());
     match error {
-        SpoolError::TooLarge(_) | SpoolError::Oversized(_) => {
-            pacer.reached().body.add();
-            refused(profile.error(StatusCode::PAYLOAD_TOO_LARGE, &error.to_string()))
-        }
+        SpoolError::Disk(_) => marked(response, "not-sent"),
         SpoolError::Full => {
-            pacer.reached().spool.add();
-            let mut response = refused(profile.refusal(Duration::ZERO));
+            let mut response = told_to_wait(response, Duration::ZERO);
             response.headers_mut().insert(HELD_BY, HeaderValue::from_static("spool"));
             response
         }
-        SpoolError::Broken(_) => {
-            refused(profile.error(StatusCode::BAD_REQUEST, &error.to_string()))
-        }
-        SpoolError::Disk(_) => {
-            tracing::error!("{error}");
-            undelivered(profile, &Undelivered::NotSent(error.to_string()))
-        }
+        _ => refused(response),
     }
+}
+
+/// A refusal that names its wait, also where the platform's own would leave the caller guessing.
+pub(super) fn told_to_wait(mut response: Response<Bytes>, wait: Duration) -> Response<Relay> {
+    let seconds = wait.as_secs_f64().ceil().max(1.0) as u64;
+    response.headers_mut().entry(RETRY_AFTER).or_insert(seconds.into());
+    refused(response)
 }
 
 /// Says on a response how long its call waited, and for what.
 pub(super) fn stamped(
     setup: &PaceLayer,
-    mut response: Response<Reply>,
+    mut response: Response<Relay>,
     waited: Duration,
     held_by: Option<Cause>,
-) -> Response<Reply> {
+) -> Response<Relay> {
     let headers = response.headers_mut();
     headers.insert(WAITED_MS, u64::try_from(waited.as_millis()).unwrap_or(u64::MAX).into());
     if let Some(name) = held_by.and_then(|cause| name_of(setup, cause).parse().ok()) {
@@ -89,8 +88,8 @@ pub(super) fn name_of(setup: &PaceLayer, cause: Cause) -> &str {
     }
 }
 
-fn marked(response: Response<Bytes>, outcome: &'static str) -> Response<Reply> {
-    let mut response = response.map(Reply::from);
+fn marked(response: Response<Bytes>, outcome: &'static str) -> Response<Relay> {
+    let mut response = response.map(Relay::from);
     response.headers_mut().insert(OUTCOME, HeaderValue::from_static(outcome));
     response.headers_mut().insert(WAITED_MS, 0.into());
     response

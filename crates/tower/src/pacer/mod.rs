@@ -1,6 +1,5 @@
 //! The engine, driven by tokio.
 
-mod caps;
 mod shard;
 mod ticket;
 
@@ -12,13 +11,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use self::caps::Caps;
-pub(crate) use self::caps::Reached;
 use self::shard::Shard;
 pub(crate) use self::ticket::Ticket;
+use crate::caps::Reached;
 use crate::journal::Scribe;
 use crate::spool::Disk;
-use crate::{BoxError, Clock, Journal, Saved};
+use crate::{BoxError, Caps, Clock, Journal, Saved};
 
 /// Bots in different shards never wait for each other's lock.
 const SHARDS: usize = 16;
@@ -133,7 +131,7 @@ impl Pacer {
 
     pub(crate) async fn flush_freezes(&self) {
         if let Some(scribe) = &self.0.scribe {
-            scribe.flush_freezes().await;
+            scribe.flush_pauses().await;
         }
     }
 

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use super::caps::Reached;
 use crate::Clock;
+use crate::caps::Reached;
 use crate::journal::Scribe;
 
 /// Go, having waited for this; or do not go at all.

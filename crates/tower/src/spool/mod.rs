@@ -6,17 +6,19 @@ mod replay;
 use std::io::{self, Read};
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use botpace_profile::{Fields, Keep, Oversized};
+use botpace_profile::{Fields, Keep, Profile, Unreadable};
 use bytes::{Buf, BufMut, Bytes};
-use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
+use http::{HeaderMap, Response, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
 
 pub(crate) use self::disk::Disk;
 use self::disk::{Reader, Stored, Writer};
 pub use self::replay::Replay;
+use crate::caps::Reached;
 use crate::{BoxError, Caps};
 
 /// Any text message fits, and ten thousand waiting calls stay within a small server's memory.
@@ -34,13 +36,36 @@ pub(crate) enum SpoolError {
     #[error("the body is larger than the {0} bytes that caps.body allows")]
     TooLarge(u64),
     #[error(transparent)]
-    Oversized(#[from] Oversized),
+    Unreadable(#[from] Unreadable),
     #[error("the spool is full")]
     Full,
     #[error("the body did not arrive whole: {0}")]
     Broken(BoxError),
     #[error("the body could not be kept on disk: {0}")]
     Disk(#[from] io::Error),
+}
+
+impl SpoolError {
+    /// The response in the platform's shape. A cap that caused it is counted.
+    pub(crate) fn answer(&self, profile: &Profile, reached: &Reached) -> Response<Bytes> {
+        let status = match self {
+            Self::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Unreadable(why) => why.status(),
+            Self::Broken(_) => StatusCode::BAD_REQUEST,
+            Self::Full => {
+                reached.spool.add();
+                return profile.refusal(Duration::ZERO);
+            }
+            Self::Disk(_) => {
+                tracing::error!("{self}");
+                StatusCode::BAD_GATEWAY
+            }
+        };
+        if status == StatusCode::PAYLOAD_TOO_LARGE {
+            reached.body.add();
+        }
+        profile.error(status, &self.to_string())
+    }
 }
 
 impl Spool {
@@ -87,17 +112,18 @@ impl Spool {
         &self,
         headers: &HeaderMap,
         names: &[String],
+        keep: Keep,
         largest: u64,
     ) -> Result<Fields, SpoolError> {
         let body: Box<dyn Read + Send> = match self {
             Self::Memory(bytes) if !headers.contains_key(CONTENT_ENCODING) => {
-                return Ok(Fields::read(headers, &bytes[..], Keep::Only(names), largest)?);
+                return Ok(Fields::read(headers, &bytes[..], names, keep, largest)?);
             }
             Self::Memory(bytes) => Box::new(bytes.clone().reader()),
             Self::Disk(stored) => Box::new(Reader::new(stored.clone())),
         };
         let (headers, names) = (headers.clone(), names.to_vec());
-        let read = move || Fields::read(&headers, body, Keep::Only(&names), largest);
+        let read = move || Fields::read(&headers, body, &names, keep, largest);
         Ok(tokio::task::spawn_blocking(read).await.map_err(io::Error::from)??)
     }
 }

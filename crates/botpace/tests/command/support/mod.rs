@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
-pub(crate) use self::process::{Gateway, Sandbox, botpace, run};
+pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";
 
@@ -21,6 +21,11 @@ pub(crate) async fn until(mut happened: impl AsyncFnMut() -> bool) {
         }
     };
     tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
+}
+
+/// The blocks of TOML in a page of the manual.
+pub(crate) fn examples(page: &str) -> Vec<&str> {
+    page.split("```toml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 
 /// A multipart body, with the boundary `cut`, whose `chat_id` comes after its file.

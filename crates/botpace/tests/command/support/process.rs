@@ -44,7 +44,8 @@ async fn start<const N: usize>(command: &mut Command, dir: &Path) -> (Child, [St
     (child, urls)
 }
 
-pub(crate) struct Gateway {
+/// A gateway or a guard.
+pub(crate) struct Daemon {
     pub(crate) url: String,
     pub(crate) admin: String,
     child: Child,
@@ -52,21 +53,42 @@ pub(crate) struct Gateway {
     pub(crate) dir: TempDir,
 }
 
-impl Gateway {
-    pub(crate) async fn start(upstream: &str, config: &str) -> Self {
-        Self::start_with(upstream, config, |_, _| {}).await
+impl Daemon {
+    pub(crate) async fn gateway(upstream: &str, config: &str) -> Self {
+        Self::gateway_with(upstream, config, |_, _| {}).await
     }
 
-    pub(crate) async fn start_with(
+    /// Every built-in platform is sent to `upstream`.
+    pub(crate) async fn gateway_with(
         upstream: &str,
         config: &str,
         adjust: impl FnOnce(&mut Command, &Path),
     ) -> Self {
+        let flags =
+            botpace_platforms::all().map(|it| format!(" --upstream {}={upstream}", it.name()));
+        Self::start(&format!("serve{}", flags.collect::<String>()), config, adjust).await
+    }
+
+    pub(crate) async fn guard(profile: &str, upstream: &str, config: &str) -> Self {
+        Self::guard_with(&format!("--profile {profile}"), upstream, config, &[]).await
+    }
+
+    pub(crate) async fn guard_with(
+        flags: &str,
+        upstream: &str,
+        config: &str,
+        files: &[(&str, &str)],
+    ) -> Self {
+        let write = |_: &mut _, dir: &Path| {
+            files.iter().for_each(|(name, text)| fs::write(dir.join(name), text).unwrap());
+        };
+        Self::start(&format!("guard {flags} --upstream {upstream}"), config, write).await
+    }
+
+    async fn start(args: &str, config: &str, adjust: impl FnOnce(&mut Command, &Path)) -> Self {
         let dir = TempDir::new().unwrap();
         fs::write(dir.path().join("botpace.toml"), config).unwrap();
-        let args = format!(
-            "serve --config botpace.toml --listen 127.0.0.1:0 --upstream telegram={upstream}"
-        );
+        let args = format!("{args} --config botpace.toml --listen 127.0.0.1:0");
         let mut command = botpace(dir.path(), &args);
         adjust(command.env("BOTPACE_ADMIN_LISTEN", "127.0.0.1:0"), dir.path());
         let (child, [url, admin]) = start(&mut command, dir.path()).await;
@@ -150,7 +172,7 @@ impl Sandbox {
         self.url.trim_start_matches("http://").parse().unwrap()
     }
 
-    /// Posts an update or a fault.
+    /// Posts an update, a fault or a change of the clock.
     pub(crate) async fn add(&self, kind: &str, json: Value) {
         assert_eq!(post(&format!("{}/_sandbox/{kind}", self.url), json).await.status, 204);
     }

@@ -31,7 +31,7 @@ impl Journal {
                 Record::Spent(spend) => {
                     _ = spends.insert((spend.lease, spend.charge.counter.limit), spend);
                 }
-                Record::Released(lease) => spends.retain(|(other, _), _| *other != lease),
+                Record::Released(lease, limit) => _ = spends.remove(&(lease, limit)),
                 Record::Frozen(freeze) => _ = freezes.insert(freeze.scope, freeze),
                 Record::Lifted(scope) => _ = freezes.remove(&scope),
                 Record::Aliased(alias) => aliases.push(alias),

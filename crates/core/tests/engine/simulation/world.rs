@@ -28,7 +28,7 @@ enum Event {
 }
 
 enum Inside {
-    Ask(Request),
+    Ask(Box<Request>),
     Answer(Answer),
     Written(usize),
     Response(usize, Outcome),
@@ -145,6 +145,7 @@ impl World {
         match event {
             Inside::Answer(answer) => process.scheduler.handle_answer(answer, now),
             Inside::Ask(request) => {
+                let request = *request;
                 let answer = process.ledger.handle(request, now);
                 while let Some(record) = process.ledger.poll_record() {
                     self.journal.write(record, now);
@@ -177,7 +178,7 @@ impl World {
                     let process = self.process.as_mut().unwrap();
                     process.link_free_at = process.link_free_at.max(due);
                     let delay = process.link_free_at.since(self.now);
-                    self.schedule_inside(delay, Inside::Ask(request));
+                    self.schedule_inside(delay, Inside::Ask(request.into()));
                 }
                 Action::Send { call, .. } => self.send(call),
                 Action::Refuse { call, .. } => {

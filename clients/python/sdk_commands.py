@@ -1,0 +1,31 @@
+"""The command line that the programs on Pachca's and ReasonSpace's SDKs have in common."""
+
+import argparse
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from typing import Any
+
+CHATS = 5
+MESSAGES_PER_CHAT = 10
+
+Command = Callable[[str], Coroutine[Any, Any, object]]
+
+
+async def send_fifty(send: Callable[[int, str], Awaitable[str]]) -> list[str]:
+    """Offers ten texts to each of five chats all at once, and returns what the replies echo."""
+    sends = [
+        send(chat, f"{chat}-{number}")
+        for chat in range(1, CHATS + 1)
+        for number in range(MESSAGES_PER_CHAT)
+    ]
+    return await asyncio.gather(*sends)
+
+
+def run(commands: Mapping[str, Command]) -> None:
+    """Runs the command that the arguments name, and prints its result as JSON."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("command", choices=commands)
+    parser.add_argument("base_url")
+    arguments = parser.parse_args()
+    print(json.dumps(asyncio.run(commands[arguments.command](arguments.base_url))))

@@ -1,0 +1,74 @@
+"""Drives pachca-sdk, unmodified and at its default settings."""
+
+from collections.abc import Awaitable
+
+from pachca.client import PachcaClient
+from pachca.models import (
+    ApiError,
+    ListChatMessagesParams,
+    Message,
+    MessageCreateRequest,
+    MessageCreateRequestMessage,
+    MessageEntityType,
+    UserCreateRequest,
+    UserCreateRequestUser,
+)
+
+from sdk_commands import run, send_fifty
+
+
+def connect(base_url: str) -> PachcaClient:
+    return PachcaClient("s3cret", base_url=f"{base_url}/api/shared/v1")
+
+
+async def send(
+    client: PachcaClient,
+    recipient: int,
+    text: str,
+    kind: MessageEntityType = MessageEntityType.DISCUSSION,
+) -> Message:
+    message = MessageCreateRequestMessage(entity_id=recipient, entity_type=kind, content=text)
+    return await client.messages.create_message(MessageCreateRequest(message=message))
+
+
+async def fifty(base_url: str) -> list[str]:
+    client = connect(base_url)
+
+    async def send_text(chat: int, text: str) -> str:
+        return (await send(client, chat, text)).content
+
+    return await send_fifty(send_text)
+
+
+async def error_of(call: Awaitable[object]) -> dict[str, object] | None:
+    try:
+        await call
+    except ApiError as error:
+        [item] = error.errors
+        return {"key": item.key, "code": item.code.value, "payload": item.payload}
+    return None
+
+
+async def refusals(base_url: str) -> dict[str, object]:
+    """Expects a guard that allows two messages a day in a chat, and one invitation."""
+    client = connect(base_url)
+    first = await send(client, 7, "first")
+    thread = await client.threads.create_thread(first.id)
+    await send(client, thread.id, "second", MessageEntityType.THREAD)
+    invitation = UserCreateRequest(user=UserCreateRequestUser(email="a@example.com"))
+    await client.users.create_user(invitation)
+
+    # The SDK sits out the short refusals among these by itself.
+    reads = 0
+    for _ in range(15):
+        page = await client.messages.list_chat_messages(ListChatMessagesParams(chat_id=7))
+        reads += len(page.data)
+    return {
+        "reads": reads,
+        "daily": await error_of(send(client, 7, "third")),
+        "invitation": await error_of(client.users.create_user(invitation)),
+    }
+
+
+if __name__ == "__main__":
+    run({"fifty": fifty, "refusals": refusals})

@@ -1,0 +1,53 @@
+//! How much of each limit one caller has used.
+
+use std::collections::BTreeMap;
+
+use axum::extract::{Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use botpace_tower::Warden;
+use http::StatusCode;
+use serde_json::json;
+
+use super::{failure, seconds_until};
+use crate::config::Id;
+use crate::guard::Sentry;
+
+type Shared = State<(Warden, Sentry)>;
+
+/// A token belongs in a body, so there is a POST too.
+pub(crate) fn router(warden: Warden, sentry: Sentry) -> Router {
+    let by_query = async |state: Shared, Query(keys)| usage(state, &keys);
+    let by_body = async |state: Shared, Json(keys): Json<BTreeMap<String, Id>>| {
+        usage(state, &keys.into_iter().map(|(name, value)| (name, value.text())).collect())
+    };
+    Router::new().route("/v1/usage", get(by_query).post(by_body)).with_state((warden, sentry))
+}
+
+fn usage(State((warden, sentry)): Shared, keys: &BTreeMap<String, String>) -> Response {
+    let profile = sentry.profile();
+    let tolls = match profile.tolls_of(keys) {
+        Ok(tolls) if keys.is_empty() && tolls.is_empty() => {
+            let names = profile.keys().collect::<Vec<_>>().join(", ");
+            let cause =
+                format!("say whose usage: give a fingerprint, or values for any of {names}");
+            return failure(StatusCode::BAD_REQUEST, &cause);
+        }
+        Ok(tolls) => tolls,
+        Err(cause) => return failure(StatusCode::BAD_REQUEST, &cause),
+    };
+    let limits = tolls.iter().map(|(name, toll)| {
+        let (standing, now) = (warden.usage(toll), warden.now());
+        let row = json!({
+            "count": standing.rule.count(),
+            "window_seconds": standing.rule.period().as_secs_f64(),
+            "used": standing.used,
+            "remaining": standing.remaining,
+            "next_in_seconds": seconds_until(standing.fits_at, now),
+            "penalty_seconds_left": standing.paused_until.map(|until| seconds_until(until, now)),
+        });
+        (*name, row)
+    });
+    Json(json!({ "limits": limits.collect::<BTreeMap<_, _>>() })).into_response()
+}

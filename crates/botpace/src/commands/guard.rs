@@ -1,0 +1,29 @@
+use anyhow::Result;
+
+use crate::admin::{self, Engine};
+use crate::cli::GuardFlags;
+use crate::config::GuardSettings;
+use crate::daemon::{Daemon, Work};
+use crate::guard::{Checkpoint, Sentry, Streams};
+
+pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
+    let settings = GuardSettings::load(flags)?;
+    settings.upstream()?;
+    let daemon = Daemon::start(settings.common.fixed.clone())?;
+    let warden = daemon.data_dir.warden()?;
+    let streams = Streams::new(daemon.fixed.connections, daemon.stopping.clone());
+    warden.set_caps(settings.common.caps.clone());
+    let sentry = Sentry::new(Checkpoint::new(&settings, &warden, &streams)?);
+
+    let admin = admin::usage::router(warden.clone(), sentry.clone());
+    let engine = Engine::Warden(warden.clone());
+    let running =
+        daemon.run(Work { name: "guard", site: sentry.clone(), engine, admin }, |fixed| {
+            let mut settings = GuardSettings::load(flags)?;
+            settings.common.keep(fixed);
+            sentry.replace(Checkpoint::new(&settings, &warden, &streams)?);
+            warden.set_caps(settings.common.caps);
+            Ok(())
+        });
+    running.await
+}

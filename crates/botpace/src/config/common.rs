@@ -1,0 +1,92 @@
+//! The settings that a gateway and a guard both have.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use botpace_tower::Caps;
+
+use super::{Config, DEFAULT_CONNECTIONS, Timeouts};
+use crate::cli::DaemonFlags;
+use crate::listener::Address;
+use crate::logging::LogFormat;
+use crate::upstream::{Proxy, Reach};
+
+pub(crate) struct Common {
+    pub(crate) fixed: Fixed,
+    pub(crate) caps: Caps,
+    pub(crate) reach: Reach,
+}
+
+/// The settings that a reload cannot change.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Fixed {
+    pub(crate) listen: Address,
+    pub(crate) admin_listen: Address,
+    pub(crate) admin_token: Option<String>,
+    pub(crate) data_dir: PathBuf,
+    pub(crate) log_format: LogFormat,
+    pub(crate) connections: usize,
+    pub(crate) timeouts: Timeouts,
+}
+
+/// Where a gateway's and a guard's defaults differ.
+pub(super) struct Defaults {
+    /// The admin API's is the next.
+    pub(super) port: u16,
+    pub(super) data_dir: String,
+    pub(super) keys: usize,
+}
+
+impl Common {
+    pub(super) fn load(
+        config: &Config,
+        flags: &DaemonFlags,
+        defaults: &Defaults,
+        proxy: Proxy,
+    ) -> Result<Self> {
+        let file = &config.file;
+        let admin_listen = flags.admin_listen.or(file.admin_listen);
+        let fixed = Fixed {
+            listen: flags.listen.or(file.listen).unwrap_or(Address::loopback(defaults.port)),
+            admin_listen: admin_listen.unwrap_or(Address::loopback(defaults.port + 1)),
+            admin_token: config.admin_token(&flags.instance),
+            data_dir: config.data_dir(&flags.instance, &defaults.data_dir)?,
+            log_format: flags.log_format.or(file.log_format).unwrap_or_default(),
+            connections: file.caps.connections.map_or(DEFAULT_CONNECTIONS, NonZeroUsize::get),
+            timeouts: file.timeouts,
+        };
+        let admin = fixed.admin_listen.0;
+        ensure!(
+            admin.ip().is_loopback() || fixed.admin_token.is_some(),
+            "the admin API on {admin} is not on loopback, so it needs a token: set BOTPACE_ADMIN_TOKEN"
+        );
+
+        let (given, mut caps) = (&file.caps, Caps::default());
+        let engine = &mut caps.engine;
+        engine.calls_per_chat = given.calls_per_chat.map_or(engine.calls_per_chat, usize::from);
+        engine.calls_per_bot = given.calls_per_bot.map_or(engine.calls_per_bot, usize::from);
+        engine.keys = given.keys.map_or(defaults.keys, usize::from);
+        caps.body = given.body.map_or(caps.body, |size| size.as_u64());
+        caps.spool = given.spool.map_or(caps.spool, |size| size.as_u64());
+        // The system's temporary directory is often in memory.
+        caps.spool_dir.clone_from(&fixed.data_dir);
+
+        let in_file = || Some(config.dir.join(file.ca_file.as_ref()?));
+        let ca_file = flags.ca_file.clone().or_else(in_file);
+        Ok(Self { fixed, caps, reach: Reach { proxy, ca_file, timeouts: file.timeouts } })
+    }
+
+    /// On a reload, goes back to what the process started with where it must.
+    pub(crate) fn keep(&mut self, fixed: &Fixed) {
+        if self.fixed != *fixed {
+            tracing::warn!(
+                "a change of listeners, admin token, data directory, log format, timeouts or \
+                 caps.connections takes a restart"
+            );
+        }
+        self.fixed = fixed.clone();
+        self.caps.spool_dir.clone_from(&fixed.data_dir);
+        self.reach.timeouts = fixed.timeouts;
+    }
+}

@@ -1,0 +1,197 @@
+//! All that a gateway runs with: each platform's profile and upstream, and its special bots.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use botpace_profile::{Layer, Mistake, Profile, no_such};
+use indexmap::IndexMap;
+
+use super::common::{Common, Defaults};
+use super::file::{BotTable, PlatformTable, read_variable};
+use super::{Config, profiles};
+use crate::cli::ServeFlags;
+use crate::gateway::{UrlOption, can_name_platform};
+use crate::upstream::{BaseUrl, Proxy};
+
+/// The name of a gateway's default data directory.
+pub(crate) const GATEWAY_DIR: &str = "gateway";
+
+pub(crate) struct GatewaySettings {
+    pub(crate) common: Common,
+    pub(crate) platforms: Vec<PlatformSettings>,
+}
+
+pub(crate) struct PlatformSettings {
+    /// Its segment in gateway URLs.
+    pub(crate) name: String,
+    pub(crate) origins: IndexMap<String, BaseUrl>,
+    pub(crate) usual: Treatment,
+    /// By the bot's id or fingerprint.
+    pub(crate) bots: IndexMap<String, Treatment>,
+    file_limits: Option<bool>,
+    layers: Vec<Layer>,
+}
+
+/// How a bot's calls are paced.
+#[derive(Clone)]
+pub(crate) struct Treatment {
+    pub(crate) profile: Arc<Profile>,
+    pub(crate) options: Vec<UrlOption>,
+}
+
+impl GatewaySettings {
+    pub(crate) fn load(flags: &ServeFlags) -> Result<Self> {
+        let config = Config::read(flags.daemon.instance.config.as_deref())?;
+        let proxy = flags.proxy.clone().map(TryInto::try_into).transpose();
+        let proxy = proxy.map_err(|why| anyhow!("--proxy: {why}"))?.or(config.file.proxy.clone());
+        let proxy = proxy.map_or(Proxy::FromVariables, Proxy::Url);
+        let keys = botpace_core::Caps::default().keys;
+        let defaults = Defaults { port: 8480, data_dir: GATEWAY_DIR.to_owned(), keys };
+        Ok(Self {
+            common: Common::load(&config, &flags.daemon, &defaults, proxy)?,
+            platforms: platforms(&config, &flags.upstream)?,
+        })
+    }
+}
+
+fn platforms(config: &Config, upstream_flags: &[String]) -> Result<Vec<PlatformSettings>> {
+    let unconfigured = PlatformTable::default();
+    let built_in = botpace_platforms::all().map(|platform| (platform.name(), &unconfigured));
+    let configured = config.file.platforms.iter().map(|(name, table)| (name.as_str(), table));
+    let tables: IndexMap<_, _> = built_in.chain(configured).collect();
+
+    let platforms =
+        tables.into_iter().map(|(name, table)| PlatformSettings::load(config, name, table));
+    let mut platforms = platforms.collect::<Result<Vec<_>>>()?;
+    for flag in upstream_flags {
+        redirect(&mut platforms, flag).map_err(|why| anyhow!("--upstream: {why}"))?;
+    }
+    for (name, table) in &config.file.bots {
+        let platform = table.platform.as_deref().unwrap_or(botpace_platforms::DEFAULT.name());
+        let misnamed = |why| config.document.mistake(&["bots", name, "platform"], why);
+        find(&mut platforms, platform).map_err(misnamed)?.add_bot(config, name, table)?;
+    }
+    Ok(platforms)
+}
+
+/// Applies one `PLATFORM[.ORIGIN]=URL`.
+fn redirect(platforms: &mut [PlatformSettings], flag: &str) -> Result<(), String> {
+    let (target, url) =
+        flag.split_once('=').ok_or("write PLATFORM=URL, such as telegram=http://127.0.0.1:8081")?;
+    let (platform, origin) = target.split_once('.').map_or((target, None), |(a, b)| (a, Some(b)));
+    find(platforms, platform.trim())?.redirect(origin, &url.to_owned().try_into()?)
+}
+
+fn find<'a>(
+    platforms: &'a mut [PlatformSettings],
+    name: &str,
+) -> Result<&'a mut PlatformSettings, String> {
+    match platforms.iter().position(|platform| platform.name.eq_ignore_ascii_case(name)) {
+        Some(place) => Ok(&mut platforms[place]),
+        None => Err(no_such("platform", name, platforms.iter().map(|it| it.name.as_str()))),
+    }
+}
+
+impl PlatformSettings {
+    /// The limits on files are those of the platform's public servers.
+    pub(crate) fn limits_files(&self) -> bool {
+        let is_public = |(name, url): (&str, &str)| {
+            self.origins.get(name) == BaseUrl::try_from(url.to_owned()).ok().as_ref()
+        };
+        self.file_limits.unwrap_or_else(|| self.usual.profile.origins().all(is_public))
+    }
+
+    fn load(config: &Config, name: &str, table: &PlatformTable) -> Result<Self> {
+        let mistake = |keys: &[&str], why| {
+            config.document.mistake(&[&["platforms", name], keys].concat(), why)
+        };
+        if !can_name_platform(name) {
+            let why = "a platform's name has only a-z, 0-9, `_` and `-`, and is not a URL option";
+            return Err(mistake(&[], why.to_owned()).into());
+        }
+        let mut layers = match &table.profile {
+            Some(profile) => profiles::layers(profile, &config.dir)
+                .with_context(|| mistake(&["profile"], "cannot be used".to_owned()))?,
+            None => vec![
+                profiles::built_in(name).map_err(|why| mistake(&[], why))?.document().layer()?,
+            ],
+        };
+        layers.push(
+            config.document.layer_at(&["platforms", name, "overrides"], table.overrides.clone()),
+        );
+        let profile = Arc::new(Profile::load(&layers)?);
+
+        if profile.origins().next().is_none() {
+            let why =
+                "a gateway needs to know the platform's URL: add `origins.api` to the profile";
+            return Err(mistake(&["profile"], why.to_owned()).into());
+        }
+        let origins = profile.origins().map(|(origin, url)| match url.to_owned().try_into() {
+            Ok(url) => Ok((origin.to_owned(), url)),
+            Err(why) => Err(mistake(&["profile"], format!("origins.{origin}: {why}"))),
+        });
+        let mut platform = Self {
+            name: name.to_owned(),
+            origins: origins.collect::<Result<_, _>>()?,
+            usual: Treatment { profile, options: table.options.clone() },
+            bots: IndexMap::new(),
+            file_limits: table.file_limits,
+            layers,
+        };
+        let named = table.origins.iter().map(|(origin, url)| (Some(origin.as_str()), url));
+        for (origin, url) in table.upstream.iter().map(|url| (None, url)).chain(named) {
+            platform
+                .redirect(origin, url)
+                .map_err(|why| mistake(&["origins", origin.unwrap_or_default()], why))?;
+        }
+        Ok(platform)
+    }
+
+    /// Replaces one origin, or all.
+    fn redirect(&mut self, origin: Option<&str>, url: &BaseUrl) -> Result<(), String> {
+        if let Some(name) = origin.filter(|name| !self.origins.contains_key(*name)) {
+            return Err(no_such("origin", name, self.origins.keys().map(String::as_str)));
+        }
+        for (_, old) in
+            self.origins.iter_mut().filter(|(name, _)| origin.is_none_or(|it| it == *name))
+        {
+            *old = url.clone();
+        }
+        Ok(())
+    }
+
+    fn add_bot(&mut self, config: &Config, name: &str, table: &BotTable) -> Result<(), Mistake> {
+        let bad_id = |why| Err(config.document.mistake(&["bots", name, "id"], why));
+        let id = match (&table.id, &table.token_env) {
+            (Some(id), None) => id.text(),
+            (None, Some(variable)) => {
+                let unset = |why| config.document.mistake(&["bots", name, "token_env"], why);
+                self.usual.profile.fingerprint(&read_variable(variable).map_err(unset)?)
+            }
+            _ => return bad_id("give either `id` or `token_env`"),
+        };
+        if id.contains(':') {
+            return bad_id("this looks like a whole token: write only the number before the colon");
+        } else if id.starts_with('@') {
+            return bad_id(
+                "this looks like a username: write the number before the colon in the token",
+            );
+        } else if self.bots.contains_key(&id) {
+            return bad_id("another bot has this id");
+        }
+        if table.overrides.contains_key("origins") {
+            let why = "one bot cannot have its own server: add a platform with this profile and that upstream";
+            return Err(config.document.mistake(&["bots", name, "overrides", "origins"], why));
+        }
+        let mut treatment = self.usual.clone();
+        treatment.options.extend(&table.options);
+        if !table.overrides.is_empty() {
+            let own =
+                config.document.layer_at(&["bots", name, "overrides"], table.overrides.clone());
+            treatment.profile =
+                Arc::new(Profile::load(&[self.layers.as_slice(), &[own]].concat())?);
+        }
+        self.bots.insert(id, treatment);
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! What proxies in front of the guard say of a caller, and what the guard says to the API.
+
+use std::net::{IpAddr, SocketAddr};
+
+use botpace_profile::{Caller, Identity};
+use http::header::{FORWARDED, HOST};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use ipnet::IpNet;
+
+use crate::config::Header;
+use crate::listener::Peer;
+
+const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+const FOR_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+const PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+const REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
+
+pub(super) struct Proxies {
+    trusted: Vec<IpNet>,
+    identity_headers: Identity<Header>,
+}
+
+impl Proxies {
+    pub(super) fn new(trusted: Vec<IpNet>, identity_headers: Identity<Header>) -> Self {
+        Self { trusted, identity_headers }
+    }
+
+    /// Reads who is calling, and leaves in the request only what the API can believe.
+    pub(super) fn introduce(&self, Parts { headers, extensions, .. }: &mut Parts) -> Caller {
+        let mut caller = Caller::default();
+        let Some(peer) = extensions.get().map(|Peer(peer)| peer.ip().to_canonical()) else {
+            return caller;
+        };
+        if !self.trusts(peer) {
+            let own = self.identity_headers.parts().into_iter().filter_map(|(_, header)| header);
+            for name in own.map(|it| it.0.clone()).chain([FOR, FOR_HOST, PROTO, REAL_IP, FORWARDED])
+            {
+                headers.remove(name);
+            }
+        }
+        // A proxy that appends puts its own word last.
+        caller.identity = self.identity_headers.filter_map(|Header(name)| {
+            Some(headers.get_all(name).iter().next_back()?.to_str().ok()?.to_owned())
+        });
+
+        let mut hops = hops(headers);
+        hops.push(peer.to_string());
+        for address in hops.iter().rev().map_while(|hop| address_of(hop)) {
+            caller.address = Some(address);
+            if !self.trusts(address) {
+                break;
+            }
+        }
+        if let Ok(hops) = hops.join(", ").try_into() {
+            headers.insert(FOR, hops);
+        }
+        if let Some(host) = headers.get(HOST).cloned() {
+            headers.entry(FOR_HOST).or_insert(host);
+        }
+        headers.entry(PROTO).or_insert(HeaderValue::from_static("http"));
+        caller
+    }
+
+    fn trusts(&self, address: IpAddr) -> bool {
+        self.trusted.iter().any(|network| network.contains(&address))
+    }
+}
+
+fn hops(headers: &HeaderMap) -> Vec<String> {
+    let hops = headers.get_all(FOR).iter().flat_map(|list| list.as_bytes().split(|it| *it == b','));
+    hops.map(|hop| String::from_utf8_lossy(hop.trim_ascii()).into_owned()).collect()
+}
+
+fn address_of(hop: &str) -> Option<IpAddr> {
+    let with_port = || hop.parse::<SocketAddr>().map(|it| it.ip());
+    hop.parse().or_else(|_| with_port()).ok().map(|address: IpAddr| address.to_canonical())
+}

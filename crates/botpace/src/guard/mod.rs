@@ -1,0 +1,132 @@
+//! What an API's clients connect to: it finds out who is calling, and hands the call to a `Guard`.
+
+mod api;
+mod forwarded;
+mod lookup;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use arc_swap::ArcSwap;
+use botpace_profile::{Caller, Fields, Identity, Profile};
+use botpace_tower::{Guard, GuardLayer, Relay, Warden};
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Request, Response};
+use tower::{Layer, ServiceExt};
+
+use self::api::Api;
+pub(crate) use self::api::Streams;
+use self::forwarded::Proxies;
+use self::lookup::{Lookup, Unanswered};
+use crate::config::GuardSettings;
+use crate::listener::{Inbound, Site};
+use crate::upstream::Connections;
+
+#[derive(Clone)]
+pub(crate) struct Sentry {
+    checkpoint: Arc<ArcSwap<Checkpoint>>,
+}
+
+/// What one config says. A reload replaces it whole.
+pub(crate) struct Checkpoint {
+    profile: Arc<Profile>,
+    warden: Warden,
+    layer: GuardLayer,
+    guard: Guard<Api>,
+    fails_open: bool,
+    proxies: Proxies,
+    by_fingerprint: HashMap<String, Identity>,
+    lookup: Option<Lookup>,
+}
+
+impl Sentry {
+    pub(crate) fn new(checkpoint: Checkpoint) -> Self {
+        Self { checkpoint: Arc::new(ArcSwap::from_pointee(checkpoint)) }
+    }
+
+    /// Calls under way finish by the old checkpoint.
+    pub(crate) fn replace(&self, checkpoint: Checkpoint) {
+        self.checkpoint.store(Arc::new(checkpoint));
+    }
+
+    pub(crate) fn profile(&self) -> Arc<Profile> {
+        self.checkpoint.load().profile.clone()
+    }
+}
+
+impl Site for Sentry {
+    type Body = Relay;
+
+    async fn respond(self, request: Inbound) -> Response<Relay> {
+        let checkpoint = self.checkpoint.load_full();
+        let (mut head, body) = request.into_parts();
+        // The API never sees these, so the guard must not count by them.
+        api::strip_all_but_websocket(&mut head);
+        let caller = checkpoint.proxies.introduce(&mut head);
+        match checkpoint.identify(&head, caller).await {
+            Ok(caller) => head.extensions.insert(caller),
+            Err(response) => return response.map(Relay::from),
+        };
+        let Ok(response) = checkpoint.guard.clone().oneshot(Request::from_parts(head, body)).await;
+        response
+    }
+
+    fn overloaded(&self, _: &str) -> Response<Bytes> {
+        self.profile().refusal(Duration::ZERO)
+    }
+}
+
+impl Checkpoint {
+    pub(crate) fn new(
+        settings: &GuardSettings,
+        warden: &Warden,
+        streams: &Streams,
+    ) -> Result<Self> {
+        let GuardSettings { profile, identity, fails_open, .. } = settings;
+        let connections = Connections::new(&settings.common.reach, settings.urls()?.iter())?;
+        let upstream = settings.upstream()?;
+        let layer = GuardLayer::new(warden.clone(), profile.clone());
+        let layer = layer.fail_open(*fails_open).ratelimit_headers(settings.ratelimit_headers);
+        let api = Api::new(connections.clone(), upstream.clone(), profile.clone(), streams.clone());
+        Ok(Self {
+            profile: profile.clone(),
+            warden: warden.clone(),
+            guard: layer.layer(api),
+            layer,
+            fails_open: *fails_open,
+            proxies: Proxies::new(settings.trusted_proxies.clone(), identity.headers.clone()),
+            by_fingerprint: identity.by_fingerprint.clone(),
+            lookup: identity.lookup.clone().map(|it| Lookup::new(it, upstream, connections)),
+        })
+    }
+
+    /// Adds what the token table and the look-up know to what a proxy said.
+    async fn identify(
+        &self,
+        head: &Parts,
+        mut caller: Caller,
+    ) -> Result<Caller, Box<Response<Bytes>>> {
+        if self.by_fingerprint.is_empty() && self.lookup.is_none() {
+            return Ok(caller);
+        }
+        // The layer will refuse a request that cannot be read.
+        let Ok(call) = self.profile.inspect(head, &Fields::default(), &caller) else {
+            return Ok(caller);
+        };
+        let listed = self.by_fingerprint.get(&call.fingerprint()).cloned();
+        caller.identity = caller.identity.or(listed.unwrap_or_default());
+        let Some(lookup) = self.lookup.as_ref().filter(|it| it.can_add_to(&caller.identity)) else {
+            return Ok(caller);
+        };
+        match lookup.identify(&head.headers, self.layer.charge_address(head, &caller)).await {
+            Ok(found) => caller.identity = caller.identity.or(found),
+            Err(Unanswered::Refused(response)) => return Err(response),
+            Err(Unanswered::Failed) if self.fails_open => {}
+            Err(Unanswered::Failed) => return Err(call.failure(self.warden.now()).into()),
+        }
+        Ok(caller)
+    }
+}

@@ -1,0 +1,220 @@
+//! The receiving end: it counts calls as they arrive, and refuses those that do not fit.
+
+mod penalties;
+mod toll;
+
+use std::collections::VecDeque;
+
+use fastrand::Rng;
+use smallvec::SmallVec;
+
+use self::penalties::Penalties;
+use self::toll::Item;
+pub use self::toll::{Decision, Receipt, Ruling, Sanction, Standing, Toll};
+use crate::aliases::Aliases;
+use crate::meters::{Meter, Meters};
+use crate::{Alias, Charge, Counter, Counts, Key, Label, LeaseId, Penalty, Record, Spend, Time};
+
+/// Holds calls to their limits, in memory. A call is charged to all its limits or to none, but for
+/// those that count attempts.
+#[derive(Debug)]
+pub struct Enforcer {
+    meters: Meters,
+    penalties: Penalties,
+    aliases: Aliases,
+    records: VecDeque<Record>,
+    rng: Rng,
+}
+
+impl Enforcer {
+    /// An enforcer with room for `max_keys` each of keys, penalties and aliases. Its records are
+    /// named from `seed`, so those that share a journal need different seeds.
+    pub fn new(max_keys: usize, seed: u64) -> Self {
+        Self {
+            meters: Meters::new(max_keys),
+            penalties: Penalties::new(max_keys),
+            aliases: Aliases::new(max_keys),
+            records: VecDeque::new(),
+            rng: Rng::with_seed(seed),
+        }
+    }
+
+    /// Changes the cap given to [`Enforcer::new`].
+    pub fn set_max_keys(&mut self, max_keys: usize) {
+        self.meters.set_cap(max_keys);
+        self.penalties.set_cap(max_keys);
+        self.aliases.set_cap(max_keys);
+    }
+
+    /// Takes over what an earlier process recorded. Limits of a second or less are not recorded.
+    pub fn restore(
+        &mut self,
+        mut spends: Vec<Spend>,
+        penalties: Vec<Penalty>,
+        aliases: Vec<Alias>,
+        now: Time,
+    ) {
+        spends.sort_by_key(|spend| spend.since.unwrap_or(now));
+        for Spend { charge, since, .. } in spends {
+            self.meters.of(&charge).spend(charge.cost, since.unwrap_or(now));
+        }
+        penalties.into_iter().for_each(|penalty| self.penalties.add(penalty));
+        aliases.into_iter().for_each(|alias| self.unite(alias, now));
+    }
+
+    /// Judges a call that has just arrived. `label` names the toll at a place, for a penalty.
+    pub fn admit(&mut self, tolls: &[Toll], label: impl Fn(usize) -> Label, now: Time) -> Ruling {
+        let charges: SmallVec<[_; 4]> =
+            tolls.iter().map(|toll| self.resolve(toll.charge, now)).collect();
+        let mut standings: SmallVec<[_; 4]> = tolls
+            .iter()
+            .zip(&charges)
+            .map(|(toll, charge)| self.judge(toll, charge, now))
+            .collect();
+        if let Some(place) = tolls.iter().position(|it| !it.shadow && it.charge.never_fits()) {
+            return Ruling { decision: Decision::Never(place), standings };
+        }
+        let refused = tolls.iter().zip(&standings).any(|(toll, it)| it.objected && !toll.shadow);
+        if !refused && !self.meters.has_room_for(&charges, now) {
+            return Ruling { decision: Decision::Full, standings };
+        }
+
+        let mut receipt = Receipt { lease: LeaseId(self.rng.u64(..)), items: Vec::new() };
+        for (place, (toll, charge)) in tolls.iter().zip(&charges).enumerate() {
+            let objected = standings[place].objected;
+            if objected {
+                self.rebuke(toll, charge, || label(place), now);
+            } else if !refused {
+                let span = self.spend(receipt.lease, charge, now);
+                receipt.items.push(Item { place, charge: *charge, span });
+                self.reset_ladder(toll, charge.counter, now);
+            } else if charge.counts == Counts::Attempts && self.meters.has_room_for(&[*charge], now)
+            {
+                self.spend(receipt.lease, charge, now);
+            }
+            // A caller that waits as it is told must pass, so the wait allows for this attempt.
+            standings[place] = Standing { objected, ..self.judge(toll, charge, now) };
+        }
+        let decision = if refused { Decision::Later } else { Decision::Pass(receipt) };
+        Ruling { decision, standings }
+    }
+
+    /// Gives back what a call paid on the tolls at the places that `undone` picks.
+    pub fn refund(&mut self, receipt: Receipt, undone: impl Fn(usize) -> bool, now: Time) {
+        for item in receipt.items.into_iter().filter(|item| undone(item.place)) {
+            let Charge { counter, rule, cost, .. } = self.resolve(item.charge, now);
+            if let Some(meter) = self.meters.find(counter) {
+                meter.refund(cost, item.span, now);
+            }
+            if !rule.is_brief() {
+                self.records.push_back(Record::Released(receipt.lease, counter.limit));
+            }
+        }
+    }
+
+    /// A reply showed that `from` is another name for `into`. They share their counters from now on.
+    pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
+        if let Some(alias) = self.aliases.news(from, into, now) {
+            self.records.push_back(Record::Aliased(alias));
+            self.unite(alias, now);
+        }
+    }
+
+    /// Where a toll stands, under the rule of the last call unless the toll's is newer. It changes
+    /// nothing.
+    pub fn usage(&mut self, toll: &Toll, now: Time) -> Standing {
+        let charge = self.resolve(toll.charge, now);
+        let meter = self.meters.find(charge.counter);
+        let meter = meter.map_or_else(|| Meter::new(&charge), |meter| meter.as_of(&charge, now));
+        standing(&meter, &charge, self.paused_until(toll, charge.counter, now), now)
+    }
+
+    /// How many keys are in memory. Idle ones are dropped as others come.
+    pub fn keys(&self) -> usize {
+        self.meters.keys()
+    }
+
+    /// The pauses that are being served, in no set order.
+    pub fn penalties(&self, now: Time) -> impl Iterator<Item = &Penalty> {
+        self.penalties.in_force(now)
+    }
+
+    /// Ends a penalty on an operator's word, and empties its counter: the next call would only earn
+    /// another.
+    pub fn lift(&mut self, counter: Counter) {
+        self.penalties.remove(counter);
+        self.meters.clear(counter);
+        self.records.push_back(Record::Pardoned(counter));
+    }
+
+    /// The next change for a journal to store.
+    pub fn poll_record(&mut self) -> Option<Record> {
+        self.records.pop_front()
+    }
+
+    fn resolve(&self, mut charge: Charge, now: Time) -> Charge {
+        charge.counter.key = self.aliases.resolve(charge.counter.key, now);
+        charge
+    }
+
+    fn unite(&mut self, alias: Alias, now: Time) {
+        self.aliases.add(alias);
+        self.meters.merge(alias.from, alias.into, now);
+    }
+
+    fn judge(&mut self, toll: &Toll, charge: &Charge, now: Time) -> Standing {
+        let paused_until = self.paused_until(toll, charge.counter, now);
+        self.meters.read(charge, now, |meter| standing(meter, charge, paused_until, now))
+    }
+
+    fn paused_until(&self, toll: &Toll, counter: Counter, now: Time) -> Option<Time> {
+        toll.sanction.as_ref().filter(|_| !toll.shadow)?;
+        self.penalties.paused_until(counter, now)
+    }
+
+    /// What follows from an attempt that a toll objected to.
+    fn rebuke(&mut self, toll: &Toll, charge: &Charge, label: impl FnOnce() -> Label, now: Time) {
+        match &toll.sanction {
+            Some(sanction) if !toll.shadow => {
+                let news = self.penalties.impose(charge, sanction, label, now);
+                self.records.extend(news.map(Record::Penalised));
+            }
+            // This is not recorded, or a flood would fill the journal.
+            None if charge.counts == Counts::Attempts && !charge.never_fits() => {
+                self.meters.of(charge).overfill(charge.cost, now);
+            }
+            _ => {}
+        }
+    }
+
+    fn reset_ladder(&mut self, toll: &Toll, counter: Counter, now: Time) {
+        if let Some(served) = toll.sanction.as_ref().and_then(|_| self.penalties.remove(counter)) {
+            self.records.push_back(Record::Penalised(Penalty { kept_until: now, ..served }));
+        }
+    }
+
+    fn spend(&mut self, lease: LeaseId, charge: &Charge, now: Time) -> (Time, Time) {
+        let (since, until) = self.meters.of(charge).spend(charge.cost, now);
+        if !charge.rule.is_brief() {
+            let spend = Spend { lease, charge: *charge, since: Some(since), until };
+            self.records.push_back(Record::Spent(spend));
+        }
+        (since, until)
+    }
+}
+
+fn standing(meter: &Meter, charge: &Charge, paused_until: Option<Time>, now: Time) -> Standing {
+    let resumes = paused_until.unwrap_or(now);
+    let fits_at = meter.free_at(charge.cost, now).max(resumes);
+    let (rule, used) = (meter.rule(), meter.used(now));
+    let remaining = if paused_until.is_some() { 0 } else { rule.capacity().saturating_sub(used) };
+    Standing {
+        rule,
+        used,
+        objected: fits_at > now || charge.never_fits(),
+        fits_at,
+        remaining,
+        gains_at: meter.free_at(remaining.saturating_add(1), now).max(resumes),
+        paused_until,
+    }
+}

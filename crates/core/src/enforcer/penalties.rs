@@ -1,0 +1,69 @@
+use crate::table::{Expires, Table};
+use crate::{Charge, Counter, Label, Penalty, Sanction, Time};
+
+/// The pauses that callers have earned. None is dropped to make room for another.
+#[derive(Debug)]
+pub(super) struct Penalties {
+    by_counter: Table<Counter, Penalty>,
+}
+
+impl Expires for Penalty {
+    fn is_over(&self, now: Time) -> bool {
+        self.kept_until <= now
+    }
+}
+
+impl Penalties {
+    pub(super) fn new(cap: usize) -> Self {
+        Self { by_counter: Table::new(cap) }
+    }
+
+    pub(super) fn set_cap(&mut self, cap: usize) {
+        self.by_counter.set_cap(cap);
+    }
+
+    /// Punishes an attempt that crossed a limit or came during its pause. Returns what has changed.
+    pub(super) fn impose(
+        &mut self,
+        Charge { counter, rule, .. }: &Charge,
+        sanction: &Sanction,
+        label: impl FnOnce() -> Label,
+        now: Time,
+    ) -> Option<Penalty> {
+        let known = self.by_counter.get(counter, now).map(|known| (known.step, known.until));
+        if known.is_none() && !self.by_counter.has_room(now) {
+            return None;
+        }
+        let served_until = known.map_or(now, |(_, until)| until);
+        let (step, pause) = match sanction {
+            Sanction::Block(_) if served_until > now => return None,
+            Sanction::Block(pause) => (0, *pause),
+            Sanction::Ladder(pauses) => {
+                let next = known.map_or(0, |(step, _)| step.saturating_add(1));
+                (next, *pauses.get(usize::from(next)).or(pauses.last())?)
+            }
+        };
+        let until = served_until.max(now + pause);
+        // By then the counter is empty, so the next call would pass and reset the ladder.
+        let kept_until = until + rule.time_for(rule.capacity());
+        let penalty = Penalty { counter: *counter, step, until, kept_until, label: label() };
+        self.add(penalty.clone());
+        Some(penalty)
+    }
+
+    pub(super) fn add(&mut self, penalty: Penalty) {
+        self.by_counter.insert(penalty.counter, penalty);
+    }
+
+    pub(super) fn remove(&mut self, counter: Counter) -> Option<Penalty> {
+        self.by_counter.remove(&counter)
+    }
+
+    pub(super) fn paused_until(&self, counter: Counter, now: Time) -> Option<Time> {
+        self.by_counter.get(&counter, now).map(|penalty| penalty.until).filter(|until| *until > now)
+    }
+
+    pub(super) fn in_force(&self, now: Time) -> impl Iterator<Item = &Penalty> {
+        self.by_counter.values(now).filter(move |penalty| penalty.until > now)
+    }
+}

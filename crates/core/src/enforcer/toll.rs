@@ -1,0 +1,96 @@
+//! What an enforcer is asked, and what it answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use crate::{Charge, LeaseId, Rule, Time};
+
+/// One limit's claim on a call that has arrived.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Toll {
+    /// What the call costs, and where.
+    pub charge: Charge,
+    /// What crossing the limit brings, beyond the refusal.
+    pub sanction: Option<Sanction>,
+    /// The limit counts and reports, but refuses and punishes nothing.
+    pub shadow: bool,
+}
+
+impl From<Charge> for Toll {
+    fn from(charge: Charge) -> Self {
+        Self { charge, sanction: None, shadow: false }
+    }
+}
+
+/// How a key that crosses a limit is punished.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sanction {
+    /// A pause that counts down, whatever the caller does.
+    Block(Duration),
+    /// A pause that starts afresh, one step longer, with each attempt, until a call passes.
+    Ladder(Arc<[Duration]>),
+}
+
+/// An enforcer's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Ruling {
+    /// Whether the call passes.
+    pub decision: Decision,
+    /// Where each toll stands after it, in their order.
+    pub standings: SmallVec<[Standing; 4]>,
+}
+
+/// Whether a call passes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// It fits, and has been charged.
+    Pass(Receipt),
+    /// It does not fit yet. It will at the latest of its tolls' [`Standing::fits_at`], shadows apart.
+    Later,
+    /// It costs more than the toll at this place ever allows.
+    Never(usize),
+    /// There is no room to count another key.
+    Full,
+}
+
+/// One counter at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Standing {
+    /// What it allows.
+    pub rule: Rule,
+    /// Whether it stood in the call's way, or would have but for being a shadow.
+    pub objected: bool,
+    /// When the same charge would next fit. That may have passed.
+    pub fits_at: Time,
+    /// How many units count against it.
+    pub used: u32,
+    /// How many units could be spent now.
+    pub remaining: u32,
+    /// When that number next rises, or now if it cannot.
+    pub gains_at: Time,
+    /// The end of the pause that it is serving.
+    pub paused_until: Option<Time>,
+}
+
+/// What a call was charged, for [`Enforcer::refund`](crate::Enforcer::refund).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub(super) lease: LeaseId,
+    pub(super) items: Vec<Item>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Item {
+    /// Its toll's place.
+    pub(super) place: usize,
+    pub(super) charge: Charge,
+    /// From when to when it counts.
+    pub(super) span: (Time, Time),
+}

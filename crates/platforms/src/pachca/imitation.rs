@@ -1,0 +1,174 @@
+//! Enough of Pachca for its SDK to send, edit, list and invite.
+
+use botpace_core::Time;
+use botpace_profile::{Imitation, Turn, Visit};
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use serde_json::{Value, json};
+
+use crate::parts::{Recent, json_response, no_content, number, segments, timestamp, typed};
+
+/// A user's chat, and a thread's own, have these added to its id.
+const DIRECT_CHATS: i64 = 1_000_000_000;
+const THREAD_CHATS: i64 = 1_500_000_000;
+/// The chat of a thread whose first message the sandbox has not seen.
+const FIRST_CHAT: i64 = 1;
+const LONGEST_TEXT_BYTES: usize = 40_000;
+
+/// Every chat and user exists. A thread has the id of its first message.
+#[derive(Debug, Default)]
+pub(super) struct Pachca {
+    messages: Recent,
+    events: Recent,
+    users: i64,
+}
+
+type Answer = Result<Response<Bytes>, Failure>;
+/// The field at fault, Pachca's code for what is wrong, and that in words.
+type Failure = (&'static str, &'static str, &'static str);
+
+const NOT_FOUND: Failure = ("system", "not_found", "Not found");
+
+impl Imitation for Pachca {
+    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
+        Turn::Answer(match visit.call.route() {
+            "webhook" => typed("OK".into(), "text/plain"),
+            "oauth" => json_response(StatusCode::OK, token(visit.now)),
+            "other" => fail(NOT_FOUND),
+            _ if visit.call.value("token").is_none() => json_response(
+                StatusCode::UNAUTHORIZED,
+                json!({ "error": "invalid_token", "error_description": "The token is missing" }),
+            ),
+            _ => self.call(visit).unwrap_or_else(fail),
+        })
+    }
+
+    fn inject(&mut self, event: Value, _: Time) -> Result<(), String> {
+        self.events.add_event(event)
+    }
+
+    fn blocked(&self) -> Response<Bytes> {
+        fail(("system", "not_authorized", "The bot may not write to this chat"))
+    }
+}
+
+impl Pachca {
+    fn call(&mut self, visit: &Visit<'_>) -> Answer {
+        let id = |text: &str| text.parse::<i64>().map_err(|_| NOT_FOUND);
+        let found = |data| Ok(json_response(StatusCode::OK, json!({ "data": data })));
+        match (visit.head.method.as_str(), &segments(visit, 3)[..]) {
+            _ if visit.call.route() == "send" => self.send(visit).map(created),
+            ("GET", ["messages"]) => {
+                let chat = number::<i64>(visit, "chat_id").ok_or(blank("chat_id"))?;
+                Ok(listed(self.messages.page(visit, |message| message["chat_id"] == chat)))
+            }
+            ("GET", ["messages", at]) => found(self.message(id(at)?)?.clone()),
+            ("PUT", ["messages", at]) => {
+                let message = self.message(id(at)?)?;
+                message["content"] = content(visit)?;
+                message["changed_at"] = timestamp(visit.now).into();
+                found(message.clone())
+            }
+            ("DELETE", ["messages", at]) => {
+                self.messages.by_number.remove(&id(at)?).map(|_| no_content()).ok_or(NOT_FOUND)
+            }
+            ("POST", ["messages", at, "thread"]) => {
+                let id = id(at)?;
+                let parent_chat = self.message(id)?["chat_id"].clone();
+                Ok(created(json!({
+                    "id": id, "chat_id": THREAD_CHATS + id, "updated_at": timestamp(visit.now),
+                    "message_id": id, "message_chat_id": parent_chat,
+                })))
+            }
+            ("POST", ["users"]) => {
+                visit.call.value("email").ok_or(blank("email"))?;
+                self.users += 1;
+                Ok(created(user(visit, self.users)))
+            }
+            ("GET" | "PUT", ["users", at]) => found(user(visit, id(at)?)),
+            ("GET", ["profile"]) => found(user(visit, 1)),
+            ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(visit, |_| true))),
+            ("DELETE", ["webhooks", "events", at]) => {
+                self.events.by_number.remove(&id(at)?).map(|_| no_content()).ok_or(NOT_FOUND)
+            }
+            ("GET", _) => Ok(listed(json!([]))),
+            _ => Ok(no_content()),
+        }
+    }
+
+    fn send(&mut self, visit: &Visit<'_>) -> Result<Value, Failure> {
+        let entity = visit.call.value("recipient").and_then(|id| id.parse::<i32>().ok());
+        let entity = i64::from(entity.ok_or(blank("entity_id"))?);
+        let kind = visit.call.value("entity_type").unwrap_or_default();
+        let chat = match kind {
+            "discussion" => entity,
+            "user" => DIRECT_CHATS + entity,
+            "thread" => THREAD_CHATS + entity,
+            _ => return Err(("entity_type", "inclusion", "This is no kind of recipient")),
+        };
+        let root = match self.messages.by_number.get(&(chat - THREAD_CHATS)) {
+            Some(parent) => parent["root_chat_id"].clone(),
+            None => if chat > THREAD_CHATS { FIRST_CHAT } else { chat }.into(),
+        };
+        let content = content(visit)?;
+        Ok(self.messages.add(|id| {
+            json!({
+                "id": id, "entity_type": kind, "entity_id": entity, "chat_id": chat,
+                "root_chat_id": root, "content": content, "user_id": 1, "files": [],
+                "created_at": timestamp(visit.now),
+                "url": format!("https://pachca.example/chats/{chat}?message={id}"),
+            })
+        }))
+    }
+
+    fn message(&mut self, id: i64) -> Result<&mut Value, Failure> {
+        self.messages.by_number.get_mut(&id).ok_or(NOT_FOUND)
+    }
+}
+
+fn content(visit: &Visit<'_>) -> Result<Value, Failure> {
+    let message = visit.fields.get("message").and_then(|json| json.parse::<Value>().ok());
+    match message.unwrap_or_default()["content"].as_str().unwrap_or_default() {
+        text if text.len() > LONGEST_TEXT_BYTES => Err(("content", "too_long", "This is too long")),
+        text => Ok(text.into()),
+    }
+}
+
+fn user(visit: &Visit<'_>, id: i64) -> Value {
+    json!({
+        "id": id, "email": visit.call.value("email"), "nickname": "", "role": "user",
+        "suspended": false, "invite_status": "sent", "list_tags": [], "custom_properties": [],
+        "bot": false, "sso": false, "created_at": timestamp(visit.now),
+    })
+}
+
+fn token(now: Time) -> Value {
+    json!({
+        "access_token": "sandbox", "token_type": "Bearer", "refresh_token": "sandbox", "scope": "",
+        "created_at": now.since(Time::EPOCH).as_secs(),
+    })
+}
+
+fn created(data: Value) -> Response<Bytes> {
+    json_response(StatusCode::CREATED, json!({ "data": data }))
+}
+
+fn listed(data: Value) -> Response<Bytes> {
+    let meta = json!({ "paginate": { "next_page": "", "has_next": false } });
+    json_response(StatusCode::OK, json!({ "data": data, "meta": meta }))
+}
+
+fn blank(key: &'static str) -> Failure {
+    (key, "blank", "This is required")
+}
+
+fn fail((key, code, message): Failure) -> Response<Bytes> {
+    let status = match code {
+        "not_found" => StatusCode::NOT_FOUND,
+        "not_authorized" => StatusCode::FORBIDDEN,
+        _ => StatusCode::UNPROCESSABLE_ENTITY,
+    };
+    let error =
+        json!({ "key": key, "value": null, "message": message, "code": code, "payload": null });
+    json_response(status, json!({ "errors": [error] }))
+}

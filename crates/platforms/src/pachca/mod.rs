@@ -1,0 +1,11 @@
+//! Pachca's API and its incoming webhooks.
+
+mod imitation;
+
+use crate::Platform;
+
+pub(crate) const PLATFORM: Platform = Platform {
+    name: "pachca",
+    profile: include_str!("profile.toml"),
+    imitate: || Box::new(imitation::Pachca::default()),
+};

@@ -1,0 +1,108 @@
+//! Enough of ReasonSpace for its SDK. No channel has a key, so messages go in plain text.
+
+use std::ops::Bound;
+use std::time::Duration;
+
+use botpace_core::Time;
+use botpace_profile::{Imitation, Turn, Visit};
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use serde_json::{Value, json};
+
+use crate::parts::{Recent, json_response, no_content, number, segments, timestamp};
+
+const LONGEST_POLL_SECONDS: u64 = 25;
+const MOST_PER_POLL: usize = 100;
+
+/// Every space, channel and user exists.
+#[derive(Debug, Default)]
+pub(super) struct ReasonSpace {
+    messages: Recent,
+    events: Recent,
+    commands: Vec<Value>,
+}
+
+impl Imitation for ReasonSpace {
+    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
+        Turn::Answer(match visit.call.route() {
+            "other" => fail(StatusCode::NOT_FOUND, "Not Found"),
+            _ if visit.call.value("token").is_none() => {
+                fail(StatusCode::UNAUTHORIZED, "the token is missing")
+            }
+            "events" => return self.poll(visit),
+            "send" | "direct" => self.send(visit),
+            _ => self.call(visit),
+        })
+    }
+
+    fn inject(&mut self, event: Value, _: Time) -> Result<(), String> {
+        self.events.add_event(event)
+    }
+
+    fn blocked(&self) -> Response<Bytes> {
+        fail(StatusCode::FORBIDDEN, "the bot may not write here")
+    }
+}
+
+impl ReasonSpace {
+    fn call(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
+        let ok = |body: Value| json_response(StatusCode::OK, body);
+        match (visit.head.method.as_str(), &segments(visit, 2)[..]) {
+            ("GET", [.., "messages"]) => ok(self.messages.page(visit, |message| {
+                message["channel_id"].as_str() == visit.call.value("channel")
+                    && message["recipient_id"].as_str() == visit.call.value("recipient")
+            })),
+            ("DELETE", [.., "messages", id]) => {
+                let deleted = id.parse().ok().and_then(|id| self.messages.by_number.remove(&id));
+                deleted.map_or(fail(StatusCode::NOT_FOUND, "message not found"), |_| no_content())
+            }
+            ("GET", [.., "key"]) => fail(StatusCode::NOT_FOUND, "this channel has no key"),
+            ("PUT", ["commands"]) => {
+                let commands = visit.fields.get("commands").map(serde_json::from_str);
+                self.commands = commands.and_then(Result::ok).unwrap_or_default();
+                ok(self.commands.clone().into())
+            }
+            ("GET", ["commands"]) => ok(self.commands.clone().into()),
+            ("DELETE", ["commands", name]) => {
+                self.commands.retain(|command| command["name"] != *name);
+                no_content()
+            }
+            ("GET", _) => ok(json!([])),
+            _ => ok(json!({})),
+        }
+    }
+
+    fn send(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
+        let Visit { call, fields, now, .. } = visit;
+        let Some(content) = fields.get("content") else {
+            return fail(StatusCode::UNPROCESSABLE_ENTITY, "content is required");
+        };
+        let message = self.messages.add(|id| {
+            json!({
+                "id": id.to_string(), "space_id": call.value("space"),
+                "channel_id": call.value("channel"), "recipient_id": call.value("recipient"),
+                "author_id": call.value("bot_id"), "content": content,
+                "reply_to": fields.get("reply_to"), "created_at": timestamp(*now),
+                "e2e_encrypted": fields.get("e2e_encrypted") == Some("true"),
+            })
+        });
+        json_response(StatusCode::CREATED, message)
+    }
+
+    fn poll(&self, visit: &Visit<'_>) -> Turn {
+        let after = number(visit, "after").unwrap_or(0);
+        let limit = number(visit, "limit").unwrap_or(MOST_PER_POLL).min(MOST_PER_POLL);
+        let later = self.events.by_number.range((Bound::Excluded(after), Bound::Unbounded));
+        let (ids, events): (Vec<i64>, Vec<_>) = later.take(limit).unzip();
+        let page = json!({ "events": events, "next_after": ids.last().unwrap_or(&after) });
+        let response = json_response(StatusCode::OK, page);
+        match number(visit, "wait").filter(|_| ids.is_empty()) {
+            Some(wait) => Turn::Wait(Duration::from_secs(LONGEST_POLL_SECONDS.min(wait)), response),
+            None => Turn::Answer(response),
+        }
+    }
+}
+
+fn fail(status: StatusCode, detail: &str) -> Response<Bytes> {
+    json_response(status, json!({ "detail": detail }))
+}

@@ -1,0 +1,170 @@
+//! A call as the enforcer needs it, and the enforcer's ruling in the platform's words.
+
+use std::time::Duration;
+
+use botpace_core::{Counts, Decision, Enforcer, Key, Receipt, Ruling, Standing, Time, Toll};
+use bytes::Bytes;
+use http::response::Parts;
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+
+use crate::Classified;
+use crate::format::{Announced, KeySpec};
+use crate::price::Price;
+use crate::profile::Limit;
+use crate::reply::{Facts, whole_seconds};
+
+/// What a call owes the receiving end.
+pub struct Bill<'c> {
+    call: &'c Classified<'c>,
+    tolls: Vec<Toll>,
+    /// The limit of each toll.
+    limits: Vec<Limit<'c>>,
+}
+
+/// What the API's response changes about a call's charges.
+#[derive(Debug)]
+pub struct Settlement {
+    undone: Vec<bool>,
+    aliases: Vec<(Key, Key)>,
+}
+
+impl<'p> Classified<'p> {
+    /// What it owes the receiving end.
+    pub fn bill(&self) -> Bill<'_> {
+        let (limits, tolls) = self.tolls().unzip();
+        Bill { call: self, tolls, limits }
+    }
+
+    pub(crate) fn tolls(&self) -> impl Iterator<Item = (Limit<'p>, Toll)> {
+        let price = self.price();
+        let limits = self.limits(price).filter(|it| self.strict || self.has_all(&it.spec.per));
+        limits.filter_map(move |limit| {
+            let mut toll = Toll::from(self.charge(limit, self.counted_key(limit), price)?);
+            // A cautious cost is a guess, and no reason to refuse a call for good.
+            if price == Price::Cautious && self.route.cautious_cost.is_some() {
+                toll.charge.cost = toll.charge.cost.min(toll.charge.rule.capacity());
+            }
+            (toll.sanction, toll.shadow) = (limit.spec.sanction(), limit.spec.shadow);
+            Some((limit, toll))
+        })
+    }
+
+    fn counted_key(&self, limit: Limit<'_>) -> Key {
+        if self.is_shared(limit) {
+            self.key_under(self.profile.everyone, limit.spec.per.iter())
+        } else {
+            self.own_key(&limit.spec.per)
+        }
+    }
+
+    pub(crate) fn is_shared(&self, limit: Limit<'_>) -> bool {
+        limit.spec.shared || self.is_per(limit, KeySpec::is_of_caller)
+    }
+
+    fn is_per(&self, limit: Limit<'_>, kind: fn(&KeySpec) -> bool) -> bool {
+        limit.spec.per.iter().filter_map(|key| self.spec_of(key)).any(kind)
+    }
+}
+
+impl<'c> Bill<'c> {
+    /// Has the call judged, and charged if it fits.
+    pub fn present(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
+        let label = |place: usize| {
+            let label = |limit: &Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
+            self.limits.get(place).map(label).unwrap_or_default()
+        };
+        enforcer.admit(&self.tolls, label, now)
+    }
+
+    /// Only the part that does not depend on who the caller turns out to be, or on its body.
+    #[must_use]
+    pub fn for_address(self) -> Self {
+        let is_kept = |limit: &Limit<'_>| {
+            let mut keys = limit.spec.keys().filter_map(|key| self.call.spec_of(key));
+            !limit.spec.per.is_empty() && keys.all(KeySpec::is_address)
+        };
+        let items = self.limits.into_iter().zip(self.tolls);
+        let (limits, tolls) = items.filter(|(limit, _)| is_kept(limit)).unzip();
+        Self { call: self.call, tolls, limits }
+    }
+
+    /// The refusal for the longest of the waits, if there is one, and the name of its limit.
+    fn refusal(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
+        let waits = self.enforced(ruling).filter(|(_, it)| it.fits_at > now).map(|(limit, it)| {
+            let least = match limit.spec.wait {
+                Announced::Window => limit.spec.window,
+                Announced::Left => Duration::ZERO,
+            };
+            (it.fits_at.since(now).max(least), limit, it)
+        });
+        let (wait, limit, standing) = waits.max_by_key(|(wait, ..)| *wait)?;
+        let mut facts = Facts::of_limit(limit.name, standing.rule, wait, now);
+        facts.remaining = standing.remaining;
+        Some((limit.name, self.call.refuse(Some(limit), facts)))
+    }
+
+    /// The answer to a call that a ruling keeps out, and the name of the limit that did.
+    pub fn objection(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
+        let Decision::Never(place) = ruling.decision else {
+            return (ruling.decision == Decision::Later).then(|| self.refusal(ruling, now))?;
+        };
+        let (name, charge) = (self.limits.get(place)?.name, self.tolls.get(place)?.charge);
+        let (cost, most) = (charge.cost, charge.rule.capacity());
+        let cause =
+            format!("the call costs {cost}, and the limit `{name}` never allows over {most}");
+        Some((name, self.call.profile.error(StatusCode::BAD_REQUEST, &cause)))
+    }
+
+    /// The names of the shadow limits that would have refused the call.
+    pub fn shadowed(&self, ruling: &Ruling) -> impl Iterator<Item = &'c str> {
+        let limits = self.limits.iter().zip(&ruling.standings);
+        limits.filter(|(limit, it)| limit.spec.shadow && it.objected).map(|(limit, _)| limit.name)
+    }
+
+    /// Adds the IETF draft's `RateLimit-Policy` and `RateLimit`, with an item for each limit.
+    pub fn advertise(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
+        let items = self.enforced(ruling).map(|(Limit { name, .. }, it)| {
+            let (quota, window) = (it.rule.count(), whole_seconds(it.rule.period()));
+            let gains_in = whole_seconds(it.gains_at.since(now));
+            let policy = format!("{name:?};q={quota};w={window}");
+            (policy, format!("{name:?};r={};t={gains_in}", it.remaining))
+        });
+        let (policies, states): (Vec<_>, Vec<_>) = items.unzip();
+        for (name, items) in [("ratelimit-policy", policies), ("ratelimit", states)] {
+            if let Ok(value) = HeaderValue::try_from(items.join(", "))
+                && !value.is_empty()
+            {
+                headers.append(name, value);
+            }
+        }
+    }
+
+    /// What a response changes, if anything. `body` matters if [`Classified::may_reveal`] says so.
+    pub fn settlement(&self, head: &Parts, body: &[u8]) -> Option<Settlement> {
+        let failed = head.status.is_client_error() || head.status.is_server_error();
+        let undone = self.limits.iter().map(|limit| {
+            // A forged token must not spend what real ones share. Its address still pays.
+            let is_forged = head.status == StatusCode::UNAUTHORIZED
+                && !self.call.is_per(*limit, KeySpec::is_address);
+            is_forged || failed && limit.spec.counts() == Counts::Successes
+        });
+        let revealed = self.call.revealed(head, body);
+        let aliases = revealed.iter().flat_map(|revealed| {
+            self.limits.iter().map(|it| (self.call.counted_key(*it), revealed.counted_key(*it)))
+        });
+        let aliases: Vec<_> = aliases.filter(|(from, into)| from != into).collect();
+        (failed || !aliases.is_empty()).then(|| Settlement { undone: undone.collect(), aliases })
+    }
+
+    fn enforced<'s>(&self, ruling: &'s Ruling) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
+        self.limits.iter().copied().zip(&ruling.standings).filter(|(limit, _)| !limit.spec.shadow)
+    }
+}
+
+impl Settlement {
+    /// Tells the enforcer that gave the receipt.
+    pub fn apply(self, receipt: Receipt, enforcer: &mut Enforcer, now: Time) {
+        enforcer.refund(receipt, |place| self.undone.get(place) == Some(&true), now);
+        self.aliases.into_iter().for_each(|(from, into)| enforcer.handle_alias(from, into, now));
+    }
+}

@@ -1,0 +1,68 @@
+use super::{Fields, File, Keep};
+use crate::Unreadable;
+
+/// Picks the wanted fields out of those that a parser meets.
+pub(super) struct Collector<'a> {
+    names: &'a [String],
+    pub(super) keep: Keep,
+    fields: Fields,
+    /// The wanted names that have been met, and the objects around them.
+    met: Vec<&'a str>,
+    objection: Option<Unreadable>,
+}
+
+impl<'a> Collector<'a> {
+    pub(super) fn new(names: &'a [String], keep: Keep) -> Self {
+        Self { names, keep, fields: Fields::default(), met: Vec::new(), objection: None }
+    }
+
+    /// Notes a field, and tells whether its value is wanted.
+    pub(super) fn meet(&mut self, name: &str) -> bool {
+        let alike = self.names.iter().filter_map(|wanted| {
+            let (start, rest) = wanted.split_at_checked(name.len())?;
+            let is_whole = rest.is_empty() || rest.starts_with('/');
+            (is_whole && start.eq_ignore_ascii_case(name)).then_some(start)
+        });
+        match alike.max_by_key(|known| *known == name) {
+            Some(known) if known == name && !self.met.contains(&known) => self.met.push(known),
+            Some(known) => self.object(Unreadable::Ambiguous(known.to_owned())),
+            None => {}
+        }
+        self.keep == Keep::Everything && !name.contains('/')
+            || self.names.iter().any(|wanted| wanted == name)
+    }
+
+    /// Whether a wanted field lies within this one.
+    pub(super) fn looks_into(&self, name: &str) -> bool {
+        self.names.iter().any(|it| it.strip_prefix(name).is_some_and(|rest| rest.starts_with('/')))
+    }
+
+    /// Notes a field of a form, and tells under which name its value is wanted.
+    pub(super) fn meet_in_form(&mut self, written: &str) -> Option<String> {
+        let name = written.replace('[', "/").replace(']', "");
+        (!written.contains('/') && self.meet(&name)).then_some(name)
+    }
+
+    pub(super) fn add(&mut self, name: String, value: String) {
+        self.fields.values.entry(name).or_insert(value);
+    }
+
+    pub(super) fn add_form(&mut self, name: &str, value: &str) {
+        if let Some(name) = self.meet_in_form(name) {
+            self.add(name, value.to_owned());
+        }
+    }
+
+    pub(super) fn add_file(&mut self, file: File) {
+        self.fields.files.push(file);
+    }
+
+    /// Notes what only a strict reading fails on.
+    pub(super) fn object(&mut self, objection: Unreadable) {
+        self.objection.get_or_insert(objection);
+    }
+
+    pub(super) fn finish(self) -> Result<Fields, Unreadable> {
+        self.objection.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
+    }
+}

@@ -1,0 +1,139 @@
+//! A call, once its route and its keys are known.
+
+use std::time::Duration;
+
+use botpace_core::{Key, Label};
+
+use crate::format::{KeySpec, RouteSpec};
+use crate::values::{Values, fingerprint};
+use crate::{Fields, Profile};
+
+const LONGEST_LABEL: usize = 64;
+
+/// A call as its profile sees it.
+///
+/// It holds the bot's token, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Classified<'p> {
+    pub(crate) profile: &'p Profile,
+    pub(crate) route_name: &'p str,
+    pub(crate) route: &'p RouteSpec,
+    pub(crate) bot: Key,
+    pub(crate) values: Values<'p>,
+    /// Whether it pays a limit whose key it lacks.
+    pub(crate) strict: bool,
+}
+
+impl<'p> Classified<'p> {
+    pub(crate) fn new(
+        profile: &'p Profile,
+        (route_name, route): (&'p str, &'p RouteSpec),
+        mut values: Values<'p>,
+        strict: bool,
+    ) -> Self {
+        let names = route.bot.as_ref().unwrap_or(&profile.spec.bot);
+        let bot = profile.bot_key(names.iter().map(|key| values.get(key).unwrap_or_default()));
+        values.stand_in(bot);
+        Self { profile, route_name, route, bot, values, strict }
+    }
+
+    /// The name of its route.
+    pub fn route(&self) -> &'p str {
+        self.route_name
+    }
+
+    /// The name of the origin that it goes to.
+    pub fn origin(&self) -> &'p str {
+        let default = self.profile.spec.origins.keys().next();
+        self.route.origin.as_ref().or(default).map_or("", String::as_str)
+    }
+
+    /// A short hash of its token.
+    pub fn fingerprint(&self) -> String {
+        fingerprint(self.bot)
+    }
+
+    /// The bot's public id, or else its fingerprint.
+    pub fn bot_label(&self) -> String {
+        let id = self.profile.spec.label.as_ref().and_then(|key| self.value(key));
+        id.map_or_else(|| self.fingerprint(), printable)
+    }
+
+    /// The normalised value of one of the profile's keys. It may be a secret.
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.values.get(key)
+    }
+
+    /// The name and value of each key that it has, secrets left out.
+    pub fn public_values(&self) -> impl Iterator<Item = (&'p str, &str)> {
+        let public = self.profile.spec.keys.iter().filter(|(_, key)| !key.secret);
+        public.filter_map(|(name, _)| Some((name.as_str(), self.value(name)?)))
+    }
+
+    /// Whether it is a long poll or a download, which is worth nothing once its caller has gone.
+    pub fn streams(&self) -> bool {
+        self.route.streams
+    }
+
+    /// The client library that seems to have made it, if the profile knows that one to give up
+    /// early, and how long the call may be held by default.
+    pub fn default_hold(&self) -> (Option<&'p str>, Duration) {
+        let spec = &self.profile.spec;
+        match spec.clients.iter().find(|(_, client)| self.values.meet(&client.when)) {
+            Some((name, client)) => (Some(name), client.hold.min(spec.hold)),
+            None => (None, spec.hold),
+        }
+    }
+
+    /// The objection to a file that is larger than the platform's public servers take.
+    pub fn oversized_file(&self, fields: &Fields) -> Option<String> {
+        let size = fields.files().iter().map(|file| file.size).max()?;
+        let limit = self.profile.spec.files.values().find(|file| self.values.meet(&file.when))?;
+        let largest = limit.largest;
+        (size > largest.as_u64())
+            .then(|| format!("a file has {size} bytes, and this method takes at most {largest}"))
+    }
+
+    pub(crate) fn has_all(&self, keys: &[String]) -> bool {
+        keys.iter().all(|key| self.value(key).is_some())
+    }
+
+    /// What these keys' values name within the bot. Those that say who calls add nothing to that.
+    pub(crate) fn own_key(&self, keys: &[String]) -> Key {
+        let is_of_caller = |key: &&String| self.spec_of(key).is_some_and(KeySpec::is_of_caller);
+        let mut keys = keys.iter().filter(|key| !is_of_caller(key)).peekable();
+        if keys.peek().is_none() { self.bot } else { self.key_under(self.bot, keys) }
+    }
+
+    pub(crate) fn key_under<'a>(
+        &'a self,
+        root: Key,
+        keys: impl Iterator<Item = &'a String>,
+    ) -> Key {
+        root.child(keys.flat_map(|key| [key, self.value(key).unwrap_or_default()]))
+    }
+
+    /// A scope or a limit, for this call's values of its keys, in words.
+    pub(crate) fn label<'a>(&self, name: &str, keys: impl Iterator<Item = &'a String>) -> Label {
+        let spec = &self.profile.spec;
+        let is_shown = |key: &&String| {
+            Some(*key) != spec.label.as_ref() && self.spec_of(key).is_some_and(|key| !key.secret)
+        };
+        let values: Vec<_> = keys.filter(is_shown).filter_map(|key| self.value(key)).collect();
+        Label {
+            platform: spec.name.clone(),
+            bot: self.bot_label(),
+            scope: name.to_owned(),
+            key: printable(&values.join(" ")),
+        }
+    }
+
+    pub(crate) fn spec_of(&self, key: &str) -> Option<&'p KeySpec> {
+        self.profile.spec.keys.get(key)
+    }
+}
+
+/// Labels come from callers, and go to logs and terminals.
+fn printable(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control()).take(LONGEST_LABEL).collect()
+}

@@ -1,0 +1,99 @@
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use botpace_core::{Counts, Rule, Sanction};
+use serde::Deserialize;
+
+use super::{Named, Template, When};
+use crate::Span;
+
+/// How much of something is allowed, to whom, and what follows when it is crossed.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LimitSpec {
+    #[serde(default)]
+    pub(crate) per: Vec<String>,
+    #[serde(default)]
+    pub(crate) when: When,
+    pub(crate) count: NonZeroU32,
+    #[serde(deserialize_with = "Span::read")]
+    pub(crate) window: Duration,
+    pub(crate) burst: Option<NonZeroU32>,
+    #[serde(default)]
+    pub(crate) cases: Named<CaseSpec>,
+    #[serde(default)]
+    counts: Counting,
+    #[serde(default)]
+    pub(crate) shared: bool,
+    #[serde(default)]
+    pub(crate) everywhere: bool,
+    pub(crate) paced: Option<bool>,
+    #[serde(default)]
+    pub(crate) shadow: bool,
+    pub(crate) block: Option<Span>,
+    #[serde(default)]
+    pub(crate) ladder: Vec<Span>,
+    #[serde(default)]
+    pub(crate) wait: Announced,
+    pub(crate) message: Option<Template>,
+    pub(crate) refusal: Option<String>,
+}
+
+/// Other numbers for some callers.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CaseSpec {
+    pub(crate) when: When,
+    pub(crate) count: Option<NonZeroU32>,
+    pub(crate) burst: Option<NonZeroU32>,
+    #[serde(default)]
+    pub(crate) unlimited: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Counting {
+    #[default]
+    Admissions,
+    Successes,
+    Attempts,
+}
+
+/// The wait that a refusal names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Announced {
+    #[default]
+    Left,
+    Window,
+}
+
+impl LimitSpec {
+    pub(crate) fn rule(&self, case: Option<&CaseSpec>) -> Rule {
+        let count = case.and_then(|case| case.count).unwrap_or(self.count).get();
+        match case.and_then(|case| case.burst).or(self.burst) {
+            Some(burst) => Rule::bucket(count, self.window, burst.get()),
+            None => Rule::window(count, self.window),
+        }
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        match self.counts {
+            Counting::Admissions => Counts::Admissions,
+            Counting::Successes => Counts::Successes,
+            Counting::Attempts => Counts::Attempts,
+        }
+    }
+
+    pub(crate) fn sanction(&self) -> Option<Sanction> {
+        let ladder = || Sanction::Ladder(self.ladder.iter().map(|pause| pause.0).collect());
+        let block = self.block.map(|pause| Sanction::Block(pause.0));
+        block.or_else(|| (!self.ladder.is_empty()).then(ladder))
+    }
+
+    /// The keys that decide whether, where and by which numbers it counts.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &String> {
+        let of_cases = self.cases.values().flat_map(|case| case.when.keys());
+        self.per.iter().chain(self.when.keys()).chain(of_cases)
+    }
+}

@@ -1,0 +1,144 @@
+//! Paths, matched as loosely as any server matches them, so that no spelling escapes its route.
+
+use std::borrow::Cow;
+
+use http::Method;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+
+/// The name and the value of each `{name}`.
+pub(crate) type Params<'p> = Vec<(&'p str, String)>;
+
+/// A path with `{name}` for a segment and `{*name}` for the rest, after an optional method.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Endpoint {
+    method: Option<Method>,
+    segments: Vec<Segment>,
+    ends_in_slash: bool,
+}
+
+#[derive(Debug)]
+enum Segment {
+    Literal(String),
+    Param { before: String, name: String, after: String },
+    Rest(String),
+}
+
+/// A request's path: decoded, with no empty segments and no `;parameters`.
+pub(crate) struct Path<'a> {
+    segments: Vec<Cow<'a, str>>,
+    /// As a server reads it that takes `%2F` or a backslash for a slash, if that differs.
+    split_further: Option<Vec<Cow<'a, str>>>,
+    ends_in_slash: bool,
+}
+
+impl<'a> Path<'a> {
+    /// `None` if a server might resolve it to another path, and so to another route than ours.
+    pub(crate) fn new(path: &'a str) -> Option<Self> {
+        let segments = path.strip_prefix('/')?.split('/').filter_map(without_parameters);
+        let segments: Vec<_> =
+            segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect();
+        let split_further = segments.iter().any(|it| it.contains(['/', '\\'])).then(|| {
+            let pieces = segments.iter().flat_map(|segment| segment.split(['/', '\\']));
+            pieces.filter_map(without_parameters).map(|it| it.to_owned().into()).collect()
+        });
+        let finest: &Vec<_> = split_further.as_ref().unwrap_or(&segments);
+        let climbs = finest.iter().any(|segment| matches!(&**segment, "." | ".."));
+        (!climbs).then_some(Self { segments, split_further, ends_in_slash: path.ends_with('/') })
+    }
+}
+
+fn without_parameters(segment: &str) -> Option<&str> {
+    segment.split(';').next().filter(|segment| !segment.is_empty())
+}
+
+impl Endpoint {
+    pub(crate) fn matches(&self, method: &Method, path: &Path<'_>) -> Option<Params<'_>> {
+        let is = |wanted: &Method| wanted.as_str().eq_ignore_ascii_case(method.as_str());
+        let fits = |wanted: &Method| is(wanted) || wanted == Method::GET && is(&Method::HEAD);
+        if !self.method.as_ref().is_none_or(fits) || self.ends_in_slash && !path.ends_in_slash {
+            return None;
+        }
+        self.params(&path.segments).or_else(|| self.params(path.split_further.as_ref()?))
+    }
+
+    pub(crate) fn has_param(&self, wanted: &str) -> bool {
+        self.segments.iter().any(|segment| {
+            matches!(segment, Segment::Param { name, .. } | Segment::Rest(name) if name == wanted)
+        })
+    }
+
+    fn params(&self, mut given: &[Cow<'_, str>]) -> Option<Params<'_>> {
+        let mut params = Params::new();
+        for segment in &self.segments {
+            match segment {
+                Segment::Literal(literal) => {
+                    let rest = without_prefix(given.split_off_first()?, literal)?;
+                    // Many servers take `/messages.json` for `/messages`.
+                    let is_extension = rest.starts_with('.') && given.is_empty();
+                    (rest.is_empty() || is_extension).then_some(())?;
+                }
+                Segment::Param { before, name, after } => {
+                    let rest = without_prefix(given.split_off_first()?, before)?;
+                    let (value, end) =
+                        rest.split_at_checked(rest.len().checked_sub(after.len())?)?;
+                    (!value.is_empty() && end.eq_ignore_ascii_case(after)).then_some(())?;
+                    params.push((name, value.to_owned()));
+                }
+                Segment::Rest(name) => params.push((name, std::mem::take(&mut given).join("/"))),
+            }
+        }
+        given.is_empty().then_some(params)
+    }
+}
+
+fn without_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    let (start, rest) = text.split_at_checked(prefix.len())?;
+    start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+impl TryFrom<String> for Endpoint {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let words: Vec<_> = text.split_whitespace().collect();
+        let (method, path) = match words[..] {
+            [path] if path.starts_with('/') => (None, path),
+            [method, path] if path.starts_with('/') && method.chars().all(char::is_alphabetic) => {
+                (method.to_uppercase().parse().ok(), path)
+            }
+            _ => return Err(format!("`{text}` must look like `/path` or `POST /path`")),
+        };
+        let segments = path.split('/').filter(|segment| !segment.is_empty()).map(Segment::parse);
+        let segments: Vec<_> = segments.collect::<Option<_>>().ok_or_else(|| {
+            format!(
+                "`{text}`: write a parameter as `{{name}}`, at most one to a segment, and no query"
+            )
+        })?;
+        if segments.iter().rev().skip(1).any(|segment| matches!(segment, Segment::Rest(_))) {
+            return Err(format!("`{text}`: nothing can follow `{{*name}}`"));
+        }
+        Ok(Self { method, segments, ends_in_slash: path.ends_with('/') })
+    }
+}
+
+impl Segment {
+    fn parse(text: &str) -> Option<Self> {
+        // `:id` and `*` are how other routers write parameters. As literals they would match nothing.
+        let is_plain = |text: &str| !text.contains(['{', '}', '?', '*']);
+        let Some((before, opened)) = text.split_once('{') else {
+            return (is_plain(text) && !text.starts_with(':')).then(|| Self::Literal(text.into()));
+        };
+        match opened.split_once('}')? {
+            (name, "") if before.is_empty() && name.starts_with('*') => {
+                Some(Self::Rest(name[1..].to_owned()))
+            }
+            (name, after) => [before, name, after].into_iter().all(is_plain).then(|| Self::Param {
+                before: before.to_owned(),
+                name: name.to_owned(),
+                after: after.to_owned(),
+            }),
+        }
+    }
+}

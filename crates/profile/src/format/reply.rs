@@ -1,0 +1,110 @@
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderName, HeaderValue, Response, StatusCode};
+use serde::Deserialize;
+
+use super::{Named, Template};
+
+/// The shape of a response that botpace makes itself.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReplySpec {
+    status: Option<Status>,
+    content_type: Text,
+    #[serde(default)]
+    headers: Headers,
+    body: Template,
+}
+
+impl ReplySpec {
+    /// The message as text, for a profile that gives no shape.
+    pub(crate) fn plain(with_wait: bool) -> Self {
+        let wait = with_wait.then(|| (RETRY_AFTER, Template::blank("wait")));
+        Self {
+            status: None,
+            content_type: Text(HeaderValue::from_static("text/plain; charset=utf-8")),
+            headers: Headers(wait.into_iter().collect()),
+            body: Template::blank("message"),
+        }
+    }
+
+    pub(crate) fn status(&self) -> Option<StatusCode> {
+        self.status.as_ref().map(|status| status.0)
+    }
+
+    /// Each template, with the key under which it stands.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = (&str, &Template)> {
+        let headers = self.headers.0.iter().map(|(_, template)| ("headers", template));
+        headers.chain([("body", &self.body)])
+    }
+
+    pub(crate) fn render(
+        &self,
+        status: StatusCode,
+        value_of: impl Fn(&str) -> String,
+    ) -> Response<Bytes> {
+        let content_type = self.content_type.0.to_str().unwrap_or_default();
+        let body = self.body.fill(|blank| escape(&value_of(blank), content_type));
+        let mut response = Response::new(Bytes::from(body));
+        *response.status_mut() = status;
+        response.headers_mut().insert(CONTENT_TYPE, self.content_type.0.clone());
+        for (name, template) in &self.headers.0 {
+            if let Ok(value) = HeaderValue::try_from(template.fill(&value_of)) {
+                response.headers_mut().insert(name, value);
+            }
+        }
+        response
+    }
+}
+
+/// A value can quote the caller, and must stay text in the body around it.
+fn escape(value: &str, content_type: &str) -> String {
+    if content_type.contains("json") {
+        let quoted = serde_json::Value::from(value).to_string();
+        quoted[1..quoted.len() - 1].to_owned()
+    } else if content_type.contains("html") || content_type.contains("xml") {
+        value.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
+    } else {
+        value.to_owned()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "u16")]
+struct Status(StatusCode);
+
+impl TryFrom<u16> for Status {
+    type Error = String;
+
+    fn try_from(code: u16) -> Result<Self, String> {
+        let status = StatusCode::from_u16(code).ok().filter(|_| (200..600).contains(&code));
+        status.map(Self).ok_or_else(|| format!("{code} is no HTTP status from 200 to 599"))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Text(HeaderValue);
+
+impl TryFrom<String> for Text {
+    type Error = http::header::InvalidHeaderValue;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.try_into().map(Self)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(try_from = "Named<Template>")]
+struct Headers(Vec<(HeaderName, Template)>);
+
+impl TryFrom<Named<Template>> for Headers {
+    type Error = String;
+
+    fn try_from(named: Named<Template>) -> Result<Self, String> {
+        let headers = named.into_iter().map(|(name, template)| {
+            Ok((name.parse().map_err(|_| format!("`{name}` is no header name"))?, template))
+        });
+        headers.collect::<Result<_, String>>().map(Self)
+    }
+}

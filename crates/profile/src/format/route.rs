@@ -1,0 +1,46 @@
+use serde::Deserialize;
+
+use super::{Endpoint, Named, When};
+
+/// One kind of call.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RouteSpec {
+    pub(crate) on: Vec<Endpoint>,
+    pub(crate) when: When,
+    pub(crate) origin: Option<String>,
+    pub(crate) bot: Option<Vec<String>>,
+    pub(crate) limits: Vec<String>,
+    pub(crate) cautious_limits: Option<Vec<String>>,
+    pub(crate) cost: Option<Cost>,
+    pub(crate) costs: Named<Cost>,
+    pub(crate) cautious_cost: Option<Cost>,
+    pub(crate) order: Vec<String>,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) reveals: Named<Vec<String>>,
+    pub(crate) never_queued: bool,
+    pub(crate) safe: bool,
+    pub(crate) streams: bool,
+    pub(crate) refusal: Option<String>,
+    pub(crate) failure: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "a whole number, or the name of a key that holds one")]
+pub(crate) enum Cost {
+    Fixed(u16),
+    Key(String),
+}
+
+impl RouteSpec {
+    /// The limits that it lists, cautious or not.
+    pub(crate) fn listed_limits(&self) -> impl Iterator<Item = &String> {
+        self.limits.iter().chain(self.cautious_limits.iter().flatten())
+    }
+
+    /// The keys that its costs are read from.
+    pub(crate) fn cost_keys(&self) -> impl Iterator<Item = &String> {
+        let costs = self.cost.iter().chain(&self.cautious_cost).chain(self.costs.values());
+        costs.filter_map(|cost| if let Cost::Key(key) = cost { Some(key) } else { None })
+    }
+}

@@ -1,0 +1,82 @@
+//! A call as the scheduler needs it. A sender counts each token apart, whatever they share.
+
+use std::time::Duration;
+
+use botpace_core::{Call, Caution, Charges, Key, Scope};
+use http::Method;
+use http::response::Parts;
+
+use crate::Classified;
+use crate::price::Price;
+
+impl<'p> Classified<'p> {
+    /// What it costs its sender.
+    pub fn charges(&self) -> Charges {
+        self.charges_at(self.price())
+    }
+
+    /// All that the scheduler needs to pace it, given how long it may be held.
+    pub fn to_call(&self, method: &Method, hold: Duration) -> Call {
+        let (spec, route) = (&self.profile.spec, self.route);
+        let mut call = Call::new(self.bot, hold, self.profile.retry.clone());
+        call.line = self.line();
+        call.charges = self.charges();
+        call.scopes = self.scopes().map(|(_, scope)| scope).collect();
+        call.queued = !route.never_queued;
+        call.safe_to_repeat = route.safe
+            || spec.safe_methods.iter().any(|safe| safe.eq_ignore_ascii_case(method.as_str()));
+        call.timed = !route.streams;
+        call.caution =
+            (route.cautious_limits.is_some() || route.cautious_cost.is_some()).then(|| {
+                let narrowest = call.scopes.first().map_or(self.bot, |scope| scope.key);
+                let charges = self.charges_at(Price::Cautious);
+                Box::new(Caution { key: narrowest.child([self.route_name]), charges })
+            });
+        call
+    }
+
+    /// Each key that the call used for a chat, with the one that the response shows it to be.
+    pub fn aliases(&self, head: &Parts, body: &[u8]) -> Vec<(Key, Key)> {
+        let Some(revealed) = self.revealed(head, body) else { return Vec::new() };
+        let pairs = self.pacing_keys().zip(revealed.pacing_keys());
+        let mut aliases: Vec<_> = pairs.filter(|(from, into)| from != into).collect();
+        aliases.sort_unstable();
+        aliases.dedup();
+        aliases
+    }
+
+    /// The route's scopes whose keys the call has, narrowest first.
+    pub(crate) fn scopes(&self) -> impl Iterator<Item = (&'p str, Scope)> {
+        self.route.scopes.iter().filter_map(|name| {
+            let (place, _, spec) = self.profile.spec.scopes.get_full(name)?;
+            let mut class = *self.profile.classes.get(place)?;
+            if let Some(key) = &spec.split_by {
+                class = class.split(self.value(key)?);
+            }
+            let scope = || (name.as_str(), Scope { class, key: self.own_key(&spec.per) });
+            self.has_all(&spec.per).then(scope)
+        })
+    }
+
+    /// Calls are ordered by the first key, and within it by whichever others they have.
+    fn line(&self) -> Option<Key> {
+        self.value(self.route.order.first()?)?;
+        Some(self.own_key(&self.route.order))
+    }
+
+    fn charges_at(&self, price: Price) -> Charges {
+        let paced = self.limits(price).filter(|limit| {
+            !self.route.never_queued
+                && limit.spec.paced != Some(false)
+                && self.has_all(&limit.spec.per)
+        });
+        paced.filter_map(|limit| self.charge(limit, self.own_key(&limit.spec.per), price)).collect()
+    }
+
+    fn pacing_keys(&self) -> impl Iterator<Item = Key> {
+        let spec = &self.profile.spec;
+        let limits = self.route.listed_limits().filter_map(|it| Some(&spec.limits.get(it)?.per));
+        let scopes = self.route.scopes.iter().filter_map(|it| Some(&spec.scopes.get(it)?.per));
+        limits.chain(scopes).chain([&self.route.order]).map(|keys| self.own_key(keys))
+    }
+}

@@ -1,0 +1,119 @@
+//! From a request to its route.
+
+use http::request::Parts;
+use http::{HeaderValue, Method};
+
+use crate::format::{Endpoint, Params, Path, RouteSpec};
+use crate::values::{Sources, Values};
+use crate::{Caller, Classified, Fields, Profile, Unreadable};
+
+const METHOD_OVERRIDES: [&str; 3] =
+    ["x-http-method-override", "x-http-method", "x-method-override"];
+
+impl Profile {
+    /// Finds a request's route and keys, as its sender does. `None` means that the platform has no
+    /// such path.
+    pub fn classify(&self, head: &Parts, fields: &Fields) -> Option<Classified<'_>> {
+        self.find(&head.method, head, fields, None).ok()?
+    }
+
+    /// Finds a request's route and keys, as a guard does. A request that fits no route has only the
+    /// limits that apply everywhere, and calls that lack a limit's key share one counter.
+    ///
+    /// # Errors
+    /// If the API might take the request for another route or another key.
+    pub fn inspect(
+        &self,
+        head: &Parts,
+        fields: &Fields,
+        caller: &Caller,
+    ) -> Result<Classified<'_>, Unreadable> {
+        let find = |method: &Method| {
+            let found = self.find(method, head, fields, Some(caller))?;
+            let sources = Sources { head, params: Params::new(), fields, caller: Some(caller) };
+            Ok(found.unwrap_or_else(|| {
+                Classified::new(
+                    self,
+                    self.unrouted(),
+                    Values::read(&self.spec.keys, &sources),
+                    true,
+                )
+            }))
+        };
+        let call = find(&head.method)?;
+        let overrides = METHOD_OVERRIDES.iter().flat_map(|name| head.headers.get_all(*name));
+        for method in overrides.map(HeaderValue::as_bytes).map(Method::from_bytes) {
+            if find(&method.map_err(|_| Unreadable::Override)?)?.route() != call.route() {
+                return Err(Unreadable::Override);
+            }
+        }
+        Ok(call)
+    }
+
+    /// Whether some route has the request's method and path.
+    pub fn knows_path(&self, head: &Parts) -> bool {
+        Path::new(head.uri.path()).is_some_and(|path| {
+            self.spec.routes.values().any(|route| self.params(route, &head.method, &path).is_some())
+        })
+    }
+
+    /// Whether a request's route, keys or cost may depend on its body. If not, it can stream past.
+    pub fn reads_body(&self, head: &Parts) -> bool {
+        let Some(path) = Path::new(head.uri.path()) else { return false };
+        let mut routes = self.routes().map(|(_, route, reading)| (route, reading));
+        let decisive = routes.find(|(route, reading)| {
+            (reading.needs_body || route.when.is_empty())
+                && self.params(route, &head.method, &path).is_some()
+        });
+        decisive.map_or(&self.unrouted.1, |(_, reading)| reading).needs_body
+    }
+
+    /// Only a guard has a `caller`, and only a guard is strict.
+    fn find(
+        &self,
+        method: &Method,
+        head: &Parts,
+        fields: &Fields,
+        caller: Option<&Caller>,
+    ) -> Result<Option<Classified<'_>>, Unreadable> {
+        let path = Path::new(head.uri.path()).ok_or(Unreadable::Path)?;
+        let read = |params| {
+            let sources = Sources { head, params, fields, caller };
+            (Values::read(&self.spec.keys, &sources), sources)
+        };
+        // Routes with no paths of their own share one reading.
+        let mut common = None;
+        for (name, route, reading) in self.routes() {
+            let own;
+            let found = if route.on.is_empty() {
+                common.get_or_insert_with(|| self.params(route, method, &path).map(read))
+            } else {
+                own = self.params(route, method, &path).map(read);
+                &own
+            };
+            let Some((values, sources)) = found else { continue };
+            for key in reading.keys.iter().filter(|_| caller.is_some()) {
+                self.spec.keys.get(key).map_or(Ok(()), |spec| sources.check(key, spec))?;
+            }
+            if values.meet(&route.when) {
+                let call = Classified::new(self, (name, route), values.clone(), caller.is_some());
+                return Ok(Some(call));
+            }
+        }
+        Ok(None)
+    }
+
+    fn params<'p>(
+        &'p self,
+        route: &'p RouteSpec,
+        method: &Method,
+        path: &Path<'_>,
+    ) -> Option<Params<'p>> {
+        match (&route.on[..], &self.spec.paths[..]) {
+            ([], []) => Some(Params::new()),
+            ([], endpoints) | (endpoints, _) => {
+                endpoints.iter().find_map(|endpoint: &Endpoint| endpoint.matches(method, path))
+            }
+        }
+    }
+}

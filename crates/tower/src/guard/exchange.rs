@@ -1,0 +1,135 @@
+//! One call, from its first byte to its response.
+
+use std::collections::BTreeMap;
+
+use botpace_core::{Cap, Decision, Receipt};
+use botpace_profile::{Bill, Caller, Classified, Fields, Keep};
+use bytes::Bytes;
+use http::header::ACCEPT_ENCODING;
+use http::request::Parts;
+use http::{HeaderMap, Request, Response};
+use http_body::Body;
+use tower::{Service, ServiceExt};
+
+use super::GuardLayer;
+use crate::spool::{Spool, SpoolError};
+use crate::{BoxError, Relay, Replay};
+
+type Refusal = Box<Response<Bytes>>;
+
+/// A call may go on.
+pub(super) struct Leave {
+    /// A call that passes uncounted has none.
+    receipt: Option<Receipt>,
+    /// What to add to its response.
+    headers: HeaderMap,
+}
+
+impl GuardLayer {
+    pub(super) async fn exchange<S, Out>(
+        &self,
+        inner: S,
+        request: Request<Relay>,
+    ) -> Result<Response<Relay>, S::Error>
+    where
+        S: Service<Request<Relay>, Response = Response<Out>>,
+        Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let (mut head, body) = request.into_parts();
+        let (call, body) = match self.receive(&head, body).await {
+            Ok(received) => received,
+            Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
+        };
+        let bill = call.bill();
+        let Leave { receipt, headers } = match self.judge(&call, &bill).await {
+            Ok(leave) => leave,
+            Err(refusal) => return Ok(refusal.map(Relay::from)),
+        };
+        self.warden.count(|tally| tally.passed += 1);
+        if call.may_reveal() {
+            // A caller must not be able to hide its chat by asking for a reply that we cannot unpack.
+            head.headers.remove(ACCEPT_ENCODING);
+        }
+
+        let (mut head, body) = inner.oneshot(Request::from_parts(head, body)).await?.into_parts();
+        let mut body = Relay::new(body);
+        let reveals = call.may_reveal() && head.status.is_success();
+        let seen = if reveals { body.peek().await } else { Bytes::new() };
+        if let Some((receipt, settlement)) = receipt.zip(bill.settlement(&head, &seen)) {
+            self.warden.drive(|enforcer, now| settlement.apply(receipt, enforcer, now));
+        }
+        head.headers.extend(headers);
+        Ok(Response::from_parts(head, body))
+    }
+
+    /// Takes in as much of the request as it takes to tell what it is.
+    async fn receive(
+        &self,
+        head: &Parts,
+        body: Relay,
+    ) -> Result<(Classified<'_>, Relay), SpoolError> {
+        let Self { warden, profile, .. } = self;
+        let (fields, body) = if profile.reads_body(head) {
+            let caps = warden.caps();
+            let spool = Spool::fill(body, &caps, warden.disk()).await?;
+            let names = profile.body_fields();
+            let fields = spool.fields(&head.headers, names, Keep::NamedStrictly, caps.body).await?;
+            (fields, Relay::new(Replay::new(spool, || ())))
+        } else {
+            (Fields::default(), body)
+        };
+        let unknown = Caller::default();
+        Ok((profile.inspect(head, &fields, head.extensions.get().unwrap_or(&unknown))?, body))
+    }
+
+    pub(super) async fn judge(
+        &self,
+        call: &Classified<'_>,
+        bill: &Bill<'_>,
+    ) -> Result<Leave, Refusal> {
+        let warden = &self.warden;
+        let (ruling, now) = warden.drive(|enforcer, now| (bill.present(enforcer, now), now));
+        for limit in bill.shadowed(&ruling) {
+            let times = warden.count(|tally| add_one(&mut tally.shadowed, limit));
+            if times.is_power_of_two() {
+                tracing::info!(limit, times, bot = call.bot_label(), "a shadow limit would refuse");
+            }
+        }
+        let mut headers = HeaderMap::new();
+        if self.advertises && ruling.decision != Decision::Full {
+            bill.advertise(&ruling, now, &mut headers);
+        }
+        if let Some((limit, mut refusal)) = bill.objection(&ruling, now) {
+            warden.count(|tally| add_one(&mut tally.refused, limit));
+            tracing::debug!(bot = call.bot_label(), route = call.route(), limit, "refused");
+            if ruling.standings.iter().any(|standing| standing.paused_until.is_some()) {
+                warden.flush_pauses().await;
+            }
+            refusal.headers_mut().extend(headers);
+            return Err(refusal.into());
+        }
+        if let Decision::Pass(receipt) = ruling.decision {
+            return Ok(Leave { receipt: Some(receipt), headers });
+        }
+        let times = warden.reached().engine(Cap::Keys).1.add();
+        if times.is_power_of_two() {
+            tracing::error!(times, "there is no room to count a new key: raise caps.keys");
+        }
+        if self.fails_open {
+            Ok(Leave { receipt: None, headers })
+        } else {
+            Err(call.failure(now).into())
+        }
+    }
+
+    pub(super) fn unreadable(&self, why: &SpoolError) -> Response<Bytes> {
+        self.warden.count(|tally| tally.unreadable += 1);
+        why.answer(&self.profile, self.warden.reached())
+    }
+}
+
+fn add_one(counts: &mut BTreeMap<String, u64>, limit: &str) -> u64 {
+    let count = counts.entry(limit.to_owned()).or_default();
+    *count += 1;
+    *count
+}

@@ -1,0 +1,127 @@
+//! The layer for an API's owner: a call that fits its limits goes on, and any other is refused.
+
+mod exchange;
+mod lingering;
+mod warden;
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use botpace_profile::{Caller, Fields, Profile};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::{Request, Response};
+use http_body::Body;
+use tower::{Layer, Service};
+
+use self::lingering::Lingering;
+pub use self::warden::{Tally, Warden};
+use crate::{BoxError, Relay};
+
+/// Wraps an API in [`Guard`].
+///
+/// ```
+/// use botpace_profile::Profile;
+/// use botpace_tower::{GuardLayer, Warden};
+/// use http_body_util::Empty;
+/// use tower::{Layer, ServiceExt};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let profile = Profile::load(&[botpace_platforms::DEFAULT.document().layer()?])?;
+/// let api = tower::service_fn(async |_| {
+///     Ok::<_, std::io::Error>(http::Response::new(Empty::<bytes::Bytes>::new()))
+/// });
+/// let guarded = GuardLayer::new(Warden::new(), profile.into()).layer(api);
+///
+/// let send = || http::Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
+/// assert_eq!(guarded.clone().oneshot(send()?).await?.status(), 200);
+/// assert_eq!(guarded.oneshot(send()?).await?.status(), 429);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct GuardLayer {
+    warden: Warden,
+    profile: Arc<Profile>,
+    fails_open: bool,
+    advertises: bool,
+}
+
+impl GuardLayer {
+    /// Enforces this profile. Layers that share a warden share its counters.
+    pub fn new(warden: Warden, profile: Arc<Profile>) -> Self {
+        Self { warden, profile, fails_open: false, advertises: false }
+    }
+
+    /// Whether a call that cannot be counted passes. By default it gets the profile's failure.
+    #[must_use]
+    pub fn fail_open(self, fails_open: bool) -> Self {
+        Self { fails_open, ..self }
+    }
+
+    /// Whether responses get `RateLimit` and `RateLimit-Policy` headers. By default they do not.
+    #[must_use]
+    pub fn ratelimit_headers(self, advertises: bool) -> Self {
+        Self { advertises, ..self }
+    }
+
+    /// Charges a caller's address for work that is done before its call is judged, such as looking
+    /// its token up.
+    ///
+    /// # Errors
+    /// The response to give instead, if the address is over a limit or the request is ambiguous.
+    pub async fn charge_address(
+        &self,
+        head: &Parts,
+        caller: &Caller,
+    ) -> Result<(), Box<Response<Bytes>>> {
+        let call = self.profile.inspect(head, &Fields::default(), caller);
+        let call = call.map_err(|why| self.unreadable(&why.into()))?;
+        self.judge(&call, &call.bill().for_address()).await.map(drop)
+    }
+}
+
+impl<S> Layer<S> for GuardLayer {
+    type Service = Guard<S>;
+
+    fn layer(&self, inner: S) -> Guard<S> {
+        Guard { setup: Arc::new(self.clone()), inner }
+    }
+}
+
+/// Checks all of a request's limits at once, and refuses it in the profile's words if one is spent.
+///
+/// It reads the [`Caller`] from the request's extensions. Bodies stream in both directions, but for
+/// a request whose limits depend on its body.
+#[derive(Clone, Debug)]
+pub struct Guard<S> {
+    setup: Arc<GuardLayer>,
+    inner: S,
+}
+
+impl<S, In, Out> Service<Request<In>> for Guard<S>
+where
+    S: Service<Request<Relay>, Response = Response<Out>, Error: Send, Future: Send>,
+    S: Clone + Send + 'static,
+    In: Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + 'static,
+    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response<Relay>;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Response<Relay>, S::Error>>;
+
+    /// Always ready: only a call that passes waits for the inner service.
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        let (setup, inner) = (self.setup.clone(), self.inner.clone());
+        let request = request.map(Relay::new);
+        Box::pin(async {
+            Lingering::new(async move { setup.exchange(inner, request).await }).await
+        })
+    }
+}

@@ -1,0 +1,178 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use botpace_core::{Counter, Enforcer, Penalty, Standing, Time, Toll};
+use parking_lot::{Mutex, RwLock};
+
+use crate::caps::Reached;
+use crate::journal::Scribe;
+use crate::spool::Disk;
+use crate::{BoxError, Caps, Clock, Journal};
+
+/// Limits up to this long are not in the journal.
+const UNRECORDED: Duration = Duration::from_secs(1);
+
+/// The counters and penalties of all of an API's callers. Clones share them.
+#[derive(Clone, Debug)]
+pub struct Warden(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    /// One lock, because one call may touch its token's, its workspace's and its address's counters.
+    enforcer: Mutex<Enforcer>,
+    tally: Mutex<Tally>,
+    clock: Clock,
+    ready_at: Time,
+    scribe: Option<Scribe>,
+    caps: RwLock<Arc<Caps>>,
+    reached: Reached,
+    disk: Disk,
+}
+
+/// What has become of calls since the start.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Tally {
+    /// Those that went on to the API.
+    pub passed: u64,
+    /// Those that each limit refused.
+    pub refused: BTreeMap<String, u64>,
+    /// Those that each shadow limit would have refused.
+    pub shadowed: BTreeMap<String, u64>,
+    /// Those that were ambiguous, broken or too large.
+    pub unreadable: u64,
+}
+
+impl Default for Warden {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Warden {
+    /// A warden that forgets everything when it is dropped.
+    pub fn new() -> Self {
+        Self::start(Clock::start(), Time::EPOCH, None)
+    }
+
+    /// A warden that takes over what the journal holds, and keeps it up to date.
+    ///
+    /// # Errors
+    /// If the journal cannot be read.
+    pub fn with_journal(mut journal: impl Journal) -> Result<Self, BoxError> {
+        let clock = Clock::start();
+        let saved = journal.load(clock.now())?;
+        let ready_at = if saved.is_some() { clock.now() + UNRECORDED } else { Time::EPOCH };
+        let warden = Self::start(clock, ready_at, Some(Scribe::start(journal, clock)?));
+        if let Some(saved) = saved {
+            warden.drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));
+        }
+        Ok(warden)
+    }
+
+    /// Returns once the limits that are too short for the journal have outlived the last process.
+    /// Waiting for that is kinder than refusing everyone for a second.
+    pub async fn ready(&self) {
+        self.0.clock.sleep_until(self.0.ready_at).await;
+    }
+
+    /// Changes the caps. Of the engine's, only the one on keys applies.
+    pub fn set_caps(&self, caps: Caps) {
+        self.0.enforcer.lock().set_max_keys(caps.engine.keys);
+        *self.0.caps.write() = Arc::new(caps);
+    }
+
+    /// How often each cap has been reached, by its name.
+    pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.0.reached.counts().filter(|(name, _)| !name.starts_with("calls_"))
+    }
+
+    /// What has become of calls since the start.
+    pub fn tally(&self) -> Tally {
+        self.0.tally.lock().clone()
+    }
+
+    /// How many keys are in memory.
+    pub fn keys(&self) -> usize {
+        self.0.enforcer.lock().keys()
+    }
+
+    /// The warden's time.
+    pub fn now(&self) -> Time {
+        self.0.clock.now()
+    }
+
+    /// Where a counter stands. [`Profile::tolls_of`](botpace_profile::Profile::tolls_of) finds it.
+    pub fn usage(&self, toll: &Toll) -> Standing {
+        self.drive(|enforcer, now| enforcer.usage(toll, now))
+    }
+
+    /// The pauses that are being served, in the order of their labels.
+    pub fn penalties(&self) -> Vec<Penalty> {
+        let mut all: Vec<_> = self.drive(|it, now| it.penalties(now).cloned().collect());
+        all.sort_by(|a, b| a.label.cmp(&b.label));
+        all
+    }
+
+    /// Ends penalties early and empties their counters, also in the journal.
+    pub async fn lift(&self, counters: impl IntoIterator<Item = Counter>) {
+        self.drive(|enforcer, _| counters.into_iter().for_each(|counter| enforcer.lift(counter)));
+        self.flush().await;
+    }
+
+    /// Returns once the journal has everything so far.
+    pub async fn flush(&self) {
+        if let Some(scribe) = &self.0.scribe {
+            scribe.flush().await;
+        }
+    }
+
+    pub(super) async fn flush_pauses(&self) {
+        if let Some(scribe) = &self.0.scribe {
+            scribe.flush_pauses().await;
+        }
+    }
+
+    /// Gives the enforcer an event, and the journal what follows from it.
+    pub(super) fn drive<T>(&self, event: impl FnOnce(&mut Enforcer, Time) -> T) -> T {
+        let enforcer = &mut *self.0.enforcer.lock();
+        let result = event(enforcer, self.now());
+        while let Some(record) = enforcer.poll_record() {
+            if self.0.scribe.as_ref().is_some_and(|scribe| !scribe.write(record)) {
+                self.0.reached.journal.add();
+            }
+        }
+        result
+    }
+
+    pub(super) fn count<T>(&self, note: impl FnOnce(&mut Tally) -> T) -> T {
+        note(&mut self.0.tally.lock())
+    }
+
+    pub(super) fn caps(&self) -> Arc<Caps> {
+        self.0.caps.read().clone()
+    }
+
+    pub(super) fn reached(&self) -> &Reached {
+        &self.0.reached
+    }
+
+    pub(super) fn disk(&self) -> &Disk {
+        &self.0.disk
+    }
+
+    fn start(clock: Clock, ready_at: Time, scribe: Option<Scribe>) -> Self {
+        let caps = Caps::default();
+        Self(Arc::new(Shared {
+            enforcer: Mutex::new(Enforcer::new(caps.engine.keys, fastrand::u64(..))),
+            tally: Mutex::default(),
+            clock,
+            ready_at,
+            scribe,
+            caps: RwLock::new(caps.into()),
+            reached: Reached::default(),
+            disk: Disk::default(),
+        }))
+    }
+}

@@ -1,0 +1,74 @@
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use bytes::{Bytes, BytesMut};
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, StreamBody};
+
+use crate::BoxError;
+
+/// Far more than any refusal or message takes.
+const LONGEST_PEEK: usize = 256 << 10;
+
+/// A body that is streamed on unchanged, or one of botpace's own.
+#[derive(Debug)]
+pub struct Relay {
+    seen: Bytes,
+    rest: Option<UnsyncBoxBody<Bytes, BoxError>>,
+}
+
+impl Relay {
+    /// Streams this body.
+    pub fn new(body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> Self {
+        Self { seen: Bytes::new(), rest: Some(body.map_err(Into::into).boxed_unsync()) }
+    }
+
+    /// Reads the start of the body. The caller still gets all of it, and any error in its place.
+    pub(crate) async fn peek(&mut self) -> Bytes {
+        let mut seen = BytesMut::new();
+        while let Some(rest) = self.rest.as_mut().filter(|_| seen.len() < LONGEST_PEEK) {
+            match rest.frame().await.map(|frame| frame.map(Frame::into_data)) {
+                Some(Ok(Ok(data))) => seen.extend_from_slice(&data),
+                Some(Err(error)) => {
+                    let error = futures_util::stream::iter([Err(error)]);
+                    self.rest = Some(StreamBody::new(error).boxed_unsync());
+                    break;
+                }
+                Some(Ok(Err(_))) | None => self.rest = None,
+            }
+        }
+        self.seen = seen.freeze();
+        self.seen.clone()
+    }
+}
+
+impl From<Bytes> for Relay {
+    fn from(bytes: Bytes) -> Self {
+        Self { seen: bytes, rest: None }
+    }
+}
+
+impl Body for Relay {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        if !self.seen.is_empty() {
+            return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.seen)))));
+        }
+        self.rest.as_mut().map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(cx))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.seen.is_empty() && self.rest.as_ref().is_none_or(Body::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let rest = self.rest.as_ref().map_or(Some(0), |rest| rest.size_hint().exact());
+        rest.map_or_else(SizeHint::new, |rest| SizeHint::with_exact(self.seen.len() as u64 + rest))
+    }
+}
