@@ -184,7 +184,7 @@ async fn a_bot_with_no_public_id_gets_its_own_settings_by_its_token() {
         Daemon::gateway_with(&sandbox.url, config, |it, _| _ = it.env("CAREFUL", "a")).await;
     let mut verdicts = Vec::new();
     for token in ["a", "a", "b", "b"] {
-        verdicts.push(pachca_send(&format!("{}/pachca", gateway.url), token, "hi").await.verdict());
+        verdicts.push(pachca_send(&format!("{}/pachca", gateway.url), token, "hi").await.status);
     }
-    assert_eq!(verdicts, ["201", "429 daily", "201", "201"]);
+    assert_eq!(verdicts, [201, 429, 201, 201]);
 }

@@ -46,7 +46,9 @@ impl Penalties {
         let until = served_until.max(now + pause);
         // By then the counter is empty, so the next call would pass and reset the ladder.
         let kept_until = until + rule.time_for(rule.capacity());
-        let penalty = Penalty { counter: *counter, step, until, kept_until, label: label() };
+        // An attempt under another of the chat's names does not rename its penalty.
+        let label = self.by_counter.get(counter, now).map_or_else(label, |it| it.label.clone());
+        let penalty = Penalty { counter: *counter, step, until, kept_until, label };
         self.add(penalty.clone());
         Some(penalty)
     }

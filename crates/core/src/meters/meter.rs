@@ -17,6 +17,8 @@ pub(crate) struct Meter {
     edition: u32,
     spent: Spent,
     held: u32,
+    /// None of what is held was reserved before this.
+    held_since: Time,
     next_departure: Time,
 }
 
@@ -32,7 +34,8 @@ impl Meter {
             Some(_) => Spent::Bucket(Bucket::default()),
             None => Spent::Window(Window::default()),
         };
-        Self { limit: counter.limit, rule, edition, spent, held: 0, next_departure: Time::EPOCH }
+        let (held_since, next_departure) = (Time::EPOCH, Time::EPOCH);
+        Self { limit: counter.limit, rule, edition, spent, held: 0, held_since, next_departure }
     }
 
     /// Brings the meter up to `now` and under the newest rule, keeping what is spent.
@@ -74,13 +77,14 @@ impl Meter {
             Spent::Bucket(bucket) => _ = self.spend(bucket.owed(&other.rule, now), now),
         }
         self.held = self.held.saturating_add(other.held);
+        self.held_since = self.held_since.min(other.held_since);
         self.next_departure = self.next_departure.max(other.next_departure);
     }
 
     /// The earliest moment at which `cost` fits. A cost over the limit fits an empty meter.
     pub(crate) fn free_at(&self, cost: u32, now: Time) -> Time {
         let units = cost.min(self.rule.capacity());
-        let floor = now - self.rule.largest_credit();
+        let floor = self.held_since.max(now - self.rule.largest_credit());
         let free_at = match &self.spent {
             Spent::Window(window) => window.free_at(&self.rule, units, self.held, floor),
             Spent::Bucket(bucket) => bucket.free_at(&self.rule, units, self.held, floor),
@@ -111,6 +115,9 @@ impl Meter {
     }
 
     pub(crate) fn hold(&mut self, cost: u32, now: Time) {
+        if self.held == 0 {
+            self.held_since = now;
+        }
         self.held = self.held.saturating_add(cost);
         if let Some(gap) = self.rule.gap_after(cost) {
             self.next_departure = self.next_departure.clamp(now - CATCH_UP, now) + gap;

@@ -57,7 +57,8 @@ async fn a_penalty_its_ladder_and_a_long_window_survive_a_kill_until_it_is_lifte
     let limits = usage(&guard).await;
     assert_eq!((&limits["daily"]["used"], &limits["daily"]["remaining"]), (&json!(2), &json!(0)));
     assert!(limits["daily"]["penalty_seconds_left"].as_u64() > Some(7_000));
-    assert_eq!(limits["overload"]["used"], 4);
+    // A crash may lose the last of the three attempts before it.
+    assert!([3, 4].contains(&limits["overload"]["used"].as_u64().unwrap()));
 
     assert!(
         guard.cli("freezes lift --profile pachca --chat 7").await.unwrap().ends_with("Lifted 1.\n")

@@ -103,9 +103,9 @@ async fn a_call_that_can_never_fit_is_not_told_to_wait() {
 #[tokio::test(start_paused = true)]
 async fn a_key_that_a_refusal_quotes_stays_text() {
     let api = Api::new("reasonspace");
-    let send = call("POST /api/bot/spaces/s/channels/%22,%22x%22:%22$%7Bwait%7D%0A/messages");
+    let send = call("POST /api/bot/spaces/s/channels/%22,%22x%22:%22$%7Bwait%7D%0Az/messages");
     let send = send.identity(json!({ "bot": "b1" }));
     api.passing_of(5, &send).await;
-    let detail = "msg:ch:b1:\",\"x\":\"${wait}\n > 5/1s";
+    let detail = "msg:ch:b1:\",\"x\":\"${wait}\nz > 5/1s";
     assert_eq!(api.hear(&send).await.json(), json!({ "detail": detail }));
 }

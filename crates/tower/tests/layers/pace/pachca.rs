@@ -141,9 +141,10 @@ async fn it_stops_at_the_daily_limit_itself_and_counts_only_what_may_have_been_c
     let script =
         |_: &_, earlier: &[_]| if earlier.len() < 3 { answer(422, json!({})) } else { accept() };
     let rig = Rig::build_on("pachca", Default::default(), "limits.daily.count = 2", script);
-    let heard = all((0..6).map(|_| send(&rig, 7))).await;
+    for status in [422, 422, 422, 200, 200] {
+        assert_eq!(send(&rig, 7).await.unwrap().status, status);
+    }
     let refused = send(&rig, 7).await.unwrap();
-    assert_eq!(heard.iter().filter(|heard| heard.status == 200).count(), 2);
     assert_eq!((refused.header("botpace-held-by"), rig.times().len()), ("daily", 5));
 }
 
