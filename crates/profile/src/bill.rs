@@ -149,8 +149,10 @@ impl<'c> Bill<'c> {
             is_forged || failed && limit.spec.counts() == Counts::Successes
         });
         let revealed = self.call.revealed(head, body);
-        let aliases = revealed.iter().flat_map(|revealed| {
-            self.limits.iter().map(|it| (self.call.counted_key(*it), revealed.counted_key(*it)))
+        let names =
+            revealed.iter().flat_map(|(proper, all)| all.iter().map(move |it| (it, proper)));
+        let aliases = names.flat_map(|(other, proper)| {
+            self.limits.iter().map(|limit| (other.counted_key(*limit), proper.counted_key(*limit)))
         });
         let aliases: Vec<_> = aliases.filter(|(from, into)| from != into).collect();
         (failed || !aliases.is_empty()).then(|| Settlement { undone: undone.collect(), aliases })

@@ -17,6 +17,8 @@ type Checked = Result<(), Flaw>;
 
 /// This comes first, because a later format would fail on some new key with a misleading message.
 pub(crate) fn check_version(table: &toml::Table) -> Checked {
+    let is_number = table.get("format").is_none_or(toml::Value::is_integer);
+    require(is_number, &["format"], "write the format as a number, with no quotes")?;
     let is_known = table.get("format").is_none_or(|format| format.as_integer() == Some(VERSION));
     require(is_known, &["format"], &format!("this botpace reads profiles of format {VERSION} only"))
 }
@@ -55,9 +57,12 @@ pub(crate) fn check(spec: &Spec) -> Checked {
         refer(&spec.scopes, "scope", &at("scope"), &response.scope)?;
         let uses_match = response.wait.iter().any(|source| matches!(source, WaitSource::Match));
         require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
-        let pauses = matches!(response.means, Meaning::Pause | Meaning::PauseUnrepeated);
         let waits = !response.wait.is_empty() || response.default_wait.is_some();
-        require(pauses || !waits, &at("wait"), "only a pause has a wait")?;
+        require(
+            response.means != Meaning::Final || !waits,
+            &at("wait"),
+            "a final answer has no wait",
+        )?;
     }
     for (name, file) in &spec.files {
         check_when(spec, &["files", name], &file.when)?;

@@ -22,6 +22,8 @@ pub struct Classified<'p> {
     pub(crate) values: Values<'p>,
     /// Whether it pays a limit whose key it lacks.
     pub(crate) strict: bool,
+    /// Whether it may be repeated when nobody knows if it took effect.
+    pub(crate) safe: bool,
 }
 
 impl<'p> Classified<'p> {
@@ -34,7 +36,7 @@ impl<'p> Classified<'p> {
         let names = route.bot.as_ref().unwrap_or(&profile.spec.bot);
         let bot = profile.bot_key(names.iter().map(|key| values.get(key).unwrap_or_default()));
         values.stand_in(bot);
-        Self { profile, route_name, route, bot, values, strict }
+        Self { profile, route_name, route, bot, values, strict, safe: route.safe }
     }
 
     /// The name of its route.

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use botpace_core::{Label, Outcome, Pause};
+use http::header::DATE;
 use http::response::Parts;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
@@ -40,39 +41,41 @@ impl Classified<'_> {
             None => Some((kind, "")),
         });
         let Some((kind, matched)) = found else { return last_word };
-        match kind.means {
-            Meaning::Final => last_word,
-            Meaning::Unknown => Outcome::Unknown,
-            Meaning::Pause | Meaning::PauseUnrepeated => {
-                let wait = longest_wait(kind, &head.headers, &text, matched);
-                let mut pause = Pause::new(wait.or(kind.default_wait.map(|span| span.0)));
-                let named = self.scopes().position(|(name, _)| Some(name) == kind.scope.as_deref());
-                (pause.scope, pause.named) = (named.unwrap_or(0), named.is_some());
-                pause.labels = self
-                    .scopes()
-                    .skip(pause.scope)
-                    .map(|(name, _)| self.scope_label(name))
-                    .collect();
-                pause.repeatable = kind.means == Meaning::Pause;
-                Outcome::Paused(pause)
-            }
-        }
+        let wait = longest_wait(kind, &head.headers, &text, matched);
+        let repeatable = match kind.means {
+            Meaning::Final => return last_word,
+            // A call that is going to be repeated must still wait as it was told.
+            Meaning::Unknown if self.safe && wait.is_some() => true,
+            Meaning::Unknown => return Outcome::Unknown,
+            Meaning::Pause => true,
+            Meaning::PauseUnrepeated => false,
+        };
+        let mut pause = Pause::new(wait.or(kind.default_wait.map(|span| span.0)));
+        let named = self.scopes().position(|(name, _)| Some(name) == kind.scope.as_deref());
+        (pause.scope, pause.named) = (named.unwrap_or(0), named.is_some());
+        pause.labels = self.scopes().skip(pause.scope).map(|it| self.scope_label(it.0)).collect();
+        pause.repeatable = repeatable;
+        Outcome::Paused(pause)
     }
 
-    /// This call as it would be with the names that its response reveals, if that reveals any.
-    pub(crate) fn revealed(&self, head: &Parts, body: &[u8]) -> Option<Self> {
+    /// This call under the name that its response reveals, and then under each of its other names.
+    pub(crate) fn revealed(&self, head: &Parts, body: &[u8]) -> Option<(Self, Vec<Self>)> {
         if !head.status.is_success() || !self.may_reveal() {
             return None;
         }
         let json: Value = serde_json::from_str(&text_of(&head.headers, body)).ok()?;
-        let mut call = self.clone();
+        let (mut proper, mut others) = (self.clone(), vec![self.clone()]);
         for (key, pointers) in self.unresolved() {
-            let shown = pointers.iter().find_map(|pointer| scalar(json.pointer(pointer)?));
-            if let Some(value) = shown.and_then(|shown| self.spec_of(key)?.normalise(&shown)) {
-                call.values.set(key, value);
-            }
+            let shown = pointers.iter().filter_map(|pointer| scalar(json.pointer(pointer)?));
+            let mut names = shown.filter_map(|shown| self.spec_of(key)?.normalise(&shown));
+            names.next().into_iter().for_each(|name| proper.values.set(key, name));
+            others.extend(names.map(|name| {
+                let mut other = self.clone();
+                other.values.set(key, name);
+                other
+            }));
         }
-        Some(call)
+        Some((proper, others))
     }
 
     fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &ResponseSpec> {
@@ -110,6 +113,11 @@ fn longest_wait(
             WaitSource::Body(pointer) => scalar(json.pointer(pointer)?)?,
             WaitSource::Match => matched.to_owned(),
         };
+        if let Ok(until) = httpdate::parse_http_date(&seconds) {
+            // The platform's own clock says how far off that is.
+            let sent = httpdate::parse_http_date(headers.get(DATE)?.to_str().ok()?).ok()?;
+            return Some(until.duration_since(sent).unwrap_or_default().min(Span::LONGEST));
+        }
         let seconds = seconds.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
         Duration::try_from_secs_f64(seconds.min(Span::LONGEST.as_secs_f64())).ok()
     });

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use botpace_core::{Call, Caution, Charges, Key, Scope};
-use http::Method;
 use http::response::Parts;
 
 use crate::Classified;
@@ -15,16 +14,20 @@ impl<'p> Classified<'p> {
         self.charges_at(self.price())
     }
 
+    /// Takes it for safe to repeat, because its sender accepts a duplicate.
+    pub fn allow_repeats(&mut self) {
+        self.safe = true;
+    }
+
     /// All that the scheduler needs to pace it, given how long it may be held.
-    pub fn to_call(&self, method: &Method, hold: Duration) -> Call {
-        let (spec, route) = (&self.profile.spec, self.route);
+    pub fn to_call(&self, hold: Duration) -> Call {
+        let route = self.route;
         let mut call = Call::new(self.bot, hold, self.profile.retry.clone());
         call.line = self.line();
         call.charges = self.charges();
         call.scopes = self.scopes().map(|(_, scope)| scope).collect();
         call.queued = !route.never_queued;
-        call.safe_to_repeat = route.safe
-            || spec.safe_methods.iter().any(|safe| safe.eq_ignore_ascii_case(method.as_str()));
+        call.safe_to_repeat = self.safe;
         call.timed = !route.streams;
         call.caution =
             (route.cautious_limits.is_some() || route.cautious_cost.is_some()).then(|| {
@@ -37,8 +40,8 @@ impl<'p> Classified<'p> {
 
     /// Each key that the call used for a chat, with the one that the response shows it to be.
     pub fn aliases(&self, head: &Parts, body: &[u8]) -> Vec<(Key, Key)> {
-        let Some(revealed) = self.revealed(head, body) else { return Vec::new() };
-        let pairs = self.pacing_keys().zip(revealed.pacing_keys());
+        let Some((proper, others)) = self.revealed(head, body) else { return Vec::new() };
+        let pairs = others.iter().flat_map(|other| other.pacing_keys().zip(proper.pacing_keys()));
         let mut aliases: Vec<_> = pairs.filter(|(from, into)| from != into).collect();
         aliases.sort_unstable();
         aliases.dedup();

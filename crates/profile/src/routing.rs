@@ -96,7 +96,10 @@ impl Profile {
                 self.spec.keys.get(key).map_or(Ok(()), |spec| sources.check(key, spec))?;
             }
             if values.meet(&route.when) {
-                let call = Classified::new(self, (name, route), values.clone(), caller.is_some());
+                let mut call =
+                    Classified::new(self, (name, route), values.clone(), caller.is_some());
+                let mut safe_methods = self.spec.safe_methods.iter();
+                call.safe |= safe_methods.any(|safe| safe.eq_ignore_ascii_case(method.as_str()));
                 return Ok(Some(call));
             }
         }

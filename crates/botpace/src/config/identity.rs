@@ -21,7 +21,7 @@ pub(super) struct IdentityTable {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table, such as { token_env = 'NAME', bot = 7 }")]
 struct TokenTable {
     token: Option<String>,
     token_env: Option<String>,

@@ -87,7 +87,7 @@ impl Enforcer {
             } else if !refused {
                 let span = self.spend(receipt.lease, charge, now);
                 receipt.items.push(Item { place, charge: *charge, span });
-                self.reset_ladder(toll, charge.counter, now);
+                self.reset_penalty(charge.counter, now);
             } else if charge.counts == Counts::Attempts && self.meters.has_room_for(&[*charge], now)
             {
                 self.spend(receipt.lease, charge, now);
@@ -109,6 +109,8 @@ impl Enforcer {
             if !rule.is_brief() {
                 self.records.push_back(Record::Released(receipt.lease, counter.limit));
             }
+            // Any penalty came after this call passed, and counted on it.
+            self.reset_penalty(counter, now);
         }
     }
 
@@ -187,8 +189,8 @@ impl Enforcer {
         }
     }
 
-    fn reset_ladder(&mut self, toll: &Toll, counter: Counter, now: Time) {
-        if let Some(served) = toll.sanction.as_ref().and_then(|_| self.penalties.remove(counter)) {
+    fn reset_penalty(&mut self, counter: Counter, now: Time) {
+        if let Some(served) = self.penalties.remove(counter) {
             self.records.push_back(Record::Penalised(Penalty { kept_until: now, ..served }));
         }
     }

@@ -116,11 +116,16 @@ impl Scheduler {
         }
         match call.scopes.get(pause.scope..) {
             Some(scopes @ [scope, wider @ ..]) => {
-                let label = pause.labels.first().cloned().unwrap_or_default();
-                let freeze = Freeze { scope: *scope, until, long, label };
-                let news = self.freezes.extend(freeze, jitter, now);
-                self.actions.extend(news.map(Record::Frozen).map(Action::Record));
-                if pause.named {
+                let proven = wider.first().filter(|wide| {
+                    long && !pause.named && self.guesses.is_proven(id, **wide, until, now)
+                });
+                for (place, scope) in [scope].into_iter().chain(proven).enumerate() {
+                    let label = pause.labels.get(place).cloned().unwrap_or_default();
+                    let freeze = Freeze { scope: *scope, until, long, label };
+                    let news = self.freezes.extend(freeze, jitter, now);
+                    self.actions.extend(news.map(Record::Frozen).map(Action::Record));
+                }
+                if pause.named || proven.is_some() {
                     self.guesses.passed(id, wider, now);
                 } else {
                     self.guesses.refused(id, scopes, &pause.labels, until, now);

@@ -16,6 +16,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 /// A guess that nobody has probed for this long after its end says nothing any more.
 const STALE_AFTER: Duration = Duration::from_secs(60);
+/// This many long pauses that end together, a probe's among them, are one block and no guess.
+const CONVINCING: usize = 5;
 const REMEMBERED_REFUSALS: usize = 16;
 const REMEMBERED_PROBES: usize = 256;
 
@@ -62,6 +64,12 @@ impl Expires for Suspicion {
     }
 }
 
+impl Refused {
+    fn ends_with(&self, until: Time, now: Time) -> bool {
+        self.until > now && self.until.since(until).max(until.since(self.until)) <= TOGETHER
+    }
+}
+
 impl Suspicion {
     /// Notes a refusal, and tells whether its scope is a new one.
     fn note(&mut self, refused: Refused) -> bool {
@@ -76,12 +84,9 @@ impl Suspicion {
 
     /// Waits that end together are one block, however far apart a quiet bot ran into it.
     fn several_together(&self, until: Time, now: Time) -> bool {
-        let ends_together = |other: &Refused| {
-            other.until > now && other.until.since(until).max(until.since(other.until)) <= TOGETHER
-        };
         self.refused
             .iter()
-            .filter(|other| now <= other.at + TOGETHER || ends_together(other))
+            .filter(|other| now <= other.at + TOGETHER || other.ends_with(until, now))
             .count()
             >= SEVERAL
     }
@@ -133,6 +138,14 @@ impl Guesses {
                 Freeze { scope: wide, until: announced.min(now + pause), long: false, label };
             suspicion.guess = Some(Guess { freeze, pause, probes: Vec::new() });
         }
+    }
+
+    /// Whether a refused probe has shown that a pause until `announced` covers the whole scope.
+    pub(super) fn is_proven(&self, call: CallId, scope: Scope, announced: Time, now: Time) -> bool {
+        self.by_scope.get(&scope, now).is_some_and(|Suspicion { refused, guess }| {
+            let alike = refused.iter().filter(|other| other.ends_with(announced, now)).count();
+            alike + 1 >= CONVINCING && guess.as_ref().is_some_and(|it| it.probes.contains(&call))
+        })
     }
 
     /// The guess on one of these scopes that keeps a call from going.

@@ -14,7 +14,7 @@ fn call(profile: &Profile, url: &str, json: &str) -> Option<Call> {
     let (head, ()) = request.into_parts();
     let fields =
         Fields::read(&head.headers, json.as_bytes(), profile.body_fields(), Keep::Named, 1 << 20);
-    Some(profile.classify(&head, &fields.unwrap())?.to_call(&http::Method::POST, Duration::ZERO))
+    Some(profile.classify(&head, &fields.unwrap())?.to_call(Duration::ZERO))
 }
 
 /// Such as `chat group overall*3`, or `never queued`.

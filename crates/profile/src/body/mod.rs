@@ -120,11 +120,15 @@ fn read_as(
     body: impl Read,
     found: &mut Collector<'_>,
 ) -> Result<(), Unreadable> {
-    let essence = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let essence =
+        content_type.split([';', ',']).next().unwrap_or_default().trim().to_ascii_lowercase();
     let strict = found.keep == Keep::NamedStrictly;
     let is_json = essence == "application/json" || strict && essence.contains("json");
     let is_form = essence == "application/x-www-form-urlencoded" || strict && essence.is_empty();
-    let boundary = multer::parse_boundary(content_type).ok();
+    let parameters = content_type.split_once(';').filter(|_| essence.starts_with("multipart/"));
+    let boundary = parameters.filter(|_| strict || essence == "multipart/form-data").and_then(
+        |(_, parameters)| multer::parse_boundary(format!("multipart/form-data;{parameters}")).ok(),
+    );
 
     let mut body = BufReader::with_capacity(SNIFFED, body);
     let may_be_json = is_json || strict && body.fill_buf().map_or(true, json::may_begin);

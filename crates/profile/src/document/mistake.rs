@@ -52,7 +52,15 @@ impl From<serde_path_to_error::Error<toml::de::Error>> for Flaw {
             Segment::Seq { index } => Some(index.to_string()),
             Segment::Enum { .. } | Segment::Unknown => None,
         });
-        Self { path: path.collect(), message: with_near_miss(error.inner().message()) }
+        let (path, message): (Vec<_>, _) = (path.collect(), error.inner().message());
+        // serde quotes a value of the wrong type, and here that may be a secret.
+        let is_secret =
+            message.starts_with("invalid") && path.iter().any(|it| it.contains("token"));
+        let message = match message.rsplit_once(", expected ").filter(|_| is_secret) {
+            Some((_, expected)) => format!("expected {expected}"),
+            None => with_near_miss(message),
+        };
+        Self { path, message }
     }
 }
 

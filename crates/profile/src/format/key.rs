@@ -114,11 +114,14 @@ fn loose_integer(text: &str) -> Option<i64> {
 
 /// One spelling for a UUID or a whole number. Any other id stays as it is.
 fn id(text: &str) -> String {
-    let whole = text.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|digit| digit == b'0'));
-    let number = || whole.map_or(text, |(whole, _)| whole).replace('_', "").parse::<i128>();
+    // Beyond this a float no longer tells one whole number from the next.
+    const EXACT: f64 = (1_u64 << 53) as f64;
+    let digits = text.replace('_', "");
+    let float = || digits.parse::<f64>().ok().filter(|it| it.fract() == 0.0 && it.abs() < EXACT);
+    let number = || digits.parse::<i128>().ok().or_else(|| float().map(|it| it as i128));
     match Uuid::try_parse(text) {
         Ok(uuid) => uuid.to_string(),
-        Err(_) => number().map_or_else(|_| text.to_owned(), |number| number.to_string()),
+        Err(_) => number().map_or_else(|| text.to_owned(), |number| number.to_string()),
     }
 }
 

@@ -60,7 +60,8 @@ impl Endpoint {
         if !self.method.as_ref().is_none_or(fits) || self.ends_in_slash && !path.ends_in_slash {
             return None;
         }
-        self.params(&path.segments).or_else(|| self.params(path.split_further.as_ref()?))
+        let split = path.split_further.as_ref().and_then(|segments| self.params(segments));
+        split.or_else(|| self.params(&path.segments))
     }
 
     pub(crate) fn has_param(&self, wanted: &str) -> bool {

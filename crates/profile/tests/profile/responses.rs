@@ -8,8 +8,12 @@ use crate::load;
 fn pause(retry_after: &str, body: &str) -> Pause {
     let profile = load("").unwrap();
     let request = Request::post("/rooms/7").header("authorization", "s3cret").body(()).unwrap();
-    let response =
-        Response::builder().status(429).header("retry-after", retry_after).body(()).unwrap();
+    let response = Response::builder()
+        .status(429)
+        .header("date", "Fri, 25 Dec 2026 10:00:00 GMT")
+        .header("retry-after", retry_after)
+        .body(())
+        .unwrap();
     let call = profile.classify(&request.into_parts().0, &Default::default()).unwrap();
     match call.outcome(&response.into_parts().0, body.as_bytes()) {
         Outcome::Paused(pause) => pause,
@@ -25,6 +29,7 @@ fn the_longest_wait_that_a_response_names_counts() {
         ("9", r#"{"wait": "1.5"}"#, Some(9.0)),
         ("soon", r#"{"wait": 0.25}"#, Some(0.25)),
         ("4", "<html>", Some(4.0)),
+        ("Fri, 25 Dec 2026 11:00:00 GMT", "", Some(3600.0)),
         ("1e300", "", Some(year)),
         ("-1", r#"{"wait": "NaN"}"#, None),
     ] {

@@ -40,12 +40,15 @@ where
         received = receive(setup, &head, body) => received,
         () = setup.pacer.closing() => Err(own::closing(setup)),
     };
-    let (spool, call) = match received {
+    let (spool, mut call) = match received {
         Ok(received) => received,
         Err(response) => return Some(response),
     };
     head.extensions.insert(Origin(call.origin().to_owned()));
-    let options = head.extensions.remove().unwrap_or_default();
+    let options: Options = head.extensions.remove().unwrap_or_default();
+    if options.at_least_once {
+        call.allow_repeats();
+    }
     Exchange { setup, head, spool, call, options }.pace(inner, caller).await
 }
 
@@ -144,9 +147,8 @@ impl Exchange<'_> {
 
     fn to_call(&self) -> Call {
         let hold = self.options.hold.unwrap_or_else(|| self.call.default_hold().1);
-        let mut call = self.call.to_call(&self.head.method, hold);
+        let mut call = self.call.to_call(hold);
         call.lane = self.options.lane;
-        call.safe_to_repeat |= self.options.at_least_once;
         call.upstream = self.setup.upstream;
         call.timed &= self.spool.len() <= LARGEST_TIMED;
         call

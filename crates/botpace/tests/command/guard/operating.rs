@@ -133,6 +133,11 @@ async fn check_says_what_stands_in_for_an_identity_and_what_is_wrong() {
 
     for (args, config, expected) in [
         ("guard --upstream http://127.0.0.1:9", "", "pass --profile"),
+        (
+            "check --config g.toml",
+            "guard.identity.tokens = ['s3cret']",
+            "tokens.0: expected a table",
+        ),
         ("guard --profile pachca", "", "pass --upstream"),
         ("guard --profile pachca --upstream 127.0.0.1:9", "", "must begin with http://"),
         ("check --config g.toml", "[guard]\nprofile = 'pacha'", "did you mean `pachca`?"),

@@ -29,6 +29,15 @@ async fn a_forged_token_leaves_no_charge_on_a_shared_key_even_if_it_hangs_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn forged_tokens_leave_no_penalty_on_a_shared_key() {
+    let api = Api::changed("reasonspace", &SHARED_CHANNEL.replace(" }", ", block = '1h' }"));
+    let forged = send(1, 1).with("x-status", "401").with("x-takes", "0.3");
+    let heard = futures_util::future::join_all((0..6).map(|_| api.hear(&forged))).await;
+    assert_eq!(heard[5].verdict(), (429, Some(3600)));
+    assert_eq!(api.passing_of(9, &send(1, 1)).await, 5);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_limit_on_addresses_covers_forged_tokens_on_any_path() {
     let api = Api::changed("reasonspace", PER_ADDRESS);
     let forged = |n: u32, address: &str| {

@@ -167,7 +167,7 @@ async fn threads_and_direct_messages_count_to_the_chat_that_a_reply_shows() {
     let in_chat_7 = r#"{"data":{"chat_id":900,"root_chat_id":7}}"#;
     let [thread, its_chat] =
         [send_to("Thread", 9), send(900)].map(|call| call.with("x-reply", in_chat_7));
-    assert_eq!(api.passing([thread.clone(), its_chat.clone(), send(7)]).await, 3);
+    assert_eq!(api.passing([thread.clone(), send(7), send(7)]).await, 3);
     for call in [thread, its_chat, send(7)] {
         assert_rate_limited(&api.hear(&call).await, 24 * HOUR);
     }

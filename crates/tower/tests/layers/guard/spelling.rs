@@ -74,8 +74,8 @@ async fn an_id_is_the_same_however_it_is_spelled() {
     let spellings =
         [uuid.to_owned(), uuid.to_uppercase(), uuid.replace('-', ""), format!("urn:uuid:{uuid}")];
     assert_eq!(api.passing(spellings.into_iter().cycle().take(12).map(to)).await, 5);
-    let numbers = ["7", "07", "%37", "+7", "7.0"].map(str::to_owned);
-    assert_eq!(api.passing(numbers.into_iter().cycle().take(15).map(to)).await, 5);
+    let numbers = ["7", "07", "%37", "+7", "7.0", "0.7e1", "7%2F", "%5C7"].map(str::to_owned);
+    assert_eq!(api.passing(numbers.into_iter().cycle().take(16).map(to)).await, 5);
 }
 
 #[tokio::test(start_paused = true)]
@@ -86,6 +86,10 @@ async fn a_body_is_read_whatever_it_claims_to_be() {
     let types = ["text/plain", "", form, "application/vnd.api+json", "multipart/form-data"];
     let others = [
         gzipped(TO_7.as_bytes()),
+        plain().with("content-type", "multipart/mixed; boundary=c").bytes(part),
+        plain()
+            .with("content-type", &format!("{form}, charset=utf-8"))
+            .bytes("message[entity_id]=7"),
         plain().bytes(format!("\u{feff}{}{TO_7}", " ".repeat(100_000))).with("content-type", "a/b"),
         plain().json(TO_7.replace("entity_id", r"entity_\u0069d")),
         plain().with("content-type", form).bytes("message%5Bentity_id%5D=7"),
@@ -107,6 +111,7 @@ async fn what_the_api_might_read_otherwise_is_refused() {
         at("/api/shared/v1/x%2F..%2Fmessages"),
         at("/api/shared/v1/x/..;/messages"),
         call("OPTIONS *"),
+        at("/api/shared/v1/messages?message[entity_id]=8"),
         with_id(r#"8,"entity_id":7"#),
         with_id(r#"7,"entity_id":8"#),
         with_id(r#"8,"Entity_ID":7"#),

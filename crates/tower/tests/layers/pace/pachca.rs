@@ -108,8 +108,9 @@ async fn when_other_chats_are_refused_too_sends_stop_and_other_methods_go_on() {
         assert_eq!(send(&rig, chat).await.unwrap().status, 429);
         sleep(seconds(0.5)).await;
     }
-    let sends = rig.times().len();
-    assert!((4..=10).contains(&sends), "{sends}");
+    let told = send(&rig, 999).await.unwrap();
+    assert_eq!(rig.times().len(), 5);
+    assert!(told.at + told.header("retry-after").parse::<f64>().unwrap() >= 3600.0);
     for line in ["GET /messages/1", "PUT /messages/1", "GET /users"] {
         let heard = api(&rig, line, json!({})).await.unwrap();
         assert_eq!((heard.status, heard.header("botpace-held-by")), (200, ""));
@@ -119,9 +120,36 @@ async fn when_other_chats_are_refused_too_sends_stop_and_other_methods_go_on() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn daily_pauses_in_a_few_chats_do_not_stop_the_rest() {
+    let rig = Rig::on("pachca", |arrival, _| {
+        if arrival.body["message"]["entity_id"].as_u64() < Some(4) {
+            rate_limit(Some(3600))
+        } else {
+            accept()
+        }
+    });
+    all((0..4).map(|chat| send(&rig, chat))).await;
+    assert!(all((4..20).map(|chat| send(&rig, chat))).await.iter().all(|it| it.status == 200));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_server_error_that_names_a_wait_is_not_repeated_before_it() {
+    let rig = Rig::on(
+        "pachca",
+        first(|| {
+            let mut response = rate_limit(Some(9))?;
+            *response.status_mut() = http::StatusCode::SERVICE_UNAVAILABLE;
+            Ok(response)
+        }),
+    );
+    rig.at("GET /api/shared/v1/users", json!({}), patiently).await.unwrap();
+    rig.assert_gaps(&[9.0], 0.25);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_thread_and_its_root_chat_share_a_pause_once_a_reply_has_shown_the_link() {
     for [refused, silenced] in
-        [[("discussion", 7), ("thread", 9)], [("thread", 9), ("discussion", 7)]]
+        [[("discussion", 7), ("thread", 9)], [("thread", 9), ("discussion", 900)]]
     {
         let rig = Rig::on("pachca", |_, earlier| match earlier.len() {
             0 => answer(201, json!({ "data": { "chat_id": 900, "root_chat_id": 7 } })),
