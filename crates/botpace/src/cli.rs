@@ -117,6 +117,9 @@ pub(crate) struct SandboxFlags {
     /// The mean of a further, exponentially distributed delay each way
     #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME")]
     pub(crate) jitter: Option<Span>,
+    /// Tolerate neither a short burst in a chat nor replies past the overall limit
+    #[arg(long, env = "BOTPACE_STRICT", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) strict: bool,
     /// How fast the sandbox's clock runs: 3600 is an hour a second, and 0 stops it [default: 1]
     #[arg(long, env = "BOTPACE_SPEED", value_name = "FACTOR")]
     pub(crate) speed: Option<Speed>,

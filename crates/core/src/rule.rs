@@ -55,6 +55,10 @@ impl Rule {
         self.burst.unwrap_or(self.count)
     }
 
+    pub(crate) fn on(self, terms: &Terms) -> Self {
+        Self { count: terms.count.map_or(self.count, |count| count.clamp(1, self.count)), ..self }
+    }
+
     pub(crate) fn is_bot_wide(&self) -> bool {
         self.bot_wide
     }
@@ -97,6 +101,10 @@ pub struct Charge {
     pub cost: u32,
     /// Which calls pay it.
     pub counts: Counts,
+    /// How a sender may depart from the rule.
+    pub leeway: Leeway,
+    /// How it does so for this attempt.
+    pub(crate) terms: Terms,
     /// Greater for a rule that was loaded later. A call that has waited since before a reload
     /// brings the old rule, and is counted under the new one.
     pub edition: u32,
@@ -105,12 +113,45 @@ pub struct Charge {
 impl Charge {
     /// A charge of `cost` units to `limit`, for `key`.
     pub fn new(limit: LimitId, key: Key, rule: Rule, cost: u32) -> Self {
-        Self { counter: Counter { limit, key }, rule, cost, counts: Counts::Admissions, edition: 0 }
+        let (counts, leeway, terms) = Default::default();
+        Self { counter: Counter { limit, key }, rule, cost, counts, leeway, terms, edition: 0 }
     }
 
     pub(crate) fn never_fits(&self) -> bool {
         self.cost > self.rule.capacity()
     }
+}
+
+/// Where a sender departs from a limit's rule, in either direction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Leeway {
+    /// Replies run past it while they alone exceed it.
+    pub advisory: bool,
+    /// This many replies may go back to back, up to [`Leeway::LARGEST_BURST`].
+    pub reply_burst: u8,
+    /// A chat that keeps being refused gets a slower pace of its own.
+    pub own_pace: bool,
+    /// A stream of edits is spread evenly over it.
+    pub spread: bool,
+}
+
+impl Leeway {
+    /// The largest [`Leeway::reply_burst`].
+    pub const LARGEST_BURST: u8 = 16;
+}
+
+/// What a scheduler asks of a ledger, beyond the rule. The counter's own rule stays as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Terms {
+    /// Count the call, whether it fits or not.
+    pub(crate) forced: bool,
+    /// Let it go if it would fit a token bucket of this size.
+    pub(crate) burst: u8,
+    /// Hold it to this count, if that is lower.
+    pub(crate) count: Option<u32>,
+    /// Keep it this far from the call before.
+    pub(crate) gap: Duration,
 }
 
 /// Which calls a limit counts.

@@ -12,13 +12,14 @@ mod parts;
 mod reasonspace;
 mod telegram;
 
-use botpace_profile::{Document, Imitation};
+use botpace_profile::{Dialect, Document, Imitation};
 
 /// A platform that comes with botpace.
 #[derive(Clone, Copy, Debug)]
 pub struct Platform {
     name: &'static str,
     profile: &'static str,
+    dialect: Option<&'static dyn Dialect>,
     imitate: fn() -> Box<dyn Imitation>,
 }
 
@@ -44,6 +45,11 @@ impl Platform {
     /// Its profile.
     pub fn document(&self) -> Document {
         Document::new(&format!("the built-in {} profile", self.name), self.profile)
+    }
+
+    /// What its profile cannot say about pacing it, if anything.
+    pub fn dialect(&self) -> Option<&'static dyn Dialect> {
+        self.dialect
     }
 
     /// A fresh imitation of it, for the sandbox.

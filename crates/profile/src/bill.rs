@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_core::{Counts, Decision, Enforcer, Key, Receipt, Ruling, Standing, Time, Toll};
+use botpace_core::{Counts, Decision, Enforcer, Key, Receipt, Rule, Ruling, Standing, Time, Toll};
 use bytes::Bytes;
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
@@ -74,6 +74,20 @@ impl<'c> Bill<'c> {
             self.limits.get(place).map(label).unwrap_or_default()
         };
         enforcer.admit(&self.tolls, label, now)
+    }
+
+    /// As a platform sees it that allows the leeway of its profile: bursts, and replies past an
+    /// advisory limit.
+    #[must_use]
+    pub fn tolerant(mut self, is_reply: bool) -> Self {
+        for Toll { charge, shadow, .. } in &mut self.tolls {
+            let (rule, burst) = (charge.rule, u32::from(charge.leeway.reply_burst));
+            if burst > rule.capacity() {
+                charge.rule = Rule::bucket(rule.count(), rule.period(), burst);
+            }
+            *shadow |= is_reply && charge.leeway.advisory;
+        }
+        self
     }
 
     /// Only the part that does not depend on who the caller turns out to be, or on its body.
@@ -159,7 +173,8 @@ impl<'c> Bill<'c> {
     }
 
     fn enforced<'s>(&self, ruling: &'s Ruling) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
-        self.limits.iter().copied().zip(&ruling.standings).filter(|(limit, _)| !limit.spec.shadow)
+        let all = self.limits.iter().copied().zip(&ruling.standings).zip(&self.tolls);
+        all.filter(|(_, toll)| !toll.shadow).map(|(item, _)| item)
     }
 }
 

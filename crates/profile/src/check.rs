@@ -3,6 +3,8 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use botpace_core::Leeway;
+
 use crate::document::{Flaw, no_such};
 use crate::format::{
     Cost, KeySpec, LimitSpec, Meaning, Named, RouteSpec, Source, Spec, Template, VERSION,
@@ -59,7 +61,7 @@ pub(crate) fn check(spec: &Spec) -> Checked {
         require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
         let waits = !response.wait.is_empty() || response.default_wait.is_some();
         require(
-            response.means != Meaning::Final || !waits,
+            !matches!(response.means, Meaning::Final | Meaning::Done) || !waits,
             &at("wait"),
             "a final answer has no wait",
         )?;
@@ -104,6 +106,13 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
     check_reply_name(spec, &at("refusal"), route.refusal.as_ref())?;
     check_reply_name(spec, &at("failure"), route.failure.as_ref())?;
     refer(&spec.limits, "limit", &at("costs"), route.costs.keys())?;
+    refer(&spec.limits, "limit", &at("spread"), &route.spread)?;
+    refer(&spec.keys, "key", &at("cancels"), &route.cancels)?;
+    refer(&spec.keys, "key", &at("hears"), route.hears.iter().map(|hears| &hears.key))?;
+    if let Some(edits) = &route.edits {
+        refer(&spec.keys, "key", &at("edits"), edits.per.iter().chain(&edits.kind))?;
+        require(!route.order.is_empty(), &at("edits"), "edits need an `order`")?;
+    }
     refer(&spec.keys, "key", &at("order"), &route.order)?;
     refer(&spec.keys, "key", &at("reveals"), route.reveals.keys())?;
     refer(&spec.scopes, "scope", &at("scopes"), &route.scopes)?;
@@ -136,6 +145,11 @@ fn check_limit(spec: &Spec, name: &str, limit: &LimitSpec) -> Checked {
     let sane = limit.window >= Duration::from_millis(1);
     require(sane, &at("window"), "a window lasts from 1ms to 366 days")?;
     check_numbers(&["limits", name], Some(limit.count), limit.burst)?;
+    if let Some(burst) = &limit.reply_burst {
+        check_when(spec, &at("reply_burst"), &burst.when)?;
+        let most = Leeway::LARGEST_BURST;
+        require(burst.count <= most, &at("reply_burst"), &format!("the most is {most}"))?;
+    }
     let one_penalty = limit.block.is_none() || limit.ladder.is_empty();
     require(one_penalty, &at("block"), "a limit has a `block` or a `ladder`, not both")?;
     for (case_name, case) in &limit.cases {

@@ -50,6 +50,16 @@ impl<'p> Classified<'p> {
         self.route.origin.as_ref().or(default).map_or("", String::as_str)
     }
 
+    /// The bot that makes it.
+    pub fn bot(&self) -> Key {
+        self.bot
+    }
+
+    /// Whether making it twice does no harm.
+    pub fn is_safe(&self) -> bool {
+        self.safe
+    }
+
     /// A short hash of its token.
     pub fn fingerprint(&self) -> String {
         fingerprint(self.bot)

@@ -11,15 +11,17 @@ use serde_json::Value;
 
 use crate::body::decoded;
 use crate::format::{Meaning, ResponseSpec, WaitSource};
+use crate::price::Price;
 use crate::{Classified, Span};
 
-const LARGEST_DECODED: u64 = 1 << 20;
+const LARGEST_DECODED: u64 = 4 << 20;
 
 impl Classified<'_> {
     /// Whether a response's body matters to [`outcome`](Self::outcome) or
     /// [`aliases`](Self::aliases). If not, it can stream past unread.
     pub fn reads_body(&self, status: StatusCode) -> bool {
-        self.kinds_of(status).next().is_some() || status.is_success() && self.may_reveal()
+        self.kinds_of(status).next().is_some()
+            || status.is_success() && (self.may_reveal() || self.route.hears.is_some())
     }
 
     /// Whether the body of a success may show that a key of this call is another name for a chat.
@@ -27,8 +29,8 @@ impl Classified<'_> {
         self.unresolved().next().is_some()
     }
 
-    /// What a response means for this call.
-    pub fn outcome(&self, head: &Parts, body: &[u8]) -> Outcome {
+    /// What a response means for this call, whose sender may accept a duplicate.
+    pub fn outcome(&self, head: &Parts, body: &[u8], at_least_once: bool) -> Outcome {
         let last_word =
             if head.status.is_client_error() { Outcome::Rejected } else { Outcome::Answered };
         let mut kinds = self.kinds_of(head.status).peekable();
@@ -44,8 +46,9 @@ impl Classified<'_> {
         let wait = longest_wait(kind, &head.headers, &text, matched);
         let repeatable = match kind.means {
             Meaning::Final => return last_word,
+            Meaning::Done => return Outcome::Answered,
             // A call that is going to be repeated must still wait as it was told.
-            Meaning::Unknown if self.safe && wait.is_some() => true,
+            Meaning::Unknown if (self.safe || at_least_once) && wait.is_some() => true,
             Meaning::Unknown => return Outcome::Unknown,
             Meaning::Pause => true,
             Meaning::PauseUnrepeated => false,
@@ -54,6 +57,9 @@ impl Classified<'_> {
         let named = self.scopes().position(|(name, _)| Some(name) == kind.scope.as_deref());
         (pause.scope, pause.named) = (named.unwrap_or(0), named.is_some());
         pause.labels = self.scopes().skip(pause.scope).map(|it| self.scope_label(it.0)).collect();
+        pause.route = self.label(self.route_name, self.route.order.iter().take(1));
+        let limits = self.limits(Price::Usual);
+        pause.limits = limits.map(|it| (it.id, self.label(it.name, it.spec.per.iter()))).collect();
         pause.repeatable = repeatable;
         Outcome::Paused(pause)
     }
@@ -63,7 +69,7 @@ impl Classified<'_> {
         if !head.status.is_success() || !self.may_reveal() {
             return None;
         }
-        let json: Value = serde_json::from_str(&text_of(&head.headers, body)).ok()?;
+        let json = json_of(&head.headers, body)?;
         let (mut proper, mut others) = (self.clone(), vec![self.clone()]);
         for (key, pointers) in self.unresolved() {
             let shown = pointers.iter().filter_map(|pointer| scalar(json.pointer(pointer)?));
@@ -124,7 +130,12 @@ fn longest_wait(
     waits.max()
 }
 
-fn text_of(headers: &HeaderMap, body: &[u8]) -> String {
+pub(crate) fn json_of(headers: &HeaderMap, body: &[u8]) -> Option<Value> {
+    serde_json::from_str(&text_of(headers, body)).ok()
+}
+
+/// The start of a response's body, unpacked.
+pub fn text_of(headers: &HeaderMap, body: &[u8]) -> String {
     let mut bytes = Vec::new();
     if let Some(reader) = decoded(headers, body) {
         // A body that is cut short still shows its beginning.
@@ -133,6 +144,6 @@ fn text_of(headers: &HeaderMap, body: &[u8]) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-fn scalar(value: &Value) -> Option<String> {
+pub(crate) fn scalar(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
 }

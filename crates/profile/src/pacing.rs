@@ -14,16 +14,11 @@ impl<'p> Classified<'p> {
         self.charges_at(self.price())
     }
 
-    /// Takes it for safe to repeat, because its sender accepts a duplicate.
-    pub fn allow_repeats(&mut self) {
-        self.safe = true;
-    }
-
     /// All that the scheduler needs to pace it, given how long it may be held.
     pub fn to_call(&self, hold: Duration) -> Call {
         let route = self.route;
         let mut call = Call::new(self.bot, hold, self.profile.retry.clone());
-        call.line = self.line();
+        (call.line, call.chat, call.cancels) = (self.line(), self.chat(), self.cancels().into());
         call.charges = self.charges();
         call.scopes = self.scopes().map(|(_, scope)| scope).collect();
         call.queued = !route.never_queued;
@@ -69,7 +64,7 @@ impl<'p> Classified<'p> {
 
     fn charges_at(&self, price: Price) -> Charges {
         let paced = self.limits(price).filter(|limit| {
-            !self.route.never_queued
+            !(self.route.never_queued || self.profile.spec.retry_only)
                 && limit.spec.paced != Some(false)
                 && self.has_all(&limit.spec.per)
         });

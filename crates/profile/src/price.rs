@@ -48,6 +48,11 @@ impl<'p> Classified<'p> {
         let rule = if key == self.bot { rule.bot_wide() } else { rule };
         let mut charge = Charge::new(limit.id, key, rule, cost.into());
         (charge.counts, charge.edition) = (limit.spec.counts(), self.profile.edition);
+        let burst = limit.spec.reply_burst.as_ref().filter(|burst| self.values.meet(&burst.when));
+        charge.leeway.reply_burst = burst.map_or(0, |burst| burst.count);
+        (charge.leeway.advisory, charge.leeway.own_pace) =
+            (limit.spec.advisory, limit.spec.own_pace);
+        charge.leeway.spread = route.spread.iter().any(|name| name == limit.name);
         Some(charge)
     }
 }

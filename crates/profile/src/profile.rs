@@ -83,6 +83,11 @@ impl Profile {
         self.spec.limits.get(limit).is_some_and(|limit| limit.shadow)
     }
 
+    /// Whether an acknowledged edit whose markup is rejected goes again as plain text.
+    pub fn resends_plain(&self) -> bool {
+        self.spec.resend_plain
+    }
+
     /// The names of the keys that are read from each call.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.spec.keys.keys().map(String::as_str)

@@ -37,6 +37,7 @@ pub(crate) struct Reached {
     pub(crate) body: Count,
     pub(crate) spool: Count,
     pub(crate) journal: Count,
+    pub(crate) kept_responses: Count,
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +62,12 @@ impl Reached {
 
     pub(crate) fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
         let engine = [Cap::CallsPerChat, Cap::CallsPerBot, Cap::Keys].map(|cap| self.engine(cap));
-        let own = [("body", &self.body), ("spool", &self.spool), ("journal", &self.journal)];
+        let own = [
+            ("body", &self.body),
+            ("spool", &self.spool),
+            ("journal", &self.journal),
+            ("kept_responses", &self.kept_responses),
+        ];
         engine.into_iter().chain(own).map(|(name, count)| (name, count.0.load(Ordering::Relaxed)))
     }
 }

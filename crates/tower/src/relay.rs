@@ -8,8 +8,8 @@ use http_body_util::{BodyExt, StreamBody};
 
 use crate::BoxError;
 
-/// Far more than any refusal or message takes.
-const LONGEST_PEEK: usize = 256 << 10;
+/// Room for a full page of events.
+const LONGEST_PEEK: usize = 4 << 20;
 
 /// A body that is streamed on unchanged, or one of botpace's own.
 #[derive(Debug)]
@@ -26,7 +26,7 @@ impl Relay {
 
     /// Reads the start of the body. The caller still gets all of it, and any error in its place.
     pub(crate) async fn peek(&mut self) -> Bytes {
-        let mut seen = BytesMut::new();
+        let mut seen = BytesMut::from(std::mem::take(&mut self.seen));
         while let Some(rest) = self.rest.as_mut().filter(|_| seen.len() < LONGEST_PEEK) {
             match rest.frame().await.map(|frame| frame.map(Frame::into_data)) {
                 Some(Ok(Ok(data))) => seen.extend_from_slice(&data),
@@ -40,6 +40,11 @@ impl Relay {
         }
         self.seen = seen.freeze();
         self.seen.clone()
+    }
+
+    /// A copy of the whole body, unless it is very long or breaks off.
+    pub(crate) async fn whole(&mut self) -> Option<Bytes> {
+        Some(self.peek().await).filter(|_| self.rest.is_none())
     }
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod client;
 mod engine;
 mod freezes;
+pub(crate) mod learned;
 pub(crate) mod usage;
 
 use std::sync::Arc;

@@ -30,8 +30,13 @@ pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
         latency: flags.latency.map_or(table.latency, |span| span.0),
         jitter: flags.jitter.map_or(table.jitter, |span| span.0),
     };
-    let sandbox =
-        Sandbox::new(profile, platform.imitation(), network, flags.speed.unwrap_or(table.speed));
+    let sandbox = Sandbox::new(
+        profile,
+        platform.imitation(),
+        network,
+        flags.speed.unwrap_or(table.speed),
+        flags.strict || table.strict,
+    );
     for fault in table.faults {
         sandbox.add_fault(fault).map_err(Error::msg).context("sandbox.faults")?;
     }

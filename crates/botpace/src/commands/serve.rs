@@ -1,7 +1,6 @@
 use anyhow::Result;
-use axum::Router;
 
-use crate::admin::Engine;
+use crate::admin::{self, Engine};
 use crate::cli::ServeFlags;
 use crate::config::GatewaySettings;
 use crate::daemon::{Daemon, Work};
@@ -15,7 +14,12 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let gateway = Gateway::new(Routing::new(&settings, &pacer)?);
 
     let engine = Engine::Pacer(pacer.clone());
-    let work = Work { name: "gateway", site: gateway.clone(), engine, admin: Router::new() };
+    let work = Work {
+        name: "gateway",
+        site: gateway.clone(),
+        engine,
+        admin: admin::learned::router(pacer.clone()),
+    };
     let running = daemon.run(work, |fixed| {
         let mut settings = GatewaySettings::load(flags)?;
         settings.common.keep(fixed);

@@ -133,6 +133,7 @@ pub(crate) struct SandboxTable {
     pub(crate) latency: Duration,
     #[serde(deserialize_with = "Span::read")]
     pub(crate) jitter: Duration,
+    pub(crate) strict: bool,
     pub(crate) speed: Speed,
     pub(crate) faults: Vec<Fault>,
 }

@@ -58,6 +58,8 @@ impl Platform {
             treatment.options.iter().for_each(|option| option.apply(&mut options));
             let layer = PaceLayer::new(pacer.clone(), treatment.profile.clone());
             let layer = layer.file_limits(settings.limits_files()).upstream(&urls);
+            let built_in = botpace_platforms::find(treatment.profile.name());
+            let layer = layer.dialect(built_in.and_then(|platform| platform.dialect()));
             Way { pace: layer.layer(upstream.clone()), options }
         };
         let by_bot_id = settings.bots.iter().map(|(id, treatment)| (id.clone(), way(treatment)));

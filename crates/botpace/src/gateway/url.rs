@@ -15,6 +15,7 @@ pub(crate) enum UrlOption {
     Wait(Duration),
     Lane(Lane),
     AtLeastOnce,
+    Stream,
 }
 
 impl UrlOption {
@@ -24,7 +25,8 @@ impl UrlOption {
             "bulk" => Ok(Self::Lane(Lane::Bulk)),
             "reply" => Ok(Self::Lane(Lane::Reply)),
             "at-least-once" => Ok(Self::AtLeastOnce),
-            "queue" | "stream" => Err(format!("this botpace does not have the option `{segment}`")),
+            "stream" => Ok(Self::Stream),
+            "queue" => Err(format!("this botpace does not have the option `{segment}`")),
             _ if segment.starts_with("ttl-") => {
                 Err("this botpace does not have the option `ttl`".into())
             }
@@ -41,6 +43,7 @@ impl UrlOption {
             Self::Wait(hold) => options.hold = Some(hold),
             Self::Lane(lane) => options.lane = lane,
             Self::AtLeastOnce => options.at_least_once = true,
+            Self::Stream => options.stream = true,
         }
     }
 }
@@ -49,8 +52,9 @@ impl TryFrom<String> for UrlOption {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let unknown =
-            || Err(no_such("option", &text, ["wait-4s", "bulk", "reply", "at-least-once"]));
+        let unknown = || {
+            Err(no_such("option", &text, ["wait-4s", "bulk", "reply", "at-least-once", "stream"]))
+        };
         Self::parse(&text).unwrap_or_else(unknown)
     }
 }

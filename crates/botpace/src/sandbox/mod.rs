@@ -4,6 +4,7 @@ mod arrivals;
 mod clock;
 mod control;
 mod faults;
+mod talk;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,7 @@ pub(crate) use self::clock::Speed;
 use self::clock::Steerable;
 pub(crate) use self::faults::Fault;
 use self::faults::{Faults, Strike};
+use self::talk::Talk;
 
 /// Bodies are held in memory.
 const LARGEST_BODY: usize = 256 << 20;
@@ -61,6 +63,8 @@ struct World {
     clock: Steerable,
     enforcer: Enforcer,
     imitation: Box<dyn Imitation>,
+    /// A strict sandbox tolerates nothing, so it has no use for this.
+    talk: Option<Talk>,
     faults: Faults,
     arrivals: Arrivals,
 }
@@ -71,6 +75,7 @@ impl Sandbox {
         imitation: Box<dyn Imitation>,
         network: Network,
         speed: Speed,
+        strict: bool,
     ) -> Self {
         let clock = Steerable::start(speed);
         let arrivals = Arrivals::new(clock.now());
@@ -78,6 +83,7 @@ impl Sandbox {
             clock,
             enforcer: Enforcer::new(MOST_KEYS, 0),
             imitation,
+            talk: (!strict).then(Talk::default),
             faults: Faults::default(),
             arrivals,
         };
@@ -131,7 +137,7 @@ impl Sandbox {
             }
             news = self.news.notified();
             let world = &mut *self.world.lock();
-            turn = world.imitation.answer(&visit(world));
+            turn = world.answer(&visit(world));
         };
         if let Some(slowness) = slowness {
             sleep(slowness).await;
@@ -165,14 +171,23 @@ impl Sandbox {
 }
 
 impl World {
+    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
+        let turn = self.imitation.answer(visit);
+        self.talk.iter_mut().for_each(|talk| talk.overhear(visit, &turn));
+        turn
+    }
+
     /// What a guard would do, in front of the imitation.
     fn enforce(&mut self, visit: &Visit<'_>) -> Turn {
-        let (bill, now) = (visit.call.bill(), visit.now);
+        let (mut bill, now) = (visit.call.bill(), visit.now);
+        if let Some(talk) = &self.talk {
+            bill = bill.tolerant(talk.is_reply(visit));
+        }
         let ruling = bill.present(&mut self.enforcer, now);
         let turn = match (bill.objection(&ruling, now), ruling.decision) {
             (Some((_, refusal)), _) => Turn::Answer(refusal),
             (None, Decision::Pass(receipt)) => {
-                let turn = self.imitation.answer(visit);
+                let turn = self.answer(visit);
                 if let Turn::Answer(response) = &turn
                     && let (head, body) = response.clone().into_parts()
                     && let Some(settlement) = bill.settlement(&head, &body)

@@ -207,7 +207,7 @@ impl Enforcer {
 
 fn standing(meter: &Meter, charge: &Charge, paused_until: Option<Time>, now: Time) -> Standing {
     let resumes = paused_until.unwrap_or(now);
-    let fits_at = meter.free_at(charge.cost, now).max(resumes);
+    let fits_at = meter.free_at(charge.cost, &charge.terms, now).max(resumes);
     let (rule, used) = (meter.rule(), meter.used(now));
     let remaining = if paused_until.is_some() { 0 } else { rule.capacity().saturating_sub(used) };
     Standing {
@@ -216,7 +216,7 @@ fn standing(meter: &Meter, charge: &Charge, paused_until: Option<Time>, now: Tim
         objected: fits_at > now || charge.never_fits(),
         fits_at,
         remaining,
-        gains_at: meter.free_at(remaining.saturating_add(1), now).max(resumes),
+        gains_at: meter.free_at(remaining.saturating_add(1), &charge.terms, now).max(resumes),
         paused_until,
     }
 }

@@ -12,7 +12,7 @@ pub use self::protocol::{Answer, Arrival, LeaseId, NotUntil, Request, Verdict};
 use crate::meters::Meters;
 use crate::rule::BRIEF;
 use crate::timers::Timers;
-use crate::{Charge, Charges, Counts, Key, Record, Spend, Time};
+use crate::{Charge, Charges, Counter, Counts, Key, Record, Spend, Time};
 
 /// Counts calls against limits, in memory. A call is charged to all its limits or to none.
 ///
@@ -73,8 +73,9 @@ impl Ledger {
         }
         match request {
             Request::Reserve { call, lease, charges, spread } => {
+                let fullest = self.fullest(&charges, now);
                 let verdict = self.reserve(lease, charges, spread, now);
-                return Some(Answer::Reserve { call, lease, verdict });
+                return Some(Answer::Reserve { call, lease, verdict, fullest });
             }
             Request::Forecast { call, load } => {
                 return self
@@ -95,10 +96,10 @@ impl Ledger {
     }
 
     fn judge(&mut self, charges: &[Charge], spread: bool, now: Time) -> Verdict {
-        let waits = charges.iter().map(|charge| {
+        let waits = charges.iter().filter(|charge| !charge.terms.forced).map(|charge| {
             let mut until = self.meters.read(charge, now, |meter| {
                 let turn = if spread { meter.next_departure() } else { now };
-                meter.free_at(charge.cost, now).max(turn)
+                meter.free_at(charge.cost, &charge.terms, now).max(turn)
             });
             if charge.rule.is_brief() {
                 until = until.max(self.brief_limits_spent_until);
@@ -112,9 +113,19 @@ impl Ledger {
         }
     }
 
+    fn fullest(&mut self, charges: &[Charge], now: Time) -> Option<(Counter, u32)> {
+        let windows =
+            charges.iter().filter(|it| it.rule.is_bot_wide() && it.rule.burst().is_none());
+        let used = windows.map(|charge| (charge, self.meters.read(charge, now, |it| it.used(now))));
+        let share = |(charge, used): &(&Charge, u32)| {
+            (u64::from(*used) << 32) / u64::from(charge.rule.on(&charge.terms).count())
+        };
+        used.max_by_key(share).map(|(charge, used)| (charge.counter, used))
+    }
+
     fn forecast(&mut self, load: &[(Charge, u32)], now: Time) -> Option<NotUntil> {
         let waits = load.iter().map(|(charge, ahead)| NotUntil {
-            until: self.meters.read(charge, now, |m| m.free_behind(*ahead, charge.cost, now)),
+            until: self.meters.read(charge, now, |m| m.free_behind(*ahead, charge, now)),
             counter: charge.counter,
         });
         waits.max().filter(|longest| longest.until > now)
@@ -127,7 +138,7 @@ impl Ledger {
         let verdict = self.judge(&charges, spread, now);
         if verdict == Verdict::Now {
             for charge in &charges {
-                self.meters.of(charge).hold(charge.cost, now);
+                self.meters.of(charge).hold(charge, now);
                 self.record_in_flight(lease, charge, now);
             }
             self.leases.insert(lease, Lease { held: charges, reserved: now });

@@ -86,6 +86,8 @@ pub enum Answer {
         lease: LeaseId,
         /// Whether it was made.
         verdict: Verdict,
+        /// The fullest of the call's bot-wide windows, and how much it held before this call.
+        fullest: Option<(Counter, u32)>,
     },
     /// The reply to [`Request::Forecast`], given only if the call has to wait.
     Forecast {

@@ -30,8 +30,8 @@ impl Bucket {
         self.full_at = self.full_at - worth;
     }
 
-    pub(super) fn forgive_debt(&mut self, rule: &Rule, now: Time) {
-        self.full_at = self.full_at.min(now + rule.time_for(rule.capacity()));
+    pub(super) fn limit_debt(&mut self, rule: &Rule, units: u32, now: Time) {
+        self.full_at = self.full_at.min(now + rule.time_for(units));
     }
 
     pub(super) fn full_at(&self) -> Time {

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use super::bucket::Bucket;
 use super::window::Window;
-use crate::{Charge, LimitId, Rule, Time};
+use crate::rule::Terms;
+use crate::{Charge, Leeway, LimitId, Rule, Time};
 
 /// When only a response can free a slot, the caller is told to ask again no sooner than this.
 const ASK_AGAIN: Duration = Duration::from_millis(5);
@@ -20,6 +21,10 @@ pub(crate) struct Meter {
     /// None of what is held was reserved before this.
     held_since: Time,
     next_departure: Time,
+    /// From when the latest call counts.
+    latest: Time,
+    /// The same calls in a token bucket, by which a burst is judged.
+    as_bucket: Bucket,
 }
 
 #[derive(Clone, Debug)]
@@ -34,8 +39,9 @@ impl Meter {
             Some(_) => Spent::Bucket(Bucket::default()),
             None => Spent::Window(Window::default()),
         };
-        let (held_since, next_departure) = (Time::EPOCH, Time::EPOCH);
-        Self { limit: counter.limit, rule, edition, spent, held: 0, held_since, next_departure }
+        let (limit, (held_since, next_departure, latest, as_bucket)) =
+            (counter.limit, Default::default());
+        Self { limit, rule, edition, spent, held: 0, held_since, next_departure, latest, as_bucket }
     }
 
     /// Brings the meter up to `now` and under the newest rule, keeping what is spent.
@@ -64,10 +70,10 @@ impl Meter {
 
     /// How many units count at `now`, up to which the meter must have been brought.
     pub(crate) fn used(&self, now: Time) -> u32 {
-        match &self.spent {
+        self.held.saturating_add(match &self.spent {
             Spent::Window(window) => window.len(),
             Spent::Bucket(bucket) => bucket.owed(&self.rule, now),
-        }
+        })
     }
 
     /// Takes on all that `other` has spent and holds.
@@ -82,44 +88,62 @@ impl Meter {
     }
 
     /// The earliest moment at which `cost` fits. A cost over the limit fits an empty meter.
-    pub(crate) fn free_at(&self, cost: u32, now: Time) -> Time {
-        let units = cost.min(self.rule.capacity());
-        let floor = self.held_since.max(now - self.rule.largest_credit());
-        let free_at = match &self.spent {
-            Spent::Window(window) => window.free_at(&self.rule, units, self.held, floor),
-            Spent::Bucket(bucket) => bucket.free_at(&self.rule, units, self.held, floor),
+    pub(crate) fn free_at(&self, cost: u32, terms: &Terms, now: Time) -> Time {
+        let rule = self.rule.on(terms);
+        let units = cost.min(rule.capacity());
+        let floor = self.held_since.max(now - rule.largest_credit());
+        let mut free_at = match &self.spent {
+            Spent::Window(window) => window.free_at(&rule, units, self.held, floor),
+            Spent::Bucket(bucket) => bucket.free_at(&rule, units, self.held, floor),
         };
-        let needs_a_response = self.held.saturating_add(units) > self.rule.capacity();
+        if terms.burst > 0 {
+            let tolerant = Rule::bucket(rule.count(), rule.period(), terms.burst.into());
+            free_at = free_at.min(self.as_bucket.free_at(&tolerant, cost, self.held, floor));
+        }
+        if !terms.gap.is_zero() {
+            let latest = if self.held > 0 { self.latest.max(floor) } else { self.latest };
+            free_at = free_at.max(latest + terms.gap);
+        }
+        let needs_a_response = self.held.saturating_add(units) > rule.capacity();
         if needs_a_response { free_at.max(now + ASK_AGAIN) } else { free_at }
     }
 
-    /// The earliest moment at which `cost` fits once `ahead` other units have gone.
-    pub(crate) fn free_behind(&self, ahead: u32, cost: u32, now: Time) -> Time {
-        let capacity = self.rule.capacity();
-        let wanted = ahead.saturating_add(cost.min(capacity));
+    /// The earliest moment at which a charge fits once `ahead` other units have gone.
+    pub(crate) fn free_behind(
+        &self,
+        ahead: u32,
+        Charge { cost, terms, .. }: &Charge,
+        now: Time,
+    ) -> Time {
+        let rule = self.rule.on(terms);
+        let capacity = rule.capacity();
+        // Those that go in a burst take none of the time.
+        let ahead = ahead.saturating_sub(terms.burst.saturating_sub(1).into());
+        let wanted = ahead.saturating_add(capacity.min(*cost));
         let (first, rest) = match self.spent {
             // Each slot of a window is used again one period later.
             Spent::Window(_) => {
                 let rounds = wanted.saturating_sub(1) / capacity;
-                (wanted - rounds * capacity, self.rule.period().saturating_mul(rounds))
+                (wanted - rounds * capacity, rule.period().saturating_mul(rounds))
             }
             Spent::Bucket(_) => {
-                (wanted.min(capacity), self.rule.time_for(wanted.saturating_sub(capacity)))
+                (wanted.min(capacity), rule.time_for(wanted.saturating_sub(capacity)))
             }
         };
-        self.free_at(first, now).max(now) + rest
+        let at_own_pace = self.free_at(1, terms, now).max(now) + terms.gap.saturating_mul(ahead);
+        at_own_pace.max(self.free_at(first, terms, now).max(now) + rest)
     }
 
     pub(crate) fn next_departure(&self) -> Time {
         self.next_departure
     }
 
-    pub(crate) fn hold(&mut self, cost: u32, now: Time) {
+    pub(crate) fn hold(&mut self, &Charge { cost, terms, .. }: &Charge, now: Time) {
         if self.held == 0 {
             self.held_since = now;
         }
         self.held = self.held.saturating_add(cost);
-        if let Some(gap) = self.rule.gap_after(cost) {
+        if let Some(gap) = self.rule.on(&terms).gap_after(cost) {
             self.next_departure = self.next_departure.clamp(now - CATCH_UP, now) + gap;
         }
     }
@@ -130,6 +154,9 @@ impl Meter {
 
     /// Spends `cost` as of `since`, and tells from when to when it counts.
     pub(crate) fn spend(&mut self, cost: u32, since: Time) -> (Time, Time) {
+        self.latest = self.latest.max(since);
+        self.as_bucket.spend(&self.rule, cost, since);
+        self.as_bucket.limit_debt(&self.rule, Leeway::LARGEST_BURST.into(), self.latest);
         match &mut self.spent {
             Spent::Window(window) => (since, window.spend(&self.rule, cost, since)),
             Spent::Bucket(bucket) => bucket.spend(&self.rule, cost, since),
@@ -141,12 +168,13 @@ impl Meter {
         self.spend(cost, now);
         match &mut self.spent {
             Spent::Window(window) => window.keep_newest(self.rule.count()),
-            Spent::Bucket(bucket) => bucket.forgive_debt(&self.rule, now),
+            Spent::Bucket(bucket) => bucket.limit_debt(&self.rule, self.rule.capacity(), now),
         }
     }
 
     /// Undoes a [`spend`](Self::spend), given what that told.
     pub(crate) fn refund(&mut self, cost: u32, (since, until): (Time, Time), now: Time) {
+        self.as_bucket.refund(self.rule.time_for(cost));
         match &mut self.spent {
             Spent::Window(window) => window.remove(cost, since),
             // What the bucket has earned back since is not given twice.
@@ -159,6 +187,6 @@ impl Meter {
             Spent::Window(window) => window.empty_at(&self.rule),
             Spent::Bucket(bucket) => bucket.full_at(),
         };
-        self.held == 0 && clear_at <= now
+        self.held == 0 && clear_at.max(self.as_bucket.full_at()) <= now
     }
 }

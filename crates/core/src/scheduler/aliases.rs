@@ -47,7 +47,7 @@ impl Scheduler {
         for id in old.calls() {
             let Some(entry) = self.calls.get_mut(&id) else { continue };
             entry.call.keys_mut().filter(|key| **key == from).for_each(|key| *key = into);
-            line.insert(id, &entry.call);
+            line.insert(id, entry.order, &entry.call);
             if entry.is_in_flight() {
                 line.depart(&entry.call);
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::gates::Obstacle;
 use super::{SOON, Scheduler, State};
-use crate::{Answer, Call, CallId, Cap, Cause, Charges, LeaseId, Refusal, Request, Time, Verdict};
+use crate::{Answer, CallId, Cap, Cause, LeaseId, NotUntil, Refusal, Request, Time, Verdict};
 
 /// How long the first answer may take. It doubles with each one missed.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -16,7 +16,12 @@ impl Scheduler {
     pub fn handle_answer(&mut self, answer: Answer, now: Time) {
         match answer {
             Answer::Forecast { call, earliest } => self.heed_forecast(call, earliest, now),
-            Answer::Reserve { call, lease, verdict } => {
+            Answer::Reserve { call, lease, verdict, fullest } => {
+                if let Some(entry) = self.calls.get_mut(&call)
+                    && entry.state == State::Asking(lease)
+                {
+                    entry.departure.fullest = fullest;
+                }
                 self.heed_verdict(call, lease, verdict, now);
             }
         }
@@ -28,7 +33,7 @@ impl Scheduler {
             return;
         }
         let Some(entry) = self.calls.get(&id) else { return };
-        let charges = self.charges_of(&entry.call, now).clone();
+        let charges = self.charges_of(&entry.call, now);
         if charges.is_empty() {
             return self.depart(id, None, now);
         }
@@ -36,7 +41,11 @@ impl Scheduler {
         let spread = entry.deadline > now;
         let patience = PATIENCE.saturating_mul(2_u32.saturating_pow(entry.unanswered_asks));
         self.timers.set(id, now + patience.min(LONGEST_PATIENCE));
-        self.set_state(id, State::Asking(lease));
+        if let Some(entry) = self.calls.get_mut(&id) {
+            entry.state = State::Asking(lease);
+            entry.departure.took_leeway =
+                charges.iter().any(|it| it.terms.forced || it.terms.burst > 0);
+        }
         self.ask(Request::Reserve { call: id, lease, charges, spread });
     }
 
@@ -94,7 +103,8 @@ impl Scheduler {
         entry.state = State::Queued;
         match verdict {
             Verdict::Later(later) if later.until <= entry.deadline => {
-                self.park(id, Obstacle::Limit(later.counter), later.until, now);
+                let until = self.next_try(id, later, now);
+                self.park(id, Obstacle::Limit(later.counter), until, now);
             }
             Verdict::Later(later) => {
                 let cause = Cause::Limit(later.counter.limit);
@@ -126,18 +136,15 @@ impl Scheduler {
         true
     }
 
-    fn charges_of<'a>(&self, call: &'a Call, now: Time) -> &'a Charges {
-        match &call.caution {
-            Some(caution) if self.cautious_until.get(&caution.key, now).is_some() => {
-                &caution.charges
-            }
-            _ => &call.charges,
+    /// When to try again for a limit that says `later`. A surge of replies keeps it full, so a lower
+    /// lane comes back for its share instead.
+    fn next_try(&mut self, id: CallId, later: NotUntil, now: Time) -> Time {
+        let Some(entry) = self.calls.get(&id) else { return later.until };
+        let charge = entry.call.charges.iter().find(|charge| charge.counter == later.counter);
+        if !charge.is_some_and(|charge| self.is_surging(charge, 0, now)) {
+            return later.until;
         }
-    }
-
-    fn set_state(&mut self, id: CallId, state: State) {
-        if let Some(entry) = self.calls.get_mut(&id) {
-            entry.state = state;
-        }
+        self.gates.forgo_share(Obstacle::Limit(later.counter), entry.place.lane);
+        later.until.min(self.surges.next_share(later.counter, now).max(now))
     }
 }

@@ -11,7 +11,7 @@ use crate::{Charges, Key, Label, LimitId, Record, Request, RetryPolicy, Scope};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(super) u64);
 
-/// A call's priority. Order within a chat is kept per lane.
+/// A call's priority. Lower lanes keep a tenth of the turns. Order within a chat is kept per lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Lane {
@@ -43,6 +43,15 @@ pub struct Call {
     pub lane: Lane,
     /// The chat within which it keeps its order, if any.
     pub line: Option<Key>,
+    /// The chat that it is for. While that chat is talking to the bot, the call is a reply.
+    pub chat: Option<Key>,
+    /// What it edits, if a newer edit can take its place.
+    pub edit: Option<Edit>,
+    /// The messages whose waiting edits it makes pointless.
+    pub cancels: SmallVec<[Key; 1]>,
+    /// Its caller has been told that it went. So it sits out any pause or failure within its hold,
+    /// and still goes while the scheduler is closing.
+    pub persistent: bool,
     /// What it costs.
     pub charges: Charges,
     /// What it may really cost, where that is disputed.
@@ -70,6 +79,10 @@ impl Call {
             bot,
             lane: Lane::Normal,
             line: None,
+            chat: None,
+            edit: None,
+            cancels: SmallVec::new(),
+            persistent: false,
             charges: Charges::new(),
             caution: None,
             scopes: SmallVec::new(),
@@ -86,8 +99,32 @@ impl Call {
     pub(super) fn keys_mut(&mut self) -> impl Iterator<Item = &mut Key> {
         let cautious = self.caution.iter_mut().flat_map(|caution| &mut caution.charges);
         let charged = self.charges.iter_mut().chain(cautious).map(|c| &mut c.counter.key);
-        charged.chain(self.scopes.iter_mut().map(|scope| &mut scope.key)).chain(&mut self.line)
+        let scopes = self.scopes.iter_mut().map(|scope| &mut scope.key);
+        charged.chain(scopes).chain(&mut self.line).chain(&mut self.chat)
     }
+}
+
+/// A change to a message, which sets all that an earlier one of its kind would have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edit {
+    /// What it changes.
+    pub message: Key,
+    /// Which part of that.
+    pub kind: Key,
+    /// A hash of all that it says, if saying that twice changes nothing.
+    pub content: Option<Key>,
+}
+
+/// Why a call need not go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Moot {
+    /// This newer edit goes instead.
+    Replaced(CallId),
+    /// The message says that already.
+    Unchanged,
+    /// A later call has made it pointless.
+    Cancelled,
 }
 
 /// The higher of two disputed costs. It applies for a day after such a call was refused.
@@ -107,6 +144,8 @@ pub enum Outcome {
     Answered,
     /// The platform gave its final answer, and did not carry the call out.
     Rejected,
+    /// The platform rejected the call, and the driver has mended it for another attempt.
+    Mended,
     /// The platform asked for a pause.
     Paused(Pause),
     /// The call went out, and there is no telling whether it took effect.
@@ -127,6 +166,10 @@ pub struct Pause {
     pub named: bool,
     /// That scope and the wider ones, in words.
     pub labels: Vec<Label>,
+    /// The call's route and each of its limits, in words, for what may be learned of them.
+    pub route: Label,
+    /// See [`Pause::route`].
+    pub limits: Vec<(LimitId, Label)>,
     /// Whether the call is known to have had no effect, so that it may go again.
     pub repeatable: bool,
 }
@@ -134,7 +177,8 @@ pub struct Pause {
 impl Pause {
     /// A pause of the call's narrowest scope, after which the call may go again.
     pub fn new(wait: Option<Duration>) -> Self {
-        Self { wait, scope: 0, named: false, labels: Vec::new(), repeatable: true }
+        let (labels, route, limits) = Default::default();
+        Self { wait, scope: 0, named: false, labels, route, limits, repeatable: true }
     }
 }
 
@@ -167,6 +211,13 @@ pub enum Action {
         call: CallId,
         /// Why.
         refusal: Refusal,
+    },
+    /// The call is over, unsent, and nothing is lost by that.
+    Drop {
+        /// Which call.
+        call: CallId,
+        /// Why.
+        why: Moot,
     },
     /// Store this.
     Record(Record),
@@ -221,7 +272,7 @@ pub struct Caps {
     pub calls_per_chat: usize,
     /// One bot's calls that wait or are in flight, apart from those that are never queued.
     pub calls_per_bot: usize,
-    /// Entries in each table: counters, freezes, aliases and cautious costs.
+    /// Entries in each table: counters, freezes, aliases and lessons.
     pub keys: usize,
 }
 

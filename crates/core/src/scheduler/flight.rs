@@ -12,7 +12,6 @@ use crate::{
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 /// A platform that is this slow to answer has the call already, and is holding it.
 const PRESUMED_ARRIVED_AFTER: Duration = Duration::from_secs(1);
-const CAUTIOUS_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl Scheduler {
     /// The last byte of the call has been written.
@@ -29,8 +28,12 @@ impl Scheduler {
 
     /// An attempt has ended.
     pub fn handle_outcome(&mut self, id: CallId, outcome: Outcome, now: Time) -> Next {
-        if !self.calls.get(&id).is_some_and(|entry| entry.is_in_flight()) {
+        let Some(entry) = self.calls.get_mut(&id).filter(|entry| entry.is_in_flight()) else {
             return Next::Finish;
+        };
+        let edit = entry.call.edit.inspect(|edit| self.edits.landed(edit, &outcome, now));
+        if let Some(edit) = entry.call.edit.as_mut().filter(|_| outcome == Outcome::Mended) {
+            edit.content = None;
         }
         match outcome {
             Outcome::NotSent => self.release_lease(id, now),
@@ -39,20 +42,30 @@ impl Scheduler {
         let goes_again_at = match outcome {
             Outcome::Answered | Outcome::Rejected => {
                 self.note_pass(id, now);
+                self.learn_from_pass(id, now);
                 None
+            }
+            Outcome::Mended => {
+                self.note_pass(id, now);
+                Some(now)
             }
             Outcome::Paused(pause) => self.honour(id, pause, now),
             Outcome::Unknown => self.back_off(id, false, now),
             Outcome::NotSent => self.back_off(id, true, now),
         };
         let next = self.repeat_or_finish(id, goes_again_at, now);
+        edit.iter().for_each(|edit| self.skip_unchanged(edit.message, now));
         self.run(now);
         next
     }
 
     pub(super) fn depart(&mut self, id: CallId, lease: Option<LeaseId>, now: Time) {
         self.leave_gate(id, now);
+        let is_reply = self.calls.get(&id).is_some_and(|entry| self.is_reply(&entry.call, now));
         let Some(entry) = self.calls.get_mut(&id) else { return };
+        for charge in entry.call.charges.iter().filter(|charge| charge.leeway.advisory) {
+            self.surges.departed(charge, is_reply, now);
+        }
         entry.state = State::InFlight { lease, written: None };
         if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
             line.depart(&entry.call);
@@ -76,8 +89,10 @@ impl Scheduler {
 
     fn settle_lease(&mut self, id: CallId, outcome: &Outcome, now: Time) {
         let answered = *outcome != Outcome::Unknown;
-        let rejected =
-            matches!(outcome, Outcome::Rejected | Outcome::Paused(Pause { repeatable: true, .. }));
+        let rejected = matches!(
+            outcome,
+            Outcome::Rejected | Outcome::Mended | Outcome::Paused(Pause { repeatable: true, .. })
+        );
         let Some(entry) = self.calls.get_mut(&id) else { return };
         let State::InFlight { lease, written } = &mut entry.state else { return };
         let round_trips = self.round_trips.entry(entry.call.upstream).or_default();
@@ -109,11 +124,6 @@ impl Scheduler {
         let (until, long) = (now + wait, wait > call.retry.longest_pause);
         let jitter = call.retry.draw_jitter(&mut self.rng);
 
-        if let Some(caution) = &call.caution
-            && self.cautious_until.has_room(now)
-        {
-            self.cautious_until.insert(caution.key, now + CAUTIOUS_FOR);
-        }
         match call.scopes.get(pause.scope..) {
             Some(scopes @ [scope, wider @ ..]) => {
                 let proven = wider.first().filter(|wide| {
@@ -138,7 +148,9 @@ impl Scheduler {
             _ => entry.rests_until = until + jitter,
         }
         entry.held_by = Some(Cause::Freeze);
-        (pause.repeatable && call.queued && !long).then_some(until + jitter)
+        let goes_again = pause.repeatable && call.queued && (!long || call.persistent);
+        self.learn_from_pause(id, &pause, wait, now);
+        goes_again.then_some(until + jitter)
     }
 
     /// Tells when a failed call could go again, if it may.
@@ -153,7 +165,8 @@ impl Scheduler {
 
     fn repeat_or_finish(&mut self, id: CallId, goes_again_at: Option<Time>, now: Time) -> Next {
         let Some(entry) = self.calls.get_mut(&id) else { return Next::Finish };
-        let allowed = entry.repeats < entry.call.retry.repeats && !self.closing;
+        let allowed =
+            entry.call.persistent || entry.repeats < entry.call.retry.repeats && !self.closing;
         if !(allowed && goes_again_at.is_some_and(|at| at <= entry.deadline)) {
             self.remove(id, now);
             return Next::Finish;
@@ -163,6 +176,9 @@ impl Scheduler {
             line.take_back(&entry.call);
         }
         self.enqueue(id, now);
+        if let Some(newer) = self.replacement_for(id) {
+            self.replace(id, newer, now);
+        }
         Next::Repeat
     }
 }

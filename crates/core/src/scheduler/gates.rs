@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+use super::shares::{Shares, Waiting};
 use crate::timers::Timers;
 use crate::{CallId, Counter, Lane, Scope, Time};
 
@@ -37,11 +38,16 @@ struct Gate {
     /// The call that was let through, and whose luck is not known yet.
     scout: Option<Place>,
     opens: Time,
+    shares: Shares,
 }
 
 impl Gate {
     fn first(&self) -> Option<Place> {
-        self.waiting.iter().find_map(BTreeSet::first).copied()
+        self.waiting[self.shares.pick(self.lanes())?].first().copied()
+    }
+
+    fn lanes(&self) -> Waiting {
+        self.waiting.each_ref().map(|lane| !lane.is_empty())
     }
 }
 
@@ -52,6 +58,18 @@ impl Gates {
             let waiting: usize = gate.waiting[..=lane.rank()].iter().map(BTreeSet::len).sum();
             waiting + usize::from(gate.scout.is_some_and(|scout| scout.lane <= lane))
         })
+    }
+
+    /// How many replies wait at this obstacle, apart from one that is trying its luck.
+    pub(super) fn replies_waiting(&self, obstacle: Obstacle) -> usize {
+        self.gates.get(&obstacle).map_or(0, |gate| gate.waiting[Lane::Reply.rank()].len())
+    }
+
+    /// The lane is getting its share in another way, and must not hold up the higher ones.
+    pub(super) fn forgo_share(&mut self, obstacle: Obstacle, lane: Lane) {
+        if let Some(gate) = self.gates.get_mut(&obstacle) {
+            gate.shares.forgo(lane);
+        }
     }
 
     pub(super) fn opens(&self, obstacle: Obstacle) -> Time {
@@ -77,6 +95,9 @@ impl Gates {
         let was_scout = gate.scout.take_if(|scout| scout.call == place.call).is_some();
         let was_first = gate.first() == Some(place);
         gate.waiting[place.lane.rank()].remove(&place);
+        if was_scout {
+            gate.shares.served(place.lane, gate.lanes());
+        }
         if gate.scout.is_none() && gate.first().is_none() {
             self.gates.remove(&obstacle);
             self.openings.clear(obstacle);
@@ -98,7 +119,7 @@ impl Gates {
     /// The next call to be let through. It must [`park`](Self::park) or [`leave`](Self::leave).
     pub(super) fn pop_scout(&mut self, now: Time) -> Option<CallId> {
         let gate = self.gates.get_mut(&self.openings.pop_due(now)?)?;
-        gate.scout = gate.waiting.iter_mut().find_map(BTreeSet::pop_first);
+        gate.scout = gate.shares.pick(gate.lanes()).and_then(|rank| gate.waiting[rank].pop_first());
         gate.scout.map(|scout| scout.call)
     }
 

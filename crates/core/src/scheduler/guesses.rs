@@ -7,8 +7,8 @@ use crate::table::{Expires, Table};
 use crate::{CallId, Freeze, Label, Scope, Time};
 
 /// Two chats can be refused by chance. Three close together seldom are.
-const SEVERAL: usize = 3;
-const TOGETHER: Duration = Duration::from_secs(2);
+pub(super) const SEVERAL: usize = 3;
+pub(super) const TOGETHER: Duration = Duration::from_secs(2);
 /// A wrong guess stalls every chat, so it starts short.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);

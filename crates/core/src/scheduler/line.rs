@@ -2,13 +2,16 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
+use super::shares::{Shares, Waiting};
 use crate::{Call, CallId, Counter, Lane};
 
 /// One chat's ordered calls. A call keeps its place while it is in flight, so that a repeat goes
 /// before the calls accepted after it.
 #[derive(Debug, Default)]
 pub(super) struct Line {
-    queues: [BTreeSet<CallId>; Lane::COUNT],
+    /// Each call after its order, which is its own id unless it has taken an older call's place.
+    queues: [BTreeSet<(CallId, CallId)>; Lane::COUNT],
+    shares: Shares,
     /// The units that each lane's calls will spend on each counter, kept so that no forecast has
     /// to walk a queue.
     load: SmallVec<[(Counter, [u32; Lane::COUNT]); 3]>,
@@ -24,16 +27,30 @@ impl Line {
     }
 
     pub(super) fn calls(&self) -> impl Iterator<Item = CallId> {
-        self.queues.iter().flatten().copied()
+        self.queues.iter().flatten().map(|(_, id)| *id)
     }
 
-    pub(super) fn insert(&mut self, id: CallId, call: &Call) {
-        self.queues[call.lane.rank()].insert(id);
+    /// The call that is to go next.
+    pub(super) fn first(&self) -> Option<CallId> {
+        self.queues[self.shares.pick(self.lanes())?].first().map(|(_, id)| *id)
+    }
+
+    pub(super) fn top_lane(&self) -> Option<Lane> {
+        [Lane::Reply, Lane::Normal, Lane::Bulk].into_iter().find(|lane| self.lanes()[lane.rank()])
+    }
+
+    pub(super) fn reorder(&mut self, id: CallId, lane: Lane, from: CallId, to: CallId) {
+        self.queues[lane.rank()].remove(&(from, id));
+        self.queues[lane.rank()].insert((to, id));
+    }
+
+    pub(super) fn insert(&mut self, id: CallId, order: CallId, call: &Call) {
+        self.queues[call.lane.rank()].insert((order, id));
         self.add_load(call, u32::saturating_add);
     }
 
-    pub(super) fn remove(&mut self, id: CallId, call: &Call, was_in_flight: bool) {
-        self.queues[call.lane.rank()].remove(&id);
+    pub(super) fn remove(&mut self, id: CallId, order: CallId, call: &Call, was_in_flight: bool) {
+        self.queues[call.lane.rank()].remove(&(order, id));
         self.head.take_if(|head| *head == id);
         if was_in_flight {
             self.in_flight -= 1;
@@ -45,6 +62,7 @@ impl Line {
     /// From here on the ledger counts the call, so the line's load must not.
     pub(super) fn depart(&mut self, call: &Call) {
         self.head = None;
+        self.shares.served(call.lane, self.lanes());
         self.in_flight += 1;
         self.add_load(call, u32::saturating_sub);
     }
@@ -61,6 +79,10 @@ impl Line {
         by_lane.map_or(0, |(_, units)| {
             units[..=lane.rank()].iter().fold(0, |a, b| b.saturating_add(a))
         })
+    }
+
+    fn lanes(&self) -> Waiting {
+        self.queues.each_ref().map(|lane| !lane.is_empty())
     }
 
     fn add_load(&mut self, call: &Call, apply: fn(u32, u32) -> u32) {

@@ -1,18 +1,25 @@
 //! Who goes next.
 //!
 //! A call's life runs through four files: it is accepted here, waits in [`waiting`], is tried in
-//! [`asking`] and lands in [`flight`].
+//! [`asking`] and lands in [`flight`]. On the way [`terms`] settles its lane and its leeway, [`edits`]
+//! may make it pointless, and [`learning`] reads its refusal.
 
 mod aliases;
 mod asking;
 mod call;
+mod edits;
 mod flight;
 mod freezes;
 mod gates;
 mod guesses;
+mod learning;
+mod lessons;
 mod line;
 mod retry;
 mod round_trips;
+mod shares;
+mod surges;
+mod terms;
 mod waiting;
 
 use std::collections::VecDeque;
@@ -22,18 +29,24 @@ use fastrand::Rng;
 use foldhash::HashMap;
 
 pub use self::call::{
-    Action, Call, CallId, Cap, Caps, Cause, Caution, Lane, Next, Outcome, Pause, Refusal,
+    Action, Call, CallId, Cap, Caps, Cause, Caution, Edit, Lane, Moot, Next, Outcome, Pause,
+    Refusal,
 };
+use self::edits::Edits;
 use self::freezes::Freezes;
 use self::gates::{Gates, Obstacle, Place};
 use self::guesses::Guesses;
+use self::learning::{Cycle, Departure, Episode};
+use self::lessons::Lessons;
+pub use self::lessons::{Finding, Lesson};
 use self::line::Line;
 pub use self::retry::RetryPolicy;
 use self::round_trips::RoundTrips;
+use self::surges::Surges;
 use crate::aliases::Aliases;
 use crate::table::Table;
 use crate::timers::Timers;
-use crate::{Alias, Freeze, Key, LeaseId, Record, Scope, Time};
+use crate::{Alias, Counter, Freeze, Key, LeaseId, Record, Scope, Time};
 
 /// The wait named to a caller when there is nothing to estimate it from.
 const SOON: Duration = Duration::from_secs(1);
@@ -68,7 +81,12 @@ pub struct Scheduler {
     freezes: Freezes,
     guesses: Guesses,
     aliases: Aliases,
-    cautious_until: Table<Key, Time>,
+    edits: Edits,
+    talking_until: Table<Key, Time>,
+    surges: Surges,
+    lessons: Lessons,
+    episodes: Table<Counter, Episode>,
+    cycles: Table<Counter, Cycle>,
     round_trips: HashMap<u64, RoundTrips>,
     actions: VecDeque<Action>,
     rng: Rng,
@@ -83,7 +101,12 @@ struct Entry {
     call: Call,
     state: State,
     deadline: Time,
+    /// Its place in its line.
+    order: CallId,
     place: Place,
+    /// The place at the gates of an edit that it has replaced.
+    inherited_turn: Option<u64>,
+    departure: Departure,
     /// The gate at which it waits, or that let it through.
     gate: Option<Obstacle>,
     held_by: Option<Cause>,
@@ -129,7 +152,12 @@ impl Scheduler {
             freezes: Freezes::new(caps.keys),
             guesses: Guesses::new(caps.keys),
             aliases: Aliases::new(caps.keys),
-            cautious_until: Table::new(caps.keys),
+            edits: Edits::new(caps.keys),
+            talking_until: Table::new(caps.keys),
+            surges: Surges::new(caps.keys),
+            lessons: Lessons::new(caps.keys),
+            episodes: Table::new(caps.keys),
+            cycles: Table::new(caps.keys),
             round_trips: HashMap::default(),
             actions: VecDeque::new(),
             rng: Rng::with_seed(seed),
@@ -144,7 +172,12 @@ impl Scheduler {
         self.freezes.set_cap(caps.keys);
         self.guesses.set_cap(caps.keys);
         self.aliases.set_cap(caps.keys);
-        self.cautious_until.set_cap(caps.keys);
+        self.edits.set_cap(caps.keys);
+        self.talking_until.set_cap(caps.keys);
+        self.surges.set_cap(caps.keys);
+        self.lessons.set_cap(caps.keys);
+        self.episodes.set_cap(caps.keys);
+        self.cycles.set_cap(caps.keys);
     }
 
     /// Takes over what an earlier process recorded. Restore the ledger first.
@@ -163,7 +196,8 @@ impl Scheduler {
         }
     }
 
-    /// Accepts a call. It ends with an [`Action::Refuse`], a [`Next::Finish`] or a hang-up.
+    /// Accepts a call. It ends with an [`Action::Refuse`] or [`Action::Drop`], a [`Next::Finish`]
+    /// or a hang-up.
     ///
     /// # Errors
     /// The call is refused at once if a cap is reached or a freeze outlasts its hold.
@@ -173,21 +207,27 @@ impl Scheduler {
         if let Some(refusal) = self.hopeless_freeze(&call, deadline, now) {
             return Err(refusal);
         }
-        if let Some(cause) = self.no_room_for(&call, now) {
+        let replaced = self.replaced_by(&call, deadline).filter(|_| !self.closing);
+        if let Some(cause) = self.no_room_for(&call, now).filter(|_| replaced.is_none()) {
             return Err(Refusal { wait: SOON, cause });
         }
+        call.cancels.iter().for_each(|message| self.cancel_edits(*message, now));
 
         let id = CallId(self.next_in_sequence());
-        let forecast = self.forecast(id, &call);
+        let forecast = replaced.is_none().then(|| self.forecast(id, &call, now)).flatten();
+        let edit = call.edit.inspect(|edit| self.edits.add(id, edit));
         if call.queued {
             *self.queued_per_bot.entry(call.bot).or_default() += 1;
         }
         if let Some(key) = call.line {
-            self.lines.entry(key).or_default().insert(id, &call);
+            self.lines.entry(key).or_default().insert(id, id, &call);
         }
         let entry = Entry {
             state: State::Queued,
             deadline,
+            order: id,
+            inherited_turn: None,
+            departure: Departure::default(),
             place: Place { lane: call.lane, turn: 0, call: id },
             gate: None,
             held_by: None,
@@ -198,6 +238,8 @@ impl Scheduler {
             call,
         };
         self.calls.insert(id, entry);
+        replaced.into_iter().for_each(|old| self.replace(old, id, now));
+        edit.iter().for_each(|edit| self.skip_unchanged(edit.message, now));
         self.enqueue(id, now);
         self.run(now);
         if let Some(entry) = self.calls.get_mut(&id)
@@ -236,9 +278,10 @@ impl Scheduler {
     }
 
     /// Refuses every call that waits or is still to come. Calls in flight finish, unrepeated.
+    /// Persistent calls carry on.
     pub fn close(&mut self, now: Time) {
         self.closing = true;
-        let waiting = self.calls.iter().filter(|(_, entry)| !entry.is_in_flight());
+        let waiting = self.calls.iter().filter(|(_, it)| !it.is_in_flight() && !it.call.persistent);
         let mut waiting: Vec<_> = waiting.map(|(id, entry)| (*id, entry.earliest)).collect();
         waiting.sort_unstable();
         for (id, earliest) in waiting {
@@ -321,10 +364,11 @@ impl Scheduler {
         self.timers.clear(id);
         let Some(entry) = self.calls.remove(&id) else { return };
         let call = &entry.call;
+        call.edit.iter().for_each(|edit| self.edits.remove(id, edit));
         if let Some(key) = call.line
             && let Some(line) = self.lines.get_mut(&key)
         {
-            line.remove(id, call, entry.is_in_flight());
+            line.remove(id, entry.order, call, entry.is_in_flight());
             self.stirred.push_back(key);
         }
         if call.queued

@@ -32,7 +32,8 @@ impl Default for RetryPolicy {
 
 impl RetryPolicy {
     pub(super) fn backoff_after(&self, repeats_made: u32) -> Duration {
-        self.backoff.saturating_mul(2_u32.saturating_pow(repeats_made))
+        let doubled = self.backoff.saturating_mul(2_u32.saturating_pow(repeats_made));
+        doubled.min(self.longest_pause.max(self.backoff))
     }
 
     pub(super) fn draw_jitter(&self, rng: &mut Rng) -> Duration {

@@ -1,8 +1,8 @@
 //! A call waits in its chat's line, then at the gate of whatever is in its way.
 
-use super::gates::Obstacle;
+use super::gates::{Obstacle, Place};
 use super::{SOON, Scheduler, State};
-use crate::{Action, Call, CallId, Cause, Key, NotUntil, Refusal, Request, Time};
+use crate::{Action, Call, CallId, Cause, Charge, Key, Lane, NotUntil, Refusal, Request, Time};
 
 impl Scheduler {
     /// Starts a new or a repeated call waiting.
@@ -18,16 +18,19 @@ impl Scheduler {
         }
     }
 
-    /// Makes the oldest call of the highest lane the line's head, unless one is in flight.
+    /// Makes the call whose turn it is the line's head, unless one is in flight.
     pub(super) fn advance_line(&mut self, key: Key, now: Time) {
-        let Some(line) = self.lines.get_mut(&key) else { return };
-        let Some(first) = line.calls().next() else {
+        let Some(line) = self.lines.get(&key) else { return };
+        let Some(first) = line.first() else {
             self.lines.remove(&key);
             return;
         };
-        if line.in_flight == 0 && line.head != Some(first) {
-            if let Some(overtaken) = line.head.replace(first) {
-                self.step_back(overtaken, now);
+        let is_raised = self.calls.get(&first).is_some_and(|head| {
+            head.state == State::Parked && self.urgency(&head.call, now) < head.place.lane
+        });
+        if line.in_flight == 0 && (line.head != Some(first) || is_raised) {
+            if let Some(old) = self.lines.get_mut(&key).and_then(|line| line.head.replace(first)) {
+                self.step_back(old, now);
             }
             self.take_turn(first, now);
         }
@@ -46,26 +49,26 @@ impl Scheduler {
     /// Nothing in its own chat is ahead of the call any more.
     pub(super) fn take_turn(&mut self, id: CallId, now: Time) {
         let turn = self.next_in_sequence();
+        let Some(lane) = self.calls.get(&id).map(|it| self.urgency(&it.call, now)) else { return };
         let Some(entry) = self.calls.get_mut(&id) else { return };
         if entry.rests_until > now {
             entry.state = State::Resting;
             self.timers.set(id, entry.rests_until);
             return;
         }
-        entry.place.turn = turn;
-        let lane = entry.call.lane;
+        entry.place = Place { lane, turn: entry.inherited_turn.take().unwrap_or(turn), call: id };
+        let Some(entry) = self.calls.get(&id) else { return };
         let frozen = self.freezes.covering(&entry.call, entry.deadline, now).is_some();
-        let crowded = entry
-            .call
-            .charges
-            .iter()
-            .map(|charge| charge.counter)
-            .find(|counter| self.gates.ahead(Obstacle::Limit(*counter), lane) > 0);
-        match crowded {
+        let mut charges = entry.call.charges.iter();
+        let crowded = charges.find(|it| self.gates.ahead(Obstacle::Limit(it.counter), lane) > 0);
+        match crowded.copied() {
             // Asking now could snatch a slot from calls that have waited longer.
-            Some(counter) if !frozen => {
-                let obstacle = Obstacle::Limit(counter);
+            Some(charge) if !frozen => {
+                let obstacle = Obstacle::Limit(charge.counter);
                 self.park(id, obstacle, self.gates.opens(obstacle), now);
+                if lane == Lane::Reply && self.is_surging(&charge, 0, now) {
+                    self.gates.open(obstacle, now);
+                }
             }
             _ => self.try_to_go(id, now),
         }
@@ -114,17 +117,20 @@ impl Scheduler {
     ) -> Option<Refusal> {
         let frozen = self.freezes.covering(call, deadline, now)?;
         let until = frozen.freeze.until;
-        let hopeless =
-            !call.queued || frozen.resume > deadline || frozen.freeze.long && until > now;
+        let too_long = frozen.freeze.long && until > now && !call.persistent;
+        let hopeless = !call.queued || frozen.resume > deadline || too_long;
         hopeless.then(|| Refusal { wait: until.since(now), cause: Cause::Freeze })
     }
 
     /// The question that tells whether a newcomer can make it past the calls ahead of it.
-    pub(super) fn forecast(&self, id: CallId, call: &Call) -> Option<Request> {
+    pub(super) fn forecast(&self, id: CallId, call: &Call, now: Time) -> Option<Request> {
         let line = call.line.and_then(|key| self.lines.get(&key));
-        let load = call.charges.iter().map(|charge| {
+        let (lane, charges) = (self.raised(call.lane, call, now), self.charges_of(call, now));
+        // A crowd of replies makes an advisory limit give way, so it delays none of them for long.
+        let gives_way = |it: &Charge| lane == Lane::Reply && self.gives_way(it, now);
+        let load = charges.iter().filter(|charge| !gives_way(charge)).map(|charge| {
             let in_line = line.map_or(0, |line| line.load(charge.counter, call.lane));
-            let at_gate = self.gates.ahead(Obstacle::Limit(charge.counter), call.lane);
+            let at_gate = self.gates.ahead(Obstacle::Limit(charge.counter), lane);
             // The line's head may be at that gate too, so a sum could count it twice.
             (*charge, in_line.max(u32::try_from(at_gate).unwrap_or(u32::MAX)))
         });

@@ -5,7 +5,7 @@ use super::{Failure, bad_request};
 use crate::parts::Recent;
 
 /// Ids at or below this belong to supergroups and channels.
-const SUPERGROUPS: i64 = -1_000_000_000_000;
+pub(super) const SUPERGROUPS: i64 = -1_000_000_000_000;
 const FIRST_NAMED: i64 = -1_009_000_000_001;
 const MOST_NAMES: usize = 10_000;
 

@@ -115,7 +115,7 @@ impl Telegram {
             }
             (_, "deletemessage") => self.delete(visit),
             ("batch", _) => self.send_batch(visit),
-            ("send", _) if method.starts_with("edit") => self.edit(visit),
+            ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => self.edit(visit),
             ("send" | "paid_send", _) => self.send(visit),
             ("read", _) => Err((StatusCode::NOT_FOUND, "Not Found: method not found".to_owned())),
             ("other", _) if method.starts_with("send") => Err(bad_request("chat_id is empty")),

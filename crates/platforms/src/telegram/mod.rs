@@ -1,6 +1,7 @@
 //! Telegram's Bot API.
 
 mod chats;
+mod dialect;
 mod files;
 mod imitation;
 mod updates;
@@ -10,6 +11,7 @@ use crate::Platform;
 pub(crate) const PLATFORM: Platform = Platform {
     name: "telegram",
     profile: include_str!("profile.toml"),
+    dialect: Some(&dialect::BotApi),
     imitate: || Box::new(imitation::Telegram::default()),
 };
 

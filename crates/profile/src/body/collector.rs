@@ -1,3 +1,6 @@
+use std::io::Read;
+
+use super::digest::Digest;
 use super::{Fields, File, Keep};
 use crate::Unreadable;
 
@@ -9,11 +12,13 @@ pub(super) struct Collector<'a> {
     /// The wanted names that have been met, and the objects around them.
     met: Vec<&'a str>,
     objection: Option<Unreadable>,
+    pub(super) digest: Digest,
 }
 
 impl<'a> Collector<'a> {
     pub(super) fn new(names: &'a [String], keep: Keep) -> Self {
-        Self { names, keep, fields: Fields::default(), met: Vec::new(), objection: None }
+        let (fields, met, digest) = Default::default();
+        Self { names, keep, fields, met, objection: None, digest }
     }
 
     /// Notes a field, and tells whether its value is wanted.
@@ -62,7 +67,15 @@ impl<'a> Collector<'a> {
         self.objection.get_or_insert(objection);
     }
 
-    pub(super) fn finish(self) -> Result<Fields, Unreadable> {
+    /// Only a sender has a use for the digest, so nobody else reads on for it.
+    pub(super) fn digest_rest(&mut self, body: impl Read) {
+        if self.keep == Keep::Named {
+            _ = self.digest.whole.update_reader(body);
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Result<Fields, Unreadable> {
+        self.fields.digest = self.digest.finish().into();
         self.objection.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
     }
 }

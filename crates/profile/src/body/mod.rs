@@ -1,6 +1,7 @@
 //! Reads fields out of a request's body, without changing or keeping the body.
 
 mod collector;
+mod digest;
 mod json;
 mod multipart;
 
@@ -29,6 +30,7 @@ const SNIFFED: usize = 512;
 pub struct Fields {
     values: IndexMap<String, String>,
     files: Vec<File>,
+    digest: [u8; 32],
 }
 
 /// A file in a multipart body.
@@ -65,7 +67,7 @@ impl Fields {
     /// If the body is too large to be read, or fails a strict reading.
     pub fn read(
         headers: &HeaderMap,
-        body: impl Read,
+        mut body: impl Read,
         names: &[String],
         keep: Keep,
         largest: u64,
@@ -76,8 +78,9 @@ impl Fields {
                 found.object(Unreadable::Ambiguous(name.to_string()));
             }
         }
-        let Some(body) = decoded(headers, body) else {
+        let Some(body) = decoded(headers, &mut body) else {
             found.object(Unreadable::Encoding);
+            found.digest_rest(body);
             return found.finish();
         };
         let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes());
@@ -96,7 +99,7 @@ impl Fields {
         {
             values.entry(name).or_insert(value);
         }
-        Self { values, files: self.files }
+        Self { values, ..self }
     }
 
     /// The value of a field.
@@ -107,6 +110,10 @@ impl Fields {
     /// The names and values of the fields that were kept, in their order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(crate) fn digest(&self) -> &[u8] {
+        &self.digest
     }
 
     /// The files, in their order.
@@ -148,7 +155,11 @@ fn read_as(
     if is_form {
         form_urlencoded::parse(&bytes).for_each(|(name, value)| found.add_form(&name, &value));
     }
-    boundary.map_or(Ok(()), |boundary| multipart::read(&mut bytes.chain(body), boundary, found))
+    match boundary {
+        Some(boundary) => multipart::read(&mut bytes.chain(body), boundary, found)?,
+        None => found.digest_rest(bytes.chain(body)),
+    }
+    Ok(())
 }
 
 /// The body without its compression, or `None` if that is of an unknown kind.

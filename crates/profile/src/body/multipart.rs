@@ -66,11 +66,14 @@ async fn read_parts(
         let field = part.name().unwrap_or_default().to_owned();
         let file_name = part.file_name().map(str::to_owned);
         let wanted_as = if file_name.is_some() { None } else { found.meet_in_form(&field) };
-        let kept = wanted_as.is_some() || found.keep == Keep::Everything;
+        let kept = file_name.is_none() || found.keep == Keep::Everything;
         let (mut size, mut content) = (0, Vec::new());
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(file_name.as_deref().unwrap_or_default().as_bytes());
         while let Ok(Some(chunk)) = part.chunk().await {
             size += chunk.len() as u64;
             if file_name.is_some() {
+                hasher.update(&chunk);
                 file_bytes.update(|bytes| bytes + chunk.len() as u64);
             }
             if kept {
@@ -78,9 +81,12 @@ async fn read_parts(
             }
         }
         if let Some(name) = file_name {
+            found.digest.add_file(field.clone(), hasher.finalize());
             found.add_file(File { field, name, size, content: content.into() });
-        } else if let Some(name) = wanted_as {
-            found.add(name, String::from_utf8_lossy(&content).into_owned());
+        } else {
+            let text = String::from_utf8_lossy(&content).into_owned();
+            wanted_as.into_iter().for_each(|name| found.add(name, text.clone()));
+            found.digest.add_text(field, text);
         }
     }
     Ok(())

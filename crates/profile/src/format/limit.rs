@@ -27,6 +27,11 @@ pub(crate) struct LimitSpec {
     pub(crate) shared: bool,
     #[serde(default)]
     pub(crate) everywhere: bool,
+    #[serde(default)]
+    pub(crate) advisory: bool,
+    pub(crate) reply_burst: Option<BurstSpec>,
+    #[serde(default)]
+    pub(crate) own_pace: bool,
     pub(crate) paced: Option<bool>,
     #[serde(default)]
     pub(crate) shadow: bool,
@@ -37,6 +42,15 @@ pub(crate) struct LimitSpec {
     pub(crate) wait: Announced,
     pub(crate) message: Option<Template>,
     pub(crate) refusal: Option<String>,
+}
+
+/// How many replies may go back to back, and to whom.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct BurstSpec {
+    pub(crate) count: u8,
+    #[serde(default)]
+    pub(crate) when: When,
 }
 
 /// Other numbers for some callers.

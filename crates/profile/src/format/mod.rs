@@ -50,6 +50,10 @@ pub(crate) struct Spec {
     pub(crate) label: Option<String>,
     #[serde(default)]
     pub(crate) cautious: bool,
+    #[serde(default)]
+    pub(crate) retry_only: bool,
+    #[serde(default)]
+    pub(crate) resend_plain: bool,
     #[serde(default = "five_minutes", deserialize_with = "Span::read")]
     pub(crate) hold: Duration,
     #[serde(default)]

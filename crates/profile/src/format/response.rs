@@ -27,6 +27,8 @@ pub(crate) enum Meaning {
     PauseUnrepeated,
     /// There is no telling what was done.
     Unknown,
+    /// All is as the call wanted, although the status says otherwise.
+    Done,
     /// The caller gets it as it is.
     Final,
 }

@@ -1,6 +1,7 @@
 use serde::Deserialize;
 
 use super::{Endpoint, Named, When};
+use crate::Span;
 
 /// One kind of call.
 #[derive(Debug, Default, Deserialize)]
@@ -18,11 +19,36 @@ pub(crate) struct RouteSpec {
     pub(crate) order: Vec<String>,
     pub(crate) scopes: Vec<String>,
     pub(crate) reveals: Named<Vec<String>>,
+    pub(crate) hears: Option<HearsSpec>,
+    pub(crate) edits: Option<EditsSpec>,
+    pub(crate) cancels: Vec<String>,
+    pub(crate) spread: Vec<String>,
     pub(crate) never_queued: bool,
     pub(crate) safe: bool,
     pub(crate) streams: bool,
     pub(crate) refusal: Option<String>,
     pub(crate) failure: Option<String>,
+}
+
+/// Where a response shows which chats have written to the bot.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct HearsSpec {
+    pub(crate) key: String,
+    pub(crate) list: String,
+    pub(crate) at: Vec<String>,
+}
+
+/// A newer call of the same kind, about the same thing, replaces one that waits.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EditsSpec {
+    pub(crate) per: Vec<String>,
+    #[serde(default)]
+    pub(crate) kind: Vec<String>,
+    pub(crate) unchanged: Option<String>,
+    pub(crate) cancelled: Option<String>,
+    pub(crate) stale_after: Option<Span>,
 }
 
 #[derive(Debug, Deserialize)]

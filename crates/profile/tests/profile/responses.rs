@@ -15,7 +15,7 @@ fn pause(retry_after: &str, body: &str) -> Pause {
         .body(())
         .unwrap();
     let call = profile.classify(&request.into_parts().0, &Default::default()).unwrap();
-    match call.outcome(&response.into_parts().0, body.as_bytes()) {
+    match call.outcome(&response.into_parts().0, body.as_bytes(), false) {
         Outcome::Paused(pause) => pause,
         other => panic!("{other:?}"),
     }

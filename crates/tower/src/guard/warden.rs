@@ -85,7 +85,10 @@ impl Warden {
 
     /// How often each cap has been reached, by its name.
     pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        self.0.reached.counts().filter(|(name, _)| !name.starts_with("calls_"))
+        self.0
+            .reached
+            .counts()
+            .filter(|(name, _)| matches!(*name, "keys" | "body" | "spool" | "journal"))
     }
 
     /// What has become of calls since the start.

@@ -1,229 +1,183 @@
-//! One call, from its first byte to its response.
+//! One call, from its first byte to its response: it is sent, or gets the response of another.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Call, Cause, Key, Next, Outcome, Refusal};
-use botpace_profile::{Classified, Keep};
-use bytes::Bytes;
-use http::request::Parts;
+use botpace_core::{Cause, Key, Refusal};
 use http::{Request, Response, StatusCode};
 use http_body::Body;
-use tokio::sync::oneshot;
-use tokio::time::Instant;
-use tower::{Service, ServiceExt};
+use tokio::time::{Instant, sleep_until};
 
-use super::{Options, Origin, PaceLayer, Undelivered, own};
-use crate::pacer::Ticket;
-use crate::spool::Spool;
-use crate::{BoxError, Relay, Replay};
+use super::audience::Audience;
+use super::client::Client;
+use super::delivery::End;
+use super::intake::Intake;
+use super::{PaceLayer, Undelivered, own};
+use crate::pacer::{Answer, Effect, Follower, Kind, News, Original, Share};
+use crate::{BoxError, Relay};
 
-/// A socket's buffer swallows a larger body long before the network has carried it, so its round
-/// trip says little about the network's delay.
-const LARGEST_TIMED: u64 = 16 << 10;
+/// A newer edit that leaves just as an older one's hold ends is worth this much more waiting.
+const LAST_ROUND_TRIP: Duration = Duration::from_millis(500);
 
-type Caller = oneshot::Sender<Response<Relay>>;
-
-/// The response to a request, or `None` if its caller hung up.
-pub(super) async fn run<S, In, Out>(
+pub(super) async fn run(
     setup: &PaceLayer,
-    inner: S,
-    request: Request<In>,
-    caller: &mut Caller,
-) -> Option<Response<Relay>>
-where
-    S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>> + Clone,
-    In: Body<Error: Into<BoxError>>,
-    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-{
-    let (mut head, body) = request.into_parts();
+    mut client: impl Client,
+    request: Request<impl Body<Error: Into<BoxError>>>,
+    mut audience: Audience,
+) {
     let received = tokio::select! {
-        received = receive(setup, &head, body) => received,
+        received = Intake::receive(setup, request) => received,
         () = setup.pacer.closing() => Err(own::closing(setup)),
     };
-    let (spool, mut call) = match received {
-        Ok(received) => received,
-        Err(response) => return Some(response),
+    let intake = match received {
+        Ok(intake) => intake,
+        Err(response) => {
+            audience.answer(response);
+            return;
+        }
     };
-    head.extensions.insert(Origin(call.origin().to_owned()));
-    let options: Options = head.extensions.remove().unwrap_or_default();
-    if options.at_least_once {
-        call.allow_repeats();
-    }
-    Exchange { setup, head, spool, call, options }.pace(inner, caller).await
-}
-
-/// Takes in the whole request, and finds out what it is.
-async fn receive<'a>(
-    setup: &'a PaceLayer,
-    head: &Parts,
-    body: impl Body<Error: Into<BoxError>>,
-) -> Result<(Spool, Classified<'a>), Response<Relay>> {
-    let PaceLayer { pacer, profile, .. } = setup;
-    let not_found = || own::unknown_path(profile);
-    if !profile.knows_path(head) {
-        return Err(not_found());
-    }
-    let caps = pacer.caps();
-    let unspooled = |error| own::unspooled(setup, &error);
-    let spool = Spool::fill(body, &caps, pacer.disk()).await.map_err(unspooled)?;
-    let fields = spool.fields(&head.headers, profile.body_fields(), Keep::Named, caps.body);
-    let fields = fields.await.map_err(unspooled)?;
-    let call = profile.classify(head, &fields).ok_or_else(not_found)?;
-    match call.oversized_file(&fields).filter(|_| setup.file_limits) {
-        Some(cause) => Err(own::refused(profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause))),
-        None => Ok((spool, call)),
+    let mut exchange = Exchange { intake, audience, accepted: Instant::now(), is_orphan: false };
+    // A call that it was waiting for may end with nothing to share. Then it is on its own again.
+    loop {
+        let is_over = match exchange.original() {
+            Some(original) => exchange.join(original).await,
+            None => match exchange.deliver(&mut client).await {
+                End::Response(response, effect) => {
+                    return exchange.conclude(response, effect).await;
+                }
+                End::Replaced(newer, deadline) => exchange.follow(newer, deadline).await,
+                End::Abandoned => true,
+            },
+        };
+        if is_over {
+            return;
+        }
     }
 }
 
-struct Exchange<'a> {
-    setup: &'a PaceLayer,
-    head: Parts,
-    spool: Spool,
-    call: Classified<'a>,
-    options: Options,
-}
-
-/// What one attempt brought back.
-struct Attempt {
-    outcome: Outcome,
-    aliases: Vec<(Key, Key)>,
-    result: Result<Response<Relay>, Undelivered>,
+pub(super) struct Exchange<'a> {
+    pub(super) intake: Intake<'a>,
+    pub(super) audience: Audience,
+    pub(super) accepted: Instant,
+    is_orphan: bool,
 }
 
 impl Exchange<'_> {
-    async fn pace<S, Out>(&self, inner: S, caller: &mut Caller) -> Option<Response<Relay>>
-    where
-        S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>> + Clone,
-        Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-    {
-        let PaceLayer { pacer, impatience, .. } = self.setup;
-        let accepted = Instant::now();
-        let mut ticket = match pacer.accept(self.to_call()) {
-            Ok(ticket) => ticket,
-            Err(refusal) => return Some(self.refuse(refusal, accepted).await),
+    /// Its caller has hung up after it went out, and may well try again.
+    pub(super) fn orphan(&mut self) {
+        if self.is_known_by_signature() && !std::mem::replace(&mut self.is_orphan, true) {
+            self.keep(self.audience.share.clone(), Kind::Orphan);
+        }
+    }
+
+    /// The earlier call that this one is. If there is none, it claims its idempotency key.
+    fn original(&self) -> Option<Original> {
+        let Intake { setup, signature, options, .. } = &self.intake;
+        let key = self.idempotency_key();
+        let name = key.or(self.is_known_by_signature().then_some(*signature))?;
+        setup.pacer.with_echoes(name, |echoes, now| {
+            let original = echoes.claim(name, options.at_least_once, now);
+            if original.is_none() && key.is_some() {
+                echoes.add(name, self.audience.share.clone(), Kind::Keyed(*signature));
+            }
+            original
+        })
+    }
+
+    /// Tells whether the caller needs nothing more.
+    async fn join(&mut self, Original { mut follower, share, kind }: Original) -> bool {
+        let Intake { setup, signature, .. } = self.intake;
+        if matches!(kind, Kind::Keyed(original) if original != signature) {
+            let cause = "this Idempotency-Key was used for another call";
+            let response = setup.profile.error(StatusCode::UNPROCESSABLE_ENTITY, cause);
+            self.audience.answer(own::refused(response));
+            return true;
+        }
+        let answer = tokio::select! {
+            answer = follower.answer() => match answer {
+                None => return false,
+                answer => answer,
+            },
+            () = self.audience.hang_up() => None,
         };
-        // Once an attempt may have worked, no later failure may tell the caller that nothing went.
-        let mut in_doubt = false;
+        let is_heard = answer.as_ref().is_some_and(|it| self.audience.answer(self.echo(it)));
+        if kind == Kind::Orphan && !is_heard {
+            self.keep(share, Kind::Orphan);
+        } else if kind == Kind::Orphan && answer.is_some_and(|it| it.effect == Effect::Unknown) {
+            self.keep(share, Kind::Doubt(setup.pacer.now()));
+        }
+        true
+    }
+
+    /// Passes on the response to the edit that replaced this one. Tells whether it came to that.
+    async fn follow(&mut self, mut newer: Follower, deadline: Instant) -> bool {
         loop {
-            let turn = tokio::select! {
+            let has_caller = self.audience.has_caller();
+            tokio::select! {
                 biased;
-                () = caller.closed() => {
-                    impatience.note_waiting(&self.call, accepted.elapsed());
-                    return None;
+                answer = newer.answer() => {
+                    let Some(answer) = answer else { return false };
+                    self.audience.answer(self.echo(&answer));
+                    self.audience.share.end(News::Answered(answer));
+                    return true;
                 }
-                turn = ticket.turn() => turn,
-            };
-            let held_by = match turn {
-                Ok(held_by) => held_by,
-                Err(_) if in_doubt => return Some(self.doubt(accepted.elapsed())),
-                Err(refusal) => return Some(self.refuse(refusal, accepted).await),
-            };
-            let waited = accepted.elapsed();
-            let Attempt { outcome, aliases, result } = tokio::select! {
-                attempt = self.attempt(inner.clone(), &ticket) => attempt,
-                () = caller.closed(), if self.call.streams() => return None,
-                () = pacer.closing(), if self.call.streams() => return Some(own::closing(self.setup)),
-            };
-            self.log(&outcome, result.as_ref().err(), waited);
-            if caller.is_closed() {
-                impatience.note_in_flight(&self.call);
-            }
-            let had_no_effect = outcome == Outcome::NotSent;
-            let paused = matches!(outcome, Outcome::Paused(_));
-            in_doubt |= outcome == Outcome::Unknown && self.options.at_least_once;
-            if ticket.report(outcome, aliases) == Next::Repeat {
-                continue;
-            }
-            if paused {
-                pacer.flush_freezes().await;
-            }
-            if had_no_effect && in_doubt {
-                return Some(self.doubt(waited));
-            }
-            let response = result.unwrap_or_else(|why| own::undelivered(&self.setup.profile, &why));
-            return Some(own::stamped(self.setup, response, waited, held_by));
-        }
-    }
-
-    fn to_call(&self) -> Call {
-        let hold = self.options.hold.unwrap_or_else(|| self.call.default_hold().1);
-        let mut call = self.call.to_call(hold);
-        call.lane = self.options.lane;
-        call.upstream = self.setup.upstream;
-        call.timed &= self.spool.len() <= LARGEST_TIMED;
-        call
-    }
-
-    fn attempt<S, Out>(&self, inner: S, ticket: &Ticket) -> impl Future<Output = Attempt>
-    where
-        S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>>,
-        Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-    {
-        let body = Replay::new(self.spool.clone(), ticket.on_written());
-        let request = Request::from_parts(self.head.clone(), body);
-        async move {
-            let (head, body) = match inner.oneshot(request).await.map_err(Into::into) {
-                Ok(response) => response.into_parts(),
-                Err(why) => {
-                    let not_sent = matches!(why, Undelivered::NotSent(_));
-                    let outcome = if not_sent { Outcome::NotSent } else { Outcome::Unknown };
-                    return Attempt { outcome, aliases: Vec::new(), result: Err(why) };
+                () = self.audience.gone() => return true,
+                () = sleep_until(deadline + LAST_ROUND_TRIP), if has_caller => {
+                    let refusal = Refusal { wait: Duration::ZERO, cause: Cause::Order };
+                    let response = self.refuse(refusal).await;
+                    self.audience.answer(response);
                 }
+            }
+        }
+    }
+
+    async fn conclude(&mut self, mut response: Response<Relay>, effect: Effect) {
+        let Intake { setup, options, .. } = self.intake;
+        if effect != Effect::None && !self.audience.has_caller() {
+            self.orphan();
+        }
+        let is_doubt =
+            effect == Effect::Unknown && !options.at_least_once && self.is_known_by_signature();
+        let is_wanted = self.is_orphan || self.idempotency_key().is_some();
+        if is_wanted || is_doubt || self.audience.share.is_followed() {
+            let (head, mut body) = response.into_parts();
+            let copy = match body.whole().await {
+                Some(bytes) => Response::from_parts(head.clone(), bytes),
+                None => own::failure(
+                    &setup.profile,
+                    &Undelivered::Unknown("its answer was lost".into()),
+                ),
             };
-            let mut body = Relay::new(body);
-            let seen =
-                if self.call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-            Attempt {
-                outcome: self.call.outcome(&head, &seen),
-                aliases: self.call.aliases(&head, &seen),
-                result: Ok(Response::from_parts(head, body)),
-            }
+            let answer = Answer { response: copy, effect, at: setup.pacer.now() };
+            self.audience.share.end(News::Answered(Arc::new(answer)));
+            response = Response::from_parts(head, body);
         }
+        if is_doubt {
+            self.keep(self.audience.share.clone(), Kind::Doubt(setup.pacer.now()));
+        }
+        self.audience.answer(response);
     }
 
-    async fn refuse(&self, refusal: Refusal, accepted: Instant) -> Response<Relay> {
-        let Refusal { wait, cause } = refusal;
-        match cause {
-            Cause::Freeze => self.setup.pacer.flush_freezes().await,
-            Cause::Full(cap) => _ = self.setup.pacer.reached().engine(cap).1.add(),
-            _ => {}
-        }
-        let (route, held_by) = (self.call.route(), own::name_of(self.setup, cause));
-        tracing::debug!(bot = self.call.bot_label(), route, held_by, ?wait, "refused");
-        let limit = if let Cause::Limit(limit) = cause { Some(limit) } else { None };
-        let response = self.call.refusal(wait, limit, self.setup.pacer.now());
-        let response = own::told_to_wait(response, wait);
-        own::stamped(self.setup, response, accepted.elapsed(), Some(cause))
+    fn echo(&self, answer: &Answer) -> Response<Relay> {
+        let response = own::merged(answer.response.clone());
+        own::stamped(self.intake.setup, response, self.accepted.elapsed(), None)
     }
 
-    fn doubt(&self, waited: Duration) -> Response<Relay> {
-        let why =
-            Undelivered::Unknown("an attempt got no answer, and no later one went out".into());
-        own::stamped(self.setup, own::undelivered(&self.setup.profile, &why), waited, None)
+    fn keep(&self, share: Share, kind: Kind) {
+        let Intake { setup, signature, .. } = self.intake;
+        setup.pacer.with_echoes(signature, |echoes, _| echoes.add(signature, share, kind));
     }
 
-    fn log(&self, outcome: &Outcome, failure: Option<&Undelivered>, waited: Duration) {
-        let (platform, route) = (self.setup.profile.name(), self.call.route());
-        let bot = || self.call.bot_label();
-        match (outcome, failure) {
-            (_, Some(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),
-            (Outcome::Paused(pause), _) => {
-                let (scope, key) = pause.labels.first().map(|it| (&it.scope, &it.key)).unzip();
-                let wait_s = pause.wait.map(|wait| wait.as_secs_f64());
-                tracing::warn!(
-                    platform,
-                    bot = bot(),
-                    route,
-                    scope,
-                    key,
-                    wait_s,
-                    "the platform asked for a pause"
-                );
-            }
-            (Outcome::Unknown, _) => {
-                tracing::warn!(platform, bot = bot(), route, "the platform failed");
-            }
-            _ => tracing::debug!(platform, bot = bot(), route, ?waited, "answered"),
-        }
+    /// A read or an edit does no harm twice, and an old answer to it would be wrong.
+    fn is_known_by_signature(&self) -> bool {
+        let Intake { call, edit, .. } = &self.intake;
+        !call.is_safe() && !call.streams() && edit.is_none() && self.idempotency_key().is_none()
+    }
+
+    fn idempotency_key(&self) -> Option<Key> {
+        let Intake { call, head, .. } = &self.intake;
+        let key =
+            head.headers.get("idempotency-key").filter(|it| !it.is_empty() && !call.streams())?;
+        Some(call.bot().child([b"idempotency-key", key.as_bytes()]))
     }
 }

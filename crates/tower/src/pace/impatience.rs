@@ -12,7 +12,6 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_millis(200);
 #[derive(Debug, Default)]
 pub(super) struct Impatience {
     waiting: AtomicU32,
-    in_flight: AtomicU32,
 }
 
 impl Impatience {
@@ -29,17 +28,6 @@ impl Impatience {
              raise the client's read timeout, or add `/wait-{hold}s` to its base URL so that it \
              gets a 429 in time",
         );
-    }
-
-    pub(super) fn note_in_flight(&self, call: &Classified<'_>) {
-        if is_time_to_say(&self.in_flight) {
-            tracing::warn!(
-                bot = call.bot_label(),
-                route = call.route(),
-                "callers keep hanging up after their calls went out, so a retry of theirs would \
-                 be a duplicate: raise the client's read timeout to cover uploads and slow replies",
-            );
-        }
     }
 }
 

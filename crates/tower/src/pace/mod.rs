@@ -1,7 +1,11 @@
 //! The layer: a request goes in, waits its turn, and the platform's response comes out.
 
+mod audience;
+mod client;
+mod delivery;
 mod exchange;
 mod impatience;
+mod intake;
 mod own;
 
 use std::convert::Infallible;
@@ -10,7 +14,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_core::Lane;
-use botpace_profile::Profile;
+use botpace_profile::{Dialect, Profile};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
@@ -18,6 +22,7 @@ use http_body::Body;
 use tokio::sync::oneshot;
 use tower::{Layer, Service};
 
+use self::audience::Audience;
 use self::impatience::Impatience;
 pub use self::own::refused;
 use crate::{BoxError, Pacer, Relay, Replay};
@@ -32,6 +37,8 @@ pub struct Options {
     pub lane: Lane,
     /// Repeat it when its outcome is unknown, accepting a possible duplicate.
     pub at_least_once: bool,
+    /// Acknowledge an edit at once if it would have to wait. It takes a [`Dialect`].
+    pub stream: bool,
 }
 
 /// Which of the profile's origins a request is for. The inner service finds it in the extensions.
@@ -55,6 +62,7 @@ pub enum Undelivered {
 pub struct PaceLayer {
     pacer: Pacer,
     profile: Arc<Profile>,
+    dialect: Option<&'static dyn Dialect>,
     file_limits: bool,
     upstream: u64,
     impatience: Arc<Impatience>,
@@ -63,7 +71,14 @@ pub struct PaceLayer {
 impl PaceLayer {
     /// Paces by this profile. Layers that share a pacer share their bots' budgets.
     pub fn new(pacer: Pacer, profile: Arc<Profile>) -> Self {
-        Self { pacer, profile, file_limits: true, upstream: 0, impatience: Arc::default() }
+        let impatience = Arc::default();
+        Self { pacer, profile, dialect: None, file_limits: true, upstream: 0, impatience }
+    }
+
+    /// Gives it what it takes to acknowledge calls early.
+    #[must_use]
+    pub fn dialect(self, dialect: Option<&'static dyn Dialect>) -> Self {
+        Self { dialect, ..self }
     }
 
     /// Whether files over the profile's limits are refused. They are by default.
@@ -122,16 +137,17 @@ where
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (setup, inner) = (self.setup.clone(), self.inner.clone());
-        let (mut caller, response) = oneshot::channel();
-        self.setup.pacer.spawn(async move {
-            if let Some(response) = exchange::run(&setup, inner, request, &mut caller).await {
-                _ = caller.send(response);
-            }
-        });
+        let (caller, response) = oneshot::channel();
+        let audience = Audience::new(caller);
+        self.setup
+            .pacer
+            .spawn(async move { exchange::run(&setup, inner, request, audience).await });
         let profile = self.setup.profile.clone();
         Box::pin(async move {
-            let lost =
-                |_| own::undelivered(&profile, &Undelivered::Unknown("it was cut off".into()));
+            let lost = |_| {
+                own::failure(&profile, &Undelivered::Unknown("it was cut off".into()))
+                    .map(Relay::from)
+            };
             Ok(response.await.unwrap_or_else(lost))
         })
     }

@@ -18,10 +18,15 @@ const OUTCOME: HeaderName = HeaderName::from_static("botpace-outcome");
 
 /// Marks a response as botpace's own refusal of a call that it did not send.
 pub fn refused(response: Response<Bytes>) -> Response<Relay> {
-    marked(response, "refused")
+    marked(response, "refused").map(Relay::from)
 }
 
-pub(super) fn undelivered(profile: &Profile, why: &Undelivered) -> Response<Relay> {
+/// Marks a response as given for a call that another stands for, or that need not go.
+pub(super) fn merged(response: Response<Bytes>) -> Response<Relay> {
+    marked(response, "merged").map(Relay::from)
+}
+
+pub(super) fn failure(profile: &Profile, why: &Undelivered) -> Response<Bytes> {
     let (status, outcome) = match why {
         Undelivered::NotSent(_) => (StatusCode::BAD_GATEWAY, "not-sent"),
         Undelivered::Unknown(_) => (StatusCode::GATEWAY_TIMEOUT, "unknown"),
@@ -44,7 +49,7 @@ pub(super) fn closing(setup: &PaceLayer) -> Response<Relay> {
 pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay> {
     let response = error.answer(&setup.profile, setup.pacer.reached());
     match error {
-        SpoolError::Disk(_) => marked(response, "not-sent"),
+        SpoolError::Disk(_) => marked(response, "not-sent").map(Relay::from),
         SpoolError::Full => {
             let mut response = told_to_wait(response, Duration::ZERO);
             response.headers_mut().insert(HELD_BY, HeaderValue::from_static("spool"));
@@ -88,9 +93,9 @@ pub(super) fn name_of(setup: &PaceLayer, cause: Cause) -> &str {
     }
 }
 
-fn marked(response: Response<Bytes>, outcome: &'static str) -> Response<Relay> {
-    let mut response = response.map(Relay::from);
-    response.headers_mut().insert(OUTCOME, HeaderValue::from_static(outcome));
+/// An outcome that the response has already stays: a refusal is still one when it is passed on.
+fn marked(mut response: Response<Bytes>, outcome: &'static str) -> Response<Bytes> {
+    response.headers_mut().entry(OUTCOME).or_insert(HeaderValue::from_static(outcome));
     response.headers_mut().insert(WAITED_MS, 0.into());
     response
 }

@@ -1,18 +1,23 @@
 //! The engine, driven by tokio.
 
+mod echoes;
 mod shard;
+mod share;
 mod ticket;
 
 use std::sync::Arc;
 
-use botpace_core::{Call, Freeze, Key, Refusal, Scope, Time};
+use botpace_core::{Call, Freeze, Key, Lesson, Refusal, Scope, Time};
 use parking_lot::RwLock;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use self::echoes::{Echoes, Kind, Original};
 use self::shard::Shard;
-pub(crate) use self::ticket::Ticket;
+pub(crate) use self::shard::Turn;
+pub(crate) use self::share::{Answer, Effect, Follower, News, Share};
+pub(crate) use self::ticket::{Report, Ticket};
 use crate::caps::Reached;
 use crate::journal::Scribe;
 use crate::spool::Disk;
@@ -103,6 +108,16 @@ impl Pacer {
         freezes
     }
 
+    /// What refusals have taught, in the order of their labels.
+    pub fn lessons(&self) -> Vec<Lesson> {
+        let mut lessons = Vec::new();
+        for shard in &self.0.shards {
+            shard.drive(|engine, now| lessons.extend(engine.scheduler.lessons(now).cloned()));
+        }
+        lessons.sort_by(|a, b| a.label.cmp(&b.label));
+        lessons
+    }
+
     /// Ends freezes early, also in the journal.
     pub async fn lift(&self, scopes: impl IntoIterator<Item = Scope>) {
         for scope in scopes {
@@ -112,7 +127,7 @@ impl Pacer {
     }
 
     /// Refuses the calls that wait, all later ones and the long polls, and returns once the calls
-    /// in flight have finished.
+    /// in flight, and the edits that were acknowledged, have finished.
     pub async fn close(&self) {
         for shard in &self.0.shards {
             shard.drive(|engine, now| engine.scheduler.close(now));
@@ -135,8 +150,17 @@ impl Pacer {
         }
     }
 
-    pub(crate) fn accept(&self, call: Call) -> Result<Ticket, Refusal> {
-        Ticket::take(self.shard(call.bot).clone(), call)
+    pub(crate) fn accept(&self, call: Call, share: Share) -> Result<Ticket, Refusal> {
+        Ticket::take(self.shard(call.bot).clone(), call, share)
+    }
+
+    /// Works on the calls that may come again, among which is the one with this name.
+    pub(crate) fn with_echoes<T>(&self, name: Key, work: impl FnOnce(&mut Echoes, Time) -> T) -> T {
+        let (echoes, now) = (&mut *self.shard(name).echoes.lock(), self.now());
+        if echoes.sweep(now) {
+            self.0.reached.kept_responses.add();
+        }
+        work(echoes, now)
     }
 
     /// Runs a call to its end, whatever becomes of its caller.

@@ -1,21 +1,31 @@
 use std::sync::Arc;
 
-use botpace_core::{Action, CallId, Caps, Cause, Ledger, Record, Refusal, Scheduler, Time};
+use botpace_core::{Action, CallId, Caps, Cause, Ledger, Moot, Record, Refusal, Scheduler, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
+use super::{Echoes, Follower, Share};
 use crate::Clock;
 use crate::caps::Reached;
 use crate::journal::Scribe;
 
-/// Go, having waited for this; or do not go at all.
-pub(crate) type Decision = Result<Option<Cause>, Refusal>;
+/// What becomes of a call that waits.
+#[derive(Debug)]
+pub(crate) enum Turn {
+    /// It must be sent at once, having last waited for this.
+    Go(Option<Cause>),
+    Refused(Refusal),
+    /// A newer edit goes instead.
+    Replaced(Follower),
+    Moot(Moot),
+}
 
 /// The engine for some of the bots, behind a lock of its own.
 #[derive(Debug)]
 pub(crate) struct Shard {
     engine: Mutex<Engine>,
+    pub(super) echoes: Mutex<Echoes>,
     alarm_moved: Notify,
     clock: Clock,
     scribe: Option<Scribe>,
@@ -26,21 +36,21 @@ pub(crate) struct Shard {
 pub(super) struct Engine {
     pub(super) scheduler: Scheduler,
     pub(super) ledger: Ledger,
-    pub(super) waiters: HashMap<CallId, oneshot::Sender<Decision>>,
+    pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Share)>,
     /// When the shard's timer will next fire.
     alarm: Option<Time>,
 }
 
 impl Engine {
     /// Where the next decision about a call will arrive.
-    pub(super) fn listen(&mut self, call: CallId) -> oneshot::Receiver<Decision> {
+    pub(super) fn listen(&mut self, call: CallId, share: Share) -> oneshot::Receiver<Turn> {
         let (waiter, decision) = oneshot::channel();
-        self.waiters.insert(call, waiter);
+        self.waiters.insert(call, (waiter, share));
         decision
     }
 
-    fn tell(&mut self, call: CallId, decision: Decision) {
-        if let Some(waiter) = self.waiters.remove(&call) {
+    fn tell(&mut self, call: CallId, decision: Turn) {
+        if let Some((waiter, _)) = self.waiters.remove(&call) {
             // If the ticket has just been dropped, its drop undoes the decision.
             _ = waiter.send(decision);
         }
@@ -56,7 +66,8 @@ impl Shard {
             waiters: HashMap::default(),
             alarm: None,
         };
-        Self { engine: Mutex::new(engine), alarm_moved: Notify::new(), clock, scribe, reached }
+        let (echoes, alarm_moved) = Default::default();
+        Self { engine: Mutex::new(engine), echoes, alarm_moved, clock, scribe, reached }
     }
 
     /// Gives the engine an event, then does all that follows from it.
@@ -99,8 +110,17 @@ impl Shard {
                         engine.scheduler.handle_answer(answer, now);
                     }
                 }
-                Action::Send { call, held_by } => engine.tell(call, Ok(held_by)),
-                Action::Refuse { call, refusal } => engine.tell(call, Err(refusal)),
+                Action::Send { call, held_by } => engine.tell(call, Turn::Go(held_by)),
+                Action::Refuse { call, refusal } => engine.tell(call, Turn::Refused(refusal)),
+                Action::Drop { call, why } => {
+                    let newer = if let Moot::Replaced(newer) = why {
+                        engine.waiters.get(&newer)
+                    } else {
+                        None
+                    };
+                    let turn = newer.map_or(Turn::Moot(why), |(_, it)| Turn::Replaced(it.follow()));
+                    engine.tell(call, turn);
+                }
                 Action::Record(record) => self.record(record),
                 _ => {}
             }

@@ -4,7 +4,8 @@ use std::time::Duration;
 use botpace_core::{Call, CallId, Cause, Key, Next, Outcome, Refusal};
 use tokio::sync::oneshot;
 
-use super::shard::{Decision, Shard};
+use super::Share;
+use super::shard::{Shard, Turn};
 
 /// A call's place with the scheduler: wait for its turn, send it, report how that ended.
 ///
@@ -14,30 +15,53 @@ use super::shard::{Decision, Shard};
 pub(crate) struct Ticket {
     shard: Arc<Shard>,
     call: CallId,
+    share: Share,
     stage: Stage,
 }
 
+/// How an attempt ended, and what its response showed.
+pub(crate) struct Report {
+    pub(crate) outcome: Outcome,
+    /// The chats that are one.
+    pub(crate) aliases: Vec<(Key, Key)>,
+    /// The chats that have written to the bot.
+    pub(crate) heard: Vec<Key>,
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, aliases: Vec::new(), heard: Vec::new() }
+    }
+}
+
 enum Stage {
-    Waiting(oneshot::Receiver<Decision>),
+    Waiting(oneshot::Receiver<Turn>),
     InFlight,
     Over,
 }
 
 impl Ticket {
-    pub(super) fn take(shard: Arc<Shard>, call: Call) -> Result<Self, Refusal> {
+    pub(super) fn take(shard: Arc<Shard>, call: Call, share: Share) -> Result<Self, Refusal> {
         let (call, decision) = shard.drive(|engine, now| {
-            engine.scheduler.handle_call(call, now).map(|call| (call, engine.listen(call)))
+            engine
+                .scheduler
+                .handle_call(call, now)
+                .map(|call| (call, engine.listen(call, share.clone())))
         })?;
-        Ok(Self { shard, call, stage: Stage::Waiting(decision) })
+        Ok(Self { shard, call, share, stage: Stage::Waiting(decision) })
     }
 
-    /// Waits until the call may go. After that it must be sent at once.
-    pub(crate) async fn turn(&mut self) -> Decision {
-        let closed = Err(Refusal { wait: Duration::ZERO, cause: Cause::Closing });
-        let Stage::Waiting(decision) = &mut self.stage else { return closed };
-        let decision = decision.await.unwrap_or(closed);
-        self.stage = if decision.is_ok() { Stage::InFlight } else { Stage::Over };
-        decision
+    /// Whether nothing has been decided yet.
+    pub(crate) fn is_waiting(&self) -> bool {
+        matches!(&self.stage, Stage::Waiting(turn) if turn.is_empty())
+    }
+
+    pub(crate) async fn turn(&mut self) -> Turn {
+        let closed = Turn::Refused(Refusal { wait: Duration::ZERO, cause: Cause::Closing });
+        let Stage::Waiting(turn) = &mut self.stage else { return closed };
+        let turn = turn.await.unwrap_or(closed);
+        self.stage = if matches!(turn, Turn::Go(_)) { Stage::InFlight } else { Stage::Over };
+        turn
     }
 
     /// What to call once the last byte has been written.
@@ -46,15 +70,15 @@ impl Ticket {
         move || shard.drive(|engine, now| engine.scheduler.handle_written(call, now))
     }
 
-    /// Reports how an attempt ended, and which chats its response showed to be one.
-    pub(crate) fn report(&mut self, outcome: Outcome, aliases: Vec<(Key, Key)>) -> Next {
+    pub(crate) fn report(&mut self, Report { outcome, aliases, heard }: Report) -> Next {
         self.shard.drive(|engine, now| {
             for (from, into) in aliases {
                 engine.scheduler.handle_alias(from, into, now);
             }
+            heard.into_iter().for_each(|chat| engine.scheduler.handle_heard(chat, now));
             let next = engine.scheduler.handle_outcome(self.call, outcome, now);
             self.stage = match next {
-                Next::Repeat => Stage::Waiting(engine.listen(self.call)),
+                Next::Repeat => Stage::Waiting(engine.listen(self.call, self.share.clone())),
                 Next::Finish => Stage::Over,
             };
             next
@@ -65,7 +89,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         if matches!(self.stage, Stage::InFlight) {
-            _ = self.report(Outcome::Unknown, Vec::new());
+            _ = self.report(Outcome::Unknown.into());
         }
         if matches!(self.stage, Stage::Waiting(_)) {
             self.shard.drive(|engine, now| {

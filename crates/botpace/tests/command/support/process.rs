@@ -156,7 +156,7 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     pub(crate) async fn start(flags: &str) -> Self {
-        Self::with_file(&format!("--profile telegram {flags}"), "").await
+        Self::with_file(&format!("--profile telegram --strict {flags}"), "").await
     }
 
     /// The flags can name the file as `file.toml`.

@@ -17,18 +17,27 @@ fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn the_promises_hold_and_the_queues_drain() {
-    let mut endings = Vec::new();
+    let (mut endings, mut sent_over_a_secret_limit, mut refused_by_it) = (Vec::new(), 0, 0);
     for seed in seeds() {
         let history = World::run(seed, Limits::TRUE);
         if let Err(breach) = history.check() {
             panic!("seed {seed}: {breach}");
+        }
+        if history.true_overall.is_some() {
+            sent_over_a_secret_limit += history.arrivals.len();
+            refused_by_it += history.refusals_over_it;
         }
         endings.extend(history.messages.iter().filter_map(|message| message.ending));
     }
     // A scheduler that sent nothing would keep every promise, and so would too kind a world.
     let count = |wanted| endings.iter().filter(|ending| **ending == wanted).count();
     assert!(count(Ending::Delivered) > endings.len() / 2);
-    for trouble in [Ending::Refused, Ending::HungUp, Ending::InDoubt, Ending::LostInCrash] {
+    assert!(endings.iter().any(|ending| matches!(ending, Ending::Unchanged(_))));
+    eprintln!("{refused_by_it} of {sent_over_a_secret_limit}");
+    assert!(refused_by_it > 0 && refused_by_it < sent_over_a_secret_limit / 25);
+    for trouble in
+        [Ending::Replaced, Ending::Refused, Ending::HungUp, Ending::InDoubt, Ending::LostInCrash]
+    {
         assert!(count(trouble) > 0, "no call ended as {trouble:?}");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_core::{Call, Charge, ClassId, Key, Lane, LimitId, Rule, Scope, Time};
+use botpace_core::{Call, Charge, ClassId, Edit, Key, Lane, LimitId, Rule, Scope, Time};
 use fastrand::Rng;
 
 use super::history::Ending;
@@ -36,7 +36,18 @@ pub(super) struct Message {
     pub(super) upload: Duration,
     pub(super) hangs_up_after: Option<Duration>,
     pub(super) at_least_once: bool,
+    pub(super) change: Option<Change>,
+    /// Its chat writes to the bot just before it is offered.
+    pub(super) answers: bool,
     pub(super) ending: Option<Ending>,
+}
+
+/// An edit of one of a chat's messages.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Change {
+    pub(super) target: u32,
+    pub(super) text: u8,
+    pub(super) acknowledged: bool,
 }
 
 pub(super) fn is_group(chat: u32) -> bool {
@@ -65,12 +76,38 @@ pub(super) fn generate(rng: &mut Rng) -> Vec<Message> {
                 upload: ms(if rng.u8(..40) == 0 { rng.u64(..25_000) } else { 0 }),
                 hangs_up_after: (rng.u8(..15) == 0).then(|| ms(rng.u64(..6_000))),
                 at_least_once: rng.u8(..10) == 0,
+                change: None,
+                answers: rng.u8(..12) == 0,
                 ending: None,
             });
         }
     }
+    for target in 0..rng.u32(..4) {
+        stream(rng, target, &mut messages);
+    }
     messages.sort_by_key(|message| message.offered);
     messages
+}
+
+/// One message edited over and over, often to what it already says.
+fn stream(rng: &mut Rng, target: u32, messages: &mut Vec<Message>) {
+    let (chat, acknowledged, mut offered) = (rng.u32(..8), rng.bool(), at(rng.u64(..SPAN_MS)));
+    for _ in 0..rng.u32(10..80) {
+        offered = offered + ms(rng.u64(1..400));
+        messages.push(Message {
+            offered,
+            bot: 0,
+            chat,
+            lane: Lane::Normal,
+            hold: ms(if acknowledged { 86_400_000 } else { 55_000 }),
+            upload: Duration::ZERO,
+            hangs_up_after: (!acknowledged && rng.u8(..15) == 0).then(|| ms(rng.u64(..2_000))),
+            at_least_once: acknowledged,
+            change: Some(Change { target, text: rng.u8(..4), acknowledged }),
+            answers: false,
+            ending: None,
+        });
+    }
 }
 
 impl Message {
@@ -90,7 +127,18 @@ impl Message {
         }
         call.scopes.push(Scope { class: ClassId::named("chat"), key: chat });
         call.scopes.push(Scope { class: ClassId::named("sends"), key: bot });
-        call.line = Some(chat);
+        call.charges[0].leeway.reply_burst = if is_group(self.chat) { 0 } else { 3 };
+        call.charges[1].leeway.advisory = true;
+        if let Some(group) = call.charges.get_mut(2) {
+            (group.leeway.own_pace, group.leeway.spread) = (true, true);
+        }
+        if let Some(Change { target, text, acknowledged }) = self.change {
+            let (message, content) =
+                (chat.child([target.to_le_bytes()]), Some(bot.child([[text]])));
+            (call.edit, call.persistent) =
+                (Some(Edit { message, kind: bot, content }), acknowledged);
+        }
+        (call.line, call.chat) = (Some(chat), Some(chat));
         call.lane = self.lane;
         call.safe_to_repeat = self.at_least_once;
         call.timed = self.upload.is_zero();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use botpace_core::{
-    Action, Answer, CallId, Caps, Ledger, Next, Outcome, Pause, Request, Scheduler, Time,
+    Action, Answer, CallId, Caps, Ledger, Moot, Next, Outcome, Pause, Request, Scheduler, Time,
 };
 use fastrand::Rng;
 
@@ -70,7 +70,11 @@ impl World {
     pub(super) fn run(seed: u64, limits: Limits) -> History {
         let mut rng = Rng::with_seed(seed);
         let mut world = Self {
-            history: History { messages: traffic::generate(&mut rng), ..History::default() },
+            history: History {
+                messages: traffic::generate(&mut rng),
+                true_overall: rng.choice([None, None, Some(18)]).unwrap(),
+                ..History::default()
+            },
             trouble: rng.choice([30, 100, 1_000]).unwrap(),
             remote_ledger: rng.bool(),
             rng,
@@ -85,7 +89,7 @@ impl World {
         };
         world.plan();
         while world.step() {
-            assert!(world.now < at(SPAN_MS + 500_000), "seed {seed} never comes to rest");
+            assert!(world.now < at(SPAN_MS + 900_000), "seed {seed} never comes to rest");
         }
         assert_eq!(
             world.process.map(|it| it.scheduler.calls()),
@@ -184,6 +188,11 @@ impl World {
                 Action::Refuse { call, .. } => {
                     self.end(self.process.as_ref().unwrap().messages[&call], Ending::Refused);
                 }
+                Action::Drop { call, why } => {
+                    let unchanged = (why == Moot::Unchanged).then_some(Ending::Unchanged(self.now));
+                    let message = self.process.as_ref().unwrap().messages[&call];
+                    self.end(message, unchanged.unwrap_or(Ending::Replaced));
+                }
                 Action::Record(record) => self.journal.write(record, self.now),
                 other => panic!("{other:?}"),
             }
@@ -193,6 +202,9 @@ impl World {
     fn offer(&mut self, message: usize) {
         let call = self.history.messages[message].to_call(self.limits);
         let Some(process) = &mut self.process else { return self.end(message, Ending::Refused) };
+        if let Some(chat) = call.chat.filter(|_| self.history.messages[message].answers) {
+            process.scheduler.handle_heard(chat, self.now);
+        }
         let Ok(id) = process.scheduler.handle_call(call, self.now) else {
             return self.end(message, Ending::Refused);
         };
@@ -223,7 +235,8 @@ impl World {
         }
     }
 
-    /// The platform enforces nothing, so a breach shows in the recount. It refuses on a whim.
+    /// The platform refuses on a whim, or by a limit that it keeps secret. A breach of the published
+    /// ones shows in the recount.
     fn arrive(&mut self, message: usize, departed: Time, life: u32) {
         let bot = usize::from(self.history.messages[message].bot);
         if self.goes_wrong() && self.rng.u8(..10) == 0 {
@@ -232,6 +245,9 @@ impl World {
         let pause = |wait| (false, Outcome::Paused(Pause::new(Some(wait))));
         let (created, outcome) = if self.blocked_until[bot] > self.now {
             pause(self.blocked_until[bot].since(self.now))
+        } else if self.is_over_the_true_limit(bot) {
+            self.history.refusals_over_it += 1;
+            pause(ms(1_000))
         } else if self.goes_wrong() {
             pause(ms(self.rng.choice([1_000, 1_000, 8_000, 30_000, 90_000]).unwrap()))
         } else if self.goes_wrong() {
@@ -243,6 +259,14 @@ impl World {
         let thinking = ms(if self.goes_wrong() { self.rng.u64(..14_000) } else { 0 });
         let answered = self.now + thinking + self.network_delay();
         self.schedule(answered, Event::Inside(life, Inside::Response(message, outcome)));
+    }
+
+    fn is_over_the_true_limit(&self, bot: usize) -> bool {
+        let History { arrivals, messages, true_overall, .. } = &self.history;
+        let recent = arrivals.iter().rev().take_while(|it| it.at + ms(1_000) > self.now);
+        let accepted =
+            recent.filter(|it| it.created && usize::from(messages[it.message].bot) == bot);
+        true_overall.is_some_and(|most| accepted.count() >= most)
     }
 
     fn hear(&mut self, message: usize, outcome: Outcome) {

@@ -120,10 +120,13 @@ async fn paid_broadcasts_run_at_a_thousand_a_second_with_the_usual_limit_per_cha
 #[tokio::test(start_paused = true)]
 async fn typing_and_drafts_share_limits_of_their_own() {
     let rig = Rig::new();
-    let methods = ["sendChatAction", "sendMessageDraft"];
-    all((0..60).map(|n| rig.call(methods[n % 2], json!({ "chat_id": 7 })))).await;
+    for topic in 0..600 {
+        let method = ["sendChatAction", "sendMessageDraft"][topic % 2];
+        drop(rig.call(method, json!({ "chat_id": 7, "message_thread_id": topic })));
+        sleep(seconds(0.1)).await;
+    }
     assert_eq!((busiest(&rig.times(), 5.0), busiest(&rig.times(), 30.0)), (20, 40));
-    assert_eq!(rig.text(7, "done").await.unwrap().header("botpace-waited-ms"), "0");
+    assert_eq!(rig.text(7, "hi").await.unwrap().header("botpace-held-by"), "");
 }
 
 #[tokio::test(start_paused = true)]

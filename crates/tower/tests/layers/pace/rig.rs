@@ -24,6 +24,7 @@ pub(crate) struct Arrival {
     pub(crate) at: f64,
     pub(crate) method: String,
     pub(crate) body: Value,
+    pub(crate) accepted: bool,
 }
 
 /// A response as the caller saw it.
@@ -61,6 +62,26 @@ impl Rig {
         Self::build(Pacer::new(), "", script)
     }
 
+    /// In front of a platform that accepts this many calls in any second.
+    pub(crate) fn enforcing(limit: usize) -> Self {
+        Self::with_limit(move |_| limit)
+    }
+
+    pub(crate) fn with_limit(limit_at: impl Fn(f64) -> usize + Send + Sync + 'static) -> Self {
+        Self::scripted(move |arrival, earlier| {
+            let recent = earlier.iter().rev().take_while(|it| it.at > arrival.at - 1.0);
+            if recent.filter(|it| it.accepted).count() < limit_at(arrival.at) {
+                accept()
+            } else {
+                flood(1)
+            }
+        })
+    }
+
+    pub(crate) fn now(&self) -> f64 {
+        self.started.elapsed().as_secs_f64()
+    }
+
     pub(crate) fn on(
         platform: &str,
         script: impl Fn(&Arrival, &[Arrival]) -> Scripted + Send + Sync + 'static,
@@ -89,12 +110,14 @@ impl Rig {
             let (log, script) = (log.clone(), script.clone());
             async move {
                 let (head, body) = request.into_parts();
-                let body =
-                    serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap();
+                let body = body.collect().await.unwrap().to_bytes();
+                let body = serde_json::from_slice(&body).unwrap_or_default();
                 sleep(ONE_WAY).await;
                 let method = head.uri.path().rsplit('/').next().unwrap().to_owned();
-                let arrival = Arrival { at: started.elapsed().as_secs_f64(), method, body };
+                let at = started.elapsed().as_secs_f64();
+                let mut arrival = Arrival { at, method, body, accepted: false };
                 let answer = script(&arrival, &log.lock());
+                arrival.accepted = answer.as_ref().is_ok_and(|it| it.status().is_success());
                 let thinking = seconds(arrival.body["takes"].as_f64().unwrap_or(0.0));
                 log.lock().push(arrival);
                 sleep(thinking + ONE_WAY).await;
@@ -102,6 +125,7 @@ impl Rig {
             }
         });
         let layer = PaceLayer::new(pacer.clone(), crate::profile(name, overrides));
+        let layer = layer.dialect(botpace_platforms::find(name).unwrap().dialect());
         let pace = layer.layer(Platform::new(platform));
         Self { pacer, pace, arrivals, started }
     }

@@ -1,0 +1,145 @@
+//! Edits of one message: a newer one takes a waiting one's place, and some need not go at all.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use super::Scheduler;
+use crate::table::{Expires, Table};
+use crate::{Action, Call, CallId, Edit, Key, Moot, Outcome, Time};
+
+/// Something that bypasses the gateway may edit a message too, so its content is not known long.
+const REMEMBERED: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(super) struct Edits {
+    /// Each message's edits that wait or are in flight, oldest first.
+    pending: HashMap<Key, Vec<CallId>>,
+    applied: Table<Key, Applied>,
+}
+
+#[derive(Debug)]
+struct Applied {
+    content: Option<Key>,
+    until: Time,
+}
+
+impl Expires for Applied {
+    fn is_over(&self, now: Time) -> bool {
+        self.until <= now
+    }
+}
+
+impl Edits {
+    pub(super) fn new(cap: usize) -> Self {
+        Self { pending: HashMap::default(), applied: Table::new(cap) }
+    }
+
+    pub(super) fn set_cap(&mut self, cap: usize) {
+        self.applied.set_cap(cap);
+    }
+
+    /// Whether its message has been edited lately. A lone edit is not slowed for evenness.
+    pub(super) fn is_stream(&self, edit: &Edit, now: Time) -> bool {
+        self.applied.get(&edit.message, now).is_some()
+    }
+
+    pub(super) fn add(&mut self, id: CallId, edit: &Edit) {
+        self.pending.entry(edit.message).or_default().push(id);
+    }
+
+    pub(super) fn remove(&mut self, id: CallId, edit: &Edit) {
+        let Some(pending) = self.pending.get_mut(&edit.message) else { return };
+        pending.retain(|other| *other != id);
+        if pending.is_empty() {
+            self.pending.remove(&edit.message);
+        }
+    }
+
+    pub(super) fn landed(&mut self, edit: &Edit, outcome: &Outcome, now: Time) {
+        let content = match outcome {
+            Outcome::Answered => edit.content,
+            Outcome::Unknown => None,
+            _ => self.applied.get(&edit.message, now).and_then(|known| known.content),
+        };
+        if self.is_stream(edit, now) || self.applied.has_room(now) {
+            self.applied.insert(edit.message, Applied { content, until: now + REMEMBERED });
+        }
+    }
+
+    fn pending(&self, message: Key) -> &[CallId] {
+        self.pending.get(&message).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Scheduler {
+    /// The waiting edit that a newcomer with this deadline makes pointless.
+    pub(super) fn replaced_by(&self, call: &Call, deadline: Time) -> Option<CallId> {
+        let pending = self.edits.pending(call.edit?.message).iter().rev().copied();
+        let mut waiting =
+            pending.filter(|id| self.calls.get(id).is_some_and(|it| !it.is_in_flight()));
+        waiting.find(|id| self.may_replace(*id, call, deadline))
+    }
+
+    /// The newer edit that makes a repeat of this one pointless.
+    pub(super) fn replacement_for(&self, id: CallId) -> Option<CallId> {
+        let pending = self.edits.pending(self.calls.get(&id)?.call.edit?.message);
+        pending.iter().copied().filter(|newer| *newer > id).find(|newer| {
+            self.calls.get(newer).is_some_and(|it| self.may_replace(id, &it.call, it.deadline))
+        })
+    }
+
+    /// Drops `old`. The newer edit takes its place, unless that would put it before an edit of
+    /// another kind, whose effect it may be meant to undo.
+    pub(super) fn replace(&mut self, old: CallId, new: CallId, now: Time) {
+        let Some(entry) = self.calls.get(&old) else { return };
+        let (order, turn, rests_until) = (entry.order, entry.place.turn, entry.rests_until);
+        let pending = entry.call.edit.map_or(&[][..], |edit| self.edits.pending(edit.message));
+        let is_next = pending.array_windows().any(|pair| *pair == [old, new]);
+        self.drop_call(old, Moot::Replaced(new), now);
+        if let Some(entry) = self.calls.get_mut(&new).filter(|_| is_next) {
+            if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
+                line.reorder(new, entry.call.lane, entry.order, order);
+            }
+            (entry.order, entry.rests_until) = (order, rests_until);
+            entry.inherited_turn = Some(turn).filter(|turn| *turn > 0);
+        }
+    }
+
+    /// Drops the waiting edits of a message that is being deleted, or overtaken.
+    pub(super) fn cancel_edits(&mut self, message: Key, now: Time) {
+        self.edits.applied.remove(&message);
+        for id in self.edits.pending(message).to_vec() {
+            if self.calls.get(&id).is_some_and(|entry| !entry.is_in_flight()) {
+                self.drop_call(id, Moot::Cancelled, now);
+            }
+        }
+    }
+
+    /// Drops a message's next edits for as long as they would change nothing.
+    pub(super) fn skip_unchanged(&mut self, message: Key, now: Time) {
+        while let Some(&id) = self.edits.pending(message).first()
+            && let Some(entry) = self.calls.get(&id).filter(|entry| !entry.is_in_flight())
+            && let Some(content) = entry.call.edit.and_then(|edit| edit.content)
+            && self.edits.applied.get(&message, now).is_some_and(|it| it.content == Some(content))
+        {
+            self.drop_call(id, Moot::Unchanged, now);
+        }
+    }
+
+    /// An edit never gives way to one that would give up sooner.
+    fn may_replace(&self, old: CallId, new: &Call, deadline: Time) -> bool {
+        self.calls.get(&old).is_some_and(|old| {
+            let kind = |call: &Call| (call.edit.map(|edit| edit.kind), call.lane, call.line);
+            kind(&old.call) == kind(new)
+                && old.deadline <= deadline
+                && (new.persistent || !old.call.persistent)
+        })
+    }
+
+    fn drop_call(&mut self, id: CallId, why: Moot, now: Time) {
+        self.release_lease(id, now);
+        self.remove(id, now);
+        self.actions.push_back(Action::Drop { call: id, why });
+    }
+}

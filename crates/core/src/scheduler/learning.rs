@@ -1,0 +1,173 @@
+//! From refusals to lessons. One refusal may mean anything, so most lessons take a pattern.
+
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::Scheduler;
+use super::guesses::{SEVERAL, TOGETHER};
+use super::lessons::Topic;
+use crate::table::Expires;
+use crate::{CallId, Charge, Counter, Finding, Key, Label, Lesson, Pause, Time};
+
+const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const BINDS_FOR: Duration = Duration::from_secs(10 * 60);
+/// A chat's two refusals make a pattern only this close together.
+const CYCLE_REMEMBERED: Duration = Duration::from_secs(10 * 60);
+/// A shorter wait is what any busy second draws, and says nothing about the chat.
+const SLOW_MODE_FROM: Duration = Duration::from_secs(2);
+/// A bot that is refused at less than this share of a limit was refused for something else.
+const LEAST_SHARE: u32 = 10;
+
+/// What was known of a call's limits when it left.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Departure {
+    /// The fullest of its bot-wide windows, and how much was in it.
+    pub(super) fullest: Option<(Counter, u32)>,
+    /// It may have gone beyond a limit, so its refusal does not show that one is too high.
+    pub(super) took_leeway: bool,
+}
+
+/// Refusals in a run, none long after the last.
+#[derive(Debug)]
+pub(super) struct Episode {
+    chats: SmallVec<[Key; SEVERAL]>,
+    /// The least that had gone through before any of the first few, if the budget had room for all.
+    accepted: Option<u32>,
+    last: Time,
+}
+
+/// What a chat has accepted since it was refused.
+#[derive(Debug)]
+pub(super) struct Cycle {
+    refused: Time,
+    wait: Duration,
+    /// The first and the last call of a run with no lull, and their number.
+    run: Option<(Time, Time, u32)>,
+}
+
+impl Expires for Episode {
+    fn is_over(&self, now: Time) -> bool {
+        self.last + TOGETHER < now
+    }
+}
+
+impl Expires for Cycle {
+    fn is_over(&self, now: Time) -> bool {
+        self.refused + CYCLE_REMEMBERED < now
+    }
+}
+
+impl Scheduler {
+    /// What refusals have taught, in no set order.
+    pub fn lessons(&self, now: Time) -> impl Iterator<Item = &Lesson> {
+        self.lessons.list(now)
+    }
+
+    pub(super) fn learn_from_pass(&mut self, id: CallId, now: Time) {
+        let Some(entry) = self.calls.get(&id) else { return };
+        for charge in &entry.call.charges {
+            self.lessons.passed(charge, now);
+            if let Some(Cycle { wait, run, .. }) = self.cycles.get_mut(&charge.counter) {
+                *run = Some(match *run {
+                    Some((first, last, calls)) if now <= last + *wait * 2 => {
+                        (first, now, calls + 1)
+                    }
+                    _ => (now, now, 1),
+                });
+            }
+        }
+    }
+
+    pub(super) fn learn_from_pause(
+        &mut self,
+        id: CallId,
+        pause: &Pause,
+        wait: Duration,
+        now: Time,
+    ) {
+        let Some(entry) = self.calls.get(&id) else { return };
+        let (call, departure) = (entry.call.clone(), entry.departure);
+        let lesson = |finding, label, span| Lesson { finding, label, until: now + span };
+        if let Some(caution) = &call.caution {
+            let cautious = lesson(Finding::Cautious, pause.route.clone(), A_DAY);
+            self.lessons.add(Topic::Cost(caution.key), cautious, now);
+        }
+        for charge in call.charges.iter().filter(|charge| charge.leeway.reply_burst > 0) {
+            let no_burst = lesson(Finding::NoBurst, label_of(pause, charge), A_DAY);
+            self.lessons.add(Topic::Burst(charge.counter), no_burst, now);
+        }
+        // A long pause is a punishment or a quota, and tells nothing about a rate.
+        let tells_rate = wait <= call.retry.longest_pause;
+        for charge in call.charges.iter().filter(|it| it.leeway.own_pace && tells_rate) {
+            self.learn_pace(charge, label_of(pause, charge), wait, now);
+        }
+
+        let scope = call.scopes.get(pause.scope).map_or(call.bot, |scope| scope.key);
+        let Some((counter, used)) = departure.fullest.filter(|_| !pause.named || scope == call.bot)
+        else {
+            return;
+        };
+        let Some(charge) = call.charges.iter().find(|it| it.counter == counter) else { return };
+        let telling = tells_rate && !departure.took_leeway;
+        if telling && self.lessons.retreat(charge, used.into(), now) {
+            // Other calls that left on the failed raise are about to be refused too.
+            let chats = [scope; SEVERAL].into();
+            self.episodes.insert(counter, Episode { chats, accepted: None, last: now });
+            return;
+        }
+        let Some(accepted) = self.note_refusal(counter, scope, telling.then_some(used), now) else {
+            return;
+        };
+        for charge in call.charges.iter().filter(|charge| charge.leeway.advisory) {
+            let binding = lesson(Finding::Binding, label_of(pause, charge), BINDS_FOR);
+            self.lessons.add(Topic::Binding(charge.counter), binding, now);
+        }
+        if let Some(accepted) = accepted.filter(|it| it * LEAST_SHARE >= charge.rule.count()) {
+            self.lessons.lower(charge, accepted.into(), label_of(pause, charge), now);
+        }
+    }
+
+    /// Once several chats have been refused together, tells what had been accepted before them.
+    fn note_refusal(
+        &mut self,
+        counter: Counter,
+        chat: Key,
+        used: Option<u32>,
+        now: Time,
+    ) -> Option<Option<u32>> {
+        if self.episodes.get(&counter, now).is_none() {
+            self.episodes.has_room(now).then_some(())?;
+            self.episodes
+                .insert(counter, Episode { chats: SmallVec::new(), accepted: used, last: now });
+        }
+        let episode = self.episodes.get_mut(&counter)?;
+        if episode.chats.len() == SEVERAL || episode.chats.contains(&chat) {
+            return None;
+        }
+        episode.chats.push(chat);
+        (episode.accepted, episode.last) = (episode.accepted.min(used), now);
+        (episode.chats.len() == SEVERAL).then_some(episode.accepted)
+    }
+
+    /// Between a chat's two refusals lies all that it takes in that time.
+    fn learn_pace(&mut self, charge: &Charge, label: Label, wait: Duration, now: Time) {
+        if self.lessons.retreat(charge, f64::INFINITY, now) {
+            self.cycles.remove(&charge.counter);
+        } else if wait >= SLOW_MODE_FROM && self.cycles.has_room(now) {
+            let run = self.cycles.get(&charge.counter, now).and_then(|cycle| cycle.run);
+            if let Some((first, _, calls)) =
+                run.filter(|(_, last, _)| now <= *last + charge.rule.period())
+            {
+                let periods = (now + wait).since(first).div_duration_f64(charge.rule.period());
+                self.lessons.lower(charge, f64::from(calls) / periods, label, now);
+            }
+            self.cycles.insert(charge.counter, Cycle { refused: now, wait, run: None });
+        }
+    }
+}
+
+fn label_of(pause: &Pause, charge: &Charge) -> Label {
+    let known = pause.limits.iter().find(|(limit, _)| *limit == charge.counter.limit);
+    known.map(|(_, label)| label.clone()).unwrap_or_default()
+}

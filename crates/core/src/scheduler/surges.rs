@@ -1,0 +1,61 @@
+//! An advisory limit gives way while replies alone exceed it.
+
+use std::collections::VecDeque;
+
+use super::shares::PASSED_OVER_AT_MOST;
+use crate::table::{Expires, Table};
+use crate::{Charge, Counter, Time};
+
+/// The recent replies on each advisory counter.
+#[derive(Debug)]
+pub(super) struct Surges {
+    by_counter: Table<Counter, Flow>,
+}
+
+#[derive(Debug, Default)]
+struct Flow {
+    /// When each leaves the window. A full window's worth is all that needs keeping.
+    replies_until: VecDeque<Time>,
+    /// Lower lanes find the window full during a surge, so their share goes by the clock.
+    next_share: Time,
+}
+
+impl Expires for Flow {
+    fn is_over(&self, now: Time) -> bool {
+        self.replies_until.back().is_none_or(|until| *until <= now)
+    }
+}
+
+impl Surges {
+    pub(super) fn new(cap: usize) -> Self {
+        Self { by_counter: Table::new(cap) }
+    }
+
+    pub(super) fn set_cap(&mut self, cap: usize) {
+        self.by_counter.set_cap(cap);
+    }
+
+    /// How many replies have left within the limit's window.
+    pub(super) fn replies(&self, counter: Counter, now: Time) -> usize {
+        self.by_counter.get(&counter, now).map_or(0, |flow| {
+            flow.replies_until.len() - flow.replies_until.partition_point(|until| *until <= now)
+        })
+    }
+
+    pub(super) fn next_share(&self, counter: Counter, now: Time) -> Time {
+        self.by_counter.get(&counter, now).map_or(now, |flow| flow.next_share)
+    }
+
+    pub(super) fn departed(&mut self, charge: &Charge, is_reply: bool, now: Time) {
+        let Charge { counter, rule, .. } = *charge;
+        if is_reply
+            && (self.by_counter.get_mut(&counter).is_some() || self.by_counter.has_room(now))
+        {
+            let replies = &mut self.by_counter.get_or_insert(counter, Flow::default).replies_until;
+            replies.drain(..replies.len().saturating_sub(rule.count() as usize));
+            replies.push_back(now + rule.period());
+        } else if let Some(flow) = self.by_counter.get_mut(&counter) {
+            flow.next_share = now + rule.time_for(u32::from(PASSED_OVER_AT_MOST) + 1);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! A hash of what a body says, which a client's second try at it has too.
+
+use blake3::{Hash, Hasher};
+
+/// No platform takes more files in one call.
+const MOST_RENAMED: usize = 50;
+/// A shorter name is one that the platform gave the part, such as `photo`.
+const SHORTEST_MADE_UP: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Digest {
+    /// A body that is not multipart.
+    pub(super) whole: Hasher,
+    texts: Vec<(String, String)>,
+    files: Vec<(String, Hash)>,
+}
+
+impl Digest {
+    pub(super) fn add_text(&mut self, field: String, text: String) {
+        self.texts.push((field, text));
+    }
+
+    pub(super) fn add_file(&mut self, field: String, content: Hash) {
+        self.files.push((field, content));
+    }
+
+    /// Besides the boundary, clients make up a new name for a file's part each time, and refer to it
+    /// from a field. Such a name counts as the file's place.
+    pub(super) fn finish(mut self) -> Hash {
+        for (place, (field, _)) in self.files.iter_mut().enumerate().take(MOST_RENAMED) {
+            let is_made_up = field.len() >= SHORTEST_MADE_UP
+                && self.texts.iter().any(|(_, text)| text.contains(field.as_str()));
+            if is_made_up {
+                let made_up = std::mem::replace(field, format!("\0{place}"));
+                self.texts.iter_mut().for_each(|(_, text)| *text = text.replace(&made_up, field));
+            }
+        }
+        let texts = self.texts.iter().map(|(field, text)| (field, blake3::hash(text.as_bytes())));
+        for (field, content) in texts.chain(self.files.iter().map(|(field, it)| (field, *it))) {
+            self.whole.update(blake3::hash(field.as_bytes()).as_bytes()).update(content.as_bytes());
+        }
+        self.whole.finalize()
+    }
+}

@@ -1,0 +1,88 @@
+//! How calls bear on each other: which answer a chat, which replace or cancel, which are the same.
+
+use std::time::Duration;
+
+use botpace_core::{Edit, Key, Moot};
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Response, StatusCode, response};
+use serde_json::Value;
+
+use crate::outcome::{json_of, scalar};
+use crate::{Classified, Fields};
+
+/// No platform deletes more in one call.
+const MOST_CANCELLED: usize = 1_000;
+
+impl Classified<'_> {
+    /// The chat that it is for: the first key of its order.
+    pub fn chat(&self) -> Option<Key> {
+        let keys = self.route.order.get(..1).filter(|keys| self.has_all(keys))?;
+        Some(self.own_key(keys))
+    }
+
+    /// The chats that its response shows to have written to the bot.
+    pub fn heard(&self, head: &response::Parts, body: &[u8]) -> Vec<Key> {
+        let Some(hears) = self.route.hears.as_ref().filter(|_| head.status.is_success()) else {
+            return Vec::new();
+        };
+        let json = json_of(&head.headers, body).unwrap_or_default();
+        let events = json.pointer(&hears.list).and_then(Value::as_array).into_iter().flatten();
+        let chats = events.filter_map(|event| {
+            let id = hears.at.iter().find_map(|pointer| scalar(event.pointer(pointer)?))?;
+            Some(self.bot.child([&hears.key, &self.spec_of(&hears.key)?.normalise(&id)?]))
+        });
+        chats.collect()
+    }
+
+    /// A hash of the whole call, which a second try at it has too.
+    pub fn signature(&self, head: &Parts, fields: &Fields) -> Key {
+        let target = head.uri.path_and_query().map_or("", |target| target.as_str());
+        self.bot.child([head.method.as_str().as_bytes(), target.as_bytes(), fields.digest()])
+    }
+
+    /// What it edits, given its [`signature`](Self::signature), if a newer edit can replace it.
+    pub fn edit(&self, signature: Key) -> Option<Edit> {
+        let edits = self.route.edits.as_ref()?;
+        self.value(edits.per.first()?)?;
+        Some(Edit {
+            message: self.own_key(&edits.per),
+            kind: self.own_key(&edits.kind),
+            content: edits.unchanged.is_some().then_some(signature),
+        })
+    }
+
+    /// After how long it is worth nothing, as a typing indicator is.
+    pub fn stale_after(&self) -> Option<Duration> {
+        Some(self.route.edits.as_ref()?.stale_after?.0)
+    }
+
+    /// What the platform says to an edit that is unchanged, or whose message is gone.
+    pub fn moot(&self, why: Moot) -> Response<Bytes> {
+        let edits = self.route.edits.as_ref();
+        let cause = edits.and_then(|edits| match why {
+            Moot::Unchanged => edits.unchanged.as_deref(),
+            _ => edits.cancelled.as_deref(),
+        });
+        self.profile
+            .error(StatusCode::BAD_REQUEST, cause.unwrap_or("a later call has cancelled it"))
+    }
+
+    /// The messages whose waiting edits it cancels. A key whose value is a list names several.
+    pub(crate) fn cancels(&self) -> Vec<Key> {
+        let keys = &self.route.cancels;
+        let list = keys.iter().find_map(|key| {
+            let text = self.value(key).filter(|value| value.starts_with('['))?;
+            Some((key, serde_json::from_str::<Vec<Value>>(text).ok()?))
+        });
+        let Some((key, items)) = list else {
+            return keys.first().map(|_| self.own_key(keys)).into_iter().collect();
+        };
+        let mut each = self.clone();
+        let messages = items.iter().take(MOST_CANCELLED).filter_map(|item| {
+            each.values.set(key, self.spec_of(key)?.normalise(&scalar(item)?)?);
+            Some(each.own_key(keys))
+        });
+        messages.collect()
+    }
+}

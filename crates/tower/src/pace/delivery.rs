@@ -1,0 +1,243 @@
+//! A call waits its turn and is sent, as often as the scheduler says.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use botpace_core::{Cause, Moot, Next, Outcome, Refusal};
+use bytes::Bytes;
+use http::{Request, Response};
+use tokio::time::Instant;
+
+use super::client::Client;
+use super::exchange::Exchange;
+use super::intake::Intake;
+use super::{PaceLayer, Undelivered, own};
+use crate::pacer::{Effect, Follower, Report, Ticket, Turn};
+use crate::{Relay, Replay};
+
+/// How a call leaves the scheduler.
+pub(super) enum End {
+    Response(Response<Relay>, Effect),
+    /// A newer edit goes instead. This one's hold ends at that moment.
+    Replaced(Follower, Instant),
+    Abandoned,
+}
+
+/// What one attempt brought back.
+struct Attempt {
+    report: Report,
+    /// As much of the response's body as was read.
+    seen: Bytes,
+    result: Result<Response<Relay>, Undelivered>,
+}
+
+impl Exchange<'_> {
+    pub(super) async fn deliver(&mut self, client: &mut impl Client) -> End {
+        let PaceLayer { pacer, impatience, profile, .. } = self.intake.setup;
+        let call = self.intake.to_call();
+        let deadline = self.accepted + call.hold;
+        let mut ticket = match pacer.accept(call, self.audience.share.clone()) {
+            Ok(ticket) => ticket,
+            Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),
+        };
+        // Once an attempt may have worked, no later failure may tell the caller that nothing went.
+        let mut in_doubt = false;
+        loop {
+            let held_by = match self.turn(&mut ticket).await {
+                Some(Turn::Go(held_by)) => held_by,
+                Some(Turn::Refused(_)) if in_doubt => return self.doubt(),
+                Some(Turn::Refused(it)) => {
+                    return End::Response(self.refuse(it).await, Effect::None);
+                }
+                Some(Turn::Replaced(newer)) => {
+                    self.acknowledge();
+                    return End::Replaced(newer, deadline);
+                }
+                Some(Turn::Moot(why)) => return End::Response(self.moot(why), Effect::None),
+                None => {
+                    impatience.note_waiting(&self.intake.call, self.accepted.elapsed());
+                    return End::Abandoned;
+                }
+            };
+            let waited = self.accepted.elapsed();
+            let Attempt { mut report, seen, result } = match self.attempt(client, &ticket).await {
+                Ok(attempt) => attempt,
+                Err(end) => return *end,
+            };
+            self.log(&report.outcome, result.as_ref().err(), waited);
+            if self.audience.is_acknowledged && report.outcome == Outcome::Rejected {
+                let headers = result.as_ref().map(Response::headers).ok();
+                let rejection = headers.map(|it| botpace_profile::text_of(it, &seen));
+                report.outcome = self.rejected_late(&rejection.unwrap_or_default());
+            }
+            let effect = match &report.outcome {
+                Outcome::NotSent => Effect::None,
+                Outcome::Paused(pause) if pause.repeatable => Effect::None,
+                Outcome::Unknown => Effect::Unknown,
+                _ => Effect::Final,
+            };
+            let paused = matches!(report.outcome, Outcome::Paused(_));
+            in_doubt |= effect == Effect::Unknown && self.intake.options.at_least_once;
+            if ticket.report(report) == Next::Repeat {
+                continue;
+            }
+            if paused {
+                pacer.flush_freezes().await;
+            } else if effect == Effect::None && in_doubt {
+                return self.doubt();
+            }
+            let response =
+                result.unwrap_or_else(|why| own::failure(profile, &why).map(Relay::from));
+            return End::Response(
+                own::stamped(self.intake.setup, response, waited, held_by),
+                effect,
+            );
+        }
+    }
+
+    pub(super) async fn refuse(&mut self, Refusal { wait, cause }: Refusal) -> Response<Relay> {
+        let setup = self.intake.setup;
+        match cause {
+            Cause::Freeze => setup.pacer.flush_freezes().await,
+            Cause::Full(cap) => _ = setup.pacer.reached().engine(cap).1.add(),
+            _ => {}
+        }
+        let call = &self.intake.call;
+        let (route, held_by) = (call.route(), own::name_of(setup, cause));
+        if self.audience.is_acknowledged && call.stale_after().is_none() {
+            tracing::warn!(bot = call.bot_label(), route, held_by, "gave up an acknowledged edit");
+        } else {
+            tracing::debug!(bot = call.bot_label(), route, held_by, ?wait, "refused");
+        }
+        let limit = if let Cause::Limit(limit) = cause { Some(limit) } else { None };
+        let refusal = || own::told_to_wait(call.refusal(wait, limit, setup.pacer.now()), wait);
+        let response = self.dropped_as_stale().unwrap_or_else(refusal);
+        own::stamped(setup, response, self.accepted.elapsed(), Some(cause))
+    }
+
+    /// `None` if everyone has hung up.
+    async fn turn(&mut self, ticket: &mut Ticket) -> Option<Turn> {
+        if ticket.is_waiting() {
+            self.acknowledge();
+        }
+        // An edit that may have replaced an acknowledged one owes its text just as much.
+        if self.intake.is_acknowledged_early() {
+            return Some(ticket.turn().await);
+        }
+        tokio::select! {
+            biased;
+            () = self.audience.gone() => None,
+            turn = ticket.turn() => Some(turn),
+        }
+    }
+
+    fn acknowledge(&mut self) {
+        if self.audience.has_caller()
+            && let Some(acknowledgement) = self.intake.acknowledgement()
+        {
+            self.audience.is_acknowledged = self.audience.answer(acknowledgement);
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        client: &mut impl Client,
+        ticket: &Ticket,
+    ) -> Result<Attempt, Box<End>> {
+        let Intake { setup, head, spool, call, options, .. } = &self.intake;
+        let (setup, call, at_least_once) = (*setup, call.clone(), options.at_least_once);
+        let request =
+            Request::from_parts(head.clone(), Replay::new(spool.clone(), ticket.on_written()));
+        let mut attempt = pin!(async {
+            let (head, mut body) = match client.send(request).await {
+                Ok(response) => response.into_parts(),
+                Err(why) => {
+                    let not_sent = matches!(why, Undelivered::NotSent(_));
+                    let outcome = if not_sent { Outcome::NotSent } else { Outcome::Unknown };
+                    return Attempt {
+                        report: outcome.into(),
+                        seen: Bytes::new(),
+                        result: Err(why),
+                    };
+                }
+            };
+            let seen = if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
+            let report = Report {
+                outcome: call.outcome(&head, &seen, at_least_once),
+                aliases: call.aliases(&head, &seen),
+                heard: call.heard(&head, &seen),
+            };
+            Attempt { report, seen, result: Ok(Response::from_parts(head, body)) }
+        });
+        loop {
+            tokio::select! {
+                attempt = &mut attempt => return Ok(attempt),
+                () = self.audience.hang_up() => {
+                    if call.streams() {
+                        return Err(End::Abandoned.into());
+                    }
+                    self.orphan();
+                }
+                () = setup.pacer.closing(), if call.streams() => {
+                    return Err(End::Response(own::closing(setup), Effect::None).into());
+                }
+            }
+        }
+    }
+
+    /// Its caller has been told that it went, so only the log can say otherwise.
+    fn rejected_late(&mut self, rejection: &str) -> Outcome {
+        let resent_as_plain_text = self.intake.drop_markup(rejection).is_some();
+        let (call, response) = (&self.intake.call, rejection.chars().take(300).collect::<String>());
+        tracing::warn!(
+            bot = call.bot_label(),
+            route = call.route(),
+            ?response,
+            resent_as_plain_text,
+            "the platform rejected a call that was already acknowledged"
+        );
+        if resent_as_plain_text { Outcome::Mended } else { Outcome::Rejected }
+    }
+
+    fn moot(&self, why: Moot) -> Response<Relay> {
+        self.dropped_as_stale().unwrap_or_else(|| own::merged(self.intake.call.moot(why)))
+    }
+
+    /// Nobody misses a typing indicator, so a bot is not made to handle an error for one.
+    fn dropped_as_stale(&self) -> Option<Response<Relay>> {
+        self.intake.call.stale_after().and_then(|_| self.intake.acknowledgement())
+    }
+
+    fn doubt(&self) -> End {
+        let setup = self.intake.setup;
+        let why =
+            Undelivered::Unknown("an attempt got no answer, and no later one went out".into());
+        let response = own::failure(&setup.profile, &why).map(Relay::from);
+        End::Response(own::stamped(setup, response, self.accepted.elapsed(), None), Effect::Unknown)
+    }
+
+    fn log(&self, outcome: &Outcome, failure: Option<&Undelivered>, waited: Duration) {
+        let (platform, route) = (self.intake.setup.profile.name(), self.intake.call.route());
+        let bot = || self.intake.call.bot_label();
+        match (outcome, failure) {
+            (_, Some(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),
+            (Outcome::Paused(pause), _) => {
+                let (scope, key) = pause.labels.first().map(|it| (&it.scope, &it.key)).unzip();
+                let wait_s = pause.wait.map(|wait| wait.as_secs_f64());
+                tracing::warn!(
+                    platform,
+                    bot = bot(),
+                    route,
+                    scope,
+                    key,
+                    wait_s,
+                    "the platform asked for a pause"
+                );
+            }
+            (Outcome::Unknown, _) => {
+                tracing::warn!(platform, bot = bot(), route, "the platform failed");
+            }
+            _ => tracing::debug!(platform, bot = bot(), route, ?waited, "answered"),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! A request is taken in whole, and found out for what it is.
+
+use std::time::Duration;
+
+use botpace_core::{Call, Edit, Key};
+use botpace_profile::{Classified, Fields, Keep};
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http_body::Body;
+
+use super::{Options, Origin, PaceLayer, own};
+use crate::spool::Spool;
+use crate::{BoxError, Relay};
+
+/// A socket's buffer swallows a larger body long before the network has carried it, so its round
+/// trip says little about the network's delay.
+const LARGEST_TIMED: u64 = 16 << 10;
+/// How long an acknowledged edit keeps trying.
+const ACKNOWLEDGED_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// A call that has been taken in.
+pub(super) struct Intake<'a> {
+    pub(super) setup: &'a PaceLayer,
+    pub(super) head: Parts,
+    pub(super) spool: Spool,
+    pub(super) call: Classified<'a>,
+    pub(super) options: Options,
+    pub(super) signature: Key,
+    pub(super) edit: Option<Edit>,
+}
+
+impl<'a> Intake<'a> {
+    pub(super) async fn receive(
+        setup: &'a PaceLayer,
+        request: Request<impl Body<Error: Into<BoxError>>>,
+    ) -> Result<Self, Response<Relay>> {
+        let (PaceLayer { pacer, profile, .. }, (mut head, body)) = (setup, request.into_parts());
+        let not_found = || own::unknown_path(profile);
+        if !profile.knows_path(&head) {
+            return Err(not_found());
+        }
+        let caps = pacer.caps();
+        let unspooled = |error| own::unspooled(setup, &error);
+        let spool = Spool::fill(body, &caps, pacer.disk()).await.map_err(unspooled)?;
+        let fields = spool.fields(&head.headers, profile.body_fields(), Keep::Named, caps.body);
+        let fields = fields.await.map_err(unspooled)?;
+        let call = profile.classify(&head, &fields).ok_or_else(not_found)?;
+        if let Some(cause) = call.oversized_file(&fields).filter(|_| setup.file_limits) {
+            return Err(own::refused(profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause)));
+        }
+        head.extensions.insert(Origin(call.origin().to_owned()));
+        let options = head.extensions.remove().unwrap_or_default();
+        let signature = call.signature(&head, &fields);
+        let edit = call.edit(signature);
+        Ok(Self { setup, head, spool, call, options, signature, edit })
+    }
+
+    /// Whether it is acknowledged as soon as it would have to wait.
+    pub(super) fn is_acknowledged_early(&self) -> bool {
+        let is_wanted = self.options.stream || self.call.stale_after().is_some();
+        is_wanted && self.edit.is_some() && self.setup.dialect.is_some()
+    }
+
+    pub(super) fn to_call(&self) -> Call {
+        let usual_hold = self.options.hold.unwrap_or_else(|| self.call.default_hold().1);
+        let persistent = self.is_acknowledged_early() && self.call.stale_after().is_none();
+        let hold = match self.call.stale_after() {
+            Some(stale_after) => stale_after.min(usual_hold),
+            None if persistent => ACKNOWLEDGED_HOLD,
+            None => usual_hold,
+        };
+        let mut call = self.call.to_call(hold);
+        (call.lane, call.upstream) = (self.options.lane, self.setup.upstream);
+        (call.edit, call.persistent) = (self.edit, persistent);
+        // An edit that is made twice shows once.
+        call.safe_to_repeat |= persistent || self.options.at_least_once;
+        call.timed &= self.spool.len() <= LARGEST_TIMED;
+        call
+    }
+
+    /// The success that it would get, if it is to be acknowledged early.
+    pub(super) fn acknowledgement(&self) -> Option<Response<Relay>> {
+        let dialect = self.setup.dialect.filter(|_| self.is_acknowledged_early())?;
+        let (fields, now) = (self.all_fields().unwrap_or_default(), self.setup.pacer.now());
+        Some(own::merged(dialect.acknowledge(&self.call, &fields, now)))
+    }
+
+    /// Turns it into plain text, if the bot wants that and its markup is what was rejected.
+    pub(super) fn drop_markup(&mut self, rejection: &str) -> Option<()> {
+        let dialect = self.setup.dialect.filter(|_| self.setup.profile.resends_plain())?;
+        let body = dialect.without_markup(&self.all_fields()?, rejection)?;
+        self.head.uri = self.head.uri.path().parse().ok()?;
+        self.head.method = Method::POST;
+        self.head.headers.remove(CONTENT_ENCODING);
+        self.head.headers.insert(CONTENT_LENGTH, body.len().into());
+        self.head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        self.spool = Spool::Memory(body);
+        Some(())
+    }
+
+    /// `None` for a body that is too large to be a text.
+    fn all_fields(&self) -> Option<Fields> {
+        const LARGEST_UNPACKED: u64 = 1 << 20;
+        let Spool::Memory(body) = &self.spool else { return None };
+        let fields =
+            Fields::read(&self.head.headers, &body[..], &[], Keep::Everything, LARGEST_UNPACKED);
+        Some(fields.ok()?.under_query(self.head.uri.query().unwrap_or_default()))
+    }
+}

@@ -1,0 +1,126 @@
+//! Calls that may come again, and must not be sent again.
+
+use std::time::Duration;
+
+use botpace_core::{Key, Time};
+use foldhash::HashMap;
+
+use super::share::{Effect, Follower, News, Share};
+
+const ORPHAN_KEPT: Duration = Duration::from_secs(60);
+const KEYED_KEPT: Duration = Duration::from_secs(60 * 60);
+/// Longer than any pause between an SDK's tries. Each try starts it afresh, up to the longest.
+const DOUBT_KEPT: Duration = Duration::from_secs(5);
+const LONGEST_DOUBT: Duration = Duration::from_secs(30);
+const SWEEP_EVERY: Duration = Duration::from_secs(5);
+/// Past this the oldest responses are forgotten.
+const MOST_BYTES: usize = 64 << 20;
+/// About what a response's head and its entry take.
+const OVERHEAD_BYTES: usize = 1 << 10;
+
+/// By a call's signature, or by its idempotency key.
+#[derive(Debug, Default)]
+pub(crate) struct Echoes {
+    by_name: HashMap<Key, Vec<Echo>>,
+    swept: Time,
+}
+
+#[derive(Debug)]
+struct Echo {
+    share: Share,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Its caller hung up after it went out. One other caller can take its place.
+    Orphan,
+    /// Its outcome is unknown, and it was last asked for at this time.
+    Doubt(Time),
+    /// It has an idempotency key, and this signature.
+    Keyed(Key),
+}
+
+/// An earlier call that a new one turns out to be.
+pub(crate) struct Original {
+    pub(crate) follower: Follower,
+    pub(crate) share: Share,
+    pub(crate) kind: Kind,
+}
+
+impl Echo {
+    fn is_live(&self, now: Time) -> bool {
+        let answer = match self.share.news() {
+            News::Pending => return true,
+            News::Answered(answer) if answer.effect != Effect::None => answer,
+            _ => return false,
+        };
+        now < match self.kind {
+            Kind::Orphan => answer.at + ORPHAN_KEPT,
+            Kind::Doubt(asked) => asked + DOUBT_KEPT,
+            Kind::Keyed(_) => answer.at + KEYED_KEPT,
+        }
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        matches!(self.share.news(), News::Answered(answer) if answer.effect == Effect::Unknown)
+    }
+
+    /// When its response came, and how much it takes.
+    fn weight(&self) -> Option<(Time, usize)> {
+        let News::Answered(answer) = self.share.news() else { return None };
+        Some((answer.at, answer.response.body().len() + OVERHEAD_BYTES))
+    }
+}
+
+impl Echoes {
+    pub(crate) fn add(&mut self, name: Key, share: Share, kind: Kind) {
+        self.by_name.entry(name).or_default().push(Echo { share, kind });
+    }
+
+    /// A caller that accepts duplicates is not given an unknown outcome.
+    pub(crate) fn claim(&mut self, name: Key, resolves_doubt: bool, now: Time) -> Option<Original> {
+        let echoes = self.by_name.get_mut(&name)?;
+        echoes.retain(|echo| echo.is_live(now));
+        let place = echoes.iter().position(|echo| !(resolves_doubt && echo.is_in_doubt()))?;
+        let Echo { share, kind } = echoes.get_mut(place)?;
+        let original = Original { follower: share.follow(), share: share.clone(), kind: *kind };
+        match kind {
+            Kind::Orphan => _ = echoes.remove(place),
+            Kind::Doubt(asked) => {
+                let since = if let News::Answered(it) = share.news() { it.at } else { now };
+                *asked = now.min(since + LONGEST_DOUBT - DOUBT_KEPT).max(*asked);
+            }
+            Kind::Keyed(_) => {}
+        }
+        Some(original)
+    }
+
+    /// Drops what has run out, now and then. Tells whether live responses had to go too.
+    pub(crate) fn sweep(&mut self, now: Time) -> bool {
+        if now < self.swept + SWEEP_EVERY {
+            return false;
+        }
+        self.swept = now;
+        self.retain(|echo| echo.is_live(now));
+        let mut weights: Vec<_> =
+            self.by_name.values().flatten().filter_map(Echo::weight).collect();
+        weights.sort_unstable();
+        let mut bytes = 0;
+        let too_old = weights.into_iter().rev().find(|(_, more)| {
+            bytes += more;
+            bytes > MOST_BYTES
+        });
+        if let Some((cutoff, _)) = too_old {
+            self.retain(|echo| echo.weight().is_none_or(|(at, _)| at > cutoff));
+        }
+        too_old.is_some()
+    }
+
+    fn retain(&mut self, keep: impl Fn(&Echo) -> bool) {
+        self.by_name.retain(|_, echoes| {
+            echoes.retain(&keep);
+            !echoes.is_empty()
+        });
+    }
+}
