@@ -66,8 +66,8 @@ SERVER_KINDS: dict[str, LimitKind] = {"strict": SlidingWindow, "lenient": TokenB
 class FloodControl:
     """Judges one bot's messages, which must be presented in order of arrival."""
 
-    def __init__(self, kind: LimitKind, group_freeze_seconds: int) -> None:
-        self._overall = kind(OVERALL_RATE)
+    def __init__(self, kind: LimitKind, group_freeze_seconds: int, overall: int) -> None:
+        self._overall = kind(Rate(messages=overall, seconds=OVERALL_RATE.seconds, burst=overall))
         self._chats: defaultdict[int, Limit] = defaultdict(lambda: kind(CHAT_RATE))
         self._groups: defaultdict[int, Limit] = defaultdict(lambda: kind(GROUP_RATE))
         self._group_freeze_seconds = group_freeze_seconds

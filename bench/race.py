@@ -19,6 +19,7 @@ from processes import StartError
 from scenarios import SCENARIOS, Scenario
 from senders import BOTPACE, SENDERS, send_all
 from server import Server
+from users import Users
 from verdict import Verdict, score
 
 
@@ -51,16 +52,19 @@ def parse_options() -> Options:
 async def run_heat(
     server_kind: str, scenario: Scenario, contender: str, options: Options
 ) -> Verdict:
-    flood_control = FloodControl(SERVER_KINDS[server_kind], scenario.group_freeze_seconds)
-    server = Server(flood_control, scenario.latency, options.seed)
+    flood_control = FloodControl(
+        SERVER_KINDS[server_kind], scenario.group_freeze_seconds, scenario.true_overall
+    )
+    users = Users(scenario.users)
+    server = Server(flood_control, users, scenario.latency, options.seed)
     async with AsyncExitStack() as stack:
-        base_url = await stack.enter_async_context(server.listen())
+        base_url = server_url = await stack.enter_async_context(server.listen())
         if contender == BOTPACE:
             assert options.botpace is not None
             binary = options.botpace.absolute()
             base_url = await stack.enter_async_context(gateway.serve(binary, base_url))
-        await send_all(contender, base_url, scenario)
-    return score(scenario, server.arrivals)
+        await send_all(contender, base_url, server_url, scenario)
+    return score(scenario, server.arrivals, users.wrote_at)
 
 
 def run_race(options: Options) -> bool:
@@ -74,6 +78,8 @@ def run_race(options: Options) -> bool:
     for server_kind in options.servers:
         table.print_heading(server_kind)
         for name, contender in product(options.scenarios, options.contenders):
+            if SCENARIOS[name].replier and contender != BOTPACE:
+                continue
             gc.collect()
             verdict = asyncio.run(run_heat(server_kind, SCENARIOS[name], contender, options))
             has_target = contender == BOTPACE and server_kind == "strict"

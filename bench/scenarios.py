@@ -1,10 +1,17 @@
 """What is sent in each race, over which network, and what botpace must reach."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from limits import CHAT_RATE, OVERALL_RATE
 
 GROUP_ID = -1001234567890
+
+FIRST_USER_ID = 1_000_001
+FIRST_USER_WRITES_AFTER_SECONDS = 0.5
+SECONDS_BETWEEN_USERS = 0.87
+"""Not a whole second, so that replies meet the window at every point of its cycle."""
+LONGEST_REPLY_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,13 @@ class Scenario:
     latency: Latency = NEAR
     group_freeze_seconds: int = 0
     """If set, one message to a group is offered first, and the server freezes that group."""
+    users: int = 0
+    """How many write to the bot during its broadcast. Each is owed one reply."""
+    replier: Literal["lanes", "aiogram"] | None = None
+    """A scenario with users has a bot of its own, and only botpace runs it."""
+    true_overall: int = OVERALL_RATE.messages
+    """What the server really allows in a second."""
+    tolerated_refusals: int = 0
 
     @property
     def messages(self) -> list[Message]:
@@ -49,16 +63,16 @@ class Scenario:
         ]
 
     @property
-    def seconds_at_the_limit(self) -> float:
-        """From the first arrival to the last at exactly the published rates, group aside."""
-        return max(
-            (self.chats * self.messages_per_chat - 1) / OVERALL_RATE.per_second,
-            (self.messages_per_chat - 1) / CHAT_RATE.per_second,
-        )
+    def replies(self) -> list[Message]:
+        return [Message(FIRST_USER_ID + user, 0) for user in range(self.users)]
 
     @property
-    def unavoidable_refusals(self) -> int:
-        return 1 if self.group_freeze_seconds else 0
+    def seconds_at_the_limit(self) -> float:
+        """From the first arrival to the last at exactly the true rates, group aside."""
+        return max(
+            (self.chats * self.messages_per_chat + self.users - 1) / self.true_overall,
+            (self.messages_per_chat - 1) / CHAT_RATE.per_second,
+        )
 
 
 SCENARIOS = {
@@ -72,8 +86,30 @@ SCENARIOS = {
         chats=300,
         group_freeze_seconds=15,
         target_share=0.95,
+        tolerated_refusals=1,
     ),
     "distant": Scenario(
         "600 chats, delay 100 ms + 30 ms jitter", chats=600, latency=FAR, target_share=0.85
+    ),
+    "drifted": Scenario(
+        "600 chats, server allows only 20/s",
+        chats=600,
+        true_overall=20,
+        target_share=0.88,
+        tolerated_refusals=15,
+    ),
+    "replies": Scenario(
+        "20 replies during 600 chats, lanes",
+        chats=600,
+        users=20,
+        replier="lanes",
+        target_share=0.95,
+    ),
+    "aiogram": Scenario(
+        "20 replies during 600 chats, aiogram",
+        chats=600,
+        users=20,
+        replier="aiogram",
+        target_share=0.95,
     ),
 }

@@ -27,16 +27,41 @@ SENDERS: dict[str, list[str | Path]] = {
 GIVE_UP_SECONDS = 180
 
 
-async def send_all(contender: str, base_url: str, scenario: Scenario) -> None:
+def commands(
+    contender: str, base_url: str, server_url: str, scenario: Scenario
+) -> list[list[str | Path]]:
+    users = str(scenario.users)
+    match scenario.replier:
+        case "aiogram":
+            return [
+                [
+                    sys.executable,
+                    REPOSITORY / "clients/python/race_aiogram.py",
+                    base_url,
+                    TOKEN,
+                    users,
+                ]
+            ]
+        case "lanes":
+            replier = REPOSITORY / "bench/plain_replier.py"
+            return [
+                [*SENDERS[contender], f"{base_url}/bulk", TOKEN],
+                [sys.executable, replier, f"{base_url}/reply", TOKEN, server_url, users],
+            ]
+        case None:
+            return [[*SENDERS[contender], base_url, TOKEN]] * scenario.processes
+
+
+async def send_all(contender: str, base_url: str, server_url: str, scenario: Scenario) -> None:
     """Deals the scenario's messages out to its sender processes and waits for them to finish."""
+    programs = commands(contender, base_url, server_url, scenario)
     messages, count = scenario.messages, scenario.processes
-    shares = [encode(messages[index::count]) for index in range(count)]
+    shares = [
+        encode(messages[index::count] if index < count else []) for index in range(len(programs))
+    ]
 
     async with AsyncExitStack() as stack:
-        senders = [
-            await stack.enter_async_context(running(*SENDERS[contender], base_url, TOKEN))
-            for _ in shares
-        ]
+        senders = [await stack.enter_async_context(running(*program)) for program in programs]
         for sender in senders:
             await wait_for_line(sender, "ready")
 

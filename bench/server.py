@@ -12,6 +12,7 @@ from aiohttp import web
 
 from limits import FloodControl
 from scenarios import Latency, Message
+from users import Users
 
 BOT = {
     "id": 123456,
@@ -35,7 +36,10 @@ class Arrival:
 
 
 class Server:
-    def __init__(self, flood_control: FloodControl, latency: Latency, seed: int) -> None:
+    def __init__(
+        self, flood_control: FloodControl, users: Users, latency: Latency, seed: int
+    ) -> None:
+        self._users = users
         self.arrivals: list[Arrival] = []
         self._flood_control = flood_control
         self._latency = latency
@@ -57,6 +61,12 @@ class Server:
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         method = request.path.removeprefix(f"/bot{TOKEN}/").lower()
         parameters = await read_parameters(request)
+
+        if method == "getupdates":
+            await asyncio.sleep(self._one_way_delay())
+            updates = await self._users.poll(int(parameters.get("offset", 0)))
+            await asyncio.sleep(self._one_way_delay())
+            return success(updates)
 
         loop = asyncio.get_running_loop()
         response: asyncio.Future[web.Response] = loop.create_future()
@@ -86,6 +96,7 @@ class Server:
         except (KeyError, TypeError, ValueError):
             return failure(400, "Bad Request: chat_id and text must be numbers")
 
+        self._users.start(now)
         retry_after = self._flood_control.judge(message.chat_id, now)
         self.arrivals.append(Arrival(message, now, accepted=retry_after is None))
         if retry_after is not None:

@@ -5,7 +5,15 @@ from verdict import Verdict
 
 SCENARIO_HEADING = "Scenario".ljust(max(len(scenario.title) for scenario in SCENARIOS.values()))
 TEXT_HEADINGS = [SCENARIO_HEADING, "Contender"]
-FIGURE_HEADINGS = ["  429s", "Out of order", "Missing", "Duplicated", "Seconds", "Of the limit"]
+FIGURE_HEADINGS = [
+    "  429s",
+    "Out of order",
+    "Missing",
+    "Duplicated",
+    "Seconds",
+    "Of the limit",
+    "Slowest reply",
+]
 TARGET_HEADING = "Target".ljust(len("0.00, MISSED"))
 
 
@@ -22,7 +30,7 @@ def print_heading(server_kind: str) -> None:
 
 
 def print_row(contender: str, verdict: Verdict, *, has_target: bool) -> None:
-    share = verdict.share_of_limit
+    share, reply = verdict.share_of_limit, verdict.slowest_reply_seconds
     texts = [verdict.scenario.title, contender]
     figures = [
         str(verdict.refusals),
@@ -31,6 +39,7 @@ def print_row(contender: str, verdict: Verdict, *, has_target: bool) -> None:
         str(verdict.duplicates),
         f"{verdict.seconds:.2f}",
         "-" if share is None else f"{share:.3f}",
+        "-" if reply is None else f"{reply:.3f}",
     ]
     outcome = "met" if verdict.meets_target else "MISSED"
     target = f"{verdict.scenario.target_share:.2f}, {outcome}" if has_target else ""

@@ -1,9 +1,9 @@
 """Scores one heat from the server's record alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from scenarios import GROUP_ID, Message, Scenario
+from scenarios import GROUP_ID, LONGEST_REPLY_SECONDS, Message, Scenario
 from server import Arrival
 
 
@@ -16,6 +16,8 @@ class Verdict:
     out_of_order: int
     seconds: float
     """From the first accepted arrival to the last, the frozen group aside."""
+    slowest_reply_seconds: float | None
+    """From a user's message to the arrival of its reply."""
 
     @property
     def share_of_limit(self) -> float | None:
@@ -30,23 +32,30 @@ class Verdict:
     def meets_target(self) -> bool:
         return (
             self.delivered_once
-            and self.refusals == self.scenario.unavoidable_refusals
+            and self.refusals <= self.scenario.tolerated_refusals
+            and (self.slowest_reply_seconds or 0) <= LONGEST_REPLY_SECONDS
             and self.out_of_order == 0
             and (self.share_of_limit or 0) >= self.scenario.target_share
         )
 
 
-def score(scenario: Scenario, arrivals: Sequence[Arrival]) -> Verdict:
+def score(
+    scenario: Scenario, arrivals: Sequence[Arrival], wrote_at: Mapping[int, float]
+) -> Verdict:
     accepted = [arrival for arrival in arrivals if arrival.accepted]
     delivered = [arrival.message for arrival in accepted]
     times = [arrival.at for arrival in accepted if arrival.message.chat_id != GROUP_ID]
+    replies = [arrival for arrival in accepted if arrival.message.chat_id in wrote_at]
     return Verdict(
         scenario,
         refusals=len(arrivals) - len(accepted),
-        missing=len(set(scenario.messages) - set(delivered)),
+        missing=len({*scenario.messages, *scenario.replies} - set(delivered)),
         duplicates=len(delivered) - len(set(delivered)),
         out_of_order=count_overtaken(delivered),
         seconds=times[-1] - times[0] if times else 0,
+        slowest_reply_seconds=max(
+            (reply.at - wrote_at[reply.message.chat_id] for reply in replies), default=None
+        ),
     )
 
 

@@ -110,12 +110,18 @@ impl History {
         let mut surges = Vec::new();
         for bot in 0..2 {
             let mut steps = Vec::new();
-            for (message, left) in self.messages.iter().zip(&last_left) {
-                let end = left.unwrap_or(message.offered + message.hold.min(ms(300_000)));
-                let raised =
-                    self.may_be_reply(message, end) || self.may_be_reply(message, message.offered);
-                if message.bot == bot && raised && (left.is_some() || message.change.is_none()) {
-                    steps.extend([(message.offered, 1), (end + ms(1_000), -1)]);
+            for (place, message) in self.messages.iter().enumerate().filter(|it| it.1.bot == bot) {
+                let target = |it: &Message| it.change.map(|change| change.target);
+                let mut later = self.messages[place + 1..].iter();
+                let replaced = (message.ending == Some(Ending::Replaced))
+                    .then(|| later.find(|it| target(it) == target(message)).unwrap().offered);
+                let left = last_left[place].map(|left| left + ms(1_000));
+                let end = match message.ending {
+                    Some(Ending::Unchanged(at)) => at,
+                    _ => left.or(replaced).unwrap_or(message.offered + message.hold.min(ms(300_000))),
+                };
+                if self.may_be_reply(message, end) || self.may_be_reply(message, message.offered) {
+                    steps.extend([(message.offered, 1), (end, -1)]);
                 }
             }
             steps.sort_unstable();
