@@ -6,6 +6,7 @@ mod clients;
 mod config;
 mod guard;
 mod lifecycle;
+mod live;
 mod reach;
 mod sandbox;
 mod support;

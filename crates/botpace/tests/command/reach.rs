@@ -29,7 +29,7 @@ async fn tour(gateway: &Daemon, sandbox: &Sandbox) {
 
 #[tokio::test]
 async fn through_a_socks5_proxy_from_the_config() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     let (proxy, asked) = relays::socks5_proxy(sandbox.address()).await;
     let config = format!("proxy = 'socks5://me:p%40ss@{proxy}'");
     tour(&Daemon::gateway(&format!("http://{HIDDEN}"), &config).await, &sandbox).await;
@@ -38,7 +38,7 @@ async fn through_a_socks5_proxy_from_the_config() {
 
 #[tokio::test]
 async fn through_an_http_proxy_that_tunnels_tls() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     let (terminator, authority) = relays::tls(HIDDEN, sandbox.address()).await;
     let (proxy, asked) = relays::http_proxy(terminator).await;
     let upstream = format!("https://{HIDDEN}");
@@ -58,7 +58,7 @@ async fn through_an_http_proxy_that_tunnels_tls() {
 
 #[tokio::test]
 async fn through_an_http_proxy_that_forwards_plain_requests() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     let (proxy, asked) = relays::http_proxy(sandbox.address()).await;
     let upstream = format!("http://{HIDDEN}");
     let gateway = Daemon::gateway_with(&upstream, "", |command, _| {
@@ -74,14 +74,14 @@ async fn through_an_http_proxy_that_forwards_plain_requests() {
 
 #[tokio::test]
 async fn through_a_mirror_with_a_path_prefix() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     let mirror = relays::mirror(sandbox.address()).await;
     tour(&Daemon::gateway(&format!("http://{mirror}/mirror/telegram/"), "").await, &sandbox).await;
 }
 
 #[tokio::test]
 async fn a_certificate_from_another_authority_is_not_trusted() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     let (address, _) = relays::tls("localhost", sandbox.address()).await;
     let (_, other_authority) = relays::tls("localhost", sandbox.address()).await;
     let upstream = format!("https://localhost:{}", address.port());
@@ -97,7 +97,7 @@ async fn a_certificate_from_another_authority_is_not_trusted() {
 
 #[tokio::test]
 async fn a_client_that_takes_the_gateway_for_a_proxy_is_told_about_the_base_url() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     let gateway = Daemon::gateway(&sandbox.url, "").await;
     for start in [format!("CONNECT {HIDDEN}:443"), format!("GET http://{HIDDEN}/bot{TOKEN}/getMe")]
     {

@@ -64,7 +64,7 @@ async fn an_album_gives_a_message_for_each_item_and_a_name_gives_its_id() {
 
 #[tokio::test]
 async fn updates_stay_until_they_are_confirmed() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::strict("").await;
     sandbox.add("updates", json!({ "chat_id": 7, "text": "/start now" })).await;
     sandbox.add("updates", json!({ "callback_query": { "id": "1" } })).await;
     let poll = async |offset| {
@@ -109,7 +109,7 @@ async fn faults_strike_the_calls_that_they_name() {
 
 #[tokio::test]
 async fn latency_applies_each_way_and_a_slow_fault_adds_to_it() {
-    let sandbox = Sandbox::start("--latency 200ms --jitter 5ms").await;
+    let sandbox = Sandbox::strict("--latency 200ms --jitter 5ms").await;
     sandbox.add("faults", json!({ "fault": "slow", "seconds": 1 })).await;
     let started = Instant::now();
     assert_eq!(

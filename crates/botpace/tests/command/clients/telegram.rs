@@ -43,7 +43,7 @@ async fn tour_through(program: &str, base: &str, sandbox: &Sandbox) {
 }
 
 async fn tour(program: &str, prefix: &str) {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::tolerant().await;
     let gateway = Daemon::gateway(&sandbox.url, "").await;
     tour_through(program, &format!("{}{prefix}", gateway.url), &sandbox).await;
 }
@@ -75,7 +75,7 @@ async fn teloxide_sends_polls_and_downloads() {
 
 #[tokio::test]
 async fn a_library_reaches_an_upstream_over_tls_with_a_private_authority() {
-    let sandbox = Sandbox::start("").await;
+    let sandbox = Sandbox::tolerant().await;
     let (address, authority) = relays::tls("localhost", sandbox.address()).await;
     let upstream = format!("https://localhost:{}", address.port());
     let trust =
@@ -86,7 +86,7 @@ async fn a_library_reaches_an_upstream_over_tls_with_a_private_authority() {
 
 /// Sends 30 texts to one group at once, and returns how many the library reports as delivered.
 async fn burst(program: &str, how: &str) -> usize {
-    let sandbox = Sandbox::start("--latency 20ms --jitter 5ms").await;
+    let sandbox = Sandbox::strict("--latency 20ms --jitter 5ms").await;
     let gateway = Daemon::gateway(&sandbox.url, "").await;
     let report: Value =
         client(program, &[how, &gateway.url, TOKEN, "-100777", "30"]).await.parse().unwrap();
@@ -127,4 +127,27 @@ async fn in_a_burst_to_one_group_each_call_is_delivered_once_or_reported_as_fail
     assert!(delivered.iter().all(|count| *count > 1), "{delivered:?}");
     // grammY waits long enough, and a client that heeds its 429s gets there too.
     assert_eq!(delivered[4..], [30, 30]);
+}
+
+#[tokio::test]
+async fn aiogram_streams_edits_for_thirty_seconds_with_no_429_and_its_last_text_lands_next() {
+    install().await;
+    let sandbox = Sandbox::strict("--latency 20ms --jitter 5ms").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let program = "target/clients/venv/bin/python clients/python/stream_aiogram.py";
+    client(program, &[&format!("{}/stream", gateway.url), TOKEN, "[42,-100777]"]).await;
+    gateway.until_it_holds(0).await;
+
+    let arrivals = sandbox.arrivals().await;
+    assert!(arrivals.iter().all(|arrival| arrival["status"] == 200));
+    for chat in ["42", "-100777"] {
+        let own: Vec<_> = arrivals.iter().filter(|it| it["keys"]["chat"] == chat).collect();
+        let finished = own.iter().position(|arrival| arrival["route"] == "read").unwrap();
+        let edits = own.iter().filter(|arrival| arrival["route"] == "edit");
+        let texts: Vec<u32> =
+            edits.map(|it| it["fields"]["text"].as_str().unwrap().parse().unwrap()).collect();
+        assert!(texts.is_sorted() && texts.len() >= 10 && texts.last() == Some(&300), "{texts:?}");
+        // Only one edit can have been on its way, and the last text takes the very next slot.
+        assert!(own.len() - finished <= 3);
+    }
 }

@@ -155,7 +155,11 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    pub(crate) async fn start(flags: &str) -> Self {
+    pub(crate) async fn tolerant() -> Self {
+        Self::with_file("--profile telegram", "").await
+    }
+
+    pub(crate) async fn strict(flags: &str) -> Self {
         Self::with_file(&format!("--profile telegram --strict {flags}"), "").await
     }
 

@@ -118,7 +118,9 @@ impl History {
                 let left = last_left[place].map(|left| left + ms(1_000));
                 let end = match message.ending {
                     Some(Ending::Unchanged(at)) => at,
-                    _ => left.or(replaced).unwrap_or(message.offered + message.hold.min(ms(300_000))),
+                    _ => {
+                        left.or(replaced).unwrap_or(message.offered + message.hold.min(ms(300_000)))
+                    }
                 };
                 if self.may_be_reply(message, end) || self.may_be_reply(message, message.offered) {
                     steps.extend([(message.offered, 1), (end, -1)]);
