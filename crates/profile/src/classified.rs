@@ -55,9 +55,9 @@ impl<'p> Classified<'p> {
         self.bot
     }
 
-    /// Whether making it twice does no harm.
-    pub fn is_safe(&self) -> bool {
-        self.safe
+    /// Whether making it twice does no more than making it once.
+    pub fn is_idempotent(&self) -> bool {
+        self.safe || self.route.sets_state
     }
 
     /// A short hash of its token.

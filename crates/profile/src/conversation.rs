@@ -44,7 +44,7 @@ impl Classified<'_> {
     /// What it edits, given its [`signature`](Self::signature), if a newer edit can replace it.
     pub fn edit(&self, signature: Key) -> Option<Edit> {
         let edits = self.route.edits.as_ref()?;
-        self.value(edits.per.first()?)?;
+        self.chat()?;
         Some(Edit {
             message: self.own_key(&edits.per),
             kind: self.own_key(&edits.kind),
@@ -61,7 +61,7 @@ impl Classified<'_> {
     pub fn moot(&self, why: Moot) -> Response<Bytes> {
         let edits = self.route.edits.as_ref();
         let cause = edits.and_then(|edits| match why {
-            Moot::Unchanged => edits.unchanged.as_deref(),
+            Moot::Unchanged | Moot::Undone => edits.unchanged.as_deref(),
             _ => edits.cancelled.as_deref(),
         });
         self.profile
@@ -71,12 +71,15 @@ impl Classified<'_> {
     /// The messages whose waiting edits it cancels. A key whose value is a list names several.
     pub(crate) fn cancels(&self) -> Vec<Key> {
         let keys = &self.route.cancels;
+        if keys.is_empty() || !self.has_all(self.route.order.get(..1).unwrap_or_default()) {
+            return Vec::new();
+        }
         let list = keys.iter().find_map(|key| {
             let text = self.value(key).filter(|value| value.starts_with('['))?;
             Some((key, serde_json::from_str::<Vec<Value>>(text).ok()?))
         });
         let Some((key, items)) = list else {
-            return keys.first().map(|_| self.own_key(keys)).into_iter().collect();
+            return vec![self.own_key(keys)];
         };
         let mut each = self.clone();
         let messages = items.iter().take(MOST_CANCELLED).filter_map(|item| {

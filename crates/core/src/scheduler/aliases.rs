@@ -16,6 +16,11 @@ impl Scheduler {
 
     pub(super) fn resolve_aliases(&self, call: &mut Call, now: Time) {
         call.keys_mut().for_each(|key| *key = self.aliases.resolve(*key, now));
+        // A message is the same under any of its chat's names.
+        let chat = call.chat.unwrap_or(call.bot);
+        for message in call.edit.iter_mut().map(|edit| &mut edit.message).chain(&mut call.cancels) {
+            *message = chat.child([message.to_bits().to_le_bytes()]);
+        }
     }
 
     pub(super) fn unite(&mut self, alias: Alias, now: Time) {

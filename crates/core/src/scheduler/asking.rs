@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::gates::Obstacle;
 use super::{SOON, Scheduler, State};
-use crate::{Answer, CallId, Cap, Cause, LeaseId, NotUntil, Refusal, Request, Time, Verdict};
+use crate::{Answer, CallId, Cap, Cause, Lane, LeaseId, NotUntil, Refusal, Request, Time, Verdict};
 
 /// How long the first answer may take. It doubles with each one missed.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -144,7 +144,11 @@ impl Scheduler {
         if !charge.is_some_and(|charge| self.is_surging(charge, 0, now)) {
             return later.until;
         }
-        self.gates.forgo_share(Obstacle::Limit(later.counter), entry.place.lane);
+        // Passing the turn on from the reply lane would only bring it straight back.
+        let is_raised = entry.place.lane == Lane::Reply;
+        let lane =
+            if is_raised { Lane::Reply } else { self.surges.lane_to_share(later.counter, now) };
+        self.gates.favour(Obstacle::Limit(later.counter), lane);
         later.until.min(self.surges.next_share(later.counter, now).max(now))
     }
 }

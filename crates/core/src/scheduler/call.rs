@@ -47,7 +47,7 @@ pub struct Call {
     pub chat: Option<Key>,
     /// What it edits, if a newer edit can take its place.
     pub edit: Option<Edit>,
-    /// The messages whose waiting edits it makes pointless.
+    /// The messages in its chat whose waiting edits it makes pointless.
     pub cancels: SmallVec<[Key; 1]>,
     /// Its caller has been told that it went. So it sits out any pause or failure within its hold,
     /// and still goes while the scheduler is closing.
@@ -107,7 +107,7 @@ impl Call {
 /// A change to a message, which sets all that an earlier one of its kind would have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edit {
-    /// What it changes.
+    /// What it changes, within its [chat](Call::chat).
     pub message: Key,
     /// Which part of that.
     pub kind: Key,
@@ -123,6 +123,8 @@ pub enum Moot {
     Replaced(CallId),
     /// The message says that already.
     Unchanged,
+    /// It changes the message back from an edit that it replaced, so neither need go.
+    Undone,
     /// A later call has made it pointless.
     Cancelled,
 }

@@ -95,14 +95,42 @@ impl Scheduler {
         let Some(entry) = self.calls.get(&old) else { return };
         let (order, turn, rests_until) = (entry.order, entry.place.turn, entry.rests_until);
         let pending = entry.call.edit.map_or(&[][..], |edit| self.edits.pending(edit.message));
+        let (line, content) = (entry.call.line, entry.call.edit.and_then(|edit| edit.content));
+        let undoes = entry.undoes;
         let is_next = pending.array_windows().any(|pair| *pair == [old, new]);
         self.drop_call(old, Moot::Replaced(new), now);
-        if let Some(entry) = self.calls.get_mut(&new).filter(|_| is_next) {
+        let Some(entry) = self.calls.get_mut(&new) else { return };
+        entry.undoes |= undoes || entry.call.edit.is_some_and(|edit| edit.content != content);
+        if is_next && entry.call.line == line {
             if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
                 line.reorder(new, entry.call.lane, entry.order, order);
             }
             (entry.order, entry.rests_until) = (order, rests_until);
             entry.inherited_turn = Some(turn).filter(|turn| *turn > 0);
+        }
+    }
+
+    /// An edit is leaving. An older one that it has overtaken, from a lower lane, would undo it.
+    pub(super) fn drop_overtaken(&mut self, id: CallId, now: Time) {
+        let Some(edit) = self.calls.get(&id).and_then(|entry| entry.call.edit) else { return };
+        for old in self.edits.pending(edit.message).to_vec().into_iter().filter(|old| *old < id) {
+            let waits = self.calls.get(&old).filter(|entry| !entry.is_in_flight());
+            if waits.is_some_and(|it| it.call.edit.is_some_and(|other| other.kind == edit.kind)) {
+                self.drop_call(old, Moot::Replaced(id), now);
+            }
+        }
+    }
+
+    /// A persistent edit that keeps failing goes on trying outside its chat's line, which would
+    /// otherwise wait for it all day.
+    pub(super) fn set_aside(&mut self, id: CallId, now: Time) {
+        if let Some(entry) = self.calls.get_mut(&id)
+            && entry.repeats > entry.call.retry.repeats
+            && let Some(key) = entry.call.line.take()
+            && let Some(line) = self.lines.get_mut(&key)
+        {
+            line.remove(id, entry.order, &entry.call, false);
+            self.take_turn(id, now);
         }
     }
 
@@ -123,15 +151,14 @@ impl Scheduler {
             && let Some(content) = entry.call.edit.and_then(|edit| edit.content)
             && self.edits.applied.get(&message, now).is_some_and(|it| it.content == Some(content))
         {
-            self.drop_call(id, Moot::Unchanged, now);
+            self.drop_call(id, if entry.undoes { Moot::Undone } else { Moot::Unchanged }, now);
         }
     }
 
     /// An edit never gives way to one that would give up sooner.
     fn may_replace(&self, old: CallId, new: &Call, deadline: Time) -> bool {
         self.calls.get(&old).is_some_and(|old| {
-            let kind = |call: &Call| (call.edit.map(|edit| edit.kind), call.lane, call.line);
-            kind(&old.call) == kind(new)
+            old.call.edit.map(|edit| edit.kind) == new.edit.map(|edit| edit.kind)
                 && old.deadline <= deadline
                 && (new.persistent || !old.call.persistent)
         })

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::gates::Obstacle;
 use super::{Scheduler, State};
 use crate::{
-    Action, Arrival, CallId, Cause, Freeze, LeaseId, Next, Outcome, Pause, Record, Request, Time,
+    Action, Arrival, CallId, Cause, Freeze, Lane, LeaseId, Next, Outcome, Pause, Record, Request,
+    Time,
 };
 
 /// Often enough that a lease survives one lost renewal.
@@ -39,6 +40,7 @@ impl Scheduler {
             Outcome::NotSent => self.release_lease(id, now),
             _ => self.settle_lease(id, &outcome, now),
         }
+        let failed = outcome == Outcome::Unknown;
         let goes_again_at = match outcome {
             Outcome::Answered | Outcome::Rejected => {
                 self.note_pass(id, now);
@@ -54,6 +56,9 @@ impl Scheduler {
             Outcome::NotSent => self.back_off(id, true, now),
         };
         let next = self.repeat_or_finish(id, goes_again_at, now);
+        if failed {
+            self.set_aside(id, now);
+        }
         edit.iter().for_each(|edit| self.skip_unchanged(edit.message, now));
         self.run(now);
         next
@@ -61,10 +66,11 @@ impl Scheduler {
 
     pub(super) fn depart(&mut self, id: CallId, lease: Option<LeaseId>, now: Time) {
         self.leave_gate(id, now);
+        self.drop_overtaken(id, now);
         let is_reply = self.calls.get(&id).is_some_and(|entry| self.is_reply(&entry.call, now));
         let Some(entry) = self.calls.get_mut(&id) else { return };
         for charge in entry.call.charges.iter().filter(|charge| charge.leeway.advisory) {
-            self.surges.departed(charge, is_reply, now);
+            self.surges.departed(charge, if is_reply { Lane::Reply } else { entry.call.lane }, now);
         }
         entry.state = State::InFlight { lease, written: None };
         if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {

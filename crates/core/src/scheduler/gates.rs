@@ -65,10 +65,10 @@ impl Gates {
         self.gates.get(&obstacle).map_or(0, |gate| gate.waiting[Lane::Reply.rank()].len())
     }
 
-    /// The lane is getting its share in another way, and must not hold up the higher ones.
-    pub(super) fn forgo_share(&mut self, obstacle: Obstacle, lane: Lane) {
+    /// Makes this lane go next, unless a reply is waiting.
+    pub(super) fn favour(&mut self, obstacle: Obstacle, lane: Lane) {
         if let Some(gate) = self.gates.get_mut(&obstacle) {
-            gate.shares.forgo(lane);
+            gate.shares.favour(if gate.lanes()[Lane::Reply.rank()] { Lane::Reply } else { lane });
         }
     }
 

@@ -16,6 +16,8 @@ const BINDS_FOR: Duration = Duration::from_secs(10 * 60);
 const CYCLE_REMEMBERED: Duration = Duration::from_secs(10 * 60);
 /// A shorter wait is what any busy second draws, and says nothing about the chat.
 const SLOW_MODE_FROM: Duration = Duration::from_secs(2);
+/// Waits are rounded up to whole seconds.
+const ROUNDING: Duration = Duration::from_secs(1);
 /// A bot that is refused at less than this share of a limit was refused for something else.
 const LEAST_SHARE: u32 = 10;
 
@@ -109,7 +111,9 @@ impl Scheduler {
             return;
         };
         let Some(charge) = call.charges.iter().find(|it| it.counter == counter) else { return };
-        let telling = tells_rate && !departure.took_leeway;
+        // A wait that outlasts the window points at another limit, unless this one was well used.
+        let fits = wait <= charge.rule.period() + ROUNDING || used * 2 >= charge.rule.count();
+        let telling = tells_rate && fits && !departure.took_leeway;
         if telling && self.lessons.retreat(charge, used.into(), now) {
             // Other calls that left on the failed raise are about to be refused too.
             let chats = [scope; SEVERAL].into();
@@ -150,15 +154,13 @@ impl Scheduler {
         (episode.chats.len() == SEVERAL).then_some(episode.accepted)
     }
 
-    /// Between a chat's two refusals lies all that it takes in that time.
+    /// Between a chat's two refusals lies all that it takes in that time, unless the bot was idle.
     fn learn_pace(&mut self, charge: &Charge, label: Label, wait: Duration, now: Time) {
         if self.lessons.retreat(charge, f64::INFINITY, now) {
             self.cycles.remove(&charge.counter);
         } else if wait >= SLOW_MODE_FROM && self.cycles.has_room(now) {
             let run = self.cycles.get(&charge.counter, now).and_then(|cycle| cycle.run);
-            if let Some((first, _, calls)) =
-                run.filter(|(_, last, _)| now <= *last + charge.rule.period())
-            {
+            if let Some((first, _, calls)) = run.filter(|(_, last, _)| now <= *last + wait * 2) {
                 let periods = (now + wait).since(first).div_duration_f64(charge.rule.period());
                 self.lessons.lower(charge, f64::from(calls) / periods, label, now);
             }

@@ -106,6 +106,8 @@ struct Entry {
     place: Place,
     /// The place at the gates of an edit that it has replaced.
     inherited_turn: Option<u64>,
+    /// It has replaced an edit that said something else.
+    undoes: bool,
     departure: Departure,
     /// The gate at which it waits, or that let it through.
     gate: Option<Obstacle>,
@@ -227,6 +229,7 @@ impl Scheduler {
             deadline,
             order: id,
             inherited_turn: None,
+            undoes: false,
             departure: Departure::default(),
             place: Place { lane: call.lane, turn: 0, call: id },
             gate: None,

@@ -20,13 +20,15 @@ impl Shares {
     }
 
     pub(super) fn served(&mut self, lane: Lane, waiting: Waiting) {
-        self.forgo(lane);
+        self.passed_over[lane.rank()] = 0;
         for (passed_over, waits) in self.passed_over.iter_mut().zip(waiting).skip(lane.rank() + 1) {
             *passed_over = if waits { passed_over.saturating_add(1) } else { 0 };
         }
     }
 
-    pub(super) fn forgo(&mut self, lane: Lane) {
-        self.passed_over[lane.rank()] = 0;
+    /// Makes this lane go next, whatever the others are owed.
+    pub(super) fn favour(&mut self, lane: Lane) {
+        self.passed_over = [0; Lane::COUNT];
+        self.passed_over[lane.rank()] = PASSED_OVER_AT_MOST;
     }
 }

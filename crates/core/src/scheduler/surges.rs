@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::shares::PASSED_OVER_AT_MOST;
 use crate::table::{Expires, Table};
-use crate::{Charge, Counter, Time};
+use crate::{Charge, Counter, Lane, Time};
 
 /// The recent replies on each advisory counter.
 #[derive(Debug)]
@@ -18,6 +18,7 @@ struct Flow {
     replies_until: VecDeque<Time>,
     /// Lower lanes find the window full during a surge, so their share goes by the clock.
     next_share: Time,
+    last_share: Lane,
 }
 
 impl Expires for Flow {
@@ -46,15 +47,22 @@ impl Surges {
         self.by_counter.get(&counter, now).map_or(now, |flow| flow.next_share)
     }
 
-    pub(super) fn departed(&mut self, charge: &Charge, is_reply: bool, now: Time) {
+    /// The two lower lanes take turns at the share.
+    pub(super) fn lane_to_share(&self, counter: Counter, now: Time) -> Lane {
+        let last = self.by_counter.get(&counter, now).map(|flow| flow.last_share);
+        if last == Some(Lane::Normal) { Lane::Bulk } else { Lane::Normal }
+    }
+
+    pub(super) fn departed(&mut self, charge: &Charge, lane: Lane, now: Time) {
         let Charge { counter, rule, .. } = *charge;
-        if is_reply
+        if lane == Lane::Reply
             && (self.by_counter.get_mut(&counter).is_some() || self.by_counter.has_room(now))
         {
             let replies = &mut self.by_counter.get_or_insert(counter, Flow::default).replies_until;
             replies.drain(..replies.len().saturating_sub(rule.count() as usize));
             replies.push_back(now + rule.period());
         } else if let Some(flow) = self.by_counter.get_mut(&counter) {
+            flow.last_share = lane;
             flow.next_share = now + rule.time_for(u32::from(PASSED_OVER_AT_MOST) + 1);
         }
     }

@@ -25,6 +25,7 @@ pub(crate) struct RouteSpec {
     pub(crate) spread: Vec<String>,
     pub(crate) never_queued: bool,
     pub(crate) safe: bool,
+    pub(crate) sets_state: bool,
     pub(crate) streams: bool,
     pub(crate) refusal: Option<String>,
     pub(crate) failure: Option<String>,
@@ -43,6 +44,7 @@ pub(crate) struct HearsSpec {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EditsSpec {
+    #[serde(default)]
     pub(crate) per: Vec<String>,
     #[serde(default)]
     pub(crate) kind: Vec<String>,

@@ -131,12 +131,15 @@ impl Exchange<'_> {
         }
     }
 
-    fn acknowledge(&mut self) {
+    /// Tells whether the call has been acknowledged.
+    pub(super) fn acknowledge(&mut self) -> bool {
         if self.audience.has_caller()
+            && self.intake.is_acknowledged_early()
             && let Some(acknowledgement) = self.intake.acknowledgement()
         {
             self.audience.is_acknowledged = self.audience.answer(acknowledgement);
         }
+        self.audience.is_acknowledged
     }
 
     async fn attempt(
@@ -200,7 +203,12 @@ impl Exchange<'_> {
     }
 
     fn moot(&self, why: Moot) -> Response<Relay> {
-        self.dropped_as_stale().unwrap_or_else(|| own::merged(self.intake.call.moot(why)))
+        let success = if why == Moot::Undone {
+            self.intake.acknowledgement()
+        } else {
+            self.dropped_as_stale()
+        };
+        success.unwrap_or_else(|| own::merged(self.intake.call.moot(why)))
     }
 
     /// Nobody misses a typing indicator, so a bot is not made to handle an error for one.

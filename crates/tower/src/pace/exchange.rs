@@ -76,7 +76,7 @@ impl Exchange<'_> {
         let key = self.idempotency_key();
         let name = key.or(self.is_known_by_signature().then_some(*signature))?;
         setup.pacer.with_echoes(name, |echoes, now| {
-            let original = echoes.claim(name, options.at_least_once, now);
+            let original = echoes.claim(name, options.at_least_once.then_some(*signature), now);
             if original.is_none() && key.is_some() {
                 echoes.add(name, self.audience.share.clone(), Kind::Keyed(*signature));
             }
@@ -91,6 +91,9 @@ impl Exchange<'_> {
             let cause = "this Idempotency-Key was used for another call";
             let response = setup.profile.error(StatusCode::UNPROCESSABLE_ENTITY, cause);
             self.audience.answer(own::refused(response));
+            return true;
+        }
+        if matches!(share.news(), News::Pending) && self.acknowledge() {
             return true;
         }
         let answer = tokio::select! {
@@ -168,10 +171,13 @@ impl Exchange<'_> {
         setup.pacer.with_echoes(signature, |echoes, _| echoes.add(signature, share, kind));
     }
 
-    /// A read or an edit does no harm twice, and an old answer to it would be wrong.
+    /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong.
     fn is_known_by_signature(&self) -> bool {
         let Intake { call, edit, .. } = &self.intake;
-        !call.is_safe() && !call.streams() && edit.is_none() && self.idempotency_key().is_none()
+        !call.is_idempotent()
+            && !call.streams()
+            && edit.is_none()
+            && self.idempotency_key().is_none()
     }
 
     fn idempotency_key(&self) -> Option<Key> {

@@ -79,9 +79,9 @@ impl<'a> Intake<'a> {
         call
     }
 
-    /// The success that it would get, if it is to be acknowledged early.
+    /// The success that it would get, if the platform's dialect is known.
     pub(super) fn acknowledgement(&self) -> Option<Response<Relay>> {
-        let dialect = self.setup.dialect.filter(|_| self.is_acknowledged_early())?;
+        let dialect = self.setup.dialect?;
         let (fields, now) = (self.all_fields().unwrap_or_default(), self.setup.pacer.now());
         Some(own::merged(dialect.acknowledge(&self.call, &fields, now)))
     }

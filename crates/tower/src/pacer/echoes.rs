@@ -78,11 +78,20 @@ impl Echoes {
         self.by_name.entry(name).or_default().push(Echo { share, kind });
     }
 
-    /// A caller that accepts duplicates is not given an unknown outcome.
-    pub(crate) fn claim(&mut self, name: Key, resolves_doubt: bool, now: Time) -> Option<Original> {
+    /// A caller that accepts duplicates gives its signature, and gets no unknown outcome for that.
+    pub(crate) fn claim(
+        &mut self,
+        name: Key,
+        insisting: Option<Key>,
+        now: Time,
+    ) -> Option<Original> {
         let echoes = self.by_name.get_mut(&name)?;
         echoes.retain(|echo| echo.is_live(now));
-        let place = echoes.iter().position(|echo| !(resolves_doubt && echo.is_in_doubt()))?;
+        let is_passed_over = |echo: &Echo| match (insisting, echo.kind) {
+            (Some(signature), Kind::Keyed(original)) if signature != original => false,
+            _ => insisting.is_some() && echo.is_in_doubt(),
+        };
+        let place = echoes.iter().position(|echo| !is_passed_over(echo))?;
         let Echo { share, kind } = echoes.get_mut(place)?;
         let original = Original { follower: share.follow(), share: share.clone(), kind: *kind };
         match kind {

@@ -88,7 +88,11 @@ impl World {
             blocked_until: [Time::EPOCH; 2],
         };
         world.plan();
-        while world.step() {
+        for steps in 0.. {
+            if !world.step() {
+                break;
+            }
+            assert!(steps < 1_000_000, "seed {seed} spins");
             assert!(world.now < at(SPAN_MS + 900_000), "seed {seed} never comes to rest");
         }
         assert_eq!(
@@ -189,7 +193,8 @@ impl World {
                     self.end(self.process.as_ref().unwrap().messages[&call], Ending::Refused);
                 }
                 Action::Drop { call, why } => {
-                    let unchanged = (why == Moot::Unchanged).then_some(Ending::Unchanged(self.now));
+                    let unchanged = matches!(why, Moot::Unchanged | Moot::Undone)
+                        .then_some(Ending::Unchanged(self.now));
                     let message = self.process.as_ref().unwrap().messages[&call];
                     self.end(message, unchanged.unwrap_or(Ending::Replaced));
                 }

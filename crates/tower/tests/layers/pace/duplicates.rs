@@ -172,3 +172,12 @@ async fn a_client_that_retries_on_timeouts_and_429s_gets_thirty_texts_to_a_group
     texts.sort_unstable();
     assert_eq!(texts, (0..30).collect::<Vec<_>>());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_ban_after_an_unban_is_not_taken_for_a_second_try() {
+    let rig = Rig::new();
+    let moderate = |method| rig.call(method, json!({ "chat_id": -7, "user_id": 1, "takes": 2 }));
+    within(1.0, moderate("banChatMember")).await;
+    all([moderate("unbanChatMember"), moderate("banChatMember")]).await;
+    assert_eq!(rig.times().len(), 3);
+}

@@ -162,3 +162,16 @@ async fn retry_only_mode_paces_nothing_and_still_keeps_order_and_pauses() {
     let heard = all((0..30).map(|n| rig.text(-7, n))).await;
     assert!(heard[19].at < 1.0 && heard[20].at > 5.8 && heard.is_sorted_by(|a, b| a.at < b.at));
 }
+
+#[tokio::test(start_paused = true)]
+async fn both_lower_lanes_move_during_a_surge_of_replies() {
+    let rig = Rig::new();
+    let _waiting = [
+        broadcast(&rig, Lane::Bulk, 10_000..10_200),
+        broadcast(&rig, Lane::Normal, 20_000..20_200),
+    ];
+    reply_at_200_a_second(&rig, 1..2_001).await;
+    for lane in [Lane::Normal, Lane::Bulk] {
+        assert!(times_of(&rig, lane).iter().filter(|at| **at > 2.0).count() >= 10, "{lane:?}");
+    }
+}

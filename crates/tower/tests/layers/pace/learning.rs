@@ -106,3 +106,25 @@ async fn a_slow_mode_group_gets_its_own_pace() {
     let started = rig.now();
     assert!(all((0..3).map(|n| rig.text(-8, n))).await[2].at < started + 2.5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn slow_mode_in_several_groups_does_not_slow_the_bot() {
+    let rig = Rig::scripted(|it, _| {
+        if it.body["chat_id"].as_i64() < Some(0) && it.at < 8.0 { flood(8) } else { accept() }
+    });
+    all([1, 2, 3, 4, -1, -2, -3].map(|chat| rig.text(chat, "hi"))).await;
+    let started = rig.now();
+    broadcast(&rig, 150).await;
+    assert!(rig.now() < started + 5.5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_groups_idle_time_is_not_taken_for_its_pace() {
+    let rig = Rig::scripted(
+        |_, earlier| if [0, 2].contains(&earlier.len()) { flood(2) } else { accept() },
+    );
+    rig.text(-7, "a").await.unwrap();
+    sleep(seconds(30.0)).await;
+    rig.text(-7, "b").await.unwrap();
+    assert_eq!(findings(&rig, "group"), []);
+}

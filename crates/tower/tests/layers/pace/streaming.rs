@@ -228,3 +228,56 @@ async fn rejected_markup_is_resent_as_plain_text_only_by_choice_and_never_over_a
         assert_eq!(rig.texts(), expected);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_acknowledged_edit_that_keeps_failing_does_not_block_its_chat() {
+    let rig = Rig::scripted(|arrival, _| {
+        if arrival.method == "editMessageText" && arrival.at < 200.0 {
+            answer(500, json!({}))
+        } else {
+            accept()
+        }
+    });
+    streamed(&rig, body(7, "edit")).await.unwrap();
+    assert!(rig.text(7, "first").await.unwrap().at < 8.0);
+    sleep(seconds(100.0)).await;
+    let started = rig.now();
+    assert!(rig.text(7, "second").await.unwrap().at < started + 1.1);
+    rig.pacer.close().await;
+    assert!(rig.arrivals().pop().is_some_and(|it| it.accepted && it.body["text"] == "edit"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn changing_a_message_back_before_the_change_has_gone_is_a_success() {
+    let rig = Rig::new();
+    edit(&rig, 7, "a").await.unwrap();
+    let heard = all([edit(&rig, 7, "b"), edit(&rig, 7, "a")]).await;
+    assert!(heard.iter().all(|heard| heard.body["result"]["text"] == "a"));
+    assert_eq!(rig.texts(), ["a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_is_the_same_under_both_names_of_its_chat() {
+    let rig = Rig::scripted(|_, _| answer(200, json!({ "result": { "chat": { "id": -7 } } })));
+    rig.text("@news", "hi").await.unwrap();
+    for (chat, text) in [(json!(-7), "a"), (json!("@news"), "b"), (json!(-7), "a")] {
+        rig.call("editMessageText", json!({ "chat_id": chat, "message_id": 5, "text": text }))
+            .await
+            .unwrap();
+    }
+    assert_eq!(rig.texts(), ["hi", "a", "b", "a"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_older_text_never_lands_over_a_newer_one_from_a_higher_lane() {
+    for stream in [true, false] {
+        let rig = Rig::new();
+        all([streamed(&rig, body(7, "a")), streamed(&rig, body(7, "partial"))]).await;
+        let last = rig.call_with("editMessageText", body(7, "final"), |options| {
+            (options.lane, options.stream) = (botpace_core::Lane::Reply, stream);
+        });
+        last.await.unwrap();
+        sleep(seconds(10.0)).await;
+        assert_eq!(rig.texts(), ["a", "final"]);
+    }
+}
