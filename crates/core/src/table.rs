@@ -56,6 +56,11 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
         self.entries.len() < self.cap
     }
 
+    /// Whether this key has a live value already, or would fit.
+    pub(crate) fn has_room_for(&mut self, key: &K, now: Time) -> bool {
+        self.get(key, now).is_some() || self.has_room(now)
+    }
+
     pub(crate) fn get(&self, key: &K, now: Time) -> Option<&V> {
         self.entries.get(key).filter(|value| !value.is_over(now))
     }

@@ -54,5 +54,6 @@ pub use document::{Document, Layer, Mistake, no_such};
 pub use imitation::{Imitation, Turn, Visit};
 pub use outcome::text_of;
 pub use profile::Profile;
+pub use reply::whole_seconds;
 pub use span::Span;
 pub use unreadable::Unreadable;

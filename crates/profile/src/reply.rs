@@ -104,8 +104,8 @@ impl Classified<'_> {
     }
 }
 
-/// Rounded up, so that whoever waits that long has waited enough.
-pub(crate) fn whole_seconds(span: Duration) -> u64 {
+/// A wait in seconds, rounded up so that whoever waits that long has waited enough.
+pub fn whole_seconds(span: Duration) -> u64 {
     span.as_secs().saturating_add((span.subsec_nanos() > 0).into())
 }
 

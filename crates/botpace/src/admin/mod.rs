@@ -78,7 +78,7 @@ async fn lift_freezes(
 }
 
 fn seconds_until(time: Time, now: Time) -> u64 {
-    time.since(now).as_secs_f64().ceil() as u64
+    botpace_profile::whole_seconds(time.since(now))
 }
 
 fn failure(status: StatusCode, cause: &str) -> Response {

@@ -30,16 +30,16 @@ impl Penalties {
         label: impl FnOnce() -> Label,
         now: Time,
     ) -> Option<Penalty> {
-        let known = self.by_counter.get(counter, now).map(|known| (known.step, known.until));
-        if known.is_none() && !self.by_counter.has_room(now) {
+        if !self.by_counter.has_room_for(counter, now) {
             return None;
         }
-        let served_until = known.map_or(now, |(_, until)| until);
+        let known = self.by_counter.get(counter, now);
+        let served_until = known.map_or(now, |known| known.until);
         let (step, pause) = match sanction {
             Sanction::Block(_) if served_until > now => return None,
             Sanction::Block(pause) => (0, *pause),
             Sanction::Ladder(pauses) => {
-                let next = known.map_or(0, |(step, _)| step.saturating_add(1));
+                let next = known.map_or(0, |known| known.step.saturating_add(1));
                 (next, *pauses.get(usize::from(next)).or(pauses.last())?)
             }
         };
@@ -47,7 +47,7 @@ impl Penalties {
         // By then the counter is empty, so the next call would pass and reset the ladder.
         let kept_until = until + rule.time_for(rule.capacity());
         // An attempt under another of the chat's names does not rename its penalty.
-        let label = self.by_counter.get(counter, now).map_or_else(label, |it| it.label.clone());
+        let label = known.map_or_else(label, |known| known.label.clone());
         let penalty = Penalty { counter: *counter, step, until, kept_until, label };
         self.add(penalty.clone());
         Some(penalty)

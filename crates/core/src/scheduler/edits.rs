@@ -62,7 +62,7 @@ impl Edits {
             Outcome::Unknown => None,
             _ => self.applied.get(&edit.message, now).and_then(|known| known.content),
         };
-        if self.is_stream(edit, now) || self.applied.has_room(now) {
+        if self.applied.has_room_for(&edit.message, now) {
             self.applied.insert(edit.message, Applied { content, until: now + REMEMBERED });
         }
     }

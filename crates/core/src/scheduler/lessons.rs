@@ -161,7 +161,7 @@ impl Lessons {
     }
 
     fn keep(&mut self, topic: Topic, lesson: Lesson, probe: Option<Probe>, now: Time) {
-        if self.has(topic, now) || self.by_topic.has_room(now) {
+        if self.by_topic.has_room_for(&topic, now) {
             self.by_topic.insert(topic, (lesson, probe));
         }
     }

@@ -13,7 +13,7 @@ const CONVERSATION: Duration = Duration::from_secs(60);
 impl Scheduler {
     /// A chat has written to its bot. Its normal queue, as a whole, is raised for a minute.
     pub fn handle_heard(&mut self, chat: Key, now: Time) {
-        if self.talking_until.get(&chat, now).is_some() || self.talking_until.has_room(now) {
+        if self.talking_until.has_room_for(&chat, now) {
             self.talking_until.insert(chat, now + CONVERSATION);
             self.stirred.push_back(chat);
             self.run(now);

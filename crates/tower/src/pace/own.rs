@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::Cause;
-use botpace_profile::Profile;
+use botpace_profile::{Profile, whole_seconds};
 use bytes::Bytes;
 use http::header::RETRY_AFTER;
 use http::{HeaderName, HeaderValue, Response, StatusCode};
@@ -61,7 +61,7 @@ pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay
 
 /// A refusal that names its wait, also where the platform's own would leave the caller guessing.
 pub(super) fn told_to_wait(mut response: Response<Bytes>, wait: Duration) -> Response<Relay> {
-    let seconds = wait.as_secs_f64().ceil().max(1.0) as u64;
+    let seconds = whole_seconds(wait).max(1);
     response.headers_mut().entry(RETRY_AFTER).or_insert(seconds.into());
     refused(response)
 }
