@@ -10,6 +10,7 @@ use crate::format::{
     Cost, KeySpec, LimitSpec, Meaning, Named, RouteSpec, Source, Spec, Template, VERSION,
     WaitSource, When,
 };
+use crate::posting::CALL_BLANKS;
 use crate::reply::BLANKS;
 
 /// A window keeps eight bytes for each unit that it counts.
@@ -72,7 +73,38 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     for (name, client) in &spec.clients {
         check_when(spec, &["clients", name], &client.when)?;
     }
-    Ok(())
+    check_outbox(spec)
+}
+
+fn check_outbox(spec: &Spec) -> Checked {
+    let outbox = &spec.outbox;
+    let public = spec.keys.iter().filter(|(_, key)| !key.secret).map(|(name, _)| name.as_str());
+    let blanks: Vec<_> = public.chain(["now"]).collect();
+    for (name, queue) in &outbox.queue {
+        refer(&spec.routes, "route", &["outbox", "queue", name, "routes"], &queue.routes)?;
+        check_when(spec, &["outbox", "queue", name], &queue.when)?;
+        for (key, template) in queue.reply.iter().flat_map(|reply| reply.templates()) {
+            check_blanks(&["outbox", "queue", name, "reply", key], template, &blanks)?;
+        }
+    }
+    for (name, address) in &outbox.addresses {
+        let at = |key| ["outbox", "addresses", name, key];
+        let pattern = &address.pattern.0;
+        require(pattern.is_match(&address.example), &at("example"), "it does not fit `pattern`")?;
+        let blanks: Vec<_> = pattern.capture_names().flatten().chain(CALL_BLANKS).collect();
+        for (key, call) in address.calls() {
+            call.templates().try_for_each(|template| check_blanks(&at(key), template, &blanks))?;
+        }
+    }
+    for template in outbox.headers.values() {
+        check_blanks(&["outbox", "headers"], template, &CALL_BLANKS)?;
+    }
+    if let Some(name) = outbox.bad_header() {
+        return Err(Flaw::new(&["outbox", "headers"], format!("`{name}` is no header name")));
+    }
+    let has_price = outbox.paid.as_ref().is_none_or(|paid| paid.price > 0.0);
+    require(has_price, &["outbox", "paid", "price"], "a price is above 0")?;
+    refer(&outbox.parse_modes, "parse mode", &["outbox", "parse_mode"], &outbox.parse_mode)
 }
 
 fn check_bot(spec: &Spec, path: &[&str], keys: &[String]) -> Checked {

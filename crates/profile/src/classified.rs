@@ -99,7 +99,11 @@ impl<'p> Classified<'p> {
 
     /// The objection to a file that is larger than the platform's public servers take.
     pub fn oversized_file(&self, fields: &Fields) -> Option<String> {
-        let size = fields.files().iter().map(|file| file.size).max()?;
+        self.oversized(fields.files().iter().map(|file| file.size).max()?)
+    }
+
+    /// The same, for a file of this many bytes.
+    pub fn oversized(&self, size: u64) -> Option<String> {
         let limit = self.profile.spec.files.values().find(|file| self.values.meet(&file.when))?;
         let largest = limit.largest;
         (size > largest.as_u64())

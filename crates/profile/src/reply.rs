@@ -109,7 +109,7 @@ pub fn whole_seconds(span: Duration) -> u64 {
     span.as_secs().saturating_add((span.subsec_nanos() > 0).into())
 }
 
-fn timestamp(time: Time) -> String {
+pub(crate) fn timestamp(time: Time) -> String {
     let since_epoch = Duration::from_secs(whole_seconds(time.since(Time::EPOCH)));
     humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_epoch).to_string()
 }

@@ -38,7 +38,10 @@ pub use caps::Caps;
 pub use clock::Clock;
 pub use guard::{Guard, GuardLayer, Tally, Warden};
 pub use journal::{Journal, Saved};
-pub use pace::{Options, Origin, Pace, PaceLayer, Undelivered, refused};
+pub use pace::{
+    Courier, Delivered, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit, Undelivered,
+    refused,
+};
 pub use pacer::Pacer;
 pub use relay::Relay;
 pub use spool::Replay;

@@ -64,6 +64,10 @@ impl Freezes {
             .max_by_key(|frozen| frozen.resume)
     }
 
+    pub(super) fn has(&self, scope: Scope, now: Time) -> bool {
+        self.by_scope.get(&scope, now).is_some()
+    }
+
     pub(super) fn lift(&mut self, scope: Scope) -> Option<Frozen> {
         self.by_scope.remove(&scope)
     }

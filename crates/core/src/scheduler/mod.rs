@@ -302,6 +302,11 @@ impl Scheduler {
             .filter(move |freeze| freeze.until > now)
     }
 
+    /// Whether this scope is frozen, by an announcement or on a guess.
+    pub fn is_frozen(&self, scope: Scope, now: Time) -> bool {
+        self.freezes.has(scope, now) || self.guesses.covering(&[scope], now).is_some()
+    }
+
     /// Ends a freeze early, on an operator's word.
     pub fn lift(&mut self, scope: Scope, now: Time) {
         if self.freezes.lift(scope).is_some() {

@@ -1,10 +1,12 @@
 use botpace_core::Time;
-use botpace_profile::{Classified, Dialect, Fields};
+use botpace_profile::{Classified, Dialect, Fields, Medium, Post, Upload};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Map, Value, json};
 
 use super::chats::SUPERGROUPS;
+use super::files::Files;
+use super::{MEDIA, media};
 use crate::parts::json_response;
 
 const MARKUP: [&str; 3] = ["parse_mode", "entities", "caption_entities"];
@@ -15,31 +17,13 @@ pub(super) struct BotApi;
 impl Dialect for BotApi {
     /// Typed libraries insist on a `Message` from an edit in a chat.
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes> {
-        let number = |key| call.value(key)?.parse::<i64>().ok();
-        let result =
-            number("message_id").filter(|_| call.stale_after().is_none()).map(|message_id| {
-                let id = number("chat").unwrap_or(SUPERGROUPS);
-                let kind = match id {
-                    0.. => "private",
-                    ..=SUPERGROUPS => "supergroup",
-                    _ => "group",
-                };
-                let date = now.since(Time::EPOCH).as_secs();
-                let mut message = json!({
-                    "message_id": message_id, "date": date, "edit_date": date,
-                    "chat": { "id": id, "type": kind },
-                });
-                for (name, text) in
-                    fields.iter().filter(|(name, _)| matches!(*name, "text" | "caption"))
-                {
-                    message[name] = text.into();
-                }
-                message
-            });
-        json_response(
-            StatusCode::OK,
-            json!({ "ok": true, "result": result.unwrap_or(true.into()) }),
-        )
+        let message_id = call.value("message_id").and_then(|id| id.parse().ok());
+        let result = message_id.filter(|_| call.stale_after().is_none()).map(|message_id| {
+            let mut message = message(message_id, call, fields, now);
+            message["edit_date"] = message["date"].clone();
+            message
+        });
+        success(result.unwrap_or(true.into()))
     }
 
     fn without_markup(&self, fields: &Fields, rejection: &str) -> Option<Bytes> {
@@ -50,4 +34,57 @@ impl Dialect for BotApi {
         (has_markup && is_to_blame && fields.files().is_empty())
             .then(|| Value::from(body).to_string().into())
     }
+
+    fn queued(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Option<Response<Bytes>> {
+        let mut message = message(0, call, fields, now);
+        // Some libraries reach into the medium that they sent without looking whether it is there.
+        let sent = call.value("method")?.strip_prefix("send");
+        if let Some(kind) = MEDIA.into_iter().find(|kind| Some(&*kind.replace('_', "")) == sent) {
+            let file = Files::default().describe("");
+            message[kind] = if kind == "photo" { json!([file]) } else { file };
+        }
+        let count = |key| call.value(key).and_then(|it| it.parse().ok()).unwrap_or(1);
+        Some(success(match call.route() {
+            "album" | "paid_album" => vec![message; count("album_items")].into(),
+            "batch" => vec![json!({ "message_id": 0 }); count("batch_items")].into(),
+            _ => message,
+        }))
+    }
+
+    fn illustrate(&self, text: &Post, media: &[Medium]) -> Option<Vec<Post>> {
+        media::illustrate(text, media)
+    }
+
+    fn recaption(&self, edit: Post) -> Post {
+        media::recaption(&edit)
+    }
+
+    fn album(&self, posts: &[Post]) -> Option<(Post, usize)> {
+        media::album(posts)
+    }
+
+    fn file_id(&self, post: &Post, upload: &Upload, response: &Value) -> Option<String> {
+        media::file_id(post, upload, response)
+    }
+}
+
+/// The least of a `Message` that typed libraries take.
+fn message(message_id: i64, call: &Classified<'_>, fields: &Fields, now: Time) -> Value {
+    let id = call.value("chat").and_then(|id| id.parse().ok()).unwrap_or(SUPERGROUPS);
+    let kind = match id {
+        0.. => "private",
+        ..=SUPERGROUPS => "supergroup",
+        _ => "group",
+    };
+    let date = now.since(Time::EPOCH).as_secs();
+    let mut message =
+        json!({ "message_id": message_id, "date": date, "chat": { "id": id, "type": kind } });
+    for (name, text) in fields.iter().filter(|(name, _)| matches!(*name, "text" | "caption")) {
+        message[name] = text.into();
+    }
+    message
+}
+
+fn success(result: Value) -> Response<Bytes> {
+    json_response(StatusCode::OK, json!({ "ok": true, "result": result }))
 }

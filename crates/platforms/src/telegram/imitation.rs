@@ -11,15 +11,12 @@ use serde_json::{Value, json};
 use super::chats::Chats;
 use super::files::Files;
 use super::updates::Updates;
-use super::{Failure, bad_request};
+use super::{Failure, LARGEST_ALBUM, MEDIA, bad_request};
 use crate::parts::{json_response, number, typed};
 
 const LONGEST_POLL_SECONDS: u64 = 50;
 const LONGEST_TEXT: usize = 4096;
-const LARGEST_ALBUM: usize = 10;
 const LARGEST_BATCH: usize = 100;
-const MEDIA: [&str; 8] =
-    ["photo", "document", "audio", "video", "animation", "voice", "video_note", "sticker"];
 
 #[derive(Debug, Default)]
 pub(super) struct Telegram {

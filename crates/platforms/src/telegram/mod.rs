@@ -4,6 +4,7 @@ mod chats;
 mod dialect;
 mod files;
 mod imitation;
+mod media;
 mod updates;
 
 use crate::Platform;
@@ -14,6 +15,10 @@ pub(crate) const PLATFORM: Platform = Platform {
     dialect: Some(&dialect::BotApi),
     imitate: || Box::new(imitation::Telegram::default()),
 };
+
+const LARGEST_ALBUM: usize = 10;
+const MEDIA: [&str; 8] =
+    ["photo", "document", "audio", "video", "animation", "voice", "video_note", "sticker"];
 
 /// An error as Telegram words it: a status and a description.
 type Failure = (http::StatusCode, String);

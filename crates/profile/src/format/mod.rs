@@ -3,6 +3,7 @@
 mod condition;
 mod key;
 mod limit;
+mod outbox;
 mod path;
 mod pattern;
 mod reply;
@@ -19,9 +20,11 @@ use serde::Deserialize;
 pub(crate) use self::condition::{Condition, When};
 pub(crate) use self::key::{KeySpec, Source};
 pub(crate) use self::limit::{Announced, LimitSpec};
+pub use self::outbox::ParseMode;
+pub(crate) use self::outbox::{AddressSpec, OutboxSpec, QueueSpec};
 pub(crate) use self::path::{Endpoint, Params, Path};
 pub(crate) use self::pattern::Pattern;
-pub(crate) use self::reply::ReplySpec;
+pub(crate) use self::reply::{ReplySpec, escape};
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
 pub(crate) use self::route::{Cost, RouteSpec};
 pub(crate) use self::template::Template;
@@ -76,6 +79,8 @@ pub(crate) struct Spec {
     pub(crate) files: Named<FileSpec>,
     #[serde(default)]
     pub(crate) clients: Named<ClientSpec>,
+    #[serde(default)]
+    pub(crate) outbox: OutboxSpec,
 }
 
 #[derive(Debug, Default, Deserialize)]

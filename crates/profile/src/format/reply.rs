@@ -58,7 +58,7 @@ impl ReplySpec {
 }
 
 /// A value can quote the caller, and must stay text in the body around it.
-fn escape(value: &str, content_type: &str) -> String {
+pub(crate) fn escape(value: &str, content_type: &str) -> String {
     if content_type.contains("json") {
         let quoted = serde_json::Value::from(value).to_string();
         quoted[1..quoted.len() - 1].to_owned()

@@ -1,19 +1,18 @@
 //! A call waits its turn and is sent, as often as the scheduler says.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use botpace_core::{Cause, Moot, Next, Outcome, Refusal};
-use bytes::Bytes;
-use http::{Request, Response};
+use http::Response;
 use tokio::time::Instant;
 
+use super::attempt::Attempt;
 use super::client::Client;
 use super::exchange::Exchange;
 use super::intake::Intake;
 use super::{PaceLayer, Undelivered, own};
-use crate::pacer::{Effect, Follower, Report, Ticket, Turn};
-use crate::{Relay, Replay};
+use crate::Relay;
+use crate::pacer::{Effect, Follower, Ticket, Turn};
 
 /// How a call leaves the scheduler.
 pub(super) enum End {
@@ -21,14 +20,6 @@ pub(super) enum End {
     /// A newer edit goes instead. This one's hold ends at that moment.
     Replaced(Follower, Instant),
     Abandoned,
-}
-
-/// What one attempt brought back.
-struct Attempt {
-    report: Report,
-    /// As much of the response's body as was read.
-    seen: Bytes,
-    result: Result<Response<Relay>, Undelivered>,
 }
 
 impl Exchange<'_> {
@@ -60,11 +51,12 @@ impl Exchange<'_> {
                 }
             };
             let waited = self.accepted.elapsed();
-            let Attempt { mut report, seen, result } = match self.attempt(client, &ticket).await {
+            let attempt = match self.attempt(client, &ticket).await {
                 Ok(attempt) => attempt,
                 Err(end) => return *end,
             };
-            self.log(&report.outcome, result.as_ref().err(), waited);
+            attempt.log(profile.name(), &self.intake.call, waited);
+            let Attempt { mut report, seen, result } = attempt;
             if self.audience.is_acknowledged && report.outcome == Outcome::Rejected {
                 let headers = result.as_ref().map(Response::headers).ok();
                 let rejection = headers.map(|it| botpace_profile::text_of(it, &seen));
@@ -147,31 +139,9 @@ impl Exchange<'_> {
         client: &mut impl Client,
         ticket: &Ticket,
     ) -> Result<Attempt, Box<End>> {
-        let Intake { setup, head, spool, call, options, .. } = &self.intake;
-        let (setup, call, at_least_once) = (*setup, call.clone(), options.at_least_once);
-        let request =
-            Request::from_parts(head.clone(), Replay::new(spool.clone(), ticket.on_written()));
-        let mut attempt = pin!(async {
-            let (head, mut body) = match client.send(request).await {
-                Ok(response) => response.into_parts(),
-                Err(why) => {
-                    let not_sent = matches!(why, Undelivered::NotSent(_));
-                    let outcome = if not_sent { Outcome::NotSent } else { Outcome::Unknown };
-                    return Attempt {
-                        report: outcome.into(),
-                        seen: Bytes::new(),
-                        result: Err(why),
-                    };
-                }
-            };
-            let seen = if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-            let report = Report {
-                outcome: call.outcome(&head, &seen, at_least_once),
-                aliases: call.aliases(&head, &seen),
-                heard: call.heard(&head, &seen),
-            };
-            Attempt { report, seen, result: Ok(Response::from_parts(head, body)) }
-        });
+        let Intake { setup, call, options, .. } = &self.intake;
+        let (setup, call, request) = (*setup, call.clone(), self.intake.request(ticket));
+        let mut attempt = pin!(Attempt::make(client, &call, request, options.at_least_once));
         loop {
             tokio::select! {
                 attempt = &mut attempt => return Ok(attempt),
@@ -222,30 +192,5 @@ impl Exchange<'_> {
             Undelivered::Unknown("an attempt got no answer, and no later one went out".into());
         let response = own::failure(&setup.profile, &why).map(Relay::from);
         End::Response(own::stamped(setup, response, self.accepted.elapsed(), None), Effect::Unknown)
-    }
-
-    fn log(&self, outcome: &Outcome, failure: Option<&Undelivered>, waited: Duration) {
-        let (platform, route) = (self.intake.setup.profile.name(), self.intake.call.route());
-        let bot = || self.intake.call.bot_label();
-        match (outcome, failure) {
-            (_, Some(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),
-            (Outcome::Paused(pause), _) => {
-                let (scope, key) = pause.labels.first().map(|it| (&it.scope, &it.key)).unzip();
-                let wait_s = pause.wait.map(|wait| wait.as_secs_f64());
-                tracing::warn!(
-                    platform,
-                    bot = bot(),
-                    route,
-                    scope,
-                    key,
-                    wait_s,
-                    "the platform asked for a pause"
-                );
-            }
-            (Outcome::Unknown, _) => {
-                tracing::warn!(platform, bot = bot(), route, "the platform failed");
-            }
-            _ => tracing::debug!(platform, bot = bot(), route, ?waited, "answered"),
-        }
     }
 }

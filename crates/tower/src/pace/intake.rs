@@ -10,8 +10,9 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 
 use super::{Options, Origin, PaceLayer, own};
+use crate::pacer::Ticket;
 use crate::spool::Spool;
-use crate::{BoxError, Relay};
+use crate::{BoxError, Relay, Replay};
 
 /// A socket's buffer swallows a larger body long before the network has carried it, so its round
 /// trip says little about the network's delay.
@@ -77,6 +78,11 @@ impl<'a> Intake<'a> {
         call.safe_to_repeat |= persistent || self.options.at_least_once;
         call.timed &= self.spool.len() <= LARGEST_TIMED;
         call
+    }
+
+    /// The request of one attempt.
+    pub(super) fn request(&self, ticket: &Ticket) -> Request<Replay> {
+        Request::from_parts(self.head.clone(), Replay::new(self.spool.clone(), ticket.on_written()))
     }
 
     /// The success that it would get, if the platform's dialect is known.

@@ -1,7 +1,9 @@
 //! The layer: a request goes in, waits its turn, and the platform's response comes out.
 
+mod attempt;
 mod audience;
 mod client;
+mod courier;
 mod delivery;
 mod exchange;
 mod impatience;
@@ -23,6 +25,7 @@ use tokio::sync::oneshot;
 use tower::{Layer, Service};
 
 use self::audience::Audience;
+pub use self::courier::{Courier, Delivered, Obstruction, Parcel, Permit};
 use self::impatience::Impatience;
 pub use self::own::refused;
 use crate::{BoxError, Pacer, Relay, Replay};

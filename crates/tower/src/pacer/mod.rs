@@ -150,6 +150,10 @@ impl Pacer {
         }
     }
 
+    pub(crate) fn is_frozen(&self, scope: Scope) -> bool {
+        self.shard(scope.key).drive(|engine, now| engine.scheduler.is_frozen(scope, now))
+    }
+
     pub(crate) fn accept(&self, call: Call, share: Share) -> Result<Ticket, Refusal> {
         Ticket::take(self.shard(call.bot).clone(), call, share)
     }

@@ -1,0 +1,138 @@
+use http::{HeaderName, Method};
+use regex_lite::Regex;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Condition, Named, Pattern, ReplySpec, Template, When};
+use crate::{Blame, Paid, Span};
+
+/// How stored calls are acknowledged, written and judged.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct OutboxSpec {
+    pub(crate) queue: Named<QueueSpec>,
+    pub(crate) addresses: Named<AddressSpec>,
+    pub(crate) headers: Named<Template>,
+    pub(crate) fields_at: String,
+    pub(crate) text_at: Option<String>,
+    pub(crate) longest_text: Option<usize>,
+    pub(crate) longest_text_bytes: Option<usize>,
+    pub(crate) message_ids: Vec<String>,
+    pub(crate) parse_mode: Option<String>,
+    pub(crate) parse_modes: Named<ParseMode>,
+    pub(crate) errors: Named<ErrorSpec>,
+    pub(crate) reason_at: Vec<String>,
+    pub(crate) moved: Option<MovedSpec>,
+    pub(crate) random_offset: Span,
+    pub(crate) paid: Option<Paid>,
+}
+
+/// Calls that the `queue` option stores.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct QueueSpec {
+    pub(crate) routes: Vec<String>,
+    #[serde(default)]
+    pub(crate) when: When,
+    pub(crate) reply: Option<ReplySpec>,
+}
+
+/// One way to name a recipient, and the calls that reach it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AddressSpec {
+    pub(crate) pattern: Whole,
+    pub(crate) example: String,
+    pub(crate) send: CallSpec,
+    pub(crate) edit: Option<CallSpec>,
+    pub(crate) delete: Option<CallSpec>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CallSpec {
+    pub(crate) on: Line,
+    pub(crate) body: Option<Template>,
+    pub(crate) headers: Option<Named<Template>>,
+}
+
+/// A method, and a path with blanks.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Line(pub(crate) Method, pub(crate) Template);
+
+/// A regular expression for a whole text, in any letter case.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Whole(pub(crate) Regex);
+
+/// A kind of markup.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ParseMode {
+    pub(crate) fields: Map<String, Value>,
+    pub(crate) backslash: String,
+    pub(crate) replace: indexmap::IndexMap<char, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ErrorSpec {
+    pub(crate) status: Condition,
+    pub(crate) matches: Option<Pattern>,
+    pub(crate) blames: Blame,
+}
+
+/// Where an error names a chat's new id, and the query parameter that overrides the old one.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MovedSpec {
+    pub(crate) to: String,
+    pub(crate) query: String,
+}
+
+impl CallSpec {
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+        let headers = self.headers.iter().flat_map(Named::values);
+        headers.chain(&self.body).chain([&self.on.1])
+    }
+}
+
+impl OutboxSpec {
+    /// The first name that no header can have.
+    pub(crate) fn bad_header(&self) -> Option<&String> {
+        let calls = self.addresses.values().flat_map(AddressSpec::calls);
+        let own = calls.filter_map(|(_, call)| call.headers.as_ref());
+        own.chain([&self.headers])
+            .flat_map(Named::keys)
+            .find(|it| it.parse::<HeaderName>().is_err())
+    }
+}
+
+impl AddressSpec {
+    pub(crate) fn calls(&self) -> impl Iterator<Item = (&'static str, &CallSpec)> {
+        let Self { send, edit, delete, .. } = self;
+        let calls = [("send", Some(send)), ("edit", edit.as_ref()), ("delete", delete.as_ref())];
+        calls.into_iter().filter_map(|(name, call)| Some((name, call?)))
+    }
+}
+
+impl TryFrom<String> for Line {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parts = text.trim().split_once(' ').filter(|(_, path)| path.trim().starts_with('/'));
+        let line = parts.and_then(|(method, path)| {
+            Some(Self(method.to_uppercase().parse().ok()?, path.trim().to_owned().try_into().ok()?))
+        });
+        line.ok_or_else(|| format!("`{text}` must look like `POST /rooms/${{id}}`"))
+    }
+}
+
+impl TryFrom<String> for Whole {
+    type Error = regex_lite::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&format!("(?i)^(?:{text})$")).map(Self)
+    }
+}

@@ -1,0 +1,53 @@
+use serde_json::{Map, Value};
+
+use super::Posting;
+use crate::format::ParseMode;
+use crate::no_such;
+
+/// The name that turns a platform's usual markup off.
+const NONE: &str = "none";
+
+impl<'p> Posting<'p> {
+    /// The markup that is named, or else that these fields ask for, or else the platform's usual one.
+    ///
+    /// # Errors
+    /// If the platform has no such markup, so that values could not be escaped for it.
+    pub fn parse_mode(
+        &self,
+        name: Option<&str>,
+        fields: &Map<String, Value>,
+    ) -> Result<Option<&'p ParseMode>, String> {
+        let modes = &self.spec.parse_modes;
+        let switches = modes.values().flat_map(|mode| mode.fields.keys());
+        let in_fields = switches.filter_map(|switch| fields.get(switch)?.as_str()).next();
+        if name.zip(in_fields).is_some_and(|(name, other)| !name.eq_ignore_ascii_case(other)) {
+            return Err("the parse mode is given twice, once as a field: keep one".to_owned());
+        }
+        let name = name.or(in_fields).or(self.spec.parse_mode.as_deref()).unwrap_or(NONE).trim();
+        match modes.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            Some((_, mode)) => Ok(Some(mode)),
+            None if name.eq_ignore_ascii_case(NONE) => Ok(None),
+            None => Err(no_such("parse mode", name, modes.keys().map(|it| &**it).chain([NONE]))),
+        }
+    }
+}
+
+impl ParseMode {
+    /// `text`, written so that none of it is taken for markup.
+    pub fn escape(&self, text: &str) -> String {
+        let mut escaped = String::with_capacity(text.len());
+        for c in text.chars() {
+            match self.replace.get(&c) {
+                Some(replacement) => escaped.push_str(replacement),
+                None if self.backslash.contains(c) => escaped.extend(['\\', c]),
+                None => escaped.push(c),
+            }
+        }
+        escaped
+    }
+
+    /// The fields that turn it on.
+    pub fn fields(&self) -> &Map<String, Value> {
+        &self.fields
+    }
+}

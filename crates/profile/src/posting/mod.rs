@@ -1,0 +1,70 @@
+//! What an outbox needs of a platform: how to write a call, and what to make of its answer.
+
+mod answers;
+mod markup;
+mod post;
+mod queueing;
+mod writing;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+pub use self::answers::Blame;
+pub use self::post::{Medium, MediumSource, Post, Upload};
+pub use self::writing::{Deed, Draft};
+use crate::Profile;
+use crate::format::OutboxSpec;
+
+/// The blanks of a call that is written for a recipient, besides its address's own.
+pub(crate) const CALL_BLANKS: [&str; 4] = ["token", "chat", "text", "message_id"];
+
+/// The `outbox` part of a [`Profile`].
+#[derive(Clone, Copy, Debug)]
+pub struct Posting<'p> {
+    profile: &'p Profile,
+    spec: &'p OutboxSpec,
+}
+
+/// How a platform sells a higher rate.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Paid {
+    /// The field that is set to `true` on a call that may be charged for.
+    pub field: String,
+    /// What one such message costs.
+    pub price: f64,
+    /// What the user must have arranged with the platform.
+    pub reminder: String,
+}
+
+impl Profile {
+    /// How calls are stored and written for this platform.
+    pub fn posting(&self) -> Posting<'_> {
+        Posting { profile: self, spec: &self.spec.outbox }
+    }
+}
+
+impl<'p> Posting<'p> {
+    /// The window within which a recurring job starts, unless it names its own.
+    pub fn random_offset(&self) -> Duration {
+        self.spec.random_offset.0
+    }
+
+    /// How the platform sells a higher rate, if it does.
+    pub fn paid(&self) -> Option<&'p Paid> {
+        self.spec.paid.as_ref()
+    }
+
+    /// The objection to a text that is longer than one message may be.
+    pub fn too_long(&self, text: &str) -> Option<String> {
+        let over = |most: Option<usize>, length: &dyn Fn() -> usize, unit| {
+            // No text has more characters than bytes, so a short one is not counted.
+            let most = most.filter(|most| text.len() > *most && length() > *most)?;
+            Some(format!("the text has {} {unit}, and a message takes {most}", length()))
+        };
+        over(self.spec.longest_text, &|| text.chars().count(), "characters")
+            .or_else(|| over(self.spec.longest_text_bytes, &|| text.len(), "bytes"))
+    }
+}

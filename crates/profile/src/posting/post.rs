@@ -1,0 +1,75 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A call in a form that can be stored, changed and joined with others.
+///
+/// It holds the bot's token, so it has no `Debug`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Post {
+    /// Its HTTP method.
+    pub method: String,
+    /// Its path and query.
+    pub target: String,
+    /// Its headers.
+    pub headers: Vec<(String, String)>,
+    /// Its fields. They go as JSON, or as a form if there are uploads. `Null` is no body.
+    pub fields: Value,
+    /// Its files.
+    pub uploads: Vec<Upload>,
+}
+
+/// A stored file, as a part of a [`Post`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Upload {
+    /// The name of its part.
+    pub field: String,
+    /// Its file name.
+    pub name: String,
+    /// The number under which it is stored.
+    pub file: i64,
+    /// What it is sent as, such as `photo`. The platform's id for it holds for that kind alone.
+    pub kind: String,
+}
+
+/// A picture, a video or a file that goes with a text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Medium {
+    /// What it is sent as, such as `photo`.
+    pub kind: String,
+    /// Where its content is.
+    pub source: MediumSource,
+}
+
+/// Where a [`Medium`]'s content is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MediumSource {
+    /// At a URL, or with the platform under an id.
+    Known(String),
+    /// In a stored file, with this name and number.
+    Stored(String, i64),
+}
+
+impl Upload {
+    /// The stored file with this number, as the part `field`.
+    pub fn new(field: &str, name: &str, file: i64) -> Self {
+        Self { field: field.to_owned(), name: name.to_owned(), file, kind: field.to_owned() }
+    }
+}
+
+impl Post {
+    /// The last segment of its path, which on some platforms names the method.
+    pub fn last_segment(&self) -> &str {
+        self.target.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// A call like this one, with another last segment and other fields, and no uploads.
+    #[must_use]
+    pub fn beside(&self, last_segment: &str, fields: Value) -> Self {
+        let base = self.target.strip_suffix(self.last_segment()).unwrap_or_default();
+        let (method, headers) = (self.method.clone(), self.headers.clone());
+        Self { method, target: format!("{base}{last_segment}"), headers, fields, uploads: vec![] }
+    }
+}

@@ -1,0 +1,140 @@
+//! From a recipient and a text to a call.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Map, Value};
+
+use super::{Post, Posting};
+use crate::format::{AddressSpec, escape};
+
+const IN_TARGET: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'@');
+/// Some webhooks' secrets span several segments.
+const IN_TOKEN: &AsciiSet = &IN_TARGET.remove(b'/');
+/// What a digest may grow to where the profile names no length.
+const MODEST_TEXT: usize = 2_000;
+const BETWEEN_TEXTS: &str = "\n\n";
+
+/// What a call does for its recipient.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Deed<'a> {
+    /// It sends a message.
+    Send,
+    /// It changes the text of the message with this id.
+    Edit(&'a str),
+    /// It deletes the message with this id.
+    Delete(&'a str),
+}
+
+/// What a call is written from.
+#[derive(Clone, Copy)]
+pub struct Draft<'a> {
+    /// The bot's token.
+    pub token: &'a str,
+    /// The recipient, as a list names it.
+    pub chat: &'a str,
+    /// The message.
+    pub text: &'a str,
+    /// More fields for the body, such as a keyboard.
+    pub fields: &'a Map<String, Value>,
+}
+
+impl<'p> Posting<'p> {
+    /// Checks that a text names a recipient.
+    ///
+    /// # Errors
+    /// What a recipient looks like on this platform.
+    pub fn check_address(&self, chat: &str) -> Result<(), String> {
+        self.address(chat).map(drop)
+    }
+
+    /// Writes a call.
+    ///
+    /// # Errors
+    /// If the recipient is none, or the platform has no such call.
+    pub fn write(&self, deed: Deed<'_>, draft: Draft<'_>) -> Result<Post, String> {
+        let (address, name) = (self.address(draft.chat)?, self.profile.name());
+        let (call, verb, message_id) = match deed {
+            Deed::Send => (Some(&address.send), "send", ""),
+            Deed::Edit(id) => (address.edit.as_ref(), "edit", id),
+            Deed::Delete(id) => (address.delete.as_ref(), "delete", id),
+        };
+        let call = call.ok_or_else(|| format!("{name} has no call to {verb} this message"))?;
+        let groups = address.pattern.0.captures(draft.chat);
+        let value_of = |blank: &str| match blank {
+            "token" => draft.token,
+            "chat" => draft.chat,
+            "text" => draft.text,
+            "message_id" => message_id,
+            _ => groups.as_ref().and_then(|it| it.name(blank)).map_or("", |it| it.as_str()),
+        };
+        let body = call.body.as_ref().map(|it| it.fill(|blank| escape(value_of(blank), "json")));
+        let mut fields: Value = serde_json::from_str(body.as_deref().unwrap_or("null"))
+            .map_err(|error| format!("the body of {name}'s {verb} is not JSON: {error}"))?;
+        if let Some(Value::Object(members)) = fields.pointer_mut(&self.spec.fields_at) {
+            for (name, value) in draft.fields {
+                members.entry(name).or_insert_with(|| value.clone());
+            }
+        }
+        let headers = call.headers.as_ref().unwrap_or(&self.spec.headers).iter();
+        let headers = headers.map(|(name, it)| (name.clone(), it.fill(|it| value_of(it).into())));
+        let target = call.on.1.fill(|blank| {
+            let set = if blank == "token" { IN_TOKEN } else { IN_TARGET };
+            utf8_percent_encode(value_of(blank), set).to_string()
+        });
+        let method = call.on.0.to_string();
+        Ok(Post { method, target, headers: headers.collect(), fields, uploads: Vec::new() })
+    }
+
+    /// Joins the first of these calls, if several differ in nothing but their texts and those fit
+    /// one message. Tells how many it took.
+    pub fn digest(&self, posts: &[Post]) -> Option<(Post, usize)> {
+        let (mut digest, mut text) = self.without_text(posts.first()?)?;
+        let has_length = self.spec.longest_text.or(self.spec.longest_text_bytes).is_some();
+        let mut taken = 1;
+        for (rest, more) in posts.iter().skip(1).map_while(|post| self.without_text(post)) {
+            let joined = format!("{text}{BETWEEN_TEXTS}{more}");
+            let fits =
+                self.too_long(&joined).is_none() && (has_length || joined.len() < MODEST_TEXT);
+            if rest != digest || !fits {
+                break;
+            }
+            (text, taken) = (joined, taken + 1);
+        }
+        *digest.fields.pointer_mut(self.spec.text_at.as_ref()?)? = text.into();
+        (taken > 1).then_some((digest, taken))
+    }
+
+    /// `None` unless it is a plain text. A list or an object beside it, such as entities, buttons or
+    /// files, belongs to that one text.
+    fn without_text(&self, post: &Post) -> Option<(Post, String)> {
+        let mut rest = post.clone();
+        let text = rest.fields.pointer_mut(self.spec.text_at.as_ref()?)?.take();
+        let mut beside = rest.fields.pointer(&self.spec.fields_at)?.as_object()?.iter();
+        let is_plain = |(name, value): (&String, &Value)| {
+            let is_nested = match value {
+                Value::Array(items) => !items.is_empty(),
+                Value::String(text) => text.starts_with(['[', '{']),
+                other => other.is_object(),
+            };
+            let is_sealed = name.contains("encrypted") && *value != false && *value != "false";
+            !is_sealed && (!is_nested || name.ends_with("_options"))
+        };
+        let is_text = rest.uploads.is_empty() && beside.all(is_plain);
+        is_text.then_some((rest, text.as_str()?.to_owned()))
+    }
+
+    fn address(&self, chat: &str) -> Result<&'p AddressSpec, String> {
+        let (addresses, name) = (self.spec.addresses.values(), self.profile.name());
+        addresses.clone().find(|address| address.pattern.0.is_match(chat)).ok_or_else(|| {
+            let examples: Vec<_> = addresses.map(|address| address.example.as_str()).collect();
+            let shown: String = chat.chars().take(40).flat_map(char::escape_debug).collect();
+            match &examples[..] {
+                [] => format!("the profile of {name} has no `outbox.addresses` to send to"),
+                _ => {
+                    format!("`{shown}` is no recipient on {name}: write {}", examples.join(" or "))
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! Pacing one step at a time, for a caller that keeps its own record of each call.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use botpace_core::{Call, Cause, Charge, Outcome, Refusal, RetryPolicy};
+use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
+use bytes::Bytes;
+use http::request::Parts;
+use http::{Request, Response};
+use http_body::Body;
+use tokio::time::Instant;
+use tower::util::BoxCloneSyncService;
+use tower::{Service, ServiceExt};
+
+use super::attempt::Attempt;
+use super::intake::Intake;
+use super::{Pace, PaceLayer, Undelivered, own};
+use crate::pacer::{Share, Ticket, Turn};
+use crate::{BoxError, Relay, Replay};
+
+/// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
+///
+/// A request becomes a [`Parcel`], which waits for a [`Permit`], which makes one attempt. Between
+/// the last two a caller can note on disk that the call is about to leave.
+#[derive(Clone, Debug)]
+pub struct Courier {
+    setup: Arc<PaceLayer>,
+    client: BoxCloneSyncService<Request<Replay>, Response<Relay>, Undelivered>,
+}
+
+/// A request that has been taken in whole.
+pub struct Parcel<'c> {
+    courier: &'c Courier,
+    intake: Intake<'c>,
+    accepted: Instant,
+}
+
+/// A call's slot on each of its limits. Dropping it unused gives them back.
+#[must_use]
+pub struct Permit<'p> {
+    parcel: &'p Parcel<'p>,
+    ticket: Option<Ticket>,
+}
+
+/// Why a call cannot go within its hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Obstruction {
+    /// The best estimate of the wait.
+    pub wait: Duration,
+    /// What is in the way.
+    pub cause: Cause,
+    /// Whether it stops the bot's calls to other chats too.
+    pub is_bot_wide: bool,
+}
+
+/// How an attempt ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Delivered {
+    /// What the profile makes of it.
+    pub outcome: Outcome,
+    /// The response, with the start of its body unpacked.
+    pub response: Result<Response<String>, Undelivered>,
+}
+
+impl<S, Out> Pace<S>
+where
+    S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>, Future: Send>,
+    S: Clone + Send + Sync + 'static,
+    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    /// A courier with this service's profile, budgets and client.
+    pub fn courier(&self) -> Courier {
+        let client = self.inner.clone().map_response(|it| it.map(Relay::new)).map_err(Into::into);
+        Courier { setup: self.setup.clone(), client: BoxCloneSyncService::new(client) }
+    }
+}
+
+impl Courier {
+    /// The profile that it paces by.
+    pub fn profile(&self) -> &Profile {
+        &self.setup.profile
+    }
+
+    /// What the profile cannot say.
+    pub fn dialect(&self) -> Option<&'static dyn Dialect> {
+        self.setup.dialect
+    }
+
+    /// Whether files over the profile's limits are refused.
+    pub fn limits_files(&self) -> bool {
+        self.setup.file_limits
+    }
+
+    /// Takes in a request, with [`Options`](crate::Options) in its extensions if it has any.
+    ///
+    /// # Errors
+    /// The answer to a request that cannot be sent.
+    pub async fn receive(
+        &self,
+        request: Request<impl Body<Error: Into<BoxError>>>,
+    ) -> Result<Parcel<'_>, Response<Relay>> {
+        let intake = Intake::receive(&self.setup, request).await?;
+        Ok(Parcel { courier: self, intake, accepted: Instant::now() })
+    }
+}
+
+impl<'c> Parcel<'c> {
+    /// Its route and keys.
+    pub fn call(&self) -> &Classified<'c> {
+        &self.intake.call
+    }
+
+    /// Its method, path and headers.
+    pub fn head(&self) -> &Parts {
+        &self.intake.head
+    }
+
+    /// Its body, from the start.
+    pub fn body(&self) -> Replay {
+        Replay::new(self.intake.spool.clone(), || {})
+    }
+
+    /// A hash of the whole call, which a second try at it has too.
+    pub fn signature(&self) -> u64 {
+        self.intake.signature.to_bits()
+    }
+
+    /// All its fields and files, unless they take more than `largest` bytes.
+    pub async fn fields(&self, largest: u64) -> Option<Fields> {
+        let Intake { head, spool, .. } = &self.intake;
+        let fits = (spool.len() <= largest).then_some(());
+        let fields = fits.map(|()| spool.fields(&head.headers, &[], Keep::Everything, largest))?;
+        Some(fields.await.ok()?.under_query(head.uri.query().unwrap_or_default()))
+    }
+
+    /// Waits for its turn on its own limits and on `more`. Dropping the future gives up the wait.
+    ///
+    /// # Errors
+    /// If its turn does not come within `hold`.
+    pub async fn permit(&self, hold: Duration, more: &[Charge]) -> Result<Permit<'_>, Obstruction> {
+        let (pacer, mut call) = (&self.courier.setup.pacer, self.intake.to_call());
+        let mut retry = RetryPolicy::clone(&call.retry);
+        retry.repeats = 0;
+        (call.hold, call.retry, call.edit, call.persistent) = (hold, retry.into(), None, false);
+        let is_new = |more: &&Charge| call.charges.iter().all(|it| it.counter != more.counter);
+        let more: Vec<_> = more.iter().filter(is_new).copied().collect();
+        call.charges.extend(more);
+
+        let obstruction = |refusal| self.obstruction(&call, refusal);
+        let mut ticket = pacer.accept(call.clone(), Share::new()).map_err(obstruction)?;
+        match ticket.turn().await {
+            Turn::Go(_) => Ok(Permit { parcel: self, ticket: Some(ticket) }),
+            Turn::Refused(refusal) => Err(obstruction(refusal)),
+            // Only an edit can be made pointless, and this does not pass for one.
+            _ => Err(obstruction(Refusal { wait: Duration::ZERO, cause: Cause::Order })),
+        }
+    }
+
+    /// What `Botpace-Held-By` calls a cause.
+    pub fn name_of(&self, cause: Cause) -> &'c str {
+        own::name_of(&self.courier.setup, cause)
+    }
+
+    fn obstruction(&self, call: &Call, Refusal { wait, cause }: Refusal) -> Obstruction {
+        let is_bot_wide = match cause {
+            Cause::Limit(limit) => call
+                .charges
+                .iter()
+                .any(|it| it.counter.limit == limit && it.counter.key == call.bot),
+            Cause::Freeze => {
+                let mut wide = call.scopes.iter().filter(|scope| scope.key == call.bot);
+                wide.any(|scope| self.courier.setup.pacer.is_frozen(*scope))
+            }
+            Cause::Order | Cause::Backoff | Cause::Full(botpace_core::Cap::CallsPerChat) => false,
+            _ => true,
+        };
+        Obstruction { wait, cause, is_bot_wide }
+    }
+}
+
+impl Permit<'_> {
+    /// Makes the attempt. A pause that it brings is in the journal when this returns.
+    pub async fn send(mut self) -> Delivered {
+        let Parcel { courier, intake, accepted } = self.parcel;
+        let Some(mut ticket) = self.ticket.take() else {
+            let why = Undelivered::NotSent("its permit was used".to_owned());
+            return Delivered { outcome: Outcome::NotSent, response: Err(why) };
+        };
+        let (request, waited) = (intake.request(&ticket), accepted.elapsed());
+        let (client, repeats) = (&mut courier.client.clone(), intake.options.at_least_once);
+        let attempt = Attempt::make(client, &intake.call, request, repeats).await;
+        attempt.log(courier.profile().name(), &intake.call, waited);
+        let outcome = attempt.report.outcome.clone();
+        _ = ticket.report(attempt.report);
+        if matches!(outcome, Outcome::Paused(_)) {
+            courier.setup.pacer.flush_freezes().await;
+        }
+        let response = match attempt.result.map(Response::into_parts) {
+            Ok((head, mut body)) => {
+                let text = text_of(&head.headers, &body.peek().await);
+                Ok(Response::from_parts(head, text))
+            }
+            Err(why) => Err(why),
+        };
+        Delivered { outcome, response }
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        if let Some(ticket) = &mut self.ticket {
+            _ = ticket.report(Outcome::NotSent.into());
+        }
+    }
+}
