@@ -5,15 +5,14 @@ use axum::Router;
 use tokio::task::block_in_place;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
 
-use crate::admin::{self, Access, Engine};
+use crate::admin::{self, Engine};
 use crate::config::Fixed;
 use crate::data_dir::{Claim, DataDir};
 use crate::listener::{Listener, Site};
 use crate::logging;
 use crate::signals::{Order, Signals};
-
-const ADMIN_CONNECTIONS: usize = 256;
 
 pub(crate) struct Daemon {
     pub(crate) fixed: Fixed,
@@ -36,7 +35,7 @@ pub(crate) struct Work<S> {
 
 impl Daemon {
     pub(crate) fn start(fixed: Fixed) -> Result<Self> {
-        logging::start(fixed.log_format)?;
+        logging::start(fixed.log_format, LevelFilter::INFO)?;
         let signals = Signals::catch()?;
         let data_dir = match DataDir::claim(&fixed.data_dir)? {
             Claim::Ours(data_dir) => data_dir,
@@ -66,14 +65,7 @@ impl Daemon {
             connections_turned_away: front.turned_away.clone(),
             stopping: stopping.clone(),
         };
-        let access = Access::new(back.address, fixed.admin_token.as_deref());
-        let admin = admin::router(watched, admin, access);
-        tokio::spawn(back.serve(
-            admin,
-            ADMIN_CONNECTIONS,
-            fixed.timeouts,
-            CancellationToken::new(),
-        ));
+        admin::spawn(back, watched, admin, &fixed);
         engine.ready().await;
         let serving =
             tokio::spawn(front.serve(site, fixed.connections, fixed.timeouts, stopping.clone()));

@@ -1,4 +1,4 @@
-//! The data directory: a database, and a lock that says who is using it.
+//! The data directory: two databases, a key, and a lock that says who is using it.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{Read, Seek, Write};
@@ -6,14 +6,17 @@ use std::net::SocketAddr;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use botpace_store::Sqlite;
+use anyhow::{Context, Result, ensure};
+use botpace_outbox::{Outbox, SecretKey, Setup, Ways};
+use botpace_store::{Sqlite, SqliteOutbox};
 use botpace_tower::{BoxError, Pacer, Warden};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 const LOCK: &str = "lock";
 const DATABASE: &str = "botpace.db";
+const OUTBOX: &str = "outbox.db";
+const SECRET: &str = "secret.key";
 
 /// A data directory that this process has to itself. The system unlocks it however the process ends.
 pub(crate) struct DataDir {
@@ -66,6 +69,41 @@ impl DataDir {
     /// A warden that carries on from what the directory holds.
     pub(crate) fn warden(&self) -> Result<Warden> {
         self.open(Warden::with_journal)
+    }
+
+    /// The outbox that the directory holds. With no secret given, the directory has its own.
+    pub(crate) async fn outbox(
+        &self,
+        secret: Option<&str>,
+        ways: impl Ways,
+        delivers: bool,
+    ) -> Result<Outbox> {
+        let path = self.path.join(OUTBOX);
+        let opened = async {
+            let key =
+                SecretKey::new(&secret.map_or_else(|| self.own_secret(), |it| Ok(it.to_owned()))?);
+            let mut setup = Setup::new(SqliteOutbox::open(&path)?, key, ways);
+            setup.delivers = delivers;
+            anyhow::Ok(Outbox::open(setup).await?)
+        };
+        opened.await.with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    fn own_secret(&self) -> Result<String> {
+        let path = self.path.join(SECRET);
+        if !path.exists() {
+            ensure!(
+                !self.path.join(OUTBOX).exists(),
+                "its secret key is missing: set BOTPACE_SECRET_KEY, or put {SECRET} back beside it"
+            );
+            // It gets its name, and is 0600, only once it is whole and on disk.
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+            writeln!(file, "{}", SecretKey::generate_secret())?;
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+            File::open(&self.path)?.sync_all()?;
+        }
+        crate::config::read_text(&path)
     }
 
     fn open<T>(&self, take_over: fn(Sqlite) -> Result<T, BoxError>) -> Result<T> {

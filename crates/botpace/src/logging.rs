@@ -15,10 +15,10 @@ pub(crate) enum LogFormat {
 }
 
 /// Logs to stderr, at the level that `BOTPACE_LOG` or `RUST_LOG` asks for.
-pub(crate) fn start(format: LogFormat) -> Result<()> {
+pub(crate) fn start(format: LogFormat, usual_level: LevelFilter) -> Result<()> {
     let variable =
         if std::env::var_os("BOTPACE_LOG").is_some() { "BOTPACE_LOG" } else { "RUST_LOG" };
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into());
+    let filter = EnvFilter::builder().with_default_directive(usual_level.into());
     let filter = filter.with_env_var(variable).from_env().context(variable)?;
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -11,7 +11,9 @@ mod guard;
 mod listener;
 mod logging;
 mod sandbox;
+mod session;
 mod signals;
+mod terminal;
 mod timed_body;
 mod upstream;
 
@@ -28,6 +30,8 @@ async fn main() -> ExitCode {
         Command::Serve(flags) => commands::serve::run(&flags).await,
         Command::Guard(flags) => commands::guard::run(&flags).await,
         Command::Sandbox(flags) => commands::sandbox::run(flags).await,
+        Command::Send(flags) => commands::send::run(&flags).await,
+        Command::Jobs(flags) => commands::jobs::run(flags).await,
         Command::Check(flags) => commands::check::run(flags),
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,

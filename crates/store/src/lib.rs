@@ -1,4 +1,4 @@
-//! Storage for botpace, in one SQLite file.
+//! Storage for botpace, in SQLite: one file for the journal, and one for the outbox.
 //!
 //! ```
 //! # #[tokio::main(flavor = "current_thread")]
@@ -12,16 +12,19 @@
 //! ```
 
 mod journal;
+mod outbox;
 
 use std::path::Path;
 
 use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
-/// A released step is never changed. Their number is the format's version, in `user_version`.
-const STEPS: &[M<'_>] = &[M::up(include_str!("migrations/1-journal.sql"))];
+pub use self::outbox::SqliteOutbox;
 
-/// An open database.
+/// A released step is never changed. Their number is the format's version, in `user_version`.
+const STEPS: &[M<'_>] = &[M::up(include_str!("migrations/journal-1.sql"))];
+
+/// A journal's database.
 #[derive(Debug)]
 pub struct Sqlite {
     connection: Connection,
@@ -33,7 +36,7 @@ pub struct Sqlite {
 #[non_exhaustive]
 pub enum OpenError {
     /// A later release has written it.
-    #[error("it has format {0}, and this botpace reads up to format {max}: upgrade botpace", max = STEPS.len())]
+    #[error("it has format {0}, which is too new for this botpace: upgrade botpace")]
     TooNew(u32),
     /// It is unreadable, or not a database.
     #[error("{0}")]
@@ -46,18 +49,25 @@ impl Sqlite {
     /// # Errors
     /// If the file cannot be used. It is left as it is.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        let mut connection = Connection::open(path).map_err(unreadable)?;
-        let version: u32 = connection
-            .pragma_query_value(None, "user_version", |row| row.get(0))
-            .map_err(unreadable)?;
-        if version as usize > STEPS.len() {
-            return Err(OpenError::TooNew(version));
-        }
-        connection.pragma_update(None, "journal_mode", "WAL").map_err(unreadable)?;
-        connection.pragma_update(None, "synchronous", "FULL").map_err(unreadable)?;
-        Migrations::from_slice(STEPS).to_latest(&mut connection).map_err(unreadable)?;
-        Ok(Self { connection, is_new: version == 0 })
+        open(path, STEPS).map(|(connection, is_new)| Self { connection, is_new })
     }
+}
+
+/// Also tells whether the database is new.
+fn open(path: &Path, steps: &[M<'_>]) -> Result<(Connection, bool), OpenError> {
+    let mut connection = Connection::open(path).map_err(unreadable)?;
+    let version: u32 = connection
+        .pragma_query_value(None, "user_version", |row| row.get(0))
+        .map_err(unreadable)?;
+    if version as usize > steps.len() {
+        return Err(OpenError::TooNew(version));
+    }
+    for (name, value) in [("journal_mode", "WAL"), ("synchronous", "FULL"), ("foreign_keys", "ON")]
+    {
+        connection.pragma_update(None, name, value).map_err(unreadable)?;
+    }
+    Migrations::from_slice(steps).to_latest(&mut connection).map_err(unreadable)?;
+    Ok((connection, version == 0))
 }
 
 fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> OpenError {

@@ -2,22 +2,27 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use axum::body::Body;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::request::Builder;
 use http::{Method, Request};
 use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_util::client::legacy;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Listing, Selection};
-
-const PATIENCE: Duration = Duration::from_secs(10);
+/// For a question. A change to a large job takes as long as it takes.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// How another command talks to a running gateway or guard.
 pub(crate) struct Client {
     address: SocketAddr,
     token: Option<String>,
+    http: legacy::Client<HttpConnector, Body>,
 }
 
 impl Client {
@@ -26,44 +31,58 @@ impl Client {
             let (v4, v6) = (Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into());
             address.set_ip(if address.is_ipv4() { v4 } else { v6 });
         }
-        Self { address, token }
+        Self { address, token, http: legacy::Client::builder(TokioExecutor::new()).build_http() }
     }
 
-    pub(crate) async fn freezes(&self) -> Result<Listing> {
-        self.call(Method::GET, "/v1/freezes", String::new()).await
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        let answer = self.ask(self.request(Method::GET, path), Body::empty());
+        tokio::time::timeout(PATIENCE, answer).await.with_context(|| self.unreachable())?
     }
 
-    pub(crate) async fn lift(&self, selection: &Selection) -> Result<Listing> {
-        self.call(Method::POST, "/v1/freezes/lift", serde_json::to_string(selection)?).await
-    }
-
-    async fn call<T: DeserializeOwned>(
+    pub(crate) async fn tell<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,
-        json: String,
+        json: &impl Serialize,
     ) -> Result<T> {
-        let url = format!("http://{}{path}", self.address);
-        let mut request =
-            Request::builder().method(method).uri(url).header(CONTENT_TYPE, "application/json");
-        if let Some(token) = &self.token {
-            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        let request = self.request(method, path).header(CONTENT_TYPE, "application/json");
+        self.ask(request, serde_json::to_string(json)?.into()).await
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &str) -> Builder {
+        let request =
+            Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        self.token
+            .iter()
+            .fold(request, |it, token| it.header(AUTHORIZATION, format!("Bearer {token}")))
+    }
+
+    pub(crate) async fn ask<T: DeserializeOwned>(&self, request: Builder, body: Body) -> Result<T> {
+        let json = self.stream(request, body).await?.collect().await?.to_bytes();
+        serde_json::from_slice(&json).with_context(|| self.unreachable())
+    }
+
+    /// The body of a success.
+    pub(crate) async fn stream(&self, request: Builder, body: Body) -> Result<Incoming> {
+        let response = self.http.request(request.body(body)?).await;
+        let (head, body) = response.with_context(|| self.unreachable())?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
         }
-        let exchange = async {
-            let client = legacy::Client::builder(TokioExecutor::new()).build_http();
-            let (head, body) = client.request(request.body(json)?).await?.into_parts();
-            let body = body.collect().await?.to_bytes();
-            if !head.status.is_success() {
-                let failure: Value = serde_json::from_slice(&body).unwrap_or_default();
-                bail!(
-                    "{}: {}",
-                    head.status,
-                    failure["error"].as_str().unwrap_or("no reason given")
-                );
-            }
-            Ok(serde_json::from_slice(&body)?)
-        };
-        let answered = tokio::time::timeout(PATIENCE, exchange).await.map_err(Into::into).flatten();
-        answered.with_context(|| format!("cannot use the admin API at {}", self.address))
+        let failure: Value =
+            serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
+        match failure["error"].as_str() {
+            Some(cause) if !matches!(head.status.as_u16(), 401 | 403) => bail!("{cause}"),
+            cause => bail!(
+                "{}: {}: {}",
+                self.unreachable(),
+                head.status,
+                cause.unwrap_or("no reason given")
+            ),
+        }
+    }
+
+    fn unreachable(&self) -> String {
+        format!("cannot use the admin API at {}", self.address)
     }
 }

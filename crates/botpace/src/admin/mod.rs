@@ -4,7 +4,8 @@ mod access;
 mod client;
 mod engine;
 mod freezes;
-pub(crate) mod learned;
+pub(crate) mod jobs;
+mod learned;
 pub(crate) mod usage;
 
 use std::sync::Arc;
@@ -19,10 +20,15 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::access::Access;
+use self::access::Access;
 pub(crate) use self::client::Client;
 pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
+use crate::config::Fixed;
+use crate::gateway::Station;
+use crate::listener::Listener;
+
+const MOST_CONNECTIONS: usize = 256;
 
 /// What the admin API looks at.
 #[derive(Clone)]
@@ -32,7 +38,19 @@ pub(crate) struct Watched {
     pub(crate) stopping: CancellationToken,
 }
 
-pub(crate) fn router(watched: Watched, more: Router, access: Access) -> Router {
+/// Serves the routes that every daemon has, and `more`, for as long as the process runs.
+pub(crate) fn spawn(listener: Listener, watched: Watched, more: Router, fixed: &Fixed) {
+    let access = Access::new(listener.address, fixed.admin_token.as_deref());
+    let (site, never) = (router(watched, more, access), CancellationToken::new());
+    tokio::spawn(listener.serve(site, MOST_CONNECTIONS, fixed.timeouts, never));
+}
+
+/// The routes that only a gateway has.
+pub(crate) fn gateway_router(station: &Station) -> Router {
+    learned::router(station.pacer.clone()).merge(jobs::router(station.clone()))
+}
+
+fn router(watched: Watched, more: Router, access: Access) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))

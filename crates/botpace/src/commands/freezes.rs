@@ -1,13 +1,14 @@
 use std::io::{self, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Error, Result, bail, ensure};
+use http::Method;
 
 use crate::admin::{Client, Engine, Listing};
 use crate::cli::{FreezesCommand, FreezesFlags};
 use crate::config::{Config, GATEWAY_DIR, guard};
 use crate::data_dir::{Claim, DataDir, has_database};
+use crate::terminal::{self, write_json};
 
 pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
     let config = Config::read(flags.instance.config.as_deref())?;
@@ -24,7 +25,7 @@ pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
     let out = &mut io::stdout().lock();
     let count = listing.freezes.len();
     match flags.command {
-        _ if flags.json => writeln!(out, "{}", serde_json::to_string_pretty(&listing)?)?,
+        _ if flags.json => write_json(&listing)?,
         FreezesCommand::List if count == 0 => writeln!(out, "Nothing is frozen.")?,
         FreezesCommand::List => write_table(out, listing)?,
         FreezesCommand::Lift(_) if count == 0 => {
@@ -62,21 +63,17 @@ async fn through(path: &Path, token: Option<String>, command: &FreezesCommand) -
 
 async fn ask(client: &Client, command: &FreezesCommand) -> Result<Listing> {
     match command {
-        FreezesCommand::List => client.freezes().await,
-        FreezesCommand::Lift(selection) => client.lift(selection).await,
+        FreezesCommand::List => client.get("/v1/freezes").await,
+        FreezesCommand::Lift(selection) => {
+            client.tell(Method::POST, "/v1/freezes/lift", selection).await
+        }
     }
 }
 
 fn write_table(out: &mut impl Write, listing: Listing) -> io::Result<()> {
-    let mut rows = vec![["PLATFORM", "BOT", "SCOPE", "KEY", "LEFT"].map(str::to_owned)];
-    rows.extend(listing.freezes.into_iter().map(|row| {
-        let left = humantime::format_duration(Duration::from_secs(row.seconds_left));
-        [row.platform, row.bot, row.scope, row.key, left.to_string()]
-    }));
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let [a, b, c, d] = [0, 1, 2, 3].map(width);
-    rows.iter().try_for_each(|[platform, bot, scope, key, left]| {
-        writeln!(out, "{platform:a$}  {bot:b$}  {scope:c$}  {key:d$}  {left}")
-    })
+    let rows = listing.freezes.into_iter().map(|row| {
+        [row.platform, row.bot, row.scope, row.key, terminal::seconds(row.seconds_left as f64)]
+    });
+    let header = ["PLATFORM", "BOT", "SCOPE", "KEY", "LEFT"].map(str::to_owned);
+    terminal::write_table(out, [header].into_iter().chain(rows))
 }

@@ -1,8 +1,10 @@
-//! One file for each command.
+//! One module for each command.
 
 pub(crate) mod check;
 pub(crate) mod freezes;
 pub(crate) mod guard;
+pub(crate) mod jobs;
 pub(crate) mod profile;
 pub(crate) mod sandbox;
+pub(crate) mod send;
 pub(crate) mod serve;

@@ -3,6 +3,7 @@ use std::path::Path;
 use anyhow::{Context, Error, Result};
 use botpace_profile::Profile;
 use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
 
 use crate::cli::SandboxFlags;
 use crate::config::{Config, DEFAULT_CONNECTIONS, profiles};
@@ -13,7 +14,7 @@ use crate::signals::Signals;
 
 pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
     let Config { file, dir, .. } = Config::read(flags.config.as_deref())?;
-    logging::start(file.log_format.unwrap_or_default())?;
+    logging::start(file.log_format.unwrap_or_default(), LevelFilter::INFO)?;
     let table = file.sandbox;
     let layers = match &flags.profile {
         Some(profile) => profiles::layers(profile, Path::new(""))?,

@@ -4,28 +4,20 @@ use crate::admin::{self, Engine};
 use crate::cli::ServeFlags;
 use crate::config::GatewaySettings;
 use crate::daemon::{Daemon, Work};
-use crate::gateway::{Gateway, Routing};
+use crate::gateway::Station;
 
 pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let daemon = Daemon::start(settings.common.fixed.clone())?;
-    let pacer = daemon.data_dir.pacer()?;
-    pacer.set_caps(settings.common.caps.clone());
-    let gateway = Gateway::new(Routing::new(&settings, &pacer)?);
+    let station = Station::open(&settings, &daemon.data_dir, true).await?;
+    station.outbox.start().await?;
 
-    let engine = Engine::Pacer(pacer.clone());
-    let work = Work {
-        name: "gateway",
-        site: gateway.clone(),
-        engine,
-        admin: admin::learned::router(pacer.clone()),
-    };
-    let running = daemon.run(work, |fixed| {
-        let mut settings = GatewaySettings::load(flags)?;
-        settings.common.keep(fixed);
-        gateway.replace(Routing::new(&settings, &pacer)?);
-        pacer.set_caps(settings.common.caps);
-        Ok(())
-    });
+    let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
+    let running =
+        daemon.run(Work { name: "gateway", site: station.clone(), engine, admin }, |fixed| {
+            let mut settings = GatewaySettings::load(flags)?;
+            settings.common.keep(fixed);
+            station.reload(&settings)
+        });
     running.await
 }

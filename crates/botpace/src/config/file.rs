@@ -1,6 +1,6 @@
 //! The config file, as it is written. `docs/configuration.md` describes each key.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -26,6 +26,8 @@ pub(crate) struct ConfigFile {
     pub(crate) log_format: Option<LogFormat>,
     pub(crate) proxy: Option<ProxyUrl>,
     pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) secret_key_file: Option<PathBuf>,
+    pub(crate) keep_jobs: Option<Span>,
     pub(crate) caps: CapsTable,
     pub(crate) timeouts: Timeouts,
     pub(crate) platforms: IndexMap<String, PlatformTable>,
@@ -43,6 +45,9 @@ pub(crate) struct CapsTable {
     pub(crate) keys: Option<NonZeroUsize>,
     pub(crate) body: Option<ByteSize>,
     pub(crate) spool: Option<ByteSize>,
+    pub(crate) outbox: Option<ByteSize>,
+    pub(crate) jobs: Option<NonZeroU64>,
+    pub(crate) queued_calls: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

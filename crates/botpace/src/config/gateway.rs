@@ -2,23 +2,35 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use botpace_profile::{Layer, Mistake, Profile, no_such};
 use indexmap::IndexMap;
 
 use super::common::{Common, Defaults};
 use super::file::{BotTable, PlatformTable, read_variable};
-use super::{Config, profiles};
+use super::{Config, profiles, read_text};
 use crate::cli::ServeFlags;
 use crate::gateway::{UrlOption, can_name_platform};
 use crate::upstream::{BaseUrl, Proxy};
 
 /// The name of a gateway's default data directory.
 pub(crate) const GATEWAY_DIR: &str = "gateway";
+const SHORTEST_SECRET: usize = 16;
 
 pub(crate) struct GatewaySettings {
     pub(crate) common: Common,
     pub(crate) platforms: Vec<PlatformSettings>,
+    pub(crate) bots: IndexMap<String, NamedBot>,
+    pub(crate) outbox_caps: botpace_outbox::Caps,
+    /// What the outbox's key is made from, unless the data directory is to have its own.
+    pub(crate) secret: Option<String>,
+}
+
+/// A bot that a job can name.
+#[derive(Clone)]
+pub(crate) struct NamedBot {
+    pub(crate) platform: String,
+    pub(crate) token: Option<String>,
 }
 
 pub(crate) struct PlatformSettings {
@@ -50,8 +62,42 @@ impl GatewaySettings {
         Ok(Self {
             common: Common::load(&config, &flags.daemon, &defaults, proxy)?,
             platforms: platforms(&config, &flags.upstream)?,
+            bots: config.file.bots.iter().map(|(name, it)| (name.clone(), it.into())).collect(),
+            outbox_caps: outbox_caps(&config),
+            secret: secret(&config, flags)?,
         })
     }
+}
+
+impl From<&BotTable> for NamedBot {
+    fn from(table: &BotTable) -> Self {
+        let platform = table.platform.as_deref().unwrap_or(botpace_platforms::DEFAULT.name());
+        let token = table.token_env.as_deref().and_then(|name| read_variable(name).ok());
+        Self { platform: platform.to_lowercase(), token }
+    }
+}
+
+fn outbox_caps(config: &Config) -> botpace_outbox::Caps {
+    let (given, mut caps) = (&config.file.caps, botpace_outbox::Caps::default());
+    caps.size = given.outbox.map_or(caps.size, |size| size.as_u64());
+    caps.jobs = given.jobs.map_or(caps.jobs, u64::from);
+    caps.queued = given.queued_calls.map_or(caps.queued, u64::from);
+    caps.keep = config.file.keep_jobs.map_or(caps.keep, |span| span.0);
+    caps
+}
+
+fn secret(config: &Config, flags: &ServeFlags) -> Result<Option<String>> {
+    let in_config = config.file.secret_key_file.as_ref().map(|path| config.dir.join(path));
+    let secret = match (read_variable("BOTPACE_SECRET_KEY").ok(), &flags.secret_key_file) {
+        (Some(_), Some(_)) => bail!("give BOTPACE_SECRET_KEY or a file that holds it, not both"),
+        (Some(secret), None) => Some(secret),
+        (None, path) => path.as_deref().or(in_config.as_deref()).map(read_text).transpose()?,
+    };
+    ensure!(
+        secret.as_ref().is_none_or(|secret| secret.trim().len() >= SHORTEST_SECRET),
+        "the secret key needs at least {SHORTEST_SECRET} characters: `openssl rand -base64 32` makes one"
+    );
+    Ok(secret)
 }
 
 fn platforms(config: &Config, upstream_flags: &[String]) -> Result<Vec<PlatformSettings>> {

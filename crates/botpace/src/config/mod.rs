@@ -17,7 +17,9 @@ use botpace_profile::Document;
 pub(crate) use self::common::Fixed;
 use self::file::ConfigFile;
 pub(crate) use self::file::{Id, Timeouts};
-pub(crate) use self::gateway::{GATEWAY_DIR, GatewaySettings, PlatformSettings, Treatment};
+pub(crate) use self::gateway::{
+    GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings, Treatment,
+};
 pub(crate) use self::guard::GuardSettings;
 pub(crate) use self::identity::{Header, LookupSettings};
 use crate::cli::InstanceFlags;
@@ -58,12 +60,15 @@ impl Config {
 }
 
 fn read_document(path: &Path) -> Result<Document> {
-    let name = path.display().to_string();
+    Ok(Document::new(&path.display().to_string(), &read_text(path)?))
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     let read = || {
         let mut bytes = Vec::new();
         File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);
-        String::from_utf8(bytes).context("a TOML file must be saved as UTF-8")
+        String::from_utf8(bytes).context("it must be saved as UTF-8")
     };
-    Ok(Document::new(&name, &read().with_context(|| format!("cannot read {name}"))?))
+    read().with_context(|| format!("cannot read {}", path.display()))
 }

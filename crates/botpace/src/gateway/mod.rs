@@ -1,43 +1,35 @@
-//! What bots connect to: it reads the URL's prefix, and hands the call to a `Pace`.
+//! What bots connect to: it reads the URL's prefix, and hands the call to a `Pace` or to the outbox.
 
+mod queue;
 mod routing;
+mod station;
 mod url;
 
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
 use botpace_profile::Profile;
-use botpace_tower::{Pace, Relay, refused};
+use botpace_tower::{Relay, refused};
 use bytes::Bytes;
 use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use hyper::ext::ReasonPhrase;
 use tower::ServiceExt;
 
-pub(crate) use self::routing::Routing;
+use self::routing::Way;
+pub(crate) use self::routing::{Routes, Routing};
+pub(crate) use self::station::Station;
+use self::url::Choices;
 pub(crate) use self::url::{UrlOption, can_name_platform};
 use crate::listener::{Inbound, Site};
-use crate::upstream::Upstream;
 
-#[derive(Clone)]
-pub(crate) struct Gateway {
-    routing: Arc<ArcSwap<Routing>>,
-}
-
-impl Gateway {
-    pub(crate) fn new(routing: Routing) -> Self {
-        Self { routing: Arc::new(ArcSwap::from_pointee(routing)) }
-    }
-
-    /// Calls under way finish by the old routing.
-    pub(crate) fn replace(&self, routing: Routing) {
-        self.routing.store(Arc::new(routing));
-    }
-
-    /// The request as its platform is to see it, and the service that will pace it.
-    fn route(&self, request: Inbound) -> Result<(Pace<Upstream>, Inbound), Box<Response<Bytes>>> {
-        let routing = self.routing.load();
+impl Routes {
+    /// The request as its platform is to see it, and how it is to get there.
+    fn route(
+        &self,
+        request: Inbound,
+    ) -> Result<(Arc<Way>, Choices, Inbound), Box<Response<Bytes>>> {
+        let routing = self.current();
         let (mut head, body) = request.into_parts();
         let (platform, path) = routing.platform(head.uri.path());
         if head.uri.authority().is_some() {
@@ -48,20 +40,25 @@ impl Gateway {
         head.uri = with_path(&head.uri, path).map_err(|error| bad_request(error.to_string()))?;
 
         let way = platform.way_for(&head);
-        let mut options = way.options;
-        url_options.into_iter().for_each(|option| option.apply(&mut options));
-        head.extensions.insert(options);
-        Ok((way.pace.clone(), Request::from_parts(head, body)))
+        let choices = url_options.into_iter().fold(way.choices, Choices::with);
+        if let Some(cause) = choices.objection() {
+            return Err(bad_request(cause.to_owned()).into());
+        }
+        head.extensions.insert(choices.options);
+        Ok((way.clone(), choices, Request::from_parts(head, body)))
     }
 }
 
-impl Site for Gateway {
+impl Site for Station {
     type Body = Relay;
 
     async fn respond(self, request: Inbound) -> Response<Relay> {
-        match self.route(request) {
-            Ok((pace, request)) => {
-                let Ok(response) = pace.oneshot(request).await;
+        match self.routes.route(request) {
+            Ok((way, choices, request)) if choices.queue => {
+                Box::pin(queue::respond(&self.outbox, &way, choices, request)).await
+            }
+            Ok((way, _, request)) => {
+                let Ok(response) = way.pace.clone().oneshot(request).await;
                 response
             }
             Err(response) => refused(*response),
@@ -69,7 +66,7 @@ impl Site for Gateway {
     }
 
     fn overloaded(&self, path: &str) -> Response<Bytes> {
-        let mut response = self.routing.load().platform(path).0.profile().refusal(Duration::ZERO);
+        let mut response = self.routes.current().platform(path).0.profile().refusal(Duration::ZERO);
         response.headers_mut().entry(RETRY_AFTER).or_insert(1.into());
         response.headers_mut().insert("botpace-outcome", HeaderValue::from_static("refused"));
         response.headers_mut().insert("botpace-held-by", HeaderValue::from_static("connections"));

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::Lane;
+use botpace_outbox::Queueing;
 use botpace_profile::{Span, no_such};
 use botpace_tower::Options;
 use serde::Deserialize;
@@ -16,6 +17,18 @@ pub(crate) enum UrlOption {
     Lane(Lane),
     AtLeastOnce,
     Stream,
+    Queue,
+    Ttl(Duration),
+    Albums,
+    Digests,
+}
+
+/// What a call's options come to.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Choices {
+    pub(super) options: Options,
+    pub(super) queue: bool,
+    queueing: Queueing,
 }
 
 impl UrlOption {
@@ -26,10 +39,13 @@ impl UrlOption {
             "reply" => Ok(Self::Lane(Lane::Reply)),
             "at-least-once" => Ok(Self::AtLeastOnce),
             "stream" => Ok(Self::Stream),
-            "queue" => Err(format!("this botpace does not have the option `{segment}`")),
-            _ if segment.starts_with("ttl-") => {
-                Err("this botpace does not have the option `ttl`".into())
-            }
+            "queue" => Ok(Self::Queue),
+            "albums" => Ok(Self::Albums),
+            "digests" => Ok(Self::Digests),
+            _ if segment.starts_with("ttl-") => match segment.strip_prefix("ttl-")?.parse() {
+                Ok(Span(ttl)) if !ttl.is_zero() => Ok(Self::Ttl(ttl)),
+                _ => Err("`ttl-` takes a time above zero with its unit, as in ttl-60s".into()),
+            },
             // The segment is not quoted, because a missing slash can glue a token to it.
             _ => match segment.strip_prefix("wait-")?.parse() {
                 Ok(Span(hold)) if hold <= LONGEST_HOLD => Ok(Self::Wait(hold)),
@@ -37,14 +53,32 @@ impl UrlOption {
             },
         })
     }
+}
 
-    pub(super) fn apply(self, options: &mut Options) {
-        match self {
-            Self::Wait(hold) => options.hold = Some(hold),
-            Self::Lane(lane) => options.lane = lane,
-            Self::AtLeastOnce => options.at_least_once = true,
-            Self::Stream => options.stream = true,
+impl Choices {
+    pub(super) fn with(mut self, option: UrlOption) -> Self {
+        match option {
+            UrlOption::Wait(hold) => self.options.hold = Some(hold),
+            UrlOption::Lane(lane) => self.options.lane = lane,
+            UrlOption::AtLeastOnce => self.options.at_least_once = true,
+            UrlOption::Stream => self.options.stream = true,
+            UrlOption::Queue => self.queue = true,
+            UrlOption::Ttl(ttl) => self.queueing.ttl = Some(ttl),
+            UrlOption::Albums => self.queueing.albums = true,
+            UrlOption::Digests => self.queueing.digests = true,
         }
+        self
+    }
+
+    pub(super) fn objection(&self) -> Option<&'static str> {
+        let is_pointless = !self.queue && self.queueing != Queueing::default();
+        is_pointless.then_some("`ttl-`, `albums` and `digests` work only together with `queue`")
+    }
+
+    pub(super) fn queueing(&self) -> Queueing {
+        let mut queueing = self.queueing;
+        (queueing.lane, queueing.at_least_once) = (self.options.lane, self.options.at_least_once);
+        queueing
     }
 }
 
@@ -53,7 +87,21 @@ impl TryFrom<String> for UrlOption {
 
     fn try_from(text: String) -> Result<Self, String> {
         let unknown = || {
-            Err(no_such("option", &text, ["wait-4s", "bulk", "reply", "at-least-once", "stream"]))
+            Err(no_such(
+                "option",
+                &text,
+                [
+                    "wait-4s",
+                    "bulk",
+                    "reply",
+                    "at-least-once",
+                    "stream",
+                    "queue",
+                    "ttl-60s",
+                    "albums",
+                    "digests",
+                ],
+            ))
         };
         Self::parse(&text).unwrap_or_else(unknown)
     }

@@ -91,7 +91,8 @@ pub(super) fn near_miss<'a>(
 ) -> Option<&'a str> {
     const SIMILAR_ENOUGH: f64 = 0.8;
     let given = given.to_lowercase();
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&given, name), name));
+    let scored =
+        known.into_iter().map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name));
     let (score, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
     (score >= SIMILAR_ENOUGH).then_some(nearest)
 }

@@ -48,6 +48,11 @@ impl<'p> Posting<'p> {
         self.address(chat).map(drop)
     }
 
+    /// Some recipient, for a call that is written only to be looked at.
+    pub fn example_address(&self) -> &'p str {
+        self.spec.addresses.first().map_or("", |(_, address)| &address.example)
+    }
+
     /// Writes a call.
     ///
     /// # Errors

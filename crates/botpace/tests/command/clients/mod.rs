@@ -1,13 +1,12 @@
 //! Client libraries, unmodified and at their default settings. Their programs are in `clients/`.
 
+mod alertmanager;
 mod sdks;
 mod telegram;
 
 use tokio::process::Command;
 
-use crate::support::run;
-
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use crate::support::{ROOT, run};
 
 async fn install() {
     run(&mut Command::new(format!("{ROOT}/scripts/install-clients"))).await.unwrap();

@@ -98,3 +98,15 @@ async fn reasonspaces_sdk_parses_the_guards_refusals() {
     });
     assert_eq!(refusals("reasonspace", config).await.0, expected);
 }
+
+#[tokio::test]
+async fn both_sdks_take_the_acknowledgement_of_a_queued_call() {
+    let queue = async |platform| {
+        let sandbox = Sandbox::with_file(&format!("--profile {platform}"), "").await;
+        let gateway = Daemon::gateway(&sandbox.url, "").await;
+        let echoed = sdk(platform, "fifty", &format!("{}/{platform}/queue", gateway.url)).await;
+        assert_eq!(echoed.as_array().unwrap().len(), 50);
+        assert_eq!(gateway.until_done(1).await["sent"], 50);
+    };
+    tokio::join!(queue("pachca"), queue("reasonspace"));
+}

@@ -151,3 +151,17 @@ async fn aiogram_streams_edits_for_thirty_seconds_with_no_429_and_its_last_text_
         assert!(own.len() - finished <= 3);
     }
 }
+
+#[tokio::test]
+async fn each_library_takes_the_acknowledgement_of_a_queued_call() {
+    install().await;
+    let sandbox = Sandbox::strict("").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let base = format!("{}/queue", gateway.url);
+    for (chat, program) in [AIOGRAM, PTB, TELEBOT, TELOXIDE, GRAMMY].into_iter().enumerate() {
+        let args = ["burst", &base, TOKEN, &format!("-10077{chat}"), "2"];
+        let report: Value = client(program, &args).await.parse().unwrap();
+        assert_eq!(report["delivered"], json!(["0", "1"]), "{program}: {report}");
+    }
+    assert_eq!(gateway.until_done(1).await["sent"], 10);
+}

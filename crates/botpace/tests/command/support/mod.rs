@@ -1,6 +1,7 @@
 //! What the tests start and talk to.
 
 mod http;
+mod jobs;
 mod mock;
 mod process;
 pub(crate) mod relays;
@@ -12,6 +13,14 @@ pub(crate) use self::mock::{Mock, Seen, accept, flood};
 pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";
+
+pub(crate) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+pub(crate) async fn install_servers() {
+    run(&mut tokio::process::Command::new(format!("{ROOT}/scripts/install-servers")))
+        .await
+        .unwrap();
+}
 
 /// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
 pub(crate) async fn until(mut happened: impl AsyncFnMut() -> bool) {

@@ -3,6 +3,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
@@ -27,6 +28,41 @@ where
         }
     });
     address
+}
+
+/// While the flag is set it swallows all that it is given, and closes nothing. A connection that has
+/// lost bytes stays dead.
+pub(crate) async fn cuttable(target: SocketAddr) -> (SocketAddr, Arc<AtomicBool>) {
+    async fn carry(
+        mut from: impl AsyncRead + Unpin,
+        mut to: impl AsyncWrite + Unpin,
+        is_cut: &AtomicBool,
+    ) {
+        let (mut buffer, mut is_dead) = ([0; 4096], false);
+        while let Ok(read @ 1..) = from.read(&mut buffer).await {
+            is_dead |= is_cut.load(Ordering::SeqCst);
+            if !is_dead && to.write_all(&buffer[..read]).await.is_err() {
+                return;
+            }
+        }
+    }
+    let is_cut = Arc::<AtomicBool>::default();
+    let flag = is_cut.clone();
+    let address = listen(move |mut near| {
+        let is_cut = flag.clone();
+        async move {
+            if is_cut.load(Ordering::SeqCst) {
+                return carry(near, tokio::io::sink(), &is_cut).await;
+            }
+            let mut far = TcpStream::connect(target).await.unwrap();
+            let ((from_near, to_near), (from_far, to_far)) = (near.split(), far.split());
+            tokio::select! {
+                () = carry(from_near, to_far, &is_cut) => {}
+                () = carry(from_far, to_near, &is_cut) => {}
+            }
+        }
+    });
+    (address.await, is_cut)
 }
 
 /// Terminates TLS for `name`. Also returns the certificate of its private authority, as PEM.

@@ -1,10 +1,15 @@
 //! The command line. A flag wins over its variable, and both over the config file.
 
+mod outbox;
+
 use std::path::PathBuf;
 
 use botpace_profile::Span;
 use clap::{Args, Parser, Subcommand};
 
+pub(crate) use self::outbox::{
+    GatewayFlags, JobsCommand, JobsFlags, LaneFlag, MessageFlags, SendFlags, Which,
+};
 use crate::admin::Selection;
 use crate::listener::Address;
 use crate::logging::LogFormat;
@@ -22,6 +27,10 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run the gateway. Bots use its address as their base URL
     Serve(ServeFlags),
+    /// Send a broadcast or a set of posts, now or on a schedule
+    Send(Box<SendFlags>),
+    /// List, follow and change broadcasts, schedules and queued calls
+    Jobs(JobsFlags),
     /// Enforce a profile's limits in front of your own API
     Guard(GuardFlags),
     /// Imitate a platform, limits included, to test a bot without a token
@@ -36,12 +45,12 @@ pub(crate) enum Command {
 }
 
 /// What leads a command to one gateway or guard.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct InstanceFlags {
     /// A TOML config file
     #[arg(long, global = true, env = "BOTPACE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// Where freezes and long windows are kept [default: under botpace/ in your state directory]
+    /// Where jobs, freezes and long windows are kept [default: under botpace/ in your state directory]
     #[arg(long, global = true, env = "BOTPACE_DATA_DIR", value_name = "DIR")]
     pub(crate) data_dir: Option<PathBuf>,
     /// The bearer token of the admin API, which needs one off loopback
@@ -87,6 +96,9 @@ pub(crate) struct ServeFlags {
     /// Reach upstreams through this http:// or socks5:// proxy [default: HTTPS_PROXY and the like]
     #[arg(long, env = "BOTPACE_PROXY", value_name = "URL", hide_env_values = true)]
     pub(crate) proxy: Option<String>,
+    /// A file that holds the key for the outbox's tokens, in place of BOTPACE_SECRET_KEY [default: one made in the data directory]
+    #[arg(long, env = "BOTPACE_SECRET_KEY_FILE", value_name = "FILE")]
+    pub(crate) secret_key_file: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) daemon: DaemonFlags,
 }

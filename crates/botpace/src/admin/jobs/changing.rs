@@ -1,0 +1,106 @@
+use axum::Json;
+use axum::extract::{Path, State};
+use botpace_outbox::{Correction, JobView, Order};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoResponses, ToSchema};
+
+use super::{Answer, Failure, Given, invalid};
+use crate::gateway::Station;
+
+#[derive(IntoResponses)]
+#[allow(dead_code, reason = "it only describes the API")]
+enum Changed {
+    /// The job as it now stands, or the new job that changes its copies.
+    #[response(status = OK)]
+    Job(Box<JobView>),
+    /// Nothing was changed.
+    #[response(status = "4XX")]
+    Refused(Failure),
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Retry {
+    /// Any of `failed`, `unknown` and `expired`.
+    pub(crate) states: Vec<botpace_outbox::State>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewToken {
+    pub(crate) token: Option<String>,
+    /// In place of a token, the name of a bot in the gateway's config.
+    pub(crate) bot: Option<String>,
+}
+
+/// Pause a job
+#[utoipa::path(post, path = "/v1/jobs/{id}/pause", responses(Changed))]
+pub(super) async fn pause(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(station.outbox.pause(id).await?))
+}
+
+/// Resume a job
+#[utoipa::path(post, path = "/v1/jobs/{id}/resume", responses(Changed))]
+pub(super) async fn resume(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(station.outbox.resume(id).await?))
+}
+
+/// Cancel a job
+#[utoipa::path(post, path = "/v1/jobs/{id}/cancel", responses(Changed))]
+pub(super) async fn cancel(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(station.outbox.cancel(id).await?))
+}
+
+/// Correct what a job has yet to send
+#[utoipa::path(patch, path = "/v1/jobs/{id}", request_body = Correction, responses(Changed))]
+pub(super) async fn correct(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Given(correction): Given<Correction>,
+) -> Answer<JobView> {
+    Ok(Json(station.outbox.correct(id, correction).await?))
+}
+
+/// Try some recipients again
+#[utoipa::path(post, path = "/v1/jobs/{id}/retry", request_body = Retry, responses(Changed))]
+pub(super) async fn retry(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Given(Retry { states }): Given<Retry>,
+) -> Answer<JobView> {
+    Ok(Json(station.outbox.retry(id, &states).await?))
+}
+
+/// Replace a job's token
+#[utoipa::path(post, path = "/v1/jobs/{id}/token", request_body = NewToken, responses(Changed))]
+pub(super) async fn replace_token(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Given(NewToken { token, bot }): Given<NewToken>,
+) -> Answer<JobView> {
+    let mut order = Order::default();
+    (order.token, order.bot) = (token, bot);
+    order.platform = Some(station.outbox.show(id).await?.platform);
+    station.routes.fill_in(&mut order).map_err(invalid)?;
+    let token = order.token.ok_or_else(|| invalid("give a token, or the name of a bot"))?;
+    Ok(Json(station.outbox.replace_token(id, &token).await?))
+}
+
+/// Start a job that edits the copies already sent
+#[utoipa::path(post, path = "/v1/jobs/{id}/edit-sent", request_body = Correction, responses(Changed))]
+pub(super) async fn edit_sent(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Given(correction): Given<Correction>,
+) -> Answer<JobView> {
+    Ok(Json(station.outbox.edit_sent(id, correction).await?))
+}
+
+/// Start a job that deletes the copies already sent
+#[utoipa::path(post, path = "/v1/jobs/{id}/delete-sent", responses(Changed))]
+pub(super) async fn delete_sent(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+) -> Answer<JobView> {
+    Ok(Json(station.outbox.delete_sent(id).await?))
+}

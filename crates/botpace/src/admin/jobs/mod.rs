@@ -1,0 +1,105 @@
+//! `/v1/jobs`: the outbox over HTTP.
+
+mod changing;
+mod making;
+mod reading;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Request};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use botpace_outbox::Error;
+use http::StatusCode;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub(crate) use self::changing::{NewToken, Retry};
+pub(crate) use self::reading::{Jobs, Recipients, Slots};
+use crate::gateway::Station;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "botpace jobs", description = "Broadcasts, scheduled posts and queued calls."),
+    components(schemas(Failure, botpace_outbox::Format, botpace_outbox::Survey))
+)]
+struct Description;
+
+pub(crate) fn router(station: Station) -> Router {
+    let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(reading::list, making::submit))
+        .routes(routes!(reading::show, changing::correct))
+        .routes(routes!(reading::recipients))
+        .routes(routes!(reading::slots))
+        .routes(routes!(reading::export))
+        .routes(routes!(changing::pause))
+        .routes(routes!(changing::resume))
+        .routes(routes!(changing::cancel))
+        .routes(routes!(changing::retry))
+        .routes(routes!(changing::replace_token))
+        .routes(routes!(changing::edit_sent))
+        .routes(routes!(changing::delete_sent))
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("admin_token", bearer);
+    let optional =
+        [SecurityRequirement::default(), SecurityRequirement::new("admin_token", [""; 0])];
+    description.security = Some(optional.into());
+    let description = Json(description);
+    router.route("/openapi.json", get(async || description)).with_state(station)
+}
+
+/// Why a request was not carried out.
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Failure {
+    error: String,
+}
+
+/// An outbox's error, as a response.
+struct Problem(Error);
+
+type Answer<T> = Result<Json<T>, Problem>;
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = match self.0 {
+            Error::Invalid(_) => StatusCode::BAD_REQUEST,
+            Error::NoSuchJob(_) => StatusCode::NOT_FOUND,
+            Error::Conflict(_) => StatusCode::CONFLICT,
+            Error::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Full(_) => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        (status, Json(Failure { error: self.0.to_string() })).into_response()
+    }
+}
+
+fn invalid(cause: impl ToString) -> Problem {
+    Problem(Error::Invalid(cause.to_string()))
+}
+
+/// A JSON body, whatever type it claims, with a mistake in it named by its key.
+struct Given<T>(T);
+
+impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Given<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
+        parse(&Bytes::from_request(request, state).await.map_err(invalid)?).map(Self)
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
+        .map_err(invalid)
+}

@@ -1,0 +1,151 @@
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::response::IntoResponse;
+use botpace_outbox::{Format, JobView, Recipient, Slot};
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Answer, Failure, Problem, invalid};
+use crate::gateway::Station;
+
+const USUAL_PAGE: usize = 100;
+const LARGEST_PAGE: usize = 10_000;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Jobs {
+    pub(crate) jobs: Vec<JobView>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Recipients {
+    pub(crate) recipients: Vec<Recipient>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Slots {
+    pub(crate) slots: Vec<Slot>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Page {
+    /// The most to give: 100 by default, and up to 10,000.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct WhichJobs {
+    /// Only those with a lower id, for the next page.
+    before: Option<i64>,
+    /// Only those that have not finished.
+    unfinished: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct WhichRecipients {
+    /// Only those in these states, with commas between them.
+    state: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct After {
+    /// Only those with a greater number, for the next page.
+    after: Option<i64>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Export {
+    /// `csv` by default.
+    format: Option<Format>,
+}
+
+/// List jobs, newest first
+#[utoipa::path(get, path = "/v1/jobs", params(WhichJobs, Page), responses((status = OK, body = Jobs)))]
+pub(super) async fn list(
+    State(station): State<Station>,
+    Query(WhichJobs { before, unfinished }): Query<WhichJobs>,
+    Query(page): Query<Page>,
+) -> Answer<Jobs> {
+    let jobs =
+        station.outbox.list(before.unwrap_or(i64::MAX), unfinished == Some(true), page.size());
+    Ok(Json(Jobs { jobs: jobs.await? }))
+}
+
+/// Show a job
+#[utoipa::path(get, path = "/v1/jobs/{id}", responses((status = OK, body = JobView), (status = "4XX", body = Failure)))]
+pub(super) async fn show(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(station.outbox.show(id).await?))
+}
+
+/// List a job's recipients
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/recipients", params(WhichRecipients, After, Page),
+    responses((status = OK, body = Recipients), (status = "4XX", body = Failure))
+)]
+pub(super) async fn recipients(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Query(which): Query<WhichRecipients>,
+    Query(After { after }): Query<After>,
+    Query(page): Query<Page>,
+) -> Answer<Recipients> {
+    let recipients =
+        station.outbox.recipients(id, &which.states()?, after.unwrap_or(0), page.size()).await?;
+    Ok(Json(Recipients { recipients }))
+}
+
+/// Show when a job's next posts are due
+#[utoipa::path(get, path = "/v1/jobs/{id}/slots", params(Page), responses((status = OK, body = Slots), (status = "4XX", body = Failure)))]
+pub(super) async fn slots(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Query(page): Query<Page>,
+) -> Answer<Slots> {
+    Ok(Json(Slots { slots: station.outbox.slots(id, page.size()).await? }))
+}
+
+/// Download a job's results
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/export", params(WhichRecipients, Export),
+    responses(
+        (status = OK, content((String = "text/csv"), (Vec<Recipient> = "application/json"))),
+        (status = "4XX", body = Failure),
+    )
+)]
+pub(super) async fn export(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+    Query(which): Query<WhichRecipients>,
+    Query(Export { format }): Query<Export>,
+) -> Result<impl IntoResponse, Problem> {
+    let format = format.unwrap_or_default();
+    let rows = station.outbox.export(id, &which.states()?, format).await?;
+    let (kind, ending) = match format {
+        Format::Json => ("application/json", "json"),
+        _ => ("text/csv; charset=utf-8", "csv"),
+    };
+    let name = format!("attachment; filename=\"job-{id}.{ending}\"");
+    Ok(([(CONTENT_TYPE, kind.to_owned()), (CONTENT_DISPOSITION, name)], Body::from_stream(rows)))
+}
+
+impl Page {
+    fn size(&self) -> usize {
+        self.limit.unwrap_or(USUAL_PAGE).min(LARGEST_PAGE)
+    }
+}
+
+impl WhichRecipients {
+    fn states(&self) -> Result<Vec<botpace_outbox::State>, Problem> {
+        let names =
+            self.state.iter().flat_map(|names| names.split(',')).filter(|it| !it.is_empty());
+        names
+            .map(|name| serde_json::from_value(name.trim().to_lowercase().into()).map_err(invalid))
+            .collect()
+    }
+}

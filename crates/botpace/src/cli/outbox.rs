@@ -1,0 +1,287 @@
+//! The flags of `send` and `jobs`.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
+
+use super::{DaemonFlags, InstanceFlags, ServeFlags};
+use crate::listener::Address;
+
+/// What leads a command to a gateway, or lets it stand in for one.
+#[derive(Args)]
+#[command(next_help_heading = "The gateway")]
+pub(crate) struct GatewayFlags {
+    /// Its admin address [default: the one recorded in the data directory]
+    #[arg(long, global = true, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
+    pub(crate) admin_listen: Option<Address>,
+    /// With none running: send a platform's calls to this URL instead
+    #[arg(
+        long,
+        global = true,
+        env = "BOTPACE_UPSTREAM",
+        value_name = "PLATFORM[.ORIGIN]=URL",
+        value_delimiter = ','
+    )]
+    pub(crate) upstream: Vec<String>,
+    /// With none running: reach upstreams through this proxy
+    #[arg(long, global = true, env = "BOTPACE_PROXY", value_name = "URL", hide_env_values = true)]
+    proxy: Option<String>,
+    /// With none running: more certificate authorities to trust
+    #[arg(long, global = true, env = "BOTPACE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// With none running: a file that holds the outbox's secret key
+    #[arg(long, global = true, env = "BOTPACE_SECRET_KEY_FILE", value_name = "FILE")]
+    secret_key_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) instance: InstanceFlags,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("recipients").required(true).args(["to", "chat"])))]
+#[command(after_help = "The bot's token is read from BOTPACE_TOKEN, unless --bot names one.")]
+pub(crate) struct SendFlags {
+    /// The list: CSV, TSV, xlsx, JSON Lines or bare ids. `-` is standard input
+    #[arg(long, value_name = "FILE")]
+    pub(crate) to: Option<PathBuf>,
+    /// In place of a list, these chats
+    #[arg(long, value_name = "ID", allow_negative_numbers = true, value_delimiter = ',')]
+    pub(crate) chat: Vec<String>,
+    #[command(flatten)]
+    pub(crate) message: MessageFlags,
+    /// The platform [default: the bot's, or else telegram]
+    #[arg(long, env = "BOTPACE_PLATFORM", value_name = "NAME")]
+    pub(crate) platform: Option<String>,
+    /// Send as this bot of the config, which has a `token_env`
+    #[arg(long, env = "BOTPACE_BOT", value_name = "NAME")]
+    pub(crate) bot: Option<String>,
+    /// Check everything, show the first messages and the estimate, and send nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Send only the first row's message, now, to this chat
+    #[arg(long, value_name = "ID", allow_negative_numbers = true, conflicts_with = "dry_run")]
+    pub(crate) test: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Return once the job is stored
+    #[arg(long)]
+    pub(crate) detach: bool,
+    /// What to call the job [default: its first line]
+    #[arg(long)]
+    pub(crate) name: Option<String>,
+    /// Send it although just the same job is unfinished, or ended in the last 12 hours
+    #[arg(long)]
+    pub(crate) again: bool,
+    /// Make no second job under this key for as long as the first is kept
+    #[arg(long, conflicts_with = "again")]
+    pub(crate) key: Option<String>,
+
+    /// The column of ids, by name or number [default: chat_id, user_id, id and the like]
+    #[arg(long, value_name = "COLUMN", help_heading = "The list")]
+    pub(crate) id_column: Option<String>,
+    /// Its encoding, such as windows-1251 [default: UTF-8, or what its BOM says]
+    #[arg(long, env = "BOTPACE_ENCODING", value_name = "NAME", help_heading = "The list")]
+    pub(crate) encoding: Option<String>,
+    /// Each row is a post of its own, so a chat may come many times
+    #[arg(long, help_heading = "The list")]
+    pub(crate) posts: bool,
+
+    /// Files, each as a photo, a video or a document by its ending
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Media")]
+    pub(crate) media: Vec<String>,
+    /// Photos: files, URLs, file ids, or a column such as '{{ photo }}'
+    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
+    pub(crate) photo: Vec<String>,
+    /// Videos, likewise
+    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
+    pub(crate) video: Vec<String>,
+    /// Documents, likewise
+    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
+    pub(crate) document: Vec<String>,
+    /// Send each by itself
+    #[arg(long, help_heading = "Media")]
+    pub(crate) no_albums: bool,
+
+    #[command(flatten)]
+    pub(crate) time: TimeFlags,
+
+    /// Send again when the outcome is unknown, accepting a possible duplicate
+    #[arg(long, help_heading = "Delivery")]
+    pub(crate) at_least_once: bool,
+    /// Join a chat's backlog of short posts
+    #[arg(long, help_heading = "Delivery")]
+    pub(crate) digests: bool,
+    /// Pay for up to 1,000 messages a second, and spend at most this many Stars
+    #[arg(long, value_name = "CAP", help_heading = "Delivery")]
+    pub(crate) paid_stars: Option<f64>,
+    /// Its priority against the bot's other calls
+    #[arg(long, value_enum, default_value_t, help_heading = "Delivery")]
+    pub(crate) lane: LaneFlag,
+
+    #[command(flatten)]
+    pub(crate) gateway: GatewayFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct MessageFlags {
+    /// The message. {{ name }} stands for a column of the list
+    #[arg(long, value_name = "TEMPLATE", allow_hyphen_values = true)]
+    pub(crate) text: Option<String>,
+    /// The same, from a UTF-8 file
+    #[arg(long, value_name = "FILE", conflicts_with = "text")]
+    pub(crate) text_file: Option<PathBuf>,
+    /// Its markup, such as HTML or MarkdownV2, or none. The list's values are escaped for it
+    #[arg(long, value_name = "MODE")]
+    pub(crate) parse_mode: Option<String>,
+    /// Another field for each call, as JSON or text, such as disable_notification=true
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub(crate) field: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Time")]
+pub(crate) struct TimeFlags {
+    /// Start then, such as 09:00 or "2027-01-15 09:00"
+    #[arg(long, value_name = "TIME")]
+    pub(crate) at: Option<String>,
+    /// Start a run at each time of this pattern, such as "0 9 * * 1-5"
+    #[arg(long, value_name = "PATTERN")]
+    pub(crate) cron: Option<String>,
+    /// The zone of those, such as Europe/Berlin [default: this machine's]
+    #[arg(long, env = "BOTPACE_ZONE", value_name = "NAME")]
+    pub(crate) zone: Option<String>,
+    /// Start each run at a random time within this window [default: 5m on ReasonSpace, else none]
+    #[arg(long, value_name = "TIME")]
+    pub(crate) random_offset: Option<String>,
+    /// Do not start later than this after the set time [default: 1h]
+    #[arg(long, value_name = "TIME")]
+    pub(crate) lateness: Option<String>,
+    /// Give up on a recipient this long after it was due [default: 7d]
+    #[arg(long, value_name = "TIME")]
+    pub(crate) lifetime: Option<String>,
+    /// Spread the rows evenly over this long
+    #[arg(long, value_name = "TIME")]
+    pub(crate) spread: Option<String>,
+    /// Keep each chat's posts this far apart, 2m if no time is given. It implies --posts
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "2m")]
+    pub(crate) step: Option<String>,
+    /// Allow a chat's posts less than a minute apart
+    #[arg(long)]
+    pub(crate) allow_short_step: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum LaneFlag {
+    #[default]
+    Bulk,
+    Normal,
+    Reply,
+}
+
+#[derive(Args)]
+pub(crate) struct JobsFlags {
+    #[command(subcommand)]
+    pub(crate) command: Option<JobsCommand>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) gateway: GatewayFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Which {
+    /// The job
+    pub(crate) id: i64,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JobsCommand {
+    /// List jobs, newest first. This is the default
+    List {
+        /// Only those that have not finished
+        #[arg(long)]
+        unfinished: bool,
+        /// The most to list
+        #[arg(long, default_value_t = 50)]
+        limit: usize,
+    },
+    /// Show a job, its next slots and its first failures
+    Show(Which),
+    /// Follow a job until it ends or pauses
+    Watch(Which),
+    /// Stop a job for now
+    Pause(Which),
+    /// Let a paused job go on
+    Resume(Which),
+    /// End a job for good
+    Cancel(Which),
+    /// Change the message that a job has yet to send
+    Correct {
+        #[command(flatten)]
+        job: Which,
+        #[command(flatten)]
+        message: MessageFlags,
+    },
+    /// Give a job the token in BOTPACE_TOKEN
+    Token {
+        #[command(flatten)]
+        job: Which,
+        /// Take the token of this bot of the config instead
+        #[arg(long, value_name = "NAME")]
+        bot: Option<String>,
+    },
+    /// Try some recipients again
+    #[command(group(ArgGroup::new("states").required(true).multiple(true)))]
+    Retry {
+        #[command(flatten)]
+        job: Which,
+        /// Those that the platform turned down
+        #[arg(long, group = "states")]
+        failed: bool,
+        /// Those that may have got the message, and then get it twice
+        #[arg(long, group = "states")]
+        unknown: bool,
+        /// Those whose time ran out
+        #[arg(long, group = "states")]
+        expired: bool,
+    },
+    /// Edit the copies that a job has sent
+    EditSent {
+        #[command(flatten)]
+        job: Which,
+        #[command(flatten)]
+        message: MessageFlags,
+    },
+    /// Delete the copies that a job has sent
+    DeleteSent(Which),
+    /// Print how each recipient stands, as CSV or, with --json, as JSON
+    Export {
+        #[command(flatten)]
+        job: Which,
+        /// Only those in these states
+        #[arg(long, value_delimiter = ',', value_parser = ["pending", "sent", "failed", "unknown", "expired", "cancelled"])]
+        state: Vec<String>,
+    },
+}
+
+impl GatewayFlags {
+    /// As a gateway that stands in for this one would be started.
+    pub(crate) fn to_serve(&self) -> ServeFlags {
+        let Self { upstream, proxy, ca_file, secret_key_file, instance, .. } = self;
+        let (ca_file, instance, free) =
+            (ca_file.clone(), instance.clone(), Some(Address::loopback(0)));
+        ServeFlags {
+            upstream: upstream.clone(),
+            proxy: proxy.clone(),
+            secret_key_file: secret_key_file.clone(),
+            daemon: DaemonFlags {
+                listen: free,
+                admin_listen: free,
+                ca_file,
+                log_format: None,
+                instance,
+            },
+        }
+    }
+}

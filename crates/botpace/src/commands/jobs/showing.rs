@@ -1,0 +1,110 @@
+//! Jobs in words.
+
+use std::fmt::Debug;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use botpace_outbox::{Counts, JobView};
+
+use crate::admin::Client;
+use crate::admin::jobs::{Recipients, Slots};
+use crate::terminal::{count, local, one_line, seconds, write_table};
+
+const SHOWN: usize = 10;
+const NAME_WIDTH: usize = 40;
+
+pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
+    let out = &mut io::stdout().lock();
+    if jobs.is_empty() {
+        return writeln!(out, "There are no jobs.");
+    }
+    let rows = jobs.iter().map(|job| {
+        let Counts { recipients, sent, pending, .. } = job.counts;
+        let name = job.name.chars().take(NAME_WIDTH).collect();
+        let [sent, pending, others] = [sent, pending, recipients - sent - pending].map(count);
+        [
+            job.id.to_string(),
+            word(job.kind),
+            word(job.state),
+            sent,
+            pending,
+            others,
+            local(&job.starts_at),
+            job.bot.clone(),
+            name,
+        ]
+    });
+    let header = ["ID", "KIND", "STATE", "SENT", "PENDING", "UNSENT", "START", "BOT", "NAME"];
+    write_table(out, [header.map(String::from)].into_iter().chain(rows))
+}
+
+pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
+    let Slots { slots } = client.get(&format!("/v1/jobs/{}/slots?limit={SHOWN}", job.id)).await?;
+    let facts = [
+        ("Name", Some(job.name.clone())),
+        ("Bot", Some(format!("{} on {}", job.bot, job.platform))),
+        ("Text", Some(job.text.clone()).filter(|text| !text.is_empty())),
+        ("Schedule", job.cron.clone()),
+        ("Made from", job.parent.map(|parent| format!("job {parent}"))),
+        ("Start", Some(local(&job.starts_at))),
+        ("Estimate", (job.estimated_seconds > 0.0).then(|| seconds(job.estimated_seconds))),
+        ("Finished", job.finished_at.as_deref().map(local)),
+        ("Duplicates", (job.duplicates > 0).then(|| count(job.duplicates))),
+    ];
+    let out = &mut io::stdout();
+    writeln!(out, "{}\n", headline(job))?;
+    write_table(out, facts.into_iter().filter_map(|(name, fact)| Some([name.to_owned(), fact?])))?;
+    if !slots.is_empty() {
+        writeln!(out, "\nNext:")?;
+        write_table(out, slots.into_iter().map(|slot| [local(&slot.at), slot.chat_id]))?;
+    }
+    write_unsent(client, job).await
+}
+
+/// The first few that did not get the message, and why.
+pub(super) async fn write_unsent(client: &Client, job: &JobView) -> Result<()> {
+    if job.counts.failed + job.counts.unknown + job.counts.expired == 0 {
+        return Ok(());
+    }
+    let path = format!("/v1/jobs/{}/recipients?state=failed,unknown,expired&limit={SHOWN}", job.id);
+    let (Recipients { recipients }, out) = (client.get(&path).await?, &mut io::stdout());
+    writeln!(out, "\nNot sent (`botpace jobs export {}` lists all):", job.id)?;
+    Ok(write_table(
+        out,
+        recipients
+            .into_iter()
+            .map(|it| [it.chat_id, word(it.state), it.reason.unwrap_or_default()]),
+    )?)
+}
+
+/// Such as `Job 7 is done: 118 sent, 2 failed.`
+pub(super) fn headline(job: &JobView) -> String {
+    let stars =
+        job.stars_spent.zip(job.stars_cap).map(|(spent, cap)| format!(", {spent} of {cap} Stars"));
+    let trouble = job.trouble.as_deref().map(|why| format!(" ({})", one_line(why)));
+    let (state, tally) = (word(job.state), tally(&job.counts));
+    format!(
+        "Job {} is {state}{}: {tally}{}.",
+        job.id,
+        trouble.unwrap_or_default(),
+        stars.unwrap_or_default()
+    )
+}
+
+pub(super) fn tally(counts: &Counts) -> String {
+    let Counts { sent, pending, failed, unknown, expired, cancelled, .. } = *counts;
+    let others = [
+        (pending, "pending"),
+        (failed, "failed"),
+        (unknown, "unknown"),
+        (expired, "expired"),
+        (cancelled, "cancelled"),
+    ];
+    let shown =
+        [(sent, "sent")].into_iter().chain(others.into_iter().filter(|(number, _)| *number > 0));
+    shown.map(|(number, state)| format!("{} {state}", count(number))).collect::<Vec<_>>().join(", ")
+}
+
+fn word(variant: impl Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}

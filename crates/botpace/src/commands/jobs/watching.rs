@@ -1,0 +1,84 @@
+//! Following a job to its end.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use botpace_outbox::{JobState, JobView};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use tokio::time::{Instant, sleep};
+
+use super::is_going;
+use super::showing::{headline, tally, write_unsent};
+use crate::session::Session;
+use crate::signals::Signals;
+use crate::terminal::{local, one_line, seconds, write_json};
+
+const LOOK_EVERY: Duration = Duration::from_millis(200);
+/// Where there is no terminal for a bar, a line is written this often.
+const LINE_EVERY: Duration = Duration::from_secs(10);
+
+/// Returns when the job has ended or paused.
+pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
+    let rate = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+        _ = write!(out, "{:.1}/s", state.per_sec());
+    };
+    let style = ProgressStyle::with_template(
+        "{bar:30} {human_pos}/{human_len}  {rate}  {eta} left  {wide_msg}",
+    )?;
+    let bar = ProgressBar::no_length().with_style(style.with_key("rate", rate));
+    let (mut signals, mut last_line, mut is_timed) = (Signals::catch()?, Instant::now(), false);
+    loop {
+        let lost = || format!("job {id} is stored, but cannot be watched any more");
+        let job: JobView =
+            session.client.get(&format!("/v1/jobs/{id}")).await.with_context(lost)?;
+        if !is_going(&job) && (job.state == JobState::Paused || job.counts.pending == 0) {
+            bar.finish_and_clear();
+            return Ok(job);
+        }
+        bar.set_length(job.counts.recipients);
+        bar.set_position(job.counts.recipients - job.counts.pending);
+        // What was sent before, or the wait for the start, says nothing of the rate.
+        if !std::mem::replace(&mut is_timed, job.state == JobState::Running) {
+            bar.reset_eta();
+        }
+        bar.set_message(match (&job.trouble, job.state) {
+            (Some(trouble), _) => one_line(trouble),
+            (None, JobState::Scheduled) => format!("starts at {}", local(&job.starts_at)),
+            (None, _) => tally(&job.counts),
+        });
+        if bar.is_hidden() && job.state == JobState::Running && last_line.elapsed() >= LINE_EVERY {
+            let left = seconds(bar.eta().as_secs_f64());
+            eprintln!("{} {:.1}/s, about {left} left.", headline(&job), bar.per_sec());
+            last_line = Instant::now();
+        }
+        tokio::select! {
+            () = sleep(LOOK_EVERY) => {}
+            () = signals.stop() => {
+                bar.finish_and_clear();
+                ensure!(session.is_standing_in(), "stopped watching. The gateway goes on with job {id}");
+                bail!("stopped. Run the same command again to resume job {id}");
+            }
+        }
+    }
+}
+
+/// Prints how a job ended. It is an error if the job needs its operator, or reached nobody.
+pub(crate) async fn report(session: &Session, job: &JobView, json: bool) -> Result<()> {
+    if json {
+        write_json(job)?;
+    } else {
+        writeln!(io::stdout(), "{}", headline(job))?;
+        write_unsent(&session.client, job).await?;
+    }
+    let (id, why) = (
+        job.id,
+        job.trouble.as_deref().map(|why| format!(": {}", one_line(why))).unwrap_or_default(),
+    );
+    ensure!(
+        job.state != JobState::Paused,
+        "job {id} is paused{why}. See `botpace jobs --help` for `resume`, `correct` and `token`"
+    );
+    ensure!(job.counts.sent > 0, "job {id} has sent nothing");
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! The `queue` option: a send goes to the outbox, and any other call on its usual way.
+
+use botpace_outbox::{Error, Outbox, Queued};
+use botpace_tower::{Relay, refused};
+use http::header::RETRY_AFTER;
+use http::{HeaderValue, Request, Response, StatusCode};
+use tower::ServiceExt;
+
+use super::routing::Way;
+use super::url::Choices;
+use crate::listener::Inbound;
+
+/// A full outbox or a full disk will not clear up at once.
+const TRY_AGAIN: std::time::Duration = std::time::Duration::from_secs(30);
+
+pub(super) async fn respond(
+    outbox: &Outbox,
+    way: &Way,
+    choices: Choices,
+    request: Inbound,
+) -> Response<Relay> {
+    let parcel = match way.courier.receive(request).await {
+        Ok(parcel) => parcel,
+        Err(response) => return response,
+    };
+    if !parcel.call().is_queueable() {
+        let mut request = Request::from_parts(parcel.head().clone(), parcel.body());
+        request.extensions_mut().insert(choices.options);
+        let Ok(response) = way.pace.clone().oneshot(request).await;
+        return response;
+    }
+    let profile = way.courier.profile();
+    let mut response = match outbox
+        .enqueue(&way.platform, &way.courier, &parcel, choices.queueing())
+        .await
+    {
+        Ok(Queued { job, number, mut response, .. }) => {
+            let headers = response.headers_mut();
+            headers.insert("botpace-outcome", HeaderValue::from_static("queued"));
+            headers.insert("botpace-waited-ms", 0.into());
+            headers.insert("botpace-job", job.into());
+            headers.insert("botpace-job-item", number.into());
+            return response.map(Relay::from);
+        }
+        Err(Error::KeyReused) => {
+            return refused(
+                profile.error(StatusCode::UNPROCESSABLE_ENTITY, &Error::KeyReused.to_string()),
+            );
+        }
+        Err(Error::Full(cap)) => {
+            let mut response = profile.refusal(TRY_AGAIN);
+            response.headers_mut().insert("botpace-held-by", HeaderValue::from_static(cap));
+            response
+        }
+        Err(error) => profile
+            .error(StatusCode::SERVICE_UNAVAILABLE, &format!("the call was not queued: {error}")),
+    };
+    response.headers_mut().entry(RETRY_AFTER).or_insert(TRY_AGAIN.as_secs().into());
+    refused(response)
+}

@@ -1,0 +1,59 @@
+//! A gateway without its listener: the pacer, the outbox and the routes to the platforms.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use botpace_outbox::Outbox;
+use botpace_tower::Pacer;
+
+use super::{Routes, Routing};
+use crate::config::GatewaySettings;
+use crate::data_dir::DataDir;
+
+#[derive(Clone)]
+pub(crate) struct Station {
+    pub(crate) routes: Routes,
+    pub(crate) pacer: Pacer,
+    pub(crate) outbox: Outbox,
+    /// Where lists and files wait while they are read.
+    pub(crate) spool_dir: Arc<Path>,
+}
+
+impl Station {
+    /// Carries on from what the directory holds.
+    pub(crate) async fn open(
+        settings: &GatewaySettings,
+        data_dir: &DataDir,
+        delivers: bool,
+    ) -> Result<Self> {
+        let pacer = data_dir.pacer()?;
+        let routes = Routes::new(Routing::new(settings, &pacer)?);
+        let outbox = data_dir.outbox(settings.secret.as_deref(), routes.clone(), delivers).await?;
+        let station = Self {
+            routes,
+            pacer,
+            outbox,
+            spool_dir: settings.common.caps.spool_dir.as_path().into(),
+        };
+        station.set_caps(settings);
+        Ok(station)
+    }
+
+    /// Calls under way finish by the old settings.
+    pub(crate) fn reload(&self, settings: &GatewaySettings) -> Result<()> {
+        self.routes.replace(Routing::new(settings, &self.pacer)?);
+        self.set_caps(settings);
+        Ok(())
+    }
+
+    /// Returns once the calls in flight have ended.
+    pub(crate) async fn close(&self) {
+        tokio::join!(self.outbox.close(), self.pacer.close());
+    }
+
+    fn set_caps(&self, settings: &GatewaySettings) {
+        self.pacer.set_caps(settings.common.caps.clone());
+        self.outbox.set_caps(settings.outbox_caps);
+    }
+}

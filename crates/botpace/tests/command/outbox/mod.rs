@@ -1,0 +1,4 @@
+mod api;
+mod commands;
+mod crashes;
+mod queueing;

@@ -1,0 +1,161 @@
+//! From claimed items to one request.
+
+use std::collections::BTreeMap;
+
+use botpace_profile::{Deed, Post};
+use botpace_tower::{Courier, Options};
+use http::Request;
+use http::header::CONTENT_TYPE;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::Outbox;
+use crate::error::{Error, Result};
+use crate::form::{self, Form, Streamed};
+use crate::records::{Body, Item, Job, Kind, QueuedCall};
+use crate::writer::{self, Addressee, Writer};
+
+/// A job's text and token, as they were at one revision.
+pub(super) struct Edition {
+    pub(super) job: Job,
+    token: String,
+    writer: Writer,
+    pub(super) file_ids: Mutex<BTreeMap<String, String>>,
+    /// Held by the one errand that uploads, so that the others can use the file's id.
+    pub(super) uploading: tokio::sync::Mutex<()>,
+    /// Calls back the errands that are still waiting.
+    pub(super) recall: CancellationToken,
+}
+
+/// One call, and what it stands for.
+pub(super) struct Letter {
+    pub(super) post: Post,
+    pub(super) body: Option<Body>,
+    pub(super) load: Load,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Load {
+    /// The items, the head of their line first.
+    pub(super) numbers: Vec<i64>,
+    /// How many messages of each it carries.
+    pub(super) parts: usize,
+    /// Whether each has more to send.
+    pub(super) has_more: bool,
+}
+
+impl Edition {
+    pub(super) fn new(outbox: &Outbox, job: &Job) -> Result<Self> {
+        let courier = outbox.courier_of(job)?;
+        Ok(Self {
+            job: job.clone(),
+            token: outbox.0.key.open(&job.token)?,
+            writer: Writer::new(&job.message, courier.profile()).map_err(Error::Invalid)?,
+            file_ids: Mutex::new(job.file_ids.clone()),
+            uploading: Default::default(),
+            recall: outbox.0.closing.child_token(),
+        })
+    }
+
+    /// The next call of `head`, packed with those of as many of its followers as fit.
+    pub(super) fn letter(
+        &self,
+        outbox: &Outbox,
+        courier: &Courier,
+        head: &Item,
+        followers: &[Item],
+    ) -> Result<Letter> {
+        let (mut posts, body) = self.posts(outbox, courier, head)?;
+        let (own, habits) = (posts.len(), head.habits(&self.job));
+        if own == 1 && body.is_none() {
+            let alike = followers
+                .iter()
+                .take_while(|it| it.habits(&self.job) == habits && it.chat == head.chat);
+            posts.extend(alike.map_while(|it| match self.posts(outbox, courier, it) {
+                Ok((mut posts, None)) if posts.len() == 1 => posts.pop(),
+                _ => None,
+            }));
+        }
+        let (mut post, taken) = writer::pack(courier, habits, &posts)
+            .ok_or_else(|| Error::Invalid("it has nothing left to send".to_owned()))?;
+        if head.detail.moved && head.detail.call.is_some() {
+            post.target = courier.profile().posting().redirect(&post.target, &head.chat);
+        }
+        let (items, parts) = if own == 1 { (taken, 1) } else { (1, taken) };
+        let numbers = [head].into_iter().chain(followers).take(items).map(|it| it.number).collect();
+        Ok(Letter { post, body, load: Load { numbers, parts, has_more: parts < own } })
+    }
+
+    /// The calls that an item has yet to make.
+    fn posts(
+        &self,
+        outbox: &Outbox,
+        courier: &Courier,
+        item: &Item,
+    ) -> Result<(Vec<Post>, Option<Body>)> {
+        let (message, detail) = (&self.job.message, &item.detail);
+        if let Some(sealed) = &detail.call {
+            let QueuedCall { post, body, .. } = self.with_token(outbox.0.key.open(sealed)?);
+            return Ok((vec![post], body));
+        }
+        let (columns, cells) = (&message.columns, &detail.cells);
+        let to = Addressee { token: &self.token, chat: &item.chat, columns, cells };
+        let delete = |id: &String| self.writer.write(courier, Deed::Delete(id), to);
+        let posts = match self.job.kind {
+            Kind::Edit => self.writer.edit(courier, to, &detail.targets).map(|edit| vec![edit]),
+            Kind::Delete => detail.targets.iter().map(delete).collect(),
+            _ => self.writer.sends(courier, to, &message.files, &self.file_ids.lock()),
+        };
+        Ok((posts.map_err(Error::Invalid)?.into_iter().skip(detail.parts).collect(), None))
+    }
+
+    fn with_token(&self, mut call: QueuedCall) -> QueuedCall {
+        if call.token != self.token && !call.token.is_empty() {
+            let (old, new) = (&call.token, &self.token);
+            let encoded =
+                |token: &str| form_urlencoded::byte_serialize(token.as_bytes()).collect::<String>();
+            let headers = call.post.headers.iter_mut().map(|(_, value)| value);
+            let body = if let Some(Body::Text(text)) = &mut call.body { Some(text) } else { None };
+            for text in headers.chain(body).chain([&mut call.post.target]) {
+                *text = if text.contains(old) {
+                    text.replace(old, new)
+                } else {
+                    text.replace(&encoded(old), &encoded(new))
+                };
+            }
+        }
+        call
+    }
+}
+
+impl Letter {
+    pub(super) fn request(&self, outbox: &Outbox, options: Options) -> Result<Request<Streamed>> {
+        let (post, mut head) = (&self.post, writer::head_of(&self.post).extension(options));
+        let body = match (&self.body, &post.fields) {
+            (Some(Body::Text(text)), _) => form::streamed(form::once(text.clone())),
+            (Some(Body::File(file)), _) => form::streamed(outbox.read_file(*file)),
+            (None, Value::Null) => form::streamed(form::once(String::new())),
+            (None, Value::Object(fields)) if !post.uploads.is_empty() => {
+                let mut form = Form::default();
+                for (name, value) in fields {
+                    form.text(
+                        name,
+                        value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+                    );
+                }
+                for upload in &post.uploads {
+                    form.stream(&upload.field, &upload.name, outbox.read_file(upload.file));
+                }
+                let (content_type, body) = form.finish();
+                head = head.header(CONTENT_TYPE, content_type);
+                body
+            }
+            (None, json) => {
+                head = head.header(CONTENT_TYPE, "application/json");
+                form::streamed(form::once(json.to_string()))
+            }
+        };
+        head.body(body).map_err(|why| Error::Invalid(format!("its call cannot be written: {why}")))
+    }
+}

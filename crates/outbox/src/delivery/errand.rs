@@ -1,0 +1,218 @@
+//! One claimed item, from its words to its verdict.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use botpace_core::{Cause, Charge};
+use botpace_profile::Blame;
+use botpace_tower::{Courier, Options, Parcel, Permit};
+use http::StatusCode;
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::sleep;
+
+use super::compose::{Edition, Letter, Load};
+use super::verdict::Verdict;
+use crate::error::Error;
+use crate::records::Item;
+use crate::{Outbox, writer};
+
+/// An item whose own chat would keep it longer gives its place in the window to another.
+const BRIEF_HOLD: Duration = Duration::from_secs(3);
+/// What stops the whole bot would stop any other item too, so this one keeps its place.
+const LONG_HOLD: Duration = Duration::from_secs(10 * 60);
+/// An operator may lift a freeze, so the pacer is asked again. The platform hears nothing of it.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
+
+pub(super) struct Errand {
+    pub(super) outbox: Outbox,
+    pub(super) edition: Arc<Edition>,
+    pub(super) head: Item,
+    /// The items behind it that it may take along.
+    pub(super) followers: Vec<Item>,
+    pub(super) is_paid: bool,
+    pub(super) runner: mpsc::UnboundedSender<Event>,
+}
+
+/// What an errand tells its runner.
+pub(super) enum Event {
+    Leaving(Departure, oneshot::Sender<Clearance>),
+    Back(Report),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Departure {
+    pub(super) numbers: Vec<i64>,
+    pub(super) revision: u32,
+    /// How many messages may be charged for.
+    pub(super) cost: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Clearance {
+    /// It is on disk that the items may have left.
+    Go,
+    /// It may go for free only.
+    Unaffordable,
+    Stay,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Report {
+    pub(super) load: Load,
+    pub(super) verdict: Verdict,
+    pub(super) revision: u32,
+    /// How many messages were put on the bill when it left.
+    pub(super) cost: u64,
+    pub(super) file_ids: Vec<(String, String)>,
+}
+
+impl Report {
+    /// For an item that has not left.
+    pub(super) fn new(number: i64, revision: u32, verdict: Verdict) -> Self {
+        let load = Load { numbers: vec![number], ..Load::default() };
+        Self { load, verdict, revision, cost: 0, file_ids: Vec::new() }
+    }
+}
+
+impl Errand {
+    pub(super) async fn run(mut self) {
+        let mut report =
+            Report::new(self.head.number, self.edition.job.revision, Verdict::Withdrawn);
+        report.verdict = loop {
+            match self.attempt(&mut report).await {
+                Ok(Some(verdict)) | Err(verdict) => break verdict,
+                Ok(None) => self.is_paid = false,
+            }
+        };
+        _ = self.runner.send(Event::Back(report));
+    }
+
+    /// `None` if the job's money has run out meanwhile.
+    async fn attempt(&self, report: &mut Report) -> Result<Option<Verdict>, Verdict> {
+        let Self { outbox, edition, head, .. } = self;
+        let courier =
+            outbox.courier_of(&edition.job).map_err(|it| Verdict::Unreached(it.to_string()))?;
+        let write = || edition.letter(outbox, &courier, head, &self.followers).map_err(unwritable);
+        let (mut letter, mut uploading) = (write()?, None);
+        if !letter.post.uploads.is_empty() && head.detail.call.is_none() {
+            let turn = self.unless_recalled(edition.uploading.lock()).await?;
+            letter = write()?;
+            uploading = Some(turn).filter(|_| !letter.post.uploads.is_empty());
+        }
+        let more = self.set_price(&courier, &mut letter);
+        let parcel = self.unless_recalled(self.receive(&courier, &letter)).await??;
+        let permit = self.unless_recalled(self.wait(&parcel, &more)).await??;
+
+        let cost =
+            if self.is_paid { (letter.load.numbers.len() * letter.load.parts) as u64 } else { 0 };
+        let departure =
+            Departure { numbers: letter.load.numbers.clone(), revision: report.revision, cost };
+        let (reply, clearance) = oneshot::channel();
+        _ = self.runner.send(Event::Leaving(departure, reply));
+        match clearance.await {
+            Ok(Clearance::Go) => (report.load, report.cost) = (letter.load.clone(), cost),
+            Ok(Clearance::Unaffordable) => return Ok(None),
+            _ => return Err(Verdict::Withdrawn),
+        }
+        let (verdict, json) = Verdict::of(permit.send().await, courier.profile().posting());
+        if uploading.is_some() {
+            let ids = letter.post.uploads.iter().filter_map(|upload| {
+                Some((
+                    writer::upload_key(upload),
+                    courier.dialect()?.file_id(&letter.post, upload, &json)?,
+                ))
+            });
+            report.file_ids = ids.collect();
+            edition.file_ids.lock().extend(report.file_ids.clone());
+        }
+        Ok(Some(verdict))
+    }
+
+    /// Marks a paid call. A paid job's free calls count towards the paid rate too, as it tells.
+    fn set_price(&self, courier: &Courier, letter: &mut Letter) -> Vec<Charge> {
+        if self.is_paid {
+            writer::make_paid(&mut letter.post, courier.profile());
+        }
+        if self.is_paid || self.edition.job.budget.is_none() {
+            return Vec::new();
+        }
+        let mut paid = letter.post.clone();
+        writer::make_paid(&mut paid, courier.profile());
+        writer::classify(&paid, courier.profile())
+            .map(|it| it.charges().into_vec())
+            .unwrap_or_default()
+    }
+
+    async fn receive<'c>(
+        &self,
+        courier: &'c Courier,
+        letter: &Letter,
+    ) -> Result<Parcel<'c>, Verdict> {
+        let (job, mut options) = (&self.edition.job, Options::default());
+        (options.lane, options.at_least_once) =
+            (job.lane.into(), self.head.habits(job).at_least_once);
+        let request = letter.request(&self.outbox, options).map_err(unwritable)?;
+        // The pacer would blame the caller for a body that breaks off, and here that is the storage.
+        let broken = Arc::new(Mutex::new(None));
+        let note = broken.clone();
+        let request =
+            request.map(|body| body.inspect_err(move |it| *note.lock() = Some(it.clone())));
+        let (head, body) = match courier.receive(request).await {
+            Ok(parcel) => return Ok(parcel),
+            Err(refusal) => refusal.into_parts(),
+        };
+        let body = body.collect().await.map(|it| it.to_bytes()).unwrap_or_default();
+        let reason =
+            courier.profile().posting().reason(head.status, &String::from_utf8_lossy(&body));
+        let is_passing =
+            head.status.is_server_error() || head.status == StatusCode::TOO_MANY_REQUESTS;
+        Err(match broken.lock().take() {
+            Some(error) => unwritable(error),
+            None if is_passing => Verdict::Unreached(reason),
+            None => Verdict::Rejected(Blame::Payload, reason),
+        })
+    }
+
+    async fn wait<'p>(
+        &self,
+        parcel: &'p Parcel<'p>,
+        more: &[Charge],
+    ) -> Result<Permit<'p>, Verdict> {
+        let mut hold = BRIEF_HOLD;
+        loop {
+            let obstruction = match parcel.permit(hold, more).await {
+                Ok(permit) => return Ok(permit),
+                Err(obstruction) if obstruction.cause == Cause::Closing => {
+                    return Err(Verdict::Withdrawn);
+                }
+                Err(obstruction) => obstruction,
+            };
+            if !obstruction.is_bot_wide {
+                let reason = format!("waiting for `{}`", parcel.name_of(obstruction.cause));
+                return Err(Verdict::Parked(obstruction.wait, reason));
+            }
+            if std::mem::replace(&mut hold, LONG_HOLD) == LONG_HOLD {
+                sleep(obstruction.wait.clamp(LOOK_AGAIN / 10, LOOK_AGAIN)).await;
+            }
+        }
+    }
+
+    /// Gives up when the job is paused or changed, or the item's time runs out.
+    async fn unless_recalled<T>(&self, work: impl Future<Output = T>) -> Result<T, Verdict> {
+        tokio::select! {
+            biased;
+            () = self.edition.recall.cancelled() => Err(Verdict::Withdrawn),
+            done = work => Ok(done),
+            () = sleep(self.head.expires.since(self.outbox.now())) => Err(Verdict::Withdrawn),
+        }
+    }
+}
+
+fn unwritable(error: Error) -> Verdict {
+    match error {
+        Error::Storage(_) => Verdict::Unreached(error.to_string()),
+        _ => Verdict::Rejected(Blame::Payload, error.to_string()),
+    }
+}

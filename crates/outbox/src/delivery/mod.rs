@@ -1,0 +1,16 @@
+//! From stored items to the platform.
+//!
+//! Each unfinished job has a [`runner`]. In one transaction, a [`round`], it claims items, notes
+//! which are about to leave, and writes how others have ended. Each claimed item is an [`errand`]:
+//! it is put into words by [`compose`], waits for its turn among the bot's other calls, and comes
+//! back with a [`verdict`]. A [`throttle`] decides how many are out at a time.
+
+mod compose;
+mod errand;
+mod round;
+mod runner;
+mod settle;
+mod throttle;
+mod verdict;
+
+pub(crate) use self::runner::Runners;

@@ -1,0 +1,171 @@
+//! One transaction of a job: what has come back, what is leaving, and what goes next.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::errand::{Clearance, Departure, Report};
+use crate::error::Result;
+use crate::intake::BATCH;
+use crate::moment::Moment;
+use crate::records::{Book, Item, Job, Kind, Phase};
+use crate::storage::{Pick, Stage};
+
+/// More than fit one digest of alerts.
+const MOST_FOLLOWERS: usize = 100;
+const MOST_IN_ALBUM: usize = 10;
+
+/// What a runner brings to a round.
+#[derive(Debug, Default)]
+pub(super) struct Agenda {
+    pub(super) reports: Vec<Report>,
+    pub(super) departures: Vec<Departure>,
+    /// How many more items it has room for.
+    pub(super) room: usize,
+    /// The items that it has out, if the storage may say otherwise: at its start, and after a
+    /// transaction that may or may not have happened.
+    pub(super) out: Option<HashSet<i64>>,
+}
+
+/// What it takes away.
+#[derive(Debug)]
+pub(super) struct Minutes {
+    pub(super) job: Job,
+    pub(super) clearances: Vec<Clearance>,
+    /// Each claimed item, with those that it may take along.
+    pub(super) claims: Vec<(Item, Vec<Item>)>,
+    /// When the next round is due, if nothing happens before.
+    pub(super) next: Moment,
+}
+
+impl Book<'_> {
+    pub(super) fn round(mut self, agenda: &Agenda) -> Result<Minutes> {
+        let numbers: Vec<_> =
+            agenda.reports.iter().flat_map(|it| &it.load.numbers).copied().collect();
+        let mut back = self.by_number(&numbers)?;
+        // A report that was written before has nothing left to change.
+        back.retain(|_, item| matches!(item.stage, Stage::Claimed | Stage::Flying));
+        for report in &agenda.reports {
+            let items = report.load.numbers.iter().filter_map(|number| back.remove(number));
+            self.settle(items.collect(), report)?;
+        }
+        if let Some(out) = &agenda.out {
+            self.recover(out)?;
+        }
+        if self.job.phase == Phase::Active && self.job.start_by.is_some_and(|by| by <= self.now) {
+            self.job.phase = Phase::Late;
+            self.job.trouble = Some("it could not start within its lateness limit".to_owned());
+        }
+
+        let numbers: Vec<_> =
+            agenda.departures.iter().flat_map(|it| &it.numbers).copied().collect();
+        let mut leaving = self.by_number(&numbers)?;
+        let clearances = agenda.departures.iter().map(|it| self.clear(it, &mut leaving));
+        let clearances = clearances.collect::<Result<_>>()?;
+        let mut next = self.sweep()?;
+        let mut claims = Vec::new();
+        if self.job.phase == Phase::Active {
+            match &self.job.recurrence {
+                Some(recurrence) => next = recurrence.next_run,
+                None => {
+                    let due = self.claim(agenda.room, &mut claims)?;
+                    next = next.min(due).min(self.job.start_by.unwrap_or(Moment::NEVER));
+                }
+            }
+        }
+        Ok(Minutes { job: self.close()?, clearances, claims, next })
+    }
+
+    /// Deals with the items that nobody is looking after. Only those that may have left are in doubt.
+    fn recover(&mut self, out: &HashSet<i64>) -> Result<()> {
+        for mut item in self.items(Pick::Held, usize::MAX)? {
+            if out.contains(&item.number) {
+                continue;
+            }
+            let was_flying = item.stage == Stage::Flying;
+            item.detail.in_doubt |= was_flying;
+            if was_flying && !item.habits(&self.job).at_least_once {
+                let reason = "botpace stopped while the call was in flight".to_owned();
+                self.end(item, Stage::Unknown, Some(reason))?;
+            } else {
+                self.requeue(item)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn clear(
+        &mut self,
+        departure: &Departure,
+        leaving: &mut BTreeMap<i64, Item>,
+    ) -> Result<Clearance> {
+        let stages = [Stage::Claimed].into_iter().chain(std::iter::repeat(Stage::Behind));
+        let items = departure.numbers.iter().zip(stages).map(|(number, stage)| {
+            leaving.remove(number).filter(|item| item.stage == stage && item.expires > self.now)
+        });
+        let is_current = (self.job.phase, self.job.revision) == (Phase::Active, departure.revision);
+        let Some(items) = items.collect::<Option<Vec<_>>>().filter(|_| is_current) else {
+            return Ok(Clearance::Stay);
+        };
+        if departure.cost > 0 {
+            match self.job.budget.as_mut().filter(|it| it.spent + departure.cost <= it.most) {
+                Some(budget) => budget.spent += departure.cost,
+                None => return Ok(Clearance::Unaffordable),
+            }
+        }
+        items.into_iter().try_for_each(|item| self.put(item, Stage::Flying))?;
+        Ok(Clearance::Go)
+    }
+
+    /// Ends a batch of the items that will never go, and tells when there will be more.
+    fn sweep(&mut self) -> Result<Moment> {
+        let (stage, by) = match self.job.phase {
+            Phase::Cancelled => (Stage::Cancelled, Moment::NEVER),
+            Phase::Late => (Stage::Expired, Moment::NEVER),
+            _ if self.job.kind == Kind::Schedule => return Ok(Moment::NEVER),
+            _ => (Stage::Expired, self.now),
+        };
+        let first = self.items(Pick::Expiring(i64::MAX), 1)?.pop().map(|item| item.expires);
+        if first.is_none_or(|expires| expires > by) {
+            return Ok(first.unwrap_or(Moment::NEVER));
+        }
+        for mut item in self.items(Pick::Expiring(by.0), BATCH)? {
+            let reason = item.detail.reason.take().or_else(|| self.job.trouble.clone());
+            self.end(item, stage, reason.filter(|_| stage == Stage::Expired))?;
+        }
+        Ok(self.now)
+    }
+
+    /// Tells when the next item is due, if there would be room for it.
+    fn claim(&mut self, room: usize, claims: &mut Vec<(Item, Vec<Item>)>) -> Result<Moment> {
+        for item in self.items(Pick::Due(i64::MAX), room)? {
+            if item.due > self.now {
+                return Ok(item.due);
+            }
+            let habits = item.habits(&self.job);
+            let most = match () {
+                () if !self.job.step.is_zero() => 0,
+                () if habits.digests => MOST_FOLLOWERS,
+                () if habits.albums
+                    && (item.detail.call.is_some() || !self.job.message.media.is_empty()) =>
+                {
+                    MOST_IN_ALBUM - 1
+                }
+                () => 0,
+            };
+            let mut followers = match item.line.filter(|_| most > 0) {
+                Some(line) => self.items(Pick::Behind(line), most)?,
+                None => Vec::new(),
+            };
+            let in_time =
+                followers.iter().take_while(|it| it.due <= self.now && it.number > item.number);
+            followers.truncate(in_time.count());
+            self.put(item.clone(), Stage::Claimed)?;
+            claims.push((item, followers));
+        }
+        Ok(Moment::NEVER)
+    }
+
+    fn by_number(&mut self, numbers: &[i64]) -> Result<BTreeMap<i64, Item>> {
+        let items = self.items(Pick::Numbers(numbers), numbers.len())?;
+        Ok(items.into_iter().map(|item| (item.number, item)).collect())
+    }
+}

@@ -1,0 +1,218 @@
+//! The task that looks after one job, for as long as that is unfinished.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::compose::Edition;
+use super::errand::{Clearance, Departure, Errand, Event, Report};
+use super::round::{Agenda, Minutes};
+use super::throttle::Throttle;
+use super::verdict::Verdict;
+use crate::error::{Error, Result};
+use crate::moment::Moment;
+use crate::records::{Book, Item, Job, Phase};
+use crate::{JobId, Outbox};
+
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// The wall clock can jump, and a machine can sleep.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// A paid job's free calls may fall behind by this much and catch up.
+const FREE_CATCH_UP: Duration = Duration::from_millis(100);
+/// Live traffic can use up the free rate. Then free calls must not fill a paid job's window.
+const MOST_FREE: usize = 64;
+
+/// A way to wake each job's runner.
+#[derive(Debug, Default)]
+pub(crate) struct Runners(Mutex<HashMap<JobId, watch::Sender<()>>>);
+
+impl Outbox {
+    /// A job has changed. Its runner has a look, and is started if there is none.
+    pub(crate) fn nudge(&self, id: JobId) {
+        if !self.0.delivers {
+            return;
+        }
+        let mut runners = self.0.runners.0.lock();
+        runners.entry(id).and_modify(|runner| runner.send_replace(())).or_insert_with(|| {
+            let (nudge, nudges) = watch::channel(());
+            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges).run());
+            nudge
+        });
+    }
+}
+
+struct Runner {
+    outbox: Outbox,
+    id: JobId,
+    nudges: watch::Receiver<()>,
+    events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
+    edition: Option<Arc<Edition>>,
+    /// The head of each errand, and whether it set out as a free call of a paid job.
+    errands: HashMap<i64, bool>,
+    /// The followers that have left with each.
+    passengers: HashMap<i64, Vec<i64>>,
+    reports: Vec<Report>,
+    leaving: Vec<(Departure, oneshot::Sender<Clearance>)>,
+    throttle: Throttle,
+    next_free: Instant,
+    is_in_step: bool,
+}
+
+impl Runner {
+    fn new(outbox: Outbox, id: JobId, nudges: watch::Receiver<()>) -> Self {
+        let (edition, errands, passengers, reports, leaving, throttle) = Default::default();
+        let (events, next_free, is_in_step) = (mpsc::unbounded_channel(), Instant::now(), false);
+        Self {
+            outbox,
+            id,
+            nudges,
+            events,
+            edition,
+            errands,
+            passengers,
+            reports,
+            leaving,
+            throttle,
+            next_free,
+            is_in_step,
+        }
+    }
+
+    async fn run(mut self) {
+        loop {
+            self.nudges.mark_unchanged();
+            while let Ok(event) = self.events.1.try_recv() {
+                self.note(event);
+            }
+            let is_closing = self.outbox.0.closing.is_cancelled();
+            let (is_finished, next) = match self.round(is_closing).await {
+                Ok(state) => state,
+                Err(Error::NoSuchJob(_)) => (true, Moment::NEVER),
+                Err(_) => {
+                    self.is_in_step = false;
+                    sleep(AFTER_FAILURE).await;
+                    (false, Moment::default())
+                }
+            };
+            if self.errands.is_empty() && (is_closing || is_finished && self.retire()) {
+                return;
+            }
+            let now = Instant::now();
+            let due = now + next.since(self.outbox.now()).min(LONGEST_SLEEP);
+            let wake = self.throttle.rests_until(now).map_or(due, |rested| due.min(rested));
+            tokio::select! {
+                Some(event) = self.events.1.recv() => self.note(event),
+                _ = self.nudges.changed() => {}
+                () = self.outbox.0.closing.cancelled(), if !is_closing => {}
+                () = sleep_until(wake) => {}
+            }
+        }
+    }
+
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::Leaving(departure, reply) => self.leaving.push((departure, reply)),
+            Event::Back(report) => {
+                let is_repeated = self
+                    .edition
+                    .as_ref()
+                    .is_some_and(|it| it.job.habits.at_least_once || it.job.queue.is_some());
+                self.throttle.note(&report.verdict, is_repeated, Instant::now());
+                if let Some(head) = report.load.numbers.first() {
+                    self.errands.remove(head);
+                    self.passengers.remove(head);
+                }
+                self.reports.push(report);
+            }
+        }
+    }
+
+    /// Tells whether the job is finished, and when it next needs a look.
+    async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
+        let window = if is_closing { 0 } else { self.throttle.window(Instant::now()) };
+        let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
+        let out = self.errands.keys().chain(self.passengers.values().flatten());
+        let agenda = Arc::new(Agenda {
+            reports: self.reports.clone(),
+            departures,
+            room: window.saturating_sub(self.errands.len()),
+            out: (!self.is_in_step).then(|| out.copied().collect()),
+        });
+        let (outbox, id, shared) = (self.outbox.clone(), self.id, agenda.clone());
+        let round = self
+            .outbox
+            .0
+            .desk
+            .run(move |tables| Book::open(tables, id, outbox.now())?.round(&shared));
+        // If it fails, the replies are dropped and nothing leaves.
+        let Minutes { job, clearances, claims, next } = round.await?;
+        self.is_in_step = true;
+        self.reports.clear();
+        for ((departure, reply), clearance) in agenda.departures.iter().zip(replies).zip(clearances)
+        {
+            if let (Clearance::Go, [head, others @ ..]) = (clearance, &departure.numbers[..])
+                && !others.is_empty()
+            {
+                self.passengers.insert(*head, others.to_vec());
+            }
+            _ = reply.send(clearance);
+        }
+
+        let is_outdated =
+            |old: &mut Arc<Edition>| job.phase != Phase::Active || old.job.revision != job.revision;
+        if let Some(old) = self.edition.take_if(is_outdated) {
+            old.recall.cancel();
+        }
+        claims.into_iter().for_each(|(head, followers)| self.dispatch(&job, head, followers));
+        if let Some(due) = job.recurrence.as_ref().filter(|it| it.next_run <= self.outbox.now())
+            && job.phase == Phase::Active
+            && !is_closing
+        {
+            self.outbox.recur(&job, due).await?;
+        }
+        Ok((job.finished.is_some(), if self.reports.is_empty() { next } else { Moment::default() }))
+    }
+
+    fn dispatch(&mut self, job: &Job, head: Item, followers: Vec<Item>) {
+        let edition = match self
+            .edition
+            .take()
+            .map_or_else(|| Edition::new(&self.outbox, job).map(Arc::new), Ok)
+        {
+            Ok(edition) => self.edition.insert(edition).clone(),
+            // A reload may bring its platform back.
+            Err(why) => {
+                let verdict = Verdict::Unreached(why.to_string());
+                return self.note(Event::Back(Report::new(head.number, job.revision, verdict)));
+            }
+        };
+        let budget = job.budget.filter(|budget| budget.spent < budget.most);
+        let is_free = budget.is_some_and(|budget| self.take_free_turn(budget.free_gap));
+        self.errands.insert(head.number, is_free);
+        let (outbox, runner) = (self.outbox.clone(), self.events.0.clone());
+        let is_paid = budget.is_some() && !is_free;
+        tokio::spawn(Errand { outbox, edition, head, followers, is_paid, runner }.run());
+    }
+
+    /// What the free rate allows goes without the paid flag, so that the tally is what can be charged.
+    fn take_free_turn(&mut self, gap: Duration) -> bool {
+        let now = Instant::now();
+        let is_free = self.next_free <= now
+            && self.errands.values().filter(|free| **free).count() < MOST_FREE;
+        if is_free {
+            self.next_free =
+                self.next_free.max(now.checked_sub(FREE_CATCH_UP).unwrap_or(now)) + gap;
+        }
+        is_free
+    }
+
+    /// Leaves, unless the job has changed since the last round began.
+    fn retire(&self) -> bool {
+        let mut runners = self.outbox.0.runners.0.lock();
+        !self.nudges.has_changed().unwrap_or(false) && runners.remove(&self.id).is_some()
+    }
+}

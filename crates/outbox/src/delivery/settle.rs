@@ -1,0 +1,142 @@
+//! A verdict is written down.
+
+use std::time::Duration;
+
+use botpace_profile::Blame;
+
+use super::errand::Report;
+use super::verdict::Verdict;
+use crate::error::Result;
+use crate::records::{Book, Item, Kind, Phase, Stop};
+use crate::storage::{Pick, Stage};
+
+/// This many payloads turned down in a row show that the fault is the job's.
+const EVERYONE: u32 = 5;
+/// A call that brings on the same fault this often would keep its chat waiting for good.
+const MOST_RECURRENCES: u32 = 5;
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+impl Book<'_> {
+    pub(super) fn settle(&mut self, items: Vec<Item>, report: &Report) -> Result<()> {
+        let (job, verdict, count) = (&mut self.job, &report.verdict, items.len());
+        if count == 0 {
+            return Ok(());
+        }
+        if let Some(budget) = job.budget.as_mut().filter(|_| !verdict.may_be_out()) {
+            budget.spent = budget.spent.saturating_sub(report.cost);
+        }
+        // What was said of an old text or token is no reason to stop the new one.
+        let is_current = report.revision == job.revision;
+        if is_current {
+            job.file_ids.extend(report.file_ids.iter().cloned());
+            self.heed(verdict);
+        }
+        let is_packed = count * report.load.parts > 1;
+        for (place, mut item) in items.into_iter().enumerate() {
+            match verdict {
+                Verdict::Sent(ids) => {
+                    // An album has an id for each item, and a digest one for all.
+                    let own = ids.get(place..=place).filter(|_| count > 1 && ids.len() == count);
+                    item.detail.messages.extend_from_slice(own.unwrap_or(ids));
+                    self.advance(item, report)?;
+                }
+                Verdict::Withdrawn | Verdict::Rejected(Blame::Token, _) => self.requeue(item)?,
+                Verdict::Rejected(Blame::Payload, _) if !is_current => self.requeue(item)?,
+                Verdict::Rejected(Blame::Payload, _) if is_packed => {
+                    item.detail.alone = true;
+                    self.requeue(item)?;
+                }
+                Verdict::Rejected(blame, reason) => {
+                    item.detail.bad_payload = *blame == Blame::Payload;
+                    self.end(item, Stage::Failed, Some(reason.clone()))?;
+                }
+                Verdict::Moved(chat) => self.follow(item, chat)?,
+                Verdict::Doubt { reason, wait, may_recur } => {
+                    item.detail.in_doubt = true;
+                    let is_futile = *may_recur && item.detail.setbacks + 1 >= MOST_RECURRENCES;
+                    if is_futile || !item.habits(&self.job).at_least_once {
+                        self.end(item, Stage::Unknown, Some(reason.clone()))?;
+                    } else {
+                        // An outage holds back the whole job, so only a call's own fault counts here.
+                        let wait =
+                            if *may_recur { backoff(&mut item) } else { FIRST_BACKOFF }.max(*wait);
+                        self.put_off(item, wait, reason)?;
+                    }
+                }
+                Verdict::Paused(wait, reason) => {
+                    let wait = if wait.is_zero() { backoff(&mut item) } else { *wait };
+                    self.put_off(item, wait, reason)?;
+                }
+                Verdict::Parked(wait, reason) => self.put_off(item, *wait, reason)?,
+                Verdict::Unreached(reason) => {
+                    item.detail.reason = Some(reason.clone());
+                    self.requeue(item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// What a verdict says of the whole job.
+    fn heed(&mut self, verdict: &Verdict) {
+        let job = &mut self.job;
+        if job.phase != Phase::Active {
+            return;
+        }
+        let stop = match verdict {
+            Verdict::Rejected(Blame::Token, why) => {
+                Some((Stop::Token, format!("the token was refused: {why}")))
+            }
+            Verdict::Rejected(Blame::Payload, why) if job.kind != Kind::Queue => {
+                job.rejections += 1;
+                let cause = format!("{EVERYONE} messages in a row were turned down: {why}");
+                (job.rejections >= EVERYONE).then_some((Stop::Payload, cause))
+            }
+            Verdict::Unreached(why) => return job.trouble = Some(why.clone()),
+            Verdict::Sent(_) => {
+                job.rejections = 0;
+                None
+            }
+            Verdict::Rejected(..) | Verdict::Doubt { .. } => None,
+            _ => return,
+        };
+        (job.start_by, job.trouble) = (None, None);
+        if let Some((stop, why)) = stop {
+            tracing::warn!(job = job.id, bot = job.bot, "a job has paused: {why}");
+            (job.phase, job.trouble) = (Phase::Paused(stop), Some(why));
+        }
+    }
+
+    fn advance(&mut self, mut item: Item, report: &Report) -> Result<()> {
+        let detail = &mut item.detail;
+        detail.parts += report.load.parts;
+        (detail.in_doubt, detail.setbacks, detail.reason) = Default::default();
+        if report.load.has_more { self.requeue(item) } else { self.end(item, Stage::Sent, None) }
+    }
+
+    fn follow(&mut self, mut item: Item, chat: &str) -> Result<()> {
+        // A broadcast's list may have the group under both ids.
+        let is_broadcast = self.job.kind == Kind::Send && item.line.is_none();
+        if item.chat == chat || is_broadcast && !self.items(Pick::Chat(chat), 1)?.is_empty() {
+            let reason = format!("the group has moved to {chat}, which the job has too");
+            return self.end(item, Stage::Failed, Some(reason));
+        } else if backoff(&mut item) == LONGEST_BACKOFF {
+            return self.end(item, Stage::Failed, Some("the group keeps moving".to_owned()));
+        }
+        (item.chat, item.detail.moved) = (chat.to_owned(), true);
+        self.requeue(item)
+    }
+
+    fn put_off(&mut self, mut item: Item, wait: Duration, reason: &str) -> Result<()> {
+        item.detail.slot.get_or_insert(item.due);
+        (item.due, item.detail.reason) = (self.now + wait, Some(reason.to_owned()));
+        self.requeue(item)
+    }
+}
+
+fn backoff(item: &mut Item) -> Duration {
+    let wait = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(item.detail.setbacks));
+    item.detail.setbacks = item.detail.setbacks.saturating_add(1);
+    wait.min(LONGEST_BACKOFF)
+}

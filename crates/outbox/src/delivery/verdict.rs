@@ -1,0 +1,74 @@
+//! What an attempt means for its items.
+
+use std::time::Duration;
+
+use botpace_core::Outcome;
+use botpace_profile::{Blame, Posting};
+use botpace_tower::{Delivered, Undelivered};
+use http::StatusCode;
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub(super) enum Verdict {
+    /// With the ids of the messages.
+    Sent(Vec<String>),
+    Rejected(Blame, String),
+    /// The chat has this new id.
+    Moved(String),
+    /// It may have got through. It is not to go again within the wait, if at all.
+    Doubt {
+        reason: String,
+        wait: Duration,
+        may_recur: bool,
+    },
+    /// The platform asked for a pause, of this long if it said.
+    Paused(Duration, String),
+    /// It did not get as far as the platform.
+    Unreached(String),
+    /// Its own chat's limits leave no room for this long.
+    Parked(Duration, String),
+    /// It was not tried.
+    Withdrawn,
+}
+
+impl Verdict {
+    /// Also gives the response's JSON.
+    pub(super) fn of(
+        Delivered { outcome, response, .. }: Delivered,
+        posting: Posting<'_>,
+    ) -> (Self, Value) {
+        let doubt = |reason, wait, may_recur| Self::Doubt { reason, wait, may_recur };
+        let (status, body) = match response {
+            Ok(response) => (response.status(), response.into_body()),
+            Err(why @ Undelivered::NotSent(_)) => {
+                return (Self::Unreached(why.to_string()), Value::Null);
+            }
+            Err(why) => return (doubt(why.to_string(), Duration::ZERO, false), Value::Null),
+        };
+        let (json, reason) = (body.parse().unwrap_or_default(), || posting.reason(status, &body));
+        let verdict = match outcome {
+            Outcome::Paused(pause) if pause.repeatable && !status.is_server_error() => {
+                Self::Paused(pause.wait.unwrap_or_default(), reason())
+            }
+            Outcome::Paused(pause) => doubt(reason(), pause.wait.unwrap_or_default(), false),
+            Outcome::Rejected => match (posting.moved_to(&json), posting.blame(status, &body)) {
+                (Some(chat), _) => Self::Moved(chat),
+                (_, Blame::Part) => doubt(reason(), Duration::ZERO, true),
+                (_, blame) => Self::Rejected(blame, reason()),
+            },
+            // A redirect comes from something that stands in the way, such as a captive portal.
+            _ if status.is_redirection() => Self::Unreached(reason()),
+            // A 500 may be the call's own doing, and the other server errors are an outage.
+            _ if status.is_server_error() || outcome == Outcome::Unknown => {
+                doubt(reason(), Duration::ZERO, status == StatusCode::INTERNAL_SERVER_ERROR)
+            }
+            _ => Self::Sent(posting.message_ids(&json)),
+        };
+        (verdict, json)
+    }
+
+    /// Whether the platform may have charged for it.
+    pub(super) fn may_be_out(&self) -> bool {
+        matches!(self, Self::Sent(_) | Self::Doubt { .. })
+    }
+}

@@ -1,0 +1,79 @@
+//! The one way to the storage. Work that arrives together is committed together.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::spawn_blocking;
+
+use crate::error::{Error, Result};
+use crate::storage::{Storage, Stored, Tables};
+
+const MOST_TOGETHER: usize = 256;
+
+type Work = Box<dyn FnOnce(&mut dyn Tables) -> Stored<()> + Send>;
+type Task = (Work, oneshot::Sender<Result<()>>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Desk {
+    inbox: mpsc::Sender<Task>,
+    is_failing: Arc<AtomicBool>,
+}
+
+impl Desk {
+    pub(crate) fn start(storage: Box<dyn Storage>) -> Self {
+        let (inbox, tasks) = mpsc::channel(MOST_TOGETHER);
+        let is_failing = Arc::<AtomicBool>::default();
+        tokio::spawn(serve(storage, tasks, is_failing.clone()));
+        Self { inbox, is_failing }
+    }
+
+    /// Returns once the work is on disk. Only a storage error undoes it, so it must raise any other
+    /// before it writes.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut dyn Tables) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let ((keep, kept), (commit, committed)) = (oneshot::channel(), oneshot::channel());
+        let work = Box::new(|tables: &mut dyn Tables| match work(tables) {
+            Err(Error::Storage(cause)) => Err(cause.into()),
+            result => {
+                _ = keep.send(result);
+                Ok(())
+            }
+        });
+        let closed = || Error::Storage("it is closed".to_owned());
+        self.inbox.send((work, commit)).await.map_err(|_| closed())?;
+        committed.await.map_err(|_| closed())??;
+        kept.await.map_err(|_| closed())?
+    }
+
+    /// Whether the last transaction failed.
+    pub(crate) fn is_failing(&self) -> bool {
+        self.is_failing.load(Ordering::Relaxed)
+    }
+}
+
+async fn serve(
+    mut storage: Box<dyn Storage>,
+    mut inbox: mpsc::Receiver<Task>,
+    is_failing: Arc<AtomicBool>,
+) {
+    let mut tasks = Vec::new();
+    while inbox.recv_many(&mut tasks, MOST_TOGETHER).await > 0 {
+        let (mut works, waiters): (Vec<_>, Vec<_>) = tasks.drain(..).unzip();
+        let transaction = spawn_blocking(move || {
+            let result =
+                storage.transact(&mut |tables| works.drain(..).try_for_each(|it| it(tables)));
+            (storage, result.map_err(Error::from))
+        });
+        let Ok((back, result)) = transaction.await else { return };
+        storage = back;
+        if !is_failing.swap(result.is_err(), Ordering::Relaxed)
+            && let Err(error) = &result
+        {
+            tracing::error!("{error}");
+        }
+        waiters.into_iter().for_each(|waiter| _ = waiter.send(result.clone()));
+    }
+}

@@ -1,0 +1,81 @@
+//! Uploads, kept in the storage in encrypted pieces so that memory does not depend on their size.
+
+use std::pin::pin;
+
+use bytes::{Bytes, BytesMut};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+
+use crate::Outbox;
+use crate::error::{Error, Result};
+
+const CHUNK: usize = 512 << 10;
+
+pub(crate) type Chunks = BoxStream<'static, Result<Bytes>>;
+
+impl Outbox {
+    /// Stores a file that belongs to no job yet, and tells its number.
+    pub(crate) async fn store_file(
+        &self,
+        content: impl Stream<Item = Result<Bytes>>,
+    ) -> Result<i64> {
+        let (file, mut content) = (fastrand::i64(..), pin!(content));
+        let stored = async {
+            let (mut buffer, mut place) = (BytesMut::new(), 0);
+            loop {
+                while buffer.len() < CHUNK
+                    && let Some(more) = content.try_next().await?
+                {
+                    buffer.extend_from_slice(&more);
+                }
+                // A short piece is the last, even an empty one.
+                let chunk = buffer.split_to(buffer.len().min(CHUNK));
+                let (sealed, outbox) = (self.0.key.encrypt(&chunk)?, self.clone());
+                let put = self.0.desk.run(move |tables| {
+                    outbox.check_room(tables)?;
+                    Ok(tables.put_chunk(file, place, &sealed, outbox.now().0)?)
+                });
+                put.await?;
+                if chunk.len() < CHUNK {
+                    return Ok(file);
+                }
+                place += 1;
+            }
+        };
+        let stored = stored.await;
+        if stored.is_err() {
+            self.discard_files(vec![file]).await;
+        }
+        stored
+    }
+
+    pub(crate) fn read_file(&self, file: i64) -> Chunks {
+        let next = move |(outbox, place): (Self, Option<i64>)| async move {
+            let Some(place) = place else { return Ok(None) };
+            let sealed = outbox.0.desk.run(move |tables| Ok(tables.chunk(file, place)?)).await?;
+            let gone = || Error::Invalid("its file is no longer kept".to_owned());
+            let chunk = outbox.0.key.decrypt(&sealed.ok_or_else(gone)?)?;
+            let next = (chunk.len() == CHUNK).then_some(place + 1);
+            Ok(Some((chunk.into(), (outbox, next))))
+        };
+        stream::try_unfold((self.clone(), Some(0)), next).boxed()
+    }
+
+    /// If this fails too, they are pruned as strays.
+    pub(crate) async fn discard_files(&self, files: Vec<i64>) {
+        if !files.is_empty() {
+            let remove =
+                self.0.desk.run(|it| Ok(files.into_iter().try_for_each(|f| it.remove_file(f))?));
+            _ = remove.await;
+        }
+    }
+}
+
+/// A file on disk, from its start.
+pub(crate) fn chunks_of(file: &std::fs::File) -> Result<Chunks> {
+    let mut file = file.try_clone()?;
+    std::io::Seek::rewind(&mut file)?;
+    Ok(tokio_util::io::ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK)
+        .err_into()
+        .boxed())
+}

@@ -1,0 +1,69 @@
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use http_body::Frame;
+use http_body_util::StreamBody;
+
+use crate::error::{Error, Result};
+use crate::files::{Chunks, chunks_of};
+
+/// A body that is read as it is sent.
+pub type Streamed = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Error>>>;
+
+/// A `multipart/form-data` body, whose files are streamed.
+pub struct Form {
+    boundary: String,
+    pieces: Vec<Chunks>,
+}
+
+impl Default for Form {
+    fn default() -> Self {
+        Self { boundary: format!("{:032x}", fastrand::u128(..)), pieces: Vec::new() }
+    }
+}
+
+impl Form {
+    /// Adds a field.
+    pub fn text(&mut self, field: &str, text: String) {
+        self.part(format!("name=\"{}\"", quoted(field)), once(text));
+    }
+
+    /// Adds a file on disk.
+    ///
+    /// # Errors
+    /// If it cannot be read.
+    pub fn file(&mut self, field: &str, name: &str, file: &std::fs::File) -> Result<()> {
+        chunks_of(file).map(|content| self.stream(field, name, content))
+    }
+
+    /// Its `Content-Type`, and the body.
+    pub fn finish(mut self) -> (String, Streamed) {
+        self.pieces.push(once(format!("--{}--\r\n", self.boundary)));
+        let content_type = format!("multipart/form-data; boundary={}", self.boundary);
+        (content_type, streamed(stream::iter(self.pieces).flatten().boxed()))
+    }
+
+    pub(crate) fn stream(&mut self, field: &str, name: &str, content: Chunks) {
+        let (field, name) = (quoted(field), quoted(name));
+        let kind = "Content-Type: application/octet-stream";
+        self.part(format!("name=\"{field}\"; filename=\"{name}\"\r\n{kind}"), content);
+    }
+
+    fn part(&mut self, head: String, content: Chunks) {
+        let head = format!("--{}\r\nContent-Disposition: form-data; {head}\r\n\r\n", self.boundary);
+        self.pieces.extend([once(head), content, once("\r\n".to_owned())]);
+    }
+}
+
+pub(crate) fn once(text: String) -> Chunks {
+    stream::iter([Ok(text.into())]).boxed()
+}
+
+pub(crate) fn streamed(chunks: Chunks) -> Streamed {
+    StreamBody::new(chunks.map_ok(Frame::data).boxed())
+}
+
+/// As browsers do it.
+pub(crate) fn quoted(name: &str) -> String {
+    name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C")
+}

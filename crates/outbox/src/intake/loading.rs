@@ -1,0 +1,61 @@
+//! A job is written in many short transactions, so that others go on, and then appears at once.
+
+use futures_util::{Stream, TryStreamExt};
+
+use crate::error::{Error, Result};
+use crate::records::{Book, Counts, Job, Phase};
+use crate::storage::{ItemRow, Tables};
+use crate::{JobId, Outbox};
+
+/// How many items one transaction takes.
+pub(crate) const BATCH: usize = 4_000;
+
+impl Outbox {
+    /// Stores a job with its items. `seal` runs in the transaction that makes it active, before
+    /// that writes anything, and may still refuse it.
+    pub(super) async fn load(
+        &self,
+        job: Job,
+        batches: impl Stream<Item = Result<Vec<ItemRow>>>,
+        seal: impl FnOnce(&mut dyn Tables, JobId) -> Result<()> + Send + 'static,
+    ) -> Result<Job> {
+        let outbox = self.clone();
+        let id = self.0.desk.run(move |tables| outbox.add_job(tables, &job)).await?;
+        let loaded = async {
+            let count = batches.try_fold(0, |count, rows| async move {
+                let (outbox, more) = (self.clone(), rows.len() as u64);
+                let put = self.0.desk.run(move |tables| {
+                    outbox.check_room(tables)?;
+                    Ok(tables.put_items(id, &rows)?)
+                });
+                put.await.map(|()| count + more)
+            });
+            let (count, now) = (count.await?, self.now());
+            let activate = self.0.desk.run(move |tables| {
+                let mut book = Book::open_any(tables, id, now)?;
+                seal(book.tables, id)?;
+                (book.job.phase, book.job.counts) = (Phase::Active, Counts::waiting(count));
+                book.close()
+            });
+            activate.await
+        };
+        let loaded = loaded.await;
+        match &loaded {
+            Ok(_) => self.nudge(id),
+            // What cannot be removed now is pruned later.
+            Err(_) => _ = self.remove_job(id, |job| job.phase == Phase::Loading).await,
+        }
+        loaded
+    }
+
+    pub(super) fn add_job(&self, tables: &mut dyn Tables, job: &Job) -> Result<JobId> {
+        if tables.count_unfinished(job.queue.is_some())? >= self.caps().jobs {
+            return Err(self.reached("jobs"));
+        }
+        Ok(tables.add_job(&job.to_row()?)?)
+    }
+
+    pub(crate) fn check_room(&self, tables: &mut dyn Tables) -> Result<(), Error> {
+        if tables.size()? < self.caps().size { Ok(()) } else { Err(self.reached("outbox")) }
+    }
+}

@@ -1,0 +1,17 @@
+//! The ways in: an order with its list, a queued call, or another job's items.
+
+mod estimate;
+mod loading;
+mod offspring;
+mod queue;
+mod rows;
+mod submit;
+mod survey;
+mod timing;
+
+pub(crate) use self::loading::BATCH;
+pub use self::queue::{Queued, Queueing};
+pub use self::submit::{Repeat, Submission, Submitted};
+pub(crate) use self::survey::checked_writer;
+pub use self::survey::{Preview, Slot, Survey, survey};
+pub(crate) use self::timing::DEFAULT_LIFETIME;

@@ -1,0 +1,143 @@
+//! Jobs that are made from another's items: a schedule's runs, and edits or deletes of sent copies.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use botpace_profile::Deed;
+use futures_util::{Stream, TryStreamExt};
+
+use super::checked_writer;
+use crate::error::{Error, Result};
+use crate::records::{Book, Counts, Detail, Item, Job, Kind, Phase, Recurrence};
+use crate::storage::{ItemRow, Stage, Tables};
+use crate::writer::Addressee;
+use crate::{Correction, JobId, JobView, Outbox};
+
+impl Outbox {
+    /// Starts a job that edits each copy that this one has sent so far.
+    ///
+    /// # Errors
+    /// If the job has no such copies, or the platform cannot edit them.
+    pub async fn edit_sent(&self, id: JobId, correction: Correction) -> Result<JobView> {
+        let parent = self.job(id).await?;
+        if parent.habits.digests {
+            return Err(Error::Conflict(
+                "posts that were joined into digests cannot be edited".into(),
+            ));
+        }
+        let mut job = parent.offspring(Kind::Edit, self.now());
+        job.message = self.corrected(&parent, correction)?;
+        self.amend(&parent, job, Deed::Edit("1")).await
+    }
+
+    /// Starts a job that deletes each copy that this one has sent so far.
+    ///
+    /// # Errors
+    /// If the job has no such copies, or the platform cannot delete them.
+    pub async fn delete_sent(&self, id: JobId) -> Result<JobView> {
+        let parent = self.job(id).await?;
+        self.amend(&parent, parent.offspring(Kind::Delete, self.now()), Deed::Delete("1")).await
+    }
+
+    async fn amend(&self, parent: &Job, mut job: Job, deed: Deed<'_>) -> Result<JobView> {
+        if parent.kind != Kind::Send {
+            let only =
+                "only the copies of a job with a list, or of one run of a schedule, can be changed";
+            return Err(Error::Conflict(only.to_owned()));
+        }
+        let sent = self.page(parent.id, 0, vec![Stage::Sent], 1).await?;
+        let sent =
+            sent.first().ok_or_else(|| Error::Conflict("the job has sent nothing".into()))?;
+        let courier = self.courier_of(parent)?;
+        let (columns, cells) = (&job.message.columns, &sent.detail.cells);
+        let to = Addressee { token: "", chat: &sent.chat, columns, cells };
+        checked_writer(&job.message, &courier)?
+            .write(&courier, deed, to)
+            .map_err(Error::Conflict)?;
+
+        // Either does no harm twice.
+        (job.habits.at_least_once, job.habits.albums, job.habits.digests) = (true, false, false);
+        (job.budget, job.step, job.duplicates) = (None, Duration::ZERO, 0);
+        job.lifetime = job.lifetime.max(super::DEFAULT_LIFETIME);
+        job.estimated_seconds = 0.0;
+        let (due, expires, mut digests) = (job.start, job.start + job.lifetime, HashSet::new());
+        let is_joined = parent.habits.digests;
+        let items = self.copies(parent.id, move |Item { number, chat, detail, .. }| {
+            let Detail { cells, messages: targets, .. } = detail;
+            let is_new = !is_joined || digests.insert((chat.clone(), targets.clone()));
+            (is_new && !targets.is_empty()).then(|| {
+                let detail = Detail { cells, targets, ..Detail::default() };
+                Item { number, stage: Stage::Ready, chat, line: None, due, expires, detail }
+            })
+        });
+        let job = self.load(job, items, |_, _| Ok(())).await?;
+        Ok(JobView::of(&job, self.now()))
+    }
+
+    /// Starts the run that is due, or records that it was missed.
+    pub(crate) async fn recur(&self, schedule: &Job, due: &Recurrence) -> Result<()> {
+        let (now, mut next) = (self.now(), due.clone());
+        let (latest, mut run) = (due.latest(now)?, schedule.offspring(Kind::Send, now));
+        (run.start, run.start_by) = (due.next_run, Some(due.next_run + due.lateness));
+        let previous = match due.last_run {
+            Some(id) => self.job(id).await.ok(),
+            None => None,
+        };
+        let is_busy = previous.is_some_and(|it| it.finished.is_none() && it.phase == Phase::Active);
+        let missed = match () {
+            () if latest > due.occurrence || now >= due.next_run + due.lateness => {
+                Some("its time had passed when the outbox next ran")
+            }
+            () if is_busy => Some("the run before it had not finished"),
+            () => None,
+        };
+        // Of several times that have passed, only the last can still be in time.
+        let after =
+            if latest > due.occurrence { latest - Duration::from_secs(1) } else { due.occurrence };
+        let is_last = next.advance(after).is_err();
+
+        let (id, revision, due) = (schedule.id, schedule.revision, due.clone());
+        let move_on = move |tables: &mut dyn Tables, run: Option<JobId>| {
+            let mut book = Book::open(tables, id, now)?;
+            let job = &mut book.job;
+            if (job.phase, job.revision, job.recurrence.as_ref())
+                != (Phase::Active, revision, Some(&due))
+            {
+                return Err(Error::Conflict("the schedule has changed".to_owned()));
+            }
+            next.last_run = run.or(next.last_run);
+            job.recurrence = Some(next);
+            job.phase = if is_last { Phase::Late } else { job.phase };
+            book.close().map(drop)
+        };
+        let Some(why) = missed else {
+            // A run's slots lie as the schedule's own do, from its own start.
+            let shift = run.start.0 - schedule.start.0;
+            run.start_by = run.start_by.filter(|_| run.step.is_zero());
+            let items = self.copies(id, move |mut item| {
+                (item.due.0, item.expires.0) = (item.due.0 + shift, item.expires.0 + shift);
+                Some(item)
+            });
+            return self.load(run, items, |tables, run| move_on(tables, Some(run))).await.map(drop);
+        };
+        let recipients = schedule.counts.recipients;
+        run.counts = Counts { recipients, expired: recipients, ..Counts::default() };
+        (run.phase, run.finished, run.trouble) = (Phase::Late, Some(now), Some(why.to_owned()));
+        tracing::warn!(job = id, due = run.start.text(), "a run was left out: {why}");
+        let record = self.0.desk.run(move |tables| {
+            move_on(tables, None)?;
+            Ok(tables.add_job(&run.to_row()?).map(drop)?)
+        });
+        record.await
+    }
+
+    fn copies(
+        &self,
+        job: JobId,
+        mut copy: impl FnMut(Item) -> Option<Item>,
+    ) -> impl Stream<Item = Result<Vec<ItemRow>>> {
+        self.pages(job, Stage::ALL.into()).and_then(move |page| {
+            std::future::ready(page.into_iter().filter_map(&mut copy).map(Item::into_row).collect())
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Broadcasts, scheduled posts and queued calls that survive a crash.
+//!
+//! An [`Outbox`] keeps jobs in a [`Storage`](storage::Storage) and sends them through a
+//! [`Courier`](botpace_tower::Courier), so they share each bot's budgets with its live calls.
+//! That a call is leaving is on disk before it leaves. So after a crash each recipient is known to
+//! be sent, unsent, or one of the few that were in flight.
+
+mod calendar;
+mod control;
+mod delivery;
+mod desk;
+mod error;
+mod export;
+mod files;
+mod form;
+mod intake;
+pub mod list;
+mod moment;
+mod order;
+mod outbox;
+mod prune;
+mod records;
+mod seal;
+pub mod storage;
+mod template;
+mod view;
+mod ways;
+mod writer;
+
+pub use error::Error;
+pub use export::Format;
+pub use form::{Form, Streamed};
+pub use intake::{Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted, Survey, survey};
+pub use order::{Correction, LaneName, MediumOrder, Order};
+pub use outbox::{Caps, Outbox, Setup};
+pub use records::{Counts, JobId, Kind};
+pub use seal::SecretKey;
+pub use view::{JobState, JobView, Recipient, State};
+pub use ways::Ways;

@@ -1,0 +1,46 @@
+//! Checks that a zip is a workbook, and of a size that is safe to open.
+
+use std::fmt::Display;
+use std::io::{self, Read, Seek};
+
+use zip::ZipArchive;
+
+use super::error::{ListError, Problem, excerpt};
+use super::limits::{LARGEST_HELD, LARGEST_LIST, MOST_PARTS};
+
+pub(super) fn check(source: &mut (impl Read + Seek)) -> Result<(), ListError> {
+    let mut zip = ZipArchive::new(&mut *source).map_err(damaged)?;
+    if zip.len() > MOST_PARTS {
+        return Err(Problem::Unpacked.in_list());
+    }
+    let (mut left, mut left_held) = (LARGEST_LIST, LARGEST_HELD);
+    let mut kind = Some("a zip file that is no xlsx workbook (ODS, Numbers or xlsb, perhaps)");
+    for index in 0..zip.len() {
+        let part = zip.by_index(index).map_err(damaged)?;
+        let name = String::from_utf8_lossy(part.name_raw()).to_ascii_lowercase();
+        let file = name.rsplit(['/', '\\']).next().unwrap_or(&name);
+        if file.starts_with("workbook") && file.ends_with(".xml") {
+            kind = None;
+        }
+        let is_held = ["sharedstrings", "styles", "theme", "workbook"]
+            .iter()
+            .any(|it| file.starts_with(it) || file.ends_with(".rels"));
+        let room = if is_held { left.min(left_held) } else { left };
+        // The declared size refuses an honest file at once, and unpacking finds one that lies.
+        let size = match part.size() {
+            declared if declared > room => declared,
+            _ => io::copy(&mut part.take(room + 1), &mut io::sink()).map_err(damaged)?,
+        };
+        if size > room {
+            return Err(Problem::Unpacked.in_list());
+        }
+        left -= size;
+        left_held -= if is_held { size } else { 0 };
+    }
+    source.rewind()?;
+    kind.map_or(Ok(()), |kind| Err(Problem::Kind(kind).in_list()))
+}
+
+pub(super) fn damaged(error: impl Display) -> ListError {
+    Problem::Damaged(excerpt(&error.to_string())).in_list()
+}

@@ -1,0 +1,15 @@
+//! How much a list may hold.
+
+/// In bytes. A workbook may also unpack to no more.
+pub(super) const LARGEST_LIST: u64 = 1 << 30;
+/// Of recipients, and again of empty lines.
+pub(super) const MOST_ROWS: u64 = 10_000_000;
+pub(super) const MOST_COLUMNS: usize = 256;
+/// In bytes. It also stops an unclosed quote from pulling the whole list into memory.
+pub(super) const LARGEST_ROW: usize = 64 << 10;
+/// The header is sought among this many non-empty rows.
+pub(super) const HEAD_ROWS: usize = 50;
+/// In bytes, for a workbook's shared strings and styles, which are held in memory.
+pub(super) const LARGEST_HELD: u64 = 256 << 20;
+/// Of files in a workbook's zip. A real one has a few for each sheet.
+pub(super) const MOST_PARTS: usize = 10_000;

@@ -1,0 +1,112 @@
+//! Streams a sheet's cells as rows of text.
+
+use std::io::{Read, Seek};
+
+use calamine::{DataRef, ExcelDateTime, Xlsx};
+
+use super::archive::damaged;
+use super::error::{ListError, Problem};
+use super::id::{EXACT_DIGITS, Flaw};
+use super::limits::{LARGEST_ROW, MOST_COLUMNS};
+use super::record::{Record, trim};
+
+/// The serial number of the first day after the year 9999, where a spreadsheet's dates end.
+const END_OF_DATES: f64 = 2_958_466.0;
+const SECONDS_A_DAY: f64 = 86_400.0;
+
+/// The non-empty rows.
+pub(super) fn records<'a, R: Read + Seek>(
+    book: &'a mut Xlsx<R>,
+    name: &str,
+) -> Result<impl Iterator<Item = Result<Record, ListError>> + use<'a, R>, ListError> {
+    let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
+    let mut record = Record::default();
+    let (mut bytes, mut has_ended) = (0, false);
+    let mut next = move || {
+        while !has_ended {
+            let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? else {
+                has_ended = true;
+                break;
+            };
+            let (text, flaw) = match cell.value {
+                // Scripts write formulas without results, and such a row would pass for empty.
+                DataRef::Empty if cell.formula.is_some() => (String::new(), Some(Flaw::Formula)),
+                value => text_of(&value),
+            };
+            if text.is_empty() && flaw.is_none() {
+                continue;
+            }
+            let (number, place) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
+            let mut finished = None;
+            if number != record.number {
+                bytes = 0;
+                finished =
+                    Some(std::mem::replace(&mut record, Record { number, ..Record::default() }));
+            }
+            bytes += text.len();
+            if place >= MOST_COLUMNS {
+                return Err(Problem::Columns.in_row(number));
+            } else if bytes > LARGEST_ROW {
+                return Err(Problem::Long.in_row(number));
+            } else if place < record.cells.len() {
+                return Err(damaged(format_args!("the cells of row {number} are out of order")));
+            }
+            record.cells.resize(place, String::new());
+            record.cells.push(text);
+            record.flaws.extend(flaw.map(|it| (place, it)));
+            if let Some(finished) = finished.filter(|it| !it.is_empty()) {
+                return Ok(Some(finished));
+            }
+        }
+        Ok(Some(std::mem::take(&mut record)).filter(|it| !it.is_empty()))
+    };
+    Ok(std::iter::from_fn(move || next().transpose()))
+}
+
+/// A cell as a person reads it, and what its type says against it as an id.
+fn text_of(value: &DataRef<'_>) -> (String, Option<Flaw>) {
+    match value {
+        DataRef::Empty => (String::new(), None),
+        DataRef::String(text) => (trim(text).to_owned(), None),
+        DataRef::SharedString(text) => (trim(text).to_owned(), None),
+        DataRef::Int(number) => (number.to_string(), None),
+        DataRef::Float(number) => float(*number),
+        DataRef::Bool(true) => ("TRUE".to_owned(), Some(Flaw::Other)),
+        DataRef::Bool(false) => ("FALSE".to_owned(), Some(Flaw::Other)),
+        DataRef::Error(error) => (error.to_string(), Some(Flaw::Other)),
+        DataRef::DateTime(time) => (date(time), Some(Flaw::Date)),
+        DataRef::DateTimeIso(text) => {
+            (text.trim_end_matches("T00:00:00").replacen('T', " ", 1), Some(Flaw::Date))
+        }
+        DataRef::DurationIso(text) => (text.clone(), Some(Flaw::Date)),
+    }
+}
+
+fn float(number: f64) -> (String, Option<Flaw>) {
+    if number.abs() >= 10_f64.powi(EXACT_DIGITS as i32) {
+        (number.to_string(), Some(Flaw::Rounded))
+    } else if number.fract() == 0.0 {
+        (number.to_string(), None)
+    } else {
+        // A spreadsheet shows 0.1 + 0.2 as 0.3.
+        let shown = format!("{number:.*e}", EXACT_DIGITS - 1).parse().unwrap_or(number);
+        (shown.to_string(), Some(Flaw::Fraction))
+    }
+}
+
+fn date(time: &ExcelDateTime) -> String {
+    let days = time.as_f64();
+    if !(0.0..END_OF_DATES).contains(&days) {
+        return days.to_string();
+    }
+    if time.is_duration() || days < 1.0 {
+        let seconds = (days * SECONDS_A_DAY).round() as u64;
+        return format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    }
+    match time.to_ymd_hms_milli() {
+        (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
+        (year, month, day, hour, minute, second, _) => {
+            format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}")
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Finished jobs are kept for a while, and then removed.
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::intake::BATCH;
+use crate::records::{Job, Phase};
+use crate::storage::{Pick, Shelf, Stage};
+use crate::{JobId, Kind, Outbox};
+
+const EVERY: Duration = Duration::from_secs(10 * 60);
+/// No job or file takes this long to be written, so its writer has died.
+const ABANDONED: Duration = Duration::from_secs(60 * 60);
+
+impl Outbox {
+    pub(crate) async fn keep_pruning(self) {
+        loop {
+            // The desk has logged a failure, and the next turn tries again.
+            _ = self.prune().await;
+            tokio::time::sleep(EVERY).await;
+        }
+    }
+
+    async fn prune(&self) -> Result<()> {
+        let now = self.now();
+        let (cutoff, abandoned) = (now - self.caps().keep, now - ABANDONED);
+        let is_old = move |job: &Job| job.finished.is_some_and(|finished| finished < cutoff);
+        while let old @ [_, ..] = &self.jobs(Shelf::FinishedBefore(cutoff.0), 100).await?[..] {
+            for job in old {
+                self.remove_job(job.id, is_old).await?;
+            }
+        }
+        for job in self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await? {
+            if job.phase == Phase::Loading && job.created < abandoned {
+                self.remove_job(job.id, |job| job.phase == Phase::Loading).await?;
+            } else if job.kind == Kind::Queue && job.created < cutoff {
+                while self.thin_out(job.id).await? {}
+            }
+        }
+        self.0.desk.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
+    }
+
+    /// Removes a job that is `doomed`. It is hidden first, so that nothing revives half of it.
+    pub(crate) async fn remove_job(
+        &self,
+        id: JobId,
+        doomed: impl Fn(&Job) -> bool + Copy + Send + 'static,
+    ) -> Result<()> {
+        let batch = move |tables: &mut dyn crate::storage::Tables| {
+            let job = tables.job(id)?.map(Job::try_from).transpose()?;
+            let Some(job) = job.filter(doomed) else { return Ok(false) };
+            tables.put_job(&Job { phase: Phase::Loading, ..job }.to_row()?)?;
+            let items = tables.items(id, Pick::After(0, &Stage::ALL), BATCH)?;
+            tables.remove_items(id, &items.iter().map(|item| item.number).collect::<Vec<_>>())?;
+            if items.len() < BATCH {
+                tables.remove_job(id)?;
+            }
+            Ok(true)
+        };
+        while self.0.desk.run(batch).await? {}
+        Ok(())
+    }
+
+    /// A queue that never runs empty loses its old calls one by one. Tells whether it may have more.
+    async fn thin_out(&self, id: JobId) -> Result<bool> {
+        let cutoff = self.now() - self.caps().keep;
+        let mut old = self.page(id, 0, Stage::ALL[Stage::Sent as usize..].into(), BATCH).await?;
+        old.retain(|item| item.detail.ended.is_some_and(|ended| ended < cutoff));
+        let removed = self.0.desk.run(move |tables| {
+            let numbers: Vec<_> = old.iter().map(|item| item.number).collect();
+            let mut rows = tables.items(id, Pick::Numbers(&numbers), numbers.len())?;
+            rows.retain(|row| row.stage >= Stage::Sent);
+            old.retain(|item| rows.binary_search_by_key(&item.number, |row| row.number).is_ok());
+            old.iter()
+                .flat_map(|it| &it.detail.files)
+                .try_for_each(|it| tables.remove_file(*it))?;
+            tables.remove_items(id, &old.iter().map(|item| item.number).collect::<Vec<_>>())?;
+            Ok(!old.is_empty())
+        });
+        removed.await
+    }
+}

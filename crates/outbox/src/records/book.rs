@@ -1,0 +1,135 @@
+use std::collections::BTreeMap;
+
+use super::{Item, Job, JobId, Kind, Phase};
+use crate::error::{Error, Result};
+use crate::moment::Moment;
+use crate::storage::{ItemRow, Pick, Stage, Tables};
+
+/// One job, open for changes within a transaction.
+///
+/// It keeps two things true: the job's counts are those of its items, and each line with an item
+/// that has not ended has exactly one head.
+pub(crate) struct Book<'t> {
+    pub(crate) tables: &'t mut dyn Tables,
+    pub(crate) job: Job,
+    pub(crate) now: Moment,
+    as_opened: String,
+    unwritten: BTreeMap<i64, ItemRow>,
+    /// The lines that may have lost their head, and the earliest that each one's next may go.
+    stirred: BTreeMap<i64, Moment>,
+}
+
+impl<'t> Book<'t> {
+    pub(crate) fn open(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
+        let book = Self::open_any(tables, id, now)?;
+        if book.job.phase == Phase::Loading { Err(Error::NoSuchJob(id)) } else { Ok(book) }
+    }
+
+    /// Also a job that is still loading.
+    pub(crate) fn open_any(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
+        let row = tables.job(id)?.ok_or(Error::NoSuchJob(id))?;
+        let (as_opened, (unwritten, stirred)) = (row.data.clone(), Default::default());
+        Ok(Self { tables, job: row.try_into()?, now, as_opened, unwritten, stirred })
+    }
+
+    pub(crate) fn items(&mut self, pick: Pick<'_>, limit: usize) -> Result<Vec<Item>> {
+        self.write()?;
+        while let Some((line, not_before)) = self.stirred.pop_first() {
+            if self.read(Pick::Head(line), 1)?.is_empty()
+                && let Some(mut next) = self.read(Pick::Behind(line), 1)?.pop()
+            {
+                next.due = next.due.max(not_before);
+                self.put(next, Stage::Ready)?;
+            }
+        }
+        self.write()?;
+        self.read(pick, limit)
+    }
+
+    pub(crate) fn put(&mut self, mut item: Item, stage: Stage) -> Result<()> {
+        self.job.counts.shift(std::mem::replace(&mut item.stage, stage), stage);
+        self.unwritten.insert(item.number, item.into_row()?);
+        Ok(())
+    }
+
+    /// Makes an item wait, in its old place in its line.
+    pub(crate) fn requeue(&mut self, item: Item) -> Result<()> {
+        let Some(line) = item.line else { return self.put(item, Stage::Ready) };
+        self.stirred.entry(line).or_default();
+        self.put(item, Stage::Behind)
+    }
+
+    /// Gives an item that has ended a new lifetime.
+    pub(crate) fn revive(&mut self, mut item: Item) -> Result<()> {
+        item.due = item.due.max(self.now);
+        item.expires = item.due + self.job.lifetime;
+        let detail = &mut item.detail;
+        (detail.reason, detail.ended, detail.setbacks, detail.bad_payload) = Default::default();
+        self.requeue(item)
+    }
+
+    /// An item that may have got through ends as unknown, whatever stopped its later attempts.
+    pub(crate) fn end(
+        &mut self,
+        mut item: Item,
+        stage: Stage,
+        reason: Option<String>,
+    ) -> Result<()> {
+        let (detail, is_sent) = (&mut item.detail, stage == Stage::Sent);
+        let stage = if detail.in_doubt && !is_sent { Stage::Unknown } else { stage };
+        (detail.reason, detail.ended) = (reason, Some(self.now));
+        if is_sent {
+            (detail.call, detail.in_doubt) = (None, false);
+            detail.files.drain(..).try_for_each(|file| self.tables.remove_file(file))?;
+        }
+        if let Some(line) = item.line {
+            let not_before = self.stirred.entry(line).or_default();
+            if !self.job.step.is_zero() && matches!(stage, Stage::Sent | Stage::Unknown) {
+                *not_before = self.now + self.job.step;
+            }
+        }
+        self.put(item, stage)
+    }
+
+    /// Writes all that has changed, and gives the job as it now stands.
+    pub(crate) fn close(mut self) -> Result<Job> {
+        if !self.stirred.is_empty() {
+            self.items(Pick::Numbers(&[]), 0)?;
+        }
+        self.write()?;
+        let (was_finished, job) = (self.job.finished.is_some(), &mut self.job);
+        job.finished = match job.counts.pending {
+            0 if job.phase != Phase::Loading => job.finished.or(Some(self.now)),
+            _ => None,
+        };
+        let row = job.to_row()?;
+        if row.data != self.as_opened || job.finished.is_some() != was_finished {
+            self.tables.put_job(&row)?;
+        }
+        if !was_finished && job.finished.is_some() && job.kind != Kind::Queue {
+            let counts = job.counts;
+            tracing::info!(
+                job = job.id,
+                counts.sent,
+                counts.failed,
+                counts.unknown,
+                counts.expired,
+                counts.cancelled,
+                "a job has finished"
+            );
+        }
+        Ok(self.job)
+    }
+
+    fn read(&mut self, pick: Pick<'_>, limit: usize) -> Result<Vec<Item>> {
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
+        self.tables.items(self.job.id, pick, limit)?.into_iter().map(Item::try_from).collect()
+    }
+
+    fn write(&mut self) -> Result<()> {
+        let rows: Vec<_> = std::mem::take(&mut self.unwritten).into_values().collect();
+        if rows.is_empty() { Ok(()) } else { Ok(self.tables.put_items(self.job.id, &rows)?) }
+    }
+}

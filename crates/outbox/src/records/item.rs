@@ -1,0 +1,110 @@
+use botpace_profile::Post;
+use serde::{Deserialize, Serialize};
+
+use super::{Habits, Job, is_default};
+use crate::error::{Error, Result};
+use crate::moment::Moment;
+use crate::seal::Sealed;
+use crate::storage::{ItemRow, Stage};
+
+/// One recipient of a job, or one queued call.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Item {
+    pub(crate) number: i64,
+    pub(crate) stage: Stage,
+    pub(crate) chat: String,
+    pub(crate) line: Option<i64>,
+    pub(crate) due: Moment,
+    pub(crate) expires: Moment,
+    pub(crate) detail: Detail,
+}
+
+/// There are millions of these, so what is usual is left out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Detail {
+    /// Its row of the list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) cells: Vec<String>,
+    /// A [`QueuedCall`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) call: Option<Sealed>,
+    /// The stored files that only this item uses.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) files: Vec<i64>,
+    /// A queued call has its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) habits: Option<Habits>,
+    /// The messages that it is to edit or delete.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) targets: Vec<String>,
+    /// How many of its messages are out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) parts: usize,
+    /// Their ids.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) messages: Vec<String>,
+    /// How often it has been put off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) setbacks: u32,
+    /// When it was due before it was put off.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) slot: Option<Moment>,
+    /// An attempt may have worked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) in_doubt: bool,
+    /// Its chat has a new id, which its call does not have yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) moved: bool,
+    /// An album or a digest that it was in was turned down.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) alone: bool,
+    /// It failed for what it said, so a correction gives it another try.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) bad_payload: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reason: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) ended: Option<Moment>,
+}
+
+/// A bot's own call.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct QueuedCall {
+    /// The token that it carries, which its job's may have replaced since.
+    pub(crate) token: String,
+    pub(crate) post: Post,
+    /// Its very bytes, unless it was taken apart to be joined with others.
+    pub(crate) body: Option<Body>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Body {
+    Text(String),
+    File(i64),
+}
+
+impl Item {
+    pub(crate) fn habits(&self, job: &Job) -> Habits {
+        let habits = self.detail.habits.unwrap_or(job.habits);
+        if self.detail.alone { Habits { albums: false, digests: false, ..habits } } else { habits }
+    }
+
+    pub(crate) fn into_row(self) -> Result<ItemRow> {
+        let Self { number, stage, chat, line, due, expires, detail } = self;
+        let data = serde_json::to_string(&detail)?;
+        Ok(ItemRow { number, stage, chat, line, due: due.0, expires: expires.0, data })
+    }
+}
+
+impl TryFrom<ItemRow> for Item {
+    type Error = Error;
+
+    fn try_from(
+        ItemRow { number, stage, chat, line, due, expires, data }: ItemRow,
+    ) -> Result<Self> {
+        let (due, expires, detail) = (Moment(due), Moment(expires), serde_json::from_str(&data)?);
+        Ok(Self { number, stage, chat, line, due, expires, detail })
+    }
+}

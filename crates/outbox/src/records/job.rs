@@ -1,0 +1,223 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::error::{Error, Result};
+use crate::moment::Moment;
+use crate::order::{LaneName, MediumOrder};
+use crate::seal::Sealed;
+use crate::storage::{JobRow, Stage};
+
+/// A job's id. Later jobs have greater ones.
+pub type JobId = i64;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Job {
+    #[serde(skip)]
+    pub(crate) id: JobId,
+    #[serde(skip)]
+    pub(crate) queue: Option<i64>,
+    #[serde(skip)]
+    pub(crate) finished: Option<Moment>,
+    pub(crate) kind: Kind,
+    pub(crate) phase: Phase,
+    pub(crate) name: String,
+    /// The job whose run it is, or whose copies it edits or deletes.
+    pub(crate) parent: Option<JobId>,
+    pub(crate) platform: String,
+    pub(crate) bot: String,
+    pub(crate) fingerprint: String,
+    pub(crate) token: Sealed,
+    pub(crate) lane: LaneName,
+    pub(crate) habits: Habits,
+    pub(crate) message: Message,
+    /// A call that was written before the text or the token changed does not go.
+    pub(crate) revision: u32,
+    /// The platform's id for each file that it has been sent, by kind and number.
+    pub(crate) file_ids: BTreeMap<String, String>,
+    pub(crate) created: Moment,
+    /// When its first item is due. A schedule's items are due as for its first run.
+    pub(crate) start: Moment,
+    /// It expires whole unless a call has been answered by then.
+    pub(crate) start_by: Option<Moment>,
+    pub(crate) lifetime: Duration,
+    /// The least time between two posts to one chat.
+    pub(crate) step: Duration,
+    pub(crate) recurrence: Option<Recurrence>,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) counts: Counts,
+    pub(crate) duplicates: u64,
+    pub(crate) estimated_seconds: f64,
+    /// How many payloads have been turned down since one was taken.
+    pub(crate) rejections: u32,
+    /// Why it is not sending, in words.
+    pub(crate) trouble: Option<String>,
+}
+
+/// What a job does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Kind {
+    /// It sends a message to each row of a list.
+    #[default]
+    Send,
+    /// It sends one bot's queued calls.
+    Queue,
+    /// It starts a job like itself at each time of a cron schedule.
+    Schedule,
+    /// It edits what another job sent.
+    Edit,
+    /// It deletes what another job sent.
+    Delete,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Phase {
+    /// Its items are being written. Nobody sees it yet.
+    #[default]
+    Loading,
+    Active,
+    Paused(Stop),
+    /// It did not start in time, so its items expire.
+    Late,
+    Cancelled,
+}
+
+/// What paused a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Stop {
+    Operator,
+    Token,
+    Payload,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Habits {
+    pub(crate) at_least_once: bool,
+    pub(crate) albums: bool,
+    pub(crate) digests: bool,
+}
+
+/// What each row is turned into.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Message {
+    pub(crate) text: String,
+    pub(crate) parse_mode: Option<String>,
+    pub(crate) fields: Map<String, Value>,
+    pub(crate) media: Vec<MediumOrder>,
+    /// The names of the list's columns.
+    pub(crate) columns: Vec<String>,
+    /// The number of each stored file, by the name that a medium's source gives it.
+    pub(crate) files: BTreeMap<String, i64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Recurrence {
+    pub(crate) cron: String,
+    pub(crate) zone: String,
+    pub(crate) random_offset: Duration,
+    pub(crate) lateness: Duration,
+    /// The next time that the pattern names.
+    pub(crate) occurrence: Moment,
+    /// That time with its offset.
+    pub(crate) next_run: Moment,
+    pub(crate) last_run: Option<JobId>,
+}
+
+/// What a paid job may spend, in messages.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Budget {
+    pub(crate) most: u64,
+    pub(crate) spent: u64,
+    pub(crate) price: f64,
+    /// The time between two messages at the free rate.
+    pub(crate) free_gap: Duration,
+}
+
+/// How many of a job's recipients have ended in each way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Counts {
+    /// All of them, without duplicates.
+    pub recipients: u64,
+    /// Those that have not ended.
+    pub pending: u64,
+    /// The platform took the message.
+    pub sent: u64,
+    /// The platform turned it down.
+    pub failed: u64,
+    /// It left, and no answer came.
+    pub unknown: u64,
+    /// Its time ran out.
+    pub expired: u64,
+    /// The job was cancelled first.
+    pub cancelled: u64,
+}
+
+impl Counts {
+    pub(crate) fn waiting(recipients: u64) -> Self {
+        Self { recipients, pending: recipients, ..Self::default() }
+    }
+
+    pub(crate) fn shift(&mut self, from: Stage, to: Stage) {
+        *self.of(from) = self.of(from).saturating_sub(1);
+        *self.of(to) += 1;
+    }
+
+    fn of(&mut self, stage: Stage) -> &mut u64 {
+        match stage {
+            Stage::Behind | Stage::Ready | Stage::Claimed | Stage::Flying => &mut self.pending,
+            Stage::Sent => &mut self.sent,
+            Stage::Failed => &mut self.failed,
+            Stage::Unknown => &mut self.unknown,
+            Stage::Expired => &mut self.expired,
+            Stage::Cancelled => &mut self.cancelled,
+        }
+    }
+}
+
+impl Job {
+    pub(crate) fn to_row(&self) -> Result<JobRow> {
+        let (id, queue, finished) = (self.id, self.queue, self.finished.map(|it| it.0));
+        Ok(JobRow { id, queue, finished, data: serde_json::to_string(self)? })
+    }
+
+    /// A job like this one that has done nothing yet.
+    pub(crate) fn offspring(&self, kind: Kind, now: Moment) -> Self {
+        Self {
+            kind,
+            phase: Phase::Loading,
+            parent: Some(self.id),
+            created: now,
+            start: now,
+            start_by: None,
+            finished: None,
+            recurrence: None,
+            budget: self.budget.map(|budget| Budget { spent: 0, ..budget }),
+            counts: Counts::default(),
+            rejections: 0,
+            trouble: None,
+            ..self.clone()
+        }
+    }
+}
+
+impl TryFrom<JobRow> for Job {
+    type Error = Error;
+
+    fn try_from(JobRow { id, queue, finished, data }: JobRow) -> Result<Self> {
+        Ok(Self { id, queue, finished: finished.map(Moment), ..serde_json::from_str(&data)? })
+    }
+}

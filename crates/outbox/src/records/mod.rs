@@ -1,0 +1,16 @@
+//! Jobs and their items as they are stored, and every change of an item's stage.
+//!
+//! The JSON of these types is part of the stored format: a field may be added, with a default.
+
+mod book;
+mod item;
+mod job;
+
+pub(crate) use self::book::Book;
+pub(crate) use self::item::{Body, Detail, Item, QueuedCall};
+pub(crate) use self::job::{Budget, Habits, Job, Message, Phase, Recurrence, Stop};
+pub use self::job::{Counts, JobId, Kind};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,180 @@
+//! What a database must do to hold an outbox. It keeps rows, and decides nothing.
+//!
+//! Times are milliseconds since 1970. A row's `data` is JSON that only the outbox reads.
+
+use botpace_tower::BoxError;
+
+use crate::JobId;
+
+/// What a database's work comes to.
+pub type Stored<T> = Result<T, BoxError>;
+
+/// A database. It is called on a thread that may block.
+pub trait Storage: Send + 'static {
+    /// Runs `work` in one transaction, which is on disk when this returns.
+    ///
+    /// # Errors
+    /// If `work` or the commit fails. Then none of it has happened, or all of it.
+    fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()>;
+}
+
+/// The rows of an outbox, within a transaction.
+#[allow(clippy::missing_errors_doc, reason = "each fails only if the database does")]
+pub trait Tables {
+    /// The value with this name. If there is none yet, `default` becomes it.
+    fn setting(&mut self, name: &str, default: &str) -> Stored<String>;
+    /// How many bytes the rows take.
+    fn size(&mut self) -> Stored<u64>;
+
+    /// Adds a job under a new id, which is greater than any before it.
+    fn add_job(&mut self, job: &JobRow) -> Stored<JobId>;
+    /// A job, which nobody else can change until the transaction ends.
+    fn job(&mut self, id: JobId) -> Stored<Option<JobRow>>;
+    /// At most `limit` jobs, newest first.
+    fn jobs(&mut self, shelf: Shelf, limit: usize) -> Stored<Vec<JobRow>>;
+    /// How many jobs are unfinished: of those that are queues, or of the others.
+    fn count_unfinished(&mut self, queues: bool) -> Stored<u64>;
+    /// Replaces a job.
+    fn put_job(&mut self, job: &JobRow) -> Stored<()>;
+    /// Removes a job that has no items left, with its receipts and files.
+    fn remove_job(&mut self, id: JobId) -> Stored<()>;
+
+    /// At most `limit` of a job's items.
+    fn items(&mut self, job: JobId, pick: Pick<'_>, limit: usize) -> Stored<Vec<ItemRow>>;
+    /// Adds or replaces items. No two have one number.
+    fn put_items(&mut self, job: JobId, items: &[ItemRow]) -> Stored<()>;
+    /// Removes items.
+    fn remove_items(&mut self, job: JobId, numbers: &[i64]) -> Stored<()>;
+
+    /// What became of the request with this key.
+    fn receipt(&mut self, key: &str) -> Stored<Option<Receipt>>;
+    /// Adds or replaces a receipt.
+    fn put_receipt(&mut self, key: &str, receipt: &Receipt) -> Stored<()>;
+
+    /// Adds a piece of a file. The first makes the file, which belongs to no job yet.
+    fn put_chunk(&mut self, file: i64, place: i64, bytes: &[u8], now: i64) -> Stored<()>;
+    /// A piece of a file.
+    fn chunk(&mut self, file: i64, place: i64) -> Stored<Option<Vec<u8>>>;
+    /// Gives a file to a job.
+    fn adopt_file(&mut self, file: i64, job: JobId) -> Stored<()>;
+    /// Removes a file.
+    fn remove_file(&mut self, file: i64) -> Stored<()>;
+    /// Removes the files that were begun before this time and belong to no job.
+    fn remove_stray_files(&mut self, before: i64) -> Stored<()>;
+}
+
+/// A job.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobRow {
+    /// Its id.
+    pub id: JobId,
+    /// Whose queued calls it takes, if it is a queue.
+    pub queue: Option<i64>,
+    /// When its last item ended.
+    pub finished: Option<i64>,
+    /// The rest.
+    pub data: String,
+}
+
+/// Some jobs.
+#[derive(Clone, Copy, Debug)]
+pub enum Shelf {
+    /// Those with a lower id.
+    Before(JobId),
+    /// The unfinished ones with a lower id.
+    Unfinished(JobId),
+    /// Those that finished before this time.
+    FinishedBefore(i64),
+    /// Those of one queue.
+    Queue(i64),
+}
+
+/// One recipient of a job, or one queued call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ItemRow {
+    /// Its place in its job, from 1.
+    pub number: i64,
+    /// How far it has come.
+    pub stage: Stage,
+    /// Its recipient.
+    pub chat: String,
+    /// The items of one line go one at a time.
+    pub line: Option<i64>,
+    /// It does not go before this.
+    pub due: i64,
+    /// It does not go from this time on.
+    pub expires: i64,
+    /// The rest.
+    pub data: String,
+}
+
+/// How far an item has come. The numbers are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// An earlier item of its line has not ended.
+    #[default]
+    Behind = 0,
+    /// It goes when it is due.
+    Ready = 1,
+    /// A process has taken it, and waits for its turn.
+    Claimed = 2,
+    /// It may have left.
+    Flying = 3,
+    /// The platform took it.
+    Sent = 4,
+    /// The platform turned it down.
+    Failed = 5,
+    /// It left, and no answer came.
+    Unknown = 6,
+    /// Its time ran out.
+    Expired = 7,
+    /// Its job was cancelled.
+    Cancelled = 8,
+}
+
+impl Stage {
+    /// Every stage, at the place of its number.
+    pub const ALL: [Self; 9] = [
+        Self::Behind,
+        Self::Ready,
+        Self::Claimed,
+        Self::Flying,
+        Self::Sent,
+        Self::Failed,
+        Self::Unknown,
+        Self::Expired,
+        Self::Cancelled,
+    ];
+}
+
+/// Some of a job's items. They come by number, unless it says otherwise.
+#[derive(Clone, Copy, Debug)]
+pub enum Pick<'a> {
+    /// Those with these numbers.
+    Numbers(&'a [i64]),
+    /// Those after this number that are at one of these stages.
+    After(i64, &'a [Stage]),
+    /// The ready ones that are due by this time, earliest first.
+    Due(i64),
+    /// Those behind or ready that expire by this time, earliest first.
+    Expiring(i64),
+    /// The claimed and the flying ones.
+    Held,
+    /// Those that are behind in this line.
+    Behind(i64),
+    /// The one of this line that is ready, claimed or flying.
+    Head(i64),
+    /// Those for this recipient.
+    Chat(&'a str),
+}
+
+/// What a request with a key made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// The job.
+    pub job: JobId,
+    /// The item, for a queued call.
+    pub number: i64,
+    /// A hash of the request.
+    pub digest: String,
+}

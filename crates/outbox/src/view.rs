@@ -1,0 +1,289 @@
+//! Jobs and their recipients as users see them.
+
+use futures_util::{Stream, stream};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::{Error, Result};
+use crate::intake::BATCH;
+use crate::moment::Moment;
+use crate::records::{Book, Item, Job, Phase};
+use crate::storage::{Pick, Shelf, Stage};
+use crate::{Counts, JobId, Kind, Outbox, Slot};
+
+/// A job.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct JobView {
+    /// Its id.
+    #[schema(value_type = i64)]
+    pub id: JobId,
+    /// What it does.
+    pub kind: Kind,
+    /// How it stands.
+    pub state: JobState,
+    /// Its name, or the first line of its text.
+    pub name: String,
+    /// Its platform.
+    pub platform: String,
+    /// Its bot's public id or fingerprint.
+    pub bot: String,
+    /// Its template.
+    pub text: String,
+    /// Why it is not sending, if that is not its operator's doing.
+    pub trouble: Option<String>,
+    /// How its recipients stand.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// How many rows were dropped as repeats.
+    pub duplicates: u64,
+    /// How long it was expected to take.
+    pub estimated_seconds: f64,
+    /// When it was made, in RFC 3339.
+    pub created_at: String,
+    /// When it starts or started. For a schedule, when its next run does.
+    pub starts_at: String,
+    /// When its last recipient ended.
+    pub finished_at: Option<String>,
+    /// A schedule's pattern and zone.
+    pub cron: Option<String>,
+    /// The job whose run it is, or whose copies it changes.
+    #[schema(value_type = Option<i64>)]
+    pub parent: Option<JobId>,
+    /// The most that it can have cost so far.
+    pub stars_spent: Option<f64>,
+    /// The most that it may cost.
+    pub stars_cap: Option<f64>,
+}
+
+/// How a job stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum JobState {
+    /// Its time has not come.
+    Scheduled,
+    /// It is sending.
+    Running,
+    /// An operator stopped it, or it stopped itself.
+    Paused,
+    /// Every recipient has ended.
+    Done,
+    /// It did not start in time.
+    Expired,
+    /// An operator ended it.
+    Cancelled,
+}
+
+/// How a recipient stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum State {
+    /// It has not ended.
+    Pending,
+    /// The platform took the message.
+    Sent,
+    /// The platform turned it down.
+    Failed,
+    /// It left, and no answer came.
+    Unknown,
+    /// Its time ran out.
+    Expired,
+    /// Its job was cancelled first.
+    Cancelled,
+}
+
+/// A row of a job's list, or a queued call.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Recipient {
+    /// Its place in its job, from 1.
+    pub number: i64,
+    /// Its chat, under its new id if it has moved.
+    pub chat_id: String,
+    /// How it stands.
+    pub state: State,
+    /// The ids of the messages that it got.
+    pub message_ids: Vec<String>,
+    /// Why it did not get them, or what it waits for.
+    pub reason: Option<String>,
+    /// When it ended or, while it is pending, when it is due.
+    pub at: String,
+    /// Its cells, by column.
+    #[schema(value_type = Object)]
+    pub row: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Outbox {
+    /// At most `limit` jobs with an id below `before`, newest first: all, or the unfinished ones.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn list(
+        &self,
+        before: JobId,
+        unfinished: bool,
+        limit: usize,
+    ) -> Result<Vec<JobView>> {
+        let shelf = if unfinished { Shelf::Unfinished(before) } else { Shelf::Before(before) };
+        let jobs =
+            self.jobs(shelf, limit).await?.into_iter().filter(|it| it.phase != Phase::Loading);
+        Ok(jobs.map(|job| JobView::of(&job, self.now())).collect())
+    }
+
+    /// One job.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn show(&self, id: JobId) -> Result<JobView> {
+        Ok(JobView::of(&self.job(id).await?, self.now()))
+    }
+
+    /// At most `limit` of a job's recipients after this number. No `states` means all.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn recipients(
+        &self,
+        id: JobId,
+        states: &[State],
+        after: i64,
+        limit: usize,
+    ) -> Result<Vec<Recipient>> {
+        let (job, items) =
+            (self.job(id).await?, self.page(id, after, stages(states), limit).await?);
+        Ok(items.into_iter().map(|item| Recipient::of(item, &job)).collect())
+    }
+
+    /// When a job's next `limit` recipients are due. For a schedule, those of its next run.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn slots(&self, id: JobId, limit: usize) -> Result<Vec<Slot>> {
+        let now = self.now();
+        let slots = self.0.desk.run(move |tables| {
+            let mut book = Book::open(tables, id, now)?;
+            let shift =
+                book.job.recurrence.as_ref().map_or(0, |it| it.next_run.0 - book.job.start.0);
+            let mut items = book.items(Pick::Expiring(i64::MAX), limit)?;
+            items.sort_by_key(|item| item.due);
+            let slot = |it: Item| Slot {
+                at: Moment(it.due.0.saturating_add(shift)).text(),
+                chat_id: it.chat,
+            };
+            Ok(items.into_iter().map(slot).collect())
+        });
+        slots.await
+    }
+
+    pub(crate) async fn job(&self, id: JobId) -> Result<Job> {
+        self.0.desk.run(move |tables| Ok(Book::open(tables, id, Moment::default())?.job)).await
+    }
+
+    pub(crate) async fn jobs(&self, shelf: Shelf, limit: usize) -> Result<Vec<Job>> {
+        let rows = self.0.desk.run(move |tables| Ok(tables.jobs(shelf, limit)?)).await?;
+        rows.into_iter().map(Job::try_from).collect()
+    }
+
+    pub(crate) async fn page(
+        &self,
+        job: JobId,
+        after: i64,
+        stages: Vec<Stage>,
+        limit: usize,
+    ) -> Result<Vec<Item>> {
+        let rows =
+            self.0.desk.run(move |it| Ok(it.items(job, Pick::After(after, &stages), limit)?));
+        rows.await?.into_iter().map(Item::try_from).collect()
+    }
+
+    /// All of a job's items at these stages, a batch at a time.
+    pub(crate) fn pages(
+        &self,
+        job: JobId,
+        stages: Vec<Stage>,
+    ) -> impl Stream<Item = Result<Vec<Item>>> + use<> {
+        stream::try_unfold((self.clone(), stages, 0), move |(outbox, stages, after)| async move {
+            let page = outbox.page(job, after, stages.clone(), BATCH).await?;
+            Ok::<_, Error>(
+                page.last().map(|last| last.number).map(|last| (page, (outbox, stages, last))),
+            )
+        })
+    }
+}
+
+impl JobView {
+    pub(crate) fn of(job: &Job, now: Moment) -> Self {
+        let start = job.recurrence.as_ref().map_or(job.start, |it| it.next_run);
+        let state = match job.phase {
+            Phase::Cancelled => JobState::Cancelled,
+            Phase::Late => JobState::Expired,
+            _ if job.finished.is_some() => JobState::Done,
+            Phase::Paused(_) => JobState::Paused,
+            _ if start > now || job.kind == Kind::Schedule => JobState::Scheduled,
+            _ => JobState::Running,
+        };
+        Self {
+            id: job.id,
+            kind: job.kind,
+            state,
+            name: job.name.clone(),
+            platform: job.platform.clone(),
+            bot: job.bot.clone(),
+            text: job.message.text.clone(),
+            trouble: job.trouble.clone(),
+            counts: job.counts,
+            duplicates: job.duplicates,
+            estimated_seconds: job.estimated_seconds,
+            created_at: job.created.text(),
+            starts_at: start.text(),
+            finished_at: job.finished.map(Moment::text),
+            cron: job.recurrence.as_ref().map(|it| format!("{} in {}", it.cron, it.zone)),
+            parent: job.parent,
+            stars_spent: job.budget.map(|it| stars(it.spent, it.price)),
+            stars_cap: job.budget.map(|it| stars(it.most, it.price)),
+        }
+    }
+}
+
+impl Recipient {
+    pub(crate) fn of(Item { number, stage, chat, due, detail, .. }: Item, job: &Job) -> Self {
+        let cells =
+            job.message.columns.iter().cloned().zip(detail.cells.into_iter().map(Into::into));
+        Self {
+            number,
+            chat_id: chat,
+            state: stage.into(),
+            message_ids: if detail.targets.is_empty() { detail.messages } else { detail.targets },
+            reason: detail.reason,
+            at: detail.ended.unwrap_or(due).text(),
+            row: cells.collect(),
+        }
+    }
+}
+
+impl From<Stage> for State {
+    fn from(stage: Stage) -> Self {
+        match stage {
+            Stage::Behind | Stage::Ready | Stage::Claimed | Stage::Flying => Self::Pending,
+            Stage::Sent => Self::Sent,
+            Stage::Failed => Self::Failed,
+            Stage::Unknown => Self::Unknown,
+            Stage::Expired => Self::Expired,
+            Stage::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+pub(crate) fn stages(states: &[State]) -> Vec<Stage> {
+    Stage::ALL
+        .into_iter()
+        .filter(|it| states.is_empty() || states.contains(&(*it).into()))
+        .collect()
+}
+
+/// Without the dust that binary fractions leave.
+pub(crate) fn stars(messages: u64, price: f64) -> f64 {
+    (messages as f64 * price * 1e6).round() / 1e6
+}

@@ -1,0 +1,165 @@
+//! From a row to its calls, and from calls to fewer calls.
+
+use std::collections::BTreeMap;
+
+use botpace_profile::{
+    Classified, Deed, Draft, Fields, Keep, Medium, MediumSource, Post, Profile, Upload,
+};
+use botpace_tower::Courier;
+use http::header::CONTENT_TYPE;
+use serde_json::{Map, Value};
+
+use crate::records::{Habits, Message};
+use crate::template::Template;
+
+/// A [`Message`], ready to be filled in.
+#[derive(Debug)]
+pub(crate) struct Writer {
+    text: Template,
+    sources: Vec<(String, Template)>,
+    fields: Map<String, Value>,
+    pub(crate) has_markup: bool,
+}
+
+/// One row, and what its job knows.
+#[derive(Clone, Copy)]
+pub(crate) struct Addressee<'a> {
+    pub(crate) token: &'a str,
+    pub(crate) chat: &'a str,
+    pub(crate) columns: &'a [String],
+    pub(crate) cells: &'a [String],
+}
+
+impl Writer {
+    pub(crate) fn new(message: &Message, profile: &Profile) -> Result<Self, String> {
+        let markup =
+            profile.posting().parse_mode(message.parse_mode.as_deref(), &message.fields)?;
+        let mut fields = message.fields.clone();
+        fields.extend(markup.iter().flat_map(|markup| markup.fields().clone()));
+        let sources =
+            message.media.iter().map(|it| Ok((it.kind.clone(), Template::new(&it.source, None)?)));
+        Ok(Self {
+            text: Template::new(&message.text, markup.cloned())?,
+            sources: sources.collect::<Result<_, String>>()?,
+            fields,
+            has_markup: markup.is_some(),
+        })
+    }
+
+    pub(crate) fn check_columns(&self, columns: &[String]) -> Result<(), String> {
+        let sources = self.sources.iter().map(|(_, source)| source);
+        sources.chain([&self.text]).try_for_each(|template| template.check_columns(columns))
+    }
+
+    pub(crate) fn text(&self, to: Addressee<'_>) -> Result<String, String> {
+        self.text.fill(to.chat, to.columns, to.cells)
+    }
+
+    /// The kind and the source of each medium. An empty cell leaves its medium out.
+    pub(crate) fn sources(&self, to: Addressee<'_>) -> Result<Vec<(&str, String)>, String> {
+        let filled = self.sources.iter().map(|(kind, source)| {
+            Ok((kind.as_str(), source.fill(to.chat, to.columns, to.cells)?.trim().to_owned()))
+        });
+        filled.filter(|it| !matches!(it, Ok((_, source)) if source.is_empty())).collect()
+    }
+
+    /// One call for each message that the row's recipient is to get.
+    pub(crate) fn sends(
+        &self,
+        courier: &Courier,
+        to: Addressee<'_>,
+        files: &BTreeMap<String, i64>,
+        file_ids: &BTreeMap<String, String>,
+    ) -> Result<Vec<Post>, String> {
+        let text = self.write(courier, Deed::Send, to)?;
+        let media = self.sources(to)?.into_iter().map(|(kind, source)| {
+            let source =
+                match files.get(&source).map(|it| (*it, file_ids.get(&file_key(kind, *it)))) {
+                    Some((_, Some(id))) => MediumSource::Known(id.clone()),
+                    Some((file, None)) => MediumSource::Stored(
+                        source.rsplit('/').next().unwrap_or_default().into(),
+                        file,
+                    ),
+                    None => MediumSource::Known(source),
+                };
+            Medium { kind: kind.to_owned(), source }
+        });
+        match &media.collect::<Vec<_>>()[..] {
+            [] => Ok(vec![text]),
+            media => {
+                courier.dialect().and_then(|it| it.illustrate(&text, media)).ok_or_else(|| {
+                    format!("a job cannot send media of this kind on {}", courier.profile().name())
+                })
+            }
+        }
+    }
+
+    /// The edit of whichever of a row's messages has its text.
+    pub(crate) fn edit(
+        &self,
+        courier: &Courier,
+        to: Addressee<'_>,
+        messages: &[String],
+    ) -> Result<Post, String> {
+        let is_caption = messages.len() <= self.sources(to)?.len();
+        let id = if is_caption { messages.first() } else { messages.last() };
+        let edit =
+            self.write(courier, Deed::Edit(id.ok_or("its message's id is not known")?), to)?;
+        Ok(match courier.dialect().filter(|_| is_caption) {
+            Some(dialect) => dialect.recaption(edit),
+            None => edit,
+        })
+    }
+
+    pub(crate) fn write(
+        &self,
+        courier: &Courier,
+        deed: Deed<'_>,
+        to: Addressee<'_>,
+    ) -> Result<Post, String> {
+        let (text, fields) = match deed {
+            Deed::Delete(_) => (String::new(), &Map::new()),
+            _ => (self.text(to)?, &self.fields),
+        };
+        let draft = Draft { token: to.token, chat: to.chat, text: &text, fields };
+        courier.profile().posting().write(deed, draft)
+    }
+}
+
+/// The first of these calls, or one that stands for the first few. Tells for how many.
+pub(crate) fn pack(courier: &Courier, habits: Habits, posts: &[Post]) -> Option<(Post, usize)> {
+    let album = || courier.dialect().filter(|_| habits.albums)?.album(posts);
+    let digest = || habits.digests.then(|| courier.profile().posting().digest(posts))?;
+    album().or_else(digest).or_else(|| Some((posts.first()?.clone(), 1)))
+}
+
+/// Lets the platform charge for a call.
+pub(crate) fn make_paid(post: &mut Post, profile: &Profile) {
+    if let (Some(paid), Value::Object(fields)) = (profile.posting().paid(), &mut post.fields) {
+        fields.insert(paid.field.clone(), true.into());
+    }
+}
+
+pub(crate) fn head_of(post: &Post) -> http::request::Builder {
+    let head = http::Request::builder().method(post.method.as_str()).uri(&post.target);
+    post.headers.iter().fold(head, |head, (name, value)| head.header(name, value))
+}
+
+/// The route and keys that a call will have.
+pub(crate) fn classify<'p>(post: &Post, profile: &'p Profile) -> Result<Classified<'p>, String> {
+    let request = head_of(post).header(CONTENT_TYPE, "application/json").body(());
+    let (head, ()) =
+        request.map_err(|_| "the token has a character that no token has")?.into_parts();
+    let (json, names) = (post.fields.to_string(), profile.body_fields());
+    let fields = Fields::read(&head.headers, json.as_bytes(), names, Keep::Named, u64::MAX);
+    let call = profile.classify(&head, &fields.map_err(|why| why.to_string())?);
+    call.ok_or_else(|| format!("the token does not look like one of {}", profile.name()))
+}
+
+pub(crate) fn upload_key(upload: &Upload) -> String {
+    file_key(&upload.kind, upload.file)
+}
+
+fn file_key(kind: &str, file: i64) -> String {
+    format!("{kind} {file}")
+}

@@ -1,0 +1,13 @@
+//! The outbox on a real database, in paused time, in front of an imitation of each platform.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
+
+mod broadcasts;
+mod faults;
+mod lists;
+mod media;
+mod operating;
+mod orders;
+mod paid;
+mod queue;
+mod rig;
+mod time;

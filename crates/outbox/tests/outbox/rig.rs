@@ -1,0 +1,349 @@
+use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use botpace_core::Time;
+use botpace_outbox::storage::{Storage, Stored, Tables};
+use botpace_outbox::{
+    Error, JobId, JobState, JobView, Order, Outbox, Queued, Queueing, Recipient, SecretKey, Setup,
+    State, Submission, Submitted, Ways,
+};
+use botpace_profile::{Fields, Keep, Profile, Turn, Visit};
+use botpace_store::SqliteOutbox;
+use botpace_tower::{Courier, Pace, PaceLayer, Pacer, Replay, Undelivered};
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::time::{Instant, sleep};
+use tower::util::BoxCloneSyncService;
+use tower::{Layer, service_fn};
+
+pub(crate) const TOKEN: &str = "1:s3cret";
+/// The wall clock when a rig is made: a Saturday, the day before Europe's clocks go forward.
+const EPOCH: &str = "2027-03-27T08:00:00Z";
+const ONE_WAY: Duration = Duration::from_millis(20);
+
+/// What a script does in place of the imitation, if anything.
+pub(crate) type Scripted = Option<Result<Response<Bytes>, Undelivered>>;
+type Script = Box<dyn Fn(&Arrival, &[Arrival]) -> Scripted + Send>;
+type Client = BoxCloneSyncService<Request<Replay>, Response<Full<Bytes>>, Undelivered>;
+
+/// A call as the platform saw it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Arrival {
+    /// Seconds since the rig was made.
+    pub(crate) at: f64,
+    pub(crate) line: String,
+    pub(crate) authorization: String,
+    pub(crate) chat: String,
+    pub(crate) fields: BTreeMap<String, String>,
+    pub(crate) files: Vec<Bytes>,
+    pub(crate) accepted: bool,
+}
+
+impl Arrival {
+    pub(crate) fn get(&self, field: &str) -> &str {
+        self.fields.get(field).map_or("", String::as_str)
+    }
+
+    pub(crate) fn method(&self) -> &str {
+        self.line.rsplit('/').next().unwrap()
+    }
+}
+
+/// The outside world, which outlives any process.
+struct World {
+    started: Instant,
+    arrivals: Mutex<Vec<Arrival>>,
+    script: Mutex<Script>,
+    dir: TempDir,
+}
+
+pub(crate) struct Rig {
+    pub(crate) outbox: Outbox,
+    pub(crate) pacer: Pacer,
+    pub(crate) paces: Paces,
+    /// While this is set, every transaction fails at its commit.
+    pub(crate) is_broken: Arc<AtomicBool>,
+    world: Arc<World>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Paces(pub(crate) HashMap<&'static str, Pace<Client>>);
+
+impl Ways for Paces {
+    fn courier(&self, platform: &str, _: &[&str]) -> Result<Courier, String> {
+        self.0.get(platform).map(Pace::courier).ok_or_else(|| "no such platform".to_owned())
+    }
+}
+
+struct Breakable(SqliteOutbox, Arc<AtomicBool>);
+
+impl Storage for Breakable {
+    fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
+        self.0.transact(&mut |tables| {
+            work(tables)?;
+            if self.1.load(Ordering::SeqCst) { Err("the disk is full".into()) } else { Ok(()) }
+        })
+    }
+}
+
+impl Rig {
+    pub(crate) async fn new() -> Self {
+        Self::scripted(|_, _| None).await
+    }
+
+    /// The script sees each arrival, and those before it.
+    pub(crate) async fn scripted(
+        script: impl Fn(&Arrival, &[Arrival]) -> Scripted + Send + 'static,
+    ) -> Self {
+        // Thousands of commits would wait for a real disk.
+        let dir = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
+        let script = Mutex::new(Box::new(script) as Script);
+        let world = World { started: Instant::now(), arrivals: Mutex::default(), script, dir };
+        Self::open(Arc::new(world), "the key").await.unwrap()
+    }
+
+    /// Nothing more of this process reaches the disk, and another starts after this many seconds.
+    pub(crate) async fn crash(&mut self, down_for: f64) {
+        self.is_broken.store(true, Ordering::SeqCst);
+        let outbox = self.outbox.clone();
+        tokio::spawn(async move { outbox.close().await });
+        wait(down_for).await;
+        *self = self.reopen("the key").await.unwrap();
+    }
+
+    pub(crate) async fn reopen(&self, key: &str) -> Result<Self, Error> {
+        Self::open(self.world.clone(), key).await
+    }
+
+    async fn open(world: Arc<World>, key: &str) -> Result<Self, Error> {
+        let (pacer, is_broken) = (Pacer::new(), Arc::<AtomicBool>::default());
+        let paces = botpace_platforms::all().map(|it| (it.name(), pace(it, &pacer, world.clone())));
+        let paces = Paces(paces.collect());
+        let storage = SqliteOutbox::open(&world.dir.path().join("outbox.db")).unwrap();
+        let mut setup =
+            Setup::new(Breakable(storage, is_broken.clone()), SecretKey::new(key), paces.clone());
+        let (epoch, started) = (EPOCH.parse::<Timestamp>().unwrap(), world.started);
+        setup.clock = Box::new(move || epoch + started.elapsed());
+        let outbox = Outbox::open(setup).await?;
+        outbox.start().await?;
+        Ok(Self { outbox, pacer, paces, is_broken, world })
+    }
+
+    pub(crate) fn rescript(
+        &self,
+        script: impl Fn(&Arrival, &[Arrival]) -> Scripted + Send + 'static,
+    ) {
+        *self.world.script.lock() = Box::new(script);
+    }
+
+    pub(crate) fn now(&self) -> f64 {
+        self.world.started.elapsed().as_secs_f64()
+    }
+
+    pub(crate) async fn submit(&self, order: Value, list: &str) -> JobId {
+        self.try_submit(submission(order, list)).await.unwrap().job.id
+    }
+
+    pub(crate) async fn try_submit(&self, submission: Submission) -> Result<Submitted, Error> {
+        self.outbox.submit(submission).await
+    }
+
+    /// Submits a job, and returns when it has ended or paused.
+    pub(crate) async fn run(&self, order: Value, list: &str) -> JobView {
+        self.until_still(self.submit(order, list).await).await
+    }
+
+    pub(crate) async fn until_still(&self, id: JobId) -> JobView {
+        let started = self.now();
+        loop {
+            let job = self.outbox.show(id).await.unwrap();
+            if job.state == JobState::Paused || job.finished_at.is_some() {
+                return job;
+            }
+            assert!(self.now() - started < 1e6, "{job:?}");
+            wait(0.2_f64.max((self.now() - started) / 20.0)).await;
+        }
+    }
+
+    pub(crate) async fn queue(
+        &self,
+        method: &str,
+        body: Value,
+        set: impl FnOnce(&mut Queueing),
+    ) -> Queued {
+        let request = Request::post(format!("/bot{TOKEN}/{method}"))
+            .header("content-type", "application/json");
+        self.enqueue("telegram", request.body(body.to_string().into()).unwrap(), set).await.unwrap()
+    }
+
+    pub(crate) async fn enqueue(
+        &self,
+        platform: &str,
+        request: Request<Full<Bytes>>,
+        set: impl FnOnce(&mut Queueing),
+    ) -> Result<Queued, Error> {
+        let (courier, mut how) = (self.paces.courier(platform, &[]).unwrap(), Queueing::default());
+        set(&mut how);
+        let parcel = courier.receive(request).await.unwrap();
+        assert!(parcel.call().is_queueable());
+        self.outbox.enqueue(platform, &courier, &parcel, how).await
+    }
+
+    pub(crate) async fn recipients(&self, id: JobId, states: &[State]) -> Vec<Recipient> {
+        self.outbox.recipients(id, states, 0, usize::MAX).await.unwrap()
+    }
+
+    pub(crate) fn arrivals(&self) -> Vec<Arrival> {
+        self.world.arrivals.lock().clone()
+    }
+
+    pub(crate) fn accepted(&self) -> Vec<Arrival> {
+        self.arrivals().into_iter().filter(|it| it.accepted).collect()
+    }
+
+    pub(crate) fn texts(&self) -> Vec<String> {
+        self.accepted().iter().map(|it| it.get("text").to_owned()).collect()
+    }
+
+    /// The most calls that any one chat has seen.
+    pub(crate) fn most_copies(&self) -> usize {
+        let mut copies = HashMap::<_, usize>::new();
+        self.arrivals().into_iter().for_each(|it| *copies.entry(it.chat).or_default() += 1);
+        copies.into_values().max().unwrap_or(0)
+    }
+
+    /// Every byte of the database.
+    pub(crate) fn on_disk(&self) -> String {
+        let files = std::fs::read_dir(self.world.dir.path()).unwrap();
+        let bytes: Vec<_> =
+            files.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>) -> Pace<Client> {
+    let layers = [platform.document().layer().unwrap()];
+    let profile = Arc::new(Profile::load(&layers).unwrap());
+    let (imitation, own) = (Arc::new(Mutex::new(platform.imitation())), profile.clone());
+    let client = service_fn(move |request: Request<Replay>| {
+        let (world, imitation, profile) = (world.clone(), imitation.clone(), own.clone());
+        async move {
+            let (head, body) = request.into_parts();
+            let body = body.collect().await.unwrap().to_bytes();
+            sleep(ONE_WAY).await;
+            let fields = Fields::read(
+                &head.headers,
+                &body[..],
+                profile.body_fields(),
+                Keep::Everything,
+                u64::MAX,
+            );
+            let fields = fields.unwrap().under_query(head.uri.query().unwrap_or_default());
+            let call = profile.classify(&head, &fields).unwrap();
+            let mut arrival = Arrival {
+                at: world.started.elapsed().as_secs_f64(),
+                line: format!("{} {}", head.method, head.uri.path()),
+                authorization: head
+                    .headers
+                    .get("authorization")
+                    .map_or("", |it| it.to_str().unwrap())
+                    .into(),
+                chat: call.chat_label(),
+                fields: fields.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+                files: fields.files().iter().map(|file| file.content.clone()).collect(),
+                accepted: false,
+            };
+            let scripted = world.script.lock()(&arrival, &world.arrivals.lock());
+            let answer = scripted.unwrap_or_else(|| {
+                match imitation.lock().answer(&Visit {
+                    call: &call,
+                    head: &head,
+                    fields: &fields,
+                    now: Time::EPOCH,
+                }) {
+                    Turn::Answer(response) => Ok(response),
+                    _ => panic!("a long poll"),
+                }
+            });
+            arrival.accepted = answer.as_ref().is_ok_and(|it| it.status().is_success());
+            if !matches!(answer, Err(Undelivered::NotSent(_))) {
+                world.arrivals.lock().push(arrival);
+            }
+            // Silence takes the client's whole timeout.
+            let is_silent = matches!(answer, Err(Undelivered::Unknown(_)));
+            sleep(if is_silent { Duration::from_secs(120) } else { ONE_WAY }).await;
+            answer.map(|response| response.map(Full::new))
+        }
+    });
+    PaceLayer::new(pacer.clone(), profile).dialect(platform.dialect()).layer(Client::new(client))
+}
+
+/// On Telegram and with the text `hello`, unless the order says otherwise.
+pub(crate) fn submission(order: Value, list: &str) -> Submission {
+    let mut whole = json!({ "platform": "telegram", "token": TOKEN, "text": "hello" });
+    whole.as_object_mut().unwrap().extend(order.as_object().unwrap().clone());
+    let mut submission = Submission::default();
+    submission.order = serde_json::from_value::<Order>(whole).unwrap();
+    submission.list = (!list.is_empty()).then(|| file(list.as_bytes()));
+    submission
+}
+
+pub(crate) fn file(content: &[u8]) -> std::fs::File {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(content).unwrap();
+    file
+}
+
+/// A bare list of the chats from 1 up.
+pub(crate) fn chats(count: u32) -> String {
+    (1..=count).map(|chat| format!("{chat}\n")).collect()
+}
+
+pub(crate) async fn wait(seconds: f64) {
+    sleep(Duration::from_secs_f64(seconds)).await;
+}
+
+pub(crate) fn answer(status: u16, body: Value) -> Scripted {
+    Some(Ok(Response::builder().status(status).body(body.to_string().into()).unwrap()))
+}
+
+pub(crate) fn error(status: u16, description: &str) -> Scripted {
+    answer(status, json!({ "ok": false, "error_code": status, "description": description }))
+}
+
+pub(crate) fn flood(wait: f64) -> Scripted {
+    answer(429, json!({ "ok": false, "parameters": { "retry_after": wait.ceil() } }))
+}
+
+pub(crate) fn unreachable() -> Scripted {
+    Some(Err(Undelivered::NotSent("no route to host".to_owned())))
+}
+
+pub(crate) fn silence() -> Scripted {
+    Some(Err(Undelivered::Unknown("no response came".to_owned())))
+}
+
+/// The most arrivals in any span of this many seconds.
+pub(crate) fn busiest(arrivals: &[Arrival], span: f64) -> usize {
+    let within = |(place, first): (usize, &Arrival)| {
+        arrivals[place..].partition_point(|it| it.at < first.at + span)
+    };
+    arrivals.iter().enumerate().map(within).max().unwrap_or(0)
+}
+
+/// `[sent, failed, unknown, expired, cancelled]`, which must add up with those that are pending.
+#[track_caller]
+pub(crate) fn ended(job: &JobView) -> [u64; 5] {
+    let counts = job.counts;
+    let ended = [counts.sent, counts.failed, counts.unknown, counts.expired, counts.cancelled];
+    assert_eq!(ended.iter().sum::<u64>() + counts.pending, counts.recipients);
+    ended
+}
