@@ -1,0 +1,82 @@
+// Numbers, times and names in words.
+
+/** @import { Bot, Limit, OfBot } from "./types.js" */
+
+const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const SMALL_NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const WINDOWS = new Map([
+  [1, "a second"],
+  [60, "a minute"],
+  [3600, "an hour"],
+  [86400, "a day"],
+]);
+
+/** @param {number} value */
+export const number = (value) => (value < 1 ? SMALL_NUMBER : NUMBER).format(value);
+
+/** @type {(count: number, noun: string) => string} */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {string} text */
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** @param {string} name Such as `timed_out`. */
+export const titled = (name) => capitalized(name.replaceAll("_", " "));
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  if (seconds < 0.0005) return "0 s";
+  if (seconds < 0.9995) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 10) return `${number(seconds)} s`;
+  const whole = Math.round(seconds);
+  /** @type {(count: number, unit: string, rest: number, restUnit: string) => string} */
+  const pair = (count, unit, rest, restUnit) =>
+    `${Math.floor(count)} ${unit}${rest >= 1 ? ` ${Math.floor(rest)} ${restUnit}` : ""}`;
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return pair(whole / 60, "min", whole % 60, "s");
+  if (whole < 86400) return pair(whole / 3600, "h", (whole % 3600) / 60, "min");
+  return pair(whole / 86400, "d", (whole % 86400) / 3600, "h");
+}
+
+/** @param {number} seconds */
+export function countdown(seconds) {
+  const whole = Math.max(0, Math.ceil(seconds));
+  const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
+  const two = (/** @type {number} */ part) => String(part).padStart(2, "0");
+  return `${hours ? `${hours}:${two(minutes)}` : minutes}:${two(whole % 60)}`;
+}
+
+/** @param {string | number} at */
+export const clock = (at) => TIME.format(new Date(at));
+
+/**
+ * In the browser's zone, and with the date unless that is today.
+ *
+ * @param {string} at
+ */
+export function moment(at) {
+  const date = new Date(at);
+  return (date.toDateString() === new Date().toDateString() ? TIME : DATE).format(date);
+}
+
+/** @type {(from: string, to: string) => number} */
+export const secondsBetween = (from, to) => (Date.parse(to) - Date.parse(from)) / 1000;
+
+/** @param {Limit} limit */
+export const rate = ({ count, window_seconds }) =>
+  `${number(count)} ${WINDOWS.get(window_seconds) ?? `in ${duration(window_seconds)}`}`;
+
+/**
+ * Its name in the config, or else its id.
+ *
+ * @param {OfBot} of
+ * @param {Bot[]} bots
+ */
+export function botName({ platform, bot }, bots) {
+  const known = bots.find(
+    (it) => it.platform === platform && [it.bot, it.fingerprint].includes(bot),
+  );
+  return known?.name ?? known?.bot ?? bot;
+}

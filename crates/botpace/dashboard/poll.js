@@ -1,0 +1,27 @@
+// Runs the page's refresh once a second, never two at a time, and not while the page is hidden.
+
+const PERIOD_MS = 1000;
+
+let wake = () => {};
+let isWanted = false;
+
+/** Refreshes now, or as soon as the refresh under way has ended. */
+export function refreshSoon() {
+  isWanted = true;
+  wake();
+}
+
+/** @param {() => Promise<void>} refresh */
+export async function poll(refresh) {
+  document.addEventListener("visibilitychange", refreshSoon);
+  for (;;) {
+    isWanted = false;
+    if (!document.hidden) await refresh().catch(reportError);
+    if (isWanted) continue;
+    await new Promise((resolve) => {
+      wake = () => resolve(null);
+      // On the beat, so that countdowns step evenly however long a refresh takes.
+      setTimeout(resolve, PERIOD_MS - (Date.now() % PERIOD_MS));
+    });
+  }
+}
