@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ from processes import REPOSITORY, running, wait_for_line
 
 TOKEN = "1:benchmark"
 MILLION = 1_000_000
+RUNS = 5
 NETWORK = ["--latency", "20ms", "--jitter", "5ms"]
 
 
@@ -60,8 +62,10 @@ def accept_lists(binary: Path, folder: Path) -> list[bool]:
     costs = []
     for count in (MILLION // 10, MILLION):
         recipients = write_list(folder / "list.csv", count)
-        flags = ("--text", "Hello {{ name }}", "--detach", "--data-dir", str(folder / str(count)))
-        costs.append(cost_of(binary, "send", "--to", recipients, *flags))
+        command = (binary, "send", "--to", recipients, "--text", "Hello {{ name }}", "--detach")
+        runs = [cost_of(*command, "--data-dir", folder / f"{count}-{run}") for run in range(RUNS)]
+        seconds = statistics.median(run.seconds for run in runs)
+        costs.append(Cost(seconds, max(run.megabytes for run in runs)))
     tenth, whole = costs
     peer_script = REPOSITORY / "bench" / "plain_import.py"
     peer = cost_of(sys.executable, peer_script, folder / "list.csv", folder / "peer.db")

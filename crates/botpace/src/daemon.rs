@@ -1,5 +1,8 @@
 //! The life of a gateway or a guard: it takes its directory and its ports, serves, reloads and stops.
 
+use std::net::SocketAddr;
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use axum::Router;
 use tokio::task::block_in_place;
@@ -13,6 +16,7 @@ use crate::data_dir::{Claim, DataDir};
 use crate::listener::{Listener, Site};
 use crate::logging;
 use crate::signals::{Order, Signals};
+use crate::watch::Watch;
 
 pub(crate) struct Daemon {
     pub(crate) fixed: Fixed,
@@ -29,6 +33,7 @@ pub(crate) struct Work<S> {
     pub(crate) name: &'static str,
     pub(crate) site: S,
     pub(crate) engine: Engine,
+    pub(crate) watch: Arc<Watch>,
     /// Admin routes beyond those that every daemon has.
     pub(crate) admin: Router,
 }
@@ -49,10 +54,15 @@ impl Daemon {
         Ok(Self { fixed, data_dir, stopping: CancellationToken::new(), signals, front, back })
     }
 
+    /// Where callers connect, and where the admin API listens.
+    pub(crate) fn addresses(&self) -> (SocketAddr, SocketAddr) {
+        (self.front.address, self.back.address)
+    }
+
     /// Serves until it is told to stop. The engine outlives a reload, and with it every counter.
     pub(crate) async fn run(
         self,
-        Work { name, site, engine, admin }: Work<impl Site>,
+        Work { name, site, engine, watch, admin }: Work<impl Site>,
         reload: impl Fn(&Fixed) -> Result<()>,
     ) -> Result<()> {
         let Self { fixed, mut data_dir, stopping, mut signals, front, back } = self;
@@ -62,6 +72,7 @@ impl Daemon {
 
         let watched = admin::Watched {
             engine: engine.clone(),
+            watch,
             connections_turned_away: front.turned_away.clone(),
             stopping: stopping.clone(),
         };

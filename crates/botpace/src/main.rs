@@ -16,6 +16,7 @@ mod signals;
 mod terminal;
 mod timed_body;
 mod upstream;
+mod watch;
 
 use std::io;
 use std::process::ExitCode;
@@ -32,6 +33,8 @@ async fn main() -> ExitCode {
         Command::Sandbox(flags) => commands::sandbox::run(flags).await,
         Command::Send(flags) => commands::send::run(&flags).await,
         Command::Jobs(flags) => commands::jobs::run(flags).await,
+        Command::Status(flags) => commands::status::run(flags).await,
+        Command::Demo(flags) => commands::demo::run(flags).await,
         Command::Check(flags) => commands::check::run(flags),
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,

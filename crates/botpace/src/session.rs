@@ -88,6 +88,7 @@ impl Session {
         let client = Client::new(listener.address, fixed.admin_token.clone());
         let watched = admin::Watched {
             engine: Engine::Gateway(station.clone()),
+            watch: station.watch.clone(),
             connections_turned_away: Default::default(),
             stopping: CancellationToken::new(),
         };

@@ -43,3 +43,8 @@ pub(crate) fn local(time: &str) -> String {
         |it: Timestamp| it.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string();
     time.parse().map_or_else(|_| time.to_owned(), in_zone)
 }
+
+/// A plain variant as the admin API spells it.
+pub(crate) fn word(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}

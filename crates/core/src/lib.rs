@@ -39,11 +39,11 @@ mod timers;
 
 pub use enforcer::{Decision, Enforcer, Receipt, Ruling, Sanction, Standing, Toll};
 pub use key::{ClassId, Counter, Key, LimitId, Scope};
-pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Verdict};
+pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Verdict};
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
 pub use rule::{Charge, Charges, Counts, Leeway, Rule};
 pub use scheduler::{
-    Action, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Lane, Lesson, Moot, Next,
-    Outcome, Pause, Refusal, RetryPolicy, Scheduler,
+    Action, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Lane, Lesson, Moot,
+    Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy, Scheduler,
 };
 pub use time::Time;

@@ -59,7 +59,8 @@ impl Rule {
         Self { count: terms.count.map_or(self.count, |count| count.clamp(1, self.count)), ..self }
     }
 
-    pub(crate) fn is_bot_wide(&self) -> bool {
+    /// See [`Rule::bot_wide`].
+    pub fn is_bot_wide(&self) -> bool {
         self.bot_wide
     }
 

@@ -21,6 +21,9 @@ pub(crate) fn moment(text: &str, zone: &TimeZone, now: Moment) -> Result<Moment>
     if let Ok(exact) = text.parse::<Timestamp>() {
         return Ok(exact.into());
     }
+    if text.contains('[') {
+        return invalid("give the zone by itself (--zone), and not within the time");
+    }
     let with_zero =
         |text: &str| if text.find(':') == Some(1) { format!("0{text}") } else { text.into() };
     let local = match text.split_once([' ', 'T']) {

@@ -1,4 +1,4 @@
-//! What an operator can do to a job.
+//! What an operator can do to a job. What is done to a schedule is done to its current run too.
 
 use botpace_profile::Deed;
 use futures_util::TryStreamExt;
@@ -18,12 +18,13 @@ impl Outbox {
     /// # Errors
     /// If it has ended.
     pub async fn pause(&self, id: JobId) -> Result<JobView> {
-        self.change(id, |book| {
+        let paused = self.change(id, |book| {
             ensure_going(&book.job)?;
             book.job.phase = Phase::Paused(Stop::Operator);
             Ok(())
-        })
-        .await
+        });
+        paused.await?;
+        self.and_its_run(id, |run| self.pause(run)).await
     }
 
     /// Lets a job go on, and has it look again at the recipients that it has put off.
@@ -32,7 +33,7 @@ impl Outbox {
     /// If it has ended.
     pub async fn resume(&self, id: JobId) -> Result<JobView> {
         let resumed = self.change(id, |book| ensure_going(&book.job).and_then(|()| book.go_on()));
-        let view = resumed.await?;
+        resumed.await?;
         // The pacer still knows each freeze, so none of these goes early unless that was lifted.
         let now = self.now();
         let is_put_off = move |item: &Item| item.detail.slot.is_some() && item.due > now;
@@ -41,7 +42,7 @@ impl Outbox {
             book.put(item, Stage::Ready)
         })
         .await?;
-        Ok(view)
+        self.and_its_run(id, |run| self.resume(run)).await
     }
 
     /// Ends a job for good. Calls in flight finish.
@@ -60,7 +61,7 @@ impl Outbox {
         let waiting = vec![Stage::Behind, Stage::Ready];
         self.revise(id, waiting, |_| true, |book, item| book.end(item, Stage::Cancelled, None))
             .await?;
-        self.show(id).await
+        self.and_its_run(id, |run| self.cancel(run)).await
     }
 
     /// Changes what a job has yet to send. Recipients that failed for what it said get another try,
@@ -73,7 +74,7 @@ impl Outbox {
         if matches!(job.kind, Kind::Queue | Kind::Delete) {
             return Err(Error::Conflict("this job has no text to correct".to_owned()));
         }
-        let message = self.corrected(&job, correction)?;
+        let message = self.corrected(&job, correction.clone())?;
         let corrected = self.change(id, |book| {
             ensure_revivable(&book.job)?;
             (book.job.message, book.job.revision) = (message, book.job.revision + 1);
@@ -88,7 +89,7 @@ impl Outbox {
             |book, it| book.revive(it),
         )
         .await?;
-        self.show(id).await
+        self.and_its_run(id, |run| self.correct(run, correction)).await
     }
 
     /// Gives a job a new token. One that paused for its token goes on.
@@ -99,7 +100,7 @@ impl Outbox {
         let (job, token) = (self.job(id).await?, token.trim());
         let (bot, sealed) =
             (Bot::of(&*self.0.ways, &job.platform, token)?, self.0.key.seal(&token)?);
-        self.change(id, |book| {
+        let replaced = self.change(id, |book| {
             let job = &mut book.job;
             // A file's id holds for one bot only.
             if job.bot != bot.label {
@@ -107,9 +108,12 @@ impl Outbox {
             }
             (job.token, job.bot, job.fingerprint) = (sealed, bot.label, bot.fingerprint);
             job.revision += 1;
+            // Whoever still has the old token must not get to send under the new one.
+            job.queue = job.queue.map(|_| job.queue_key());
             if job.phase == Phase::Paused(Stop::Token) { book.go_on() } else { Ok(()) }
-        })
-        .await
+        });
+        replaced.await?;
+        self.and_its_run(id, |run| self.replace_token(run, token)).await
     }
 
     /// Gives the recipients in these states another try. An unknown one may then get two copies.
@@ -146,6 +150,27 @@ impl Outbox {
         Ok(message)
     }
 
+    /// Does `same` to a schedule's unfinished run, and gives the job as it then stands.
+    async fn and_its_run<F>(&self, id: JobId, same: impl FnOnce(JobId) -> F) -> Result<JobView>
+    where
+        F: Future<Output = Result<JobView>>,
+    {
+        let job = self.job(id).await?;
+        if let Some(run) = self.unfinished_run(&job).await {
+            match Box::pin(same(run)).await {
+                // It has just ended.
+                Ok(_) | Err(Error::Conflict(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(JobView::of(&job, self.now()))
+    }
+
+    pub(crate) async fn unfinished_run(&self, schedule: &Job) -> Option<JobId> {
+        let run = self.job(schedule.recurrence.as_ref()?.last_run?).await.ok()?;
+        run.finished.is_none().then_some(run.id)
+    }
+
     async fn change(
         &self,
         id: JobId,
@@ -158,6 +183,7 @@ impl Outbox {
             book.close()
         });
         let job = changed.await?;
+        self.add_to_totals(&job);
         self.nudge(id);
         Ok(JobView::of(&job, now))
     }

@@ -14,6 +14,7 @@ use crate::view::stages;
 use crate::{JobId, Outbox, Recipient, State};
 
 const OWN_COLUMNS: [&str; 5] = ["chat_id", "state", "message_id", "reason", "at"];
+const STARTS_FORMULA: [char; 4] = ['=', '+', '-', '@'];
 /// Without it Excel takes UTF-8 for the system's code page.
 const BOM: &str = "\u{feff}";
 
@@ -41,12 +42,14 @@ impl Outbox {
         format: Format,
     ) -> Result<BoxStream<'static, Result<Bytes>>> {
         let job = self.job(id).await?;
-        let columns = job.message.columns.iter().filter(|it| !OWN_COLUMNS.contains(&it.as_str()));
-        let columns: Vec<_> = columns.cloned().collect();
+        let columns: Vec<_> =
+            job.message.columns.iter().filter(|it| *it != "chat_id").cloned().collect();
+        // A list's own column keeps its name, so that the same template fits the export.
+        let own = OWN_COLUMNS.map(|it| {
+            if columns.iter().any(|own| own == it) { format!("delivery_{it}") } else { it.into() }
+        });
         let (opening, closing) = match format {
-            Format::Csv => {
-                (csv_of([OWN_COLUMNS.map(String::from).into_iter().chain(columns.clone())])?, "")
-            }
+            Format::Csv => (csv_of([own.into_iter().chain(columns.clone())])?, ""),
             Format::Json => ("[".to_owned(), "\n]\n"),
         };
         let mut separator = "\n";
@@ -95,7 +98,6 @@ fn csv_of(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> R
 /// Puts an apostrophe before whatever a spreadsheet would run, also after a separator of its own.
 /// A number, such as a group's id, stays one.
 fn defused(cell: &str) -> Cow<'_, str> {
-    const STARTS_FORMULA: [char; 4] = ['=', '+', '-', '@'];
     if cell.parse::<i64>().is_ok() || !cell.contains(STARTS_FORMULA) {
         return cell.into();
     }
@@ -105,4 +107,11 @@ fn defused(cell: &str) -> Cow<'_, str> {
         .flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece])
         .collect::<String>()
         .into()
+}
+
+/// Takes off the apostrophe that an export, or a spreadsheet's user, has put before a cell.
+pub(crate) fn restore(cell: &mut String) {
+    if cell.strip_prefix('\'').is_some_and(|rest| rest.starts_with(STARTS_FORMULA)) {
+        cell.remove(0);
+    }
 }

@@ -15,7 +15,7 @@ use crate::moment::Moment;
 use crate::records::{Job, Phase};
 use crate::seal::Sealed;
 use crate::storage::{Shelf, Storage};
-use crate::{JobId, SecretKey, Ways};
+use crate::{JobId, SecretKey, Totals, Ways};
 
 const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     pub(crate) reading_lists: tokio::sync::Mutex<()>,
     pub(crate) taking_apart: tokio::sync::Mutex<()>,
     pub(crate) ways: Box<dyn Ways>,
+    pub(crate) totals: Mutex<Totals>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
     caps: Mutex<Caps>,
     reached: Mutex<BTreeMap<&'static str, u64>>,
@@ -91,7 +92,8 @@ impl Outbox {
         let (desk, sample) = (Desk::start(storage), key.seal(&true)?);
         let sample = desk.run(move |tables| Ok(tables.setting("key_check", &sample.0)?)).await?;
         key.open::<bool>(&Sealed(sample))?;
-        let (runners, tasks, closing, reading_lists, taking_apart, caps) = Default::default();
+        let (runners, tasks, closing, reading_lists, taking_apart, totals, caps) =
+            Default::default();
         let reached = Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect());
         Ok(Self(Arc::new(Shared {
             desk,
@@ -103,6 +105,7 @@ impl Outbox {
             reading_lists,
             taking_apart,
             ways,
+            totals,
             clock,
             caps,
             reached,

@@ -43,7 +43,7 @@ pub trait Tables {
     fn items(&mut self, job: JobId, pick: Pick<'_>, limit: usize) -> Stored<Vec<ItemRow>>;
     /// Adds or replaces items. No two have one number.
     fn put_items(&mut self, job: JobId, items: &[ItemRow]) -> Stored<()>;
-    /// Removes items.
+    /// Removes items, with their receipts.
     fn remove_items(&mut self, job: JobId, numbers: &[i64]) -> Stored<()>;
 
     /// What became of the request with this key.

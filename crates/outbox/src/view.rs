@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use crate::error::{Error, Result};
 use crate::intake::BATCH;
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Phase};
+use crate::records::{Book, Item, Job, Phase, Wait};
 use crate::storage::{Pick, Shelf, Stage};
 use crate::{Counts, JobId, Kind, Outbox, Slot};
 
@@ -232,7 +232,10 @@ impl JobView {
             platform: job.platform.clone(),
             bot: job.bot.clone(),
             text: job.message.text.clone(),
-            trouble: job.trouble.clone(),
+            trouble: job.trouble.clone().or_else(|| {
+                let is_frozen = job.account.is_waiting_for(&Wait::PlatformPause);
+                is_frozen.then(|| "waiting out a pause that the platform asked for".to_owned())
+            }),
             counts: job.counts,
             duplicates: job.duplicates,
             estimated_seconds: job.estimated_seconds,

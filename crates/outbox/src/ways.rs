@@ -3,8 +3,8 @@
 use botpace_profile::{Deed, Draft};
 use botpace_tower::Courier;
 
+use crate::Order;
 use crate::error::{Error, Result, invalid};
-use crate::{Order, writer};
 
 /// The platforms that an outbox can send to. They may change while it runs.
 pub trait Ways: Send + Sync + 'static {
@@ -30,7 +30,7 @@ impl Bot {
         }
         let draft = Draft { token, chat: posting.example_address(), text: "", fields };
         let post = posting.write(Deed::Send, draft).map_err(Error::Invalid)?;
-        let call = writer::classify(&post, courier.profile()).map_err(Error::Invalid)?;
+        let call = post.classify(courier.profile()).map_err(Error::Invalid)?;
         Ok(Self { label: call.bot_label(), fingerprint: call.fingerprint() })
     }
 }

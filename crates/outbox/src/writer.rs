@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use botpace_profile::{
-    Classified, Deed, Draft, Fields, Keep, Medium, MediumSource, Post, Profile, Upload,
-};
+use botpace_profile::{Deed, Draft, Medium, MediumSource, Post, Profile, Upload};
 use botpace_tower::Courier;
-use http::header::CONTENT_TYPE;
 use serde_json::{Map, Value};
 
 use crate::records::{Habits, Message};
@@ -138,22 +135,6 @@ pub(crate) fn make_paid(post: &mut Post, profile: &Profile) {
     if let (Some(paid), Value::Object(fields)) = (profile.posting().paid(), &mut post.fields) {
         fields.insert(paid.field.clone(), true.into());
     }
-}
-
-pub(crate) fn head_of(post: &Post) -> http::request::Builder {
-    let head = http::Request::builder().method(post.method.as_str()).uri(&post.target);
-    post.headers.iter().fold(head, |head, (name, value)| head.header(name, value))
-}
-
-/// The route and keys that a call will have.
-pub(crate) fn classify<'p>(post: &Post, profile: &'p Profile) -> Result<Classified<'p>, String> {
-    let request = head_of(post).header(CONTENT_TYPE, "application/json").body(());
-    let (head, ()) =
-        request.map_err(|_| "the token has a character that no token has")?.into_parts();
-    let (json, names) = (post.fields.to_string(), profile.body_fields());
-    let fields = Fields::read(&head.headers, json.as_bytes(), names, Keep::Named, u64::MAX);
-    let call = profile.classify(&head, &fields.map_err(|why| why.to_string())?);
-    call.ok_or_else(|| format!("the token does not look like one of {}", profile.name()))
 }
 
 pub(crate) fn upload_key(upload: &Upload) -> String {

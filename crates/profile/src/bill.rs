@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use botpace_core::{Counts, Decision, Enforcer, Key, Receipt, Rule, Ruling, Standing, Time, Toll};
+use botpace_core::{
+    Charge, Counts, Decision, Enforcer, Key, Receipt, Rule, Ruling, Standing, Time, Toll,
+};
 use bytes::Bytes;
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
@@ -74,6 +76,11 @@ impl<'c> Bill<'c> {
             self.limits.get(place).map(label).unwrap_or_default()
         };
         enforcer.admit(&self.tolls, label, now)
+    }
+
+    /// What it pays on each limit.
+    pub fn charges(&self) -> impl Iterator<Item = Charge> {
+        self.tolls.iter().map(|toll| toll.charge)
     }
 
     /// As a platform sees it that allows the leeway of its profile: bursts, and replies past an

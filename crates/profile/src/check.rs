@@ -73,6 +73,11 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     for (name, client) in &spec.clients {
         check_when(spec, &["clients", name], &client.when)?;
     }
+    for (name, advice) in &spec.advice {
+        refer(&spec.routes, "route", &["advice", name, "routes"], &advice.routes)?;
+        refer(&spec.keys, "key", &["advice", name, "per"], &advice.per)?;
+        check_when(spec, &["advice", name], &advice.when)?;
+    }
     check_outbox(spec)
 }
 

@@ -39,6 +39,17 @@ impl<'p> Classified<'p> {
         Self { profile, route_name, route, bot, values, strict, safe: route.safe }
     }
 
+    /// Its platform's profile.
+    pub fn profile(&self) -> &'p Profile {
+        self.profile
+    }
+
+    /// The same call from the bot with this key, for a question about a bot whose token is not known.
+    #[must_use]
+    pub fn as_from(self, bot: Key) -> Self {
+        Self { bot, ..self }
+    }
+
     /// The name of its route.
     pub fn route(&self) -> &'p str {
         self.route_name

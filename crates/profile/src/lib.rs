@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod advice;
 mod bill;
 mod body;
 mod caller;
@@ -46,6 +47,7 @@ mod unreadable;
 mod usage;
 mod values;
 
+pub use advice::Advice;
 pub use bill::{Bill, Settlement};
 pub use body::{Fields, File, Keep};
 pub use caller::{Caller, Identity};

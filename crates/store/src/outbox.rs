@@ -126,8 +126,8 @@ impl Tables for Open<'_> {
 
     fn put_job(&mut self, job: &JobRow) -> Stored<()> {
         self.run(
-            "UPDATE jobs SET finished = ?, data = ? WHERE id = ?",
-            params![job.finished, job.data, job.id],
+            "UPDATE jobs SET queue = ?, finished = ?, data = ? WHERE id = ?",
+            params![job.queue, job.finished, job.data, job.id],
         )
     }
 
@@ -182,8 +182,10 @@ impl Tables for Open<'_> {
     }
 
     fn remove_items(&mut self, job: JobId, numbers: &[i64]) -> Stored<()> {
-        let sql = "DELETE FROM items WHERE job = ? AND number = ?";
-        numbers.iter().try_for_each(|number| self.run(sql, [job, *number]))
+        numbers.iter().try_for_each(|number| {
+            self.run("DELETE FROM receipts WHERE job = ? AND number = ?", [job, *number])?;
+            self.run("DELETE FROM items WHERE job = ? AND number = ?", [job, *number])
+        })
     }
 
     fn receipt(&mut self, key: &str) -> Stored<Option<Receipt>> {

@@ -1,7 +1,7 @@
 //! Keeps freezes, penalties and long windows across a restart.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
@@ -51,6 +51,7 @@ pub struct Saved {
 pub(crate) struct Scribe {
     inbox: SyncSender<Message>,
     unwritten_pauses: Arc<AtomicUsize>,
+    failing: Arc<AtomicBool>,
 }
 
 #[derive(Debug)]
@@ -63,12 +64,17 @@ impl Scribe {
     pub(crate) fn start(journal: impl Journal, clock: Clock) -> std::io::Result<Self> {
         let (inbox, messages) = mpsc::sync_channel(LONGEST_BACKLOG);
         let unwritten_pauses = Arc::new(AtomicUsize::new(0));
-        let desk = Desk { journal, clock, batch: Vec::new(), failing: false };
+        let failing = Arc::<AtomicBool>::default();
+        let desk = Desk { journal, clock, batch: Vec::new(), failing: failing.clone() };
         let unwritten = unwritten_pauses.clone();
         std::thread::Builder::new()
             .name("journal".into())
             .spawn(move || desk.work(&messages, &unwritten))?;
-        Ok(Self { inbox, unwritten_pauses })
+        Ok(Self { inbox, unwritten_pauses, failing })
+    }
+
+    pub(crate) fn is_working(&self) -> bool {
+        !self.failing.load(Ordering::Relaxed)
     }
 
     /// Queues a record, and tells whether there was room.
@@ -107,7 +113,7 @@ struct Desk<J> {
     journal: J,
     clock: Clock,
     batch: Vec<Record>,
-    failing: bool,
+    failing: Arc<AtomicBool>,
 }
 
 impl<J: Journal> Desk<J> {
@@ -144,16 +150,16 @@ impl<J: Journal> Desk<J> {
             return;
         }
         let result = self.journal.write(&self.batch, self.clock.now());
+        let was_failing = self.failing.swap(result.is_err(), Ordering::Relaxed);
         match &result {
-            Ok(()) if self.failing => tracing::info!("the journal is being written again"),
-            Err(error) if !self.failing => {
+            Ok(()) if was_failing => tracing::info!("the journal is being written again"),
+            Err(error) if !was_failing => {
                 tracing::error!(%error, "cannot write the journal, so a restart would forget pauses");
             }
             _ => {}
         }
-        self.failing = result.is_err();
         // What could not be written is offered again, less the oldest half of a full backlog.
-        let kept = if self.failing { self.batch.len().min(LONGEST_BACKLOG / 2) } else { 0 };
+        let kept = if result.is_err() { self.batch.len().min(LONGEST_BACKLOG / 2) } else { 0 };
         self.batch.drain(..self.batch.len() - kept);
     }
 }

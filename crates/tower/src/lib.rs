@@ -33,6 +33,7 @@ mod pace;
 mod pacer;
 mod relay;
 mod spool;
+mod watch;
 
 pub use caps::Caps;
 pub use clock::Clock;
@@ -42,7 +43,8 @@ pub use pace::{
     Courier, Delivered, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit, Undelivered,
     refused,
 };
-pub use pacer::Pacer;
+pub use pacer::{Outlook, Pacer};
 pub use relay::Relay;
 pub use spool::Replay;
 pub use tower::BoxError;
+pub use watch::{Fate, Sighting, Watcher};

@@ -8,7 +8,11 @@ use std::net::{IpAddr, SocketAddr};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::header::{
+    AUTHORIZATION, CONTENT_SECURITY_POLICY, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+};
 use http::uri::Authority;
 use http::{HeaderValue, StatusCode};
 
@@ -16,6 +20,9 @@ use super::failure;
 
 /// These tell nothing, and a health check seldom has a token.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
+/// The dashboard runs only its own files, and no other page can frame it.
+const POLICY: &str =
+    "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
@@ -30,11 +37,19 @@ impl Access {
         Self { on_loopback: address.ip().is_loopback(), token }
     }
 
+    /// A browser cannot open a page with a bearer token, so the token is a password too.
     fn is_opened_by(&self, authorization: &str) -> bool {
-        authorization.split_once(' ').is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && Some(blake3::hash(token.trim().as_bytes())) == self.token
-        })
+        let given = authorization.split_once(' ').and_then(|(scheme, rest)| {
+            match &*scheme.to_lowercase() {
+                "bearer" => Some(rest.trim().to_owned()),
+                "basic" => {
+                    let pair = String::from_utf8(BASE64_STANDARD.decode(rest.trim()).ok()?).ok()?;
+                    Some(pair.split_once(':')?.1.to_owned())
+                }
+                _ => None,
+            }
+        });
+        given.is_some_and(|token| Some(blake3::hash(token.as_bytes())) == self.token)
     }
 }
 
@@ -54,10 +69,15 @@ pub(super) async fn check(State(access): State<Access>, request: Request, next: 
     }
     if access.token.is_some() && !has_token && !PROBES.contains(&request.uri().path()) {
         let mut response = failure(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
-        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        for challenge in ["Bearer", r#"Basic realm="botpace", charset="UTF-8""#] {
+            response.headers_mut().append(WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+        }
         return response;
     }
-    next.run(request).await
+    let mut response = next.run(request).await;
+    response.headers_mut().insert(CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
 }
 
 fn names_loopback(host: &str) -> bool {

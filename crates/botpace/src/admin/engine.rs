@@ -1,4 +1,4 @@
-use botpace_core::{Label, Time};
+use botpace_core::{Backlog, Charge, Label, Rule, Time};
 use botpace_tower::{Pacer, Warden};
 use serde_json::{Value, json};
 
@@ -42,20 +42,56 @@ impl Engine {
 
     /// Its part of `/v1/status`.
     pub(super) fn status(&self) -> Value {
-        let caps = |reached: &mut dyn Iterator<Item = (&str, u64)>| Value::from_iter(reached);
         match self {
-            Self::Gateway(Station { pacer, outbox, routes, .. }) => json!({
-                "calls": pacer.calls(), "upstreams": routes.upstreams(),
-                "caps_reached": caps(&mut pacer.caps_reached().chain(outbox.caps_reached())),
-            }),
+            Self::Gateway(Station { pacer, routes, .. }) => {
+                json!({ "calls": pacer.calls(), "upstreams": routes.upstreams() })
+            }
             Self::Pacer(_) => json!({}),
             Self::Warden(warden) => {
                 let tally = warden.tally();
                 json!({
                     "passed": tally.passed, "refused": tally.refused, "shadowed": tally.shadowed,
                     "unreadable": tally.unreadable, "keys": warden.keys(),
-                    "caps_reached": caps(&mut warden.caps_reached()),
                 })
+            }
+        }
+    }
+
+    pub(super) fn caps_reached(&self) -> Vec<(&'static str, u64)> {
+        match self {
+            Self::Gateway(it) => it.pacer.caps_reached().chain(it.outbox.caps_reached()).collect(),
+            Self::Pacer(pacer) => pacer.caps_reached().collect(),
+            Self::Warden(warden) => warden.caps_reached().collect(),
+        }
+    }
+
+    /// The name of each store, and whether it is working.
+    pub(super) fn stores(&self) -> Vec<(&'static str, bool)> {
+        match self {
+            Self::Gateway(it) => vec![
+                ("journal", it.pacer.is_journal_working()),
+                ("outbox", !it.outbox.is_failing()),
+            ],
+            Self::Pacer(pacer) => vec![("journal", pacer.is_journal_working())],
+            Self::Warden(warden) => vec![("journal", warden.is_journal_working())],
+        }
+    }
+
+    pub(super) fn backlog(&self) -> Backlog {
+        if let Self::Gateway(station) = self { station.pacer.backlog() } else { Backlog::default() }
+    }
+
+    /// How full each charge's counter is, from 0 to 1.
+    pub(super) async fn use_of(&self, charges: Vec<Charge>) -> Vec<f64> {
+        let share = |used: u32, rule: Rule| (f64::from(used) / f64::from(rule.capacity())).min(1.0);
+        match self {
+            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => {
+                let load: Vec<_> = charges.into_iter().map(|charge| (charge, 0)).collect();
+                pacer.usage(&load).await.iter().map(|it| share(it.used, it.rule)).collect()
+            }
+            Self::Warden(warden) => {
+                let standings = charges.into_iter().map(|charge| warden.usage(&charge.into()));
+                standings.map(|it| share(it.used, it.rule)).collect()
             }
         }
     }

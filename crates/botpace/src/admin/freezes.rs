@@ -1,12 +1,10 @@
 //! Freezes, as the admin API and the command line show and select them.
 
-use std::time::SystemTime;
-
 use botpace_core::{Label, Time};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, seconds_until};
+use super::{Engine, seconds_until, timestamp};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
@@ -34,10 +32,7 @@ impl Listing {
             bot: label.bot,
             scope: label.scope,
             key: label.key,
-            until: humantime::format_rfc3339_seconds(
-                SystemTime::UNIX_EPOCH + until.since(Time::EPOCH),
-            )
-            .to_string(),
+            until: timestamp(until),
             seconds_left: seconds_until(until, now),
         });
         Self { freezes: rows.collect() }

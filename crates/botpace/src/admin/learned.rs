@@ -14,18 +14,29 @@ pub(crate) fn router(pacer: Pacer) -> Router {
 }
 
 async fn list(State(pacer): State<Pacer>) -> Json<Value> {
-    let rows = pacer.lessons().into_iter().map(|Lesson { finding, label, until, .. }| {
-        let (kind, value) = match finding {
-            Finding::Count(count) => ("count", json!(count)),
-            Finding::Pace(pace) => ("seconds_between_calls", json!(pace.as_secs_f64())),
-            Finding::Cautious => ("cautious_cost", json!(true)),
-            Finding::NoBurst => ("no_reply_burst", json!(true)),
-            _ => ("binds_replies", json!(true)),
+    Json(json!({ "learned": rows(&pacer).collect::<Vec<_>>() }))
+}
+
+pub(super) fn rows(pacer: &Pacer) -> impl Iterator<Item = Value> {
+    pacer.lessons().into_iter().map(|Lesson { finding, label, until, .. }| {
+        let value = match finding {
+            Finding::Count(count) => json!(count),
+            Finding::Pace(pace) => json!(pace.as_secs_f64()),
+            _ => json!(true),
         };
         json!({
             "platform": label.platform, "bot": label.bot, "name": label.scope, "key": label.key,
-            "kind": kind, "value": value, "seconds_left": seconds_until(until, pacer.now()),
+            "kind": kind_of(finding), "value": value, "seconds_left": seconds_until(until, pacer.now()),
         })
-    });
-    Json(json!({ "learned": rows.collect::<Vec<_>>() }))
+    })
+}
+
+pub(super) fn kind_of(finding: Finding) -> &'static str {
+    match finding {
+        Finding::Count(_) => "count",
+        Finding::Pace(_) => "seconds_between_calls",
+        Finding::Cautious => "cautious_cost",
+        Finding::NoBurst => "no_reply_burst",
+        _ => "binds_replies",
+    }
 }

@@ -2,14 +2,17 @@
 
 mod access;
 mod client;
+mod dashboard;
 mod engine;
 mod freezes;
+pub(crate) mod insight;
 pub(crate) mod jobs;
 mod learned;
 pub(crate) mod usage;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
@@ -17,6 +20,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use botpace_core::Time;
 use http::StatusCode;
+use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +31,7 @@ pub(crate) use self::freezes::{Listing, Selection};
 use crate::config::Fixed;
 use crate::gateway::Station;
 use crate::listener::Listener;
+use crate::watch::Watch;
 
 const MOST_CONNECTIONS: usize = 256;
 
@@ -34,8 +39,16 @@ const MOST_CONNECTIONS: usize = 256;
 #[derive(Clone)]
 pub(crate) struct Watched {
     pub(crate) engine: Engine,
+    pub(crate) watch: Arc<Watch>,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
+}
+
+impl Watched {
+    fn caps_reached(&self) -> Vec<(&'static str, u64)> {
+        let connections = ("connections", self.connections_turned_away.load(Ordering::Relaxed));
+        self.engine.caps_reached().into_iter().chain([connections]).collect()
+    }
 }
 
 /// Serves the routes that every daemon has, and `more`, for as long as the process runs.
@@ -47,7 +60,9 @@ pub(crate) fn spawn(listener: Listener, watched: Watched, more: Router, fixed: &
 
 /// The routes that only a gateway has.
 pub(crate) fn gateway_router(station: &Station) -> Router {
-    learned::router(station.pacer.clone()).merge(jobs::router(station.clone()))
+    learned::router(station.pacer.clone())
+        .merge(jobs::router(station.clone()))
+        .merge(insight::explain_router(station.clone()))
 }
 
 fn router(watched: Watched, more: Router, access: Access) -> Router {
@@ -57,12 +72,26 @@ fn router(watched: Watched, more: Router, access: Access) -> Router {
         .route("/v1/status", get(status))
         .route("/v1/freezes", get(list_freezes))
         .route("/v1/freezes/lift", post(lift_freezes))
+        .merge(insight::router())
         .with_state(watched)
+        .merge(dashboard::router())
         .merge(more)
         .fallback(async || {
             failure(StatusCode::NOT_FOUND, "this is botpace's admin API, and it has no such path")
         })
+        .layer(middleware::map_response(in_json))
         .layer(middleware::from_fn_with_state(access, access::check))
+}
+
+/// axum objects to a path, a query or a body in plain text.
+async fn in_json(response: Response) -> Response {
+    let (status, kind) = (response.status(), response.headers().get(CONTENT_TYPE));
+    if !status.is_client_error() || !kind.is_some_and(|it| it.as_bytes().starts_with(b"text/plain"))
+    {
+        return response;
+    }
+    let text = axum::body::to_bytes(response.into_body(), 1 << 20).await.unwrap_or_default();
+    failure(status, &String::from_utf8_lossy(&text))
 }
 
 async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
@@ -76,8 +105,7 @@ async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
 async fn status(State(watched): State<Watched>) -> Json<Value> {
     let mut status = watched.engine.status();
     status["version"] = env!("CARGO_PKG_VERSION").into();
-    status["caps_reached"]["connections"] =
-        watched.connections_turned_away.load(Ordering::Relaxed).into();
+    status["caps_reached"] = watched.caps_reached().into_iter().collect();
     Json(status)
 }
 
@@ -93,6 +121,10 @@ async fn lift_freezes(
         Ok(lifted) => Json(lifted).into_response(),
         Err(cause) => failure(StatusCode::BAD_REQUEST, cause),
     }
+}
+
+pub(crate) fn timestamp(time: Time) -> String {
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + time.since(Time::EPOCH)).to_string()
 }
 
 fn seconds_until(time: Time, now: Time) -> u64 {

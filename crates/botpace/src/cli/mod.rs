@@ -2,6 +2,7 @@
 
 mod outbox;
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use botpace_profile::Span;
@@ -11,6 +12,7 @@ pub(crate) use self::outbox::{
     GatewayFlags, JobsCommand, JobsFlags, LaneFlag, MessageFlags, SendFlags, Which,
 };
 use crate::admin::Selection;
+use crate::config::{Config, GATEWAY_DIR, guard};
 use crate::listener::Address;
 use crate::logging::LogFormat;
 use crate::sandbox::Speed;
@@ -31,6 +33,10 @@ pub(crate) enum Command {
     Send(Box<SendFlags>),
     /// List, follow and change broadcasts, schedules and queued calls
     Jobs(JobsFlags),
+    /// Show how a running gateway or guard is doing, or what one chat may be sent
+    Status(StatusFlags),
+    /// See it all at work, with no token: a sandbox, a gateway, sample traffic and the dashboard
+    Demo(DemoFlags),
     /// Enforce a profile's limits in front of your own API
     Guard(GuardFlags),
     /// Imitate a platform, limits included, to test a bot without a token
@@ -99,8 +105,18 @@ pub(crate) struct ServeFlags {
     /// A file that holds the key for the outbox's tokens, in place of BOTPACE_SECRET_KEY [default: one made in the data directory]
     #[arg(long, env = "BOTPACE_SECRET_KEY_FILE", value_name = "FILE")]
     pub(crate) secret_key_file: Option<PathBuf>,
+    /// Serve only the bots that the config names
+    #[arg(long, env = "BOTPACE_ONLY_NAMED_BOTS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) only_named_bots: bool,
     #[command(flatten)]
     pub(crate) daemon: DaemonFlags,
+}
+
+impl ServeFlags {
+    pub(crate) fn with(daemon: DaemonFlags) -> Self {
+        let (upstream, proxy, secret_key_file, only_named_bots) = Default::default();
+        Self { upstream, proxy, secret_key_file, only_named_bots, daemon }
+    }
 }
 
 #[derive(Args)]
@@ -164,6 +180,38 @@ pub(crate) enum ProfileCommand {
 pub(crate) struct FreezesFlags {
     #[command(subcommand)]
     pub(crate) command: FreezesCommand,
+    #[command(flatten)]
+    pub(crate) daemon: WhichDaemon,
+}
+
+#[derive(Args)]
+pub(crate) struct StatusFlags {
+    /// Say what this chat may be sent now, and when next
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    pub(crate) chat: Option<String>,
+    /// By the bot with this id, fingerprint or name [default: BOTPACE_TOKEN's, or the only one]
+    #[arg(long, requires = "chat")]
+    pub(crate) bot: Option<String>,
+    /// On this platform
+    #[arg(long, requires = "chat", value_name = "NAME")]
+    pub(crate) platform: Option<String>,
+    #[command(flatten)]
+    pub(crate) daemon: WhichDaemon,
+}
+
+#[derive(Args)]
+pub(crate) struct DemoFlags {
+    /// Where the dashboard listens [default: a free port on 127.0.0.1]
+    #[arg(long, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
+    pub(crate) admin_listen: Option<Address>,
+    /// Its password, which it needs off loopback
+    #[arg(long, env = "BOTPACE_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub(crate) admin_token: Option<String>,
+}
+
+/// What leads a command to a gateway or a guard that may be running.
+#[derive(Args)]
+pub(crate) struct WhichDaemon {
     /// Work on the guard that enforces this profile, and not on the gateway
     #[arg(long, global = true, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
     pub(crate) profile: Option<String>,
@@ -175,6 +223,20 @@ pub(crate) struct FreezesFlags {
     pub(crate) json: bool,
     #[command(flatten)]
     pub(crate) instance: InstanceFlags,
+}
+
+impl WhichDaemon {
+    pub(crate) fn address(&self) -> Option<SocketAddr> {
+        self.admin_listen.map(|address| address.0).filter(|address| address.port() != 0)
+    }
+
+    pub(crate) fn data_dir(&self, config: &Config) -> anyhow::Result<PathBuf> {
+        let guarded = guard::profile(config, self.profile.as_deref())?;
+        config.data_dir(
+            &self.instance,
+            &guarded.as_ref().map_or(GATEWAY_DIR.to_owned(), guard::data_dir),
+        )
+    }
 }
 
 #[derive(Subcommand)]

@@ -6,26 +6,22 @@ use http::Method;
 
 use crate::admin::{Client, Engine, Listing};
 use crate::cli::{FreezesCommand, FreezesFlags};
-use crate::config::{Config, GATEWAY_DIR, guard};
+use crate::config::Config;
 use crate::data_dir::{Claim, DataDir, has_database};
 use crate::terminal::{self, write_json};
 
-pub(crate) async fn run(flags: FreezesFlags) -> Result<()> {
-    let config = Config::read(flags.instance.config.as_deref())?;
-    let token = config.admin_token(&flags.instance);
-    let listing = match flags.admin_listen.filter(|address| address.0.port() != 0) {
-        Some(address) => ask(&Client::new(address.0, token), &flags.command).await?,
-        None => {
-            let guarded = guard::profile(&config, flags.profile.as_deref())?;
-            let name = guarded.as_ref().map_or(GATEWAY_DIR.to_owned(), guard::data_dir);
-            through(&config.data_dir(&flags.instance, &name)?, token, &flags.command).await?
-        }
+pub(crate) async fn run(FreezesFlags { command, daemon }: FreezesFlags) -> Result<()> {
+    let config = Config::read(daemon.instance.config.as_deref())?;
+    let token = config.admin_token(&daemon.instance);
+    let listing = match daemon.address() {
+        Some(address) => ask(&Client::new(address, token), &command).await?,
+        None => through(&daemon.data_dir(&config)?, token, &command).await?,
     };
 
     let out = &mut io::stdout().lock();
     let count = listing.freezes.len();
-    match flags.command {
-        _ if flags.json => write_json(&listing)?,
+    match command {
+        _ if daemon.json => write_json(&listing)?,
         FreezesCommand::List if count == 0 => writeln!(out, "Nothing is frozen.")?,
         FreezesCommand::List => write_table(out, listing)?,
         FreezesCommand::Lift(_) if count == 0 => {
@@ -70,7 +66,7 @@ async fn ask(client: &Client, command: &FreezesCommand) -> Result<Listing> {
     }
 }
 
-fn write_table(out: &mut impl Write, listing: Listing) -> io::Result<()> {
+pub(super) fn write_table(out: &mut impl Write, listing: Listing) -> io::Result<()> {
     let rows = listing.freezes.into_iter().map(|row| {
         [row.platform, row.bot, row.scope, row.key, terminal::seconds(row.seconds_left as f64)]
     });

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use crate::admin::{self, Engine};
@@ -5,6 +7,7 @@ use crate::cli::GuardFlags;
 use crate::config::GuardSettings;
 use crate::daemon::{Daemon, Work};
 use crate::guard::{Checkpoint, Sentry, Streams};
+use crate::watch::Watch;
 
 pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     let settings = GuardSettings::load(flags)?;
@@ -13,17 +16,20 @@ pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     let warden = daemon.data_dir.warden()?;
     let streams = Streams::new(daemon.fixed.connections, daemon.stopping.clone());
     warden.set_caps(settings.common.caps.clone());
-    let sentry = Sentry::new(Checkpoint::new(&settings, &warden, &streams)?);
+    let watch = Arc::new(Watch::new()?);
+    let sentry = Sentry::new(Checkpoint::new(&settings, &warden, &streams, &watch)?);
 
     let admin = admin::usage::router(warden.clone(), sentry.clone());
     let engine = Engine::Warden(warden.clone());
-    let running =
-        daemon.run(Work { name: "guard", site: sentry.clone(), engine, admin }, |fixed| {
+    let running = daemon.run(
+        Work { name: "guard", site: sentry.clone(), engine, admin, watch: watch.clone() },
+        |fixed| {
             let mut settings = GuardSettings::load(flags)?;
             settings.common.keep(fixed);
-            sentry.replace(Checkpoint::new(&settings, &warden, &streams)?);
+            sentry.replace(Checkpoint::new(&settings, &warden, &streams, &watch)?);
             warden.set_caps(settings.common.caps);
             Ok(())
-        });
+        },
+    );
     running.await
 }

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub(crate) mod check;
+pub(crate) mod demo;
 pub(crate) mod freezes;
 pub(crate) mod guard;
 pub(crate) mod jobs;
@@ -8,3 +9,4 @@ pub(crate) mod profile;
 pub(crate) mod sandbox;
 pub(crate) mod send;
 pub(crate) mod serve;
+pub(crate) mod status;

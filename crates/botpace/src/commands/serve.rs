@@ -13,11 +13,19 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     station.outbox.start().await?;
 
     let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
-    let running =
-        daemon.run(Work { name: "gateway", site: station.clone(), engine, admin }, |fixed| {
+    let running = daemon.run(
+        Work {
+            name: "gateway",
+            watch: station.watch.clone(),
+            site: station.clone(),
+            engine,
+            admin,
+        },
+        |fixed| {
             let mut settings = GatewaySettings::load(flags)?;
             settings.common.keep(fixed);
             station.reload(&settings)
-        });
+        },
+    );
     running.await
 }

@@ -21,6 +21,7 @@ pub(crate) struct GatewaySettings {
     pub(crate) common: Common,
     pub(crate) platforms: Vec<PlatformSettings>,
     pub(crate) bots: IndexMap<String, NamedBot>,
+    pub(crate) only_named_bots: bool,
     pub(crate) outbox_caps: botpace_outbox::Caps,
     /// What the outbox's key is made from, unless the data directory is to have its own.
     pub(crate) secret: Option<String>,
@@ -30,6 +31,8 @@ pub(crate) struct GatewaySettings {
 #[derive(Clone)]
 pub(crate) struct NamedBot {
     pub(crate) platform: String,
+    /// Its public id or fingerprint.
+    pub(crate) id: String,
     pub(crate) token: Option<String>,
 }
 
@@ -59,21 +62,21 @@ impl GatewaySettings {
         let proxy = proxy.map_or(Proxy::FromVariables, Proxy::Url);
         let keys = botpace_core::Caps::default().keys;
         let defaults = Defaults { port: 8480, data_dir: GATEWAY_DIR.to_owned(), keys };
+        let common = Common::load(&config, &flags.daemon, &defaults, proxy)?;
+        let mut platforms = platforms(&config, &flags.upstream)?;
+        let only_named_bots = flags.only_named_bots || config.file.only_named_bots;
+        ensure!(
+            !only_named_bots || !config.file.bots.is_empty(),
+            "only named bots are to be served, and the config names none"
+        );
         Ok(Self {
-            common: Common::load(&config, &flags.daemon, &defaults, proxy)?,
-            platforms: platforms(&config, &flags.upstream)?,
-            bots: config.file.bots.iter().map(|(name, it)| (name.clone(), it.into())).collect(),
+            common,
+            bots: bots(&config, &mut platforms)?,
+            platforms,
+            only_named_bots,
             outbox_caps: outbox_caps(&config),
             secret: secret(&config, flags)?,
         })
-    }
-}
-
-impl From<&BotTable> for NamedBot {
-    fn from(table: &BotTable) -> Self {
-        let platform = table.platform.as_deref().unwrap_or(botpace_platforms::DEFAULT.name());
-        let token = table.token_env.as_deref().and_then(|name| read_variable(name).ok());
-        Self { platform: platform.to_lowercase(), token }
     }
 }
 
@@ -112,12 +115,19 @@ fn platforms(config: &Config, upstream_flags: &[String]) -> Result<Vec<PlatformS
     for flag in upstream_flags {
         redirect(&mut platforms, flag).map_err(|why| anyhow!("--upstream: {why}"))?;
     }
-    for (name, table) in &config.file.bots {
+    Ok(platforms)
+}
+
+fn bots(config: &Config, platforms: &mut [PlatformSettings]) -> Result<IndexMap<String, NamedBot>> {
+    let bots = config.file.bots.iter().map(|(name, table)| {
         let platform = table.platform.as_deref().unwrap_or(botpace_platforms::DEFAULT.name());
         let misnamed = |why| config.document.mistake(&["bots", name, "platform"], why);
-        find(&mut platforms, platform).map_err(misnamed)?.add_bot(config, name, table)?;
-    }
-    Ok(platforms)
+        let platform = find(platforms, platform).map_err(misnamed)?;
+        let id = platform.add_bot(config, name, table)?;
+        let token = table.token_env.as_deref().and_then(|name| read_variable(name).ok());
+        Ok((name.clone(), NamedBot { platform: platform.name.clone(), id, token }))
+    });
+    bots.collect()
 }
 
 /// Applies one `PLATFORM[.ORIGIN]=URL`.
@@ -206,7 +216,13 @@ impl PlatformSettings {
         Ok(())
     }
 
-    fn add_bot(&mut self, config: &Config, name: &str, table: &BotTable) -> Result<(), Mistake> {
+    /// Tells its id or fingerprint.
+    fn add_bot(
+        &mut self,
+        config: &Config,
+        name: &str,
+        table: &BotTable,
+    ) -> Result<String, Mistake> {
         let bad_id = |why| Err(config.document.mistake(&["bots", name, "id"], why));
         let id = match (&table.id, &table.token_env) {
             (Some(id), None) => id.text(),
@@ -237,7 +253,7 @@ impl PlatformSettings {
             treatment.profile =
                 Arc::new(Profile::load(&[self.layers.as_slice(), &[own]].concat())?);
         }
-        self.bots.insert(id, treatment);
-        Ok(())
+        self.bots.insert(id.clone(), treatment);
+        Ok(id)
     }
 }

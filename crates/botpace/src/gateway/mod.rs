@@ -39,7 +39,10 @@ impl Routes {
         let (url_options, path) = url::split_options(path).map_err(bad_request)?;
         head.uri = with_path(&head.uri, path).map_err(|error| bad_request(error.to_string()))?;
 
-        let way = platform.way_for(&head);
+        let way = platform.own_way(&head).or((!routing.only_named_bots).then(|| platform.usual()));
+        let unnamed = "this gateway serves only the bots that its config names";
+        // Not a 403, which a bot would take for a user who has blocked it.
+        let way = way.ok_or_else(|| platform.profile().error(StatusCode::UNAUTHORIZED, unnamed))?;
         let choices = url_options.into_iter().fold(way.choices, Choices::with);
         if let Some(cause) = choices.objection() {
             return Err(bad_request(cause.to_owned()).into());

@@ -10,12 +10,13 @@ use botpace_profile::{Fields, Profile, no_such};
 use botpace_tower::{Courier, Pace, PaceLayer, Pacer};
 use http::request::Parts;
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tower::Layer;
 
 use super::url::{Choices, first_segment};
 use crate::config::{GatewaySettings, NamedBot, PlatformSettings, Treatment};
 use crate::upstream::{Connections, Upstream};
+use crate::watch::Watch;
 
 /// The routing that is in force. Clones see the same one.
 #[derive(Clone)]
@@ -26,6 +27,7 @@ pub(crate) struct Routing {
     default: Platform,
     named: IndexMap<String, Platform>,
     bots: IndexMap<String, NamedBot>,
+    pub(super) only_named_bots: bool,
 }
 
 #[derive(Clone)]
@@ -60,6 +62,34 @@ impl Routes {
         self.current().named.iter().map(|(name, it)| (name, it.upstreams.clone())).collect()
     }
 
+    /// What a form needs to know of each platform that a job can be sent to.
+    pub(crate) fn describe_platforms(&self) -> Vec<Value> {
+        let routing = self.current();
+        let each =
+            routing.named.iter().map(|(name, platform)| (name, platform.profile().posting()));
+        let each = each.filter(|(_, posting)| !posting.example_address().is_empty()).map(|(name, it)| {
+            json!({ "name": name, "parse_modes": Vec::from_iter(it.parse_modes()), "example": it.example_address() })
+        });
+        each.collect()
+    }
+
+    /// The bots that a job can name.
+    pub(crate) fn describe_bots(&self) -> Vec<Value> {
+        let routing = self.current();
+        let bots = routing.bots.iter().filter(|(_, bot)| bot.token.is_some());
+        bots.map(|(name, bot)| json!({ "name": name, "platform": bot.platform })).collect()
+    }
+
+    pub(crate) fn has_token_of(&self, name: &str) -> bool {
+        self.current().bots.get(name).is_some_and(|bot| bot.token.is_some())
+    }
+
+    /// What the config calls the bot with one of these ids or fingerprints.
+    pub(crate) fn name_of(&self, ids: &[&str]) -> Option<String> {
+        let routing = self.current();
+        routing.bots.iter().find(|(_, bot)| ids.contains(&&*bot.id)).map(|(name, _)| name.clone())
+    }
+
     /// Gives an order its platform, and the token of the bot that it names.
     pub(crate) fn fill_in(&self, order: &mut Order) -> Result<(), String> {
         let routing = self.current();
@@ -84,20 +114,31 @@ impl Ways for Routes {
     fn courier(&self, platform: &str, bot: &[&str]) -> Result<Courier, String> {
         let named = &self.current().named;
         let unknown = || no_such("platform", platform, named.keys().map(String::as_str));
-        Ok(named.get(platform).ok_or_else(unknown)?.way_of(bot).courier.clone())
+        let platform = named.get(platform).ok_or_else(unknown)?;
+        Ok(platform.way_of(bot).unwrap_or(&platform.usual).courier.clone())
     }
 }
 
 impl Routing {
-    pub(crate) fn new(settings: &GatewaySettings, pacer: &Pacer) -> Result<Self> {
+    pub(crate) fn new(
+        settings: &GatewaySettings,
+        pacer: &Pacer,
+        watch: &Arc<Watch>,
+    ) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
         let connections = Connections::new(&settings.common.reach, urls)?;
         let platforms = settings.platforms.iter();
-        let named: IndexMap<_, _> =
-            platforms.map(|it| (it.name.clone(), Platform::new(it, &connections, pacer))).collect();
+        let named: IndexMap<_, _> = platforms
+            .map(|it| (it.name.clone(), Platform::new(it, &connections, pacer, watch)))
+            .collect();
         let default =
             named.get(botpace_platforms::DEFAULT.name()).context("no default platform")?;
-        Ok(Self { default: default.clone(), named, bots: settings.bots.clone() })
+        Ok(Self {
+            default: default.clone(),
+            named,
+            bots: settings.bots.clone(),
+            only_named_bots: settings.only_named_bots,
+        })
     }
 
     /// The platform that a path is for, and the path without the platform's name.
@@ -108,12 +149,19 @@ impl Routing {
 }
 
 impl Platform {
-    fn new(settings: &PlatformSettings, connections: &Connections, pacer: &Pacer) -> Self {
+    fn new(
+        settings: &PlatformSettings,
+        connections: &Connections,
+        pacer: &Pacer,
+        watch: &Arc<Watch>,
+    ) -> Self {
         let upstream = Upstream::new(connections.clone(), settings.origins.clone());
         let urls: String = settings.origins.values().map(ToString::to_string).collect();
+        watch.counters.expect(&settings.usual.profile);
         let way = |treatment: &Treatment| {
             let choices = treatment.options.iter().copied().fold(Choices::default(), Choices::with);
-            let layer = PaceLayer::new(pacer.clone(), treatment.profile.clone());
+            let layer =
+                PaceLayer::new(pacer.clone(), treatment.profile.clone()).watched_by(watch.clone());
             let layer = layer.file_limits(settings.limits_files()).upstream(&urls);
             let built_in = botpace_platforms::find(treatment.profile.name());
             let layer = layer.dialect(built_in.and_then(|platform| platform.dialect()));
@@ -135,16 +183,18 @@ impl Platform {
         self.usual.pace.profile()
     }
 
-    pub(super) fn way_for(&self, head: &Parts) -> &Arc<Way> {
-        let has_special_bots = !self.by_bot_id.is_empty();
-        match has_special_bots.then(|| self.profile().classify(head, &Fields::default())).flatten()
-        {
-            Some(call) => self.way_of(&[&call.fingerprint(), &call.bot_label()]),
-            None => &self.usual,
-        }
+    pub(super) fn usual(&self) -> &Arc<Way> {
+        &self.usual
     }
 
-    fn way_of(&self, bot: &[&str]) -> &Arc<Way> {
-        bot.iter().find_map(|name| self.by_bot_id.get(*name)).unwrap_or(&self.usual)
+    /// The way of a bot that the config names.
+    pub(super) fn own_way(&self, head: &Parts) -> Option<&Arc<Way>> {
+        let call = (!self.by_bot_id.is_empty())
+            .then(|| self.profile().classify(head, &Fields::default()))??;
+        self.way_of(&[&call.fingerprint(), &call.bot_label()])
+    }
+
+    fn way_of(&self, bot: &[&str]) -> Option<&Arc<Way>> {
+        bot.iter().find_map(|name| self.by_bot_id.get(*name))
     }
 }

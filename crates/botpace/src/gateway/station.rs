@@ -10,12 +10,14 @@ use botpace_tower::Pacer;
 use super::{Routes, Routing};
 use crate::config::GatewaySettings;
 use crate::data_dir::DataDir;
+use crate::watch::Watch;
 
 #[derive(Clone)]
 pub(crate) struct Station {
     pub(crate) routes: Routes,
     pub(crate) pacer: Pacer,
     pub(crate) outbox: Outbox,
+    pub(crate) watch: Arc<Watch>,
     /// Where lists and files wait while they are read.
     pub(crate) spool_dir: Arc<Path>,
 }
@@ -27,13 +29,14 @@ impl Station {
         data_dir: &DataDir,
         delivers: bool,
     ) -> Result<Self> {
-        let pacer = data_dir.pacer()?;
-        let routes = Routes::new(Routing::new(settings, &pacer)?);
+        let (pacer, watch) = (data_dir.pacer()?, Arc::new(Watch::new()?));
+        let routes = Routes::new(Routing::new(settings, &pacer, &watch)?);
         let outbox = data_dir.outbox(settings.secret.as_deref(), routes.clone(), delivers).await?;
         let station = Self {
             routes,
             pacer,
             outbox,
+            watch,
             spool_dir: settings.common.caps.spool_dir.as_path().into(),
         };
         station.set_caps(settings);
@@ -42,7 +45,7 @@ impl Station {
 
     /// Calls under way finish by the old settings.
     pub(crate) fn reload(&self, settings: &GatewaySettings) -> Result<()> {
-        self.routes.replace(Routing::new(settings, &self.pacer)?);
+        self.routes.replace(Routing::new(settings, &self.pacer, &self.watch)?);
         self.set_caps(settings);
         Ok(())
     }

@@ -24,6 +24,7 @@ use self::lookup::{Lookup, Unanswered};
 use crate::config::GuardSettings;
 use crate::listener::{Inbound, Site};
 use crate::upstream::Connections;
+use crate::watch::Watch;
 
 #[derive(Clone)]
 pub(crate) struct Sentry {
@@ -84,11 +85,13 @@ impl Checkpoint {
         settings: &GuardSettings,
         warden: &Warden,
         streams: &Streams,
+        watch: &Arc<Watch>,
     ) -> Result<Self> {
         let GuardSettings { profile, identity, fails_open, .. } = settings;
         let connections = Connections::new(&settings.common.reach, settings.urls()?.iter())?;
         let upstream = settings.upstream()?;
-        let layer = GuardLayer::new(warden.clone(), profile.clone());
+        let layer = GuardLayer::new(warden.clone(), profile.clone()).watched_by(watch.clone());
+        watch.counters.expect(profile);
         let layer = layer.fail_open(*fails_open).ratelimit_headers(settings.ratelimit_headers);
         let api = Api::new(connections.clone(), upstream.clone(), profile.clone(), streams.clone());
         Ok(Self {

@@ -7,6 +7,7 @@ mod config;
 mod guard;
 mod lifecycle;
 mod live;
+mod monitoring;
 mod outbox;
 mod reach;
 mod sandbox;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 pub(crate) use self::protocol::LEASE;
-pub use self::protocol::{Answer, Arrival, LeaseId, NotUntil, Request, Verdict};
+pub use self::protocol::{Answer, Arrival, LeaseId, NotUntil, Request, Usage, Verdict};
 use crate::meters::Meters;
 use crate::rule::BRIEF;
 use crate::timers::Timers;
@@ -88,6 +88,17 @@ impl Ledger {
             Request::Merge { from, into } => self.merge(from, into, now),
         }
         None
+    }
+
+    /// Where a charge's counter stands, given the units that wait ahead of it. It spends nothing.
+    pub fn usage(&mut self, charge: &Charge, ahead: u32, now: Time) -> Usage {
+        self.meters.read(charge, now, |meter| Usage {
+            limit: charge.counter.limit,
+            rule: meter.rule().on(&charge.terms),
+            used: meter.used(now),
+            ahead,
+            free_at: meter.free_behind(ahead, charge, now),
+        })
     }
 
     /// The next change for a journal to store.

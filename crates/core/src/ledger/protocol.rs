@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::{CallId, Charge, Charges, Counter, Key, Time};
+use crate::{CallId, Charge, Charges, Counter, Key, LimitId, Rule, Time};
 
 /// A reservation that is not renewed for this long counts as having arrived then.
 pub(crate) const LEASE: Duration = Duration::from_secs(10);
@@ -118,4 +118,19 @@ pub struct NotUntil {
     pub until: Time,
     /// The counter that is in the way.
     pub counter: Counter,
+}
+
+/// Where a counter stands for a charge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    /// Its limit.
+    pub limit: LimitId,
+    /// What that allows, as lessons have lowered it.
+    pub rule: Rule,
+    /// The units that count against it, those in flight included.
+    pub used: u32,
+    /// The units that wait ahead of the charge.
+    pub ahead: u32,
+    /// When the charge would fit behind those.
+    pub free_at: Time,
 }

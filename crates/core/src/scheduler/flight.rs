@@ -5,8 +5,7 @@ use std::time::Duration;
 use super::gates::Obstacle;
 use super::{Scheduler, State};
 use crate::{
-    Action, Arrival, CallId, Cause, Freeze, Lane, LeaseId, Next, Outcome, Pause, Record, Request,
-    Time,
+    Action, Arrival, CallId, Cause, Freeze, LeaseId, Next, Outcome, Pause, Record, Request, Time,
 };
 
 /// Often enough that a lease survives one lost renewal.
@@ -67,10 +66,12 @@ impl Scheduler {
     pub(super) fn depart(&mut self, id: CallId, lease: Option<LeaseId>, now: Time) {
         self.leave_gate(id, now);
         self.drop_overtaken(id, now);
-        let is_reply = self.calls.get(&id).is_some_and(|entry| self.is_reply(&entry.call, now));
+        let lane = self.calls.get(&id).map(|it| self.raised(it.call.lane, &it.call, now));
+        let lane = lane.unwrap_or_default();
+        self.note_departure(id, lane);
         let Some(entry) = self.calls.get_mut(&id) else { return };
         for charge in entry.call.charges.iter().filter(|charge| charge.leeway.advisory) {
-            self.surges.departed(charge, if is_reply { Lane::Reply } else { entry.call.lane }, now);
+            self.surges.departed(charge, lane, now);
         }
         entry.state = State::InFlight { lease, written: None };
         if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {

@@ -12,6 +12,7 @@ mod flight;
 mod freezes;
 mod gates;
 mod guesses;
+mod insight;
 mod learning;
 mod lessons;
 mod line;
@@ -36,6 +37,8 @@ use self::edits::Edits;
 use self::freezes::Freezes;
 use self::gates::{Gates, Obstacle, Place};
 use self::guesses::Guesses;
+use self::insight::Crowd;
+pub use self::insight::{Backlog, Passage, Prospect};
 use self::learning::{Cycle, Departure, Episode};
 use self::lessons::Lessons;
 pub use self::lessons::{Finding, Lesson};
@@ -71,7 +74,7 @@ const SOON: Duration = Duration::from_secs(1);
 pub struct Scheduler {
     caps: Caps,
     calls: HashMap<CallId, Entry>,
-    queued_per_bot: HashMap<Key, usize>,
+    crowds: HashMap<Key, Crowd>,
     lines: HashMap<Key, Line>,
     /// Lines whose head may have changed. Working through a list keeps the stack flat when a
     /// thousand calls are refused in a row.
@@ -109,6 +112,9 @@ struct Entry {
     /// It has replaced an edit that said something else.
     undoes: bool,
     departure: Departure,
+    /// Its bot's departures when it came.
+    departures_before: [u32; Lane::COUNT],
+    passage: Passage,
     /// The gate at which it waits, or that let it through.
     gate: Option<Obstacle>,
     held_by: Option<Cause>,
@@ -146,7 +152,7 @@ impl Scheduler {
         Self {
             caps,
             calls: HashMap::default(),
-            queued_per_bot: HashMap::default(),
+            crowds: HashMap::default(),
             lines: HashMap::default(),
             stirred: VecDeque::new(),
             gates: Gates::default(),
@@ -219,7 +225,7 @@ impl Scheduler {
         let forecast = replaced.is_none().then(|| self.forecast(id, &call, now)).flatten();
         let edit = call.edit.inspect(|edit| self.edits.add(id, edit));
         if call.queued {
-            *self.queued_per_bot.entry(call.bot).or_default() += 1;
+            self.crowds.entry(call.bot).or_default().calls += 1;
         }
         if let Some(key) = call.line {
             self.lines.entry(key).or_default().insert(id, id, &call);
@@ -231,6 +237,8 @@ impl Scheduler {
             inherited_turn: None,
             undoes: false,
             departure: Departure::default(),
+            departures_before: self.departures_of(call.bot),
+            passage: Passage::default(),
             place: Place { lane: call.lane, turn: 0, call: id },
             gate: None,
             held_by: None,
@@ -334,7 +342,7 @@ impl Scheduler {
 
     fn no_room_for(&mut self, call: &Call, now: Time) -> Option<Cause> {
         let in_line = call.line.and_then(|key| self.lines.get(&key)).map_or(0, Line::len);
-        let of_bot = self.queued_per_bot.get(&call.bot).copied().unwrap_or(0);
+        let of_bot = self.crowds.get(&call.bot).map_or(0, |crowd| crowd.calls);
         if self.closing {
             Some(Cause::Closing)
         } else if in_line >= self.caps.calls_per_chat {
@@ -380,11 +388,11 @@ impl Scheduler {
             self.stirred.push_back(key);
         }
         if call.queued
-            && let Some(count) = self.queued_per_bot.get_mut(&call.bot)
+            && let Some(crowd) = self.crowds.get_mut(&call.bot)
         {
-            *count -= 1;
-            if *count == 0 {
-                self.queued_per_bot.remove(&call.bot);
+            crowd.calls -= 1;
+            if crowd.calls == 0 {
+                self.crowds.remove(&call.bot);
             }
         }
     }

@@ -124,17 +124,23 @@ impl Scheduler {
 
     /// The question that tells whether a newcomer can make it past the calls ahead of it.
     pub(super) fn forecast(&self, id: CallId, call: &Call, now: Time) -> Option<Request> {
-        let line = call.line.and_then(|key| self.lines.get(&key));
-        let (lane, charges) = (self.raised(call.lane, call, now), self.charges_of(call, now));
+        let is_reply = self.is_reply(call, now);
         // A crowd of replies makes an advisory limit give way, so it delays none of them for long.
-        let gives_way = |it: &Charge| lane == Lane::Reply && self.gives_way(it, now);
-        let load = charges.iter().filter(|charge| !gives_way(charge)).map(|charge| {
+        let load =
+            self.load_ahead(call, now).filter(|(it, _)| !(is_reply && self.gives_way(it, now)));
+        (!call.charges.is_empty()).then(|| Request::Forecast { call: id, load: load.collect() })
+    }
+
+    /// Each of a newcomer's charges, with the units that go first on its counter.
+    pub(super) fn load_ahead(&self, call: &Call, now: Time) -> impl Iterator<Item = (Charge, u32)> {
+        let line = call.line.and_then(|key| self.lines.get(&key));
+        let lane = self.raised(call.lane, call, now);
+        self.charges_of(call, now).into_iter().map(move |charge| {
             let in_line = line.map_or(0, |line| line.load(charge.counter, call.lane));
             let at_gate = self.gates.ahead(Obstacle::Limit(charge.counter), lane);
             // The line's head may be at that gate too, so a sum could count it twice.
-            (*charge, in_line.max(u32::try_from(at_gate).unwrap_or(u32::MAX)))
-        });
-        (!call.charges.is_empty()).then(|| Request::Forecast { call: id, load: load.collect() })
+            (charge, in_line.max(u32::try_from(at_gate).unwrap_or(u32::MAX)))
+        })
     }
 
     pub(super) fn heed_forecast(&mut self, id: CallId, earliest: NotUntil, now: Time) {

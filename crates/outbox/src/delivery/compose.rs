@@ -41,8 +41,8 @@ pub(super) struct Load {
     pub(super) numbers: Vec<i64>,
     /// How many messages of each it carries.
     pub(super) parts: usize,
-    /// Whether each has more to send.
-    pub(super) has_more: bool,
+    /// How many more each has to send.
+    pub(super) left: usize,
 }
 
 impl Edition {
@@ -84,7 +84,7 @@ impl Edition {
         }
         let (items, parts) = if own == 1 { (taken, 1) } else { (1, taken) };
         let numbers = [head].into_iter().chain(followers).take(items).map(|it| it.number).collect();
-        Ok(Letter { post, body, load: Load { numbers, parts, has_more: parts < own } })
+        Ok(Letter { post, body, load: Load { numbers, parts, left: own - parts } })
     }
 
     /// The calls that an item has yet to make.
@@ -107,7 +107,12 @@ impl Edition {
             Kind::Delete => detail.targets.iter().map(delete).collect(),
             _ => self.writer.sends(courier, to, &message.files, &self.file_ids.lock()),
         };
-        Ok((posts.map_err(Error::Invalid)?.into_iter().skip(detail.parts).collect(), None))
+        let mut posts = posts.map_err(Error::Invalid)?;
+        // A correction has made a caption of the text, and the medium that would carry it is out.
+        if posts.len() < detail.planned {
+            posts.push(self.writer.write(courier, Deed::Send, to).map_err(Error::Invalid)?);
+        }
+        Ok((posts.into_iter().skip(detail.parts).collect(), None))
     }
 
     fn with_token(&self, mut call: QueuedCall) -> QueuedCall {
@@ -131,7 +136,7 @@ impl Edition {
 
 impl Letter {
     pub(super) fn request(&self, outbox: &Outbox, options: Options) -> Result<Request<Streamed>> {
-        let (post, mut head) = (&self.post, writer::head_of(&self.post).extension(options));
+        let (post, mut head) = (&self.post, self.post.head().extension(options));
         let body = match (&self.body, &post.fields) {
             (Some(Body::Text(text)), _) => form::streamed(form::once(text.clone())),
             (Some(Body::File(file)), _) => form::streamed(outbox.read_file(*file)),

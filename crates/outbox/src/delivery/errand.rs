@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::compose::{Edition, Letter, Load};
 use super::verdict::Verdict;
 use crate::error::Error;
-use crate::records::Item;
+use crate::records::{Item, Wait};
 use crate::{Outbox, writer};
 
 /// An item whose own chat would keep it longer gives its place in the window to another.
@@ -38,6 +38,8 @@ pub(super) struct Errand {
 /// What an errand tells its runner.
 pub(super) enum Event {
     Leaving(Departure, oneshot::Sender<Clearance>),
+    /// The whole bot is held up for longer than a moment.
+    Held(Wait),
     Back(Report),
 }
 
@@ -47,6 +49,8 @@ pub(super) struct Departure {
     pub(super) revision: u32,
     /// How many messages may be charged for.
     pub(super) cost: u64,
+    /// What it waited for, and the share of that time that went to higher lanes.
+    pub(super) waited: (Wait, f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +111,13 @@ impl Errand {
 
         let cost =
             if self.is_paid { (letter.load.numbers.len() * letter.load.parts) as u64 } else { 0 };
-        let departure =
-            Departure { numbers: letter.load.numbers.clone(), revision: report.revision, cost };
+        let waited = (wait_for(permit.held_by(), &parcel), permit.overtaken());
+        let departure = Departure {
+            numbers: letter.load.numbers.clone(),
+            revision: report.revision,
+            cost,
+            waited,
+        };
         let (reply, clearance) = oneshot::channel();
         _ = self.runner.send(Event::Leaving(departure, reply));
         match clearance.await {
@@ -140,9 +149,7 @@ impl Errand {
         }
         let mut paid = letter.post.clone();
         writer::make_paid(&mut paid, courier.profile());
-        writer::classify(&paid, courier.profile())
-            .map(|it| it.charges().into_vec())
-            .unwrap_or_default()
+        paid.classify(courier.profile()).map(|it| it.charges().into_vec()).unwrap_or_default()
     }
 
     async fn receive<'c>(
@@ -189,9 +196,11 @@ impl Errand {
                 }
                 Err(obstruction) => obstruction,
             };
+            let cause = wait_for(Some(obstruction.cause), parcel);
             if !obstruction.is_bot_wide {
-                let reason = format!("waiting for `{}`", parcel.name_of(obstruction.cause));
-                return Err(Verdict::Parked(obstruction.wait, reason));
+                return Err(Verdict::Parked(obstruction.wait, cause));
+            } else if !matches!(cause, Wait::Limit(_)) {
+                _ = self.runner.send(Event::Held(cause));
             }
             if std::mem::replace(&mut hold, LONG_HOLD) == LONG_HOLD {
                 sleep(obstruction.wait.clamp(LOOK_AGAIN / 10, LOOK_AGAIN)).await;
@@ -207,6 +216,17 @@ impl Errand {
             done = work => Ok(done),
             () = sleep(self.head.expires.since(self.outbox.now())) => Err(Verdict::Withdrawn),
         }
+    }
+}
+
+fn wait_for(cause: Option<Cause>, parcel: &Parcel<'_>) -> Wait {
+    match cause {
+        Some(Cause::Freeze) => Wait::PlatformPause,
+        Some(Cause::Ledger) => Wait::Downtime,
+        Some(cause @ (Cause::Limit(_) | Cause::Full(_))) => {
+            Wait::Limit(parcel.name_of(cause).to_owned())
+        }
+        _ => Wait::Sending,
     }
 }
 

@@ -6,7 +6,7 @@ use super::errand::{Clearance, Departure, Report};
 use crate::error::Result;
 use crate::intake::BATCH;
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Kind, Phase};
+use crate::records::{Book, Item, Job, Kind, Phase, Wait};
 use crate::storage::{Pick, Stage};
 
 /// More than fit one digest of alerts.
@@ -23,6 +23,11 @@ pub(super) struct Agenda {
     /// The items that it has out, if the storage may say otherwise: at its start, and after a
     /// transaction that may or may not have happened.
     pub(super) out: Option<HashSet<i64>>,
+    /// Whether any of its errands waits for its turn, and whether any is in flight.
+    pub(super) is_waiting: bool,
+    pub(super) is_sending: bool,
+    /// What holds up all of them, if it knows.
+    pub(super) held_by: Option<Wait>,
 }
 
 /// What it takes away.
@@ -48,6 +53,7 @@ impl Book<'_> {
             self.settle(items.collect(), report)?;
         }
         if let Some(out) = &agenda.out {
+            self.job.account.resume(self.now);
             self.recover(out)?;
         }
         if self.job.phase == Phase::Active && self.job.start_by.is_some_and(|by| by <= self.now) {
@@ -60,6 +66,9 @@ impl Book<'_> {
         let mut leaving = self.by_number(&numbers)?;
         let clearances = agenda.departures.iter().map(|it| self.clear(it, &mut leaving));
         let clearances = clearances.collect::<Result<_>>()?;
+        if let Some(Departure { waited: (cause, overtaken), .. }) = agenda.departures.first() {
+            self.job.account.depart(cause, *overtaken, self.now);
+        }
         let mut next = self.sweep()?;
         let mut claims = Vec::new();
         if self.job.phase == Phase::Active {
@@ -71,7 +80,32 @@ impl Book<'_> {
                 }
             }
         }
+        let (cause, until) = self.waits_for(agenda, !claims.is_empty())?;
+        self.job.account.wait_for(cause, until, self.now);
         Ok(Minutes { job: self.close()?, clearances, claims, next })
+    }
+
+    /// What keeps the job's next call from leaving, and until when if that does not depend on botpace.
+    fn waits_for(
+        &mut self,
+        agenda: &Agenda,
+        has_claimed: bool,
+    ) -> Result<(Option<Wait>, Option<Moment>)> {
+        let job = &self.job;
+        Ok(match job.phase {
+            _ if job.kind == Kind::Schedule || job.finished.is_some() => {
+                (Some(Wait::Schedule), Some(Moment::NEVER))
+            }
+            _ if job.start > self.now => (Some(Wait::Schedule), Some(job.start)),
+            Phase::Paused(_) => (Some(Wait::Paused), Some(Moment::NEVER)),
+            _ if agenda.held_by.is_some() => (agenda.held_by.clone(), None),
+            _ if has_claimed || agenda.is_waiting => (None, None),
+            _ if agenda.is_sending => (Some(Wait::Sending), None),
+            _ => match self.items(Pick::Due(i64::MAX), 1)?.pop().filter(|it| it.due > self.now) {
+                Some(next) => (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due)),
+                None => (None, None),
+            },
+        })
     }
 
     /// Deals with the items that nobody is looking after. Only those that may have left are in doubt.

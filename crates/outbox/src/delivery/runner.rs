@@ -15,7 +15,7 @@ use super::throttle::Throttle;
 use super::verdict::Verdict;
 use crate::error::{Error, Result};
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Phase};
+use crate::records::{Book, Item, Job, Phase, Wait};
 use crate::{JobId, Outbox};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -51,10 +51,9 @@ struct Runner {
     nudges: watch::Receiver<()>,
     events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
     edition: Option<Arc<Edition>>,
-    /// The head of each errand, and whether it set out as a free call of a paid job.
-    errands: HashMap<i64, bool>,
-    /// The followers that have left with each.
-    passengers: HashMap<i64, Vec<i64>>,
+    /// By the head of each.
+    errands: HashMap<i64, Out>,
+    held_by: Option<Wait>,
     reports: Vec<Report>,
     leaving: Vec<(Departure, oneshot::Sender<Clearance>)>,
     throttle: Throttle,
@@ -62,9 +61,18 @@ struct Runner {
     is_in_step: bool,
 }
 
+/// An errand that is out.
+#[derive(Default)]
+struct Out {
+    /// It set out as a free call of a paid job.
+    is_free: bool,
+    /// The items that have left with it, once it has.
+    flying: Vec<i64>,
+}
+
 impl Runner {
     fn new(outbox: Outbox, id: JobId, nudges: watch::Receiver<()>) -> Self {
-        let (edition, errands, passengers, reports, leaving, throttle) = Default::default();
+        let (edition, errands, held_by, reports, leaving, throttle) = Default::default();
         let (events, next_free, is_in_step) = (mpsc::unbounded_channel(), Instant::now(), false);
         Self {
             outbox,
@@ -73,7 +81,7 @@ impl Runner {
             events,
             edition,
             errands,
-            passengers,
+            held_by,
             reports,
             leaving,
             throttle,
@@ -115,7 +123,11 @@ impl Runner {
 
     fn note(&mut self, event: Event) {
         match event {
-            Event::Leaving(departure, reply) => self.leaving.push((departure, reply)),
+            Event::Leaving(departure, reply) => {
+                self.held_by = None;
+                self.leaving.push((departure, reply));
+            }
+            Event::Held(cause) => self.held_by = Some(cause),
             Event::Back(report) => {
                 let is_repeated = self
                     .edition
@@ -124,7 +136,6 @@ impl Runner {
                 self.throttle.note(&report.verdict, is_repeated, Instant::now());
                 if let Some(head) = report.load.numbers.first() {
                     self.errands.remove(head);
-                    self.passengers.remove(head);
                 }
                 self.reports.push(report);
             }
@@ -135,9 +146,14 @@ impl Runner {
     async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
         let window = if is_closing { 0 } else { self.throttle.window(Instant::now()) };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
-        let out = self.errands.keys().chain(self.passengers.values().flatten());
+        let out = self.errands.keys().chain(self.errands.values().flat_map(|it| &it.flying));
+        let grounded = self.errands.values().filter(|it| it.flying.is_empty()).count();
+        self.held_by.take_if(|_| grounded == 0);
         let agenda = Arc::new(Agenda {
             reports: self.reports.clone(),
+            is_waiting: grounded > departures.len(),
+            is_sending: !self.errands.is_empty(),
+            held_by: self.throttle.is_in_outage().then_some(Wait::Outage).or(self.held_by.clone()),
             departures,
             room: window.saturating_sub(self.errands.len()),
             out: (!self.is_in_step).then(|| out.copied().collect()),
@@ -150,14 +166,14 @@ impl Runner {
             .run(move |tables| Book::open(tables, id, outbox.now())?.round(&shared));
         // If it fails, the replies are dropped and nothing leaves.
         let Minutes { job, clearances, claims, next } = round.await?;
+        self.outbox.add_to_totals(&job);
         self.is_in_step = true;
         self.reports.clear();
         for ((departure, reply), clearance) in agenda.departures.iter().zip(replies).zip(clearances)
         {
-            if let (Clearance::Go, [head, others @ ..]) = (clearance, &departure.numbers[..])
-                && !others.is_empty()
-            {
-                self.passengers.insert(*head, others.to_vec());
+            let errand = departure.numbers.first().and_then(|head| self.errands.get_mut(head));
+            if let Some(errand) = errand.filter(|_| clearance == Clearance::Go) {
+                errand.flying.clone_from(&departure.numbers);
             }
             _ = reply.send(clearance);
         }
@@ -192,7 +208,7 @@ impl Runner {
         };
         let budget = job.budget.filter(|budget| budget.spent < budget.most);
         let is_free = budget.is_some_and(|budget| self.take_free_turn(budget.free_gap));
-        self.errands.insert(head.number, is_free);
+        self.errands.insert(head.number, Out { is_free, ..Out::default() });
         let (outbox, runner) = (self.outbox.clone(), self.events.0.clone());
         let is_paid = budget.is_some() && !is_free;
         tokio::spawn(Errand { outbox, edition, head, followers, is_paid, runner }.run());
@@ -202,7 +218,7 @@ impl Runner {
     fn take_free_turn(&mut self, gap: Duration) -> bool {
         let now = Instant::now();
         let is_free = self.next_free <= now
-            && self.errands.values().filter(|free| **free).count() < MOST_FREE;
+            && self.errands.values().filter(|it| it.is_free).count() < MOST_FREE;
         if is_free {
             self.next_free =
                 self.next_free.max(now.checked_sub(FREE_CATCH_UP).unwrap_or(now)) + gap;

@@ -7,7 +7,7 @@ use botpace_profile::Blame;
 use super::errand::Report;
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::records::{Book, Item, Kind, Phase, Stop};
+use crate::records::{Book, Item, Kind, Phase, Stop, Wait};
 use crate::storage::{Pick, Stage};
 
 /// This many payloads turned down in a row show that the fault is the job's.
@@ -23,8 +23,12 @@ impl Book<'_> {
         if count == 0 {
             return Ok(());
         }
-        if let Some(budget) = job.budget.as_mut().filter(|_| !verdict.may_be_out()) {
-            budget.spent = budget.spent.saturating_sub(report.cost);
+        match &mut job.budget {
+            Some(budget) if verdict.may_be_out() => {
+                job.news.stars += report.cost as f64 * budget.price;
+            }
+            Some(budget) => budget.spent = budget.spent.saturating_sub(report.cost),
+            None => {}
         }
         // What was said of an old text or token is no reason to stop the new one.
         let is_current = report.revision == job.revision;
@@ -54,24 +58,36 @@ impl Book<'_> {
                 Verdict::Moved(chat) => self.follow(item, chat)?,
                 Verdict::Doubt { reason, wait, may_recur } => {
                     item.detail.in_doubt = true;
-                    let is_futile = *may_recur && item.detail.setbacks + 1 >= MOST_RECURRENCES;
+                    // If others have got through since its last try, this is no outage.
+                    let sent = self.job.counts.sent;
+                    let is_overtaken =
+                        item.detail.sent_at_doubt.replace(sent).is_some_and(|it| it < sent);
+                    let is_own_fault = *may_recur || is_overtaken;
+                    let is_futile = is_own_fault && item.detail.setbacks + 1 >= MOST_RECURRENCES;
                     if is_futile || !item.habits(&self.job).at_least_once {
                         self.end(item, Stage::Unknown, Some(reason.clone()))?;
                     } else {
                         // An outage holds back the whole job, so only a call's own fault counts here.
-                        let wait =
-                            if *may_recur { backoff(&mut item) } else { FIRST_BACKOFF }.max(*wait);
-                        self.put_off(item, wait, reason)?;
+                        let wait = if is_own_fault { backoff(&mut item) } else { FIRST_BACKOFF }
+                            .max(*wait);
+                        self.put_off(item, wait, Wait::Outage, reason)?;
                     }
                 }
                 Verdict::Paused(wait, reason) => {
                     let wait = if wait.is_zero() { backoff(&mut item) } else { *wait };
-                    self.put_off(item, wait, reason)?;
+                    self.put_off(item, wait, Wait::PlatformPause, reason)?;
                 }
-                Verdict::Parked(wait, reason) => self.put_off(item, *wait, reason)?,
-                Verdict::Unreached(reason) => {
-                    item.detail.reason = Some(reason.clone());
-                    self.requeue(item)?;
+                Verdict::Parked(wait, cause) => {
+                    let reason = match cause {
+                        Wait::Limit(name) => &format!("waiting for the limit `{name}`"),
+                        Wait::PlatformPause => "the platform has paused this chat",
+                        _ => "waiting behind the chat's other calls",
+                    };
+                    self.put_off(item, *wait, cause.clone(), reason)?;
+                }
+                // It goes to the back, so that the next probe is another chat's.
+                Verdict::Unreached(why) => {
+                    self.put_off(item, Duration::from_millis(1), Wait::Outage, why)?;
                 }
             }
         }
@@ -112,12 +128,16 @@ impl Book<'_> {
         let detail = &mut item.detail;
         detail.parts += report.load.parts;
         (detail.in_doubt, detail.setbacks, detail.reason) = Default::default();
-        if report.load.has_more { self.requeue(item) } else { self.end(item, Stage::Sent, None) }
+        if report.load.left == 0 {
+            return self.end(item, Stage::Sent, None);
+        }
+        detail.planned = detail.parts + report.load.left;
+        self.requeue(item)
     }
 
     fn follow(&mut self, mut item: Item, chat: &str) -> Result<()> {
         // A broadcast's list may have the group under both ids.
-        let is_broadcast = self.job.kind == Kind::Send && item.line.is_none();
+        let is_broadcast = self.job.kind == Kind::Send && !self.job.has_posts;
         if item.chat == chat || is_broadcast && !self.items(Pick::Chat(chat), 1)?.is_empty() {
             let reason = format!("the group has moved to {chat}, which the job has too");
             return self.end(item, Stage::Failed, Some(reason));
@@ -128,7 +148,8 @@ impl Book<'_> {
         self.requeue(item)
     }
 
-    fn put_off(&mut self, mut item: Item, wait: Duration, reason: &str) -> Result<()> {
+    fn put_off(&mut self, mut item: Item, wait: Duration, cause: Wait, reason: &str) -> Result<()> {
+        item.detail.wait = Some(cause);
         item.detail.slot.get_or_insert(item.due);
         (item.due, item.detail.reason) = (self.now + wait, Some(reason.to_owned()));
         self.requeue(item)

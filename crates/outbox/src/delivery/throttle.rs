@@ -39,6 +39,10 @@ impl Throttle {
         }
     }
 
+    pub(super) fn is_in_outage(&self) -> bool {
+        self.rests_until.is_some()
+    }
+
     pub(super) fn rests_until(&self, now: Instant) -> Option<Instant> {
         self.rests_until.filter(|until| *until > now)
     }

@@ -8,6 +8,8 @@ use botpace_tower::{Delivered, Undelivered};
 use http::StatusCode;
 use serde_json::Value;
 
+use crate::records::Wait;
+
 #[derive(Clone, Debug)]
 pub(super) enum Verdict {
     /// With the ids of the messages.
@@ -26,7 +28,7 @@ pub(super) enum Verdict {
     /// It did not get as far as the platform.
     Unreached(String),
     /// Its own chat's limits leave no room for this long.
-    Parked(Duration, String),
+    Parked(Duration, Wait),
     /// It was not tried.
     Withdrawn,
 }

@@ -35,6 +35,7 @@ impl Outbox {
                 let mut book = Book::open_any(tables, id, now)?;
                 seal(book.tables, id)?;
                 (book.job.phase, book.job.counts) = (Phase::Active, Counts::waiting(count));
+                book.job.account.open(now, book.job.start);
                 book.close()
             });
             activate.await

@@ -79,11 +79,7 @@ impl Outbox {
         let (now, mut next) = (self.now(), due.clone());
         let (latest, mut run) = (due.latest(now)?, schedule.offspring(Kind::Send, now));
         (run.start, run.start_by) = (due.next_run, Some(due.next_run + due.lateness));
-        let previous = match due.last_run {
-            Some(id) => self.job(id).await.ok(),
-            None => None,
-        };
-        let is_busy = previous.is_some_and(|it| it.finished.is_none() && it.phase == Phase::Active);
+        let is_busy = self.unfinished_run(schedule).await.is_some();
         let missed = match () {
             () if latest > due.occurrence || now >= due.next_run + due.lateness => {
                 Some("its time had passed when the outbox next ran")
@@ -128,7 +124,9 @@ impl Outbox {
             move_on(tables, None)?;
             Ok(tables.add_job(&run.to_row()?).map(drop)?)
         });
-        record.await
+        record.await?;
+        self.0.totals.lock().ended.expired += recipients;
+        Ok(())
     }
 
     fn copies(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use botpace_core::Lane;
 use botpace_profile::{Fields, Post, Upload};
-use botpace_tower::{Courier, Parcel};
+use botpace_tower::{Courier, Fate, Parcel};
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use http::Response;
@@ -85,8 +85,7 @@ impl Outbox {
                 None => self.verbatim(parcel, &mut files).await?,
             };
             let (now, lane) = (self.now(), LaneName::from(how.lane));
-            let queue = Job {
-                queue: Some(call.bot().child([platform, &json_of(lane)?]).to_bits().cast_signed()),
+            let mut queue = Job {
                 kind: Kind::Queue,
                 phase: Phase::Active,
                 name: "Queued calls".to_owned(),
@@ -100,6 +99,8 @@ impl Outbox {
                 lifetime: DEFAULT_LIFETIME,
                 ..Job::default()
             };
+            queue.queue = Some(queue.queue_key());
+            queue.account.open(now, now);
             let detail = Detail {
                 call: Some(self.0.key.seal(&queued)?),
                 files: files.clone(),
@@ -136,6 +137,7 @@ impl Outbox {
                 return Err(error);
             }
         };
+        parcel.sight(Fate::Queued);
         let now = botpace_core::Time::EPOCH + self.now().since(Default::default());
         let fields = parcel.fields(LARGEST_INLINE * 4).await.unwrap_or_default();
         let own = courier.dialect().and_then(|dialect| dialect.queued(call, &fields, now));
@@ -258,8 +260,4 @@ fn head_of(parcel: &Parcel<'_>, without: &[http::HeaderName]) -> Post {
     post.method = head.method.to_string();
     post.target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
     post
-}
-
-fn json_of(lane: LaneName) -> Result<String> {
-    Ok(serde_json::to_string(&lane)?)
 }

@@ -1,9 +1,10 @@
 //! A list's rows without their duplicates.
 
-use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Cursor;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::Order;
 use crate::error::{Result, invalid};
@@ -62,8 +63,9 @@ pub(super) fn distinct(
     mut each: impl FnMut(&[String], Row, Place) -> Result<()>,
 ) -> Result<Tally> {
     let (hasher, mut tally) = (RandomState::new(), Tally::default());
-    let (mut seen, mut places) = (HashSet::new(), HashMap::new());
-    let visit = |columns: &[String], row: Row| {
+    let (mut seen, mut places) = (HashSet::default(), HashMap::default());
+    let visit = |columns: &[String], mut row: Row| {
+        row.cells.iter_mut().for_each(crate::export::restore);
         // A number stands for itself, so that no two can be taken for each other.
         let hashed = |_| hasher.hash_one(row.chat.to_lowercase());
         let chat = row.chat.parse().map_or_else(hashed, i64::cast_unsigned);

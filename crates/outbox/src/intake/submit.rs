@@ -95,7 +95,7 @@ impl Outbox {
         let shared = submission.clone();
         let digest = spawn_blocking(move || shared.digest()).await??;
         let keys = submission.repeat.keys(&digest, &bot);
-        if let Some(job) = self.original(&submission.repeat, &keys, &digest, token).await? {
+        if let Some(job) = self.original(&submission.repeat, &keys, &digest, token, &bot).await? {
             return Ok(Submitted { job, survey: None });
         }
 
@@ -110,6 +110,7 @@ impl Outbox {
             token: self.0.key.seal(&token)?,
             lane: order.lane,
             habits: plan.habits,
+            has_posts: order.has_posts(),
             created: now,
             start: plan.timing.start,
             start_by: plan.timing.start_by,
@@ -168,6 +169,7 @@ impl Outbox {
         keys: &[String],
         digest: &str,
         token: &str,
+        bot: &Bot,
     ) -> Result<Option<JobView>> {
         for (place, key) in keys.iter().cloned().enumerate() {
             let found = self.0.desk.run(move |tables| Ok(tables.receipt(&key)?)).await?;
@@ -176,20 +178,29 @@ impl Outbox {
                 return Err(Error::KeyReused);
             }
             let job = self.job(receipt.job).await?;
-            let is_over = |within| job.finished.is_some_and(|at| at + within <= self.now());
+            let was_in_vain =
+                job.phase != Phase::Active && job.counts.sent + job.counts.unknown == 0;
+            let is_over =
+                |within| job.finished.is_some_and(|at| was_in_vain || at + within <= self.now());
             let is_revoked = job.phase == Phase::Paused(Stop::Token);
             match repeat {
-                Repeat::ByContent(within) if is_over(*within) => {}
-                // Running it again with a new token must not start it from the top.
-                Repeat::ByContent(_) if is_revoked => {
-                    return self.replace_token(job.id, token).await.map(Some);
-                }
-                _ if place == 0 => {
-                    self.nudge(job.id);
-                    return Ok(Some(JobView::of(&job, self.now())));
-                }
-                _ => {}
+                Repeat::ByContent(within) if is_over(*within) => continue,
+                _ if job.bot == bot.label || is_revoked => {}
+                Repeat::ByContent(_) if place > 0 => continue,
+                Repeat::ByContent(_) => {}
+                _ => return Err(Error::KeyReused),
             }
+            // Running it again with a new token must not start it from the top.
+            let is_rotated = job.bot == bot.label && job.fingerprint != bot.fingerprint;
+            if job.finished.is_none() && (is_revoked || is_rotated) {
+                return self.replace_token(job.id, token).await.map(Some);
+            }
+            self.unfinished_run(&job)
+                .await
+                .into_iter()
+                .chain([job.id])
+                .for_each(|id| self.nudge(id));
+            return Ok(Some(JobView::of(&job, self.now())));
         }
         Ok(None)
     }

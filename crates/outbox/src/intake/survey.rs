@@ -199,7 +199,7 @@ impl Plan {
             let is_its_call = post.uploads.iter().any(|upload| upload.file == place as i64);
             if is_its_call
                 && courier.limits_files()
-                && let Some(why) = writer::classify(&post, courier.profile())?.oversized(size)
+                && let Some(why) = post.classify(courier.profile())?.oversized(size)
             {
                 return Err(format!("{name}: {why}"));
             }
@@ -235,9 +235,9 @@ impl Plan {
             let weight = f64::from(chats.posts_to(chat)) / sampled.get(&chat).unwrap_or(&1.0);
             let mut rest = &posts[..];
             while let Some((mut post, taken)) = writer::pack(courier, self.habits, rest) {
-                free.add(&writer::classify(&post, profile)?, chat, weight);
+                free.add(&post.classify(profile)?, chat, weight);
                 writer::make_paid(&mut post, profile);
-                paid.add(&writer::classify(&post, profile)?, chat, weight);
+                paid.add(&post.classify(profile)?, chat, weight);
                 (rest, calls, messages) = (&rest[taken..], calls + 1.0, messages + taken as f64);
             }
         }

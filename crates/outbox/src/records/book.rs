@@ -77,7 +77,8 @@ impl<'t> Book<'t> {
     ) -> Result<()> {
         let (detail, is_sent) = (&mut item.detail, stage == Stage::Sent);
         let stage = if detail.in_doubt && !is_sent { Stage::Unknown } else { stage };
-        (detail.reason, detail.ended) = (reason, Some(self.now));
+        (detail.reason, detail.ended, detail.wait) = (reason, Some(self.now), None);
+        *self.job.news.ended.of(stage) += 1;
         if is_sent {
             (detail.call, detail.in_doubt) = (None, false);
             detail.files.drain(..).try_for_each(|file| self.tables.remove_file(file))?;
@@ -102,6 +103,11 @@ impl<'t> Book<'t> {
             0 if job.phase != Phase::Loading => job.finished.or(Some(self.now)),
             _ => None,
         };
+        match (was_finished, job.finished) {
+            (true, None) => job.account.open(self.now, job.start),
+            (false, Some(now)) => job.account.close(now),
+            _ => {}
+        }
         let row = job.to_row()?;
         if row.data != self.as_opened || job.finished.is_some() != was_finished {
             self.tables.put_job(&row)?;

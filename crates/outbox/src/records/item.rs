@@ -1,7 +1,7 @@
 use botpace_profile::Post;
 use serde::{Deserialize, Serialize};
 
-use super::{Habits, Job, is_default};
+use super::{Habits, Job, Wait, is_default};
 use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::seal::Sealed;
@@ -41,6 +41,9 @@ pub(crate) struct Detail {
     /// How many of its messages are out.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) parts: usize,
+    /// How many it was to get when the first went.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) planned: usize,
     /// Their ids.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) messages: Vec<String>,
@@ -50,9 +53,15 @@ pub(crate) struct Detail {
     /// When it was due before it was put off.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) slot: Option<Moment>,
+    /// What it was put off for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) wait: Option<Wait>,
     /// An attempt may have worked.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) in_doubt: bool,
+    /// How many of its job's items had been sent when the last such attempt ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) sent_at_doubt: Option<u64>,
     /// Its chat has a new id, which its call does not have yet.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) moved: bool,

@@ -1,10 +1,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use botpace_core::{Key, Lane};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use super::Account;
+use crate::Totals;
 use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::order::{LaneName, MediumOrder};
@@ -34,6 +37,8 @@ pub(crate) struct Job {
     pub(crate) token: Sealed,
     pub(crate) lane: LaneName,
     pub(crate) habits: Habits,
+    /// Whether a chat may come many times.
+    pub(crate) has_posts: bool,
     pub(crate) message: Message,
     /// A call that was written before the text or the token changed does not go.
     pub(crate) revision: u32,
@@ -56,6 +61,10 @@ pub(crate) struct Job {
     pub(crate) rejections: u32,
     /// Why it is not sending, in words.
     pub(crate) trouble: Option<String>,
+    pub(crate) account: Account,
+    /// What the transaction at hand has done to it.
+    #[serde(skip)]
+    pub(crate) news: Totals,
 }
 
 /// What a job does.
@@ -176,7 +185,7 @@ impl Counts {
         *self.of(to) += 1;
     }
 
-    fn of(&mut self, stage: Stage) -> &mut u64 {
+    pub(crate) fn of(&mut self, stage: Stage) -> &mut u64 {
         match stage {
             Stage::Behind | Stage::Ready | Stage::Claimed | Stage::Flying => &mut self.pending,
             Stage::Sent => &mut self.sent,
@@ -194,6 +203,14 @@ impl Job {
         Ok(JobRow { id, queue, finished, data: serde_json::to_string(self)? })
     }
 
+    /// What the calls of its bot and lane find it by, if it is their queue.
+    pub(crate) fn queue_key(&self) -> i64 {
+        let lane = [Lane::from(self.lane) as u8];
+        Key::of_bot([self.platform.as_bytes(), self.fingerprint.as_bytes(), &lane])
+            .to_bits()
+            .cast_signed()
+    }
+
     /// A job like this one that has done nothing yet.
     pub(crate) fn offspring(&self, kind: Kind, now: Moment) -> Self {
         Self {
@@ -209,6 +226,8 @@ impl Job {
             counts: Counts::default(),
             rejections: 0,
             trouble: None,
+            account: Account::default(),
+            news: Totals::default(),
             ..self.clone()
         }
     }

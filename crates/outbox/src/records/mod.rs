@@ -2,10 +2,12 @@
 //!
 //! The JSON of these types is part of the stored format: a field may be added, with a default.
 
+mod account;
 mod book;
 mod item;
 mod job;
 
+pub(crate) use self::account::{Account, Wait};
 pub(crate) use self::book::Book;
 pub(crate) use self::item::{Body, Detail, Item, QueuedCall};
 pub(crate) use self::job::{Budget, Habits, Job, Message, Phase, Recurrence, Stop};

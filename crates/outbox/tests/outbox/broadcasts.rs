@@ -79,7 +79,8 @@ async fn those_who_blocked_the_bot_get_one_attempt_and_export_with_reasons() {
     assert_eq!((&json[199]["row"]["name"], &json[198]["state"]), (&json!("Zoë"), &json!("sent")));
 
     rig.rescript(|_, _| None);
-    assert_eq!(ended(&rig.run(json!({}), &csv).await), [29, 0, 0, 0, 0], "an export is a list");
+    let again = rig.run(json!({ "text": "{{ name }}" }), &csv).await;
+    assert!(ended(&again) == [29, 0, 0, 0, 0] && rig.texts()[171..173] == ["=cmd()", "+1 555"]);
 }
 
 #[tokio::test(start_paused = true)]

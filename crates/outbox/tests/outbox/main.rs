@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
 
 mod broadcasts;
+mod explanations;
 mod faults;
 mod lists;
 mod media;

@@ -121,3 +121,20 @@ async fn an_album_that_may_be_partly_out_is_unknown_and_not_sent_again() {
         assert_eq!(rig.arrivals().len(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_text_that_is_shortened_after_its_photo_went_still_follows() {
+    let rig = Rig::new().await;
+    let order = json!({ "text": "x".repeat(5_000), "parse_mode": "HTML" });
+    let job = run(&rig, order, &photos(1), &chats(40)).await;
+    rig.outbox
+        .correct(job.id, serde_json::from_value(json!({ "text": "short" })).unwrap())
+        .await
+        .unwrap();
+    assert_eq!(ended(&rig.until_still(job.id).await), [40, 0, 0, 0, 0]);
+    let with_text = rig
+        .accepted()
+        .into_iter()
+        .filter(|it| [it.get("text"), it.get("caption")].contains(&"short"));
+    assert_eq!(with_text.count(), 40);
+}

@@ -126,6 +126,34 @@ async fn a_revoked_token_keeps_the_backlog_for_its_replacement() {
     rig.outbox.replace_token(job, "1:new").await.unwrap();
     rig.until_still(job).await;
     assert_eq!(rig.texts(), numbers(5));
+
+    let with_old_token = alerts(&rig, ["leaked".to_owned()], |_| {}).await;
+    assert_eq!(rig.until_still(with_old_token).await.state, JobState::Paused);
+    assert_eq!(rig.texts(), numbers(5));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_never_gets_through_holds_up_neither_other_chats_nor_its_own_for_good() {
+    let rig = Rig::scripted(|it, _| match it.get("text") {
+        "redirected" => answer(302, json!({})),
+        "dropped" => error(502, "Bad Gateway"),
+        _ => None,
+    });
+    let rig = rig.await;
+    let send = |chat: u32, text| {
+        rig.queue("sendMessage", json!({ "chat_id": chat, "text": text }), |it| {
+            it.at_least_once = true;
+        })
+    };
+    for (chat, text) in [(1, "redirected"), (2, "dropped"), (2, "behind")] {
+        send(chat, text).await;
+    }
+    for chat in 3..63 {
+        wait(5.0).await;
+        send(chat, "other").await;
+    }
+    wait(20.0).await;
+    assert!(rig.texts().len() == 61 && rig.texts().contains(&"behind".to_owned()));
 }
 
 #[tokio::test(start_paused = true)]

@@ -156,3 +156,21 @@ async fn a_spread_is_even_and_needs_an_override_to_crowd_a_channel() {
             .all(|pair| (35.9..36.2).contains(&(pair[1].at - pair[0].at)))
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_is_done_to_a_schedule_is_done_to_its_current_run() {
+    let rig = Rig::new().await;
+    let id = rig.submit(json!({ "cron": "1 8 * * *", "text": "old" }), &chats(600)).await;
+    wait(62.0).await;
+    rig.outbox
+        .correct(id, serde_json::from_value(json!({ "text": "new" })).unwrap())
+        .await
+        .unwrap();
+    wait(2.0).await;
+    rig.outbox.cancel(id).await.unwrap();
+    wait(60.0).await;
+    assert_eq!(rig.outbox.show(id + 1).await.unwrap().state, JobState::Cancelled);
+    assert!(
+        rig.arrivals().iter().all(|it| it.at < if it.get("text") == "old" { 62.03 } else { 64.03 })
+    );
+}

@@ -28,7 +28,7 @@ pub(crate) use self::reply::{ReplySpec, escape};
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
 pub(crate) use self::route::{Cost, RouteSpec};
 pub(crate) use self::template::Template;
-use crate::Span;
+use crate::{Advice, Span};
 
 /// The version of the format that this build reads.
 pub(crate) const VERSION: i64 = 1;
@@ -81,6 +81,8 @@ pub(crate) struct Spec {
     pub(crate) clients: Named<ClientSpec>,
     #[serde(default)]
     pub(crate) outbox: OutboxSpec,
+    #[serde(default)]
+    pub(crate) advice: Named<Advice>,
 }
 
 #[derive(Debug, Default, Deserialize)]

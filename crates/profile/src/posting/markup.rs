@@ -8,6 +8,11 @@ use crate::no_such;
 const NONE: &str = "none";
 
 impl<'p> Posting<'p> {
+    /// The names of the platform's kinds of markup.
+    pub fn parse_modes(&self) -> impl Iterator<Item = &'p str> + use<'p> {
+        self.spec.parse_modes.keys().map(String::as_str)
+    }
+
     /// The markup that is named, or else that these fields ask for, or else the platform's usual one.
     ///
     /// # Errors
@@ -27,7 +32,7 @@ impl<'p> Posting<'p> {
         match modes.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
             Some((_, mode)) => Ok(Some(mode)),
             None if name.eq_ignore_ascii_case(NONE) => Ok(None),
-            None => Err(no_such("parse mode", name, modes.keys().map(|it| &**it).chain([NONE]))),
+            None => Err(no_such("parse mode", name, self.parse_modes().chain([NONE]))),
         }
     }
 }

@@ -1,5 +1,8 @@
+use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::{Classified, Fields, Keep, Profile};
 
 /// A call in a form that can be stored, changed and joined with others.
 ///
@@ -60,6 +63,26 @@ impl Upload {
 }
 
 impl Post {
+    /// Its method, path and headers.
+    pub fn head(&self) -> http::request::Builder {
+        let head = http::Request::builder().method(self.method.as_str()).uri(&self.target);
+        self.headers.iter().fold(head, |head, (name, value)| head.header(name, value))
+    }
+
+    /// The route and keys that it will have.
+    ///
+    /// # Errors
+    /// If its token makes it a call that the platform does not have.
+    pub fn classify<'p>(&self, profile: &'p Profile) -> Result<Classified<'p>, String> {
+        let request = self.head().header(CONTENT_TYPE, "application/json").body(());
+        let (head, ()) =
+            request.map_err(|_| "the token has a character that no token has")?.into_parts();
+        let (json, names) = (self.fields.to_string(), profile.body_fields());
+        let fields = Fields::read(&head.headers, json.as_bytes(), names, Keep::Named, u64::MAX);
+        let call = profile.classify(&head, &fields.map_err(|why| why.to_string())?);
+        call.ok_or_else(|| format!("the token does not look like one of {}", profile.name()))
+    }
+
     /// The last segment of its path, which on some platforms names the method.
     pub fn last_segment(&self) -> &str {
         self.target.rsplit('/').next().unwrap_or_default()

@@ -37,7 +37,7 @@ CREATE TABLE receipts (
     number INTEGER NOT NULL,
     digest TEXT NOT NULL
 ) STRICT;
-CREATE INDEX receipts_by_job ON receipts (job);
+CREATE INDEX receipts_by_job ON receipts (job, number);
 
 CREATE TABLE files (
     id    INTEGER PRIMARY KEY,

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use botpace_core::{Cap, Decision, Receipt};
+use botpace_core::{Cap, Charges, Decision, Outcome, Receipt};
 use botpace_profile::{Bill, Caller, Classified, Fields, Keep};
 use bytes::Bytes;
 use http::header::ACCEPT_ENCODING;
 use http::request::Parts;
 use http::{HeaderMap, Request, Response};
 use http_body::Body;
+use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
 use super::GuardLayer;
 use crate::spool::{Spool, SpoolError};
-use crate::{BoxError, Relay, Replay};
+use crate::{BoxError, Fate, Relay, Replay, Sighting};
 
 type Refusal = Box<Response<Bytes>>;
 
@@ -41,7 +42,7 @@ impl GuardLayer {
             Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
         };
         let bill = call.bill();
-        let Leave { receipt, headers } = match self.judge(&call, &bill).await {
+        let Leave { receipt, headers } = match self.judge(&call, &head, &bill).await {
             Ok(leave) => leave,
             Err(refusal) => return Ok(refusal.map(Relay::from)),
         };
@@ -51,7 +52,18 @@ impl GuardLayer {
             head.headers.remove(ACCEPT_ENCODING);
         }
 
+        let (asked, started) = (self.watcher.as_ref().map(|_| bare(&head)), Instant::now());
         let (mut head, body) = inner.oneshot(Request::from_parts(head, body)).await?.into_parts();
+        if let Some(asked) = &asked {
+            let outcome = match head.status.as_u16() {
+                400..500 => &Outcome::Rejected,
+                500.. => &Outcome::Unknown,
+                _ => &Outcome::Answered,
+            };
+            let fate =
+                Fate::Attempted { outcome, status: Some(head.status), took: started.elapsed() };
+            self.sight(&call, asked, &bill, fate, None);
+        }
         let mut body = Relay::new(body);
         let reveals = call.may_reveal() && head.status.is_success();
         let seen = if reveals { body.peek().await } else { Bytes::new() };
@@ -85,6 +97,7 @@ impl GuardLayer {
     pub(super) async fn judge(
         &self,
         call: &Classified<'_>,
+        head: &Parts,
         bill: &Bill<'_>,
     ) -> Result<Leave, Refusal> {
         let warden = &self.warden;
@@ -101,6 +114,7 @@ impl GuardLayer {
         }
         if let Some((limit, mut refusal)) = bill.objection(&ruling, now) {
             warden.count(|tally| add_one(&mut tally.refused, limit));
+            self.sight(call, head, bill, Fate::Refused, Some(limit));
             tracing::debug!(bot = call.bot_label(), route = call.route(), limit, "refused");
             if ruling.standings.iter().any(|standing| standing.paused_until.is_some()) {
                 warden.flush_pauses().await;
@@ -118,14 +132,40 @@ impl GuardLayer {
         if self.fails_open {
             Ok(Leave { receipt: None, headers })
         } else {
+            self.sight(call, head, bill, Fate::Refused, Some("keys"));
             Err(call.failure(now).into())
         }
     }
 
     pub(super) fn unreadable(&self, why: &SpoolError) -> Response<Bytes> {
         self.warden.count(|tally| tally.unreadable += 1);
+        self.watcher.iter().for_each(|watcher| watcher.see_unreadable(&self.profile));
         why.answer(&self.profile, self.warden.reached())
     }
+
+    fn sight(
+        &self,
+        call: &Classified<'_>,
+        head: &Parts,
+        bill: &Bill<'_>,
+        fate: Fate<'_>,
+        held_by: Option<&str>,
+    ) {
+        let Some(watcher) = &self.watcher else { return };
+        let charges: Charges = bill.charges().collect();
+        watcher.see(&Sighting {
+            charges: &charges,
+            held_by,
+            ..Sighting::new(call, head, fate, self.warden.now())
+        });
+    }
+}
+
+/// The method and the path, which is all that is looked at once the request has gone.
+fn bare(head: &Parts) -> Parts {
+    let (mut bare, ()) = Request::new(()).into_parts();
+    (bare.method, bare.uri) = (head.method.clone(), head.uri.clone());
+    bare
 }
 
 fn add_one(counts: &mut BTreeMap<String, u64>, limit: &str) -> u64 {

@@ -17,7 +17,7 @@ use tower::{Layer, Service};
 
 use self::lingering::Lingering;
 pub use self::warden::{Tally, Warden};
-use crate::{BoxError, Relay};
+use crate::{BoxError, Relay, Watcher};
 
 /// Wraps an API in [`Guard`].
 ///
@@ -47,12 +47,13 @@ pub struct GuardLayer {
     profile: Arc<Profile>,
     fails_open: bool,
     advertises: bool,
+    watcher: Option<Arc<dyn Watcher>>,
 }
 
 impl GuardLayer {
     /// Enforces this profile. Layers that share a warden share its counters.
     pub fn new(warden: Warden, profile: Arc<Profile>) -> Self {
-        Self { warden, profile, fails_open: false, advertises: false }
+        Self { warden, profile, fails_open: false, advertises: false, watcher: None }
     }
 
     /// Whether a call that cannot be counted passes. By default it gets the profile's failure.
@@ -67,6 +68,12 @@ impl GuardLayer {
         Self { advertises, ..self }
     }
 
+    /// Tells this watcher what becomes of each call.
+    #[must_use]
+    pub fn watched_by(self, watcher: Arc<dyn Watcher>) -> Self {
+        Self { watcher: Some(watcher), ..self }
+    }
+
     /// Charges a caller's address for work that is done before its call is judged, such as looking
     /// its token up.
     ///
@@ -79,7 +86,7 @@ impl GuardLayer {
     ) -> Result<(), Box<Response<Bytes>>> {
         let call = self.profile.inspect(head, &Fields::default(), caller);
         let call = call.map_err(|why| self.unreadable(&why.into()))?;
-        self.judge(&call, &call.bill().for_address()).await.map(drop)
+        self.judge(&call, head, &call.bill().for_address()).await.map(drop)
     }
 }
 

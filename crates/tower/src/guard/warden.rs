@@ -101,6 +101,11 @@ impl Warden {
         self.0.enforcer.lock().keys()
     }
 
+    /// Whether the journal's last write worked.
+    pub fn is_journal_working(&self) -> bool {
+        self.0.scribe.as_ref().is_none_or(Scribe::is_working)
+    }
+
     /// The warden's time.
     pub fn now(&self) -> Time {
         self.0.clock.now()

@@ -1,22 +1,23 @@
 //! One trip to the platform.
 
-use std::time::Duration;
-
 use botpace_core::Outcome;
 use botpace_profile::Classified;
 use bytes::Bytes;
 use http::{Request, Response};
+use tokio::time::Instant;
 
 use super::Undelivered;
 use super::client::Client;
+use super::intake::{Intake, Waited};
 use crate::pacer::Report;
-use crate::{Relay, Replay};
+use crate::{Fate, Relay, Replay};
 
 /// What one attempt brought back.
 pub(super) struct Attempt {
     pub(super) report: Report,
     /// As much of the response's body as was read.
     pub(super) seen: Bytes,
+    started: Instant,
     pub(super) result: Result<Response<Relay>, Undelivered>,
 }
 
@@ -27,12 +28,18 @@ impl Attempt {
         request: Request<Replay>,
         at_least_once: bool,
     ) -> Self {
+        let started = Instant::now();
         let (head, mut body) = match client.send(request).await {
             Ok(response) => response.into_parts(),
             Err(why) => {
                 let not_sent = matches!(why, Undelivered::NotSent(_));
                 let outcome = if not_sent { Outcome::NotSent } else { Outcome::Unknown };
-                return Self { report: outcome.into(), seen: Bytes::new(), result: Err(why) };
+                return Self {
+                    report: outcome.into(),
+                    seen: Bytes::new(),
+                    started,
+                    result: Err(why),
+                };
             }
         };
         let seen = if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
@@ -41,10 +48,15 @@ impl Attempt {
             aliases: call.aliases(&head, &seen),
             heard: call.heard(&head, &seen),
         };
-        Self { report, seen, result: Ok(Response::from_parts(head, body)) }
+        Self { report, seen, started, result: Ok(Response::from_parts(head, body)) }
     }
 
-    pub(super) fn log(&self, platform: &str, call: &Classified<'_>, waited: Duration) {
+    /// Tells the watcher and the log.
+    pub(super) fn note(&self, intake: &Intake<'_>, waited: Waited<'_>) {
+        let (status, took) =
+            (self.result.as_ref().ok().map(Response::status), self.started.elapsed());
+        intake.sight(Fate::Attempted { outcome: &self.report.outcome, status, took }, waited);
+        let (platform, call, waited) = (intake.setup.profile.name(), &intake.call, waited.time);
         let (route, bot) = (call.route(), || call.bot_label());
         match (&self.report.outcome, &self.result) {
             (_, Err(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),

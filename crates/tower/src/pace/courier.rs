@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Call, Cause, Charge, Outcome, Refusal, RetryPolicy};
+use botpace_core::{Call, Cause, Charge, Charges, Outcome, Passage, Refusal, RetryPolicy};
 use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
 use bytes::Bytes;
 use http::request::Parts;
@@ -14,10 +14,10 @@ use tower::util::BoxCloneSyncService;
 use tower::{Service, ServiceExt};
 
 use super::attempt::Attempt;
-use super::intake::Intake;
+use super::intake::{Intake, Waited};
 use super::{Pace, PaceLayer, Undelivered, own};
 use crate::pacer::{Share, Ticket, Turn};
-use crate::{BoxError, Relay, Replay};
+use crate::{BoxError, Fate, Relay, Replay};
 
 /// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
 ///
@@ -41,6 +41,9 @@ pub struct Parcel<'c> {
 pub struct Permit<'p> {
     parcel: &'p Parcel<'p>,
     ticket: Option<Ticket>,
+    charges: Charges,
+    held_by: Option<Cause>,
+    passage: Passage,
 }
 
 /// Why a call cannot go within its hold.
@@ -152,11 +155,22 @@ impl<'c> Parcel<'c> {
         let obstruction = |refusal| self.obstruction(&call, refusal);
         let mut ticket = pacer.accept(call.clone(), Share::new()).map_err(obstruction)?;
         match ticket.turn().await {
-            Turn::Go(_) => Ok(Permit { parcel: self, ticket: Some(ticket) }),
+            Turn::Go(held_by, passage) => Ok(Permit {
+                parcel: self,
+                ticket: Some(ticket),
+                charges: call.charges,
+                held_by,
+                passage,
+            }),
             Turn::Refused(refusal) => Err(obstruction(refusal)),
             // Only an edit can be made pointless, and this does not pass for one.
             _ => Err(obstruction(Refusal { wait: Duration::ZERO, cause: Cause::Order })),
         }
+    }
+
+    /// Tells the watcher what has become of it, if that is not an attempt.
+    pub fn sight(&self, fate: Fate<'_>) {
+        self.intake.sight(fate, Waited::default());
     }
 
     /// What `Botpace-Held-By` calls a cause.
@@ -182,6 +196,19 @@ impl<'c> Parcel<'c> {
 }
 
 impl Permit<'_> {
+    /// What it last waited for.
+    pub fn held_by(&self) -> Option<Cause> {
+        self.held_by
+    }
+
+    /// If that was a limit of the whole bot, the share of the turns meanwhile that higher lanes took.
+    pub fn overtaken(&self) -> f64 {
+        let is_cause = |it: &&Charge| self.held_by == Some(Cause::Limit(it.counter.limit));
+        let is_shared = self.charges.iter().find(is_cause).is_some_and(|it| it.rule.is_bot_wide());
+        let Passage { overtakers, departures, .. } = self.passage;
+        if is_shared { f64::from(overtakers) / f64::from(departures.max(1)) } else { 0.0 }
+    }
+
     /// Makes the attempt. A pause that it brings is in the journal when this returns.
     pub async fn send(mut self) -> Delivered {
         let Parcel { courier, intake, accepted } = self.parcel;
@@ -192,7 +219,8 @@ impl Permit<'_> {
         let (request, waited) = (intake.request(&ticket), accepted.elapsed());
         let (client, repeats) = (&mut courier.client.clone(), intake.options.at_least_once);
         let attempt = Attempt::make(client, &intake.call, request, repeats).await;
-        attempt.log(courier.profile().name(), &intake.call, waited);
+        let (held_by, lane) = (self.held_by, Some(self.passage.lane));
+        attempt.note(intake, Waited { time: waited, held_by, lane, charges: &self.charges });
         let outcome = attempt.report.outcome.clone();
         _ = ticket.report(attempt.report);
         if matches!(outcome, Outcome::Paused(_)) {

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use super::attempt::Attempt;
 use super::client::Client;
 use super::exchange::Exchange;
-use super::intake::Intake;
+use super::intake::{Intake, Waited};
 use super::{PaceLayer, Undelivered, own};
-use crate::Relay;
 use crate::pacer::{Effect, Follower, Ticket, Turn};
+use crate::{Fate, Relay};
 
 /// How a call leaves the scheduler.
 pub(super) enum End {
@@ -26,7 +26,7 @@ impl Exchange<'_> {
     pub(super) async fn deliver(&mut self, client: &mut impl Client) -> End {
         let PaceLayer { pacer, impatience, profile, .. } = self.intake.setup;
         let call = self.intake.to_call();
-        let deadline = self.accepted + call.hold;
+        let (deadline, charges) = (self.accepted + call.hold, call.charges.clone());
         let mut ticket = match pacer.accept(call, self.audience.share.clone()) {
             Ok(ticket) => ticket,
             Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),
@@ -34,19 +34,21 @@ impl Exchange<'_> {
         // Once an attempt may have worked, no later failure may tell the caller that nothing went.
         let mut in_doubt = false;
         loop {
-            let held_by = match self.turn(&mut ticket).await {
-                Some(Turn::Go(held_by)) => held_by,
+            let (held_by, passage) = match self.turn(&mut ticket).await {
+                Some(Turn::Go(held_by, passage)) => (held_by, passage),
                 Some(Turn::Refused(_)) if in_doubt => return self.doubt(),
                 Some(Turn::Refused(it)) => {
                     return End::Response(self.refuse(it).await, Effect::None);
                 }
                 Some(Turn::Replaced(newer)) => {
                     self.acknowledge();
+                    self.sight(Fate::Merged, None);
                     return End::Replaced(newer, deadline);
                 }
                 Some(Turn::Moot(why)) => return End::Response(self.moot(why), Effect::None),
                 None => {
                     impatience.note_waiting(&self.intake.call, self.accepted.elapsed());
+                    self.sight(Fate::Abandoned, None);
                     return End::Abandoned;
                 }
             };
@@ -55,8 +57,9 @@ impl Exchange<'_> {
                 Ok(attempt) => attempt,
                 Err(end) => return *end,
             };
-            attempt.log(profile.name(), &self.intake.call, waited);
-            let Attempt { mut report, seen, result } = attempt;
+            let lane = Some(passage.lane);
+            attempt.note(&self.intake, Waited { time: waited, held_by, lane, charges: &charges });
+            let Attempt { mut report, seen, result, .. } = attempt;
             if self.audience.is_acknowledged && report.outcome == Outcome::Rejected {
                 let headers = result.as_ref().map(Response::headers).ok();
                 let rejection = headers.map(|it| botpace_profile::text_of(it, &seen));
@@ -103,7 +106,9 @@ impl Exchange<'_> {
         }
         let limit = if let Cause::Limit(limit) = cause { Some(limit) } else { None };
         let refusal = || own::told_to_wait(call.refusal(wait, limit, setup.pacer.now()), wait);
-        let response = self.dropped_as_stale().unwrap_or_else(refusal);
+        let stale = self.dropped_as_stale();
+        self.sight(if stale.is_some() { Fate::Merged } else { Fate::Refused }, Some(cause));
+        let response = stale.unwrap_or_else(refusal);
         own::stamped(setup, response, self.accepted.elapsed(), Some(cause))
     }
 
@@ -173,6 +178,7 @@ impl Exchange<'_> {
     }
 
     fn moot(&self, why: Moot) -> Response<Relay> {
+        self.sight(Fate::Merged, None);
         let success = if why == Moot::Undone {
             self.intake.acknowledgement()
         } else {

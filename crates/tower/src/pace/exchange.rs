@@ -11,10 +11,10 @@ use tokio::time::{Instant, sleep_until};
 use super::audience::Audience;
 use super::client::Client;
 use super::delivery::End;
-use super::intake::Intake;
+use super::intake::{Intake, Waited};
 use super::{PaceLayer, Undelivered, own};
 use crate::pacer::{Answer, Effect, Follower, Kind, News, Original, Share};
-use crate::{BoxError, Relay};
+use crate::{BoxError, Fate, Relay};
 
 /// A newer edit that leaves just as an older one's hold ends is worth this much more waiting.
 const LAST_ROUND_TRIP: Duration = Duration::from_millis(500);
@@ -70,6 +70,11 @@ impl Exchange<'_> {
         }
     }
 
+    pub(super) fn sight(&self, fate: Fate<'_>, held_by: Option<Cause>) {
+        self.intake
+            .sight(fate, Waited { time: self.accepted.elapsed(), held_by, ..Waited::default() });
+    }
+
     /// The earlier call that this one is. If there is none, it claims its idempotency key.
     fn original(&self) -> Option<Original> {
         let Intake { setup, signature, options, .. } = &self.intake;
@@ -103,6 +108,7 @@ impl Exchange<'_> {
             },
             () = self.audience.hang_up() => None,
         };
+        self.sight(if answer.is_some() { Fate::Merged } else { Fate::Abandoned }, None);
         let is_heard = answer.as_ref().is_some_and(|it| self.audience.answer(self.echo(it)));
         if kind == Kind::Orphan && !is_heard {
             self.keep(share, Kind::Orphan);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_core::{Call, Edit, Key};
+use botpace_core::{Call, Cause, Charge, Edit, Key, Lane};
 use botpace_profile::{Classified, Fields, Keep};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
@@ -12,13 +12,23 @@ use http_body::Body;
 use super::{Options, Origin, PaceLayer, own};
 use crate::pacer::Ticket;
 use crate::spool::Spool;
-use crate::{BoxError, Relay, Replay};
+use crate::{BoxError, Fate, Relay, Replay, Sighting};
 
 /// A socket's buffer swallows a larger body long before the network has carried it, so its round
 /// trip says little about the network's delay.
 const LARGEST_TIMED: u64 = 16 << 10;
 /// How long an acknowledged edit keeps trying.
 const ACKNOWLEDGED_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// How long a call has waited, and for what.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Waited<'a> {
+    pub(super) time: Duration,
+    pub(super) held_by: Option<Cause>,
+    /// Those of a call that got its turn.
+    pub(super) lane: Option<Lane>,
+    pub(super) charges: &'a [Charge],
+}
 
 /// A call that has been taken in.
 pub(super) struct Intake<'a> {
@@ -33,6 +43,25 @@ pub(super) struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     pub(super) async fn receive(
+        setup: &'a PaceLayer,
+        request: Request<impl Body<Error: Into<BoxError>>>,
+    ) -> Result<Self, Response<Relay>> {
+        let unreadable =
+            |_: &_| setup.watcher.iter().for_each(|it| it.see_unreadable(&setup.profile));
+        Self::read(setup, request).await.inspect_err(unreadable)
+    }
+
+    /// Tells the watcher, if there is one.
+    pub(super) fn sight(&self, fate: Fate<'_>, wait: Waited<'_>) {
+        let Some(watcher) = &self.setup.watcher else { return };
+        let mut sighting = Sighting::new(&self.call, &self.head, fate, self.setup.pacer.now());
+        (sighting.charges, sighting.waited) = (wait.charges, wait.time);
+        sighting.lane = wait.lane.unwrap_or(self.options.lane);
+        sighting.held_by = wait.held_by.map(|cause| own::name_of(self.setup, cause));
+        watcher.see(&sighting);
+    }
+
+    async fn read(
         setup: &'a PaceLayer,
         request: Request<impl Body<Error: Into<BoxError>>>,
     ) -> Result<Self, Response<Relay>> {

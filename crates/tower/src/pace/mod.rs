@@ -28,7 +28,7 @@ use self::audience::Audience;
 pub use self::courier::{Courier, Delivered, Obstruction, Parcel, Permit};
 use self::impatience::Impatience;
 pub use self::own::refused;
-use crate::{BoxError, Pacer, Relay, Replay};
+use crate::{BoxError, Pacer, Relay, Replay, Watcher};
 
 /// How one call is to be treated. Put it in the request's extensions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,13 +69,14 @@ pub struct PaceLayer {
     file_limits: bool,
     upstream: u64,
     impatience: Arc<Impatience>,
+    watcher: Option<Arc<dyn Watcher>>,
 }
 
 impl PaceLayer {
     /// Paces by this profile. Layers that share a pacer share their bots' budgets.
     pub fn new(pacer: Pacer, profile: Arc<Profile>) -> Self {
-        let impatience = Arc::default();
-        Self { pacer, profile, dialect: None, file_limits: true, upstream: 0, impatience }
+        let (impatience, watcher) = Default::default();
+        Self { pacer, profile, dialect: None, file_limits: true, upstream: 0, impatience, watcher }
     }
 
     /// Gives it what it takes to acknowledge calls early.
@@ -88,6 +89,12 @@ impl PaceLayer {
     #[must_use]
     pub fn file_limits(self, file_limits: bool) -> Self {
         Self { file_limits, ..self }
+    }
+
+    /// Tells this watcher what becomes of each call.
+    #[must_use]
+    pub fn watched_by(self, watcher: Arc<dyn Watcher>) -> Self {
+        Self { watcher: Some(watcher), ..self }
     }
 
     /// Names the server behind this layer, so that its round trips are timed apart from others'.

@@ -1,6 +1,7 @@
 //! The engine, driven by tokio.
 
 mod echoes;
+mod outlook;
 mod shard;
 mod share;
 mod ticket;
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::echoes::{Echoes, Kind, Original};
+pub use self::outlook::Outlook;
 use self::shard::Shard;
 pub(crate) use self::shard::Turn;
 pub(crate) use self::share::{Answer, Effect, Follower, News, Share};

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use botpace_core::{Action, CallId, Caps, Cause, Ledger, Moot, Record, Refusal, Scheduler, Time};
+use botpace_core::{
+    Action, CallId, Caps, Cause, Ledger, Moot, Passage, Record, Refusal, Scheduler, Time,
+};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
@@ -14,7 +16,7 @@ use crate::journal::Scribe;
 #[derive(Debug)]
 pub(crate) enum Turn {
     /// It must be sent at once, having last waited for this.
-    Go(Option<Cause>),
+    Go(Option<Cause>, Passage),
     Refused(Refusal),
     /// A newer edit goes instead.
     Replaced(Follower),
@@ -110,7 +112,10 @@ impl Shard {
                         engine.scheduler.handle_answer(answer, now);
                     }
                 }
-                Action::Send { call, held_by } => engine.tell(call, Turn::Go(held_by)),
+                Action::Send { call, held_by } => {
+                    let passage = engine.scheduler.passage(call);
+                    engine.tell(call, Turn::Go(held_by, passage));
+                }
                 Action::Refuse { call, refusal } => engine.tell(call, Turn::Refused(refusal)),
                 Action::Drop { call, why } => {
                     let newer = if let Moot::Replaced(newer) = why {

@@ -60,7 +60,7 @@ impl Ticket {
         let closed = Turn::Refused(Refusal { wait: Duration::ZERO, cause: Cause::Closing });
         let Stage::Waiting(turn) = &mut self.stage else { return closed };
         let turn = turn.await.unwrap_or(closed);
-        self.stage = if matches!(turn, Turn::Go(_)) { Stage::InFlight } else { Stage::Over };
+        self.stage = if matches!(turn, Turn::Go(..)) { Stage::InFlight } else { Stage::Over };
         turn
     }
 

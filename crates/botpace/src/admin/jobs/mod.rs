@@ -35,6 +35,8 @@ pub(crate) fn router(station: Station) -> Router {
         .routes(routes!(reading::show, changing::correct))
         .routes(routes!(reading::recipients))
         .routes(routes!(reading::slots))
+        .routes(routes!(reading::upcoming))
+        .routes(routes!(reading::explanation))
         .routes(routes!(reading::export))
         .routes(routes!(changing::pause))
         .routes(routes!(changing::resume))

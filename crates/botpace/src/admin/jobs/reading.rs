@@ -2,16 +2,18 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::response::IntoResponse;
-use botpace_outbox::{Format, JobView, Recipient, Slot};
+use botpace_outbox::{Explanation, Format, JobState, JobView, Kind, Recipient, Slot};
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Failure, Problem, invalid};
+use crate::admin::timestamp;
 use crate::gateway::Station;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 10_000;
+const UPCOMING: usize = 20;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Jobs {
@@ -26,6 +28,19 @@ pub(crate) struct Recipients {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Slots {
     pub(crate) slots: Vec<Slot>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Upcoming {
+    slots: Vec<JobSlot>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct JobSlot {
+    job: i64,
+    name: String,
+    #[serde(flatten)]
+    slot: Slot,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -108,6 +123,40 @@ pub(super) async fn slots(
     Query(page): Query<Page>,
 ) -> Answer<Slots> {
     Ok(Json(Slots { slots: station.outbox.slots(id, page.size()).await? }))
+}
+
+/// Show the next slots of all jobs
+#[utoipa::path(get, path = "/v1/slots", responses((status = OK, body = Upcoming)))]
+pub(super) async fn upcoming(
+    State(Station { outbox, pacer, .. }): State<Station>,
+) -> Answer<Upcoming> {
+    let (now, mut slots) = (timestamp(pacer.now()), Vec::new());
+    let mut jobs = outbox.list(i64::MAX, true, LARGEST_PAGE).await?;
+    jobs.retain(|job| job.state != JobState::Paused && job.kind != Kind::Queue);
+    jobs.sort_by(|a, b| a.starts_at.cmp(&b.starts_at));
+    for job in jobs.into_iter().take(USUAL_PAGE) {
+        let mut own = outbox.slots(job.id, UPCOMING).await?;
+        // A broadcast's recipients share one slot.
+        own.retain(|slot| slot.at > now);
+        own.dedup_by(|a, b| a.at == b.at);
+        slots.extend(own.into_iter().map(|slot| JobSlot {
+            job: job.id,
+            name: job.name.clone(),
+            slot,
+        }));
+    }
+    slots.sort_by(|a, b| a.slot.at.cmp(&b.slot.at));
+    slots.truncate(UPCOMING);
+    Ok(Json(Upcoming { slots }))
+}
+
+/// Say why a job has taken as long as it has
+#[utoipa::path(get, path = "/v1/jobs/{id}/explanation", responses((status = OK, body = Explanation), (status = "4XX", body = Failure)))]
+pub(super) async fn explanation(
+    State(station): State<Station>,
+    Path(id): Path<i64>,
+) -> Answer<Explanation> {
+    Ok(Json(station.outbox.explain(id).await?))
 }
 
 /// Download a job's results

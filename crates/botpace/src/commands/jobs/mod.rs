@@ -10,6 +10,7 @@ use http::Method;
 use http_body_util::BodyExt;
 use serde::Serialize;
 
+pub(super) use self::showing::write_list;
 pub(super) use self::watching::{report, watch};
 use super::send::{correction, token};
 use crate::admin::jobs::{Jobs, NewToken, Retry};

@@ -1,14 +1,13 @@
 //! Jobs in words.
 
-use std::fmt::Debug;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use botpace_outbox::{Counts, JobView};
+use botpace_outbox::{Counts, Explanation, JobView};
 
 use crate::admin::Client;
 use crate::admin::jobs::{Recipients, Slots};
-use crate::terminal::{count, local, one_line, seconds, write_table};
+use crate::terminal::{count, local, one_line, seconds, word, write_table};
 
 const SHOWN: usize = 10;
 const NAME_WIDTH: usize = 40;
@@ -40,6 +39,7 @@ pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
 
 pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
     let Slots { slots } = client.get(&format!("/v1/jobs/{}/slots?limit={SHOWN}", job.id)).await?;
+    let why: Explanation = client.get(&format!("/v1/jobs/{}/explanation", job.id)).await?;
     let facts = [
         ("Name", Some(job.name.clone())),
         ("Bot", Some(format!("{} on {}", job.bot, job.platform))),
@@ -49,6 +49,7 @@ pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
         ("Start", Some(local(&job.starts_at))),
         ("Estimate", (job.estimated_seconds > 0.0).then(|| seconds(job.estimated_seconds))),
         ("Finished", job.finished_at.as_deref().map(local)),
+        ("Time", (why.seconds > 0.0).then_some(why.summary)),
         ("Duplicates", (job.duplicates > 0).then(|| count(job.duplicates))),
     ];
     let out = &mut io::stdout();
@@ -103,8 +104,4 @@ pub(super) fn tally(counts: &Counts) -> String {
     let shown =
         [(sent, "sent")].into_iter().chain(others.into_iter().filter(|(number, _)| *number > 0));
     shown.map(|(number, state)| format!("{} {state}", count(number))).collect::<Vec<_>>().join(", ")
-}
-
-fn word(variant: impl Debug) -> String {
-    format!("{variant:?}").to_lowercase()
 }

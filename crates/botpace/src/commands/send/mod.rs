@@ -21,6 +21,7 @@ use crate::gateway::{Routes, Routing};
 use crate::logging::{self, LogFormat};
 use crate::session::{Need, Session};
 use crate::terminal::{count, local, seconds, write_json, write_table};
+use crate::watch::Watch;
 
 /// Long enough for a second try after a mishap, and short enough for a daily script.
 const SAME_WITHIN: &str = "12h";
@@ -54,7 +55,7 @@ pub(crate) async fn run(flags: &SendFlags) -> Result<()> {
 
 fn survey(flags: &SendFlags, order: &Order, list: Option<&File>) -> Result<Survey> {
     let (settings, mut order) = (GatewaySettings::load(&flags.gateway.to_serve())?, order.clone());
-    let routes = Routes::new(Routing::new(&settings, &Pacer::new())?);
+    let routes = Routes::new(Routing::new(&settings, &Pacer::new(), &Watch::new()?.into())?);
     routes.fill_in(&mut order).map_err(Error::msg)?;
     Ok(block_in_place(|| {
         botpace_outbox::survey(&routes, &order, list, &|it| order::size_of(&order, it))

@@ -1,0 +1,180 @@
+//! What one chat may be sent now, and when next.
+
+use std::time::Duration;
+
+use axum::extract::{Query, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use botpace_core::{Key, Time};
+use botpace_outbox::{Order, Ways};
+use botpace_profile::{Deed, Draft, Profile};
+use botpace_tower::Outlook;
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+
+use super::key_of;
+use crate::admin::failure;
+use crate::gateway::Station;
+use crate::terminal::seconds;
+use crate::watch::LimitView;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Question {
+    chat: String,
+    /// Its id, its fingerprint, or its name in the config. With one bot there is no need.
+    bot: Option<String>,
+    token: Option<String>,
+    platform: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Explained {
+    pub(crate) summary: String,
+    pub(crate) kinds: Vec<Kind>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Kind {
+    pub(crate) kind: String,
+    pub(crate) may_send_now: u32,
+    pub(crate) next_in_seconds: f64,
+    pub(crate) held_by: Option<String>,
+    pub(crate) waiting: usize,
+    pub(crate) limits: Vec<Used>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Used {
+    #[serde(flatten)]
+    pub(crate) limit: LimitView,
+    pub(crate) used: u32,
+}
+
+/// A token belongs in a body, so there is a POST too.
+pub(crate) fn router(station: Station) -> Router {
+    let by_query = async |State(station), Query(question)| respond(&station, question).await;
+    let by_body = async |State(station), Json(question)| respond(&station, question).await;
+    Router::new().route("/v1/explain", get(by_query).post(by_body)).with_state(station)
+}
+
+async fn respond(station: &Station, question: Question) -> Response {
+    match explain(station, question).await {
+        Ok(explained) => Json(explained).into_response(),
+        Err(cause) => failure(StatusCode::BAD_REQUEST, &cause),
+    }
+}
+
+async fn explain(station: &Station, question: Question) -> Result<Explained, String> {
+    let (platform, bot, label) = find_bot(station, &question)?;
+    let courier =
+        station.routes.courier(&platform, &[&format!("{:016x}", bot.to_bits()), &label])?;
+    let (profile, mut kinds) = (courier.profile(), Vec::new());
+    let draft = Draft {
+        token: "1:token",
+        chat: question.chat.trim(),
+        text: "",
+        fields: &Default::default(),
+    };
+    profile.posting().check_address(draft.chat)?;
+    for (kind, deed) in
+        [("send", Deed::Send), ("edit", Deed::Edit("1")), ("delete", Deed::Delete("1"))]
+    {
+        let Ok(post) = profile.posting().write(deed, draft) else { continue };
+        let call = post.classify(profile)?.as_from(bot).to_call(Duration::ZERO);
+        kinds.push(Kind::of(
+            kind,
+            &station.pacer.outlook(call).await,
+            profile,
+            station.pacer.now(),
+        ));
+    }
+    let summary = kinds.first().map(|send| {
+        let wait = seconds(send.next_in_seconds);
+        let queue = if send.waiting > 0 {
+            format!(" It has {} calls under way.", send.waiting)
+        } else {
+            String::new()
+        };
+        match send.held_by.as_deref() {
+            None => format!(
+                "It may be sent {} now.{queue}",
+                if send.may_send_now == 1 {
+                    "a message".into()
+                } else {
+                    format!("{} messages", send.may_send_now)
+                }
+            ),
+            Some("freeze") => {
+                format!("The platform has paused it. Its next message may go in {wait}.{queue}")
+            }
+            Some(limit) => format!(
+                "Its next message may go in {wait}, when the limit `{limit}` has room.{queue}"
+            ),
+        }
+    });
+    Ok(Explained { summary: summary.unwrap_or_default(), kinds })
+}
+
+/// Its platform, its key and its public id.
+fn find_bot(station: &Station, question: &Question) -> Result<(String, Key, String), String> {
+    let mut order = Order::default();
+    (order.platform, order.token) = (question.platform.clone(), question.token.clone());
+    order.bot = question.bot.clone().filter(|name| station.routes.has_token_of(name));
+    station.routes.fill_in(&mut order)?;
+    let platform = order.platform.unwrap_or_default();
+    if let Some(token) = &order.token {
+        let courier = station.routes.courier(&platform, &[])?;
+        let posting = courier.profile().posting();
+        let draft =
+            Draft { token, chat: posting.example_address(), text: "", fields: &Default::default() };
+        let call = posting.write(Deed::Send, draft)?.classify(courier.profile())?;
+        return Ok((platform, call.bot(), call.bot_label()));
+    }
+    let mut seen = station.watch.bots(station.pacer.now());
+    seen.retain(|bot| {
+        let name = station.routes.name_of(&[&bot.fingerprint, &bot.bot]);
+        let names = [Some(&bot.bot), Some(&bot.fingerprint), name.as_ref()];
+        (question.bot.is_none() || names.contains(&question.bot.as_ref()))
+            && (question.platform.is_none() || bot.platform == platform)
+    });
+    let unknown = "no such bot has called since the start: give its fingerprint or its token";
+    match (&seen[..], question.bot.as_deref()) {
+        ([_, _, ..], None) => Err("several bots have called: say which".to_owned()),
+        ([bot, ..], _) => {
+            Ok((bot.platform.clone(), key_of(&bot.fingerprint).ok_or(unknown)?, bot.bot.clone()))
+        }
+        ([], given) => Ok((platform, given.and_then(key_of).ok_or(unknown)?, String::new())),
+    }
+}
+
+impl Kind {
+    fn of(kind: &str, outlook: &Outlook, profile: &Profile, now: Time) -> Self {
+        let name_of = |limit| profile.limit_name(limit).unwrap_or_default().to_owned();
+        let limits = outlook.limits.iter().map(|usage| (usage.free_at, name_of(usage.limit)));
+        let latest =
+            limits.chain(outlook.frozen_until.map(|until| (until, "freeze".to_owned()))).max();
+        let (next, held_by) = latest.filter(|(until, _)| *until > now).unzip();
+        let room = outlook
+            .limits
+            .iter()
+            .map(|it| it.rule.capacity().saturating_sub(it.used.saturating_add(it.ahead)));
+        let limits = outlook.limits.iter().map(|usage| Used {
+            limit: LimitView {
+                name: name_of(usage.limit),
+                count: usage.rule.count(),
+                window_seconds: usage.rule.period().as_secs_f64(),
+            },
+            used: usage.used,
+        });
+        Self {
+            kind: kind.to_owned(),
+            may_send_now: if next.is_some() { 0 } else { room.min().unwrap_or(1).max(1) },
+            next_in_seconds: (next.unwrap_or(now).since(now).as_secs_f64() * 1e3).ceil() / 1e3,
+            held_by,
+            waiting: outlook.in_line,
+            limits: limits.collect(),
+        }
+    }
+}

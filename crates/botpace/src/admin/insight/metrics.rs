@@ -1,0 +1,245 @@
+//! `/metrics`: the watch's counters, and what the engine and the outbox say at that moment.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use botpace_core::{Finding, Lane};
+use botpace_outbox::{Counts, JobState, Kind};
+use http::StatusCode;
+use http::header::CONTENT_TYPE;
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TEXT_FORMAT, TextEncoder};
+
+use super::overview::bots;
+use crate::admin::{Engine, Listing, Watched, failure, learned};
+use crate::gateway::Station;
+use crate::terminal::word;
+use crate::watch::{Health, lane_name};
+
+pub(super) async fn scrape(State(watched): State<Watched>) -> Response {
+    let text = async {
+        let snapshot = Snapshot(Registry::new_custom(Some("botpace".to_owned()), None)?);
+        snapshot.of_any(&watched).await?;
+        match &watched.engine {
+            Engine::Gateway(station) => {
+                snapshot.of_pacer(station)?;
+                snapshot.of_outbox(station).await?;
+            }
+            Engine::Warden(warden) => {
+                let shadowed = warden.tally().shadowed.into_iter().map(|(it, n)| ([it], n as f64));
+                snapshot.counter(
+                    "shadow_refusals_total",
+                    "Calls that a shadow limit would have refused.",
+                    ["limit"],
+                    shadowed,
+                )?;
+                snapshot.gauge(
+                    "keys",
+                    "Keys with counters in memory.",
+                    [],
+                    [([], warden.keys() as f64)],
+                )?;
+            }
+            Engine::Pacer(_) => {}
+        }
+        let families = [watched.watch.counters.registry.gather(), snapshot.0.gather()].concat();
+        TextEncoder::new().encode_to_string(&families)
+    };
+    match text.await {
+        Ok(text) => ([(CONTENT_TYPE, TEXT_FORMAT)], text).into_response(),
+        Err(error) => failure(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+    }
+}
+
+struct Snapshot(Registry);
+
+type Sample<const N: usize> = ([String; N], f64);
+
+impl Snapshot {
+    async fn of_any(&self, watched: &Watched) -> Result<()> {
+        let (engine, version) = (&watched.engine, env!("CARGO_PKG_VERSION").to_owned());
+        self.gauge("build_info", "The version, as a label.", ["version"], [([version], 1.0)])?;
+        let caps =
+            watched.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
+        self.counter(
+            "caps_reached_total",
+            "Times that a cap turned something away.",
+            ["cap"],
+            caps,
+        )?;
+        let stores =
+            engine.stores().into_iter().map(|(name, works)| ([name.into()], f64::from(works)));
+        self.gauge("store_up", "Whether a store's last use worked.", ["store"], stores)?;
+
+        let freezes = Listing::of(engine).freezes;
+        let each = freezes.iter().map(|it| ([it.platform.clone(), it.scope.clone()], 1.0));
+        self.gauge(
+            "freezes",
+            "Pauses in force, or a guard's penalties.",
+            ["platform", "scope"],
+            each,
+        )?;
+        let bots = bots(watched, &freezes);
+        let each = bots.iter().map(|bot| ([bot.platform.clone(), word(bot.health)], 1.0));
+        self.gauge("bots", "Bots that have called in the last day.", ["platform", "health"], each)?;
+        let drifting = bots.iter().filter(|bot| bot.health == Health::Drifting);
+        let each = drifting
+            .map(|it| ([it.platform.clone(), it.suspect.clone().unwrap_or("none".into())], 1.0));
+        self.gauge(
+            "drifting_bots",
+            "Bots whose 429s show that a limit no longer matches.",
+            ["platform", "limit"],
+            each,
+        )?;
+
+        let budgets = watched.watch.budgets(engine.now());
+        let uses = engine.use_of(budgets.iter().map(|(.., charge)| *charge).collect()).await;
+        let each = budgets
+            .into_iter()
+            .zip(uses)
+            .map(|((platform, limit, _), used)| ([platform, limit], used));
+        self.gauge(
+            "budget_use_ratio",
+            "How full the fullest bot has a limit.",
+            ["platform", "limit"],
+            highest(each),
+        )
+    }
+
+    fn of_pacer(&self, Station { pacer, .. }: &Station) -> Result<()> {
+        let (backlog, lessons) = (pacer.backlog(), pacer.lessons());
+        let lanes = [Lane::Reply, Lane::Normal, Lane::Bulk].into_iter().zip(backlog.by_lane);
+        let each = lanes.map(|(lane, calls)| ([lane_name(lane).into()], calls as f64));
+        self.gauge("waiting_calls", "Calls that wait in memory for their turn.", ["lane"], each)?;
+        self.gauge(
+            "oldest_waiting_seconds",
+            "How long the oldest of those has waited.",
+            [],
+            [([], backlog.oldest.as_secs_f64())],
+        )?;
+        let each = lessons.iter().map(|it| {
+            (
+                [
+                    it.label.platform.clone(),
+                    it.label.scope.clone(),
+                    learned::kind_of(it.finding).into(),
+                ],
+                1.0,
+            )
+        });
+        self.gauge("lessons", "What refusals have taught.", ["platform", "limit", "kind"], each)?;
+        let counts = lessons.iter().filter_map(|it| {
+            let Finding::Count(count) = it.finding else { return None };
+            Some(([it.label.platform.clone(), it.label.scope.clone()], -f64::from(count)))
+        });
+        let lowest = highest(counts).into_iter().map(|(labels, negated)| (labels, -negated));
+        self.gauge(
+            "learned_limit_calls",
+            "The lowest count that a bot has learned for a limit's window.",
+            ["platform", "limit"],
+            lowest,
+        )
+    }
+
+    async fn of_outbox(&self, Station { outbox, .. }: &Station) -> Result<()> {
+        let totals = outbox.totals();
+        let ended = by_state(totals.ended).into_iter().skip(1).map(|(state, n)| ([state], n));
+        self.counter(
+            "recipients_total",
+            "Recipients of jobs, and queued calls, that have ended.",
+            ["state"],
+            ended,
+        )?;
+        self.counter(
+            "stars_spent_total",
+            "The most that paid jobs can have cost.",
+            [],
+            [([], totals.stars)],
+        )?;
+        // If the storage is down, `store_up` says so.
+        let Ok(Ok(census)) = tokio::time::timeout(Duration::from_secs(3), outbox.census()).await
+        else {
+            return Ok(());
+        };
+        self.gauge(
+            "outbox_size_bytes",
+            "The room that the outbox takes.",
+            [],
+            [([], census.size as f64)],
+        )?;
+        let none =
+            [JobState::Scheduled, JobState::Running, JobState::Paused].map(|it| ([word(it)], 0.0));
+        let each = census.jobs.iter().map(|(job, _)| ([word(job.state)], 1.0));
+        self.gauge("jobs", "Unfinished jobs.", ["state"], none.into_iter().chain(each))?;
+        let started = || census.jobs.iter().filter(|(job, _)| job.state != JobState::Scheduled);
+        let each = started().flat_map(|(job, _)| {
+            by_state(job.counts).map(|(state, n)| ([word(job.kind), state], n))
+        });
+        self.gauge(
+            "job_recipients",
+            "The recipients of the jobs that are under way.",
+            ["kind", "state"],
+            each,
+        )?;
+        let none = [Kind::Send, Kind::Queue].map(|kind| ([word(kind)], 0.0));
+        let each = started().map(|(job, age)| ([word(job.kind)], age.as_secs_f64()));
+        self.gauge(
+            "outbox_oldest_seconds",
+            "How long the oldest unsent call has been due.",
+            ["kind"],
+            highest(none.into_iter().chain(each)),
+        )
+    }
+
+    /// Samples with the same labels add up.
+    fn gauge<const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        samples: impl IntoIterator<Item = Sample<N>>,
+    ) -> Result<()> {
+        let gauge = GaugeVec::new(Opts::new(name, help), &labels)?;
+        samples.into_iter().for_each(|(labels, value)| gauge.with_label_values(&labels).add(value));
+        self.0.register(Box::new(gauge))
+    }
+
+    fn counter<const N: usize>(
+        &self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        samples: impl IntoIterator<Item = Sample<N>>,
+    ) -> Result<()> {
+        let counter = CounterVec::new(Opts::new(name, help), &labels)?;
+        samples
+            .into_iter()
+            .for_each(|(labels, value)| counter.with_label_values(&labels).inc_by(value));
+        self.0.register(Box::new(counter))
+    }
+}
+
+fn highest<const N: usize>(samples: impl Iterator<Item = Sample<N>>) -> BTreeMap<[String; N], f64> {
+    samples.fold(BTreeMap::new(), |mut highest, (labels, value)| {
+        highest
+            .entry(labels)
+            .and_modify(|known: &mut f64| *known = known.max(value))
+            .or_insert(value);
+        highest
+    })
+}
+
+fn by_state(
+    Counts { pending, sent, failed, unknown, expired, cancelled, .. }: Counts,
+) -> [(String, f64); 6] {
+    [
+        ("pending", pending),
+        ("sent", sent),
+        ("failed", failed),
+        ("unknown", unknown),
+        ("expired", expired),
+        ("cancelled", cancelled),
+    ]
+    .map(|(state, count)| (state.to_owned(), count as f64))
+}

@@ -1,0 +1,79 @@
+//! A sandbox, a gateway in front of it and some traffic, in one process that keeps nothing.
+
+mod traffic;
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use botpace_profile::Profile;
+use tokio_util::sync::CancellationToken;
+
+use crate::admin::{self, Client, Engine};
+use crate::cli::{DaemonFlags, DemoFlags, InstanceFlags, ServeFlags};
+use crate::config::{DEFAULT_CONNECTIONS, GatewaySettings, NamedBot, Timeouts};
+use crate::daemon::{Daemon, Work};
+use crate::gateway::Station;
+use crate::listener::{Address, Listener};
+use crate::sandbox::{Network, Sandbox, Speed};
+use crate::upstream::Proxy;
+
+const NETWORK: Network =
+    Network { latency: Duration::from_millis(20), jitter: Duration::from_millis(5) };
+/// The name of each bot, and its token, which only the sandbox takes.
+const BOTS: [(&str, &str); 2] = [("shop", "7001:demo"), ("alerts", "7002:demo")];
+
+pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
+    let (dir, free) =
+        (tempfile::tempdir().context("cannot make a data directory")?, Address::loopback(0));
+    let (mut upstream, mut sandboxes) = (Vec::new(), Vec::new());
+    for platform in botpace_platforms::all() {
+        let profile = Profile::load(&[platform.document().layer()?])?;
+        let sandbox = Sandbox::new(profile, platform.imitation(), NETWORK, Speed::default(), false);
+        let listener = Listener::bind(free)?;
+        upstream.push(format!("{}=http://{}", platform.name(), listener.address));
+        sandboxes.push(listener.address);
+        tokio::spawn(listener.serve(
+            sandbox.into_router(),
+            DEFAULT_CONNECTIONS,
+            Timeouts::default(),
+            CancellationToken::new(),
+        ));
+    }
+    let instance = InstanceFlags {
+        config: None,
+        data_dir: Some(dir.path().into()),
+        admin_token: flags.admin_token,
+    };
+    let (listen, admin_listen) = (Some(free), flags.admin_listen.or(Some(free)));
+    let daemon = DaemonFlags { listen, admin_listen, ca_file: None, log_format: None, instance };
+    let mut settings = GatewaySettings::load(&ServeFlags { upstream, ..ServeFlags::with(daemon) })?;
+    settings.common.reach.proxy = Proxy::None;
+    for (name, token) in BOTS {
+        let (platform, id) =
+            (botpace_platforms::DEFAULT.name().to_owned(), token.split(':').next().map(Into::into));
+        settings.bots.insert(
+            name.to_owned(),
+            NamedBot { platform, id: id.unwrap_or_default(), token: Some(token.to_owned()) },
+        );
+    }
+
+    let daemon = Daemon::start(settings.common.fixed.clone())?;
+    let station = Station::open(&settings, &daemon.data_dir, true).await?;
+    let (gateway, dashboard) = daemon.addresses();
+    writeln!(io::stdout(), "dashboard listening on http://{dashboard}")?;
+    eprintln!(
+        "Open the dashboard in a browser. Every platform is imitated, so nothing leaves this machine. Ctrl-C stops the demo."
+    );
+    let scene = traffic::Scene {
+        sandbox: Client::new(*sandboxes.first().context("there is no platform")?, None),
+        gateway: Client::new(gateway, None),
+        admin: Client::new(dashboard, settings.common.fixed.admin_token.clone()),
+    };
+    let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
+    let work = Work { name: "gateway", watch: station.watch.clone(), site: station, engine, admin };
+    tokio::select! {
+        stopped = daemon.run(work, |_| Ok(())) => stopped,
+        Err(error) = scene.play() => Err(error.context("the demo's traffic failed")),
+    }
+}

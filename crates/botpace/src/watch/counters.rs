@@ -1,0 +1,110 @@
+//! The metrics that each call adds to. Their labels come from profiles, and never from a call.
+
+use anyhow::Result;
+use botpace_core::{Lane, Outcome};
+use botpace_profile::Profile;
+use botpace_tower::{Fate, Sighting};
+use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry};
+
+use super::outcome_of;
+
+const WAITS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0, 3_600.0];
+const PAUSES: [f64; 9] = [1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, 3_600.0, 86_400.0];
+const OUTCOMES: [&str; 6] = ["ok", "failed", "unknown", "not_sent", "rate_limited", "refused"];
+
+pub(crate) struct Counters {
+    pub(crate) registry: Registry,
+    calls: IntCounterVec,
+    platform_refusals: IntCounterVec,
+    own_refusals: IntCounterVec,
+    retry_after: HistogramVec,
+    waits: HistogramVec,
+}
+
+impl Counters {
+    pub(super) fn new() -> Result<Self> {
+        let registry = Registry::new_custom(Some("botpace".to_owned()), None)?;
+        let counter = |name, help, labels: &[&str]| {
+            let counter = IntCounterVec::new(Opts::new(name, help), labels)?;
+            registry.register(Box::new(counter.clone())).map(|()| counter)
+        };
+        let histogram = |name, help, buckets: &[f64], labels: &[&str]| {
+            let histogram =
+                HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets.into()), labels)?;
+            registry.register(Box::new(histogram.clone())).map(|()| histogram)
+        };
+        Ok(Self {
+            calls: counter(
+                "calls_total",
+                "Attempts, and calls that ended without one.",
+                &["platform", "outcome"],
+            )?,
+            platform_refusals: counter(
+                "platform_refusals_total",
+                "Times that a platform asked for a pause.",
+                &["platform", "route"],
+            )?,
+            own_refusals: counter(
+                "own_refusals_total",
+                "Calls that botpace refused itself.",
+                &["platform", "limit"],
+            )?,
+            retry_after: histogram(
+                "retry_after_seconds",
+                "The pauses that platforms asked for.",
+                &PAUSES,
+                &["platform"],
+            )?,
+            waits: histogram(
+                "wait_seconds",
+                "How long paced calls waited, by what they last waited for.",
+                &WAITS,
+                &["platform", "lane", "limit"],
+            )?,
+            registry,
+        })
+    }
+
+    /// A series that is born at 1 shows no increase, so an alert would miss the first failure.
+    pub(crate) fn expect(&self, profile: &Profile) {
+        OUTCOMES
+            .iter()
+            .for_each(|outcome| _ = self.calls.with_label_values(&[profile.name(), outcome]));
+        _ = self.retry_after.with_label_values(&[profile.name()]);
+    }
+
+    pub(super) fn count(&self, sighting: &Sighting<'_>) {
+        let (platform, limit) =
+            (sighting.call.profile().name(), sighting.held_by.unwrap_or("none"));
+        self.calls.with_label_values(&[platform, outcome_of(sighting.fate)]).inc();
+        match sighting.fate {
+            Fate::Refused => self.own_refusals.with_label_values(&[platform, limit]).inc(),
+            Fate::Attempted { outcome, .. } => {
+                if !sighting.charges.is_empty() || sighting.held_by.is_some() {
+                    let labels = [platform, lane_name(sighting.lane), limit];
+                    self.waits.with_label_values(&labels).observe(sighting.waited.as_secs_f64());
+                }
+                if let Outcome::Paused(pause) = outcome {
+                    self.platform_refusals
+                        .with_label_values(&[platform, sighting.call.route()])
+                        .inc();
+                    let pauses = self.retry_after.with_label_values(&[platform]);
+                    pause.wait.into_iter().for_each(|wait| pauses.observe(wait.as_secs_f64()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn count_unreadable(&self, profile: &Profile) {
+        self.calls.with_label_values(&[profile.name(), "unreadable"]).inc();
+    }
+}
+
+pub(crate) fn lane_name(lane: Lane) -> &'static str {
+    match lane {
+        Lane::Reply => "reply",
+        Lane::Bulk => "bulk",
+        _ => "normal",
+    }
+}

@@ -1,0 +1,116 @@
+//! Advice, given only while a bot's traffic shows the need.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use botpace_core::{Key, Lane, Time};
+use botpace_tower::Sighting;
+use foldhash::HashMap;
+
+use super::seconds_of;
+
+/// Advice stands for this long after the last sign of its need.
+const STANDS_FOR: Duration = Duration::from_secs(60 * 60);
+const MOST_RUNS: usize = 256;
+const LANES_JUDGED_OVER: Duration = Duration::from_secs(60);
+const A_BROADCAST: u32 = 100;
+const A_CONVERSATION: u32 = 10;
+const HIGH_VOLUME: u64 = 100_000;
+
+const SHARED_TOKEN: &str = "A broadcast shares this token with replies. If the platform blocks it, both \
+    stop: send broadcasts from a bot of their own, with `botpace send --bot`.";
+const VOLUME: &str = "It has passed 100,000 calls a day. At this volume send all of them through botpace, \
+    keep broadcasts on a token of their own, and alert on drift. On Telegram, host the Bot API server too.";
+
+#[derive(Default)]
+pub(super) struct Habits {
+    /// When each run of calls of one kind is over, and how many it has had.
+    runs: HashMap<Key, (Time, u32)>,
+    lanes: Lanes,
+    /// Each hour that had any calls: its number, and how many.
+    by_hour: VecDeque<(u64, u64)>,
+    advice: Vec<(String, Time)>,
+}
+
+#[derive(Default)]
+struct Lanes {
+    until: Time,
+    reply: u32,
+    normal: u32,
+    bulk: u32,
+    /// Those in the normal lane that the bot's own rate held back.
+    crowding: u32,
+}
+
+impl Habits {
+    pub(super) fn add_attempt(&mut self, sighting: &Sighting<'_>) {
+        let (now, hour) = (sighting.at, seconds_of(sighting.at) / 3_600);
+        if !sighting.charges.is_empty() {
+            match self.by_hour.back_mut() {
+                Some((last, calls)) if *last >= hour => *calls += 1,
+                _ => self.by_hour.push_back((hour, 1)),
+            }
+            while self.by_hour.pop_front_if(|(first, _)| *first + 24 <= hour).is_some() {}
+            if self.lanes.add(sighting) {
+                self.advise(SHARED_TOKEN, now);
+            }
+        }
+        for (key, advice) in sighting.call.advice(sighting.head) {
+            if self.runs.len() == MOST_RUNS {
+                self.runs.retain(|_, (until, calls)| *until > now && *calls > 1);
+                self.runs.extract_if(|_, _| true).take(1).for_each(drop);
+            }
+            let run = self.runs.entry(key).or_default();
+            *run = if run.0 > now { (run.0, run.1 + 1) } else { (now + advice.within, 1) };
+            if run.1 >= advice.count.get() {
+                self.advise(&advice.text, now);
+            }
+        }
+    }
+
+    pub(super) fn calls_today(&self, now: Time) -> u64 {
+        self.by_hour
+            .iter()
+            .filter(|(hour, _)| hour + 24 > seconds_of(now) / 3_600)
+            .map(|it| it.1)
+            .sum()
+    }
+
+    pub(super) fn advice(&self, now: Time) -> Vec<String> {
+        let standing =
+            self.advice.iter().filter(|(_, until)| *until > now).map(|(text, _)| text.clone());
+        standing.chain((self.calls_today(now) > HIGH_VOLUME).then(|| VOLUME.to_owned())).collect()
+    }
+
+    fn advise(&mut self, text: &str, now: Time) {
+        match self.advice.iter_mut().find(|(given, _)| given == text) {
+            Some((_, until)) => *until = now + STANDS_FOR,
+            None => {
+                self.advice.retain(|(_, until)| *until > now);
+                self.advice.push((text.to_owned(), now + STANDS_FOR));
+            }
+        }
+    }
+}
+
+impl Lanes {
+    /// Tells whether a broadcast and a conversation are going on together.
+    fn add(&mut self, Sighting { call, at, lane, held_by, charges, .. }: &Sighting<'_>) -> bool {
+        if *at >= self.until {
+            *self = Self { until: *at + LANES_JUDGED_OVER, ..Self::default() };
+        }
+        match lane {
+            Lane::Reply => self.reply += 1,
+            Lane::Bulk => self.bulk += 1,
+            _ => {
+                let mut wide = charges.iter().filter(|charge| charge.rule.is_bot_wide());
+                let is_held = held_by.is_some()
+                    && wide.any(|it| call.profile().limit_name(it.counter.limit) == *held_by);
+                *(if is_held && self.bulk == 0 { &mut self.crowding } else { &mut self.normal }) +=
+                    1;
+            }
+        }
+        self.bulk >= A_BROADCAST && self.reply + self.normal >= A_CONVERSATION
+            || self.crowding >= A_BROADCAST && self.reply >= A_CONVERSATION
+    }
+}

@@ -1,0 +1,102 @@
+//! What an operator may ask. None of it changes who goes next.
+
+use std::time::Duration;
+
+use super::Scheduler;
+use crate::{Call, CallId, Charge, Key, Lane, Time};
+
+/// How a call that is leaving got its turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Passage {
+    /// The lane that it travelled in, which is higher than its own if its chat is talking.
+    pub lane: Lane,
+    /// How many of its bot's paced calls left while it waited, itself included.
+    pub departures: u32,
+    /// How many of those were in a higher lane.
+    pub overtakers: u32,
+}
+
+/// The calls that wait.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backlog {
+    /// How many there are in the reply, the normal and the bulk lane.
+    pub by_lane: [usize; 3],
+    /// How long the oldest has waited.
+    pub oldest: Duration,
+}
+
+/// What a call would meet if it came now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Prospect {
+    /// Each of its charges as lessons have changed it, with the units that wait ahead of it.
+    pub load: Vec<(Charge, u32)>,
+    /// The end of the freeze that covers it.
+    pub frozen_until: Option<Time>,
+    /// How many calls its chat has waiting or in flight.
+    pub in_line: usize,
+}
+
+/// One bot's calls that wait or are in flight.
+#[derive(Debug, Default)]
+pub(super) struct Crowd {
+    pub(super) calls: usize,
+    /// How many paced calls have left in each lane since it was last empty. It wraps.
+    pub(super) departures: [u32; Lane::COUNT],
+}
+
+impl Backlog {
+    /// The two together.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let by_lane = std::array::from_fn(|lane| self.by_lane[lane] + other.by_lane[lane]);
+        Self { by_lane, oldest: self.oldest.max(other.oldest) }
+    }
+}
+
+impl Scheduler {
+    /// How a call that has just been told to go got its turn.
+    pub fn passage(&self, id: CallId) -> Passage {
+        self.calls.get(&id).map(|entry| entry.passage).unwrap_or_default()
+    }
+
+    /// The calls that wait. It takes a look at each.
+    pub fn backlog(&self, now: Time) -> Backlog {
+        let mut backlog = Backlog::default();
+        for entry in self.calls.values().filter(|entry| !entry.is_in_flight()) {
+            backlog.by_lane[entry.call.lane.rank()] += 1;
+            backlog.oldest = backlog.oldest.max(now.since(entry.deadline - entry.call.hold));
+        }
+        backlog
+    }
+
+    /// What a call would meet if it came now.
+    pub fn prospect(&self, mut call: Call, now: Time) -> Prospect {
+        self.resolve_aliases(&mut call, now);
+        let announced = self.freezes.covering(&call, now, now).map(|it| it.freeze.until);
+        let guessed = self.guesses.covering(&call.scopes, now).map(|it| it.freeze.until);
+        Prospect {
+            load: self.load_ahead(&call, now).collect(),
+            frozen_until: announced.max(guessed),
+            in_line: call.line.and_then(|key| self.lines.get(&key)).map_or(0, |line| line.len()),
+        }
+    }
+
+    pub(super) fn departures_of(&self, bot: Key) -> [u32; Lane::COUNT] {
+        self.crowds.get(&bot).map(|crowd| crowd.departures).unwrap_or_default()
+    }
+
+    pub(super) fn note_departure(&mut self, id: CallId, lane: Lane) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        entry.passage.lane = lane;
+        let Some(crowd) = self.crowds.get_mut(&entry.call.bot) else { return };
+        let own = &mut crowd.departures[lane.rank()];
+        *own = own.wrapping_add((!entry.call.charges.is_empty()).into());
+        let since =
+            |rank: usize| crowd.departures[rank].wrapping_sub(entry.departures_before[rank]);
+        entry.passage.departures = (0..Lane::COUNT).map(since).fold(0, u32::saturating_add);
+        entry.passage.overtakers = (0..lane.rank()).map(since).fold(0, u32::saturating_add);
+    }
+}

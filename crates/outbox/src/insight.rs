@@ -1,0 +1,148 @@
+//! Why a job took as long as it did, and how the outbox as a whole is doing.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::Result;
+use crate::records::{Item, Job, Phase, Wait};
+use crate::storage::{Pick, Shelf};
+use crate::{Counts, JobId, JobState, JobView, Outbox};
+
+/// A cause with less of a job's time than this is left out of its summary.
+const WORTH_A_WORD: f64 = 0.02;
+
+/// A job's time since it was due, by what kept its next call from leaving.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// All of it.
+    pub seconds: f64,
+    /// The main causes, in a sentence.
+    pub summary: String,
+    /// Each cause, longest first.
+    pub causes: Vec<Delay>,
+}
+
+/// The time that one cause took.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct Delay {
+    /// `limit`, `platform_pause`, `higher_lane`, `smoothing`, `downtime`, `outage`, `paused` or `sending`.
+    pub cause: String,
+    /// Which limit.
+    pub limit: Option<String>,
+    /// The cause in words.
+    pub words: String,
+    /// How long.
+    pub seconds: f64,
+}
+
+/// How an outbox stands.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Census {
+    /// Each unfinished job, with how long its oldest call has been due.
+    pub jobs: Vec<(JobView, Duration)>,
+    /// The bytes in its storage.
+    pub size: u64,
+}
+
+/// What this process's jobs have come to since it started.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The recipients that have ended.
+    pub ended: Counts,
+    /// The most that paid calls can have cost.
+    pub stars: f64,
+}
+
+impl Outbox {
+    /// Why a job has taken as long as it has.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn explain(&self, id: JobId) -> Result<Explanation> {
+        let job = self.job(id).await?;
+        let now = job.finished.is_none().then(|| self.now());
+        let causes: Vec<_> = job.account.totals(now).into_iter().map(Delay::of).collect();
+        let seconds = causes.iter().fold(0.0, |sum, delay| sum + delay.seconds);
+        let main = causes.iter().filter(|delay| delay.seconds >= seconds * WORTH_A_WORD);
+        let main: Vec<_> =
+            main.map(|it| format!("{} {}", in_words(it.seconds), it.words)).collect();
+        let summary = match (&main[..], now) {
+            ([], Some(_)) => "Its time has not come.".to_owned(),
+            ([], None) => "It waited for nothing.".to_owned(),
+            (_, Some(_)) => {
+                format!("It has taken {} so far: {}.", in_words(seconds), main.join(", "))
+            }
+            (_, None) => format!("It took {}: {}.", in_words(seconds), main.join(", ")),
+        };
+        Ok(Explanation { seconds: (seconds * 1e3).round() / 1e3, summary, causes })
+    }
+
+    /// How it stands. It takes a look at each unfinished job.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn census(&self) -> Result<Census> {
+        let size = self.0.desk.run(|tables| Ok(tables.size()?)).await?;
+        let (jobs, now) = (self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await?, self.now());
+        let jobs = jobs.iter().filter(|job| job.phase != Phase::Loading).map(async |job| {
+            let (view, id) = (JobView::of(job, now), job.id);
+            if view.state == JobState::Scheduled {
+                return Ok((view, Duration::ZERO));
+            }
+            let heads = self.0.desk.run(move |tables| {
+                Ok([tables.items(id, Pick::Held, 1)?, tables.items(id, Pick::Due(i64::MAX), 1)?])
+            });
+            let heads =
+                heads.await?.into_iter().flatten().filter_map(|row| Item::try_from(row).ok());
+            let age = heads.map(|item| now.since(item.detail.slot.unwrap_or(item.due))).max();
+            Result::<_>::Ok((view, age.unwrap_or_default()))
+        });
+        Ok(Census { jobs: futures_util::future::try_join_all(jobs).await?, size })
+    }
+
+    /// What this process's jobs have come to since it started.
+    pub fn totals(&self) -> Totals {
+        *self.0.totals.lock()
+    }
+
+    /// Counts what a transaction has done to a job, once that is committed.
+    pub(crate) fn add_to_totals(&self, Job { news, .. }: &Job) {
+        let totals = &mut *self.0.totals.lock();
+        let (all, more) = (&mut totals.ended, news.ended);
+        (all.sent, all.failed) = (all.sent + more.sent, all.failed + more.failed);
+        (all.unknown, all.expired) = (all.unknown + more.unknown, all.expired + more.expired);
+        all.cancelled += more.cancelled;
+        totals.stars += news.stars;
+    }
+}
+
+impl Delay {
+    fn of((wait, span): (Wait, Duration)) -> Self {
+        let (cause, words) = match &wait {
+            Wait::Limit(name) => ("limit", &*format!("for the limit `{name}`")),
+            Wait::PlatformPause => ("platform_pause", "in pauses that the platform asked for"),
+            Wait::HigherLane => ("higher_lane", "behind calls in a higher lane"),
+            Wait::Smoothing | Wait::Schedule => ("smoothing", "between the slots of its smoothing"),
+            Wait::Downtime => ("downtime", "while botpace or its storage was down"),
+            Wait::Outage => ("outage", "while the platform was failing or out of reach"),
+            Wait::Paused => ("paused", "while the job was paused"),
+            Wait::Sending => ("sending", "for the platform's answers"),
+        };
+        let (cause, words) = (cause.to_owned(), words.to_owned());
+        let limit = if let Wait::Limit(name) = wait { Some(name) } else { None };
+        Self { cause, limit, words, seconds: span.as_millis() as f64 / 1e3 }
+    }
+}
+
+fn in_words(seconds: f64) -> String {
+    match seconds {
+        ..10.0 => format!("{seconds:.1}s"),
+        _ => humantime::format_duration(Duration::from_secs(seconds.round() as u64)).to_string(),
+    }
+}

@@ -1,0 +1,100 @@
+//! Where a job's time has gone. Each moment from its start to its end is put down to one cause:
+//! whatever kept its next call from leaving.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::moment::Moment;
+
+/// What keeps a job's next call from leaving.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Wait {
+    /// Its time has not come. That is no delay.
+    Schedule,
+    Limit(String),
+    PlatformPause,
+    HigherLane,
+    Smoothing,
+    Downtime,
+    Outage,
+    Paused,
+    Sending,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Account {
+    spent: Vec<(Wait, u64)>,
+    /// The time from here on is not in `spent`.
+    since: Moment,
+    /// Its cause. A call that waits for its turn learns that only when it leaves.
+    cause: Option<Wait>,
+    /// When that cause ends by itself.
+    until: Option<Moment>,
+}
+
+impl Account {
+    /// Nothing before this counts.
+    pub(crate) fn open(&mut self, now: Moment, start: Moment) {
+        (self.since, self.until) = (now, Some(start.max(now)));
+        self.cause = Some(Wait::Schedule);
+    }
+
+    /// A process takes the job over. What the last one was not going to wait for anyway is downtime.
+    pub(crate) fn resume(&mut self, now: Moment) {
+        let ended = self.until.unwrap_or(self.since).clamp(self.since, now.max(self.since));
+        self.close(ended);
+        self.cause = Some(Wait::Downtime);
+        self.close(now);
+    }
+
+    /// A call leaves. Of the wait for it, this share went to calls in a higher lane.
+    pub(crate) fn depart(&mut self, cause: &Wait, overtaken: f64, now: Moment) {
+        let cause = self.cause.take().unwrap_or_else(|| cause.clone());
+        let span = now.since(std::mem::replace(&mut self.since, now));
+        let lost =
+            if matches!(cause, Wait::Limit(_)) { span.mul_f64(overtaken) } else { Duration::ZERO };
+        self.add(Wait::HigherLane, lost);
+        self.add(cause, span.saturating_sub(lost));
+        self.until = None;
+    }
+
+    /// From now on the job waits for this.
+    pub(crate) fn wait_for(&mut self, cause: Option<Wait>, until: Option<Moment>, now: Moment) {
+        if cause != self.cause && self.cause.is_some() {
+            self.close(now);
+        }
+        (self.cause, self.until) = (cause, until);
+    }
+
+    pub(crate) fn close(&mut self, now: Moment) {
+        let (cause, span) = (self.cause.take().unwrap_or(Wait::Sending), now.since(self.since));
+        self.add(cause, span);
+        (self.since, self.until) = (now.max(self.since), None);
+    }
+
+    pub(crate) fn is_waiting_for(&self, cause: &Wait) -> bool {
+        self.cause.as_ref() == Some(cause)
+    }
+
+    /// Each cause with its time so far, longest first. `now` is given if the job is still going.
+    pub(crate) fn totals(mut self, now: Option<Moment>) -> Vec<(Wait, Duration)> {
+        now.into_iter().for_each(|now| self.close(now));
+        self.spent.sort_by_key(|(_, micros)| std::cmp::Reverse(*micros));
+        self.spent
+            .into_iter()
+            .map(|(cause, micros)| (cause, Duration::from_micros(micros)))
+            .collect()
+    }
+
+    fn add(&mut self, cause: Wait, span: Duration) {
+        let micros = u64::try_from(span.as_micros()).unwrap_or(u64::MAX);
+        match self.spent.iter_mut().find(|(known, _)| *known == cause) {
+            Some((_, total)) => *total = total.saturating_add(micros),
+            None if micros > 0 && cause != Wait::Schedule => self.spent.push((cause, micros)),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What the layers tell whoever keeps their figures.
+
+use std::time::Duration;
+
+use botpace_core::{Charge, Lane, Outcome, Time};
+use botpace_profile::{Classified, Profile};
+use http::StatusCode;
+use http::request::Parts;
+
+/// Hears what becomes of each call. It is called on the call's own path, so it must be quick.
+pub trait Watcher: Send + Sync + std::fmt::Debug {
+    /// An attempt has ended, or a call has ended without one.
+    fn see(&self, sighting: &Sighting<'_>);
+
+    /// A request was turned away before it was known for what it is.
+    fn see_unreadable(&self, profile: &Profile);
+}
+
+/// One call at one moment.
+#[non_exhaustive]
+pub struct Sighting<'a> {
+    /// Its route and keys.
+    pub call: &'a Classified<'a>,
+    /// Its method, path and headers, which hold its token.
+    pub head: &'a Parts,
+    /// What became of it.
+    pub fate: Fate<'a>,
+    /// When.
+    pub at: Time,
+    /// What it costs.
+    pub charges: &'a [Charge],
+    /// The lane that it travelled in.
+    pub lane: Lane,
+    /// How long it waited.
+    pub waited: Duration,
+    /// What it last waited for or was refused by, as `Botpace-Held-By` calls it.
+    pub held_by: Option<&'a str>,
+}
+
+/// What became of a call.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Fate<'a> {
+    /// It was passed on, or that was tried.
+    Attempted {
+        /// How that ended.
+        outcome: &'a Outcome,
+        /// The status of the response.
+        status: Option<StatusCode>,
+        /// How long the response took.
+        took: Duration,
+    },
+    /// botpace refused it.
+    Refused,
+    /// Another call stands for it, or it need not go.
+    Merged,
+    /// Its caller hung up while it waited.
+    Abandoned,
+    /// It was stored for later.
+    Queued,
+}
+
+impl<'a> Sighting<'a> {
+    /// A call that neither waited nor cost anything.
+    pub fn new(call: &'a Classified<'a>, head: &'a Parts, fate: Fate<'a>, at: Time) -> Self {
+        let (lane, waited) = Default::default();
+        Self { call, head, fate, at, charges: &[], lane, waited, held_by: None }
+    }
+}
