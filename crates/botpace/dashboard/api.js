@@ -40,5 +40,5 @@ export function post(path, init) {
 
 /** @param {unknown} error */
 export function causeOf(error) {
-  return error instanceof Refusal ? error.message : "botpace did not answer";
+  return error instanceof Refusal ? error.message : "the server did not answer";
 }

@@ -1,9 +1,9 @@
 // The busiest chats, and the dialog that says what one chat may be sent.
 
-import { causeOf, get } from "./api.js";
+import { Refusal, causeOf, get } from "./api.js";
 import { byId, h, onButton, patch, steadied } from "./dom.js";
 import { botName, capitalized, duration, number, rate } from "./format.js";
-import { badge, bar, empty, option, table } from "./parts.js";
+import { badge, bar, empty, option, prose, table } from "./parts.js";
 import { refreshSoon } from "./poll.js";
 
 /** @import { Allowance, Bot, Chat, Overview } from "./types.js" */
@@ -89,11 +89,15 @@ function allowanceRow({ kind, may_send_now, next_in_seconds, held_by, waiting, l
 async function refreshAnswer() {
   const asked = question;
   if (!dialog.open || !asked) return;
-  const content = await get("v1/explain", asked).then(
-    ({ summary, kinds }) => [h("p", "", summary), h("ul", "rows", ...kinds.map(allowanceRow))],
-    (error) => [h("p", { class: "error", role: "alert" }, capitalized(causeOf(error)))],
-  );
-  if (asked === question) patch(answer, ...content);
+  try {
+    const { summary, kinds } = await get("v1/explain", asked);
+    if (asked !== question) return;
+    patch(answer, h("p", "", ...prose(summary)), h("ul", "rows", ...kinds.map(allowanceRow)));
+  } catch (error) {
+    if (asked !== question) return;
+    if (error instanceof Refusal) question = null;
+    patch(answer, h("p", { class: "error", role: "alert" }, ...prose(capitalized(causeOf(error)))));
+  }
 }
 
 /** @param {Overview} overview */

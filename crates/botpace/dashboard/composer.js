@@ -4,7 +4,7 @@ import { Refusal, causeOf, post } from "./api.js";
 import { byId, patch } from "./dom.js";
 import { capitalized } from "./format.js";
 import { revealJob } from "./jobs.js";
-import { empty, option } from "./parts.js";
+import { empty, option, prose } from "./parts.js";
 import { previewOf } from "./preview.js";
 
 /** @import { Overview } from "./types.js" */
@@ -103,7 +103,7 @@ function submission(withToken) {
  * @param {HTMLElement} [field]
  */
 function complain(message, field) {
-  error.textContent = message;
+  patch(error, ...prose(message));
   field?.focus();
 }
 

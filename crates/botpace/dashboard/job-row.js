@@ -10,7 +10,7 @@ import {
   number,
   secondsBetween,
 } from "./format.js";
-import { badge, bar, fact } from "./parts.js";
+import { badge, bar, fact, prose } from "./parts.js";
 
 /** @import { Explanation, Job, Overview, Recipient } from "./types.js" */
 /** @typedef {{ explanation: Explanation, failures: Recipient[] }} Detail */
@@ -18,6 +18,7 @@ import { badge, bar, fact } from "./parts.js";
 /** @type {Record<string, string>} */
 const STATE_TONES = { running: "accent", paused: "warn", done: "good", expired: "bad" };
 const CAUSE_TONES = ["accent", "amber", "teal", "violet", "bad", "good"];
+const LEAST_CAUSE_SECONDS = 0.05;
 const ENDINGS = /** @type {const} */ ([
   ["sent", "accent"],
   ["failed", "bad"],
@@ -44,23 +45,25 @@ function timing({ state, cron, starts_at, finished_at }, now) {
 
 /** @param {Explanation} explanation */
 function explanationPart({ summary, causes }) {
-  const toned = causes.map((it, place) => ({
-    ...it,
-    value: it.seconds,
-    tone: CAUSE_TONES[place] ?? "faint",
-  }));
-  const total = causes.reduce((sum, it) => sum + it.seconds, 0);
+  const toned = causes
+    .filter((it) => it.seconds >= LEAST_CAUSE_SECONDS)
+    .map((it, place) => ({
+      ...it,
+      value: it.seconds,
+      tone: CAUSE_TONES[place] ?? "faint",
+    }));
+  const total = toned.reduce((sum, it) => sum + it.seconds, 0);
   return h(
     "div",
     "stack",
     h("h4", "", "Where the time went"),
-    h("p", "", summary),
+    h("p", "", ...prose(summary)),
     total > 0 && bar(toned, total, "thick"),
     ...toned.map(({ words, seconds, tone }) =>
       h(
         "p",
         "line",
-        h("span", `key ${tone}`, capitalized(words)),
+        h("span", `key ${tone}`, ...prose(capitalized(words))),
         h("span", "number", duration(seconds)),
       ),
     ),
@@ -164,7 +167,7 @@ export function jobRow(job, { bots, now }, { isOpen, detail, error }) {
         fact(number(job.stars_spent ?? 0), `of ${number(job.stars_cap)} Stars`),
       h("span", "job-about", `#${job.id} · ${botName(job, bots)} · ${timing(job, now)}`),
     ),
-    job.trouble && h("p", "toned warn", capitalized(job.trouble)),
+    job.trouble && h("p", "toned warn", ...prose(capitalized(job.trouble))),
     error && h("p", { class: "error", role: "alert", "data-key": "error" }, error),
     isOpen && detail && detailPart(job, detail),
   );

@@ -10,6 +10,17 @@ import { empty, option, table } from "./parts.js";
 /** The log is the largest answer, so it is fetched less often than the rest. */
 const PERIOD_MS = 2500;
 const [FIRST_PAGE, NEXT_PAGE] = [10, 50];
+/** @type {Record<string, string>} */
+const TONES = {
+  refused: "warn",
+  rate_limited: "warn",
+  failed: "bad",
+  unknown: "bad",
+  not_sent: "bad",
+};
+
+/** @param {string} outcome A call that succeeded is in the log only for being slow. */
+const labelOf = (outcome) => (outcome === "ok" ? "Slow" : titled(outcome));
 
 const list = byId("log", HTMLElement);
 const filter = byId("log-outcome", HTMLSelectElement);
@@ -26,8 +37,6 @@ let fetchedAt = -Infinity;
 /** @param {Call} call */
 function row(call) {
   const { at, route, chat, outcome, status, held_by, waited_ms, took_ms } = call;
-  const tone =
-    status === 429 || (status === null && held_by) ? "warn" : status && status < 400 ? "" : "bad";
   /** @type {(text: string, className?: string) => HTMLElement} */
   const cell = (text, className) => h("td", { class: className, title: text }, text);
   /** @type {(label: string, ms: number) => HTMLElement} */
@@ -37,7 +46,7 @@ function row(call) {
     "tr",
     "",
     cell(clock(at), "time muted"),
-    cell([titled(outcome), status].filter(Boolean).join(" · "), `toned ${tone}`),
+    cell([labelOf(outcome), status].filter(Boolean).join(" · "), `toned ${TONES[outcome] ?? ""}`),
     cell(botName(call, bots)),
     cell(route),
     cell(chat ?? ""),
@@ -53,11 +62,11 @@ function show() {
     const outcomes = [...new Set([chosen, ...calls.map((it) => it.outcome)])]
       .filter(Boolean)
       .sort();
-    patch(filter, option("", "All outcomes"), ...outcomes.map((it) => option(it, titled(it))));
+    patch(filter, option("", "All outcomes"), ...outcomes.map((it) => option(it, labelOf(it))));
   }
   const matching = calls.filter((it) => !filter.value || it.outcome === filter.value);
   /** @type {[string, string?][]} */
-  const columns = [["Time", "time"], ["Outcome"], ["Bot"], ["Route"], ["Chat"], ["Limit"]];
+  const columns = [["Time", "time"], ["Outcome"], ["Bot"], ["Route"], ["Chat"], ["Held by"]];
   if (hasWaits) columns.push(["Waited", "number"]);
   columns.push(["Took", "number"]);
   patch(

@@ -2,7 +2,7 @@
 
 import { byId, h, patch } from "./dom.js";
 import { botName, countdown, counted, duration, moment, number, titled } from "./format.js";
-import { badge, empty, figure } from "./parts.js";
+import { badge, empty, figure, prose } from "./parts.js";
 
 /** @import { Bot, Lesson, Overview } from "./types.js" */
 
@@ -78,8 +78,8 @@ function botRow(bot) {
       bot.retry_after_average >= 0.05 &&
         reading("Mean retry_after", duration(bot.retry_after_average)),
     ),
-    h("p", "verdict", bot.verdict),
-    ...bot.advice.map((advice) => h("p", "advice", h("strong", "", "Tip: "), advice)),
+    h("p", "verdict", ...prose(bot.verdict)),
+    ...bot.advice.map((advice) => h("p", "advice", h("strong", "", "Tip: "), ...prose(advice))),
   );
 }
 

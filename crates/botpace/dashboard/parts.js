@@ -4,6 +4,14 @@ import { h, svg } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 
+/**
+ * One of botpace's own sentences, with what it puts in backticks set as code.
+ *
+ * @param {string} text
+ */
+export const prose = (text) =>
+  text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", "", part) : part));
+
 /** @type {(text: string, tone?: string) => HTMLElement} */
 export const badge = (text, tone = "neutral") => h("span", `badge ${tone}`, text);
 
