@@ -1,6 +1,7 @@
 //! Client libraries, unmodified and at their default settings. Their programs are in `clients/`.
 
 mod alertmanager;
+mod dashboard;
 mod sdks;
 mod telegram;
 
