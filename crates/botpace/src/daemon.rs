@@ -36,6 +36,7 @@ pub(crate) struct Work<S> {
     pub(crate) watch: Arc<Watch>,
     /// Admin routes beyond those that every daemon has.
     pub(crate) admin: Router,
+    pub(crate) serves_without_redis: bool,
 }
 
 impl Daemon {
@@ -62,7 +63,7 @@ impl Daemon {
     /// Serves until it is told to stop. The engine outlives a reload, and with it every counter.
     pub(crate) async fn run(
         self,
-        Work { name, site, engine, watch, admin }: Work<impl Site>,
+        Work { name, site, engine, watch, admin, serves_without_redis }: Work<impl Site>,
         reload: impl Fn(&Fixed) -> Result<()>,
     ) -> Result<()> {
         let Self { fixed, mut data_dir, stopping, mut signals, front, back } = self;
@@ -75,6 +76,7 @@ impl Daemon {
             watch,
             connections_turned_away: front.turned_away.clone(),
             stopping: stopping.clone(),
+            serves_without_redis,
         };
         admin::spawn(back, watched, admin, &fixed);
         engine.ready().await;

@@ -87,6 +87,7 @@ impl Session {
         }
         let client = Client::new(listener.address, fixed.admin_token.clone());
         let watched = admin::Watched {
+            serves_without_redis: false,
             engine: Engine::Gateway(station.clone()),
             watch: station.watch.clone(),
             connections_turned_away: Default::default(),

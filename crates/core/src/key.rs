@@ -5,6 +5,7 @@
 
 /// Whom a budget or a freeze belongs to: a bot, or something within a bot such as a chat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Key(u64);
 
 /// All keys of one bot share these bits, so any of them tells which shard holds the bot.
@@ -40,9 +41,13 @@ impl Key {
 
 /// A limit, known by its name so that a reload or a restart finds the same counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct LimitId(u64);
 
 impl LimitId {
+    /// Stands for the rule that a chat has one ordered call in flight, when another node has it.
+    pub const ORDER: Self = Self(0);
+
     /// The limit with this name.
     pub fn named(name: &str) -> Self {
         Self(hash(0, [name]))
@@ -61,6 +66,7 @@ impl LimitId {
 
 /// A class of routes that freeze together, such as all sends or one method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ClassId(u64);
 
 impl ClassId {
@@ -88,6 +94,7 @@ impl ClassId {
 
 /// One limit's count for one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Counter {
     /// What is counted.
     pub limit: LimitId,
@@ -97,6 +104,7 @@ pub struct Counter {
 
 /// What a freeze covers: a class of routes for one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Scope {
     /// Which routes.
     pub class: ClassId,

@@ -37,13 +37,13 @@ mod table;
 mod time;
 mod timers;
 
-pub use enforcer::{Decision, Enforcer, Receipt, Ruling, Sanction, Standing, Toll};
+pub use enforcer::{Decision, Enforcer, Payment, Receipt, Ruling, Sanction, Standing, Toll};
 pub use key::{ClassId, Counter, Key, LimitId, Scope};
 pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Verdict};
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
-pub use rule::{Charge, Charges, Counts, Leeway, Rule};
+pub use rule::{Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
     Action, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Lane, Lesson, Moot,
-    Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy, Scheduler,
+    Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy, Scheduler, Teaching, Topic,
 };
 pub use time::Time;

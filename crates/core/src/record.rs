@@ -37,6 +37,7 @@ pub struct Spend {
 
 /// A pause that a platform announced.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Freeze {
     /// What it covers.
     pub scope: Scope,
@@ -50,6 +51,7 @@ pub struct Freeze {
 
 /// A pause that a caller earned by crossing a limit.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Penalty {
     /// What it crossed.
     pub counter: Counter,
@@ -65,6 +67,7 @@ pub struct Penalty {
 
 /// A scope or a counter in words. It holds no secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Label {
     /// The platform's name.
     pub platform: String,
@@ -78,6 +81,7 @@ pub struct Label {
 
 /// Another name for a key, such as a group's `@name`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Alias {
     /// The other name.
     pub from: Key,

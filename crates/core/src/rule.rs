@@ -55,7 +55,9 @@ impl Rule {
         self.burst.unwrap_or(self.count)
     }
 
-    pub(crate) fn on(self, terms: &Terms) -> Self {
+    /// The rule as these terms lower it.
+    #[must_use]
+    pub fn on(self, terms: &Terms) -> Self {
         Self { count: terms.count.map_or(self.count, |count| count.clamp(1, self.count)), ..self }
     }
 
@@ -70,20 +72,20 @@ impl Rule {
     }
 
     /// How long the steady rate takes to earn `units`, rounded against the caller.
-    pub(crate) fn time_for(&self, units: u32) -> Duration {
+    pub fn time_for(&self, units: u32) -> Duration {
         let each = nanos(self.period).div_ceil(self.count.into());
         Duration::from_nanos(each.saturating_mul(units.into()))
     }
 
     /// The gap to keep after a departure, if this limit spreads them. A burst of calls makes the
     /// network's jitter worse. The gap is a tenth short so that the window, not it, sets the rate.
-    pub(crate) fn gap_after(&self, cost: u32) -> Option<Duration> {
+    pub fn gap_after(&self, cost: u32) -> Option<Duration> {
         let spreads = self.bot_wide && self.is_brief() && self.burst.is_none();
         spreads.then(|| self.time_for(cost) / 10 * 9)
     }
 
     /// The most by which an arrival may be dated back from its response.
-    pub(crate) fn largest_credit(&self) -> Duration {
+    pub fn largest_credit(&self) -> Duration {
         self.period / 4
     }
 }
@@ -105,7 +107,7 @@ pub struct Charge {
     /// How a sender may depart from the rule.
     pub leeway: Leeway,
     /// How it does so for this attempt.
-    pub(crate) terms: Terms,
+    pub terms: Terms,
     /// Greater for a rule that was loaded later. A call that has waited since before a reload
     /// brings the old rule, and is counted under the new one.
     pub edition: u32,
@@ -116,6 +118,15 @@ impl Charge {
     pub fn new(limit: LimitId, key: Key, rule: Rule, cost: u32) -> Self {
         let (counts, leeway, terms) = Default::default();
         Self { counter: Counter { limit, key }, rule, cost, counts, leeway, terms, edition: 0 }
+    }
+
+    /// Of charges with the units that their counters hold, the fullest bot-wide window.
+    pub fn fullest<'a>(used: impl Iterator<Item = (&'a Self, u32)>) -> Option<(Counter, u32)> {
+        let windows = used.filter(|(it, _)| it.rule.is_bot_wide() && it.rule.burst().is_none());
+        let share = |(charge, used): &(&Self, u32)| {
+            (u64::from(*used) << 32) / u64::from(charge.rule.on(&charge.terms).count())
+        };
+        windows.max_by_key(share).map(|(charge, used)| (charge.counter, used))
     }
 
     pub(crate) fn never_fits(&self) -> bool {
@@ -144,15 +155,16 @@ impl Leeway {
 
 /// What a scheduler asks of a ledger, beyond the rule. The counter's own rule stays as it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Terms {
+#[non_exhaustive]
+pub struct Terms {
     /// Count the call, whether it fits or not.
-    pub(crate) forced: bool,
+    pub forced: bool,
     /// Let it go if it would fit a token bucket of this size.
-    pub(crate) burst: u8,
+    pub burst: u8,
     /// Hold it to this count, if that is lower.
-    pub(crate) count: Option<u32>,
+    pub count: Option<u32>,
     /// Keep it this far from the call before.
-    pub(crate) gap: Duration,
+    pub gap: Duration,
 }
 
 /// Which calls a limit counts.

@@ -39,6 +39,10 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
         self.cap = cap;
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &K> {
+        self.entries.keys()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.entries.len()
     }

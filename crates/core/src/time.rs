@@ -6,6 +6,7 @@ use std::time::Duration;
 /// It counts from the epoch so that it keeps its meaning across a restart. Arithmetic saturates:
 /// a platform that announces an absurd wait cannot cause a panic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Time(u64);
 
 impl Time {

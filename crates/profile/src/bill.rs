@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{
-    Charge, Counts, Decision, Enforcer, Key, Receipt, Rule, Ruling, Standing, Time, Toll,
+    Charge, Counts, Decision, Enforcer, Key, Label, Receipt, Rule, Ruling, Standing, Time, Toll,
 };
 use bytes::Bytes;
 use http::response::Parts;
@@ -71,11 +71,18 @@ impl<'p> Classified<'p> {
 impl<'c> Bill<'c> {
     /// Has the call judged, and charged if it fits.
     pub fn present(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
-        let label = |place: usize| {
-            let label = |limit: &Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
-            self.limits.get(place).map(label).unwrap_or_default()
-        };
-        enforcer.admit(&self.tolls, label, now)
+        enforcer.admit(&self.tolls, |place| self.label(place), now)
+    }
+
+    /// Its limits' claims, for an enforcer that is kept elsewhere.
+    pub fn tolls(&self) -> &[Toll] {
+        &self.tolls
+    }
+
+    /// The counter of the toll at this place, for people.
+    pub fn label(&self, place: usize) -> Label {
+        let label = |limit: &Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
+        self.limits.get(place).map(label).unwrap_or_default()
     }
 
     /// What it pays on each limit.
@@ -186,9 +193,19 @@ impl<'c> Bill<'c> {
 }
 
 impl Settlement {
+    /// Whether the toll at this place is given back.
+    pub fn undoes(&self, place: usize) -> bool {
+        self.undone.get(place) == Some(&true)
+    }
+
+    /// Each key that turned out to be another name, with the key that it stands for.
+    pub fn aliases(&self) -> &[(Key, Key)] {
+        &self.aliases
+    }
+
     /// Tells the enforcer that gave the receipt.
     pub fn apply(self, receipt: Receipt, enforcer: &mut Enforcer, now: Time) {
-        enforcer.refund(receipt, |place| self.undone.get(place) == Some(&true), now);
+        enforcer.refund(receipt, |place| self.undoes(place), now);
         self.aliases.into_iter().for_each(|(from, into)| enforcer.handle_alias(from, into, now));
     }
 }

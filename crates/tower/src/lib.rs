@@ -31,10 +31,16 @@ mod guard;
 mod journal;
 mod pace;
 mod pacer;
+#[cfg(feature = "redis")]
+mod redis;
 mod relay;
 mod spool;
 mod watch;
 
+#[cfg(feature = "redis")]
+pub use self::redis::{
+    Asker, BadRedisUrl, Redis, RedisEnforcer, RedisLedger, RedisUrl, Reply, Unreachable,
+};
 pub use caps::Caps;
 pub use clock::Clock;
 pub use guard::{Guard, GuardLayer, Tally, Warden};

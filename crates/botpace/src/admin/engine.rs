@@ -1,5 +1,5 @@
 use botpace_core::{Backlog, Charge, Label, Rule, Time};
-use botpace_tower::{Pacer, Warden};
+use botpace_tower::{Pacer, Redis, Warden};
 use serde_json::{Value, json};
 
 use crate::gateway::Station;
@@ -15,6 +15,9 @@ pub(crate) enum Engine {
 
 impl Engine {
     pub(crate) async fn ready(&self) {
+        if let Some(redis) = self.redis() {
+            redis.tried().await;
+        }
         if let Self::Warden(warden) = self {
             warden.ready().await;
         }
@@ -30,6 +33,13 @@ impl Engine {
         match self {
             Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => pacer.flush().await,
             Self::Warden(warden) => warden.flush().await,
+        }
+    }
+
+    pub(super) fn redis(&self) -> Option<&Redis> {
+        match self {
+            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => pacer.redis(),
+            Self::Warden(warden) => warden.redis(),
         }
     }
 
@@ -67,14 +77,16 @@ impl Engine {
 
     /// The name of each store, and whether it is working.
     pub(super) fn stores(&self) -> Vec<(&'static str, bool)> {
-        match self {
+        let mut stores = match self {
             Self::Gateway(it) => vec![
                 ("journal", it.pacer.is_journal_working()),
                 ("outbox", !it.outbox.is_failing()),
             ],
             Self::Pacer(pacer) => vec![("journal", pacer.is_journal_working())],
             Self::Warden(warden) => vec![("journal", warden.is_journal_working())],
-        }
+        };
+        stores.extend(self.redis().map(|redis| ("redis", redis.is_up())));
+        stores
     }
 
     pub(super) fn backlog(&self) -> Backlog {
@@ -90,8 +102,13 @@ impl Engine {
                 pacer.usage(&load).await.iter().map(|it| share(it.used, it.rule)).collect()
             }
             Self::Warden(warden) => {
-                let standings = charges.into_iter().map(|charge| warden.usage(&charge.into()));
-                standings.map(|it| share(it.used, it.rule)).collect()
+                let each = charges.into_iter().map(async |charge| {
+                    warden
+                        .total_usage(&charge.into())
+                        .await
+                        .map_or(0.0, |it| share(it.used, it.rule))
+                });
+                futures_util::future::join_all(each).await
             }
         }
     }

@@ -42,6 +42,7 @@ pub(crate) struct Watched {
     pub(crate) watch: Arc<Watch>,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
+    pub(crate) serves_without_redis: bool,
 }
 
 impl Watched {
@@ -97,6 +98,12 @@ async fn in_json(response: Response) -> Response {
 async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
     if watched.stopping.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else if watched.engine.redis().is_some_and(|redis| !redis.is_up()) {
+        if watched.serves_without_redis {
+            (StatusCode::OK, "degraded: Redis does not answer\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer\n")
+        }
     } else {
         (StatusCode::OK, "ok\n")
     }

@@ -18,14 +18,14 @@ type Shared = State<(Warden, Sentry)>;
 
 /// A token belongs in a body, so there is a POST too.
 pub(crate) fn router(warden: Warden, sentry: Sentry) -> Router {
-    let by_query = async |state: Shared, Query(keys)| usage(state, &keys);
+    let by_query = async |state: Shared, Query(keys)| usage(state, &keys).await;
     let by_body = async |state: Shared, Json(keys): Json<BTreeMap<String, Id>>| {
-        usage(state, &keys.into_iter().map(|(name, value)| (name, value.text())).collect())
+        usage(state, &keys.into_iter().map(|(name, value)| (name, value.text())).collect()).await
     };
     Router::new().route("/v1/usage", get(by_query).post(by_body)).with_state((warden, sentry))
 }
 
-fn usage(State((warden, sentry)): Shared, keys: &BTreeMap<String, String>) -> Response {
+async fn usage(State((warden, sentry)): Shared, keys: &BTreeMap<String, String>) -> Response {
     let profile = sentry.profile();
     let tolls = match profile.tolls_of(keys) {
         Ok(tolls) if keys.is_empty() && tolls.is_empty() => {
@@ -37,8 +37,12 @@ fn usage(State((warden, sentry)): Shared, keys: &BTreeMap<String, String>) -> Re
         Ok(tolls) => tolls,
         Err(cause) => return failure(StatusCode::BAD_REQUEST, &cause),
     };
-    let limits = tolls.iter().map(|(name, toll)| {
-        let (standing, now) = (warden.usage(toll), warden.now());
+    let mut limits = BTreeMap::new();
+    for (name, toll) in &tolls {
+        let Some(standing) = warden.total_usage(toll).await else {
+            return failure(StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer");
+        };
+        let now = warden.now();
         let row = json!({
             "count": standing.rule.count(),
             "window_seconds": standing.rule.period().as_secs_f64(),
@@ -47,7 +51,7 @@ fn usage(State((warden, sentry)): Shared, keys: &BTreeMap<String, String>) -> Re
             "next_in_seconds": seconds_until(standing.fits_at, now),
             "penalty_seconds_left": standing.paused_until.map(|until| seconds_until(until, now)),
         });
-        (*name, row)
-    });
-    Json(json!({ "limits": limits.collect::<BTreeMap<_, _>>() })).into_response()
+        limits.insert(*name, row);
+    }
+    Json(json!({ "limits": limits })).into_response()
 }

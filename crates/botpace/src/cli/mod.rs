@@ -82,6 +82,9 @@ pub(crate) struct DaemonFlags {
     /// A PEM file of certificate authorities to trust besides the system's
     #[arg(long, env = "BOTPACE_CA_FILE", value_name = "FILE")]
     pub(crate) ca_file: Option<PathBuf>,
+    /// Share budgets with other nodes through this redis://, redis+sentinel:// or redis+cluster:// URL
+    #[arg(long, env = "BOTPACE_REDIS", value_name = "URL", hide_env_values = true)]
+    pub(crate) redis: Option<String>,
     /// How the log on stderr is written. BOTPACE_LOG sets its level [default: text]
     #[arg(long, env = "BOTPACE_LOG_FORMAT", value_name = "FORMAT")]
     pub(crate) log_format: Option<LogFormat>,

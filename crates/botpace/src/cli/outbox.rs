@@ -277,6 +277,8 @@ impl GatewayFlags {
             secret_key_file: secret_key_file.clone(),
             only_named_bots: false,
             daemon: DaemonFlags {
+                // A job that runs by itself must not take a budget of its own beside the gateways'.
+                redis: std::env::var("BOTPACE_REDIS").ok(),
                 listen: free,
                 admin_listen: free,
                 ca_file,

@@ -14,6 +14,9 @@ pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     settings.upstream()?;
     let daemon = Daemon::start(settings.common.fixed.clone())?;
     let warden = daemon.data_dir.warden()?;
+    if let Some(redis) = &daemon.fixed.redis {
+        warden.share(redis.client());
+    }
     let streams = Streams::new(daemon.fixed.connections, daemon.stopping.clone());
     warden.set_caps(settings.common.caps.clone());
     let watch = Arc::new(Watch::new()?);
@@ -22,7 +25,14 @@ pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     let admin = admin::usage::router(warden.clone(), sentry.clone());
     let engine = Engine::Warden(warden.clone());
     let running = daemon.run(
-        Work { name: "guard", site: sentry.clone(), engine, admin, watch: watch.clone() },
+        Work {
+            name: "guard",
+            site: sentry.clone(),
+            engine,
+            admin,
+            watch: watch.clone(),
+            serves_without_redis: settings.fails_open,
+        },
         |fixed| {
             let mut settings = GuardSettings::load(flags)?;
             settings.common.keep(fixed);

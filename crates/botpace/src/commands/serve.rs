@@ -20,6 +20,11 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
             site: station.clone(),
             engine,
             admin,
+            serves_without_redis: settings
+                .common
+                .fixed
+                .redis
+                .is_some_and(|it| it.outage_share.is_some()),
         },
         |fixed| {
             let mut settings = GatewaySettings::load(flags)?;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use botpace_tower::Caps;
 
+use super::redis::RedisSettings;
 use super::{Config, DEFAULT_CONNECTIONS, Timeouts};
 use crate::cli::DaemonFlags;
 use crate::listener::Address;
@@ -19,7 +20,7 @@ pub(crate) struct Common {
 }
 
 /// The settings that a reload cannot change.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Fixed {
     pub(crate) listen: Address,
     pub(crate) admin_listen: Address,
@@ -28,6 +29,7 @@ pub(crate) struct Fixed {
     pub(crate) log_format: LogFormat,
     pub(crate) connections: usize,
     pub(crate) timeouts: Timeouts,
+    pub(crate) redis: Option<RedisSettings>,
 }
 
 /// Where a gateway's and a guard's defaults differ.
@@ -55,6 +57,7 @@ impl Common {
             log_format: flags.log_format.or(file.log_format).unwrap_or_default(),
             connections: file.caps.connections.map_or(DEFAULT_CONNECTIONS, NonZeroUsize::get),
             timeouts: file.timeouts,
+            redis: RedisSettings::load(config, flags)?,
         };
         let admin = fixed.admin_listen.0;
         ensure!(
@@ -81,7 +84,7 @@ impl Common {
     pub(crate) fn keep(&mut self, fixed: &Fixed) {
         if self.fixed != *fixed {
             tracing::warn!(
-                "a change of listeners, admin token, data directory, log format, timeouts or \
+                "a change of listeners, admin token, data directory, Redis, log format, timeouts or \
                  caps.connections takes a restart"
             );
         }

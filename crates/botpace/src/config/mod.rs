@@ -6,6 +6,7 @@ mod gateway;
 pub(crate) mod guard;
 mod identity;
 pub(crate) mod profiles;
+mod redis;
 
 use std::fs::File;
 use std::io::Read;

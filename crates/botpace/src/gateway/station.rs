@@ -30,6 +30,9 @@ impl Station {
         delivers: bool,
     ) -> Result<Self> {
         let (pacer, watch) = (data_dir.pacer()?, Arc::new(Watch::new()?));
+        if let Some(redis) = &settings.common.fixed.redis {
+            pacer.share(redis.client(), redis.outage_share);
+        }
         let routes = Routes::new(Routing::new(settings, &pacer, &watch)?);
         let outbox = data_dir.outbox(settings.secret.as_deref(), routes.clone(), delivers).await?;
         let station = Self {

@@ -10,6 +10,7 @@ mod live;
 mod monitoring;
 mod outbox;
 mod reach;
+mod redis;
 mod sandbox;
 mod support;
 mod transparency;

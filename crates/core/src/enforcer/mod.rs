@@ -9,8 +9,7 @@ use fastrand::Rng;
 use smallvec::SmallVec;
 
 use self::penalties::Penalties;
-use self::toll::Item;
-pub use self::toll::{Decision, Receipt, Ruling, Sanction, Standing, Toll};
+pub use self::toll::{Decision, Payment, Receipt, Ruling, Sanction, Standing, Toll};
 use crate::aliases::Aliases;
 use crate::meters::{Meter, Meters};
 use crate::{Alias, Charge, Counter, Counts, Key, Label, LeaseId, Penalty, Record, Spend, Time};
@@ -86,7 +85,7 @@ impl Enforcer {
                 self.rebuke(toll, charge, || label(place), now);
             } else if !refused {
                 let span = self.spend(receipt.lease, charge, now);
-                receipt.items.push(Item { place, charge: *charge, span });
+                receipt.items.push(Payment { place, charge: *charge, span });
                 self.reset_penalty(charge.counter, now);
             } else if charge.counts == Counts::Attempts && self.meters.has_room_for(&[*charge], now)
             {
@@ -116,9 +115,22 @@ impl Enforcer {
 
     /// A reply showed that `from` is another name for `into`. They share their counters from now on.
     pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
-        if let Some(alias) = self.aliases.news(from, into, now) {
-            self.records.push_back(Record::Aliased(alias));
-            self.unite(alias, now);
+        self.learn_alias(from, into, now);
+    }
+
+    /// As [`Enforcer::handle_alias`], and returns the alias if it is news.
+    pub fn learn_alias(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
+        let alias = self.aliases.news(from, into, now)?;
+        self.records.push_back(Record::Aliased(alias));
+        self.unite(alias, now);
+        Some(alias)
+    }
+
+    /// Takes on a penalty that was imposed elsewhere, if there is room.
+    pub fn adopt_penalty(&mut self, penalty: Penalty, now: Time) {
+        if self.penalties.has_room_for(penalty.counter, now) {
+            self.records.push_back(Record::Penalised(penalty.clone()));
+            self.penalties.add(penalty);
         }
     }
 
@@ -154,7 +166,8 @@ impl Enforcer {
         self.records.pop_front()
     }
 
-    fn resolve(&self, mut charge: Charge, now: Time) -> Charge {
+    /// The charge under the proper name of its key.
+    pub fn resolve(&self, mut charge: Charge, now: Time) -> Charge {
         charge.counter.key = self.aliases.resolve(charge.counter.key, now);
         charge
     }

@@ -53,6 +53,10 @@ impl Penalties {
         Some(penalty)
     }
 
+    pub(super) fn has_room_for(&mut self, counter: Counter, now: Time) -> bool {
+        self.by_counter.has_room_for(&counter, now)
+    }
+
     pub(super) fn add(&mut self, penalty: Penalty) {
         self.by_counter.insert(penalty.counter, penalty);
     }

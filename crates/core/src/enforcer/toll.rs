@@ -79,18 +79,53 @@ pub struct Standing {
     pub paused_until: Option<Time>,
 }
 
+impl Standing {
+    /// That of a counter with nothing on it.
+    pub fn unspent(rule: Rule, now: Time) -> Self {
+        let remaining = rule.capacity();
+        Self {
+            rule,
+            objected: false,
+            fits_at: now,
+            used: 0,
+            remaining,
+            gains_at: now,
+            paused_until: None,
+        }
+    }
+}
+
 /// What a call was charged, for [`Enforcer::refund`](crate::Enforcer::refund).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
     pub(super) lease: LeaseId,
-    pub(super) items: Vec<Item>,
+    pub(super) items: Vec<Payment>,
 }
 
+impl Receipt {
+    /// A receipt from an enforcer that is kept elsewhere.
+    pub fn new(lease: LeaseId, payments: Vec<Payment>) -> Self {
+        Self { lease, items: payments }
+    }
+
+    /// The name of the call.
+    pub fn lease(&self) -> LeaseId {
+        self.lease
+    }
+
+    /// What it paid.
+    pub fn payments(&self) -> &[Payment] {
+        &self.items
+    }
+}
+
+/// What a call paid on one toll.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Item {
+pub struct Payment {
     /// Its toll's place.
-    pub(super) place: usize,
-    pub(super) charge: Charge,
-    /// From when to when it counts.
-    pub(super) span: (Time, Time),
+    pub place: usize,
+    /// How much, and where.
+    pub charge: Charge,
+    /// From when to when it counts, on the enforcer's clock.
+    pub span: (Time, Time),
 }

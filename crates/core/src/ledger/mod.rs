@@ -68,9 +68,7 @@ impl Ledger {
 
     /// Carries out a scheduler's request.
     pub fn handle(&mut self, request: Request, now: Time) -> Option<Answer> {
-        while let Some(lease) = self.expiries.pop_due(now) {
-            self.settle(lease, Arrival { answered: now, credit: Duration::ZERO, rejected: false });
-        }
+        self.end_expired(now);
         match request {
             Request::Reserve { call, lease, charges, spread } => {
                 let fullest = self.fullest(&charges, now);
@@ -92,6 +90,7 @@ impl Ledger {
 
     /// Where a charge's counter stands, given the units that wait ahead of it. It spends nothing.
     pub fn usage(&mut self, charge: &Charge, ahead: u32, now: Time) -> Usage {
+        self.end_expired(now);
         self.meters.read(charge, now, |meter| Usage {
             limit: charge.counter.limit,
             rule: meter.rule().on(&charge.terms),
@@ -104,6 +103,14 @@ impl Ledger {
     /// The next change for a journal to store.
     pub fn poll_record(&mut self) -> Option<Record> {
         self.records.pop_front()
+    }
+
+    fn end_expired(&mut self, now: Time) {
+        while let Some(answered) = self.expiries.next()
+            && let Some(lease) = self.expiries.pop_due(now)
+        {
+            self.settle(lease, Arrival { answered, credit: Duration::ZERO, rejected: false });
+        }
     }
 
     fn judge(&mut self, charges: &[Charge], spread: bool, now: Time) -> Verdict {
@@ -125,13 +132,8 @@ impl Ledger {
     }
 
     fn fullest(&mut self, charges: &[Charge], now: Time) -> Option<(Counter, u32)> {
-        let windows =
-            charges.iter().filter(|it| it.rule.is_bot_wide() && it.rule.burst().is_none());
-        let used = windows.map(|charge| (charge, self.meters.read(charge, now, |it| it.used(now))));
-        let share = |(charge, used): &(&Charge, u32)| {
-            (u64::from(*used) << 32) / u64::from(charge.rule.on(&charge.terms).count())
-        };
-        used.max_by_key(share).map(|(charge, used)| (charge.counter, used))
+        let bot_wide = charges.iter().filter(|charge| charge.rule.is_bot_wide());
+        Charge::fullest(bot_wide.map(|it| (it, self.meters.read(it, now, |meter| meter.used(now)))))
     }
 
     fn forecast(&mut self, load: &[(Charge, u32)], now: Time) -> Option<NotUntil> {

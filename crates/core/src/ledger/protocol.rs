@@ -109,6 +109,8 @@ pub enum Verdict {
     Later(NotUntil),
     /// The ledger has no room for another key.
     Full,
+    /// Another scheduler was told of a pause that covers the call, and this one has now adopted it.
+    Frozen,
 }
 
 /// The limit that keeps a call waiting longest.

@@ -8,8 +8,9 @@ use crate::{Answer, CallId, Cap, Cause, Lane, LeaseId, NotUntil, Refusal, Reques
 
 /// How long the first answer may take. It doubles with each one missed.
 const PATIENCE: Duration = Duration::from_millis(250);
-/// A grant must be in hand, and renewed, well before its lease ends.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(4);
+/// A grant must be in hand, and renewed, well before its lease ends, and a ledger that is back must
+/// soon be asked.
+const LONGEST_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Scheduler {
     /// The ledger has answered, perhaps too late to matter.
@@ -34,7 +35,7 @@ impl Scheduler {
         }
         let Some(entry) = self.calls.get(&id) else { return };
         let charges = self.charges_of(&entry.call, now);
-        if charges.is_empty() {
+        if charges.is_empty() && !(self.shares_ledger && entry.call.line.is_some()) {
             return self.depart(id, None, now);
         }
         let lease = LeaseId(self.rng.u64(..));
@@ -107,9 +108,10 @@ impl Scheduler {
                 self.park(id, Obstacle::Limit(later.counter), until, now);
             }
             Verdict::Later(later) => {
-                let cause = Cause::Limit(later.counter.limit);
+                let cause = later.counter.limit.into();
                 self.refuse(id, Refusal { wait: later.until.since(now), cause }, now);
             }
+            Verdict::Frozen => self.try_to_go(id, now),
             _ => self.refuse(id, Refusal { wait: SOON, cause: Cause::Full(Cap::Keys) }, now),
         }
     }

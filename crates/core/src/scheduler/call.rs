@@ -283,3 +283,9 @@ impl Default for Caps {
         Self { calls_per_chat: 1_000, calls_per_bot: 5_000, keys: 100_000 }
     }
 }
+
+impl From<LimitId> for Cause {
+    fn from(limit: LimitId) -> Self {
+        if limit == LimitId::ORDER { Self::Order } else { Self::Limit(limit) }
+    }
+}

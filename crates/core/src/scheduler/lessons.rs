@@ -16,6 +16,7 @@ const STEP_DOWN: f64 = 5.0 / 6.0;
 /// Something learned from a platform's refusals.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Lesson {
     /// What was learned.
     pub finding: Finding,
@@ -28,6 +29,7 @@ pub struct Lesson {
 /// What a [`Lesson`] says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Finding {
     /// The limit allows only this many in its window.
     Count(u32),
@@ -41,17 +43,48 @@ pub enum Finding {
     Binding,
 }
 
+/// What a [`Lesson`] is about. A later one on the same topic replaces it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Topic {
+#[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Topic {
+    /// A counter's count or pace.
     Rate(Counter),
+    /// Whether it takes a burst.
     Burst(Counter),
+    /// Whether it binds replies.
     Binding(Counter),
+    /// What a kind of call costs in a chat.
     Cost(Key),
+}
+
+impl Topic {
+    /// Whom it concerns.
+    pub fn key(self) -> Key {
+        match self {
+            Self::Rate(it) | Self::Burst(it) | Self::Binding(it) => it.key,
+            Self::Cost(key) => key,
+        }
+    }
+}
+
+/// A lesson, as one scheduler hands it to another.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Teaching {
+    /// What it is about.
+    pub topic: Topic,
+    /// What it says.
+    pub lesson: Lesson,
+    rate: Option<f64>,
 }
 
 #[derive(Debug)]
 pub(super) struct Lessons {
     by_topic: Table<Topic, (Lesson, Option<Probe>)>,
+    /// The topics that have changed, if anyone is to be told.
+    pub(super) news: Option<Vec<Topic>>,
 }
 
 /// A lowered rate on its way back up, in units for each of its rule's periods.
@@ -74,7 +107,7 @@ impl Expires for (Lesson, Option<Probe>) {
 
 impl Lessons {
     pub(super) fn new(cap: usize) -> Self {
-        Self { by_topic: Table::new(cap) }
+        Self { by_topic: Table::new(cap), news: None }
     }
 
     pub(super) fn set_cap(&mut self, cap: usize) {
@@ -83,6 +116,23 @@ impl Lessons {
 
     pub(super) fn list(&self, now: Time) -> impl Iterator<Item = &Lesson> {
         self.by_topic.values(now).map(|(lesson, _)| lesson)
+    }
+
+    pub(super) fn teachings(&self, now: Time) -> impl Iterator<Item = Teaching> {
+        self.by_topic.keys().filter_map(move |topic| self.teaching(*topic, now))
+    }
+
+    pub(super) fn teaching(&self, topic: Topic, now: Time) -> Option<Teaching> {
+        let (lesson, probe) = self.by_topic.get(&topic, now)?;
+        Some(Teaching { topic, lesson: lesson.clone(), rate: probe.map(|it| it.rate) })
+    }
+
+    pub(super) fn adopt(&mut self, Teaching { topic, lesson, rate }: Teaching, now: Time) {
+        let probe =
+            |rate| Probe { rate, proven: rate, raises: 0, patience: PATIENCE, changed: now };
+        if self.by_topic.has_room_for(&topic, now) {
+            self.by_topic.insert(topic, (lesson, rate.map(probe)));
+        }
     }
 
     pub(super) fn has(&self, topic: Topic, now: Time) -> bool {
@@ -157,12 +207,14 @@ impl Lessons {
         if let Some((lesson, old)) = self.by_topic.get_mut(&Topic::Rate(charge.counter)) {
             (lesson.finding, *old) = (probe.finding(&charge.rule), Some(probe));
             lesson.until = until.unwrap_or(lesson.until);
+            self.news.iter_mut().for_each(|news| news.push(Topic::Rate(charge.counter)));
         }
     }
 
     fn keep(&mut self, topic: Topic, lesson: Lesson, probe: Option<Probe>, now: Time) {
         if self.by_topic.has_room_for(&topic, now) {
             self.by_topic.insert(topic, (lesson, probe));
+            self.news.iter_mut().for_each(|news| news.push(topic));
         }
     }
 }

@@ -19,6 +19,7 @@ mod line;
 mod retry;
 mod round_trips;
 mod shares;
+mod sharing;
 mod surges;
 mod terms;
 mod waiting;
@@ -41,7 +42,7 @@ use self::insight::Crowd;
 pub use self::insight::{Backlog, Passage, Prospect};
 use self::learning::{Cycle, Departure, Episode};
 use self::lessons::Lessons;
-pub use self::lessons::{Finding, Lesson};
+pub use self::lessons::{Finding, Lesson, Teaching, Topic};
 use self::line::Line;
 pub use self::retry::RetryPolicy;
 use self::round_trips::RoundTrips;
@@ -96,6 +97,7 @@ pub struct Scheduler {
     /// The source of call ids and turns.
     sequence: u64,
     closing: bool,
+    shares_ledger: bool,
 }
 
 /// An accepted call.
@@ -171,6 +173,7 @@ impl Scheduler {
             rng: Rng::with_seed(seed),
             sequence: 0,
             closing: false,
+            shares_ledger: false,
         }
     }
 

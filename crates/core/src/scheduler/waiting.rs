@@ -84,7 +84,7 @@ impl Scheduler {
         entry.state = State::Parked;
         entry.earliest = entry.earliest.max(until);
         entry.held_by = Some(match obstacle {
-            Obstacle::Limit(counter) => Cause::Limit(counter.limit),
+            Obstacle::Limit(counter) => counter.limit.into(),
             Obstacle::Freeze(_) => Cause::Freeze,
         });
     }

@@ -68,7 +68,7 @@ impl GuardLayer {
         let reveals = call.may_reveal() && head.status.is_success();
         let seen = if reveals { body.peek().await } else { Bytes::new() };
         if let Some((receipt, settlement)) = receipt.zip(bill.settlement(&head, &seen)) {
-            self.warden.drive(|enforcer, now| settlement.apply(receipt, enforcer, now));
+            self.warden.settle(receipt, settlement).await;
         }
         head.headers.extend(headers);
         Ok(Response::from_parts(head, body))
@@ -101,7 +101,8 @@ impl GuardLayer {
         bill: &Bill<'_>,
     ) -> Result<Leave, Refusal> {
         let warden = &self.warden;
-        let (ruling, now) = warden.drive(|enforcer, now| (bill.present(enforcer, now), now));
+        let (ruling, now) = warden.rule(bill).await;
+        let Some(ruling) = ruling else { return self.uncounted(call, head, bill, "store") };
         for limit in bill.shadowed(&ruling) {
             let times = warden.count(|tally| add_one(&mut tally.shadowed, limit));
             if times.is_power_of_two() {
@@ -129,12 +130,21 @@ impl GuardLayer {
         if times.is_power_of_two() {
             tracing::error!(times, "there is no room to count a new key: raise caps.keys");
         }
+        self.uncounted(call, head, bill, "keys")
+    }
+
+    fn uncounted(
+        &self,
+        call: &Classified<'_>,
+        head: &Parts,
+        bill: &Bill<'_>,
+        why: &str,
+    ) -> Result<Leave, Refusal> {
         if self.fails_open {
-            Ok(Leave { receipt: None, headers })
-        } else {
-            self.sight(call, head, bill, Fate::Refused, Some("keys"));
-            Err(call.failure(now).into())
+            return Ok(Leave { receipt: None, headers: HeaderMap::new() });
         }
+        self.sight(call, head, bill, Fate::Refused, Some(why));
+        Err(call.failure(self.warden.now()).into())
     }
 
     pub(super) fn unreadable(&self, why: &SpoolError) -> Response<Bytes> {

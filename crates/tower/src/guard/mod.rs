@@ -2,6 +2,8 @@
 
 mod exchange;
 mod lingering;
+#[cfg(feature = "redis")]
+mod sharing;
 mod warden;
 
 use std::sync::Arc;

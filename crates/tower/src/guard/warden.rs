@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Counter, Enforcer, Penalty, Standing, Time, Toll};
+use botpace_core::{Counter, Enforcer, Penalty, Receipt, Ruling, Standing, Time, Toll};
+use botpace_profile::{Bill, Settlement};
 use parking_lot::{Mutex, RwLock};
 
 use crate::caps::Reached;
@@ -15,16 +16,18 @@ const UNRECORDED: Duration = Duration::from_secs(1);
 
 /// The counters and penalties of all of an API's callers. Clones share them.
 #[derive(Clone, Debug)]
-pub struct Warden(Arc<Shared>);
+pub struct Warden(pub(super) Arc<Shared>);
 
 #[derive(Debug)]
-struct Shared {
+pub(super) struct Shared {
     /// One lock, because one call may touch its token's, its workspace's and its address's counters.
     enforcer: Mutex<Enforcer>,
     tally: Mutex<Tally>,
     clock: Clock,
     ready_at: Time,
     scribe: Option<Scribe>,
+    #[cfg(feature = "redis")]
+    pub(super) redis: std::sync::OnceLock<crate::Redis>,
     caps: RwLock<Arc<Caps>>,
     reached: Reached,
     disk: Disk,
@@ -116,6 +119,15 @@ impl Warden {
         self.drive(|enforcer, now| enforcer.usage(toll, now))
     }
 
+    /// As [`Warden::usage`], but over all the wardens that share its counters, if those can be read.
+    pub async fn total_usage(&self, toll: &Toll) -> Option<Standing> {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            return self.usage_in(redis, toll).await;
+        }
+        Some(self.usage(toll))
+    }
+
     /// The pauses that are being served, in the order of their labels.
     pub fn penalties(&self) -> Vec<Penalty> {
         let mut all: Vec<_> = self.drive(|it, now| it.penalties(now).cloned().collect());
@@ -125,12 +137,22 @@ impl Warden {
 
     /// Ends penalties early and empties their counters, also in the journal.
     pub async fn lift(&self, counters: impl IntoIterator<Item = Counter>) {
-        self.drive(|enforcer, _| counters.into_iter().for_each(|counter| enforcer.lift(counter)));
+        for counter in counters {
+            self.drive(|enforcer, _| enforcer.lift(counter));
+            #[cfg(feature = "redis")]
+            if let Some(redis) = self.redis() {
+                redis.spawn(redis.post(crate::redis::Note::Pardoned(counter)));
+            }
+        }
         self.flush().await;
     }
 
     /// Returns once the journal has everything so far.
     pub async fn flush(&self) {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            redis.flush().await;
+        }
         if let Some(scribe) = &self.0.scribe {
             scribe.flush().await;
         }
@@ -140,6 +162,24 @@ impl Warden {
         if let Some(scribe) = &self.0.scribe {
             scribe.flush_pauses().await;
         }
+    }
+
+    /// The ruling on a call, unless its counters cannot be reached, and when it was made.
+    pub(super) async fn rule(&self, bill: &Bill<'_>) -> (Option<Ruling>, Time) {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            let now = self.now();
+            return (self.rule_in(redis, bill, now).await, now);
+        }
+        self.drive(|enforcer, now| (Some(bill.present(enforcer, now)), now))
+    }
+
+    pub(super) async fn settle(&self, receipt: Receipt, settlement: Settlement) {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            return self.settle_in(redis, receipt, settlement).await;
+        }
+        self.drive(|enforcer, now| settlement.apply(receipt, enforcer, now));
     }
 
     /// Gives the enforcer an event, and the journal what follows from it.
@@ -178,6 +218,8 @@ impl Warden {
             clock,
             ready_at,
             scribe,
+            #[cfg(feature = "redis")]
+            redis: std::sync::OnceLock::new(),
             caps: RwLock::new(caps.into()),
             reached: Reached::default(),
             disk: Disk::default(),

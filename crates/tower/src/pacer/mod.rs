@@ -4,6 +4,8 @@ mod echoes;
 mod outlook;
 mod shard;
 mod share;
+#[cfg(feature = "redis")]
+mod sharing;
 mod ticket;
 
 use std::sync::Arc;
@@ -39,6 +41,8 @@ struct Shared {
     shards: [Arc<Shard>; SHARDS],
     clock: Clock,
     scribe: Option<Scribe>,
+    #[cfg(feature = "redis")]
+    redis: std::sync::OnceLock<crate::Redis>,
     caps: RwLock<Arc<Caps>>,
     reached: Arc<Reached>,
     disk: Disk,
@@ -141,12 +145,20 @@ impl Pacer {
 
     /// Returns once the journal has everything so far.
     pub async fn flush(&self) {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            redis.flush().await;
+        }
         if let Some(scribe) = &self.0.scribe {
             scribe.flush().await;
         }
     }
 
     pub(crate) async fn flush_freezes(&self) {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            redis.posted().await;
+        }
         if let Some(scribe) = &self.0.scribe {
             scribe.flush_pauses().await;
         }
@@ -199,6 +211,8 @@ impl Pacer {
             shards,
             clock,
             scribe,
+            #[cfg(feature = "redis")]
+            redis: std::sync::OnceLock::new(),
             caps: RwLock::default(),
             reached,
             disk: Disk::default(),

@@ -34,6 +34,10 @@ impl Pacer {
 
     /// Where each charge's counter stands, given the units that wait ahead of it.
     pub async fn usage(&self, load: &[(Charge, u32)]) -> Vec<Usage> {
+        #[cfg(feature = "redis")]
+        if let Some(usage) = self.shared_usage(load).await {
+            return usage;
+        }
         let each = load.iter().map(|(charge, ahead)| {
             self.shard(charge.counter.key)
                 .drive(|engine, now| engine.ledger.usage(charge, *ahead, now))

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Action, CallId, Caps, Cause, Ledger, Moot, Passage, Record, Refusal, Scheduler, Time,
+    Action, Answer, CallId, Caps, Cause, Ledger, Moot, Passage, Record, Refusal, Request,
+    Scheduler, Time,
 };
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -38,6 +39,8 @@ pub(crate) struct Shard {
 pub(super) struct Engine {
     pub(super) scheduler: Scheduler,
     pub(super) ledger: Ledger,
+    #[cfg(feature = "redis")]
+    pub(super) agent: Option<super::sharing::Agent>,
     pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Share)>,
     /// When the shard's timer will next fire.
     alarm: Option<Time>,
@@ -49,6 +52,14 @@ impl Engine {
         let (waiter, decision) = oneshot::channel();
         self.waiters.insert(call, (waiter, share));
         decision
+    }
+
+    fn ask(&mut self, request: Request, now: Time) -> Option<Answer> {
+        #[cfg(feature = "redis")]
+        if let Some(agent) = &mut self.agent {
+            return agent.ask(request, &self.scheduler, &mut self.ledger, now);
+        }
+        self.ledger.handle(request, now)
     }
 
     fn tell(&mut self, call: CallId, decision: Turn) {
@@ -65,6 +76,8 @@ impl Shard {
         let engine = Engine {
             scheduler: Scheduler::new(caps, fastrand::u64(..)),
             ledger: Ledger::new(caps.keys),
+            #[cfg(feature = "redis")]
+            agent: None,
             waiters: HashMap::default(),
             alarm: None,
         };
@@ -108,7 +121,7 @@ impl Shard {
         while let Some(action) = engine.scheduler.poll_action() {
             match action {
                 Action::Ask(request) => {
-                    if let Some(answer) = engine.ledger.handle(request, now) {
+                    if let Some(answer) = engine.ask(request, now) {
                         engine.scheduler.handle_answer(answer, now);
                     }
                 }
@@ -126,9 +139,17 @@ impl Shard {
                     let turn = newer.map_or(Turn::Moot(why), |(_, it)| Turn::Replaced(it.follow()));
                     engine.tell(call, turn);
                 }
-                Action::Record(record) => self.record(record),
+                Action::Record(record) => {
+                    #[cfg(feature = "redis")]
+                    engine.agent.iter_mut().for_each(|agent| agent.note(&record));
+                    self.record(record);
+                }
                 _ => {}
             }
+        }
+        #[cfg(feature = "redis")]
+        if let Some(agent) = &mut engine.agent {
+            agent.dispatch(&mut engine.scheduler, now);
         }
         while let Some(record) = engine.ledger.poll_record() {
             self.record(record);

@@ -46,7 +46,14 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         admin_token: flags.admin_token,
     };
     let (listen, admin_listen) = (Some(free), flags.admin_listen.or(Some(free)));
-    let daemon = DaemonFlags { listen, admin_listen, ca_file: None, log_format: None, instance };
+    let daemon = DaemonFlags {
+        listen,
+        admin_listen,
+        ca_file: None,
+        redis: None,
+        log_format: None,
+        instance,
+    };
     let mut settings = GatewaySettings::load(&ServeFlags { upstream, ..ServeFlags::with(daemon) })?;
     settings.common.reach.proxy = Proxy::None;
     for (name, token) in BOTS {
@@ -71,7 +78,14 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         admin: Client::new(dashboard, settings.common.fixed.admin_token.clone()),
     };
     let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
-    let work = Work { name: "gateway", watch: station.watch.clone(), site: station, engine, admin };
+    let work = Work {
+        name: "gateway",
+        watch: station.watch.clone(),
+        site: station,
+        engine,
+        admin,
+        serves_without_redis: false,
+    };
     tokio::select! {
         stopped = daemon.run(work, |_| Ok(())) => stopped,
         Err(error) = scene.play() => Err(error.context("the demo's traffic failed")),

@@ -4,6 +4,7 @@ mod http;
 mod jobs;
 mod mock;
 mod process;
+mod redis;
 pub(crate) mod relays;
 
 use std::time::Duration;
@@ -11,6 +12,8 @@ use std::time::Duration;
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
 pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
+
+pub(crate) use self::redis::Redis;
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";
 

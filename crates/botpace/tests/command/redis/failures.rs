@@ -1,0 +1,175 @@
+//! Redis and gateways fail under traffic.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::json;
+
+use super::{gateways, readiness, recount, until_ready, until_unready};
+use crate::support::{Daemon, Mock, Redis, Sandbox, accept, post, send_text, until};
+
+const EACH: u64 = 100;
+
+/// Each node gets a job for chats of its own.
+async fn start_jobs(nodes: &[Daemon]) -> Vec<u64> {
+    let each = nodes.iter().zip(0..).map(|(node, place)| {
+        node.submit(
+            0,
+            json!({ "recipients": Vec::from_iter(place * EACH + 1..=(place + 1) * EACH) }),
+        )
+    });
+    join_all(each).await
+}
+
+async fn until_more_arrive(sandbox: &Sandbox) {
+    let before = sandbox.arrivals().await.len();
+    until(async || sandbox.arrivals().await.len() >= before + 20).await;
+}
+
+async fn assert_all_sent(nodes: &[Daemon], jobs: &[u64], sandbox: &Sandbox) {
+    for (node, job) in nodes.iter().zip(jobs) {
+        assert_eq!(node.until_done(*job).await["sent"], EACH);
+    }
+    assert_eq!(recount(sandbox).await.len() as u64, EACH * nodes.len() as u64);
+}
+
+#[tokio::test]
+async fn traffic_outlives_a_killed_gateway_flushed_scripts_and_a_restart() {
+    let (mut redis, sandbox) = tokio::join!(Redis::start(), Sandbox::strict("--latency 100ms"));
+    let mut nodes: [_; 3] = gateways(&sandbox.url, &redis.url(), "").await;
+    let jobs = start_jobs(&nodes).await;
+    until_more_arrive(&sandbox).await;
+    nodes[2].kill().await;
+    until_more_arrive(&sandbox).await;
+    redis.cli("script flush").await;
+    until_more_arrive(&sandbox).await;
+    redis.cli("flushall").await;
+    until_more_arrive(&sandbox).await;
+    redis.kill().await;
+    redis.restart().await;
+
+    for (node, job) in nodes[..2].iter().zip(jobs) {
+        assert_eq!(node.until_done(job).await["sent"], EACH);
+    }
+    assert_eq!(recount(&sandbox).await.range(..=200).count(), 200);
+}
+
+#[tokio::test]
+async fn a_chat_held_by_a_dead_gateway_frees_itself() {
+    let hanging =
+        Mock::start(
+            async |seen| if seen.number == 0 { std::future::pending().await } else { accept() },
+        );
+    let (redis, upstream) = tokio::join!(Redis::start(), hanging);
+    let [mut dying, survivor] = gateways(&upstream.url, &redis.url(), "").await;
+    let doomed = tokio::spawn(send_text(&dying.url, 7));
+    until(async || upstream.seen().len() == 1).await;
+    doomed.abort();
+    dying.kill().await;
+
+    assert_eq!(send_text(&format!("{}/wait-30s", survivor.url), 7).await.status, 200);
+    let seen = upstream.seen();
+    assert!(seen[1].at - seen[0].at > Duration::from_secs(9));
+}
+
+#[tokio::test]
+async fn a_gateway_holds_its_calls_until_redis_is_there() {
+    let (mut redis, upstream) = tokio::join!(Redis::start(), Mock::accepting());
+    redis.kill().await;
+    let [node] = gateways(&upstream.url, &redis.url(), "").await;
+    assert_eq!(readiness(&node).await, (503, "Redis does not answer".into()));
+    let held = tokio::spawn(send_text(&format!("{}/wait-30s", node.url), 7));
+    assert_eq!(send_text(&format!("{}/wait-2s", node.url), 8).await.status, 429);
+    assert!(upstream.seen().is_empty());
+
+    redis.restart().await;
+    assert_eq!(held.await.unwrap().status, 200);
+}
+
+#[tokio::test]
+async fn gateways_go_on_with_their_shares() {
+    let (mut redis, sandbox) = tokio::join!(Redis::start(), Sandbox::strict(""));
+    let nodes: [_; 3] = gateways(&sandbox.url, &redis.url(), "redis_outage_share = 0.33").await;
+    let jobs = start_jobs(&nodes).await;
+    until_more_arrive(&sandbox).await;
+    redis.kill().await;
+    until_unready(&nodes).await;
+    assert_eq!(readiness(&nodes[0]).await, (200, "degraded: Redis does not answer".into()));
+    for _ in 0..4 {
+        until_more_arrive(&sandbox).await;
+    }
+    redis.restart().await;
+    until_ready(&nodes).await;
+    assert_all_sent(&nodes, &jobs, &sandbox).await;
+}
+
+#[tokio::test]
+async fn traffic_follows_a_sentinel_failover() {
+    let (mut master, sandbox) =
+        tokio::join!(Redis::with("repl-diskless-sync-delay 0"), Sandbox::strict(""));
+    let replica = Redis::with(&format!("replicaof 127.0.0.1 {}", master.port)).await;
+    until(async || master.cli("info replication").await.contains("state=online")).await;
+    let watch = format!(
+        "sentinel monitor bots 127.0.0.1 {} 1\nsentinel down-after-milliseconds bots 1000",
+        master.port
+    );
+    let sentinel = Redis::with(&watch).await;
+    until(async || sentinel.cli("sentinel replicas bots").await.contains("master-link-status\nok"))
+        .await;
+
+    let url = format!("redis+sentinel://127.0.0.1:{},{}/bots", Redis::free_port(), sentinel.host());
+    let nodes: [_; 2] = gateways(&sandbox.url, &url, "").await;
+    let jobs = start_jobs(&nodes).await;
+    until_more_arrive(&sandbox).await;
+    master.kill().await;
+    assert_all_sent(&nodes, &jobs, &sandbox).await;
+    assert!(replica.cli("info replication").await.contains("role:master"));
+}
+
+#[tokio::test]
+async fn gateways_and_guards_run_on_a_cluster() {
+    let member = async |()| {
+        Redis::with(&format!("cluster-enabled yes\ncluster-port {}", Redis::free_port())).await
+    };
+    let (members, sandbox) = tokio::join!(join_all([(); 3].map(member)), Sandbox::strict(""));
+    let hosts: Vec<_> = members.iter().map(Redis::host).collect();
+    let bus = members[0].cli("config get cluster-port").await;
+    for (member, slots) in members.iter().zip(["0 5460", "5461 10922", "10923 16383"]) {
+        member.cli(&format!("cluster addslotsrange {slots}")).await;
+        member
+            .cli(&format!(
+                "cluster meet 127.0.0.1 {} {}",
+                members[0].port,
+                bus.lines().nth(1).unwrap()
+            ))
+            .await;
+    }
+    for member in &members {
+        until(async || member.cli("cluster info").await.contains("cluster_state:ok")).await;
+    }
+
+    let url = format!("redis+cluster://{}", hosts.join(","));
+    let nodes: [_; 2] = gateways(&sandbox.url, &url, "").await;
+    let jobs = start_jobs(&nodes).await;
+    until_more_arrive(&sandbox).await;
+    join_all(members.iter().map(|member| member.cli("script flush"))).await;
+    assert_all_sent(&nodes, &jobs, &sandbox).await;
+
+    let send = |base: &str, bot: u32| {
+        post(&format!("{base}/bot{bot}:a/sendMessage"), json!({ "chat_id": -5, "text": "a" }))
+    };
+    assert!(
+        join_all((1..=30).map(|bot| send(&nodes[0].url, bot)))
+            .await
+            .iter()
+            .all(|it| it.status == 200)
+    );
+    for member in &members {
+        assert!(member.cli("keys *:count:*").await.contains("count"), "the bots share one member");
+    }
+
+    let api = Mock::accepting().await;
+    let config = format!("redis = '{url}'\n[guard.overrides.limits.chat]\nwindow = '1h'");
+    let guard = Daemon::guard("telegram", &api.url, &config).await;
+    assert_eq!([send(&guard.url, 1).await.status, send(&guard.url, 1).await.status], [200, 429]);
+}

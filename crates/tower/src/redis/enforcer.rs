@@ -1,0 +1,150 @@
+//! The receiving end's account, in Redis.
+
+use botpace_core::{
+    Alias, Charge, Decision, Label, LeaseId, Payment, Penalty, Receipt, Rule, Ruling, Sanction,
+    Standing, Time, Toll,
+};
+
+use super::order::{Order, PREFIX, Side, micros, span, unpack};
+use super::{Errand, Note, Redis, Unreachable};
+
+/// How many numbers the script gives for each toll.
+const ROW: usize = 9;
+
+/// An [`Enforcer`](botpace_core::Enforcer) that several guards share. Each ruling is one script.
+#[derive(Clone, Debug)]
+pub struct RedisEnforcer(Redis);
+
+impl RedisEnforcer {
+    /// An enforcer on this connection.
+    pub fn new(redis: Redis) -> Self {
+        Self(redis)
+    }
+
+    /// Judges a call that has just arrived, and tells which penalties it has earned. A repeat with
+    /// the same lease gets the same ruling. `label` names the toll at a place.
+    ///
+    /// # Errors
+    /// If Redis does not answer. The call may have been charged.
+    pub async fn admit(
+        &self,
+        lease: LeaseId,
+        tolls: &[Toll],
+        label: impl Fn(usize) -> Label,
+        now: Time,
+    ) -> Result<(Ruling, Vec<Penalty>), Unreachable> {
+        let mut order = self.order("admit", tolls, now);
+        order.keys.push(format!("{PREFIX}:{{guard}}:ruling:{:x}", lease.0));
+        self.0.meet(tolls.iter().map(|toll| toll.charge));
+        let numbers = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        let [kind, culprit, rows @ ..] = &numbers[..] else { return Err(Unreachable) };
+
+        let (mut standings, mut payments, mut penalties) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, (&Toll { charge, .. }, row)) in tolls.iter().zip(rows.as_chunks().0).enumerate()
+        {
+            let standing = standing(charge.rule, row, now);
+            let [.., since, ends, step] = *row;
+            if since > 0.0 {
+                let span = (Time::EPOCH + span(since), Time::EPOCH + span(ends));
+                payments.push(Payment { place, charge, span });
+            }
+            if let Some(until) = standing.paused_until.filter(|_| step >= 0.0) {
+                let Charge { counter, rule, .. } = charge;
+                let kept_until = until + rule.time_for(rule.capacity());
+                penalties.push(Penalty {
+                    counter,
+                    step: step as u8,
+                    until,
+                    kept_until,
+                    label: label(place),
+                });
+            }
+            standings.push(standing);
+        }
+        let decision = match *kind as u8 {
+            0 => Decision::Pass(Receipt::new(lease, payments)),
+            1 => Decision::Later,
+            _ => Decision::Never(*culprit as usize),
+        };
+        Ok((Ruling { decision, standings: standings.into() }, penalties))
+    }
+
+    /// Gives back what a call paid on the tolls at the places that `undone` picks, and tells which
+    /// of those payments had brought a pause on.
+    ///
+    /// # Errors
+    /// If Redis does not answer. The call may stay charged.
+    pub async fn refund(
+        &self,
+        receipt: &Receipt,
+        undone: impl Fn(usize) -> bool,
+        now: Time,
+    ) -> Result<Vec<Payment>, Unreachable> {
+        let payments: Vec<_> = receipt.payments().iter().filter(|it| undone(it.place)).collect();
+        let mut order = self.order("refund", &[], now);
+        for Payment { charge, span, .. } in &payments {
+            order.charge(
+                Side::Guard,
+                charge,
+                [span.0, span.1].map(|it| micros(it.since(Time::EPOCH))),
+            );
+        }
+        order.keys.push(format!("{PREFIX}:{{guard}}:refund:{:x}", receipt.lease().0));
+        let were_paused = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        let paused = payments.into_iter().zip(were_paused).filter(|(_, was)| *was > 0.0);
+        Ok(paused.map(|(payment, _)| *payment).collect())
+    }
+
+    /// Where a toll stands. It changes nothing.
+    ///
+    /// # Errors
+    /// If Redis does not answer.
+    pub async fn usage(&self, toll: &Toll, now: Time) -> Result<Standing, Unreachable> {
+        let order = self.order("usage", std::slice::from_ref(toll), now);
+        let row = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        Ok(standing(toll.charge.rule, row.first_chunk().ok_or(Unreachable)?, now))
+    }
+
+    /// Two keys turned out to be one.
+    pub(crate) async fn unite(&self, alias: Alias, now: Time) {
+        if let Some(order) = self.0.merger(Side::Guard, alias, now) {
+            self.0.deliver(Errand::Run(order)).await;
+        }
+        self.0.post(Note::Aliased(alias)).await;
+    }
+
+    /// Has a penalty imposed again before Redis is next used.
+    pub(crate) fn write_back(&self, &Penalty { counter, step, until, .. }: &Penalty, now: Time) {
+        let left = until.since(now);
+        let known = self.0.0.limits.lock().get(&counter.limit).copied();
+        let rule = known.unwrap_or_else(|| Rule::window(1, left));
+        let numbers = [micros(left), step.into(), 0.0];
+        let mut order = self.0.order(Side::Guard, "punish", LeaseId(0), now, numbers);
+        order.charge(Side::Guard, &Charge::new(counter.limit, counter.key, rule, 0), [0.0; 2]);
+        self.0.defer(Errand::Run(order));
+    }
+
+    fn order(&self, operation: &str, tolls: &[Toll], now: Time) -> Order {
+        let mut order = self.0.order(Side::Guard, operation, LeaseId(0), now, [0.0; 3]);
+        for Toll { charge, sanction, shadow, .. } in tolls {
+            let (kind, pauses) = match sanction {
+                Some(Sanction::Block(pause)) => (1.0, std::slice::from_ref(pause)),
+                Some(Sanction::Ladder(pauses)) => (2.0, &pauses[..]),
+                _ => (0.0, &[][..]),
+            };
+            let pauses = pauses.iter().copied().map(micros);
+            order.charge(Side::Guard, charge, [f64::from(*shadow), kind].into_iter().chain(pauses));
+        }
+        order
+    }
+}
+
+fn standing(rule: Rule, row: &[f64; ROW], now: Time) -> Standing {
+    let [objected, fits_in, used, remaining, gains_in, paused_for, ..] = *row;
+    let mut standing = Standing::unspent(rule, now);
+    (standing.objected, standing.used, standing.remaining) =
+        (objected > 0.0, used as u32, remaining as u32);
+    (standing.fits_at, standing.gains_at) = (now + span(fits_in), now + span(gains_in));
+    standing.paused_until = (paused_for > 0.0).then(|| now + span(paused_for));
+    standing
+}

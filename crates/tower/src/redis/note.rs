@@ -1,0 +1,101 @@
+//! What one node tells all the others.
+
+use std::time::Duration;
+
+use botpace_core::{Alias, Counter, Freeze, Penalty, Scope, Teaching, Time};
+use redis::RedisResult;
+use serde::{Deserialize, Serialize};
+
+use super::address::Link;
+use super::order::{BOARD, FREEZE, Order, PREFIX, Side, freeze_key, millis};
+
+/// The end of a pause must reach a node that was cut off, or it would write the pause back.
+const ENDINGS_KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// It is stored as JSON. Its times are its author's, so a reader takes its end from Redis.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Note {
+    Frozen(Freeze),
+    Lifted(Scope),
+    Aliased(Alias),
+    Learned(Teaching),
+    Penalised(Penalty),
+    Pardoned(Counter),
+}
+
+/// Whether a note is news, or is being written back and must not undo a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Posting {
+    News,
+    Again,
+}
+
+pub(super) fn board_order(arguments: &[&str]) -> Order {
+    let keys = ["head", "order", "ends", "texts"].map(|it| format!("{PREFIX}:{{board}}:{it}"));
+    Order::new(&BOARD, keys.into(), arguments)
+}
+
+impl Note {
+    /// Its author and the note, if this release knows its kind.
+    pub(super) fn read(text: &[u8], until: Time) -> Option<(u32, Self)> {
+        let (author, mut note) = serde_json::from_slice::<(u32, Self)>(text).ok()?;
+        if let Self::Penalised(penalty) = &mut note {
+            penalty.kept_until = until + penalty.kept_until.since(penalty.until);
+        }
+        note.end().into_iter().for_each(|end| *end = until);
+        Some((author, note))
+    }
+
+    pub(super) async fn post(
+        mut self,
+        link: &mut Link,
+        posting: Posting,
+        author: u32,
+        now: Time,
+    ) -> RedisResult<()> {
+        // A penalty that has just been taken back must still be read.
+        let least = Duration::from_millis(if matches!(self, Self::Penalised(_)) { 500 } else { 0 });
+        let life = millis(self.end().map_or(ENDINGS_KEPT_FOR, |end| end.since(now).max(least)));
+        let text = serde_json::to_string(&(author, &self)).map_err(std::io::Error::from)?;
+        let mut delete = redis::cmd("DEL");
+        match &self {
+            _ if posting == Posting::Again => {}
+            // Each reservation looks at this key, so a freeze binds before its note is read.
+            Self::Frozen(freeze) => {
+                let order = Order::new(&FREEZE, vec![freeze_key(freeze.scope)], &[&text, &life]);
+                if !order.run::<bool>(link).await? {
+                    return Ok(());
+                }
+            }
+            Self::Lifted(scope) => delete.arg(freeze_key(*scope)).exec_async(link).await?,
+            Self::Pardoned(counter) => {
+                delete.arg(Side::Guard.counter(*counter)).exec_async(link).await?;
+            }
+            _ => {}
+        }
+        let operation = if posting == Posting::News { "post" } else { "offer" };
+        board_order(&[operation, &self.subject(), &text, &life]).run(link).await
+    }
+
+    /// A note replaces the last one on its subject.
+    fn subject(&self) -> String {
+        match self {
+            Self::Frozen(Freeze { scope, .. }) | Self::Lifted(scope) => freeze_key(*scope),
+            Self::Penalised(Penalty { counter, .. }) | Self::Pardoned(counter) => {
+                Side::Guard.counter(*counter)
+            }
+            Self::Aliased(alias) => format!("alias:{:x}", alias.from.to_bits()),
+            Self::Learned(teaching) => serde_json::json!(teaching.topic).to_string(),
+        }
+    }
+
+    fn end(&mut self) -> Option<&mut Time> {
+        match self {
+            Self::Frozen(Freeze { until, .. })
+            | Self::Aliased(Alias { until, .. })
+            | Self::Penalised(Penalty { until, .. }) => Some(until),
+            Self::Learned(teaching) => Some(&mut teaching.lesson.until),
+            Self::Lifted(_) | Self::Pardoned(_) => None,
+        }
+    }
+}

@@ -1,0 +1,176 @@
+-- The core's meter, kept in one string for each counter. Times are microseconds.
+--
+-- KEYS: a counter for each charge, then what the operation needs.
+-- ARGV: the operation, the lease, the clock with three numbers for the operation, then the charges.
+
+local LEASE, ASK_AGAIN, LARGEST_BURST = 10000000, 5000, 16
+local CHARGE, STATE = '<ddddddddddddd', '<dddddddddI4c0I4c0'
+local HOLD, HOLD_SIZE = '<c8ddd', 32
+local pack, read, sub = struct.pack, struct.unpack, string.sub
+local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
+
+local operation, lease, charges = ARGV[1], ARGV[2], #ARGV - 3
+local now, first, second, third = read('<dddd', ARGV[3])
+-- Keys expire on Redis's clock, so under the caller's they get an hour more.
+local slack = now > 0 and 3600000 or 1
+if now == 0 then
+  local time = redis.call('TIME')
+  now = time[1] * 1000000 + time[2]
+end
+local stored = redis.call('MGET', unpack(KEYS))
+
+---@alias Meter table A charge, with the state of its counter.
+
+---@type fun(meter: Meter, place: integer): number
+local function stamp_at(meter, place)
+  return (read('<d', meter.stamps, place * 8 + 1))
+end
+
+-- How many stamps are no later than `time`.
+---@type fun(meter: Meter, time: number): integer
+local function up_to(meter, time)
+  local low, high = 0, #meter.stamps / 8
+  if high == 0 or stamp_at(meter, high - 1) <= time then return high end
+  if stamp_at(meter, 0) > time then return 0 end
+  while low < high do
+    local middle = floor((low + high) / 2)
+    if stamp_at(meter, middle) <= time then low = middle + 1 else high = middle end
+  end
+  return low
+end
+
+-- Spends `cost` as of `since`, and tells from when to when it counts.
+---@type fun(meter: Meter, cost: integer, since: number): number, number
+local function spend(meter, cost, since)
+  local each = meter.each
+  meter.is_changed, meter.latest = true, max(meter.latest, since)
+  meter.burst_full_at =
+    min(max(meter.burst_full_at, since) + each * cost, meter.latest + each * LARGEST_BURST)
+  if meter.burst > 0 then
+    local start = max(meter.full_at, since)
+    meter.full_at = start + each * cost
+    return start, meter.full_at
+  end
+  -- What exceeds the limit is debt, which fills the windows that follow.
+  local ends = since
+  while cost > 0 do
+    local units, cut = min(cost, meter.count), up_to(meter, ends) * 8
+    local added = string.rep(pack('<d', ends), units)
+    meter.stamps = sub(meter.stamps, 1, cut) .. added .. sub(meter.stamps, cut + 1)
+    cost, ends = cost - units, ends + meter.period
+  end
+  return since, ends
+end
+
+-- Ends the hold at this offset, and tells its cost and when it was reserved.
+---@type fun(meter: Meter, at: integer): integer, number
+local function let_go(meter, at)
+  local _, cost, _, reserved = read(HOLD, meter.holds, at)
+  meter.holds = sub(meter.holds, 1, at - 1) .. sub(meter.holds, at + HOLD_SIZE)
+  meter.is_changed, meter.held = true, meter.held - cost
+  return cost, reserved
+end
+
+---@type fun(place: integer): Meter
+local function open(place)
+  local count, period, burst, cost, allowed, tolerance, gap, spacing, forced, counts, wide, a, b =
+    read(CHARGE, ARGV[3 + place])
+  local full_at, burst_full_at, latest, next_departure, held, held_since = 0, 0, 0, 0, 0, 0
+  local paused_until, step, step_until, holds, waiters, stamps = 0, 0, 0, '', '', ''
+  if stored[place] then
+    local rest
+    full_at, burst_full_at, latest, next_departure, held, held_since, paused_until, step,
+      step_until, holds, waiters, rest = read(STATE, stored[place])
+    stamps = sub(stored[place], rest)
+  end
+  local meter = {
+    count = count, period = period, burst = burst, cost = cost, allowed = allowed,
+    tolerance = tolerance, gap = gap, spacing = spacing, is_forced = forced > 0, counts = counts,
+    is_wide = wide > 0, first = a, second = b, each = ceil(period / count),
+    capacity = burst > 0 and burst or allowed, is_changed = false,
+    full_at = full_at, burst_full_at = burst_full_at, latest = latest, held = held,
+    next_departure = next_departure, held_since = held_since, paused_until = paused_until,
+    step = step, step_until = step_until, holds = holds, waiters = waiters, stamps = stamps,
+  }
+  -- Holds stand in the order in which they run out. One that has counts as having arrived then.
+  while meter.holds ~= '' do
+    local _, _, ends = read(HOLD, meter.holds)
+    if ends > now then break end
+    spend(meter, (let_go(meter, 1)), ends)
+  end
+  if meter.stamps ~= '' then
+    meter.stamps = sub(meter.stamps, up_to(meter, now - period) * 8 + 1)
+  end
+  return meter
+end
+
+---@type fun(m: Meter, place: integer)
+local function save(m, place)
+  if not m.is_changed then return end
+  local newest = m.stamps ~= '' and stamp_at(m, #m.stamps / 8 - 1) or 0
+  local ends = max(newest + m.period, m.full_at, m.burst_full_at, m.latest + m.gap, m.step_until)
+  if m.held > 0 or m.waiters ~= '' then
+    ends = max(ends, now + LEASE) + m.period + m.each * m.held
+  end
+  local state = pack(STATE, m.full_at, m.burst_full_at, m.latest, m.next_departure, m.held,
+    m.held_since, m.paused_until, m.step, m.step_until, #m.holds, m.holds, #m.waiters, m.waiters)
+  local life = string.format('%d', ceil(max(ends - now, 0) / 1000) + slack)
+  redis.call('SET', KEYS[place], state .. m.stamps, 'PX', life)
+end
+
+---@type fun(meter: Meter): integer
+local function used(meter)
+  if meter.burst == 0 then return meter.held + #meter.stamps / 8 end
+  return meter.held + ceil(max(meter.full_at - now, 0) / meter.each)
+end
+
+---@type fun(full_at: number, each: number, spare: integer, earliest: number): number
+local function bucket_free_at(full_at, each, spare, earliest)
+  return (spare >= 0 and full_at or max(full_at, earliest)) - each * spare
+end
+
+-- The earliest moment at which `cost` fits. A cost over the limit fits an empty meter.
+---@type fun(meter: Meter, cost: integer): number
+local function free_at(meter, cost)
+  local held, each, at = meter.held, ceil(meter.period / meter.allowed), 0
+  local spare = meter.capacity - held - min(cost, meter.capacity)
+  -- What is held cannot count from before this.
+  local earliest = max(meter.held_since, now - meter.period / 4)
+  local last_to_leave = #meter.stamps / 8 - spare - 1
+  if meter.burst > 0 then
+    at = bucket_free_at(meter.full_at, each, spare, earliest)
+  elseif last_to_leave >= 0 then
+    local older = held > 0 and up_to(meter, earliest) or 0
+    at = meter.period + (last_to_leave < older and stamp_at(meter, last_to_leave)
+      or last_to_leave < older + held and earliest
+      or stamp_at(meter, last_to_leave - held))
+  end
+  if meter.tolerance > 0 then
+    at = min(at, bucket_free_at(meter.burst_full_at, each, meter.tolerance - held - cost, earliest))
+  end
+  if meter.gap > 0 then
+    at = max(at, (held > 0 and max(meter.latest, earliest) or meter.latest) + meter.gap)
+  end
+  return spare < 0 and max(at, now + ASK_AGAIN) or at
+end
+
+-- Each counter of the first half of KEYS is given up to the one in the second half.
+if operation == 'merge' then
+  for place = 1, charges / 2 do
+    if stored[place] then
+      local from, into = open(place), open(place + charges / 2)
+      for unit = 0, #from.stamps / 8 - 1 do spend(into, 1, stamp_at(from, unit)) end
+      spend(into, from.burst > 0 and used(from) or from.held, now)
+      save(into, place + charges / 2)
+      redis.call('DEL', KEYS[place])
+    end
+  end
+  return {}
+end
+
+local meters = {}
+for place = 1, charges do meters[place] = open(place) end
+
+local function save_all()
+  for place = 1, charges do save(meters[place], place) end
+end
