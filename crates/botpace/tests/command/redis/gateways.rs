@@ -134,7 +134,7 @@ async fn redis_may_need_tls_and_a_password() {
     let locked_out = start("hush-not").await;
     assert_eq!(send_text(&locked_out.never_holding(), 8).await.status, 429);
     let log = locked_out.log();
-    assert!(log.contains("authentication failed") && !log.contains("hush"), "{log}");
+    assert!(log.contains("WRONGPASS") && !log.contains("hush"), "{log}");
 
     let error = locked_out.cli("serve --redis redis://:hush@a,b").await.unwrap_err();
     assert!(error.contains("names several hosts") && !error.contains("hush"), "{error}");
