@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 from processes import REPOSITORY, running, wait_for_line
 
 
-def build() -> Path:
+def build(*targets: str) -> Path:
     target = REPOSITORY / "target"
+    what = ("-p", "botpace", *targets)
     subprocess.run(
-        ["cargo", "build", "--release", "--locked", "-p", "botpace", "--target-dir", target],
+        ["cargo", "build", "--release", "--locked", *what, "--target-dir", target],
         cwd=REPOSITORY,
         check=True,
     )
@@ -20,7 +21,7 @@ def build() -> Path:
 
 
 @asynccontextmanager
-async def serve(binary: Path, upstream_url: str) -> AsyncIterator[str]:
+async def serve(binary: Path, upstream_url: str, *flags: str) -> AsyncIterator[str]:
     """Runs a gateway that remembers nothing of earlier heats, and yields its base URL."""
     with TemporaryDirectory(prefix="botpace-race-") as data_dir:
         async with running(
@@ -30,5 +31,6 @@ async def serve(binary: Path, upstream_url: str) -> AsyncIterator[str]:
             *("--admin-listen", "127.0.0.1:0"),
             *("--upstream", f"telegram={upstream_url}"),
             *("--data-dir", data_dir),
+            *flags,
         ) as process:
             yield await wait_for_line(process, "gateway listening on")

@@ -1,0 +1,123 @@
+"""Measures gateways and guards on one Redis, and fails if they miss a target."""
+
+import asyncio
+import json
+import socket
+import statistics
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gateway import build, serve
+from outbox import NETWORK, verdict
+from processes import running, wait_for_line
+
+CHATS = 600
+ROUNDS = 3
+BARE_SCRIPT = (
+    "for _, key in ipairs(KEYS) do redis.call('INCR', key) redis.call('PEXPIRE', key, 60000) end"
+)
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+@asynccontextmanager
+async def redis(port: str) -> AsyncIterator[str]:
+    with TemporaryDirectory() as folder:
+        flags = ("--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder)
+        async with running("redis-server", *flags):
+            ping = ["redis-cli", "-p", port, "ping"]
+            while (await asyncio.to_thread(subprocess.run, ping, capture_output=True)).returncode:
+                await asyncio.sleep(0.01)
+            yield f"redis://127.0.0.1:{port}"
+
+
+def send(gateway: str, chat: int) -> None:
+    DIRECT.open(f"{gateway}/wait-60s/bot1:a/sendMessage?chat_id={chat}&text=hello").close()
+
+
+def send_all(gateways: list[str]) -> None:
+    with ThreadPoolExecutor(90) as pool:
+        list(pool.map(lambda chat: send(gateways[chat % 3], chat), range(1, CHATS + 1)))
+
+
+def bare_rate(port: str) -> float:
+    script = output("redis-cli", "-p", port, "script", "load", BARE_SCRIPT)
+    keys = [f"{name}:__rand_int__" for name in "abc"]
+    flags = ("-p", port, "-c", "50", "-n", "200000", "-r", "10000", "--csv")
+    table = output("redis-benchmark", *flags, "evalsha", script, "3", *keys)
+    return float(table.splitlines()[-1].split(",")[1].strip('"'))
+
+
+async def decide(binary: Path) -> bool:
+    rates: dict[str, list[float]] = {"bare": [], "guard": [], "gateway": []}
+    for side in list(rates) * ROUNDS:
+        async with redis(port := free_port()) as url:
+            example = binary.parent / "examples" / "decisions"
+            rate = bare_rate(port) if side == "bare" else float(output(example, url, side))
+            rates[side].append(rate)
+    bare, guard, gateway = (statistics.median(each) for each in rates.values())
+    print(f"| A gateway's reservations, each with its report | {gateway:,.0f} a second | |")
+    figure = f"{guard:,.0f} a second, {guard / bare:.2f} of the bare script's {bare:,.0f}"
+    return verdict("A guard's decisions", figure, target="0.5", is_met=guard >= bare / 2)
+
+
+async def share(binary: Path) -> list[bool]:
+    port = free_port()
+    async with AsyncExitStack() as stack:
+        flags = ("--strict", "--listen", "127.0.0.1:0", *NETWORK)
+        sandbox = await stack.enter_async_context(running(binary, "sandbox", *flags))
+        upstream = await wait_for_line(sandbox, "sandbox listening on")
+        async with redis(port) as url:
+            nodes = [serve(binary, upstream, "--redis", url) for _ in range(3)]
+            gateways = [await stack.enter_async_context(node) for node in nodes]
+            await asyncio.to_thread(send_all, gateways)
+        with DIRECT.open(f"{upstream}/_sandbox/arrivals") as response:
+            arrivals = json.load(response)["arrivals"]
+
+        held = asyncio.create_task(asyncio.to_thread(send, gateways[0], CHATS + 1))
+        await asyncio.sleep(10)
+        async with redis(port):
+            back = time.monotonic()
+            await held
+            recovery = time.monotonic() - back
+
+    refused = sum(arrival["status"] != 200 for arrival in arrivals)
+    reached = (CHATS - 1) / 30 / ((arrivals[-1]["at_us"] - arrivals[0]["at_us"]) / 1e6)
+    is_clean = len(arrivals) == CHATS and refused == 0
+    return [
+        verdict(
+            "Three gateways, 600 chats",
+            f"{refused} 429s at {reached:.3f}",
+            target="none at 0.93",
+            is_met=is_clean and reached >= 0.93,
+        ),
+        verdict(
+            "A held call after an outage", f"{recovery:.1f} s", target="5", is_met=recovery <= 5
+        ),
+    ]
+
+
+def main() -> None:
+    binary = build("--bins", "--examples")
+    print("| What | Measured | Target |\n|---|---|---|")
+    results = [asyncio.run(decide(binary)), *asyncio.run(share(binary))]
+    sys.exit(0 if all(results) else 1)
+
+
+if __name__ == "__main__":
+    main()
