@@ -70,8 +70,15 @@ async def decide(binary: Path) -> bool:
             example = binary.parent / "examples" / "decisions"
             rate = bare_rate(port) if side == "bare" else float(output(example, url, side))
             rates[side].append(rate)
+            if side == "gateway":
+                # The windows of a second run out, and leave the other two of each bot.
+                await asyncio.sleep(3)
+                keys = int(output("redis-cli", "-p", port, "dbsize"))
+                report = output("redis-cli", "-p", port, "info", "memory")
+                size = int(report.split("used_memory:")[1].split()[0]) / keys
     bare, guard, gateway = (statistics.median(each) for each in rates.values())
     print(f"| A gateway's reservations, each with its report | {gateway:,.0f} a second | |")
+    print(f"| A counter that holds 20 calls | {size:.0f} bytes | |")
     figure = f"{guard:,.0f} a second, {guard / bare:.2f} of the bare script's {bare:,.0f}"
     return verdict("A guard's decisions", figure, target="0.5", is_met=guard >= bare / 2)
 

@@ -186,6 +186,10 @@ impl Redis {
     ) -> Result<(T, Time), Unreachable> {
         let (mut link, started) = (self.link()?, Instant::now());
         let reply = self.check(within(PATIENCE, order.run(&mut link)).await)?;
+        // This process was stopped meanwhile, so a grant may have run out.
+        if started.elapsed() > 2 * PATIENCE {
+            return Err(Unreachable);
+        }
         Ok((reply, if self.0.on_callers_clock { now } else { now + started.elapsed() }))
     }
 

@@ -14,8 +14,9 @@ macro_rules! script {
     };
 }
 
-pub(super) static LEDGER: LazyLock<Script> = script!("meter.lua", "ledger.lua");
-pub(super) static ENFORCER: LazyLock<Script> = script!("meter.lua", "enforcer.lua");
+pub(super) static LEDGER: LazyLock<Script> = script!("prelude.lua", "meter.lua", "ledger.lua");
+pub(super) static ENFORCER: LazyLock<Script> =
+    script!("prelude.lua", "plain.lua", "meter.lua", "enforcer.lua");
 pub(super) static FREEZE: LazyLock<Script> = script!("freeze.lua");
 pub(super) static BOARD: LazyLock<Script> = script!("board.lua");
 

@@ -93,7 +93,7 @@ end
 if operation == 'usage' then
   return row(meters[1], meters[1].cost > meters[1].capacity or fits_at(meters[1]) > now)
 elseif operation == 'punish' then
-  if meters[1].paused_until < now + first then pause(meters[1], now + first, second) end
+  if meters[1].paused_until <= now then pause(meters[1], now + first, second) end
   save_all()
   return ''
 elseif stored[#KEYS] then

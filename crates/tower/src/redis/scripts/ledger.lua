@@ -8,7 +8,7 @@ local EARLY, GRACE, YIELD = 10000, 50000, 2000
 -- A lane is passed by the one above it for this many slots.
 local LANE_WORTH = 9
 
-local line = first > 0 and charges + 1
+local lease, line = ARGV[2], first > 0 and charges + 1
 
 ---@type fun(meter: Meter): integer?
 local function find_hold(meter)
@@ -94,7 +94,7 @@ local function free_behind(meter, ahead)
   return max(max(free_at(meter, 1), now) + meter.gap * ahead, max(free_at(meter, units), now) + rest)
 end
 
-if operation == 'reserve' then return reserve(second > 0, third) end
+if operation == 'reserve' then return reserve(second > 0, (read('<d', ARGV[3], 25))) end
 
 if operation == 'usage' then
   local reply = {}

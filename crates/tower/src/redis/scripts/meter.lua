@@ -1,23 +1,4 @@
--- The core's meter, kept in one string for each counter. Times are microseconds.
---
--- KEYS: a counter for each charge, then what the operation needs.
--- ARGV: the operation, the lease, the clock with three numbers for the operation, then the charges.
-
-local LEASE, ASK_AGAIN, LARGEST_BURST = 10000000, 5000, 16
-local CHARGE, STATE = '<ddddddddddddd', '<dddddddddI4c0I4c0'
-local HOLD, HOLD_SIZE = '<c8ddd', 32
-local pack, read, sub = struct.pack, struct.unpack, string.sub
-local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
-
-local operation, lease, charges = ARGV[1], ARGV[2], #ARGV - 3
-local now, first, second, third = read('<dddd', ARGV[3])
--- Keys expire on Redis's clock, so under the caller's they get an hour more.
-local slack = now > 0 and 3600000 or 1
-if now == 0 then
-  local time = redis.call('TIME')
-  now = time[1] * 1000000 + time[2]
-end
-local stored = redis.call('MGET', unpack(KEYS))
+-- The core's meter, kept in one string for each counter: its STATE, and then its stamps.
 
 ---@alias Meter table A charge, with the state of its counter.
 
@@ -52,13 +33,14 @@ local function spend(meter, cost, since)
     return start, meter.full_at
   end
   -- What exceeds the limit is debt, which fills the windows that follow.
-  local ends = since
-  while cost > 0 do
-    local units, cut = min(cost, meter.count), up_to(meter, ends) * 8
-    local added = string.rep(pack('<d', ends), units)
-    meter.stamps = sub(meter.stamps, 1, cut) .. added .. sub(meter.stamps, cut + 1)
-    cost, ends = cost - units, ends + meter.period
+  local ends, pieces, copied = since, {}, 0
+  for left = cost, 1, -meter.count do
+    local cut = up_to(meter, ends) * 8
+    pieces[#pieces + 1] = sub(meter.stamps, copied + 1, cut)
+    pieces[#pieces + 1] = string.rep(pack('<d', ends), min(left, meter.count))
+    copied, ends = cut, ends + meter.period
   end
+  meter.stamps = table.concat(pieces) .. sub(meter.stamps, copied + 1)
   return since, ends
 end
 
