@@ -1,9 +1,10 @@
-//! The one way to the storage. Work that arrives together is committed together.
+//! The one way to the storage. Work that arrives together is committed together, unless other
+//! nodes use the storage: transactions that lock many jobs each would deadlock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::spawn_blocking;
 
 use crate::error::{Error, Result};
@@ -21,10 +22,14 @@ pub(crate) struct Desk {
 }
 
 impl Desk {
-    pub(crate) fn start(storage: Box<dyn Storage>) -> Self {
+    pub(crate) fn start(storage: Box<dyn Storage>, more: Option<Vec<Box<dyn Storage>>>) -> Self {
         let (inbox, tasks) = mpsc::channel(MOST_TOGETHER);
         let is_failing = Arc::<AtomicBool>::default();
-        tokio::spawn(serve(storage, tasks, is_failing.clone()));
+        let together = if more.is_some() { 1 } else { MOST_TOGETHER };
+        let tasks = Arc::new(Mutex::new(tasks));
+        for storage in more.into_iter().flatten().chain([storage]) {
+            tokio::spawn(serve(storage, tasks.clone(), together, is_failing.clone()));
+        }
         Self { inbox, is_failing }
     }
 
@@ -48,6 +53,13 @@ impl Desk {
         kept.await.map_err(|_| closed())?
     }
 
+    /// Runs a transaction if the last one failed, so that an idle node learns of a recovery.
+    pub(crate) fn probe(&self) {
+        if self.is_failing() {
+            _ = self.inbox.try_send((Box::new(|_| Ok(())), oneshot::channel().0));
+        }
+    }
+
     /// Whether the last transaction failed.
     pub(crate) fn is_failing(&self) -> bool {
         self.is_failing.load(Ordering::Relaxed)
@@ -56,11 +68,12 @@ impl Desk {
 
 async fn serve(
     mut storage: Box<dyn Storage>,
-    mut inbox: mpsc::Receiver<Task>,
+    inbox: Arc<Mutex<mpsc::Receiver<Task>>>,
+    together: usize,
     is_failing: Arc<AtomicBool>,
 ) {
     let mut tasks = Vec::new();
-    while inbox.recv_many(&mut tasks, MOST_TOGETHER).await > 0 {
+    while inbox.lock().await.recv_many(&mut tasks, together).await > 0 {
         let (mut works, waiters): (Vec<_>, Vec<_>) = tasks.drain(..).unzip();
         let transaction = spawn_blocking(move || {
             let result =

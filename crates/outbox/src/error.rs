@@ -3,7 +3,9 @@ use botpace_tower::BoxError;
 use crate::JobId;
 use crate::list::ListError;
 
-/// Why the outbox did not do as it was asked. Nothing has changed. The text holds no secret.
+/// Why the outbox did not do as it was asked. The text holds no secret.
+///
+/// Nothing has changed, unless the storage failed while it was committing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -28,6 +30,9 @@ pub enum Error {
     /// The storage was written with another secret key.
     #[error("the secret key is not the one that the outbox's tokens were encrypted with")]
     WrongKey,
+    /// Another node uses the storage, and the two would each spend a bot's whole budget.
+    #[error("another node is using this database, and the two do not share their budgets")]
+    NotAlone,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -61,11 +61,12 @@ impl Outbox {
         stream::try_unfold((self.clone(), Some(0)), next).boxed()
     }
 
-    /// If this fails too, they are pruned as strays.
+    /// A commit that seemed to fail may have given them to a job, and then they stay. If this fails
+    /// too, they are pruned as strays.
     pub(crate) async fn discard_files(&self, files: Vec<i64>) {
         if !files.is_empty() {
             let remove =
-                self.0.desk.run(|it| Ok(files.into_iter().try_for_each(|f| it.remove_file(f))?));
+                self.0.desk.run(|it| Ok(files.into_iter().try_for_each(|f| it.discard_file(f))?));
             _ = remove.await;
         }
     }

@@ -15,6 +15,7 @@ mod files;
 mod form;
 mod insight;
 mod intake;
+mod lease;
 pub mod list;
 mod moment;
 mod order;

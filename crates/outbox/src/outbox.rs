@@ -11,6 +11,7 @@ use tokio_util::task::TaskTracker;
 use crate::delivery::Runners;
 use crate::desk::Desk;
 use crate::error::{Error, Result};
+use crate::lease::Tenure;
 use crate::moment::Moment;
 use crate::records::{Job, Phase};
 use crate::seal::Sealed;
@@ -28,6 +29,7 @@ pub(crate) struct Shared {
     pub(crate) key: SecretKey,
     pub(crate) delivers: bool,
     pub(crate) runners: Runners,
+    pub(crate) tenure: Tenure,
     pub(crate) tasks: TaskTracker,
     pub(crate) closing: CancellationToken,
     pub(crate) reading_lists: tokio::sync::Mutex<()>,
@@ -87,15 +89,19 @@ impl Outbox {
     /// Opens an outbox. Until [`Outbox::start`] it sends only the jobs that it is asked about.
     ///
     /// # Errors
-    /// If the storage fails, or was written with another key.
+    /// If the storage fails, was written with another key, or has a node that this one cannot run
+    /// beside.
     pub async fn open(Setup { storage, key, ways, delivers, clock }: Setup) -> Result<Self> {
-        let (desk, sample) = (Desk::start(storage), key.seal(&true)?);
+        let (more, lease) = storage.sharing().map(|it| (it.connections, it.lease)).unzip();
+        let (desk, sample) = (Desk::start(storage, more), key.seal(&true)?);
         let sample = desk.run(move |tables| Ok(tables.setting("key_check", &sample.0)?)).await?;
         key.open::<bool>(&Sealed(sample))?;
         let (runners, tasks, closing, reading_lists, taking_apart, totals, caps) =
             Default::default();
         let reached = Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect());
-        Ok(Self(Arc::new(Shared {
+        let tenure = Tenure::begin(lease.filter(|_| delivers)).await?;
+        let outbox = Self(Arc::new(Shared {
+            tenure,
             desk,
             key,
             delivers,
@@ -109,20 +115,21 @@ impl Outbox {
             clock,
             caps,
             reached,
-        })))
+        }));
+        outbox.keep_lease();
+        Ok(outbox)
     }
 
-    /// Takes up every unfinished job, and prunes old ones from here on.
+    /// Takes up every unfinished job that no other node holds, and prunes old ones from here on.
     ///
     /// # Errors
     /// If the storage fails.
     pub async fn start(&self) -> Result<()> {
-        let unfinished = self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await?;
-        unfinished
-            .iter()
-            .rev()
-            .filter(|it| it.phase != Phase::Loading)
-            .for_each(|it| self.nudge(it.id));
+        if !self.0.tenure.start_taking_over() {
+            let unfinished = self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await?;
+            let loaded = unfinished.iter().rev().filter(|it| it.phase != Phase::Loading);
+            loaded.for_each(|it| self.nudge(it.id));
+        }
         let (outbox, closing) = (self.clone(), self.0.closing.clone());
         self.0.tasks.spawn(closing.run_until_cancelled_owned(outbox.keep_pruning()));
         Ok(())
@@ -133,6 +140,7 @@ impl Outbox {
         self.0.closing.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+        self.0.tenure.end().await;
     }
 
     /// Changes the caps. What is already held stays.
@@ -145,9 +153,9 @@ impl Outbox {
         self.0.reached.lock().clone().into_iter()
     }
 
-    /// Whether its last transaction failed.
+    /// Whether its last transaction failed, or it cannot renew its lease.
     pub fn is_failing(&self) -> bool {
-        self.0.desk.is_failing()
+        self.0.desk.is_failing() || self.0.tenure.is_failing()
     }
 
     pub(crate) fn caps(&self) -> Caps {

@@ -67,6 +67,8 @@ impl Outbox {
         let mut old = self.page(id, 0, Stage::ALL[Stage::Sent as usize..].into(), BATCH).await?;
         old.retain(|item| item.detail.ended.is_some_and(|ended| ended < cutoff));
         let removed = self.0.desk.run(move |tables| {
+            // The lock keeps another node from reviving one of them meanwhile.
+            tables.job(id)?;
             let numbers: Vec<_> = old.iter().map(|item| item.number).collect();
             let mut rows = tables.items(id, Pick::Numbers(&numbers), numbers.len())?;
             rows.retain(|row| row.stage >= Stage::Sent);

@@ -2,6 +2,8 @@
 //!
 //! Times are milliseconds since 1970. A row's `data` is JSON that only the outbox reads.
 
+use std::time::Duration;
+
 use botpace_tower::BoxError;
 
 use crate::JobId;
@@ -16,6 +18,44 @@ pub trait Storage: Send + 'static {
     /// # Errors
     /// If `work` or the commit fails. Then none of it has happened, or all of it.
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()>;
+
+    /// What a node needs besides, if other nodes may use the database too.
+    fn sharing(&self) -> Option<Sharing> {
+        None
+    }
+}
+
+/// How long a node's jobs stay its own after it was last heard from, by the database's clock.
+pub const LEASE: Duration = Duration::from_secs(10);
+
+/// One node's part in a database that several use.
+pub struct Sharing {
+    /// More ways in for the same node, since each transaction waits for the network.
+    pub connections: Vec<Box<dyn Storage>>,
+    /// Its hold on its jobs.
+    pub lease: Box<dyn Lease>,
+}
+
+/// A node's hold on its jobs. It is called on a thread that may block.
+#[allow(clippy::missing_errors_doc, reason = "each fails only if the database does")]
+pub trait Lease: Send + 'static {
+    /// Takes the lease, or makes it last for [`LEASE`] from now.
+    fn renew(&mut self) -> Stored<Standing>;
+    /// Takes some of the unfinished jobs that no live node holds.
+    fn take_over(&mut self) -> Stored<()>;
+    /// The node's jobs that have changed, or become its own, since it last [held](Tables::hold) them.
+    fn stirred(&mut self) -> Stored<Vec<JobId>>;
+    /// Gives up the lease, and with it every job.
+    fn leave(&mut self) -> Stored<()>;
+}
+
+/// Whether a node has its lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It has.
+    Admitted,
+    /// Another has one until this time, and the two would not share their budgets.
+    Barred(i64),
 }
 
 /// The rows of an outbox, within a transaction.
@@ -30,6 +70,9 @@ pub trait Tables {
     fn add_job(&mut self, job: &JobRow) -> Stored<JobId>;
     /// A job, which nobody else can change until the transaction ends.
     fn job(&mut self, id: JobId) -> Stored<Option<JobRow>>;
+    /// The term for which this node holds a job, which it takes if nobody has it. Each taking starts
+    /// a new term. If another node has it, that one is told to have a look.
+    fn hold(&mut self, id: JobId) -> Stored<Option<i64>>;
     /// At most `limit` jobs, newest first.
     fn jobs(&mut self, shelf: Shelf, limit: usize) -> Stored<Vec<JobRow>>;
     /// How many jobs are unfinished: of those that are queues, or of the others.
@@ -46,7 +89,7 @@ pub trait Tables {
     /// Removes items, with their receipts.
     fn remove_items(&mut self, job: JobId, numbers: &[i64]) -> Stored<()>;
 
-    /// What became of the request with this key.
+    /// What became of the request with this key. Others who ask wait until the transaction ends.
     fn receipt(&mut self, key: &str) -> Stored<Option<Receipt>>;
     /// Adds or replaces a receipt.
     fn put_receipt(&mut self, key: &str, receipt: &Receipt) -> Stored<()>;
@@ -59,6 +102,8 @@ pub trait Tables {
     fn adopt_file(&mut self, file: i64, job: JobId) -> Stored<()>;
     /// Removes a file.
     fn remove_file(&mut self, file: i64) -> Stored<()>;
+    /// Removes a file, unless a job has it.
+    fn discard_file(&mut self, file: i64) -> Stored<()>;
     /// Removes the files that were begun before this time and belong to no job.
     fn remove_stray_files(&mut self, before: i64) -> Stored<()>;
 }
@@ -85,7 +130,7 @@ pub enum Shelf {
     Unfinished(JobId),
     /// Those that finished before this time.
     FinishedBefore(i64),
-    /// Those of one queue.
+    /// Those of one queue. Nobody else can change or add one until the transaction ends.
     Queue(i64),
 }
 

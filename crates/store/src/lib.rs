@@ -1,4 +1,5 @@
-//! Storage for botpace, in SQLite: one file for the journal, and one for the outbox.
+//! Storage for botpace, in SQLite: one file for the journal, and one for the outbox. With the
+//! `postgres` feature, several nodes can share an outbox in PostgreSQL.
 //!
 //! ```
 //! # #[tokio::main(flavor = "current_thread")]
@@ -13,6 +14,8 @@
 
 mod journal;
 mod outbox;
+#[cfg(feature = "postgres")]
+mod postgres;
 
 use std::path::Path;
 
@@ -20,6 +23,8 @@ use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
 pub use self::outbox::SqliteOutbox;
+#[cfg(feature = "postgres")]
+pub use self::postgres::{Company, PostgresOutbox, PostgresUrl};
 
 /// A released step is never changed. Their number is the format's version, in `user_version`.
 const STEPS: &[M<'_>] = &[M::up(include_str!("migrations/journal-1.sql"))];

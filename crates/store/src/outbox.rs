@@ -102,6 +102,11 @@ impl Tables for Open<'_> {
         self.one("SELECT * FROM jobs WHERE id = ?", [id], read_job)
     }
 
+    fn hold(&mut self, _: JobId) -> Stored<Option<i64>> {
+        // One process has the file, and so every job.
+        Ok(Some(0))
+    }
+
     fn jobs(&mut self, shelf: Shelf, limit: usize) -> Stored<Vec<JobRow>> {
         let (condition, value) = match shelf {
             Shelf::Before(id) => ("id < ?", id),
@@ -215,6 +220,10 @@ impl Tables for Open<'_> {
 
     fn remove_file(&mut self, file: i64) -> Stored<()> {
         self.run("DELETE FROM files WHERE id = ?", [file])
+    }
+
+    fn discard_file(&mut self, file: i64) -> Stored<()> {
+        self.run("DELETE FROM files WHERE id = ? AND job IS NULL", [file])
     }
 
     fn remove_stray_files(&mut self, before: i64) -> Stored<()> {

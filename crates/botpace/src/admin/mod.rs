@@ -97,6 +97,8 @@ async fn in_json(response: Response) -> Response {
 async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
     if watched.stopping.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else if matches!(&watched.engine, Engine::Gateway(it) if it.outbox.is_cut_off()) {
+        (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
     } else {
         (StatusCode::OK, "ok\n")
     }

@@ -105,6 +105,9 @@ pub(crate) struct ServeFlags {
     /// A file that holds the key for the outbox's tokens, in place of BOTPACE_SECRET_KEY [default: one made in the data directory]
     #[arg(long, env = "BOTPACE_SECRET_KEY_FILE", value_name = "FILE")]
     pub(crate) secret_key_file: Option<PathBuf>,
+    /// Keep the outbox in this PostgreSQL database, which other nodes may share. It needs a secret key
+    #[arg(long, env = "BOTPACE_POSTGRES", value_name = "URL", hide_env_values = true)]
+    pub(crate) postgres: Option<String>,
     /// Serve only the bots that the config names
     #[arg(long, env = "BOTPACE_ONLY_NAMED_BOTS", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) only_named_bots: bool,
@@ -115,7 +118,7 @@ pub(crate) struct ServeFlags {
 impl ServeFlags {
     pub(crate) fn with(daemon: DaemonFlags) -> Self {
         let (upstream, proxy, secret_key_file, only_named_bots) = Default::default();
-        Self { upstream, proxy, secret_key_file, only_named_bots, daemon }
+        Self { upstream, proxy, secret_key_file, postgres: None, only_named_bots, daemon }
     }
 }
 

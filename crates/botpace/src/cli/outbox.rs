@@ -275,6 +275,7 @@ impl GatewayFlags {
             upstream: upstream.clone(),
             proxy: proxy.clone(),
             secret_key_file: secret_key_file.clone(),
+            postgres: std::env::var("BOTPACE_POSTGRES").ok(),
             only_named_bots: false,
             daemon: DaemonFlags {
                 listen: free,

@@ -25,6 +25,9 @@ fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
     let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
     let connections = Connections::new(&settings.common.reach, urls)?;
     write_fixed(out, "gateway", &settings.common.fixed)?;
+    if let Some(url) = &settings.postgres {
+        writeln!(out, "outbox in {url}")?;
+    }
     for platform in &settings.platforms {
         let usual = &platform.usual.profile;
         writeln!(out, "{}, as of {}", platform.name, usual.as_of())?;

@@ -1,4 +1,4 @@
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::admin::{self, Engine};
 use crate::cli::ServeFlags;
@@ -27,5 +27,11 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
             station.reload(&settings)
         },
     );
-    running.await
+    tokio::select! {
+        stopped = running => stopped,
+        // Its held calls would spend the other node's budget too, so all of it stops.
+        () = station.outbox.superseded() => {
+            bail!("another node has taken this one's place in the database: several need --redis")
+        }
+    }
 }

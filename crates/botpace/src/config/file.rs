@@ -27,6 +27,7 @@ pub(crate) struct ConfigFile {
     pub(crate) proxy: Option<ProxyUrl>,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) secret_key_file: Option<PathBuf>,
+    pub(crate) postgres: Option<String>,
     pub(crate) only_named_bots: bool,
     pub(crate) keep_jobs: Option<Span>,
     pub(crate) caps: CapsTable,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use botpace_profile::{Layer, Mistake, Profile, no_such};
+use botpace_store::PostgresUrl;
 use indexmap::IndexMap;
 
 use super::common::{Common, Defaults};
@@ -25,6 +26,8 @@ pub(crate) struct GatewaySettings {
     pub(crate) outbox_caps: botpace_outbox::Caps,
     /// What the outbox's key is made from, unless the data directory is to have its own.
     pub(crate) secret: Option<String>,
+    /// Where the outbox is, if not in the data directory.
+    pub(crate) postgres: Option<PostgresUrl>,
 }
 
 /// A bot that a job can name.
@@ -69,13 +72,20 @@ impl GatewaySettings {
             !only_named_bots || !config.file.bots.is_empty(),
             "only named bots are to be served, and the config names none"
         );
+        let (secret, postgres) = (secret(&config, flags)?, postgres(&config, flags)?);
+        ensure!(
+            postgres.is_none() || secret.is_some(),
+            "--postgres needs a secret key, the same on every node: set BOTPACE_SECRET_KEY \
+             (`openssl rand -base64 32` makes one)"
+        );
         Ok(Self {
             common,
             bots: bots(&config, &mut platforms)?,
             platforms,
             only_named_bots,
             outbox_caps: outbox_caps(&config),
-            secret: secret(&config, flags)?,
+            secret,
+            postgres,
         })
     }
 }
@@ -87,6 +97,16 @@ fn outbox_caps(config: &Config) -> botpace_outbox::Caps {
     caps.queued = given.queued_calls.map_or(caps.queued, u64::from);
     caps.keep = config.file.keep_jobs.map_or(caps.keep, |span| span.0);
     caps
+}
+
+fn postgres(config: &Config, flags: &ServeFlags) -> Result<Option<PostgresUrl>> {
+    match (flags.postgres.as_ref().filter(|url| !url.is_empty()), &config.file.postgres) {
+        (Some(url), _) => url.parse().map(Some).map_err(|why| anyhow!("--postgres: {why}")),
+        (None, url) => {
+            let mistake = |why: &str| config.document.mistake(&["postgres"], why);
+            Ok(url.as_deref().map(str::parse).transpose().map_err(mistake)?)
+        }
+    }
 }
 
 fn secret(config: &Config, flags: &ServeFlags) -> Result<Option<String>> {

@@ -2,6 +2,7 @@
 
 mod queue;
 mod routing;
+mod shared_outbox;
 mod station;
 mod url;
 

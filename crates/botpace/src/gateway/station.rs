@@ -7,7 +7,7 @@ use anyhow::Result;
 use botpace_outbox::Outbox;
 use botpace_tower::Pacer;
 
-use super::{Routes, Routing};
+use super::{Routes, Routing, shared_outbox};
 use crate::config::GatewaySettings;
 use crate::data_dir::DataDir;
 use crate::watch::Watch;
@@ -31,7 +31,12 @@ impl Station {
     ) -> Result<Self> {
         let (pacer, watch) = (data_dir.pacer()?, Arc::new(Watch::new()?));
         let routes = Routes::new(Routing::new(settings, &pacer, &watch)?);
-        let outbox = data_dir.outbox(settings.secret.as_deref(), routes.clone(), delivers).await?;
+        let outbox = match (&settings.postgres, settings.secret.as_deref()) {
+            (Some(url), Some(secret)) => {
+                shared_outbox::open(url, secret, settings, routes.clone(), delivers).await?
+            }
+            (_, secret) => data_dir.outbox(secret, routes.clone(), delivers).await?,
+        };
         let station = Self {
             routes,
             pacer,

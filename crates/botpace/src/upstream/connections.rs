@@ -38,6 +38,18 @@ pub(crate) struct Reach {
     pub(crate) timeouts: Timeouts,
 }
 
+impl Reach {
+    /// The authorities are read only if they are needed, since a machine may have none.
+    pub(crate) fn tls(&self, is_needed: bool) -> Result<ClientConfig> {
+        let roots =
+            if is_needed { authorities(self.ca_file.as_deref())? } else { RootCertStore::empty() };
+        Ok(ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth())
+    }
+}
+
 /// The pool of connections to all upstreams.
 #[derive(Clone)]
 pub(crate) struct Connections {
@@ -62,12 +74,7 @@ impl Connections {
                 );
             }
         }
-        let roots =
-            if needs_tls { authorities(reach.ca_file.as_deref())? } else { RootCertStore::empty() };
-        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let tls = reach.tls(needs_tls)?;
         let https =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         let connector = Timeout::new(https.wrap_connector(dialer.clone()), reach.timeouts.connect);

@@ -15,6 +15,7 @@ use tokio::time::sleep;
 use super::compose::{Edition, Letter, Load};
 use super::verdict::Verdict;
 use crate::error::Error;
+use crate::lease::Fence;
 use crate::records::{Item, Wait};
 use crate::{Outbox, writer};
 
@@ -37,7 +38,7 @@ pub(super) struct Errand {
 
 /// What an errand tells its runner.
 pub(super) enum Event {
-    Leaving(Departure, oneshot::Sender<Clearance>),
+    Leaving(Departure, oneshot::Sender<(Clearance, Fence)>),
     /// The whole bot is held up for longer than a moment.
     Held(Wait),
     Back(Report),
@@ -120,10 +121,15 @@ impl Errand {
         };
         let (reply, clearance) = oneshot::channel();
         _ = self.runner.send(Event::Leaving(departure, reply));
-        match clearance.await {
-            Ok(Clearance::Go) => (report.load, report.cost) = (letter.load.clone(), cost),
-            Ok(Clearance::Unaffordable) => return Ok(None),
+        let fence = match clearance.await {
+            Ok((Clearance::Go, fence)) => fence,
+            Ok((Clearance::Unaffordable, _)) => return Ok(None),
             _ => return Err(Verdict::Withdrawn),
+        };
+        (report.load, report.cost) = (letter.load.clone(), cost);
+        // The process may have stood still since it was cleared, while another took the job.
+        if !fence.is_open() {
+            return Err(Verdict::Withdrawn);
         }
         let (verdict, json) = Verdict::of(permit.send().await, courier.profile().posting());
         if uploading.is_some() {

@@ -1,4 +1,4 @@
-//! The task that looks after one job, for as long as that is unfinished.
+//! The task that looks after one job, for as long as that is unfinished and this node holds it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use super::round::{Agenda, Minutes};
 use super::throttle::Throttle;
 use super::verdict::Verdict;
 use crate::error::{Error, Result};
+use crate::lease::Fence;
 use crate::moment::Moment;
 use crate::records::{Book, Item, Job, Phase, Wait};
 use crate::{JobId, Outbox};
@@ -55,10 +56,12 @@ struct Runner {
     errands: HashMap<i64, Out>,
     held_by: Option<Wait>,
     reports: Vec<Report>,
-    leaving: Vec<(Departure, oneshot::Sender<Clearance>)>,
+    leaving: Vec<(Departure, oneshot::Sender<(Clearance, Fence)>)>,
     throttle: Throttle,
     next_free: Instant,
     is_in_step: bool,
+    /// The term of holding the job that its errands and reports belong to.
+    term: Option<i64>,
 }
 
 /// An errand that is out.
@@ -87,6 +90,7 @@ impl Runner {
             throttle,
             next_free,
             is_in_step,
+            term: None,
         }
     }
 
@@ -142,9 +146,12 @@ impl Runner {
         }
     }
 
-    /// Tells whether the job is finished, and when it next needs a look.
+    /// Tells whether the job is finished or another node's, and when it next needs a look.
     async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
-        let window = if is_closing { 0 } else { self.throttle.window(Instant::now()) };
+        // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
+        let fence = self.outbox.0.tenure.fence();
+        let is_fenced = !fence.is_open();
+        let window = if is_closing || is_fenced { 0 } else { self.throttle.window(Instant::now()) };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
         let out = self.errands.keys().chain(self.errands.values().flat_map(|it| &it.flying));
         let grounded = self.errands.values().filter(|it| it.flying.is_empty()).count();
@@ -159,13 +166,21 @@ impl Runner {
             out: (!self.is_in_step).then(|| out.copied().collect()),
         });
         let (outbox, id, shared) = (self.outbox.clone(), self.id, agenda.clone());
-        let round = self
-            .outbox
-            .0
-            .desk
-            .run(move |tables| Book::open(tables, id, outbox.now())?.round(&shared));
+        let known = self.term;
+        let round = self.outbox.0.desk.run(move |tables| {
+            let term = tables.hold(id)?;
+            if term.is_none() || known.is_some_and(|known| Some(known) != term) {
+                return Ok((term, None));
+            }
+            Ok((term, Some(Book::open(tables, id, outbox.now())?.round(&shared)?)))
+        });
         // If it fails, the replies are dropped and nothing leaves.
-        let Minutes { job, clearances, claims, next } = round.await?;
+        let (term, minutes) = round.await?;
+        let Some(Minutes { job, clearances, claims, next }) = minutes else {
+            self.start_afresh();
+            return Ok((term.is_none(), Moment::default()));
+        };
+        self.term = term;
         self.outbox.add_to_totals(&job);
         self.is_in_step = true;
         self.reports.clear();
@@ -175,7 +190,7 @@ impl Runner {
             if let Some(errand) = errand.filter(|_| clearance == Clearance::Go) {
                 errand.flying.clone_from(&departure.numbers);
             }
-            _ = reply.send(clearance);
+            _ = reply.send((clearance, fence));
         }
 
         let is_outdated =
@@ -190,7 +205,17 @@ impl Runner {
         {
             self.outbox.recur(&job, due).await?;
         }
+        let next = if is_fenced { self.outbox.now() + AFTER_FAILURE } else { next };
         Ok((job.finished.is_some(), if self.reports.is_empty() { next } else { Moment::default() }))
+    }
+
+    /// Whoever took the job has dealt with the items that were out. A late report on one of them
+    /// could undo what has happened to it since, so the errands lose their way back.
+    fn start_afresh(&mut self) {
+        if let Some(old) = self.edition.take() {
+            old.recall.cancel();
+        }
+        *self = Self::new(self.outbox.clone(), self.id, self.nudges.clone());
     }
 
     fn dispatch(&mut self, job: &Job, head: Item, followers: Vec<Item>) {

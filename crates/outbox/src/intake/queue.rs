@@ -69,7 +69,7 @@ impl Outbox {
     /// Stores a call that `courier` has received for this platform.
     ///
     /// # Errors
-    /// If it cannot be stored. Then it will not be sent.
+    /// If it cannot be stored. Then it will not be sent, unless only the commit's answer was lost.
     pub async fn enqueue(
         &self,
         platform: &str,

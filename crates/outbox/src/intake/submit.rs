@@ -20,7 +20,7 @@ use crate::error::{Error, Result, invalid};
 use crate::files::chunks_of;
 use crate::form::quoted;
 use crate::records::{Detail, Item, Job, Kind, Phase, Stop};
-use crate::storage::{ItemRow, Receipt, Stage};
+use crate::storage::{ItemRow, Receipt, Stage, Tables};
 use crate::ways::{Bot, way_for};
 use crate::{JobView, Order, Outbox};
 
@@ -95,7 +95,10 @@ impl Outbox {
         let shared = submission.clone();
         let digest = spawn_blocking(move || shared.digest()).await??;
         let keys = submission.repeat.keys(&digest, &bot);
-        if let Some(job) = self.original(&submission.repeat, &keys, &digest, token, &bot).await? {
+        let first = keys.first().cloned();
+        let earlier = self.0.desk.run(move |tables| receipt_of(tables, first.as_ref())).await?;
+        let original = || self.original(&submission.repeat, &keys, &digest, token, &bot);
+        if let Some(job) = original().await? {
             return Ok(Submitted { job, survey: None });
         }
 
@@ -105,8 +108,8 @@ impl Outbox {
             kind: if plan.timing.recurrence.is_some() { Kind::Schedule } else { Kind::Send },
             name: name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect(),
             platform: order.platform.clone().unwrap_or_default(),
-            bot: bot.label,
-            fingerprint: bot.fingerprint,
+            bot: bot.label.clone(),
+            fingerprint: bot.fingerprint.clone(),
             token: self.0.key.seal(&token)?,
             lane: order.lane,
             habits: plan.habits,
@@ -132,7 +135,11 @@ impl Outbox {
             }
             let (mut batches, files) = (items(submission.clone(), plan), files.clone());
             let batches = stream::poll_fn(|cx| batches.poll_recv(cx));
+            let (keys, digest) = (keys.clone(), digest.clone());
             let loaded = self.load(job, batches, move |tables, job| {
+                if receipt_of(tables, keys.first())?.is_some_and(|it| Some(it) != earlier) {
+                    return Err(Error::Conflict("another node has just taken it".to_owned()));
+                }
                 files.into_iter().try_for_each(|file| tables.adopt_file(file, job))?;
                 let receipt = Receipt { job, number: 0, digest };
                 Ok(keys.iter().try_for_each(|key| tables.put_receipt(key, &receipt))?)
@@ -143,7 +150,9 @@ impl Outbox {
             Ok(job) => Ok(Submitted { job: JobView::of(&job, self.now()), survey: Some(survey) }),
             Err(error) => {
                 self.discard_files(files).await;
-                Err(error)
+                let job =
+                    if matches!(error, Error::Conflict(_)) { original().await? } else { None };
+                job.map(|job| Submitted { job, survey: None }).ok_or(error)
             }
         }
     }
@@ -255,6 +264,10 @@ impl Plan {
             ..Order::default()
         })
     }
+}
+
+fn receipt_of(tables: &mut dyn Tables, key: Option<&String>) -> Result<Option<Receipt>> {
+    Ok(key.map(|key| tables.receipt(key)).transpose()?.flatten())
 }
 
 /// The second reading of the list.

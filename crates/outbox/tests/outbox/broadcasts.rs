@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
-use crate::rig::*;
+use super::rig::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_list_goes_once_each_within_the_limit_and_as_estimated() {

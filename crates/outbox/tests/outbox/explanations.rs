@@ -7,7 +7,7 @@ use botpace_tower::Options;
 use serde_json::json;
 use tower::ServiceExt;
 
-use crate::rig::*;
+use super::rig::*;
 
 /// No other cause may have taken a second.
 async fn assert_explained(rig: &Rig, id: i64, expected: &[(&str, f64)]) {

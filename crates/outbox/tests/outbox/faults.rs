@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use botpace_outbox::{Error, JobState, State};
 use serde_json::json;
 
-use crate::rig::*;
+use super::rig::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_long_pause_parks_its_chats_with_no_probe_and_no_delay_to_the_rest() {

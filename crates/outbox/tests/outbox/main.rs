@@ -9,6 +9,10 @@ mod media;
 mod operating;
 mod orders;
 mod paid;
+mod postgres;
 mod queue;
 mod rig;
+mod sqlite;
 mod time;
+
+use self::sqlite::Database;

@@ -1,7 +1,7 @@
 use botpace_outbox::{Correction, JobView};
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use super::rig::*;
 
 /// Each file holds its own name, many times over.
 async fn run(rig: &Rig, mut order: Value, media: &[(&str, String)], list: &str) -> JobView {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use botpace_outbox::{Caps, Correction, Error, JobState, Repeat, State};
 use serde_json::json;
 
-use crate::rig::*;
+use super::rig::*;
 
 fn saying(text: &str) -> Correction {
     serde_json::from_value(json!({ "text": text })).unwrap()

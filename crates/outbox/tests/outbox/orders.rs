@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use super::rig::*;
 
 #[tokio::test(start_paused = true)]
 async fn values_stay_text_in_each_parse_mode() {

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::rig::*;
+use super::rig::*;
 
 fn flagged(rig: &Rig) -> Vec<Arrival> {
     rig.arrivals().into_iter().filter(|it| it.get("allow_paid_broadcast") == "true").collect()

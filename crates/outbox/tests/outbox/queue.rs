@@ -4,7 +4,7 @@ use botpace_outbox::{Caps, Error, JobState, Queueing, State};
 use http::Request;
 use serde_json::{Value, json};
 
-use crate::rig::*;
+use super::rig::*;
 
 /// Queues these texts to one chat, and tells their job.
 async fn alerts(rig: &Rig, texts: impl IntoIterator<Item = String>, set: fn(&mut Queueing)) -> i64 {

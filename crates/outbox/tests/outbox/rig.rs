@@ -11,7 +11,6 @@ use botpace_outbox::{
     State, Submission, Submitted, Ways,
 };
 use botpace_profile::{Fields, Keep, Profile, Turn, Visit};
-use botpace_store::SqliteOutbox;
 use botpace_tower::{Courier, Pace, PaceLayer, Pacer, Replay, Undelivered};
 use bytes::Bytes;
 use http::{Request, Response};
@@ -19,10 +18,11 @@ use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, service_fn};
+
+use super::Database;
 
 pub(crate) const TOKEN: &str = "1:s3cret";
 /// The wall clock when a rig is made: a Saturday, the day before Europe's clocks go forward.
@@ -62,7 +62,7 @@ struct World {
     started: Instant,
     arrivals: Mutex<Vec<Arrival>>,
     script: Mutex<Script>,
-    dir: TempDir,
+    database: Database,
 }
 
 pub(crate) struct Rig {
@@ -83,9 +83,9 @@ impl Ways for Paces {
     }
 }
 
-struct Breakable(SqliteOutbox, Arc<AtomicBool>);
+struct Breakable<S>(S, Arc<AtomicBool>);
 
-impl Storage for Breakable {
+impl<S: Storage> Storage for Breakable<S> {
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
         self.0.transact(&mut |tables| {
             work(tables)?;
@@ -103,10 +103,9 @@ impl Rig {
     pub(crate) async fn scripted(
         script: impl Fn(&Arrival, &[Arrival]) -> Scripted + Send + 'static,
     ) -> Self {
-        // Thousands of commits would wait for a real disk.
-        let dir = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
+        let database = Database::new();
         let script = Mutex::new(Box::new(script) as Script);
-        let world = World { started: Instant::now(), arrivals: Mutex::default(), script, dir };
+        let world = World { started: Instant::now(), arrivals: Mutex::default(), script, database };
         Self::open(Arc::new(world), "the key").await.unwrap()
     }
 
@@ -124,12 +123,22 @@ impl Rig {
     }
 
     async fn open(world: Arc<World>, key: &str) -> Result<Self, Error> {
-        let (pacer, is_broken) = (Pacer::new(), Arc::<AtomicBool>::default());
+        let is_broken = Arc::<AtomicBool>::default();
+        let storage = Breakable(world.database.open(), is_broken.clone());
+        Ok(Self { is_broken, ..Self::on(world, storage, key).await? })
+    }
+
+    /// Another node in the same world.
+    #[allow(dead_code, reason = "only one of the stores can be shared")]
+    pub(crate) async fn beside(&self, storage: impl Storage) -> Result<Self, Error> {
+        Self::on(self.world.clone(), storage, "the key").await
+    }
+
+    async fn on(world: Arc<World>, storage: impl Storage, key: &str) -> Result<Self, Error> {
+        let (pacer, is_broken) = (Pacer::new(), Arc::default());
         let paces = botpace_platforms::all().map(|it| (it.name(), pace(it, &pacer, world.clone())));
         let paces = Paces(paces.collect());
-        let storage = SqliteOutbox::open(&world.dir.path().join("outbox.db")).unwrap();
-        let mut setup =
-            Setup::new(Breakable(storage, is_broken.clone()), SecretKey::new(key), paces.clone());
+        let mut setup = Setup::new(storage, SecretKey::new(key), paces.clone());
         let (epoch, started) = (EPOCH.parse::<Timestamp>().unwrap(), world.started);
         setup.clock = Box::new(move || epoch + started.elapsed());
         let outbox = Outbox::open(setup).await?;
@@ -222,10 +231,11 @@ impl Rig {
 
     /// Every byte of the database.
     pub(crate) fn on_disk(&self) -> String {
-        let files = std::fs::read_dir(self.world.dir.path()).unwrap();
-        let bytes: Vec<_> =
-            files.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
-        String::from_utf8_lossy(&bytes).into_owned()
+        self.database().contents()
+    }
+
+    pub(super) fn database(&self) -> &Database {
+        &self.world.database
     }
 }
 

@@ -1,7 +1,7 @@
 use botpace_outbox::{JobState, State};
 use serde_json::json;
 
-use crate::rig::*;
+use super::rig::*;
 
 const HOUR: f64 = 3_600.0;
 

@@ -1,4 +1,5 @@
 mod api;
 mod commands;
 mod crashes;
+mod postgres;
 mod queueing;

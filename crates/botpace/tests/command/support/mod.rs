@@ -3,6 +3,8 @@
 mod http;
 mod jobs;
 mod mock;
+#[path = "../../../../outbox/tests/outbox/postgres/server.rs"]
+mod postgres;
 mod process;
 pub(crate) mod relays;
 
@@ -10,6 +12,7 @@ use std::time::Duration;
 
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
+pub(crate) use self::postgres::Postgres;
 pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";

@@ -1,0 +1,32 @@
+//! The schema is brought up to date in one transaction, by one node at a time.
+
+use botpace_outbox::storage::Stored;
+
+use super::link::{Link, Lock, Session};
+use crate::OpenError;
+
+/// A released step is never changed. Their number is the format's version.
+const STEPS: &[&str] = &[include_str!("../migrations/postgres-1.sql")];
+
+pub(super) fn to_latest(link: &mut Link) -> Result<(), OpenError> {
+    match link.transact(migrate).map_err(OpenError::Unreadable)? {
+        found if found as usize > STEPS.len() => Err(OpenError::TooNew(found)),
+        _ => Ok(()),
+    }
+}
+
+/// Tells the version that it found.
+fn migrate(session: &mut Session) -> Stored<u32> {
+    session.lock(Lock::Format, "")?;
+    // `IF NOT EXISTS` would ask for the right to create one even so.
+    if session.rows("SELECT FROM pg_namespace WHERE nspname = 'botpace'", &[])?.is_empty() {
+        session.script("CREATE SCHEMA botpace")?;
+    }
+    session.script("CREATE TABLE IF NOT EXISTS botpace.format (version integer PRIMARY KEY)")?;
+    let found: i32 = session.value("SELECT coalesce(max(version), 0) FROM botpace.format", &[])?;
+    for (version, step) in (1..).zip(STEPS).filter(|(version, _)| *version > found) {
+        session.script(step)?;
+        session.run("INSERT INTO format VALUES ($1)", &[&version])?;
+    }
+    Ok(found.try_into()?)
+}

@@ -1,0 +1,92 @@
+//! The outbox in PostgreSQL, for one node or several.
+
+mod lease;
+mod link;
+mod migrate;
+mod tables;
+mod url;
+
+use std::time::Duration;
+
+use botpace_outbox::storage::{Sharing, Storage, Stored, Tables};
+use rustls::ClientConfig;
+
+use self::lease::NodeLease;
+use self::link::Link;
+use self::tables::{Gauge, Open};
+pub use self::url::PostgresUrl;
+use crate::OpenError;
+
+/// A node has this many transactions under way at once, besides its lease's.
+const CONNECTIONS: usize = 4;
+/// Longer than the server lets a statement run, so that this gives up only on a server that is silent.
+const PATIENCE: Duration = Duration::from_secs(12);
+/// A renewal that gets no answer must leave time for another on a new connection.
+const LEASE_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Whether a node can run beside others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Company {
+    /// Its budgets are its own, so a second node would double them.
+    Alone,
+    /// It shares its budgets with the others.
+    Several,
+}
+
+/// One node's way to an outbox's database. It connects again whenever it has to.
+pub struct PostgresOutbox {
+    link: Link,
+    node: i64,
+    company: Company,
+    gauge: Gauge,
+}
+
+impl PostgresOutbox {
+    /// Connects, and creates the schema `botpace` or brings its format up to date. It blocks, so an
+    /// async task must not call it.
+    ///
+    /// # Errors
+    /// If the database cannot be used. It is left as it is.
+    pub fn open(url: PostgresUrl, tls: ClientConfig, company: Company) -> Result<Self, OpenError> {
+        let mut link = Link::new(url, tls, PATIENCE);
+        migrate::to_latest(&mut link)?;
+        let node = link.transact(|it| it.value("SELECT nextval('nodes_id_seq')", &[]));
+        Ok(Self {
+            link,
+            node: node.map_err(OpenError::Unreadable)?,
+            company,
+            gauge: Gauge::default(),
+        })
+    }
+}
+
+impl Storage for PostgresOutbox {
+    fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
+        let Self { link, node, gauge, .. } = self;
+        link.transact(|session| work(&mut Open { session, node: *node, gauge, held: None }))
+    }
+
+    fn sharing(&self) -> Option<Sharing> {
+        let Self { node, company, .. } = *self;
+        let another = |_| -> Box<dyn Storage> {
+            Box::new(Self {
+                link: self.link.another(PATIENCE),
+                node,
+                company,
+                gauge: Gauge::default(),
+            })
+        };
+        let lease = NodeLease { link: self.link.another(LEASE_PATIENCE), node, company };
+        Some(Sharing {
+            connections: (1..CONNECTIONS).map(another).collect(),
+            lease: Box::new(lease),
+        })
+    }
+}
+
+impl std::fmt::Debug for PostgresOutbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PostgresOutbox").field("node", &self.node).finish_non_exhaustive()
+    }
+}
