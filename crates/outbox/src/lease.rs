@@ -42,9 +42,11 @@ impl Fence {
     }
 }
 
+/// Emptied when the node leaves, so that no late beat brings it back.
+type Slot = Arc<Mutex<Option<Box<dyn Lease>>>>;
+
 pub(crate) struct Tenure {
-    /// Emptied when the node leaves, so that no late beat brings it back.
-    lease: Option<Arc<Mutex<Option<Box<dyn Lease>>>>>,
+    lease: Option<Slot>,
     fence: Mutex<Fence>,
     takes_over: AtomicBool,
     has_missed_beat: AtomicBool,

@@ -19,7 +19,7 @@ CREATE TABLE jobs (
     queue    bigint,
     finished bigint,
     data     text NOT NULL,
-    owner    bigint REFERENCES nodes ON DELETE SET NULL,
+    owner    bigint,
     term     bigint NOT NULL DEFAULT 0,
     stirred  boolean NOT NULL DEFAULT false,
     bytes    bigint NOT NULL DEFAULT 0
@@ -28,6 +28,15 @@ CREATE INDEX jobs_unfinished ON jobs (id) WHERE finished IS NULL;
 CREATE INDEX jobs_by_queue ON jobs (queue, id) WHERE queue IS NOT NULL;
 CREATE INDEX jobs_by_owner ON jobs (owner) WHERE owner IS NOT NULL;
 CREATE INDEX jobs_unowned ON jobs (id) WHERE owner IS NULL AND finished IS NULL;
+
+-- A foreign key would lock a node's row for each change of its jobs, and so a steady stream of queued
+-- calls would keep a dead node from being removed.
+CREATE FUNCTION free_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE botpace.jobs SET owner = NULL WHERE owner = OLD.id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER free_jobs AFTER DELETE ON nodes FOR EACH ROW EXECUTE FUNCTION free_jobs();
 
 -- Stages: 0 behind, 1 ready, 2 claimed, 3 flying, 4 sent, 5 failed, 6 unknown, 7 expired, 8 cancelled.
 -- A caller chooses `chat`, and text could not hold a zero byte.

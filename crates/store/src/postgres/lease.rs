@@ -29,7 +29,7 @@ const EXPIRED: &str = "
 /// A few at a time, so that the other nodes get a share.
 const CLAIM: &str = "
     UPDATE jobs SET owner = $1, term = term + 1, stirred = true
-    WHERE id = ANY (ARRAY (
+    WHERE EXISTS (SELECT FROM nodes WHERE id = $1 FOR KEY SHARE) AND id = ANY (ARRAY (
         SELECT id FROM jobs WHERE owner IS NULL AND finished IS NULL
         ORDER BY id LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED
     ))";

@@ -48,9 +48,11 @@ macro_rules! items_where {
 const SIZE: &str = "
     SELECT ((SELECT coalesce(sum(bytes + octet_length(data)), 0) FROM jobs)
           + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM chunks))::bigint";
+/// The lock keeps the node from being removed before this job can be freed with it.
 const TAKE: &str = "
     UPDATE jobs SET owner = $2, term = term + 1, stirred = false
-    WHERE id = $1 AND finished IS NULL AND EXISTS (SELECT FROM nodes WHERE id = $2) RETURNING term";
+    WHERE id = $1 AND finished IS NULL AND EXISTS (SELECT FROM nodes WHERE id = $2 FOR KEY SHARE)
+    RETURNING term";
 /// A finished job is nobody's, so the node that revives it takes it at once.
 const PUT_JOB: &str = "
     UPDATE jobs SET queue = $2, finished = $3, data = $4, stirred = $5,

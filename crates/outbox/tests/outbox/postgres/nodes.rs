@@ -204,6 +204,33 @@ async fn a_node_that_stood_still_sends_nothing_on_the_lease_that_it_lost() {
 }
 
 #[tokio::test]
+async fn a_dead_nodes_queue_is_taken_over_while_calls_pour_into_it() {
+    let rig = world().await;
+    let is_dead = Arc::<AtomicBool>::default();
+    let dead = is_dead.clone();
+    let die =
+        Arc::new(move || if dead.load(Ordering::SeqCst) { Err("dead".into()) } else { Ok(()) });
+    let first = hooked(&rig, die.clone(), die).await;
+    let call = |chat: usize| json!({ "chat_id": chat, "text": "a" });
+    join_all((1..=60).map(|chat| first.queue("sendMessage", call(chat), |_| {}))).await;
+    until(async || !rig.arrivals().is_empty()).await;
+    is_dead.store(true, Ordering::SeqCst);
+
+    let (second, died) = (node(&rig).await, rig.now());
+    join_all((1..=8).map(async |caller| {
+        for chat in caller * 1_000_000.. {
+            second.queue("sendMessage", call(chat), |_| {}).await;
+            if rig.arrivals().last().is_some_and(|it| it.at > died + 5.0) {
+                break;
+            }
+            assert!(rig.now() < died + 40.0, "nobody took the queue");
+        }
+    }))
+    .await;
+    assert_eq!(rig.most_copies(), 1);
+}
+
+#[tokio::test]
 async fn a_node_that_stands_still_in_a_transaction_loses_its_locks() {
     let rig = world().await;
     let id = rig.submit(json!({ "at": "2028-01-01 09:00" }), "1\n").await;
