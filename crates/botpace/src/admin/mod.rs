@@ -42,6 +42,7 @@ pub(crate) struct Watched {
     pub(crate) watch: Arc<Watch>,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
+    pub(crate) serves_without_redis: bool,
 }
 
 impl Watched {
@@ -99,6 +100,12 @@ async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
     } else if matches!(&watched.engine, Engine::Gateway(it) if it.outbox.is_cut_off()) {
         (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
+    } else if watched.engine.redis().is_some_and(|redis| !redis.is_up()) {
+        if watched.serves_without_redis {
+            (StatusCode::OK, "degraded: Redis does not answer\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer\n")
+        }
     } else {
         (StatusCode::OK, "ok\n")
     }

@@ -15,7 +15,8 @@ pub(super) async fn open(
     routes: Routes,
     delivers: bool,
 ) -> Result<Outbox> {
-    let company = Company::Alone;
+    let company =
+        if settings.common.fixed.redis.is_some() { Company::Several } else { Company::Alone };
     let opened = async {
         let (url, tls) = (url.clone(), settings.common.reach.tls(url.may_use_tls())?);
         let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, company)).await??;

@@ -30,6 +30,9 @@ impl Station {
         delivers: bool,
     ) -> Result<Self> {
         let (pacer, watch) = (data_dir.pacer()?, Arc::new(Watch::new()?));
+        if let Some(redis) = &settings.common.fixed.redis {
+            pacer.share(redis.client(), redis.outage_share);
+        }
         let routes = Routes::new(Routing::new(settings, &pacer, &watch)?);
         let outbox = match (&settings.postgres, settings.secret.as_deref()) {
             (Some(url), Some(secret)) => {

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Daemon, Postgres, Sandbox, botpace, get, run, send_text, until};
+use crate::support::{Daemon, Postgres, Redis, Sandbox, botpace, get, run, send_text, until};
 
 const SECRET: &str = "the same on every node";
 /// The window of a job that sends 30 calls a second: no more can be in flight.
@@ -57,6 +57,46 @@ async fn queue(gateway: &Daemon, chat: i64) -> u64 {
     let heard = send_text(&format!("{}/queue", gateway.url), chat).await;
     assert_eq!(heard.header("botpace-outcome"), "queued");
     heard.header("botpace-job").parse().unwrap()
+}
+
+#[tokio::test]
+async fn three_gateways_outlast_a_pause_a_kill_and_a_crash_of_the_database() {
+    let (mut server, redis) = (Postgres::start(), Redis::start().await);
+    let (sandbox, mut gateways) = (Sandbox::strict("--latency 30ms").await, Vec::new());
+    for _ in 0..3 {
+        gateways.push(gateway(&sandbox, &server.url(), &["--redis", &redis.url()]).await);
+    }
+    assert!(refusal(&server.url(), SECRET).await.contains("--redis"));
+    let job = gateways[0].submit(400, json!({})).await;
+    let progress = async |gateway: &Daemon| {
+        let sent = gateway.count(job, "sent").await;
+        until(async || gateway.count(job, "sent").await >= sent + 50).await;
+    };
+    // Nodes are numbered from 1 as they start.
+    let holder = |server: &Postgres| {
+        let owner = server.sql(&format!("SELECT owner FROM botpace.jobs WHERE id = {job}"));
+        owner.parse::<usize>().unwrap() - 1
+    };
+
+    progress(&gateways[0]).await;
+    let paused = holder(&server);
+    let calls = queue(&gateways[paused], 1_001).await;
+    gateways[paused].signal("STOP").await;
+    progress(&gateways[(paused + 1) % 3]).await;
+    gateways[paused].signal("CONT").await;
+
+    let killed = holder(&server);
+    assert_ne!(killed, paused);
+    queue(&gateways[killed], 1_002).await;
+    gateways[killed].kill().await;
+    progress(&gateways[paused]).await;
+
+    queue(&gateways[paused], 1_003).await;
+    server.stop();
+    server.start_again();
+    assert!(server.sql("SELECT count(*) FROM botpace.items WHERE stage < 4") != "0");
+    assert!(recount(&sandbox, &gateways[paused], &[job, calls], 403).await <= 2 * MOST_IN_FLIGHT);
+    assert_eq!(server.sql("SELECT count(*) FROM botpace.nodes"), "2");
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod mock;
 #[path = "../../../../outbox/tests/outbox/postgres/server.rs"]
 mod postgres;
 mod process;
+mod redis;
 pub(crate) mod relays;
 
 use std::time::Duration;
@@ -14,6 +15,8 @@ pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
 pub(crate) use self::postgres::Postgres;
 pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
+
+pub(crate) use self::redis::Redis;
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";
 
