@@ -125,7 +125,7 @@ async fn redis_may_need_tls_and_a_password() {
     let start = async |password: &str| {
         let config = format!("redis = 'rediss://:{password}@{address}'\nredis_ca_file = 'ca.pem'");
         let write = |_: &mut _, dir: &std::path::Path| {
-            std::fs::write(dir.join("ca.pem"), &authority).unwrap()
+            std::fs::write(dir.join("ca.pem"), &authority).unwrap();
         };
         Daemon::gateway_with(&upstream.url, &config, write).await
     };
