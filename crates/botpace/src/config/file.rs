@@ -27,6 +27,7 @@ pub(crate) struct ConfigFile {
     pub(crate) proxy: Option<ProxyUrl>,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) secret_key_file: Option<PathBuf>,
+    pub(crate) postgres: Option<String>,
     pub(crate) redis: Option<String>,
     pub(crate) redis_ca_file: Option<PathBuf>,
     pub(crate) redis_outage_share: Option<f64>,

@@ -3,6 +3,8 @@
 mod http;
 mod jobs;
 mod mock;
+#[path = "../../../../outbox/tests/outbox/postgres/server.rs"]
+mod postgres;
 mod process;
 mod redis;
 pub(crate) mod relays;
@@ -11,6 +13,7 @@ use std::time::Duration;
 
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
+pub(crate) use self::postgres::Postgres;
 pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
 
 pub(crate) use self::redis::Redis;
