@@ -41,7 +41,7 @@ pub use enforcer::{Decision, Enforcer, Payment, Receipt, Ruling, Sanction, Stand
 pub use key::{ClassId, Counter, Key, LimitId, Scope};
 pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Verdict};
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
-pub use rule::{Charge, Charges, Counts, Leeway, Rule, Terms};
+pub use rule::{BRIEF, Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
     Action, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Lane, Lesson, Moot,
     Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy, Scheduler, Teaching, Topic,

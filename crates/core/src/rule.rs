@@ -6,7 +6,7 @@ use crate::time::nanos;
 use crate::{Counter, Key, LimitId};
 
 /// Limits up to this long are not journalled. They start as spent after a restart instead.
-pub(crate) const BRIEF: Duration = Duration::from_secs(1);
+pub const BRIEF: Duration = Duration::from_secs(1);
 
 /// How much a limit allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

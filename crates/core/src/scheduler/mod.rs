@@ -199,8 +199,7 @@ impl Scheduler {
         now: Time,
     ) {
         for freeze in freezes {
-            let jitter = RetryPolicy::default().draw_jitter(&mut self.rng);
-            self.freezes.extend(freeze, jitter, now);
+            self.inherit_freeze(freeze, now);
         }
         for alias in aliases {
             self.unite(alias, now);
@@ -307,10 +306,8 @@ impl Scheduler {
 
     /// The freezes that are in force, announced or guessed, in no set order.
     pub fn freezes(&self, now: Time) -> impl Iterator<Item = &Freeze> {
-        self.freezes
-            .list(now)
-            .chain(self.guesses.list(now))
-            .filter(move |freeze| freeze.until > now)
+        let guessed = self.guesses.list(now).filter(move |freeze| freeze.until > now);
+        self.announced_freezes(now).chain(guessed)
     }
 
     /// Whether this scope is frozen, by an announcement or on a guess.
@@ -341,6 +338,12 @@ impl Scheduler {
     /// How many calls are waiting or in flight.
     pub fn calls(&self) -> usize {
         self.calls.len()
+    }
+
+    /// Adds a freeze that no call here was told of, and returns it if it outlasts what was known.
+    fn inherit_freeze(&mut self, freeze: Freeze, now: Time) -> Option<Freeze> {
+        let jitter = RetryPolicy::default().draw_jitter(&mut self.rng);
+        self.freezes.extend(freeze, jitter, now)
     }
 
     fn no_room_for(&mut self, call: &Call, now: Time) -> Option<Cause> {

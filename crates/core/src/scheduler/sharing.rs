@@ -1,7 +1,7 @@
 //! What schedulers that share a ledger tell each other, through their drivers.
 
 use super::{Scheduler, Teaching};
-use crate::{Action, Call, CallId, Freeze, Lane, Record, RetryPolicy, Time};
+use crate::{Action, Call, CallId, Freeze, Lane, Record, Time};
 
 impl Scheduler {
     /// From now on an ordered call asks the ledger even if it costs nothing, since another scheduler
@@ -23,8 +23,7 @@ impl Scheduler {
 
     /// Honours a pause that was announced to another scheduler.
     pub fn adopt_freeze(&mut self, freeze: Freeze, now: Time) {
-        let jitter = RetryPolicy::default().draw_jitter(&mut self.rng);
-        let news = self.freezes.extend(freeze, jitter, now);
+        let news = self.inherit_freeze(freeze, now);
         self.actions.extend(news.map(Record::Frozen).map(Action::Record));
     }
 

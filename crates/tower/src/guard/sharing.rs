@@ -44,7 +44,8 @@ impl Warden {
         let (enforcer, now) = (RedisEnforcer::new(redis.clone()), self.now());
         let refunded = enforcer.refund(&receipt, |place| settlement.undoes(place), now).await;
         for counter in refunded.into_iter().flatten().map(|payment| payment.charge.counter) {
-            let listed = self.penalties().into_iter().find(|it| it.counter == counter);
+            let listed =
+                self.drive(|it, now| it.penalties(now).find(|it| it.counter == counter).cloned());
             if let Some(penalty) = listed {
                 self.announce(
                     redis,

@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use botpace_core::{Counter, Enforcer, Penalty, Receipt, Ruling, Standing, Time, Toll};
+use botpace_core::{BRIEF, Counter, Enforcer, Penalty, Receipt, Ruling, Standing, Time, Toll};
 use botpace_profile::{Bill, Settlement};
 use parking_lot::{Mutex, RwLock};
 
@@ -10,9 +9,6 @@ use crate::caps::Reached;
 use crate::journal::Scribe;
 use crate::spool::Disk;
 use crate::{BoxError, Caps, Clock, Journal};
-
-/// Limits up to this long are not in the journal.
-const UNRECORDED: Duration = Duration::from_secs(1);
 
 /// The counters and penalties of all of an API's callers. Clones share them.
 #[derive(Clone, Debug)]
@@ -66,7 +62,7 @@ impl Warden {
     pub fn with_journal(mut journal: impl Journal) -> Result<Self, BoxError> {
         let clock = Clock::start();
         let saved = journal.load(clock.now())?;
-        let ready_at = if saved.is_some() { clock.now() + UNRECORDED } else { Time::EPOCH };
+        let ready_at = if saved.is_some() { clock.now() + BRIEF } else { Time::EPOCH };
         let warden = Self::start(clock, ready_at, Some(Scribe::start(journal, clock)?));
         if let Some(saved) = saved {
             warden.drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));

@@ -16,7 +16,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Alias, Charge, LeaseId, LimitId, Rule, Time};
+use botpace_core::{Alias, BRIEF, Charge, LeaseId, LimitId, Rule, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::{FromRedisValue, RedisResult};
@@ -37,7 +37,7 @@ use crate::Clock;
 /// How many reports and notes wait for a Redis that is down. The oldest go first.
 const LONGEST_BACKLOG: usize = 10_000;
 /// What the other nodes spent on limits up to this long is over after it.
-const QUIET: Duration = Duration::from_secs(1);
+const QUIET: Duration = BRIEF;
 
 /// One process's connection to Redis, which it keeps up unaided. Clones share it.
 ///

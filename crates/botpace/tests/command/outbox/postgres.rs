@@ -29,11 +29,6 @@ async fn refusal(url: &str, secret: &str) -> String {
     refusal
 }
 
-async fn until_arrived(sandbox: &Sandbox, more: usize) {
-    let before = sandbox.arrivals().await.len();
-    until(async || sandbox.arrivals().await.len() >= before + more).await;
-}
-
 /// Compares what a gateway says of these jobs with what the platform got. Tells how many are unknown.
 async fn recount(sandbox: &Sandbox, gateway: &Daemon, jobs: &[u64], expected: usize) -> u64 {
     let mut recipients = Vec::new();
@@ -104,7 +99,7 @@ async fn a_gateway_rides_out_a_crash_of_the_database() {
     let (mut server, sandbox) = (Postgres::start(), Sandbox::strict("--latency 30ms").await);
     let gateway = gateway(&sandbox, &server.url(), &[]).await;
     let job = gateway.submit(150, json!({})).await;
-    until_arrived(&sandbox, 30).await;
+    sandbox.until_more_arrive(30).await;
     let calls = queue(&gateway, 1_001).await;
 
     server.stop();
@@ -125,7 +120,7 @@ async fn without_redis_a_second_gateway_is_refused_until_the_first_has_died() {
     let mut first = gateway(&sandbox, &server.url(), &[]).await;
     assert!(refusal(&server.url(), SECRET).await.contains("give every node the same --redis"));
     let job = first.submit(150, json!({})).await;
-    until_arrived(&sandbox, 30).await;
+    sandbox.until_more_arrive(30).await;
     let calls = queue(&first, 1_001).await;
     first.kill().await;
 
@@ -138,11 +133,11 @@ async fn without_redis_a_gateway_that_was_replaced_while_it_stood_still_stops() 
     let (server, sandbox) = (Postgres::start(), Sandbox::strict("--latency 30ms").await);
     let mut first = gateway(&sandbox, &server.url(), &[]).await;
     let job = first.submit(150, json!({})).await;
-    until_arrived(&sandbox, 30).await;
+    sandbox.until_more_arrive(30).await;
     first.signal("STOP").await;
 
     let second = gateway(&sandbox, &server.url(), &[]).await;
-    until_arrived(&sandbox, 30).await;
+    sandbox.until_more_arrive(30).await;
     first.signal("CONT").await;
     assert!(!first.exit().await.success() && first.log().contains("taken this one's place"));
     assert!(recount(&sandbox, &second, &[job], 150).await <= MOST_IN_FLIGHT);

@@ -21,11 +21,6 @@ async fn start_jobs(nodes: &[Daemon]) -> Vec<u64> {
     join_all(each).await
 }
 
-async fn until_more_arrive(sandbox: &Sandbox) {
-    let before = sandbox.arrivals().await.len();
-    until(async || sandbox.arrivals().await.len() >= before + 20).await;
-}
-
 async fn assert_all_sent(nodes: &[Daemon], jobs: &[u64], sandbox: &Sandbox) {
     for (node, job) in nodes.iter().zip(jobs) {
         assert_eq!(node.until_done(*job).await["sent"], EACH);
@@ -38,13 +33,13 @@ async fn traffic_outlives_a_killed_gateway_flushed_scripts_and_a_restart() {
     let (mut redis, sandbox) = tokio::join!(Redis::start(), Sandbox::strict("--latency 100ms"));
     let mut nodes: [_; 3] = gateways(&sandbox.url, &redis.url(), "").await;
     let jobs = start_jobs(&nodes).await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     nodes[2].kill().await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     redis.cli("script flush").await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     redis.cli("flushall").await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     redis.kill().await;
     redis.restart().await;
 
@@ -91,12 +86,12 @@ async fn gateways_go_on_with_their_shares() {
     let (mut redis, sandbox) = tokio::join!(Redis::start(), Sandbox::strict(""));
     let nodes: [_; 3] = gateways(&sandbox.url, &redis.url(), "redis_outage_share = 0.33").await;
     let jobs = start_jobs(&nodes).await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     redis.kill().await;
     until_unready(&nodes).await;
     assert_eq!(readiness(&nodes[0]).await, (200, "degraded: Redis does not answer".into()));
     for _ in 0..4 {
-        until_more_arrive(&sandbox).await;
+        sandbox.until_more_arrive(20).await;
     }
     redis.restart().await;
     until_ready(&nodes).await;
@@ -120,7 +115,7 @@ async fn traffic_follows_a_sentinel_failover() {
     let url = format!("redis+sentinel://127.0.0.1:{},{}/bots", Redis::free_port(), sentinel.host());
     let nodes: [_; 2] = gateways(&sandbox.url, &url, "").await;
     let jobs = start_jobs(&nodes).await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     master.kill().await;
     assert_all_sent(&nodes, &jobs, &sandbox).await;
     assert!(replica.cli("info replication").await.contains("role:master"));
@@ -151,7 +146,7 @@ async fn gateways_and_guards_run_on_a_cluster() {
     let url = format!("redis+cluster://{}", hosts.join(","));
     let nodes: [_; 2] = gateways(&sandbox.url, &url, "").await;
     let jobs = start_jobs(&nodes).await;
-    until_more_arrive(&sandbox).await;
+    sandbox.until_more_arrive(20).await;
     join_all(members.iter().map(|member| member.cli("script flush"))).await;
     assert_all_sent(&nodes, &jobs, &sandbox).await;
 

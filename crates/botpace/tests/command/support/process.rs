@@ -186,6 +186,11 @@ impl Sandbox {
         report["arrivals"].as_array().unwrap().clone()
     }
 
+    pub(crate) async fn until_more_arrive(&self, more: usize) {
+        let before = self.arrivals().await.len();
+        until(async || self.arrivals().await.len() >= before + more).await;
+    }
+
     pub(crate) async fn until_polled(&self) {
         until(async || self.arrivals().await.iter().any(|it| it["route"] == "updates")).await;
     }
