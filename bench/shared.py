@@ -2,15 +2,17 @@
 
 import asyncio
 import json
+import math
 import socket
 import statistics
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -119,10 +121,38 @@ async def share(binary: Path) -> list[bool]:
     ]
 
 
+def time_refusal(guard: str) -> float:
+    started = time.monotonic()
+    with suppress(urllib.error.HTTPError):
+        DIRECT.open(f"{guard}/bot1:a/sendMessage?chat_id=1").close()
+        return math.inf
+    return time.monotonic() - started
+
+
+async def fail_closed(binary: Path) -> bool:
+    port = free_port()
+    async with AsyncExitStack() as stack:
+        url = await stack.enter_async_context(redis(port))
+        sandbox = running(binary, "sandbox", "--listen", "127.0.0.1:0")
+        api = await wait_for_line(await stack.enter_async_context(sandbox), "sandbox listening on")
+        flags = ("--profile", "telegram", "--upstream", api, "--redis", url)
+        ports = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
+        data_dir = ("--data-dir", stack.enter_context(TemporaryDirectory()))
+        process = await stack.enter_async_context(
+            running(binary, "guard", *flags, *ports, *data_dir)
+        )
+        guard = await wait_for_line(process, "guard listening on")
+        await asyncio.sleep(1)
+        output("redis-cli", "-p", port, "client", "pause", "3000")
+        took = await asyncio.to_thread(time_refusal, guard)
+    return verdict("A guard's refusal, Redis hung", f"{took:.2f} s", target="1", is_met=took <= 1)
+
+
 def main() -> None:
     binary = build("--bins", "--examples")
     print("| What | Measured | Target |\n|---|---|---|")
-    results = [asyncio.run(decide(binary)), *asyncio.run(share(binary))]
+    results = [asyncio.run(measure(binary)) for measure in (decide, fail_closed)]
+    results += asyncio.run(share(binary))
     sys.exit(0 if all(results) else 1)
 
 

@@ -36,7 +36,12 @@ impl RedisEnforcer {
         let mut order = self.order("admit", tolls, now);
         order.keys.push(format!("{PREFIX}:{{guard}}:ruling:{:x}", lease.0));
         self.0.meet(tolls.iter().map(|toll| toll.charge));
-        let numbers = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        let mut numbers = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        if let [at, windows @ ..] = &numbers[..]
+            && windows.len() == 2 * tolls.len()
+        {
+            numbers = spelled_out(*at, windows.as_chunks().0, tolls);
+        }
         let [kind, culprit, rows @ ..] = &numbers[..] else { return Err(Unreachable) };
 
         let (mut standings, mut payments, mut penalties) = (Vec::new(), Vec::new(), Vec::new());
@@ -81,6 +86,9 @@ impl RedisEnforcer {
         now: Time,
     ) -> Result<Vec<Payment>, Unreachable> {
         let payments: Vec<_> = receipt.payments().iter().filter(|it| undone(it.place)).collect();
+        if payments.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut order = self.order("refund", &[], now);
         for Payment { charge, span, .. } in &payments {
             order.charge(
@@ -137,6 +145,18 @@ impl RedisEnforcer {
         }
         order
     }
+}
+
+/// The short reply of `plain.lua`, as `enforcer.lua` would have given it.
+fn spelled_out(at: f64, windows: &[[f64; 2]], tolls: &[Toll]) -> Vec<f64> {
+    let rows = windows.iter().zip(tolls).flat_map(|(&[oldest, used], toll)| {
+        let period = micros(toll.charge.rule.period());
+        let (remaining, gains_in) =
+            (f64::from(toll.charge.rule.count()) - used, oldest + period - at);
+        let fits_in = if remaining > 0.0 { 0.0 } else { gains_in };
+        [0.0, fits_in, used, remaining, gains_in, 0.0, at, at + period, -1.0]
+    });
+    [0.0, 0.0].into_iter().chain(rows).collect()
 }
 
 fn standing(rule: Rule, row: &[f64; ROW], now: Time) -> Standing {

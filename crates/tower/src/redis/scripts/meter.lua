@@ -1,4 +1,5 @@
--- The core's meter, kept in one string for each counter: its STATE, and then its stamps.
+-- The core's meter, kept in one string for each counter: its STATE, which begins with
+-- how long the key is kept, and then its stamps.
 
 ---@alias Meter table A charge, with the state of its counter.
 
@@ -60,8 +61,8 @@ local function open(place)
   local full_at, burst_full_at, latest, next_departure, held, held_since = 0, 0, 0, 0, 0, 0
   local paused_until, step, step_until, holds, waiters, stamps = 0, 0, 0, '', '', ''
   if stored[place] then
-    local rest
-    full_at, burst_full_at, latest, next_departure, held, held_since, paused_until, step,
+    local _, rest
+    _, full_at, burst_full_at, latest, next_departure, held, held_since, paused_until, step,
       step_until, holds, waiters, rest = read(STATE, stored[place])
     stamps = sub(stored[place], rest)
   end
@@ -94,7 +95,7 @@ local function save(m, place)
   if m.held > 0 or m.waiters ~= '' then
     ends = max(ends, now + LEASE) + m.period + m.each * m.held
   end
-  local state = pack(STATE, m.full_at, m.burst_full_at, m.latest, m.next_departure, m.held,
+  local state = pack(STATE, ends, m.full_at, m.burst_full_at, m.latest, m.next_departure, m.held,
     m.held_since, m.paused_until, m.step, m.step_until, #m.holds, m.holds, #m.waiters, m.waiters)
   local life = string.format('%d', ceil(max(ends - now, 0) / 1000) + slack)
   redis.call('SET', KEYS[place], state .. m.stamps, 'PX', life)
