@@ -156,7 +156,7 @@ impl Outbox {
         F: Future<Output = Result<JobView>>,
     {
         let job = self.job(id).await?;
-        if let Some(run) = self.unfinished_run(&job).await {
+        if let Some(run) = self.unfinished_run(&job).await? {
             match Box::pin(same(run)).await {
                 // It has just ended.
                 Ok(_) | Err(Error::Conflict(_)) => {}
@@ -166,9 +166,15 @@ impl Outbox {
         Ok(JobView::of(&job, self.now()))
     }
 
-    pub(crate) async fn unfinished_run(&self, schedule: &Job) -> Option<JobId> {
-        let run = self.job(schedule.recurrence.as_ref()?.last_run?).await.ok()?;
-        run.finished.is_none().then_some(run.id)
+    pub(crate) async fn unfinished_run(&self, schedule: &Job) -> Result<Option<JobId>> {
+        let Some(last) = schedule.recurrence.as_ref().and_then(|it| it.last_run) else {
+            return Ok(None);
+        };
+        match self.job(last).await {
+            Ok(run) => Ok(run.finished.is_none().then_some(run.id)),
+            Err(Error::NoSuchJob(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     async fn change(

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::spawn_blocking;
@@ -11,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::storage::{Storage, Stored, Tables};
 
 const MOST_TOGETHER: usize = 256;
+const SILENCE: Duration = Duration::from_secs(3);
 
 type Work = Box<dyn FnOnce(&mut dyn Tables) -> Stored<()> + Send>;
 type Task = (Work, oneshot::Sender<Result<()>>);
@@ -75,6 +77,7 @@ async fn serve(
     let mut tasks = Vec::new();
     while inbox.lock().await.recv_many(&mut tasks, together).await > 0 {
         let (mut works, waiters): (Vec<_>, Vec<_>) = tasks.drain(..).unzip();
+        let started = Instant::now();
         let transaction = spawn_blocking(move || {
             let result =
                 storage.transact(&mut |tables| works.drain(..).try_for_each(|it| it(tables)));
@@ -88,5 +91,14 @@ async fn serve(
             tracing::error!("{error}");
         }
         waiters.into_iter().for_each(|waiter| _ = waiter.send(result.clone()));
+        // A storage that has gone silent would keep each of the others waiting as long, in turn.
+        if result.is_err()
+            && started.elapsed() >= SILENCE
+            && let Ok(mut inbox) = inbox.try_lock()
+        {
+            while let Ok((_, waiter)) = inbox.try_recv() {
+                _ = waiter.send(result.clone());
+            }
+        }
     }
 }

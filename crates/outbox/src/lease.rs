@@ -34,6 +34,11 @@ impl Fence {
         Self::Until(Instant::now() + span, SystemTime::now() + span)
     }
 
+    /// Whether there is a lease, with time left on it.
+    pub(crate) fn is_running(self) -> bool {
+        matches!(self, Self::Until(..)) && self.is_open()
+    }
+
     pub(crate) fn is_open(self) -> bool {
         match self {
             Self::Needless => true,

@@ -70,6 +70,7 @@ pub(super) struct Report {
     pub(super) revision: u32,
     /// How many messages were put on the bill when it left.
     pub(super) cost: u64,
+    pub(super) has_left: bool,
     pub(super) file_ids: Vec<(String, String)>,
 }
 
@@ -77,7 +78,7 @@ impl Report {
     /// For an item that has not left.
     pub(super) fn new(number: i64, revision: u32, verdict: Verdict) -> Self {
         let load = Load { numbers: vec![number], ..Load::default() };
-        Self { load, verdict, revision, cost: 0, file_ids: Vec::new() }
+        Self { load, verdict, revision, cost: 0, has_left: false, file_ids: Vec::new() }
     }
 }
 
@@ -124,9 +125,14 @@ impl Errand {
         let fence = match clearance.await {
             Ok((Clearance::Go, fence)) => fence,
             Ok((Clearance::Unaffordable, _)) => return Ok(None),
-            _ => return Err(Verdict::Withdrawn),
+            Ok(_) => return Err(Verdict::Withdrawn),
+            // The round has failed, perhaps after it noted the whole load as leaving.
+            Err(_) => {
+                report.load = letter.load.clone();
+                return Err(Verdict::Withdrawn);
+            }
         };
-        (report.load, report.cost) = (letter.load.clone(), cost);
+        (report.load, report.cost, report.has_left) = (letter.load.clone(), cost, true);
         // The process may have stood still since it was cleared, while another took the job.
         if !fence.is_open() {
             return Err(Verdict::Withdrawn);

@@ -46,10 +46,13 @@ impl Book<'_> {
         let numbers: Vec<_> =
             agenda.reports.iter().flat_map(|it| &it.load.numbers).copied().collect();
         let mut back = self.by_number(&numbers)?;
-        // A report that was written before has nothing left to change.
-        back.retain(|_, item| matches!(item.stage, Stage::Claimed | Stage::Flying));
         for report in &agenda.reports {
+            // A round whose answer was lost may have written the report, and claimed its item anew.
+            let is_unsettled = |item: &Item| {
+                item.stage == Stage::Flying || item.stage == Stage::Claimed && !report.has_left
+            };
             let items = report.load.numbers.iter().filter_map(|number| back.remove(number));
+            let items = items.filter(is_unsettled);
             self.settle(items.collect(), report)?;
         }
         if let Some(out) = &agenda.out {

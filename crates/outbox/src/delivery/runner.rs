@@ -110,7 +110,11 @@ impl Runner {
                     (false, Moment::default())
                 }
             };
-            if self.errands.is_empty() && (is_closing || is_finished && self.retire()) {
+            // What a database that is restarting has missed would otherwise end as unknown.
+            let owes_reports =
+                !self.reports.is_empty() && self.outbox.0.tenure.fence().is_running();
+            let is_done = is_closing && !owes_reports;
+            if self.errands.is_empty() && (is_done || is_finished && self.retire()) {
                 return;
             }
             let now = Instant::now();

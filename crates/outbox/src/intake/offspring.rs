@@ -79,7 +79,7 @@ impl Outbox {
         let (now, mut next) = (self.now(), due.clone());
         let (latest, mut run) = (due.latest(now)?, schedule.offspring(Kind::Send, now));
         (run.start, run.start_by) = (due.next_run, Some(due.next_run + due.lateness));
-        let is_busy = self.unfinished_run(schedule).await.is_some();
+        let is_busy = self.unfinished_run(schedule).await?.is_some();
         let missed = match () {
             () if latest > due.occurrence || now >= due.next_run + due.lateness => {
                 Some("its time had passed when the outbox next ran")

@@ -77,6 +77,9 @@ impl Outbox {
         parcel: &Parcel<'_>,
         how: Queueing,
     ) -> Result<Queued> {
+        if self.is_cut_off() {
+            return Err(Error::Storage("the database does not answer".to_owned()));
+        }
         let (call, Queueing { at_least_once, albums, digests, .. }) = (parcel.call(), how);
         let (habits, mut files) = (Habits { at_least_once, albums, digests }, Vec::new());
         let stored = async {

@@ -204,11 +204,9 @@ impl Outbox {
             if job.finished.is_none() && (is_revoked || is_rotated) {
                 return self.replace_token(job.id, token).await.map(Some);
             }
-            self.unfinished_run(&job)
-                .await
-                .into_iter()
-                .chain([job.id])
-                .for_each(|id| self.nudge(id));
+            // The job is stored, so this is no reason to fail. A runner looks again by itself.
+            let run = self.unfinished_run(&job).await.unwrap_or_default();
+            run.into_iter().chain([job.id]).for_each(|id| self.nudge(id));
             return Ok(Some(JobView::of(&job, self.now())));
         }
         Ok(None)

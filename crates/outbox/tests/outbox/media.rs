@@ -138,3 +138,14 @@ async fn a_text_that_is_shortened_after_its_photo_went_still_follows() {
         .filter(|it| [it.get("text"), it.get("caption")].contains(&"short"));
     assert_eq!(with_text.count(), 40);
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_part_is_skipped_although_commits_seem_to_fail() {
+    let rig = Rig::new().await;
+    let photo =
+        |number| json!({ "kind": "photo", "source": format!("https://a.example/{number}") });
+    let job = rig.submit(json!({ "media": Vec::from_iter((0..50).map(photo)) }), &chats(5)).await;
+    rig.lose_commits_answers(120.0).await;
+    assert_eq!(ended(&rig.until_still(job).await), [5, 0, 0, 0, 0]);
+    assert_eq!(methods(&rig), vec!["sendMediaGroup".to_owned(); 25]);
+}

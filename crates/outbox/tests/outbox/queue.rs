@@ -209,3 +209,13 @@ async fn a_full_queue_refuses() {
     let refusal = rig.enqueue("telegram", request.unwrap(), |_| {}).await;
     assert_eq!(refusal.unwrap_err(), Error::Full("queued_calls"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn digests_all_arrive_once_although_commits_seem_to_fail() {
+    let rig = Rig::scripted(|it, _| unreachable().filter(|_| it.at < 5.0)).await;
+    let texts: Vec<_> = (0..400).map(|number| format!("alert {number:>93}")).collect();
+    let job = alerts(&rig, texts.clone(), |it| it.digests = true).await;
+    rig.lose_commits_answers(120.0).await;
+    assert_eq!(ended(&rig.until_still(job).await), [400, 0, 0, 0, 0]);
+    assert_eq!(rig.texts().join("\n\n"), texts.join("\n\n"));
+}

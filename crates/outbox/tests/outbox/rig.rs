@@ -59,6 +59,7 @@ impl Arrival {
 
 /// The outside world, which outlives any process.
 struct World {
+    losses: Mutex<Option<fastrand::Rng>>,
     started: Instant,
     arrivals: Mutex<Vec<Arrival>>,
     script: Mutex<Script>,
@@ -83,14 +84,16 @@ impl Ways for Paces {
     }
 }
 
-struct Breakable<S>(S, Arc<AtomicBool>);
+struct Breakable<S>(S, Arc<AtomicBool>, Arc<World>);
 
 impl<S: Storage> Storage for Breakable<S> {
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
         self.0.transact(&mut |tables| {
             work(tables)?;
             if self.1.load(Ordering::SeqCst) { Err("the disk is full".into()) } else { Ok(()) }
-        })
+        })?;
+        let is_lost = self.2.losses.lock().as_mut().is_some_and(|dice| dice.u8(..3) == 0);
+        if is_lost { Err("the answer to the commit was lost".into()) } else { Ok(()) }
     }
 }
 
@@ -105,7 +108,8 @@ impl Rig {
     ) -> Self {
         let database = Database::new();
         let script = Mutex::new(Box::new(script) as Script);
-        let world = World { started: Instant::now(), arrivals: Mutex::default(), script, database };
+        let (arrivals, losses) = Default::default();
+        let world = World { started: Instant::now(), arrivals, script, database, losses };
         Self::open(Arc::new(world), "the key").await.unwrap()
     }
 
@@ -124,7 +128,7 @@ impl Rig {
 
     async fn open(world: Arc<World>, key: &str) -> Result<Self, Error> {
         let is_broken = Arc::<AtomicBool>::default();
-        let storage = Breakable(world.database.open(), is_broken.clone());
+        let storage = Breakable(world.database.open(), is_broken.clone(), world.clone());
         Ok(Self { is_broken, ..Self::on(world, storage, key).await? })
     }
 
@@ -144,6 +148,13 @@ impl Rig {
         let outbox = Outbox::open(setup).await?;
         outbox.start().await?;
         Ok(Self { outbox, pacer, paces, is_broken, world })
+    }
+
+    /// For this many seconds, a third of the transactions commit and then seem to have failed.
+    pub(crate) async fn lose_commits_answers(&self, seconds: f64) {
+        *self.world.losses.lock() = Some(fastrand::Rng::with_seed(7));
+        wait(seconds).await;
+        *self.world.losses.lock() = None;
     }
 
     pub(crate) fn rescript(

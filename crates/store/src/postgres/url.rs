@@ -1,5 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
@@ -31,6 +32,10 @@ impl FromStr for PostgresUrl {
         }
         if config.get_application_name().is_none() {
             config.application_name("botpace");
+        }
+        // Without it a host that has vanished would keep the others from being tried.
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(Duration::from_secs(1));
         }
         Ok(Self(Box::new(config)))
     }
