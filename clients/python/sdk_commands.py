@@ -1,4 +1,4 @@
-"""The command line that the programs on Pachca's and ReasonSpace's SDKs have in common."""
+"""The command line that the programs on the platforms' own SDKs have in common."""
 
 import argparse
 import asyncio
@@ -7,17 +7,14 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
 
 CHATS = 5
-MESSAGES_PER_CHAT = 10
 
 Command = Callable[[str], Coroutine[Any, Any, object]]
 
 
-async def send_fifty(send: Callable[[int, str], Awaitable[str]]) -> list[str]:
-    """Offers ten texts to each of five chats all at once, and returns what the replies echo."""
+async def send_to_five_chats(send: Callable[[int, str], Awaitable[str]], each: int) -> list[str]:
+    """Offers texts to five chats all at once, and returns what the replies echo."""
     sends = [
-        send(chat, f"{chat}-{number}")
-        for chat in range(1, CHATS + 1)
-        for number in range(MESSAGES_PER_CHAT)
+        send(chat, f"{chat}-{number}") for chat in range(1, CHATS + 1) for number in range(each)
     ]
     return await asyncio.gather(*sends)
 

@@ -14,7 +14,7 @@ from pachca.models import (
     UserCreateRequestUser,
 )
 
-from sdk_commands import run, send_fifty
+from sdk_commands import run, send_to_five_chats
 
 
 def connect(base_url: str) -> PachcaClient:
@@ -37,7 +37,7 @@ async def fifty(base_url: str) -> list[str]:
     async def send_text(chat: int, text: str) -> str:
         return (await send(client, chat, text)).content
 
-    return await send_fifty(send_text)
+    return await send_to_five_chats(send_text, each=10)
 
 
 async def error_of(call: Awaitable[object]) -> dict[str, object] | None:

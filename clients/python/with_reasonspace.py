@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from reasonspace_bot.client import BotClient
 from reasonspace_bot.errors import RateLimitError
 
-from sdk_commands import run, send_fifty
+from sdk_commands import run, send_to_five_chats
 
 TOKEN = "bot_s3cret"
 
@@ -16,7 +16,7 @@ async def fifty(base_url: str) -> list[str]:
         async def send(chat: int, text: str) -> str:
             return str((await client.send_message(f"c{chat}", text, space_id="s1"))["content"])
 
-        return await send_fifty(send)
+        return await send_to_five_chats(send, each=10)
 
 
 async def error_of(call: Awaitable[object]) -> dict[str, object] | None:

@@ -19,6 +19,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
@@ -37,8 +38,9 @@ const MOST_TURNED_AWAY: usize = 256;
 const TURN_AWAY_WITHIN: Duration = Duration::from_secs(2);
 
 /// Where to listen, as people write it: `127.0.0.1:8480` or `localhost:8480`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Address(pub(crate) SocketAddr);
 
 impl Address {

@@ -48,6 +48,9 @@ impl LimitId {
     /// Stands for the rule that a chat has one ordered call in flight, when another node has it.
     pub const ORDER: Self = Self(0);
 
+    /// Stands for an address's [`Strikes`](crate::Strikes).
+    pub const STRIKES: Self = Self(1);
+
     /// The limit with this name.
     pub fn named(name: &str) -> Self {
         Self(hash(0, [name]))

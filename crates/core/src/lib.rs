@@ -33,6 +33,7 @@ mod meters;
 mod record;
 mod rule;
 mod scheduler;
+mod strikes;
 mod table;
 mod time;
 mod timers;
@@ -43,7 +44,9 @@ pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Ver
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
 pub use rule::{BRIEF, Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
-    Action, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Lane, Lesson, Moot,
-    Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy, Scheduler, Teaching, Topic,
+    Action, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Gauge, Lane, Lesson,
+    Moot, Next, Outcome, Passage, Pause, Prospect, Reading, Refusal, RetryPolicy, Scheduler,
+    Teaching, Topic,
 };
+pub use strikes::{Strikes, Tolerance};
 pub use time::Time;

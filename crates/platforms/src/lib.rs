@@ -2,17 +2,18 @@
 //!
 //! ```
 //! let telegram = botpace_platforms::find("telegram").expect("built in");
-//! let profile = botpace_profile::Profile::load(&[telegram.document().layer()?])?;
-//! assert_eq!(profile.name(), "telegram");
+//! assert_eq!(telegram.profile()?.name(), "telegram");
 //! # Ok::<(), botpace_profile::Mistake>(())
 //! ```
 
+mod discord;
 mod pachca;
 mod parts;
 mod reasonspace;
+mod slack;
 mod telegram;
 
-use botpace_profile::{Dialect, Document, Imitation};
+use botpace_profile::{Dialect, Document, Imitation, Mistake, Profile};
 
 /// A platform that comes with botpace.
 #[derive(Clone, Copy, Debug)]
@@ -24,11 +25,22 @@ pub struct Platform {
 }
 
 /// The platform of a gateway URL that names none.
-pub const DEFAULT: Platform = telegram::PLATFORM;
+pub const DEFAULT: Platform = TELEGRAM;
+
+/// Telegram's Bot API.
+pub const TELEGRAM: Platform = telegram::PLATFORM;
+/// Pachca's API and its incoming webhooks.
+pub const PACHCA: Platform = pachca::PLATFORM;
+/// ReasonSpace's bot API.
+pub const REASONSPACE: Platform = reasonspace::PLATFORM;
+/// Slack's Web API and its incoming webhooks.
+pub const SLACK: Platform = slack::PLATFORM;
+/// Discord's HTTP API.
+pub const DISCORD: Platform = discord::PLATFORM;
 
 /// Every platform that comes with botpace.
 pub fn all() -> impl Iterator<Item = Platform> {
-    [telegram::PLATFORM, pachca::PLATFORM, reasonspace::PLATFORM].into_iter()
+    [TELEGRAM, PACHCA, REASONSPACE, SLACK, DISCORD].into_iter()
 }
 
 /// The platform with this name.
@@ -42,7 +54,15 @@ impl Platform {
         self.name
     }
 
-    /// Its profile.
+    /// Its profile, unchanged.
+    ///
+    /// # Errors
+    /// None that the tests would not have caught.
+    pub fn profile(&self) -> Result<Profile, Mistake> {
+        Profile::load(&[self.document().layer()?])
+    }
+
+    /// Its profile's text, to be printed or changed.
     pub fn document(&self) -> Document {
         Document::new(&format!("the built-in {} profile", self.name), self.profile)
     }

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use botpace_core::Key;
 use http::request::Parts;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::format::{Endpoint, Path, When};
 use crate::{Classified, Span};
 
 /// What to tell a bot that makes so many calls of one kind.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Advice {
@@ -26,6 +27,7 @@ pub struct Advice {
     pub count: NonZeroU32,
     /// They come within this long.
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub within: Duration,
     /// The advice.
     pub text: String,

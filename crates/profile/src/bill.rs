@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use botpace_core::{
-    Charge, Counts, Decision, Enforcer, Key, Label, Receipt, Rule, Ruling, Standing, Time, Toll,
+    Charge, Counts, Decision, Enforcer, Key, Label, Outcome, Receipt, Rule, Ruling, Standing, Time,
+    Toll,
 };
 use bytes::Bytes;
 use http::response::Parts;
@@ -128,7 +129,9 @@ impl<'c> Bill<'c> {
         let (wait, limit, standing) = waits.max_by_key(|(wait, ..)| *wait)?;
         let mut facts = Facts::of_limit(limit.name, standing.rule, wait, now);
         facts.remaining = standing.remaining;
-        Some((limit.name, self.call.refuse(Some(limit), facts)))
+        let mut refusal = self.call.refuse(Some(limit), facts);
+        self.call.tell(limit, standing, now, refusal.headers_mut());
+        Some((limit.name, refusal))
     }
 
     /// The answer to a call that a ruling keeps out, and the name of the limit that did.
@@ -149,6 +152,19 @@ impl<'c> Bill<'c> {
         limits.filter(|(limit, it)| limit.spec.shadow && it.objected).map(|(limit, _)| limit.name)
     }
 
+    /// Adds the headers of the limit that senders learn, for a call that has passed.
+    pub fn tell(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
+        self.enforced(ruling).for_each(|(limit, it)| self.call.tell(limit, it, now, headers));
+    }
+
+    /// Whether the body of a response with this status matters to its [settlement](Self::settlement).
+    pub fn reads_body(&self, status: StatusCode) -> bool {
+        let is_undone_by_failure = |limit: &Limit<'_>| limit.spec.counts() == Counts::Successes;
+        let may_fail = self.limits.iter().any(is_undone_by_failure)
+            && self.call.kinds_of(status).next().is_some();
+        status.is_success() && (may_fail || self.call.may_reveal())
+    }
+
     /// Adds the IETF draft's `RateLimit-Policy` and `RateLimit`, with an item for each limit.
     pub fn advertise(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
         let items = self.enforced(ruling).map(|(Limit { name, .. }, it)| {
@@ -167,9 +183,12 @@ impl<'c> Bill<'c> {
         }
     }
 
-    /// What a response changes, if anything. `body` matters if [`Classified::may_reveal`] says so.
+    /// What a response changes, if anything.
     pub fn settlement(&self, head: &Parts, body: &[u8]) -> Option<Settlement> {
-        let failed = head.status.is_client_error() || head.status.is_server_error();
+        let failed = head.status.is_client_error()
+            || head.status.is_server_error()
+            || self.reads_body(head.status)
+                && self.call.outcome(head, body, false) != Outcome::Answered;
         let undone = self.limits.iter().map(|limit| {
             // A forged token must not spend what real ones share. Its address still pays.
             let is_forged = head.status == StatusCode::UNAUTHORIZED

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Who makes a call. A guard finds it in the request's extensions.
@@ -15,7 +16,7 @@ pub struct Caller {
 }
 
 /// Whom a token belongs to or, with another `T`, where to find each part of that.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Identity<T = String> {

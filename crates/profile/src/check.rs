@@ -7,8 +7,8 @@ use botpace_core::Leeway;
 
 use crate::document::{Flaw, no_such};
 use crate::format::{
-    Cost, KeySpec, LimitSpec, Meaning, Named, RouteSpec, Source, Spec, Template, VERSION,
-    WaitSource, When,
+    Cost, KeySpec, LimitSpec, Meaning, Named, ResponseSpec, RouteSpec, Source, Spec, Template,
+    VERSION, WaitSource, When,
 };
 use crate::posting::CALL_BLANKS;
 use crate::reply::BLANKS;
@@ -53,20 +53,12 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     for (name, scope) in &spec.scopes {
         refer(&spec.keys, "key", &["scopes", name, "per"], &scope.per)?;
         refer(&spec.keys, "key", &["scopes", name, "split_by"], &scope.split_by)?;
+        check_reply_name(spec, &["scopes", name, "refusal"], scope.refusal.as_ref())?;
     }
     for (name, response) in &spec.responses {
-        let at = |key| ["responses", name, key];
-        refer(&spec.routes, "route", &at("routes"), response.routes.iter().flatten())?;
-        refer(&spec.scopes, "scope", &at("scope"), &response.scope)?;
-        let uses_match = response.wait.iter().any(|source| matches!(source, WaitSource::Match));
-        require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
-        let waits = !response.wait.is_empty() || response.default_wait.is_some();
-        require(
-            !matches!(response.means, Meaning::Final | Meaning::Done) || !waits,
-            &at("wait"),
-            "a final answer has no wait",
-        )?;
+        check_response(spec, name, response)?;
     }
+    check_numbers(&["strikes"], spec.strikes.as_ref().map(|it| it.count), None)?;
     for (name, file) in &spec.files {
         check_when(spec, &["files", name], &file.when)?;
     }
@@ -79,6 +71,23 @@ pub(crate) fn check(spec: &Spec) -> Checked {
         check_when(spec, &["advice", name], &advice.when)?;
     }
     check_outbox(spec)
+}
+
+fn check_response(spec: &Spec, name: &str, response: &ResponseSpec) -> Checked {
+    let at = |key| ["responses", name, key];
+    refer(&spec.routes, "route", &at("routes"), response.routes.iter().flatten())?;
+    refer(&spec.scopes, "scope", &at("scope"), &response.scope)?;
+    let uses_match = response.wait.iter().any(|source| matches!(source, WaitSource::Match));
+    require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
+    let waits = !response.wait.is_empty() || response.default_wait.is_some();
+    let is_final = matches!(response.means, Meaning::Final | Meaning::Done | Meaning::Rejected);
+    require(!is_final || !waits, &at("wait"), "a final answer has no wait")?;
+    let can_stop = response.scope.is_some() && response.default_wait.is_some();
+    let stop = "`stop` needs a `scope` and a `default_wait`";
+    require(response.means != Meaning::Stop || can_stop, &at("means"), stop)?;
+    let are_pointers = response.fields.keys().all(|field| field.starts_with('/'));
+    require(are_pointers, &at("fields"), "name each field by a JSON pointer, such as \"/ok\"")?;
+    require(!response.strike || spec.strikes.is_some(), &at("strike"), "this needs `[strikes]`")
 }
 
 fn check_outbox(spec: &Spec) -> Checked {
@@ -162,6 +171,10 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
         let may_wait = !route.never_queued || limits.is_empty();
         require(may_wait, &at(key), "a route that is never queued cannot have limits")?;
     }
+    let learned = spec.limits.iter().filter(|(name, limit)| {
+        limit.learned.is_some() && (limit.everywhere || route.limits.contains(name))
+    });
+    require(learned.count() <= 1, &at("limits"), "only one of a route's limits can be learned")?;
     let own_costs = route.costs.values().map(|cost| ("costs", Some(cost)));
     let costs = [("cost", route.cost.as_ref()), ("cautious_cost", route.cautious_cost.as_ref())];
     for (key, cost) in costs.into_iter().chain(own_costs) {
@@ -186,6 +199,12 @@ fn check_limit(spec: &Spec, name: &str, limit: &LimitSpec) -> Checked {
         check_when(spec, &at("reply_burst"), &burst.when)?;
         let most = Leeway::LARGEST_BURST;
         require(burst.count <= most, &at("reply_burst"), &format!("the most is {most}"))?;
+    }
+    if let Some(learned) = &limit.learned {
+        let is_within = learned.route.iter().all(|key| limit.per.contains(key));
+        require(is_within, &at("learned"), "the keys of its `route` must be in the limit's `per`")?;
+        let resets = learned.reset_after.is_some() || learned.reset_at.is_some();
+        require(resets, &at("learned"), "name the header of `reset_after` or of `reset_at`")?;
     }
     let one_penalty = limit.block.is_none() || limit.ladder.is_empty();
     require(one_penalty, &at("block"), "a limit has a `block` or a `ladder`, not both")?;

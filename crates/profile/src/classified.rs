@@ -117,7 +117,7 @@ impl<'p> Classified<'p> {
     pub fn oversized(&self, size: u64) -> Option<String> {
         let limit = self.profile.spec.files.values().find(|file| self.values.meet(&file.when))?;
         let largest = limit.largest;
-        (size > largest.as_u64())
+        (size > largest.bytes())
             .then(|| format!("a file has {size} bytes, and this method takes at most {largest}"))
     }
 

@@ -1,5 +1,6 @@
 //! From a response to what it means.
 
+use std::cell::LazyCell;
 use std::io::Read;
 use std::time::Duration;
 
@@ -10,13 +11,15 @@ use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use crate::body::decoded;
-use crate::format::{Meaning, ResponseSpec, WaitSource};
+use crate::format::{Header, Meaning, ResponseSpec, WaitSource};
 use crate::price::Price;
 use crate::{Classified, Span};
 
 const LARGEST_DECODED: u64 = 4 << 20;
 
-impl Classified<'_> {
+pub(crate) type Recognised<'p> = (&'p ResponseSpec, Option<Duration>);
+
+impl<'p> Classified<'p> {
     /// Whether a response's body matters to [`outcome`](Self::outcome) or
     /// [`aliases`](Self::aliases). If not, it can stream past unread.
     pub fn reads_body(&self, status: StatusCode) -> bool {
@@ -31,21 +34,43 @@ impl Classified<'_> {
 
     /// What a response means for this call, whose sender may accept a duplicate.
     pub fn outcome(&self, head: &Parts, body: &[u8], at_least_once: bool) -> Outcome {
+        self.outcome_of(head.status, self.recognise(head, body), at_least_once)
+    }
+
+    /// The first kind of response that fits, and the wait that it names.
+    pub(crate) fn recognise(&self, head: &Parts, body: &[u8]) -> Option<Recognised<'p>> {
+        let text = LazyCell::new(|| text_of(&head.headers, body));
+        let json = LazyCell::new(|| serde_json::from_str::<Value>(&text).unwrap_or_default());
+        let header = |name: &Header| head.headers.get(&name.0).and_then(|it| it.to_str().ok());
+        let field = |pointer| {
+            json.pointer(pointer)
+                .filter(|it| !it.is_null())
+                .map(|it| scalar(it).unwrap_or(it.to_string()))
+        };
+        self.kinds_of(head.status).find_map(|kind| {
+            kind.headers.iter().all(|(name, wanted)| wanted.holds(header(name))).then_some(())?;
+            let matched = kind.matches.as_ref().map_or(Some(""), |it| it.find(&text))?;
+            kind.fields
+                .iter()
+                .all(|(at, wanted)| wanted.holds(field(at).as_deref()))
+                .then_some(())?;
+            let waits = !kind.wait.is_empty();
+            Some((kind, waits.then(|| longest_wait(kind, &head.headers, &json, matched)).flatten()))
+        })
+    }
+
+    pub(crate) fn outcome_of(
+        &self,
+        status: StatusCode,
+        found: Option<Recognised<'_>>,
+        at_least_once: bool,
+    ) -> Outcome {
         let last_word =
-            if head.status.is_client_error() { Outcome::Rejected } else { Outcome::Answered };
-        let mut kinds = self.kinds_of(head.status).peekable();
-        if kinds.peek().is_none() {
-            return last_word;
-        }
-        let text = text_of(&head.headers, body);
-        let found = kinds.find_map(|kind| match &kind.matches {
-            Some(pattern) => Some((kind, pattern.find(&text)?)),
-            None => Some((kind, "")),
-        });
-        let Some((kind, matched)) = found else { return last_word };
-        let wait = longest_wait(kind, &head.headers, &text, matched);
+            if status.is_client_error() { Outcome::Rejected } else { Outcome::Answered };
+        let Some((kind, wait)) = found else { return last_word };
         let repeatable = match kind.means {
             Meaning::Final => return last_word,
+            Meaning::Rejected | Meaning::Stop => return Outcome::Rejected,
             Meaning::Done => return Outcome::Answered,
             // A call that is going to be repeated must still wait as it was told.
             Meaning::Unknown if (self.safe || at_least_once) && wait.is_some() => true,
@@ -84,7 +109,7 @@ impl Classified<'_> {
         Some((proper, others))
     }
 
-    fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &ResponseSpec> {
+    pub(crate) fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &'p ResponseSpec> {
         self.profile.spec.responses.values().filter(move |kind| {
             let on_route = |routes: &Vec<String>| routes.iter().any(|it| it == self.route_name);
             kind.status.holds(Some(status.as_str())) && kind.routes.as_ref().is_none_or(on_route)
@@ -99,7 +124,7 @@ impl Classified<'_> {
         })
     }
 
-    fn scope_label(&self, name: &str) -> Label {
+    pub(crate) fn scope_label(&self, name: &str) -> Label {
         let scope = self.profile.spec.scopes.get(name);
         self.label(name, scope.into_iter().flat_map(|it| it.per.iter().chain(&it.split_by)))
     }
@@ -109,10 +134,9 @@ impl Classified<'_> {
 fn longest_wait(
     kind: &ResponseSpec,
     headers: &HeaderMap,
-    text: &str,
+    json: &Value,
     matched: &str,
 ) -> Option<Duration> {
-    let json: Value = serde_json::from_str(text).unwrap_or_default();
     let waits = kind.wait.iter().filter_map(|source| {
         let seconds = match source {
             WaitSource::Header(name) => headers.get(name)?.to_str().ok()?.to_owned(),
@@ -124,10 +148,14 @@ fn longest_wait(
             let sent = httpdate::parse_http_date(headers.get(DATE)?.to_str().ok()?).ok()?;
             return Some(until.duration_since(sent).unwrap_or_default().min(Span::LONGEST));
         }
-        let seconds = seconds.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)?;
-        Duration::try_from_secs_f64(seconds.min(Span::LONGEST.as_secs_f64())).ok()
+        seconds_in(seconds.trim().parse().ok()?)
     });
     waits.max()
+}
+
+/// A wait that a response names, as far as it is believed.
+pub(crate) fn seconds_in(seconds: f64) -> Option<Duration> {
+    (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(Span::LONGEST.as_secs_f64())))
 }
 
 pub(crate) fn json_of(headers: &HeaderMap, body: &[u8]) -> Option<Value> {

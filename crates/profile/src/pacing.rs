@@ -7,6 +7,7 @@ use http::response::Parts;
 
 use crate::Classified;
 use crate::price::Price;
+use crate::profile::Limit;
 
 impl<'p> Classified<'p> {
     /// What it costs its sender.
@@ -19,7 +20,8 @@ impl<'p> Classified<'p> {
         let route = self.route;
         let mut call = Call::new(self.bot, hold, self.profile.retry.clone());
         (call.line, call.chat, call.cancels) = (self.line(), self.chat(), self.cancels().into());
-        call.charges = self.charges();
+        (call.charges, call.gauge) = (self.charges(), self.gauge().map(Box::new));
+        call.tolerance.clone_from(&self.profile.tolerance);
         call.scopes = self.scopes().map(|(_, scope)| scope).collect();
         call.queued = !route.never_queued;
         call.safe_to_repeat = self.safe;
@@ -62,13 +64,18 @@ impl<'p> Classified<'p> {
         Some(self.own_key(&self.route.order))
     }
 
-    fn charges_at(&self, price: Price) -> Charges {
-        let paced = self.limits(price).filter(|limit| {
+    /// The limits that its sender keeps to.
+    pub(crate) fn paced_limits(&self, price: Price) -> impl Iterator<Item = Limit<'p>> {
+        self.limits(price).filter(|limit| {
             !(self.route.never_queued || self.profile.spec.retry_only)
                 && limit.spec.paced != Some(false)
                 && self.has_all(&limit.spec.per)
-        });
-        paced.filter_map(|limit| self.charge(limit, self.own_key(&limit.spec.per), price)).collect()
+        })
+    }
+
+    fn charges_at(&self, price: Price) -> Charges {
+        let known = self.paced_limits(price).filter(|limit| limit.spec.learned.is_none());
+        known.filter_map(|limit| self.charge(limit, self.own_key(&limit.spec.per), price)).collect()
     }
 
     fn pacing_keys(&self) -> impl Iterator<Item = Key> {

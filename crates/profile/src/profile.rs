@@ -1,14 +1,17 @@
+use std::borrow::Cow;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use botpace_core::{ClassId, Key, LimitId, RetryPolicy, Rule};
+use botpace_core::{ClassId, Key, LimitId, RetryPolicy, Rule, Tolerance};
 use indexmap::IndexSet;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::check::{check, check_in_use, check_version};
 use crate::document::{Flaw, Stack, deserialize, merge};
 use crate::format::{KeySpec, LimitSpec, RetrySpec, RouteSpec, Spec};
 use crate::values::fingerprint;
-use crate::{Layer, Mistake};
+use crate::{Document, Layer, Mistake};
 
 static LOADED: AtomicU32 = AtomicU32::new(1);
 
@@ -31,6 +34,9 @@ pub struct Profile {
     /// See [`Charge::edition`](botpace_core::Charge::edition).
     pub(crate) edition: u32,
     pub(crate) retry: Arc<RetryPolicy>,
+    pub(crate) tolerance: Option<Arc<Tolerance>>,
+    /// Whether any limit is learned from headers.
+    pub(crate) learns: bool,
     /// The names of the body's fields that keys are read from.
     fields: Vec<String>,
 }
@@ -81,6 +87,11 @@ impl Profile {
     /// Whether the limit with this name only counts, and refuses nothing.
     pub fn is_shadow(&self, limit: &str) -> bool {
         self.spec.limits.get(limit).is_some_and(|limit| limit.shadow)
+    }
+
+    /// Whether a sender takes the numbers of the limit with this name from response headers.
+    pub fn is_learned(&self, limit: &str) -> bool {
+        self.spec.limits.get(limit).is_some_and(|limit| limit.learned.is_some())
     }
 
     /// Whether an acknowledged edit whose markup is rejected goes again as plain text.
@@ -148,18 +159,44 @@ impl Profile {
         let everywhere = spec.limits.iter().filter(|(_, limit)| limit.everywhere);
         let everywhere: Vec<_> = everywhere.map(|(name, _)| name.clone()).collect();
         let reading = |route: &RouteSpec| Reading::of(route, &spec, &everywhere);
+        let everyone = Key::of_bot([&spec.name]);
         Ok(Self {
             readings: spec.routes.values().map(reading).collect(),
             unrouted: (RouteSpec::default(), reading(&RouteSpec::default())),
             limit_ids: spec.limits.keys().map(|name| LimitId::named(name)).collect(),
             classes: spec.scopes.keys().map(|name| ClassId::named(name)).collect(),
-            everyone: Key::of_bot([&spec.name]),
+            everyone,
+            tolerance: spec.strikes.as_ref().map(|it| {
+                Tolerance { platform: everyone, rule: Rule::window(it.count.get(), it.window.0) }
+                    .into()
+            }),
+            learns: spec.limits.values().any(|limit| limit.learned.is_some()),
             edition: LOADED.fetch_add(1, Ordering::Relaxed),
             retry: Arc::new(retry_policy(&spec.retry)),
             fields: spec.keys.values().flat_map(KeySpec::body_fields).cloned().collect(),
             everywhere,
             spec,
         })
+    }
+}
+
+/// The schema of its TOML.
+impl JsonSchema for Profile {
+    fn schema_name() -> Cow<'static, str> {
+        "Profile".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Spec::json_schema(generator)
+    }
+}
+
+impl FromStr for Profile {
+    type Err = Mistake;
+
+    /// Reads a whole profile from its TOML.
+    fn from_str(toml: &str) -> Result<Self, Mistake> {
+        Self::load(&[Document::new("the profile", toml).layer()?])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use botpace_core::{LimitId, Rule, Time};
+use botpace_core::{LimitId, Rule, Scope, Time};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 
@@ -11,8 +11,17 @@ use crate::profile::Limit;
 use crate::{Classified, Profile};
 
 /// The blanks that any template may have.
-pub(crate) const BLANKS: [&str; 8] =
-    ["status", "message", "wait", "limit", "count", "window", "remaining", "reset_at"];
+pub(crate) const BLANKS: [&str; 9] = [
+    "status",
+    "message",
+    "wait",
+    "exact_wait",
+    "limit",
+    "count",
+    "window",
+    "remaining",
+    "reset_at",
+];
 
 /// What fills the blanks.
 #[derive(Default)]
@@ -35,6 +44,8 @@ impl<'a> Facts<'a> {
             "status" => status.as_str().to_owned(),
             "message" => self.message.clone().unwrap_or_else(|| reason(status).to_owned()),
             "wait" => whole_seconds(self.wait).max(1).to_string(),
+            "exact_wait" if self.wait.is_zero() => "1".to_owned(),
+            "exact_wait" => exact_seconds(self.wait),
             "limit" => self.limit.map_or("", |(name, _)| name).to_owned(),
             "count" => rule.map_or(0, |rule| rule.count()).to_string(),
             "window" => rule.map_or(0.0, |rule| rule.period().as_secs_f64()).to_string(),
@@ -84,6 +95,24 @@ impl Classified<'_> {
         self.refuse(limit, facts)
     }
 
+    /// The refusal of this call during a freeze. The widest frozen scope that has words of its own
+    /// gives them.
+    pub fn frozen(
+        &self,
+        wait: Duration,
+        is_frozen: impl Fn(Scope) -> bool,
+        now: Time,
+    ) -> Response<Bytes> {
+        let replies = self.scopes().filter_map(|(name, scope)| {
+            self.profile.spec.scopes.get(name)?.refusal.as_ref().filter(|_| is_frozen(scope))
+        });
+        let facts = Facts { wait, now: Some(now), ..Facts::default() };
+        match replies.last() {
+            Some(reply) => self.profile.render(reply, &facts, StatusCode::TOO_MANY_REQUESTS),
+            None => self.refuse(None, facts),
+        }
+    }
+
     /// The platform's answer to this call while it cannot count.
     pub fn failure(&self, now: Time) -> Response<Bytes> {
         let (failure, route) = (&self.profile.spec.failure, self.route);
@@ -107,6 +136,12 @@ impl Classified<'_> {
 /// A wait in seconds, rounded up so that whoever waits that long has waited enough.
 pub fn whole_seconds(span: Duration) -> u64 {
     span.as_secs().saturating_add((span.subsec_nanos() > 0).into())
+}
+
+/// The same, to the millisecond.
+pub(crate) fn exact_seconds(span: Duration) -> String {
+    let millis = span.as_nanos().div_ceil(1_000_000);
+    format!("{}.{:03}", millis / 1_000, millis % 1_000)
 }
 
 pub(crate) fn timestamp(time: Time) -> String {

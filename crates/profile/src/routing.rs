@@ -30,7 +30,8 @@ impl Profile {
     ) -> Result<Classified<'_>, Unreadable> {
         let find = |method: &Method| {
             let found = self.find(method, head, fields, Some(caller))?;
-            let sources = Sources { head, params: Params::new(), fields, caller: Some(caller) };
+            let sources =
+                Sources { method, head, params: Params::new(), fields, caller: Some(caller) };
             Ok(found.unwrap_or_else(|| {
                 Classified::new(
                     self,
@@ -78,7 +79,7 @@ impl Profile {
     ) -> Result<Option<Classified<'_>>, Unreadable> {
         let path = Path::new(head.uri.path()).ok_or(Unreadable::Path)?;
         let read = |params| {
-            let sources = Sources { head, params, fields, caller };
+            let sources = Sources { method, head, params, fields, caller };
             (Values::read(&self.spec.keys, &sources), sources)
         };
         // Routes with no paths of their own share one reading.

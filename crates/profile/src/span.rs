@@ -1,14 +1,16 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 /// humantime can overflow, and panic, on a longer text.
 const LONGEST_TEXT: usize = 20;
 
 /// A length of time as people write it, such as `500ms` or `1h 30m`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Span(pub Duration);
 
 impl Span {

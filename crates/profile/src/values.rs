@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use botpace_core::Key;
+use http::Method;
 use http::request::Parts;
 
 use crate::caller::network_of;
@@ -11,6 +12,8 @@ use crate::{Caller, Fields, Unreadable};
 
 /// All that keys are read from.
 pub(crate) struct Sources<'a> {
+    /// The request's own, or one that a header asks for.
+    pub(crate) method: &'a Method,
     pub(crate) head: &'a Parts,
     pub(crate) params: Params<'a>,
     pub(crate) fields: &'a Fields,
@@ -56,6 +59,7 @@ impl Sources<'_> {
             Source::Identity(name) => self.caller.and_then(|caller| {
                 caller.identity.parts().into_iter().find(|(part, _)| part == name)?.1.map(Cow::from)
             }),
+            Source::Method => Some(self.method.as_str().into()),
             Source::Address => self.caller.and_then(|it| Some(network_of(it.address?).into())),
         };
         single.into_iter().collect()

@@ -1,29 +1,16 @@
-//! A platform's limits as tower layers, for either end of a call.
+//! A platform's limits inside a Rust program, at either end of a call. It is the code that the
+//! `botpace` command runs.
 //!
-//! A [`PaceLayer`] puts a [`Pacer`], with one profile, in front of an HTTP client. A [`GuardLayer`]
-//! puts a [`Warden`] in front of the API itself.
+//! | To | Use | Feature |
+//! |---|---|---|
+//! | Guard an axum or hyper server | [`GuardLayer`] | |
+//! | Pace a tower client | [`PaceLayer`] | `hyper`, for hyper-util's client |
+//! | Pace a reqwest client | `PaceMiddleware` | `reqwest` |
+//! | Pace anything else | [`plain::Limiter`] | |
 //!
-//! ```
-//! use botpace_profile::Profile;
-//! use botpace_tower::{PaceLayer, Pacer, Undelivered};
-//! use http_body_util::Empty;
-//! use tower::{Layer, ServiceExt};
-//!
-//! # #[tokio::main(flavor = "current_thread", start_paused = true)]
-//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let profile = Profile::load(&[botpace_platforms::DEFAULT.document().layer()?])?;
-//! let client = tower::service_fn(async |_| {
-//!     Ok::<_, Undelivered>(http::Response::new(Empty::<bytes::Bytes>::new()))
-//! });
-//! let paced = PaceLayer::new(Pacer::new(), profile.into()).layer(client);
-//!
-//! let send = || http::Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
-//! paced.clone().oneshot(send()?).await?;
-//! let second = paced.oneshot(send()?).await?;
-//! assert_eq!(second.headers()["botpace-held-by"], "chat");
-//! # Ok(())
-//! # }
-//! ```
+//! Each takes a [`Profile`], which is a built-in one from `botpace-platforms` or your own TOML, and
+//! a store of counters: a [`Pacer`] for a sender and a [`Warden`] for a guard. Those count in memory.
+//! With the `redis` feature, `Pacer::share` and `Warden::share` make them count in Redis.
 
 mod caps;
 mod clock;
@@ -41,13 +28,17 @@ mod watch;
 pub use self::redis::{
     Asker, BadRedisUrl, Redis, RedisEnforcer, RedisLedger, RedisUrl, Reply, Unreachable,
 };
+pub use botpace_core::{Lane, Outcome};
+pub use botpace_profile::{Caller, Identity, Profile};
 pub use caps::Caps;
 pub use clock::Clock;
 pub use guard::{Guard, GuardLayer, Tally, Warden};
 pub use journal::{Journal, Saved};
+#[cfg(feature = "reqwest")]
+pub use pace::PaceMiddleware;
 pub use pace::{
     Courier, Delivered, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit, Undelivered,
-    refused,
+    plain, refused,
 };
 pub use pacer::{Outlook, Pacer};
 pub use relay::Relay;

@@ -12,7 +12,7 @@ pub(crate) use self::outbox::{
     GatewayFlags, JobsCommand, JobsFlags, LaneFlag, MessageFlags, SendFlags, Which,
 };
 use crate::admin::Selection;
-use crate::config::{Config, GATEWAY_DIR, guard};
+use crate::config::{Config, FileKind, GATEWAY_DIR, guard};
 use crate::listener::Address;
 use crate::logging::LogFormat;
 use crate::sandbox::Speed;
@@ -43,7 +43,7 @@ pub(crate) enum Command {
     Sandbox(SandboxFlags),
     /// Check a config or a profile, and show what a gateway or a guard would run with
     Check(CheckFlags),
-    /// List or print the built-in profiles
+    /// List or print the built-in profiles, or see what one makes of a call
     #[command(subcommand)]
     Profile(ProfileCommand),
     /// List or lift the pauses that platforms have announced, or a guard's penalties
@@ -180,6 +180,31 @@ pub(crate) enum ProfileCommand {
         /// Its name, such as telegram
         name: String,
     },
+    /// Show the route, keys, costs and refusal of a sample call, and send nothing
+    Explain(ExplainFlags),
+    /// Print the JSON Schema of a profile or a config, for an editor
+    Schema {
+        #[arg(default_value = "profile")]
+        of: FileKind,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct ExplainFlags {
+    /// The platform's own URL or path, such as '/bot1:a/sendMessage?chat_id=7'
+    pub(crate) url: String,
+    /// A built-in profile, or your own file
+    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE", default_value = botpace_platforms::DEFAULT.name())]
+    pub(crate) profile: String,
+    /// Its method [default: GET, or POST with --data]
+    #[arg(short = 'X', long = "request")]
+    pub(crate) method: Option<String>,
+    /// A header, as 'Name: value'
+    #[arg(short = 'H', long = "header", value_name = "HEADER")]
+    pub(crate) headers: Vec<String>,
+    /// Its body: JSON or a form
+    #[arg(short, long, value_name = "BODY")]
+    pub(crate) data: Option<String>,
 }
 
 #[derive(Args)]

@@ -82,10 +82,15 @@ fn write_limits<'a>(
     mut limits: impl Iterator<Item = (&'a str, Rule)>,
 ) -> io::Result<()> {
     limits.try_for_each(|(name, rule)| {
-        let (count, period) = (rule.count(), humantime::format_duration(rule.period()));
-        let burst = rule.burst().map(|burst| format!(", in bursts of up to {burst}"));
-        let shadow = if profile.is_shadow(name) { ", in shadow mode" } else { "" };
-        let burst = burst.unwrap_or_default();
-        writeln!(out, "{indent}limit {name}: {count} in {period}{burst}{shadow}")
+        writeln!(out, "{indent}limit {name}: {}", describe(profile, name, rule))
     })
+}
+
+/// What a limit allows, in words.
+pub(super) fn describe(profile: &Profile, limit: &str, rule: Rule) -> String {
+    let (count, period) = (rule.count(), humantime::format_duration(rule.period()));
+    let burst = rule.burst().map(|burst| format!(", in bursts of up to {burst}"));
+    let shadow = if profile.is_shadow(limit) { ", in shadow mode" } else { "" };
+    let learned = if profile.is_learned(limit) { ", which a gateway learns instead" } else { "" };
+    format!("{count} in {period}{}{shadow}{learned}", burst.unwrap_or_default())
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use botpace_profile::Size;
 use botpace_tower::Caps;
 
 use super::redis::RedisSettings;
@@ -70,8 +71,8 @@ impl Common {
         engine.calls_per_chat = given.calls_per_chat.map_or(engine.calls_per_chat, usize::from);
         engine.calls_per_bot = given.calls_per_bot.map_or(engine.calls_per_bot, usize::from);
         engine.keys = given.keys.map_or(defaults.keys, usize::from);
-        caps.body = given.body.map_or(caps.body, |size| size.as_u64());
-        caps.spool = given.spool.map_or(caps.spool, |size| size.as_u64());
+        caps.body = given.body.map_or(caps.body, Size::bytes);
+        caps.spool = given.spool.map_or(caps.spool, Size::bytes);
         // The system's temporary directory is often in memory.
         caps.spool_dir.clone_from(&fixed.data_dir);
 

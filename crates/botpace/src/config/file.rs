@@ -4,9 +4,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use botpace_profile::Span;
-use bytesize::ByteSize;
+use botpace_profile::{Profile, Size, Span};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::guard::GuardTable;
@@ -16,7 +16,7 @@ use crate::logging::LogFormat;
 use crate::sandbox::{Fault, Speed};
 use crate::upstream::{BaseUrl, ProxyUrl};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ConfigFile {
     pub(crate) listen: Option<Address>,
@@ -41,37 +41,42 @@ pub(crate) struct ConfigFile {
     pub(crate) sandbox: SandboxTable,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct CapsTable {
     pub(crate) connections: Option<NonZeroUsize>,
     pub(crate) calls_per_chat: Option<NonZeroUsize>,
     pub(crate) calls_per_bot: Option<NonZeroUsize>,
     pub(crate) keys: Option<NonZeroUsize>,
-    pub(crate) body: Option<ByteSize>,
-    pub(crate) spool: Option<ByteSize>,
-    pub(crate) outbox: Option<ByteSize>,
+    pub(crate) body: Option<Size>,
+    pub(crate) spool: Option<Size>,
+    pub(crate) outbox: Option<Size>,
     pub(crate) jobs: Option<NonZeroU64>,
     pub(crate) queued_calls: Option<NonZeroU64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Timeouts {
     /// For a client to send a request's head, also between requests.
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) idle: Duration,
     /// For the next piece of a body, in either direction.
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) body: Duration,
     /// To reach an upstream, proxy and TLS included.
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) connect: Duration,
     /// For an upstream to begin its response. An upload gets more.
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) response: Duration,
     /// For calls in flight to finish after SIGTERM.
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) shutdown: Duration,
 }
 
@@ -89,7 +94,7 @@ impl Default for Timeouts {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PlatformTable {
     pub(crate) profile: Option<String>,
@@ -97,10 +102,11 @@ pub(crate) struct PlatformTable {
     pub(crate) origins: IndexMap<String, BaseUrl>,
     pub(crate) file_limits: Option<bool>,
     pub(crate) options: Vec<UrlOption>,
+    #[schemars(with = "Profile")]
     pub(crate) overrides: toml::Table,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BotTable {
     pub(crate) id: Option<Id>,
@@ -109,10 +115,11 @@ pub(crate) struct BotTable {
     #[serde(default)]
     pub(crate) options: Vec<UrlOption>,
     #[serde(default)]
+    #[schemars(with = "Profile")]
     pub(crate) overrides: toml::Table,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a whole number or a text")]
 pub(crate) enum Id {
     Number(i64),
@@ -134,14 +141,16 @@ pub(super) fn read_variable(name: &str) -> Result<String, &'static str> {
     value.filter(|value| !value.is_empty()).ok_or("the variable that `token_env` names is not set")
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SandboxTable {
     pub(crate) profile: Option<String>,
     pub(crate) listen: Option<Address>,
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) latency: Duration,
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) jitter: Duration,
     pub(crate) strict: bool,
     pub(crate) speed: Speed,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use botpace_profile::{Layer, Mistake, Profile, no_such};
+use botpace_profile::{Layer, Mistake, Profile, Size, no_such};
 use botpace_store::PostgresUrl;
 use indexmap::IndexMap;
 
@@ -92,7 +92,7 @@ impl GatewaySettings {
 
 fn outbox_caps(config: &Config) -> botpace_outbox::Caps {
     let (given, mut caps) = (&config.file.caps, botpace_outbox::Caps::default());
-    caps.size = given.outbox.map_or(caps.size, |size| size.as_u64());
+    caps.size = given.outbox.map_or(caps.size, Size::bytes);
     caps.jobs = given.jobs.map_or(caps.jobs, u64::from);
     caps.queued = given.queued_calls.map_or(caps.queued, u64::from);
     caps.keep = config.file.keep_jobs.map_or(caps.keep, |span| span.0);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use botpace_profile::Profile;
 use ipnet::IpNet;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::common::{Common, Defaults};
@@ -17,7 +18,7 @@ use crate::upstream::{BaseUrl, Proxy};
 
 const DEFAULT_KEYS: usize = 1_000_000;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct GuardTable {
     profile: Option<String>,
@@ -26,10 +27,11 @@ pub(crate) struct GuardTable {
     ratelimit_headers: bool,
     trusted_proxies: Vec<Network>,
     identity: IdentityTable,
+    #[schemars(with = "Profile")]
     overrides: toml::Table,
 }
 
-#[derive(Default, PartialEq, Eq, Deserialize)]
+#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum OnFailure {
     #[default]
@@ -38,8 +40,9 @@ enum OnFailure {
 }
 
 /// An address, or a range of them.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 struct Network(IpNet);
 
 impl TryFrom<String> for Network {

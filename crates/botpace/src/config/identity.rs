@@ -7,12 +7,13 @@ use botpace_profile::{Document, Identity, Mistake, Profile, Span};
 use http::header::AUTHORIZATION;
 use http::uri::PathAndQuery;
 use http::{HeaderName, Uri};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file::{Id, read_variable};
 use crate::upstream::BaseUrl;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct IdentityTable {
     headers: Identity<Header>,
@@ -20,7 +21,7 @@ pub(super) struct IdentityTable {
     lookup: Option<LookupSettings>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table, such as { token_env = 'NAME', bot = 7 }")]
 struct TokenTable {
     token: Option<String>,
@@ -32,7 +33,7 @@ struct TokenTable {
     tier: Option<Id>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LookupSettings {
     pub(crate) url: LookupUrl,
@@ -41,23 +42,27 @@ pub(crate) struct LookupSettings {
     #[serde(default = "authorization")]
     pub(crate) header: Header,
     #[serde(default = "five_minutes", deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) cache: Duration,
 }
 
 /// A whole URL, or a path on the upstream.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct LookupUrl {
     pub(crate) server: Option<BaseUrl>,
     pub(crate) path: PathAndQuery,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Header(pub(crate) HeaderName);
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Pointer(pub(crate) String);
 
 /// In the order in which they are asked.

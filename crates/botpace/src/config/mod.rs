@@ -7,6 +7,7 @@ pub(crate) mod guard;
 mod identity;
 pub(crate) mod profiles;
 mod redis;
+mod schema;
 
 use std::fs::File;
 use std::io::Read;
@@ -23,6 +24,7 @@ pub(crate) use self::gateway::{
 };
 pub(crate) use self::guard::GuardSettings;
 pub(crate) use self::identity::{Header, LookupSettings};
+pub(crate) use self::schema::FileKind;
 use crate::cli::InstanceFlags;
 use crate::data_dir;
 

@@ -6,12 +6,14 @@ use botpace_core::Lane;
 use botpace_outbox::Queueing;
 use botpace_profile::{Span, no_such};
 use botpace_tower::Options;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 const LONGEST_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) enum UrlOption {
     Wait(Duration),
     Lane(Lane),

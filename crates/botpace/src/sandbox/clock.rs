@@ -3,14 +3,16 @@ use std::time::Duration;
 
 use botpace_core::Time;
 use botpace_tower::Clock;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A day in under a second. Even at this speed the clock runs for over a day before it tops out.
 const FASTEST: f64 = 100_000.0;
 
 /// How many of the sandbox's seconds pass in a real one. At 0 its clock stands still.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
+#[schemars(with = "f64")]
 pub(crate) struct Speed(f64);
 
 /// The sandbox's time, which a test can hurry, stop and step.

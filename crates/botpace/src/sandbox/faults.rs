@@ -4,13 +4,14 @@ use std::time::Duration;
 use botpace_core::Time;
 use botpace_profile::{Classified, Profile, no_such};
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 const MOST_FAULTS: usize = 10_000;
 
 /// Trouble for the calls whose keys have certain values.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Fault {
     fault: Kind,
@@ -27,7 +28,7 @@ pub(crate) struct Fault {
     ends: Option<Time>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Blocked,

@@ -16,7 +16,7 @@ use botpace_core::{Decision, Enforcer};
 use botpace_profile::{Fields, Imitation, Keep, Profile, Turn, Visit};
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -184,10 +184,15 @@ impl World {
             bill = bill.tolerant(talk.is_reply(visit));
         }
         let ruling = bill.present(&mut self.enforcer, now);
+        let mut told = HeaderMap::new();
+        bill.tell(&ruling, now, &mut told);
         let turn = match (bill.objection(&ruling, now), ruling.decision) {
             (Some((_, refusal)), _) => Turn::Answer(refusal),
             (None, Decision::Pass(receipt)) => {
-                let turn = self.answer(visit);
+                let mut turn = self.answer(visit);
+                if let Turn::Answer(response) = &mut turn {
+                    response.headers_mut().extend(told);
+                }
                 if let Turn::Answer(response) = &turn
                     && let (head, body) = response.clone().into_parts()
                     && let Some(settlement) = bill.settlement(&head, &body)

@@ -1,4 +1,3 @@
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -109,10 +108,7 @@ impl Connections {
                 *response.version_mut() = Version::HTTP_11;
                 Ok(response)
             }
-            Ok(Err(error)) if error.is_connect() => {
-                Err(Undelivered::NotSent(format!("cannot reach the upstream: {}", causes(&error))))
-            }
-            Ok(Err(error)) => Err(Undelivered::Unknown(causes(&error))),
+            Ok(Err(error)) => Err(error.into()),
             Err(_) => Err(Undelivered::Unknown(format!("no response came within {patience:?}"))),
         }
     }
@@ -121,13 +117,6 @@ impl Connections {
     pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<String> {
         self.dialer.proxy_for(&url.0).map(|proxy| proxy.uri().to_string())
     }
-}
-
-/// hyper's errors never quote the URL, and so never the token.
-fn causes(error: &dyn Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    let causes: Vec<_> = causes.map(ToString::to_string).collect();
-    if causes.is_empty() { error.to_string() } else { causes.join(": ") }
 }
 
 fn authorities(ca_file: Option<&Path>) -> Result<RootCertStore> {

@@ -3,11 +3,13 @@
 use std::fmt;
 
 use http::Uri;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Where a platform's calls go: a scheme, a host and perhaps a path prefix.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct BaseUrl(pub(super) Uri);
 
 impl BaseUrl {
@@ -41,8 +43,9 @@ impl TryFrom<String> for BaseUrl {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct ProxyUrl(pub(super) String);
 
 pub(super) const PROXY_SCHEMES: [&str; 3] = ["http", "socks5", "socks5h"];

@@ -154,23 +154,3 @@ async fn the_manuals_configs_are_valid() {
         }
     }
 }
-
-#[tokio::test]
-async fn the_manuals_new_platform_is_paced_with_no_rust() {
-    let [.., profile, config] = examples(include_str!("../../../../docs/profiles.md"))[..] else {
-        panic!()
-    };
-    let (mock, telegram) = (Mock::accepting().await, Mock::accepting().await);
-    let gateway = Daemon::gateway_with(&telegram.url, config, |command, dir| {
-        fs::write(dir.join("rooms.toml"), profile).unwrap();
-        command.args(["--upstream", &format!("rooms={}", mock.url)]);
-    });
-    let gateway = gateway.await;
-    let mut verdicts = Vec::new();
-    for room in [1, 1, 1, 1, 2] {
-        let url = format!("{}/rooms/wait-0s/v1/rooms/{room}/messages", gateway.url);
-        verdicts.push(post(&url, json!({})).await.verdict());
-    }
-    assert_eq!(verdicts, ["200", "200", "200", "429 room", "200"]);
-    assert_eq!((mock.seen().len(), telegram.seen().len()), (4, 0));
-}

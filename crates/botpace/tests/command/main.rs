@@ -4,11 +4,14 @@
 mod admin;
 mod clients;
 mod config;
+mod discord_and_slack;
 mod guard;
+mod layout;
 mod lifecycle;
 mod live;
 mod monitoring;
 mod outbox;
+mod profiles;
 mod reach;
 mod redis;
 mod sandbox;

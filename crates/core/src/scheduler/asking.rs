@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::gates::Obstacle;
-use super::{SOON, Scheduler, State};
+use super::{Entry, SOON, Scheduler, State};
 use crate::{Answer, CallId, Cap, Cause, Lane, LeaseId, NotUntil, Refusal, Request, Time, Verdict};
 
 /// How long the first answer may take. It doubles with each one missed.
@@ -30,12 +30,19 @@ impl Scheduler {
     }
 
     pub(super) fn try_to_go(&mut self, id: CallId, now: Time) {
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        self.gauges.resolve(&mut entry.call, now);
         if self.stop_for_freeze(id, now) {
             return;
         }
-        let Some(entry) = self.calls.get(&id) else { return };
-        let charges = self.charges_of(&entry.call, now);
-        if charges.is_empty() && !(self.shares_ledger && entry.call.line.is_some()) {
+        let Some(entry @ Entry { call, .. }) = self.calls.get(&id) else { return };
+        if let Some(later) = self.gauges.wait(call, 0, now) {
+            return self.wait_for(id, later, now);
+        }
+        let mut charges = self.charges_of(call, now);
+        charges.extend(self.gauge_charges(call, now));
+        let is_free = charges.is_empty() && !(call.queued && call.tolerance.is_some());
+        if is_free && !(self.shares_ledger && call.line.is_some()) {
             return self.depart(id, None, now);
         }
         let lease = LeaseId(self.rng.u64(..));
@@ -75,8 +82,8 @@ impl Scheduler {
             _ => None,
         };
         if let Some(lease) = lease {
-            for charge in &entry.call.charges {
-                self.gates.open(Obstacle::Limit(charge.counter), now);
+            for counter in entry.call.counters() {
+                self.gates.open(Obstacle::Limit(counter), now);
             }
             self.ask(Request::Release(lease));
         }
@@ -103,16 +110,20 @@ impl Scheduler {
         // Nothing was reserved, so there is nothing to release.
         entry.state = State::Queued;
         match verdict {
-            Verdict::Later(later) if later.until <= entry.deadline => {
-                let until = self.next_try(id, later, now);
-                self.park(id, Obstacle::Limit(later.counter), until, now);
-            }
-            Verdict::Later(later) => {
-                let cause = later.counter.limit.into();
-                self.refuse(id, Refusal { wait: later.until.since(now), cause }, now);
-            }
+            Verdict::Later(later) => self.wait_for(id, later, now),
             Verdict::Frozen => self.try_to_go(id, now),
             _ => self.refuse(id, Refusal { wait: SOON, cause: Cause::Full(Cap::Keys) }, now),
+        }
+    }
+
+    /// Parks the call at a limit's gate, or refuses it if that would take too long.
+    fn wait_for(&mut self, id: CallId, later: NotUntil, now: Time) {
+        if self.calls.get(&id).is_some_and(|entry| later.until <= entry.deadline) {
+            let until = self.next_try(id, later, now);
+            self.park(id, Obstacle::Limit(later.counter), until, now);
+        } else {
+            let cause = later.counter.limit.into();
+            self.refuse(id, Refusal { wait: later.until.since(now), cause }, now);
         }
     }
 

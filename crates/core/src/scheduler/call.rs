@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use crate::{Charges, Key, Label, LimitId, Record, Request, RetryPolicy, Scope};
+use crate::{
+    Charges, Counter, Gauge, Key, Label, LimitId, Record, Request, RetryPolicy, Scope, Tolerance,
+};
 
 /// Names an accepted call. Later calls have greater ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,6 +58,10 @@ pub struct Call {
     pub charges: Charges,
     /// What it may really cost, where that is disputed.
     pub caution: Option<Box<Caution>>,
+    /// Its claim on a limit that only responses show.
+    pub gauge: Option<Box<Gauge>>,
+    /// How many errors its platform takes from one address. Its driver sees to that.
+    pub tolerance: Option<Arc<Tolerance>>,
     /// What a refusal of it may cover, narrowest first. A freeze of any of them stops it.
     pub scopes: SmallVec<[Scope; 2]>,
     /// The longest it may wait, over all its attempts.
@@ -85,6 +91,8 @@ impl Call {
             persistent: false,
             charges: Charges::new(),
             caution: None,
+            gauge: None,
+            tolerance: None,
             scopes: SmallVec::new(),
             hold,
             queued: true,
@@ -93,6 +101,17 @@ impl Call {
             upstream: 0,
             timed: true,
         }
+    }
+
+    /// The scopes whose freezes stop it.
+    pub fn stopped_by(&self) -> impl Iterator<Item = Scope> {
+        self.scopes.iter().copied().chain(self.gauge.iter().flat_map(|gauge| gauge.scopes()))
+    }
+
+    /// The counters at whose gates it may wait.
+    pub(super) fn counters(&self) -> impl Iterator<Item = Counter> {
+        let charged = self.charges.iter().map(|charge| charge.counter);
+        charged.chain(self.gauge.iter().flat_map(|gauge| gauge.counters()))
     }
 
     /// The keys that an alias may stand in for.
@@ -244,6 +263,8 @@ pub enum Cause {
     Freeze,
     /// An earlier call to the same chat has not finished.
     Order,
+    /// The address has drawn too many errors.
+    Strikes,
     /// An earlier attempt failed.
     Backoff,
     /// A queue or a table is full.
@@ -286,6 +307,10 @@ impl Default for Caps {
 
 impl From<LimitId> for Cause {
     fn from(limit: LimitId) -> Self {
-        if limit == LimitId::ORDER { Self::Order } else { Self::Limit(limit) }
+        match limit {
+            LimitId::ORDER => Self::Order,
+            LimitId::STRIKES => Self::Strikes,
+            _ => Self::Limit(limit),
+        }
     }
 }

@@ -35,6 +35,9 @@ impl Scheduler {
         if let Some(edit) = entry.call.edit.as_mut().filter(|_| outcome == Outcome::Mended) {
             edit.content = None;
         }
+        if outcome != Outcome::NotSent && !entry.departure.is_read {
+            self.gauges.assume_spent(&entry.call);
+        }
         match outcome {
             Outcome::NotSent => self.release_lease(id, now),
             _ => self.settle_lease(id, &outcome, now),
@@ -74,6 +77,7 @@ impl Scheduler {
             self.surges.departed(charge, lane, now);
         }
         entry.state = State::InFlight { lease, written: None };
+        (entry.departure.at, entry.departure.is_read) = (now, false);
         if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
             line.depart(&entry.call);
         }

@@ -58,7 +58,7 @@ impl Freezes {
     /// Of the freezes that stop a call, the one that ends last. Jitter alone stops only a call
     /// that can sit it out: a caller who waited as long as it was told must not be refused.
     pub(super) fn covering(&self, call: &Call, deadline: Time, now: Time) -> Option<&Frozen> {
-        let frozen = call.scopes.iter().filter_map(|scope| self.by_scope.get(scope, now));
+        let frozen = call.stopped_by().filter_map(|scope| self.by_scope.get(&scope, now));
         frozen
             .filter(|frozen| frozen.freeze.until > now || call.queued && frozen.resume <= deadline)
             .max_by_key(|frozen| frozen.resume)

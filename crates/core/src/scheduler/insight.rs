@@ -33,7 +33,7 @@ pub struct Backlog {
 pub struct Prospect {
     /// Each of its charges as lessons have changed it, with the units that wait ahead of it.
     pub load: Vec<(Charge, u32)>,
-    /// The end of the freeze that covers it.
+    /// The end of the freeze that covers it, or the reset of its spent gauge.
     pub frozen_until: Option<Time>,
     /// How many calls its chat has waiting or in flight.
     pub in_line: usize,
@@ -75,11 +75,13 @@ impl Scheduler {
     /// What a call would meet if it came now.
     pub fn prospect(&self, mut call: Call, now: Time) -> Prospect {
         self.resolve_aliases(&mut call, now);
+        self.gauges.resolve(&mut call, now);
+        let spent = self.gauges.wait(&call, 0, now).map(|later| later.until);
         let announced = self.freezes.covering(&call, now, now).map(|it| it.freeze.until);
         let guessed = self.guesses.covering(&call.scopes, now).map(|it| it.freeze.until);
         Prospect {
             load: self.load_ahead(&call, now).collect(),
-            frozen_until: announced.max(guessed),
+            frozen_until: announced.max(guessed).max(spent),
             in_line: call.line.and_then(|key| self.lines.get(&key)).map_or(0, |line| line.len()),
         }
     }

@@ -24,6 +24,9 @@ const LEAST_SHARE: u32 = 10;
 /// What was known of a call's limits when it left.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Departure {
+    pub(super) at: Time,
+    /// Its response has shown where its gauge stands.
+    pub(super) is_read: bool,
     /// The fullest of its bot-wide windows, and how much was in it.
     pub(super) fullest: Option<(Counter, u32)>,
     /// It may have gone beyond a limit, so its refusal does not show that one is too high.

@@ -86,14 +86,15 @@ impl Line {
     }
 
     fn add_load(&mut self, call: &Call, apply: fn(u32, u32) -> u32) {
-        for charge in &call.charges {
-            let known = self.load.iter().position(|(counter, _)| *counter == charge.counter);
+        let charges = call.charges.iter().map(|charge| (charge.counter, charge.cost));
+        for (charged, cost) in charges.chain(call.gauge.as_ref().map(|gauge| (gauge.own, 1))) {
+            let known = self.load.iter().position(|(counter, _)| *counter == charged);
             let place = known.unwrap_or_else(|| {
-                self.load.push((charge.counter, [0; Lane::COUNT]));
+                self.load.push((charged, [0; Lane::COUNT]));
                 self.load.len() - 1
             });
             let units = &mut self.load[place].1[call.lane.rank()];
-            *units = apply(*units, charge.cost);
+            *units = apply(*units, cost);
         }
         self.load.retain(|(_, units)| *units != [0; Lane::COUNT]);
     }

@@ -2,7 +2,8 @@
 //!
 //! A call's life runs through four files: it is accepted here, waits in [`waiting`], is tried in
 //! [`asking`] and lands in [`flight`]. On the way [`terms`] settles its lane and its leeway, [`edits`]
-//! may make it pointless, and [`learning`] reads its refusal.
+//! may make it pointless, [`gauges`] follows the limits that responses show, and [`learning`] reads its
+//! refusal.
 
 mod aliases;
 mod asking;
@@ -11,6 +12,7 @@ mod edits;
 mod flight;
 mod freezes;
 mod gates;
+mod gauges;
 mod guesses;
 mod insight;
 mod learning;
@@ -37,6 +39,8 @@ pub use self::call::{
 use self::edits::Edits;
 use self::freezes::Freezes;
 use self::gates::{Gates, Obstacle, Place};
+use self::gauges::Gauges;
+pub use self::gauges::{Gauge, Reading};
 use self::guesses::Guesses;
 use self::insight::Crowd;
 pub use self::insight::{Backlog, Passage, Prospect};
@@ -84,6 +88,7 @@ pub struct Scheduler {
     timers: Timers<CallId>,
     freezes: Freezes,
     guesses: Guesses,
+    gauges: Gauges,
     aliases: Aliases,
     edits: Edits,
     talking_until: Table<Key, Time>,
@@ -161,6 +166,7 @@ impl Scheduler {
             timers: Timers::default(),
             freezes: Freezes::new(caps.keys),
             guesses: Guesses::new(caps.keys),
+            gauges: Gauges::new(caps.keys),
             aliases: Aliases::new(caps.keys),
             edits: Edits::new(caps.keys),
             talking_until: Table::new(caps.keys),
@@ -182,6 +188,7 @@ impl Scheduler {
         self.caps = caps;
         self.freezes.set_cap(caps.keys);
         self.guesses.set_cap(caps.keys);
+        self.gauges.set_cap(caps.keys);
         self.aliases.set_cap(caps.keys);
         self.edits.set_cap(caps.keys);
         self.talking_until.set_cap(caps.keys);
@@ -210,11 +217,13 @@ impl Scheduler {
     /// or a hang-up.
     ///
     /// # Errors
-    /// The call is refused at once if a cap is reached or a freeze outlasts its hold.
+    /// The call is refused at once if a cap is reached, or a freeze or a gauge outlasts its hold.
     pub fn handle_call(&mut self, mut call: Call, now: Time) -> Result<CallId, Refusal> {
         self.resolve_aliases(&mut call, now);
+        self.gauges.resolve(&mut call, now);
         let deadline = now + call.hold;
-        if let Some(refusal) = self.hopeless_freeze(&call, deadline, now) {
+        let hopeless = self.hopeless_freeze(&call, deadline, now);
+        if let Some(refusal) = hopeless.or_else(|| self.hopeless_gauge(&call, deadline, now)) {
             return Err(refusal);
         }
         let replaced = self.replaced_by(&call, deadline).filter(|_| !self.closing);
@@ -333,6 +342,11 @@ impl Scheduler {
     /// When [`handle_timeout`](Self::handle_timeout) is next due.
     pub fn poll_timeout(&self) -> Option<Time> {
         self.timers.next().into_iter().chain(self.gates.next_opening()).min()
+    }
+
+    /// A call that is waiting or in flight.
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.calls.get(&id).map(|entry| &entry.call)
     }
 
     /// How many calls are waiting or in flight.

@@ -59,14 +59,15 @@ impl Scheduler {
         entry.place = Place { lane, turn: entry.inherited_turn.take().unwrap_or(turn), call: id };
         let Some(entry) = self.calls.get(&id) else { return };
         let frozen = self.freezes.covering(&entry.call, entry.deadline, now).is_some();
-        let mut charges = entry.call.charges.iter();
-        let crowded = charges.find(|it| self.gates.ahead(Obstacle::Limit(it.counter), lane) > 0);
-        match crowded.copied() {
+        let crowded =
+            entry.call.counters().find(|it| self.gates.ahead(Obstacle::Limit(*it), lane) > 0);
+        let charge = entry.call.charges.iter().find(|it| Some(it.counter) == crowded).copied();
+        match crowded {
             // Asking now could snatch a slot from calls that have waited longer.
-            Some(charge) if !frozen => {
-                let obstacle = Obstacle::Limit(charge.counter);
+            Some(counter) if !frozen => {
+                let obstacle = Obstacle::Limit(counter);
                 self.park(id, obstacle, self.gates.opens(obstacle), now);
-                if lane == Lane::Reply && self.is_surging(&charge, 0, now) {
+                if lane == Lane::Reply && charge.is_some_and(|it| self.is_surging(&it, 0, now)) {
                     self.gates.open(obstacle, now);
                 }
             }
@@ -120,6 +121,17 @@ impl Scheduler {
         let too_long = frozen.freeze.long && until > now && !call.persistent;
         let hopeless = !call.queued || frozen.resume > deadline || too_long;
         hopeless.then(|| Refusal { wait: until.since(now), cause: Cause::Freeze })
+    }
+
+    /// The refusal for a newcomer whose gauge cannot let it past the calls ahead of it in time.
+    pub(super) fn hopeless_gauge(&self, call: &Call, deadline: Time, now: Time) -> Option<Refusal> {
+        let gauge = call.gauge.as_ref()?;
+        let line = call.line.and_then(|key| self.lines.get(&key));
+        let in_line = line.map_or(0, |line| line.load(gauge.own, call.lane));
+        let at_gate = self.gates.ahead(Obstacle::Limit(gauge.shared?), call.lane);
+        let ahead = in_line.max(u32::try_from(at_gate).unwrap_or(u32::MAX));
+        let later = self.gauges.wait(call, ahead, now).filter(|later| later.until > deadline)?;
+        Some(Refusal { wait: later.until.since(now), cause: later.counter.limit.into() })
     }
 
     /// The question that tells whether a newcomer can make it past the calls ahead of it.

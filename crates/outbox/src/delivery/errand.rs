@@ -235,7 +235,7 @@ fn wait_for(cause: Option<Cause>, parcel: &Parcel<'_>) -> Wait {
     match cause {
         Some(Cause::Freeze) => Wait::PlatformPause,
         Some(Cause::Ledger) => Wait::Downtime,
-        Some(cause @ (Cause::Limit(_) | Cause::Full(_))) => {
+        Some(cause @ (Cause::Limit(_) | Cause::Full(_) | Cause::Strikes)) => {
             Wait::Limit(parcel.name_of(cause).to_owned())
         }
         _ => Wait::Sending,

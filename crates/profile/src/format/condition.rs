@@ -1,3 +1,4 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Named;
@@ -5,7 +6,7 @@ use super::Named;
 /// Conditions on keys, all of which must hold.
 pub(crate) type When = Named<Condition>;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
     untagged,
     expecting = "true, false, a text, a number, a range such as { min = 1, max = 9 }, or a list of these"
@@ -19,7 +20,7 @@ pub(crate) enum Condition {
     Range(Range),
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Range {
     min: Option<i64>,

@@ -1,17 +1,20 @@
 use http::HeaderName;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use uuid::Uuid;
 
-use super::{Condition, Pattern};
+use super::{Condition, Header, Pattern};
 use crate::{Identity, no_such};
 
 /// A value that is read from each call.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct KeySpec {
     pub(crate) from: Vec<Source>,
     pattern: Option<Pattern>,
+    #[serde(default)]
+    replace: Vec<(Pattern, String)>,
     #[serde(default)]
     normalise: Vec<Step>,
     at_most: Option<u32>,
@@ -24,8 +27,9 @@ pub(crate) struct KeySpec {
     pub(crate) alias: Option<Condition>,
 }
 
-#[derive(Debug, PartialEq, Eq, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) enum Source {
     Path(String),
     Query(String),
@@ -34,9 +38,10 @@ pub(crate) enum Source {
     /// One of the parts of an [`Identity`].
     Identity(String),
     Address,
+    Method,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Step {
     Trim,
@@ -52,7 +57,9 @@ impl KeySpec {
     /// The one spelling under which a value is counted. An empty value is no value.
     pub(crate) fn normalise(&self, raw: &str) -> Option<String> {
         let found = self.pattern.as_ref().map_or(Some(raw), |pattern| pattern.find(raw))?;
-        let value = self.normalise.iter().try_fold(found.to_owned(), |it, step| step.apply(it))?;
+        let found =
+            self.replace.iter().fold(found.to_owned(), |it, (old, new)| old.replace(it, new));
+        let value = self.normalise.iter().try_fold(found, |it, step| step.apply(it))?;
         match self.at_most {
             Some(most) if value.parse::<u64>().is_ok_and(|number| number > most.into()) => {
                 Some(most.to_string())
@@ -131,19 +138,18 @@ impl TryFrom<String> for Source {
     fn try_from(text: String) -> Result<Self, String> {
         match text.split_once(':') {
             None if text == "address" => Ok(Self::Address),
+            None if text == "method" => Ok(Self::Method),
             Some(("path", name)) => Ok(Self::Path(name.to_owned())),
             Some(("query", name)) => Ok(Self::Query(name.to_owned())),
             Some(("body", name)) => Ok(Self::Body(name.trim_start_matches('/').to_owned())),
-            Some(("header", name)) => {
-                name.parse().map(Self::Header).map_err(|_| format!("`{name}` is no header name"))
-            }
+            Some(("header", name)) => Ok(Self::Header(Header::try_from(name.to_owned())?.0)),
             Some(("identity", name)) => {
                 let parts = Identity::<()>::default().parts().map(|(part, _)| part);
                 let found = parts.contains(&name).then(|| Self::Identity(name.to_owned()));
                 found.ok_or_else(|| no_such("part of an identity", name, parts))
             }
             _ => Err(format!(
-                "`{text}` must be `address`, or begin with `path:`, `query:`, `header:`, `body:` or `identity:`"
+                "`{text}` must be `method` or `address`, or begin with `path:`, `query:`, `header:`, `body:` or `identity:`"
             )),
         }
     }

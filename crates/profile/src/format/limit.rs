@@ -2,13 +2,14 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use botpace_core::{Counts, Rule, Sanction};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Named, Template, When};
+use super::{Header, Named, Template, When};
 use crate::Span;
 
 /// How much of something is allowed, to whom, and what follows when it is crossed.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LimitSpec {
     #[serde(default)]
@@ -17,8 +18,10 @@ pub(crate) struct LimitSpec {
     pub(crate) when: When,
     pub(crate) count: NonZeroU32,
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) window: Duration,
     pub(crate) burst: Option<NonZeroU32>,
+    pub(crate) learned: Option<LearnedSpec>,
     #[serde(default)]
     pub(crate) cases: Named<CaseSpec>,
     #[serde(default)]
@@ -44,8 +47,21 @@ pub(crate) struct LimitSpec {
     pub(crate) refusal: Option<String>,
 }
 
+/// The headers in which responses tell where a limit stands.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LearnedSpec {
+    #[serde(default)]
+    pub(crate) route: Vec<String>,
+    pub(crate) name: Option<Header>,
+    pub(crate) count: Header,
+    pub(crate) remaining: Header,
+    pub(crate) reset_after: Option<Header>,
+    pub(crate) reset_at: Option<Header>,
+}
+
 /// How many replies may go back to back, and to whom.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BurstSpec {
     pub(crate) count: u8,
@@ -54,7 +70,7 @@ pub(crate) struct BurstSpec {
 }
 
 /// Other numbers for some callers.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CaseSpec {
     pub(crate) when: When,
@@ -64,7 +80,7 @@ pub(crate) struct CaseSpec {
     pub(crate) unlimited: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Counting {
     #[default]
@@ -74,7 +90,7 @@ enum Counting {
 }
 
 /// The wait that a refusal names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Announced {
     #[default]

@@ -1,6 +1,7 @@
 //! The profile format, as it is written. `docs/profiles.md` describes each key.
 
 mod condition;
+mod header;
 mod key;
 mod limit;
 mod outbox;
@@ -11,15 +12,17 @@ mod response;
 mod route;
 mod template;
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
-use bytesize::ByteSize;
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub(crate) use self::condition::{Condition, When};
+pub(crate) use self::header::Header;
 pub(crate) use self::key::{KeySpec, Source};
-pub(crate) use self::limit::{Announced, LimitSpec};
+pub(crate) use self::limit::{Announced, LearnedSpec, LimitSpec};
 pub use self::outbox::ParseMode;
 pub(crate) use self::outbox::{AddressSpec, OutboxSpec, QueueSpec};
 pub(crate) use self::path::{Endpoint, Params, Path};
@@ -28,19 +31,19 @@ pub(crate) use self::reply::{ReplySpec, escape};
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
 pub(crate) use self::route::{Cost, RouteSpec};
 pub(crate) use self::template::Template;
-use crate::{Advice, Span};
+use crate::{Advice, Size, Span};
 
 /// The version of the format that this build reads.
 pub(crate) const VERSION: i64 = 1;
 
 pub(crate) type Named<T> = IndexMap<String, T>;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spec {
     #[serde(rename = "format")]
     _format: i64,
-    /// Whoever stacks the layers has dealt with it.
+    /// The built-in profile that this one changes.
     #[serde(default, rename = "extends")]
     _extends: Option<String>,
     pub(crate) name: String,
@@ -58,6 +61,7 @@ pub(crate) struct Spec {
     #[serde(default)]
     pub(crate) resend_plain: bool,
     #[serde(default = "five_minutes", deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) hold: Duration,
     #[serde(default)]
     pub(crate) retry: RetrySpec,
@@ -66,6 +70,7 @@ pub(crate) struct Spec {
     pub(crate) keys: Named<KeySpec>,
     #[serde(default)]
     pub(crate) limits: Named<LimitSpec>,
+    pub(crate) strikes: Option<StrikesSpec>,
     #[serde(default)]
     pub(crate) scopes: Named<ScopeSpec>,
     pub(crate) routes: Named<RouteSpec>,
@@ -85,7 +90,7 @@ pub(crate) struct Spec {
     pub(crate) advice: Named<Advice>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RetrySpec {
     pub(crate) repeats: Option<u32>,
@@ -95,11 +100,12 @@ pub(crate) struct RetrySpec {
 }
 
 /// What a guard that fails closed says.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct FailureSpec {
     pub(crate) message: String,
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) wait: Duration,
     pub(crate) reply: Option<String>,
 }
@@ -111,27 +117,37 @@ impl Default for FailureSpec {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ScopeSpec {
     #[serde(default)]
     pub(crate) per: Vec<String>,
     pub(crate) split_by: Option<String>,
+    pub(crate) refusal: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
+/// How many responses with `strike = true` get an address banned.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StrikesSpec {
+    pub(crate) count: NonZeroU32,
+    pub(crate) window: Span,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FileSpec {
     #[serde(default)]
     pub(crate) when: When,
-    pub(crate) largest: ByteSize,
+    pub(crate) largest: Size,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ClientSpec {
     pub(crate) when: When,
     #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
     pub(crate) hold: Duration,
 }
 

@@ -1,5 +1,6 @@
 use http::{HeaderName, Method};
 use regex_lite::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -7,7 +8,7 @@ use super::{Condition, Named, Pattern, ReplySpec, Template, When};
 use crate::{Blame, Paid, Span};
 
 /// How stored calls are acknowledged, written and judged.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OutboxSpec {
     pub(crate) queue: Named<QueueSpec>,
@@ -28,7 +29,7 @@ pub(crate) struct OutboxSpec {
 }
 
 /// Calls that the `queue` option stores.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct QueueSpec {
     pub(crate) routes: Vec<String>,
@@ -38,7 +39,7 @@ pub(crate) struct QueueSpec {
 }
 
 /// One way to name a recipient, and the calls that reach it.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AddressSpec {
     pub(crate) pattern: Whole,
@@ -48,7 +49,7 @@ pub(crate) struct AddressSpec {
     pub(crate) delete: Option<CallSpec>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CallSpec {
     pub(crate) on: Line,
@@ -57,17 +58,19 @@ pub(crate) struct CallSpec {
 }
 
 /// A method, and a path with blanks.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Line(pub(crate) Method, pub(crate) Template);
 
 /// A regular expression for a whole text, in any letter case.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Whole(pub(crate) Regex);
 
 /// A kind of markup.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ParseMode {
     pub(crate) fields: Map<String, Value>,
@@ -75,7 +78,7 @@ pub struct ParseMode {
     pub(crate) replace: indexmap::IndexMap<char, String>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ErrorSpec {
     pub(crate) status: Condition,
@@ -84,7 +87,7 @@ pub(crate) struct ErrorSpec {
 }
 
 /// Where an error names a chat's new id, and the query parameter that overrides the old one.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MovedSpec {
     pub(crate) to: String,

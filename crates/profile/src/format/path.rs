@@ -4,14 +4,16 @@ use std::borrow::Cow;
 
 use http::Method;
 use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The name and the value of each `{name}`.
 pub(crate) type Params<'p> = Vec<(&'p str, String)>;
 
 /// A path with `{name}` for a segment and `{*name}` for the rest, after an optional method.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Endpoint {
     method: Option<Method>,
     segments: Vec<Segment>,

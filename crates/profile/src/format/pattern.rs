@@ -1,9 +1,13 @@
+use std::borrow::Cow;
+
 use regex_lite::Regex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A regular expression. It runs in time proportional to the text, whatever the text.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Pattern(Regex);
 
 impl Pattern {
@@ -11,6 +15,14 @@ impl Pattern {
     pub(crate) fn find<'a>(&self, text: &'a str) -> Option<&'a str> {
         let groups = self.0.captures(text)?;
         groups.get(1).or(groups.get(0)).map(|found| found.as_str())
+    }
+
+    /// `text` with each match replaced. `$1` in the replacement is the first group.
+    pub(crate) fn replace(&self, text: String, with: &str) -> String {
+        match self.0.replace_all(&text, with) {
+            Cow::Owned(changed) => changed,
+            Cow::Borrowed(_) => text,
+        }
     }
 }
 

@@ -1,29 +1,31 @@
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderValue, Response, StatusCode};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Named, Template};
+use super::{Header, Template};
 
 /// The shape of a response that botpace makes itself.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReplySpec {
     status: Option<Status>,
     content_type: Text,
     #[serde(default)]
-    headers: Headers,
+    headers: IndexMap<Header, Template>,
     body: Template,
 }
 
 impl ReplySpec {
     /// The message as text, for a profile that gives no shape.
     pub(crate) fn plain(with_wait: bool) -> Self {
-        let wait = with_wait.then(|| (RETRY_AFTER, Template::blank("wait")));
+        let wait = with_wait.then(|| (Header(RETRY_AFTER), Template::blank("wait")));
         Self {
             status: None,
             content_type: Text(HeaderValue::from_static("text/plain; charset=utf-8")),
-            headers: Headers(wait.into_iter().collect()),
+            headers: wait.into_iter().collect(),
             body: Template::blank("message"),
         }
     }
@@ -34,7 +36,7 @@ impl ReplySpec {
 
     /// Each template, with the key under which it stands.
     pub(crate) fn templates(&self) -> impl Iterator<Item = (&str, &Template)> {
-        let headers = self.headers.0.iter().map(|(_, template)| ("headers", template));
+        let headers = self.headers.values().map(|template| ("headers", template));
         headers.chain([("body", &self.body)])
     }
 
@@ -48,7 +50,7 @@ impl ReplySpec {
         let mut response = Response::new(Bytes::from(body));
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, self.content_type.0.clone());
-        for (name, template) in &self.headers.0 {
+        for (Header(name), template) in &self.headers {
             if let Ok(value) = HeaderValue::try_from(template.fill(&value_of)) {
                 response.headers_mut().insert(name, value);
             }
@@ -69,8 +71,9 @@ pub(crate) fn escape(value: &str, content_type: &str) -> String {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "u16")]
+#[schemars(with = "u16")]
 struct Status(StatusCode);
 
 impl TryFrom<u16> for Status {
@@ -82,8 +85,9 @@ impl TryFrom<u16> for Status {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 struct Text(HeaderValue);
 
 impl TryFrom<String> for Text {
@@ -91,20 +95,5 @@ impl TryFrom<String> for Text {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         text.try_into().map(Self)
-    }
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(try_from = "Named<Template>")]
-struct Headers(Vec<(HeaderName, Template)>);
-
-impl TryFrom<Named<Template>> for Headers {
-    type Error = String;
-
-    fn try_from(named: Named<Template>) -> Result<Self, String> {
-        let headers = named.into_iter().map(|(name, template)| {
-            Ok((name.parse().map_err(|_| format!("`{name}` is no header name"))?, template))
-        });
-        headers.collect::<Result<_, String>>().map(Self)
     }
 }

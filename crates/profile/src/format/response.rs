@@ -1,14 +1,20 @@
 use http::HeaderName;
+use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Condition, Pattern};
+use super::{Condition, Header, Named, Pattern};
 use crate::Span;
 
 /// How to recognise one kind of response, and what it means.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ResponseSpec {
     pub(crate) status: Condition,
+    #[serde(default)]
+    pub(crate) headers: IndexMap<Header, Condition>,
+    #[serde(default)]
+    pub(crate) fields: Named<Condition>,
     pub(crate) matches: Option<Pattern>,
     pub(crate) routes: Option<Vec<String>>,
     pub(crate) means: Meaning,
@@ -16,9 +22,11 @@ pub(crate) struct ResponseSpec {
     pub(crate) wait: Vec<WaitSource>,
     pub(crate) default_wait: Option<Span>,
     pub(crate) scope: Option<String>,
+    #[serde(default)]
+    pub(crate) strike: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Meaning {
     /// Nothing was done: wait, then repeat.
@@ -29,13 +37,18 @@ pub(crate) enum Meaning {
     Unknown,
     /// All is as the call wanted, although the status says otherwise.
     Done,
+    /// The call was turned down, although the status says otherwise.
+    Rejected,
+    /// The call was turned down, and so would all of its scope be: make none for a while.
+    Stop,
     /// The caller gets it as it is.
     Final,
 }
 
 /// Where a response names its wait, in seconds.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) enum WaitSource {
     Header(HeaderName),
     /// A JSON pointer.
@@ -53,9 +66,7 @@ impl TryFrom<String> for WaitSource {
             Some(("body", pointer)) if pointer.starts_with('/') => {
                 Ok(Self::Body(pointer.to_owned()))
             }
-            Some(("header", name)) => {
-                name.parse().map(Self::Header).map_err(|_| format!("`{name}` is no header name"))
-            }
+            Some(("header", name)) => Ok(Self::Header(Header::try_from(name.to_owned())?.0)),
             _ => Err(format!("`{text}` must be `header:NAME`, `body:/json/pointer` or `match`")),
         }
     }

@@ -1,10 +1,11 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Endpoint, Named, When};
 use crate::Span;
 
 /// One kind of call.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct RouteSpec {
     pub(crate) on: Vec<Endpoint>,
@@ -32,7 +33,7 @@ pub(crate) struct RouteSpec {
 }
 
 /// Where a response shows which chats have written to the bot.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct HearsSpec {
     pub(crate) key: String,
@@ -41,7 +42,7 @@ pub(crate) struct HearsSpec {
 }
 
 /// A newer call of the same kind, about the same thing, replaces one that waits.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EditsSpec {
     #[serde(default)]
@@ -53,7 +54,7 @@ pub(crate) struct EditsSpec {
     pub(crate) stale_after: Option<Span>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a whole number, or the name of a key that holds one")]
 pub(crate) enum Cost {
     Fixed(u16),

@@ -1,8 +1,10 @@
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A text with `${name}` blanks.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub(crate) struct Template(Vec<Piece>);
 
 #[derive(Clone, Debug)]

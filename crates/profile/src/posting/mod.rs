@@ -8,6 +8,7 @@ mod writing;
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::answers::Blame;
@@ -27,7 +28,7 @@ pub struct Posting<'p> {
 }
 
 /// How a platform sells a higher rate.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Paid {

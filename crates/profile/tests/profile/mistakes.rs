@@ -42,7 +42,7 @@ fn a_mistake_names_its_file_line_and_key_and_the_near_miss() {
         (
             "limits.group.message = '${token}'",
             "mine.toml:1: limits.group.message: there is no blank `token`, only: status, message, \
-             wait, limit, count, window, remaining, reset_at, room",
+             wait, exact_wait, limit, count, window, remaining, reset_at, room",
         ),
         (
             "limits.group.refusal = 'eror'",
@@ -69,6 +69,18 @@ fn a_mistake_names_its_file_line_and_key_and_the_near_miss() {
         (
             "[routes.mine]",
             "mine.toml:1: routes.mine: a route with no `on` or `when` takes every call, so it must be the last one",
+        ),
+        (
+            "responses.gone = { status = 401, means = 'stop' }",
+            "mine.toml:1: responses.gone.means: `stop` needs a `scope` and a `default_wait`",
+        ),
+        (
+            "responses.bad = { status = 403, means = 'final', strike = true }",
+            "mine.toml:1: responses.bad.strike: this needs `[strikes]`",
+        ),
+        (
+            "limits.group.learned = { count = 'x-limit', remaining = 'x-left' }",
+            "mine.toml:1: limits.group.learned: name the header of `reset_after` or of `reset_at`",
         ),
         (
             "format = 2\nnews = true",

@@ -7,7 +7,7 @@ use botpace_profile::{Bill, Caller, Classified, Fields, Keep};
 use bytes::Bytes;
 use http::header::ACCEPT_ENCODING;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, Request, Response, StatusCode};
 use http_body::Body;
 use tokio::time::Instant;
 use tower::{Service, ServiceExt};
@@ -47,8 +47,8 @@ impl GuardLayer {
             Err(refusal) => return Ok(refusal.map(Relay::from)),
         };
         self.warden.count(|tally| tally.passed += 1);
-        if call.may_reveal() {
-            // A caller must not be able to hide its chat by asking for a reply that we cannot unpack.
+        if bill.reads_body(StatusCode::OK) {
+            // A caller must not be able to hide its chat, or a failure, by asking for a reply that we cannot unpack.
             head.headers.remove(ACCEPT_ENCODING);
         }
 
@@ -65,8 +65,7 @@ impl GuardLayer {
             self.sight(&call, asked, &bill, fate, None);
         }
         let mut body = Relay::new(body);
-        let reveals = call.may_reveal() && head.status.is_success();
-        let seen = if reveals { body.peek().await } else { Bytes::new() };
+        let seen = if bill.reads_body(head.status) { body.peek().await } else { Bytes::new() };
         if let Some((receipt, settlement)) = receipt.zip(bill.settlement(&head, &seen)) {
             self.warden.settle(receipt, settlement).await;
         }
@@ -123,6 +122,7 @@ impl GuardLayer {
             refusal.headers_mut().extend(headers);
             return Err(refusal.into());
         }
+        bill.tell(&ruling, now, &mut headers);
         if let Decision::Pass(receipt) = ruling.decision {
             return Ok(Leave { receipt: Some(receipt), headers });
         }

@@ -23,23 +23,22 @@ use crate::{BoxError, Relay, Watcher};
 
 /// Wraps an API in [`Guard`].
 ///
+/// A limit that is counted for a user, a workspace or an address takes those from a [`Caller`] in the
+/// request's extensions. Put it there in an outer layer.
+///
 /// ```
-/// use botpace_profile::Profile;
+/// use axum::{Router, routing::any};
 /// use botpace_tower::{GuardLayer, Warden};
-/// use http_body_util::Empty;
-/// use tower::{Layer, ServiceExt};
+/// use tower::ServiceExt;
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
-/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// let profile = Profile::load(&[botpace_platforms::DEFAULT.document().layer()?])?;
-/// let api = tower::service_fn(async |_| {
-///     Ok::<_, std::io::Error>(http::Response::new(Empty::<bytes::Bytes>::new()))
-/// });
-/// let guarded = GuardLayer::new(Warden::new(), profile.into()).layer(api);
+/// # async fn main() -> Result<(), botpace_tower::BoxError> {
+/// let guard = GuardLayer::new(Warden::new(), botpace_platforms::TELEGRAM.profile()?.into());
+/// let api = Router::new().route("/{*path}", any(async || "sent")).layer(guard);
 ///
 /// let send = || http::Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
-/// assert_eq!(guarded.clone().oneshot(send()?).await?.status(), 200);
-/// assert_eq!(guarded.oneshot(send()?).await?.status(), 429);
+/// assert_eq!(api.clone().oneshot(send()?).await?.status(), 200);
+/// assert_eq!(api.oneshot(send()?).await?.status(), 429);
 /// # Ok(())
 /// # }
 /// ```

@@ -1,7 +1,7 @@
 //! One trip to the platform.
 
 use botpace_core::Outcome;
-use botpace_profile::Classified;
+use botpace_profile::{Classified, Report};
 use bytes::Bytes;
 use http::{Request, Response};
 use tokio::time::Instant;
@@ -9,7 +9,6 @@ use tokio::time::Instant;
 use super::Undelivered;
 use super::client::Client;
 use super::intake::{Intake, Waited};
-use crate::pacer::Report;
 use crate::{Fate, Relay, Replay};
 
 /// What one attempt brought back.
@@ -29,7 +28,16 @@ impl Attempt {
         at_least_once: bool,
     ) -> Self {
         let started = Instant::now();
-        let (head, mut body) = match client.send(request).await {
+        Self::read(client.send(request).await, call, at_least_once, started).await
+    }
+
+    pub(super) async fn read(
+        result: Result<Response<Relay>, Undelivered>,
+        call: &Classified<'_>,
+        at_least_once: bool,
+        started: Instant,
+    ) -> Self {
+        let (head, mut body) = match result {
             Ok(response) => response.into_parts(),
             Err(why) => {
                 let not_sent = matches!(why, Undelivered::NotSent(_));
@@ -43,11 +51,7 @@ impl Attempt {
             }
         };
         let seen = if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-        let report = Report {
-            outcome: call.outcome(&head, &seen, at_least_once),
-            aliases: call.aliases(&head, &seen),
-            heard: call.heard(&head, &seen),
-        };
+        let report = call.report(&head, &seen, at_least_once);
         Self { report, seen, started, result: Ok(Response::from_parts(head, body)) }
     }
 
@@ -72,6 +76,12 @@ impl Attempt {
                     wait_s,
                     "the platform asked for a pause"
                 );
+            }
+            _ if let Some((_, wait, label)) = &self.report.stop => {
+                let (scope, wait_s) = (&label.scope, wait.as_secs());
+                let why =
+                    "the platform would turn down every such call, so none is sent for a while";
+                tracing::warn!(platform, bot = bot(), route, scope, wait_s, "{why}");
             }
             (Outcome::Unknown, _) => {
                 tracing::warn!(platform, bot = bot(), route, "the platform failed");

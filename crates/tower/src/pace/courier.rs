@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Call, Cause, Charge, Charges, Outcome, Passage, Refusal, RetryPolicy};
+use botpace_core::{Cause, Charge, Outcome, Passage};
 use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
 use bytes::Bytes;
 use http::request::Parts;
@@ -15,8 +15,8 @@ use tower::{Service, ServiceExt};
 
 use super::attempt::Attempt;
 use super::intake::{Intake, Waited};
+use super::slot::{Obstruction, Slot};
 use super::{Pace, PaceLayer, Undelivered, own};
-use crate::pacer::{Share, Ticket, Turn};
 use crate::{BoxError, Fate, Relay, Replay};
 
 /// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
@@ -40,22 +40,7 @@ pub struct Parcel<'c> {
 #[must_use]
 pub struct Permit<'p> {
     parcel: &'p Parcel<'p>,
-    ticket: Option<Ticket>,
-    charges: Charges,
-    held_by: Option<Cause>,
-    passage: Passage,
-}
-
-/// Why a call cannot go within its hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Obstruction {
-    /// The best estimate of the wait.
-    pub wait: Duration,
-    /// What is in the way.
-    pub cause: Cause,
-    /// Whether it stops the bot's calls to other chats too.
-    pub is_bot_wide: bool,
+    slot: Slot,
 }
 
 /// How an attempt ended.
@@ -144,28 +129,7 @@ impl<'c> Parcel<'c> {
     /// # Errors
     /// If its turn does not come within `hold`.
     pub async fn permit(&self, hold: Duration, more: &[Charge]) -> Result<Permit<'_>, Obstruction> {
-        let (pacer, mut call) = (&self.courier.setup.pacer, self.intake.to_call());
-        let mut retry = RetryPolicy::clone(&call.retry);
-        retry.repeats = 0;
-        (call.hold, call.retry, call.edit, call.persistent) = (hold, retry.into(), None, false);
-        let is_new = |more: &&Charge| call.charges.iter().all(|it| it.counter != more.counter);
-        let more: Vec<_> = more.iter().filter(is_new).copied().collect();
-        call.charges.extend(more);
-
-        let obstruction = |refusal| self.obstruction(&call, refusal);
-        let mut ticket = pacer.accept(call.clone(), Share::new()).map_err(obstruction)?;
-        match ticket.turn().await {
-            Turn::Go(held_by, passage) => Ok(Permit {
-                parcel: self,
-                ticket: Some(ticket),
-                charges: call.charges,
-                held_by,
-                passage,
-            }),
-            Turn::Refused(refusal) => Err(obstruction(refusal)),
-            // Only an edit can be made pointless, and this does not pass for one.
-            _ => Err(obstruction(Refusal { wait: Duration::ZERO, cause: Cause::Order })),
-        }
+        Ok(Permit { parcel: self, slot: Slot::take(&self.intake, hold, more).await? })
     }
 
     /// Tells the watcher what has become of it, if that is not an attempt.
@@ -177,55 +141,30 @@ impl<'c> Parcel<'c> {
     pub fn name_of(&self, cause: Cause) -> &'c str {
         own::name_of(&self.courier.setup, cause)
     }
-
-    fn obstruction(&self, call: &Call, Refusal { wait, cause }: Refusal) -> Obstruction {
-        let is_bot_wide = match cause {
-            Cause::Limit(limit) => call
-                .charges
-                .iter()
-                .any(|it| it.counter.limit == limit && it.counter.key == call.bot),
-            Cause::Freeze => {
-                let mut wide = call.scopes.iter().filter(|scope| scope.key == call.bot);
-                wide.any(|scope| self.courier.setup.pacer.is_frozen(*scope))
-            }
-            Cause::Order | Cause::Backoff | Cause::Full(botpace_core::Cap::CallsPerChat) => false,
-            _ => true,
-        };
-        Obstruction { wait, cause, is_bot_wide }
-    }
 }
 
 impl Permit<'_> {
     /// What it last waited for.
     pub fn held_by(&self) -> Option<Cause> {
-        self.held_by
+        self.slot.held_by
     }
 
     /// If that was a limit of the whole bot, the share of the turns meanwhile that higher lanes took.
     pub fn overtaken(&self) -> f64 {
-        let is_cause = |it: &&Charge| self.held_by == Some(Cause::Limit(it.counter.limit));
-        let is_shared = self.charges.iter().find(is_cause).is_some_and(|it| it.rule.is_bot_wide());
-        let Passage { overtakers, departures, .. } = self.passage;
+        let Slot { charges, held_by, passage, .. } = &self.slot;
+        let is_cause = |it: &&Charge| *held_by == Some(Cause::Limit(it.counter.limit));
+        let is_shared = charges.iter().find(is_cause).is_some_and(|it| it.rule.is_bot_wide());
+        let Passage { overtakers, departures, .. } = *passage;
         if is_shared { f64::from(overtakers) / f64::from(departures.max(1)) } else { 0.0 }
     }
 
     /// Makes the attempt. A pause that it brings is in the journal when this returns.
     pub async fn send(mut self) -> Delivered {
         let Parcel { courier, intake, accepted } = self.parcel;
-        let Some(mut ticket) = self.ticket.take() else {
-            let why = Undelivered::NotSent("its permit was used".to_owned());
-            return Delivered { outcome: Outcome::NotSent, response: Err(why) };
-        };
-        let (request, waited) = (intake.request(&ticket), accepted.elapsed());
+        let (request, waited) = (intake.request(self.slot.spend()), accepted.elapsed());
         let (client, repeats) = (&mut courier.client.clone(), intake.options.at_least_once);
         let attempt = Attempt::make(client, &intake.call, request, repeats).await;
-        let (held_by, lane) = (self.held_by, Some(self.passage.lane));
-        attempt.note(intake, Waited { time: waited, held_by, lane, charges: &self.charges });
-        let outcome = attempt.report.outcome.clone();
-        _ = ticket.report(attempt.report);
-        if matches!(outcome, Outcome::Paused(_)) {
-            courier.setup.pacer.flush_freezes().await;
-        }
+        let outcome = self.slot.close(intake, &attempt, waited).await;
         let response = match attempt.result.map(Response::into_parts) {
             Ok((head, mut body)) => {
                 let text = text_of(&head.headers, &body.peek().await);
@@ -234,13 +173,5 @@ impl Permit<'_> {
             Err(why) => Err(why),
         };
         Delivered { outcome, response }
-    }
-}
-
-impl Drop for Permit<'_> {
-    fn drop(&mut self) {
-        if let Some(ticket) = &mut self.ticket {
-            _ = ticket.report(Outcome::NotSent.into());
-        }
     }
 }

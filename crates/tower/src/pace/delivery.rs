@@ -71,7 +71,7 @@ impl Exchange<'_> {
                 Outcome::Unknown => Effect::Unknown,
                 _ => Effect::Final,
             };
-            let paused = matches!(report.outcome, Outcome::Paused(_));
+            let paused = report.freezes();
             in_doubt |= effect == Effect::Unknown && self.intake.options.at_least_once;
             if ticket.report(report) == Next::Repeat {
                 continue;
@@ -104,11 +104,15 @@ impl Exchange<'_> {
         } else {
             tracing::debug!(bot = call.bot_label(), route, held_by, ?wait, "refused");
         }
-        let limit = if let Cause::Limit(limit) = cause { Some(limit) } else { None };
-        let refusal = || own::told_to_wait(call.refusal(wait, limit, setup.pacer.now()), wait);
+        let now = setup.pacer.now();
+        let refusal = || match cause {
+            Cause::Limit(limit) => call.refusal(wait, Some(limit), now),
+            Cause::Freeze => call.frozen(wait, |scope| setup.pacer.is_frozen(scope), now),
+            _ => call.refusal(wait, None, now),
+        };
         let stale = self.dropped_as_stale();
         self.sight(if stale.is_some() { Fate::Merged } else { Fate::Refused }, Some(cause));
-        let response = stale.unwrap_or_else(refusal);
+        let response = stale.unwrap_or_else(|| own::told_to_wait(refusal(), wait));
         own::stamped(setup, response, self.accepted.elapsed(), Some(cause))
     }
 

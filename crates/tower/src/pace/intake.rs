@@ -92,8 +92,13 @@ impl<'a> Intake<'a> {
         is_wanted && self.edit.is_some() && self.setup.dialect.is_some()
     }
 
+    /// How long its caller is willing to wait.
+    pub(super) fn hold(&self) -> Duration {
+        self.options.hold.unwrap_or_else(|| self.call.default_hold().1)
+    }
+
     pub(super) fn to_call(&self) -> Call {
-        let usual_hold = self.options.hold.unwrap_or_else(|| self.call.default_hold().1);
+        let usual_hold = self.hold();
         let persistent = self.is_acknowledged_early() && self.call.stale_after().is_none();
         let hold = match self.call.stale_after() {
             Some(stale_after) => stale_after.min(usual_hold),

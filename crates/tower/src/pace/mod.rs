@@ -8,7 +8,12 @@ mod delivery;
 mod exchange;
 mod impatience;
 mod intake;
+#[cfg(feature = "reqwest")]
+mod middleware;
 mod own;
+pub mod plain;
+mod slot;
+mod undelivered;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -25,9 +30,13 @@ use tokio::sync::oneshot;
 use tower::{Layer, Service};
 
 use self::audience::Audience;
-pub use self::courier::{Courier, Delivered, Obstruction, Parcel, Permit};
+pub use self::courier::{Courier, Delivered, Parcel, Permit};
 use self::impatience::Impatience;
+#[cfg(feature = "reqwest")]
+pub use self::middleware::PaceMiddleware;
 pub use self::own::refused;
+pub use self::slot::Obstruction;
+pub use self::undelivered::Undelivered;
 use crate::{BoxError, Pacer, Relay, Replay, Watcher};
 
 /// How one call is to be treated. Put it in the request's extensions.
@@ -48,19 +57,30 @@ pub struct Options {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin(pub String);
 
-/// Why the inner service has no response. The text goes to the caller, so it must hold no secret.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Undelivered {
-    /// The request certainly did not reach the platform.
-    #[error("the call was not sent: {0}")]
-    NotSent(String),
-    /// It may have.
-    #[error("the call may or may not have been carried out: {0}")]
-    Unknown(String),
-}
-
 /// Wraps an HTTP client in [`Pace`].
+///
+/// The client's error must turn into [`Undelivered`], which says whether the call can have arrived.
+/// With the `hyper` feature, that of hyper-util's client does.
+///
+/// ```
+/// use botpace_tower::{PaceLayer, Pacer, Undelivered};
+/// use tower::{Layer, ServiceExt};
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), botpace_tower::BoxError> {
+/// # let client = tower::service_fn(async |_| {
+/// #     Ok::<_, Undelivered>(http::Response::new(String::new()))
+/// # });
+/// let profile = botpace_platforms::TELEGRAM.profile()?;
+/// let paced = PaceLayer::new(Pacer::new(), profile.into()).layer(client);
+///
+/// let send = || http::Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
+/// paced.clone().oneshot(send()?).await?;
+/// let second = paced.oneshot(send()?).await?;
+/// assert_eq!(second.headers()["botpace-held-by"], "chat");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct PaceLayer {
     pacer: Pacer,

@@ -86,6 +86,7 @@ pub(super) fn name_of(setup: &PaceLayer, cause: Cause) -> &str {
         Cause::Limit(limit) => setup.profile.limit_name(limit).unwrap_or("limit"),
         Cause::Full(cap) => setup.pacer.reached().engine(cap).0,
         Cause::Freeze => "freeze",
+        Cause::Strikes => "strikes",
         Cause::Order => "order",
         Cause::Backoff => "backoff",
         Cause::Closing => "shutdown",

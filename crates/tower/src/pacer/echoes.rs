@@ -10,7 +10,7 @@ use super::share::{Effect, Follower, News, Share};
 const ORPHAN_KEPT: Duration = Duration::from_secs(60);
 const KEYED_KEPT: Duration = Duration::from_secs(60 * 60);
 /// Longer than any pause between an SDK's tries. Each try starts it afresh, up to the longest.
-const DOUBT_KEPT: Duration = Duration::from_secs(5);
+const DOUBT_KEPT: Duration = Duration::from_secs(8);
 const LONGEST_DOUBT: Duration = Duration::from_secs(30);
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// Past this the oldest responses are forgotten.

@@ -6,6 +6,7 @@ mod shard;
 mod share;
 #[cfg(feature = "redis")]
 mod sharing;
+mod strikes;
 mod ticket;
 
 use std::sync::Arc;
@@ -21,7 +22,7 @@ pub use self::outlook::Outlook;
 use self::shard::Shard;
 pub(crate) use self::shard::Turn;
 pub(crate) use self::share::{Answer, Effect, Follower, News, Share};
-pub(crate) use self::ticket::{Report, Ticket};
+pub(crate) use self::ticket::Ticket;
 use crate::caps::Reached;
 use crate::journal::Scribe;
 use crate::spool::Disk;
@@ -204,8 +205,9 @@ impl Pacer {
 
     fn start(clock: Clock, scribe: Option<Scribe>) -> Self {
         let reached = Arc::<Reached>::default();
-        let shards =
-            std::array::from_fn(|_| Arc::new(Shard::new(clock, scribe.clone(), reached.clone())));
+        let address = strikes::Address::default();
+        let shard = |_| Shard::new(clock, scribe.clone(), reached.clone(), address.clone());
+        let shards = std::array::from_fn(shard).map(Arc::new);
         Self(Arc::new(Shared {
             _timers: shards.iter().cloned().map(Shard::keep_time).collect(),
             shards,

@@ -1,13 +1,15 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Action, Answer, CallId, Caps, Cause, Ledger, Moot, Passage, Record, Refusal, Request,
-    Scheduler, Time,
+    Action, Answer, CallId, Caps, Cause, Freeze, Ledger, Moot, Next, Passage, Record, Refusal,
+    Request, Scheduler, Time,
 };
+use botpace_profile::Report;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
+use super::strikes::Address;
 use super::{Echoes, Follower, Share};
 use crate::Clock;
 use crate::caps::Reached;
@@ -42,6 +44,7 @@ pub(super) struct Engine {
     #[cfg(feature = "redis")]
     pub(super) agent: Option<super::sharing::Agent>,
     pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Share)>,
+    address: Address,
     /// When the shard's timer will next fire.
     alarm: Option<Time>,
 }
@@ -54,7 +57,25 @@ impl Engine {
         decision
     }
 
+    /// Tells the scheduler all that an attempt has shown.
+    pub(super) fn hear(&mut self, id: CallId, report: Report, now: Time) -> Next {
+        let scheduler = &mut self.scheduler;
+        scheduler.call(id).into_iter().for_each(|call| self.address.note(call, &report, now));
+        if let Some((scope, wait, label)) = report.stop {
+            scheduler.adopt_freeze(Freeze { scope, until: now + wait, long: true, label }, now);
+        }
+        if report.reading.is_some() || report.is_unlimited {
+            scheduler.handle_reading(id, report.reading, now);
+        }
+        report.aliases.into_iter().for_each(|(from, into)| scheduler.handle_alias(from, into, now));
+        report.heard.into_iter().for_each(|chat| scheduler.handle_heard(chat, now));
+        scheduler.handle_outcome(id, report.outcome, now)
+    }
+
     fn ask(&mut self, request: Request, now: Time) -> Option<Answer> {
+        if let Some(objection) = self.address.objection(&request, &self.scheduler, now) {
+            return Some(objection);
+        }
         #[cfg(feature = "redis")]
         if let Some(agent) = &mut self.agent {
             return agent.ask(request, &self.scheduler, &mut self.ledger, now);
@@ -71,7 +92,12 @@ impl Engine {
 }
 
 impl Shard {
-    pub(super) fn new(clock: Clock, scribe: Option<Scribe>, reached: Arc<Reached>) -> Self {
+    pub(super) fn new(
+        clock: Clock,
+        scribe: Option<Scribe>,
+        reached: Arc<Reached>,
+        address: Address,
+    ) -> Self {
         let caps = Caps::default();
         let engine = Engine {
             scheduler: Scheduler::new(caps, fastrand::u64(..)),
@@ -79,6 +105,7 @@ impl Shard {
             #[cfg(feature = "redis")]
             agent: None,
             waiters: HashMap::default(),
+            address,
             alarm: None,
         };
         let (echoes, alarm_moved) = Default::default();

@@ -30,6 +30,15 @@ impl Pacer {
     ///
     /// While Redis is down, calls wait. Given a `part` between 0 and 1, they go on within that part
     /// of each limit instead.
+    ///
+    /// ```no_run
+    /// # use botpace_tower::{Pacer, Redis};
+    /// # fn main() -> Result<(), botpace_tower::BoxError> {
+    /// let pacer = Pacer::new();
+    /// pacer.share(Redis::new("redis://127.0.0.1".parse()?, None), None);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn share(&self, redis: Redis, part: Option<f64>) {
         for shard in &self.0.shards {
             let agent = Agent {
@@ -118,7 +127,8 @@ impl Agent {
             }
             Request::Reserve { call, .. } => {
                 let (call, lane) = scheduler.asker(call, now)?;
-                (asker.lane, asker.line, asker.scopes) = (lane, call.line, call.scopes.to_vec());
+                (asker.lane, asker.line, asker.scopes) =
+                    (lane, call.line, call.stopped_by().collect());
             }
             Request::Forecast { .. } => {}
             Request::Merge { .. } if self.is_adopting => return local.handle(request, now),

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Call, CallId, Cause, Key, Next, Outcome, Refusal};
+use botpace_core::{Call, CallId, Cause, Next, Outcome, Refusal};
+use botpace_profile::Report;
 use tokio::sync::oneshot;
 
 use super::Share;
@@ -17,21 +18,6 @@ pub(crate) struct Ticket {
     call: CallId,
     share: Share,
     stage: Stage,
-}
-
-/// How an attempt ended, and what its response showed.
-pub(crate) struct Report {
-    pub(crate) outcome: Outcome,
-    /// The chats that are one.
-    pub(crate) aliases: Vec<(Key, Key)>,
-    /// The chats that have written to the bot.
-    pub(crate) heard: Vec<Key>,
-}
-
-impl From<Outcome> for Report {
-    fn from(outcome: Outcome) -> Self {
-        Self { outcome, aliases: Vec::new(), heard: Vec::new() }
-    }
 }
 
 enum Stage {
@@ -70,13 +56,9 @@ impl Ticket {
         move || shard.drive(|engine, now| engine.scheduler.handle_written(call, now))
     }
 
-    pub(crate) fn report(&mut self, Report { outcome, aliases, heard }: Report) -> Next {
+    pub(crate) fn report(&mut self, report: Report) -> Next {
         self.shard.drive(|engine, now| {
-            for (from, into) in aliases {
-                engine.scheduler.handle_alias(from, into, now);
-            }
-            heard.into_iter().for_each(|chat| engine.scheduler.handle_heard(chat, now));
-            let next = engine.scheduler.handle_outcome(self.call, outcome, now);
+            let next = engine.hear(self.call, report, now);
             self.stage = match next {
                 Next::Repeat => Stage::Waiting(engine.listen(self.call, self.share.clone())),
                 Next::Finish => Stage::Over,

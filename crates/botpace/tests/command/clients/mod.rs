@@ -2,6 +2,7 @@
 
 mod alertmanager;
 mod dashboard;
+mod schemas;
 mod sdks;
 mod telegram;
 

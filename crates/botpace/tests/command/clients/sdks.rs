@@ -1,30 +1,50 @@
-//! The official SDKs of Pachca and ReasonSpace.
+//! The SDKs of Pachca, ReasonSpace, Slack and Discord.
 
 use std::collections::BTreeMap;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{client, install};
-use crate::support::{Daemon, Sandbox};
+use crate::support::{Daemon, Sandbox, get};
 
 async fn sdk(platform: &str, command: &str, base: &str) -> Value {
     install().await;
-    let program = format!("target/clients/venv/bin/python clients/python/with_{platform}.py");
-    client(&program, &[command, base]).await.parse().unwrap()
+    client(&python(platform), &[command, base]).await.parse().unwrap()
 }
 
-/// The microsecond at which each of 50 messages arrived, in the whole and by chat.
-async fn fifty(platform: &str, text_of: fn(&Value) -> Value) -> (Vec<u64>, Vec<Vec<u64>>) {
+fn python(platform: &str) -> String {
+    format!("target/clients/venv/bin/python clients/python/with_{platform}.py")
+}
+
+/// Runs a program through a gateway with these URL options, and checks what it echoes and that no
+/// 429 was drawn.
+async fn offer(
+    (platform, program): (&str, &str),
+    options: &str,
+    config: &str,
+    each: usize,
+) -> (Daemon, Vec<String>, Vec<Value>) {
+    install().await;
     let flags = format!("--profile {platform} --latency 20ms --jitter 5ms");
     let sandbox = Sandbox::with_file(&flags, "").await;
-    let gateway = Daemon::gateway(&sandbox.url, "").await;
-    let echoed = sdk(platform, "fifty", &format!("{}/{platform}", gateway.url)).await;
+    let gateway = Daemon::gateway(&sandbox.url, config).await;
+    let base = format!("{}/{platform}{options}", gateway.url);
+    let command = if each == 8 { "forty" } else { "fifty" };
+    let echoed: Value = client(program, &[command, &base]).await.parse().unwrap();
     let offered: Vec<_> =
-        (1..=5).flat_map(|chat| (0..10).map(move |n| format!("{chat}-{n}"))).collect();
+        (1..=5).flat_map(|chat| (0..each).map(move |n| format!("{chat}-{n}"))).collect();
     assert_eq!(echoed, json!(offered));
-
     let arrivals = sandbox.arrivals().await;
     assert!(arrivals.iter().all(|arrival| arrival["status"] != 429), "{arrivals:?}");
+    (gateway, offered, arrivals)
+}
+
+/// The microsecond at which each message arrived, in the whole and by chat. Each did so once.
+fn times_of(
+    (_, offered, arrivals): (Daemon, Vec<String>, Vec<Value>),
+    text_of: fn(&Value) -> Value,
+) -> (Vec<u64>, Vec<Vec<u64>>) {
     let sends = arrivals.iter().filter(|arrival| arrival["route"] == "send");
     let (mut texts, mut times, mut by_chat) =
         (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
@@ -51,7 +71,7 @@ async fn pachcas_sdk_sends_fifty_messages_once_each_within_the_limits() {
     let text_of = |fields: &Value| {
         fields["message"].as_str().unwrap().parse::<Value>().unwrap()["content"].take()
     };
-    let (all, by_chat) = fifty("pachca", text_of).await;
+    let (all, by_chat) = times_of(offer(("pachca", &python("pachca")), "", "", 10).await, text_of);
     assert_at_most(30, 5, &all);
     by_chat.iter().for_each(|times| assert_at_most(4, 1, times));
 }
@@ -59,8 +79,55 @@ async fn pachcas_sdk_sends_fifty_messages_once_each_within_the_limits() {
 /// Fifty are too few to cross the space's 60 a minute.
 #[tokio::test]
 async fn reasonspaces_sdk_sends_fifty_messages_once_each_within_the_limits() {
-    let (_, by_chat) = fifty("reasonspace", |fields| fields["content"].clone()).await;
+    let run = offer(("reasonspace", &python("reasonspace")), "", "", 10).await;
+    let (_, by_chat) = times_of(run, |fields| fields["content"].clone());
     by_chat.iter().for_each(|times| assert_at_most(5, 1, times));
+}
+
+#[tokio::test]
+async fn slacks_sdk_sends_forty_messages_once_each_within_the_limits() {
+    let run = offer(("slack", &python("slack")), "", "", 8).await;
+    for times in times_of(run, |fields| fields["text"].clone()).1 {
+        // Three at once, and then one more for each second.
+        (3..8).for_each(|count| assert_at_most(count, count as u64 - 2, &times));
+    }
+}
+
+fn discords_libraries() -> [String; 2] {
+    [python("discord"), "node clients/node/with-discord.js".to_owned()]
+}
+
+/// Forty are too few to cross the global 50 a second.
+#[tokio::test]
+async fn discords_libraries_send_forty_messages_once_each_within_the_limits() {
+    let runs = discords_libraries().map(async |program| {
+        let run = offer(("discord", &program), "", "", 8).await;
+        let (_, by_chat) = times_of(run, |fields| fields["content"].clone());
+        by_chat.iter().for_each(|times| assert_at_most(5, 5, times));
+    });
+    join_all(runs).await;
+}
+
+#[tokio::test]
+async fn discords_libraries_sit_out_the_gateways_own_429s() {
+    // Neither library knows of this limit, so each must be refused.
+    let unknown_to_them = "[platforms.discord.overrides.limits.few]
+        per = ['channel']\ncount = 2\nwindow = '2s'\neverywhere = true";
+    let runs = discords_libraries().map(async |program| {
+        let run = offer(("discord", &program), "/wait-500ms", unknown_to_them, 8).await;
+        let metrics = get(&format!("{}/metrics", run.0.admin)).await.body;
+        assert!(String::from_utf8_lossy(&metrics).contains("own_refusals_total{limit=\"few\""));
+        times_of(run, |fields| fields["content"].clone());
+    });
+    join_all(runs).await;
+}
+
+#[tokio::test]
+async fn slacks_sdk_parses_errors_and_the_guards_refusals() {
+    let config = "guard.overrides.limits.method.count = 2";
+    let (missing, limited) = (json!(["message_not_found", null]), json!(["ratelimited", "60"]));
+    let expected = json!({ "errors": [missing, missing, limited, limited], "webhook": "ok" });
+    assert_eq!(refusals("slack", config).await.0, expected);
 }
 
 async fn refusals(platform: &str, config: &str) -> (Value, Value) {
@@ -100,13 +167,18 @@ async fn reasonspaces_sdk_parses_the_guards_refusals() {
 }
 
 #[tokio::test]
-async fn both_sdks_take_the_acknowledgement_of_a_queued_call() {
-    let queue = async |platform| {
+async fn the_sdks_take_the_acknowledgement_of_a_queued_call() {
+    let queue = async |platform, command, count| {
         let sandbox = Sandbox::with_file(&format!("--profile {platform}"), "").await;
         let gateway = Daemon::gateway(&sandbox.url, "").await;
-        let echoed = sdk(platform, "fifty", &format!("{}/{platform}/queue", gateway.url)).await;
-        assert_eq!(echoed.as_array().unwrap().len(), 50);
-        assert_eq!(gateway.until_done(1).await["sent"], 50);
+        let echoed = sdk(platform, command, &format!("{}/{platform}/queue", gateway.url)).await;
+        assert_eq!(echoed.as_array().unwrap().len(), count);
+        assert_eq!(gateway.until_done(1).await["sent"], count);
     };
-    tokio::join!(queue("pachca"), queue("reasonspace"));
+    tokio::join!(
+        queue("pachca", "fifty", 50),
+        queue("reasonspace", "fifty", 50),
+        queue("slack", "forty", 40),
+        queue("discord", "forty", 40)
+    );
 }

@@ -139,3 +139,22 @@ async fn redis_may_need_tls_and_a_password() {
     let error = locked_out.cli("serve --redis redis://:hush@a,b").await.unwrap_err();
     assert!(error.contains("names several hosts") && !error.contains("hush"), "{error}");
 }
+
+#[tokio::test]
+async fn three_gateways_keep_within_a_limit_that_they_learn() {
+    let brief = "extends = 'discord'\nlimits.route.window = '1s'";
+    let sandbox = Sandbox::with_file("--profile file.toml --latency 10ms", brief).await;
+    let redis = Redis::start().await;
+    let config = format!("redis = '{}'", redis.url());
+    let gateways = join_all((0..3).map(|_| Daemon::gateway(&sandbox.url, &config))).await;
+    let calls = gateways.iter().cycle().take(30).map(|gateway| {
+        post(&format!("{}/discord/api/v10/webhooks/5/a", gateway.url), json!({ "content": "x" }))
+    });
+    assert!(join_all(calls).await.iter().all(|heard| heard.status == 204));
+    let arrivals = sandbox.arrivals().await;
+    let times: Vec<_> = arrivals.iter().map(|it| it["at_us"].as_u64().unwrap()).collect();
+    assert!(
+        times.len() == 30 && times.windows(6).all(|it| it[5] - it[0] >= 1_000_000),
+        "{times:?}"
+    );
+}

@@ -97,7 +97,7 @@ local function save(m, place)
   end
   local state = pack(STATE, ends, m.full_at, m.burst_full_at, m.latest, m.next_departure, m.held,
     m.held_since, m.paused_until, m.step, m.step_until, #m.holds, m.holds, #m.waiters, m.waiters)
-  local life = string.format('%d', ceil(max(ends - now, 0) / 1000) + slack)
+  local life = string.format('%d', ceil(max(ends - now, 0) / 1000) + leeway)
   redis.call('SET', KEYS[place], state .. m.stamps, 'PX', life)
 end
 

@@ -27,7 +27,7 @@ if operation == 'admit' then
     if cut > STATE_SIZE + 1 or read('<d', value) < now + period then
       local kept_until = pack('<d', now + period * 1.5)
       rewritten[place] = kept_until .. sub(value, 9, STATE_SIZE) .. sub(value, cut) .. stamp
-      lives[place] = string.format('%d', ceil(period * 1.5 / 1000) + slack)
+      lives[place] = string.format('%d', ceil(period * 1.5 / 1000) + leeway)
     end
     reply = reply .. pack('<dd', oldest, total)
   end

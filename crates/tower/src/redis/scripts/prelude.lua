@@ -12,7 +12,7 @@ local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local operation, charges = ARGV[1], #ARGV - 3
 local now, first, second = read('<ddd', ARGV[3])
 -- Keys expire on Redis's clock, so under the caller's they get an hour more.
-local slack = now > 0 and 3600000 or 1
+local leeway = now > 0 and 3600000 or 1
 if now == 0 then
   local time = redis.call('TIME')
   now = time[1] * 1000000 + time[2]

@@ -118,3 +118,25 @@ async fn a_key_that_a_refusal_quotes_stays_text() {
     let detail = "msg:ch:b1:\",\"x\":\"${wait}\nz > 5/1s";
     assert_eq!(api.hear(&send).await.json(), json!({ "detail": detail }));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_error_inside_a_200_is_no_success() {
+    let api = Api::changed("slack", "limits.method = { count = 2, counts = 'successes' }");
+    let list = call("GET /api/bots.info");
+    assert_eq!(api.passing_of(5, &list.clone().with("x-reply", r#"{"ok":false}"#)).await, 5);
+    assert_eq!(api.passing_of(5, &list).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_limit_that_senders_learn_is_told_in_each_response() {
+    let (api, post) = (Api::new("discord"), call("POST /api/v10/channels/1/messages"));
+    for (status, remaining) in [200, 200, 200, 200, 200, 429].into_iter().zip([4, 3, 2, 1, 0, 0]) {
+        let heard = api.hear(&post).await;
+        let told = ["limit", "remaining", "reset-after"]
+            .map(|it| heard.header(&format!("x-ratelimit-{it}")));
+        assert_eq!(
+            (heard.status, told),
+            (status, ["5", &remaining.to_string(), "5.000"].map(Some))
+        );
+    }
+}

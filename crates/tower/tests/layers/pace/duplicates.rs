@@ -112,7 +112,7 @@ async fn for_a_few_seconds_after_an_unknown_outcome_the_same_call_gets_the_same_
     for failure in failures {
         let rig = Rig::scripted(first(failure));
         let original = rig.text(7, "a").await.unwrap();
-        for pause in [1.25, 2.5, 3.75] {
+        for pause in [1.0, 3.0, 5.0, 7.0] {
             sleep(seconds(pause)).await;
             let again = rig.text(7, "a").await.unwrap();
             assert_eq!((again.status, &again.body), (original.status, &original.body));
@@ -121,7 +121,7 @@ async fn for_a_few_seconds_after_an_unknown_outcome_the_same_call_gets_the_same_
         let body = json!({ "chat_id": 7, "text": "a" });
         let insisting = rig.call_with("sendMessage", body, |it| it.at_least_once = true);
         assert_eq!(insisting.await.unwrap().status, 200);
-        sleep(seconds(5.0)).await;
+        sleep(seconds(8.0)).await;
         assert_eq!((rig.text(7, "a").await.unwrap().status, rig.times().len()), (200, 4));
     }
 }

@@ -1,14 +1,17 @@
 //! `Pace` in front of a scripted platform, which is Telegram unless the file says otherwise.
 
+mod discord;
 mod duplicates;
 mod failures;
 mod holding;
 mod journal;
 mod lanes;
 mod learning;
+mod library;
 mod pachca;
 mod pacing;
 mod reasonspace;
 mod refusals;
 mod rig;
+mod slack;
 mod streaming;

@@ -23,6 +23,7 @@ pub(crate) struct Arrival {
     /// Seconds since the rig was made.
     pub(crate) at: f64,
     pub(crate) method: String,
+    pub(crate) path: String,
     pub(crate) body: Value,
     pub(crate) accepted: bool,
 }
@@ -115,7 +116,8 @@ impl Rig {
                 sleep(ONE_WAY).await;
                 let method = head.uri.path().rsplit('/').next().unwrap().to_owned();
                 let at = started.elapsed().as_secs_f64();
-                let mut arrival = Arrival { at, method, body, accepted: false };
+                let mut arrival =
+                    Arrival { at, method, path: head.uri.path().to_owned(), body, accepted: false };
                 let answer = script(&arrival, &log.lock());
                 arrival.accepted = answer.as_ref().is_ok_and(|it| it.status().is_success());
                 let thinking = seconds(arrival.body["takes"].as_f64().unwrap_or(0.0));

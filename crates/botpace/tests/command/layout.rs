@@ -1,0 +1,29 @@
+//! What the crates must not hold.
+
+use tokio::process::Command;
+
+use crate::support::{ROOT, run};
+
+#[tokio::test]
+async fn the_engine_names_no_platform_outside_its_doc_examples() {
+    let mut grep = Command::new("grep");
+    grep.current_dir(ROOT).args(["-rhi", "-e", "```"]);
+    grep.args(botpace_platforms::all().flat_map(|platform| ["-e", platform.name()]));
+    let found = run(grep.args(["core", "profile", "tower"].map(|it| format!("crates/{it}/src"))));
+    let found = found.await.unwrap();
+    // Doc examples are fenced, so every other stretch is outside one.
+    let outside = found.split("```").step_by(2).flat_map(str::lines);
+    let named: Vec<_> = outside.filter(|line| line.contains(char::is_alphabetic)).collect();
+    assert!(found.contains("TELEGRAM") && named.is_empty(), "{named:#?}");
+}
+
+#[tokio::test]
+async fn the_library_pulls_in_no_database_and_no_command_line() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let args = "tree --locked --package botpace-tower --all-features --edges normal --prefix none";
+    let tree = run(cargo.current_dir(ROOT).args(args.split(' '))).await.unwrap();
+    assert!(tree.contains("botpace-core") && tree.contains("reqwest"));
+    for unwanted in ["sqlite", "postgres", "clap", "botpace-store", "botpace-platforms"] {
+        assert!(!tree.contains(unwanted), "{unwanted}");
+    }
+}
