@@ -166,9 +166,14 @@ async fn converse(
         async { Ok::<_, Infallible>(response.await) }
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(timeouts.idle).max_buf_size(LARGEST_HEAD);
+    // A head and a small body are quicker to copy together than to write apart.
+    http.writev(false)
+        .timer(TokioTimer::new())
+        .header_read_timeout(timeouts.idle)
+        .max_buf_size(LARGEST_HEAD);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
-    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+    // Each connection waits on a token of its own, or every poll would take one lock.
+    if stop.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         _ = connection.await;
     }

@@ -116,13 +116,14 @@ pub struct Scope {
 }
 
 fn hash(parent: u64, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u64 {
-    let mut hasher = blake3::Hasher::new();
-    hasher.update(&parent.to_le_bytes());
+    // Hashing all at once is several times faster than feeding a hasher.
+    let mut bytes = smallvec::SmallVec::<[u8; 128]>::from_slice(&parent.to_le_bytes());
     for part in parts {
         let part = part.as_ref();
         // The length keeps ["ab", "c"] apart from ["a", "bc"].
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+        bytes.extend_from_slice(&(part.len() as u64).to_le_bytes());
+        bytes.extend_from_slice(part);
     }
-    let [a, b, c, d, e, f, g, h, ..] = *hasher.finalize().as_bytes();
+    let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(&bytes).as_bytes();
     u64::from_le_bytes([a, b, c, d, e, f, g, h])
 }

@@ -9,7 +9,7 @@ use crate::{Counter, Key, LimitId};
 pub const BRIEF: Duration = Duration::from_secs(1);
 
 /// How much a limit allows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rule {
     count: u32,
     period: Duration,

@@ -20,6 +20,8 @@ impl Expires for Time {
 const SMALLEST_SWEEP: usize = 1024;
 /// A full table is swept this seldom, or each refused call would pay for a scan.
 const SWEEP_WHEN_FULL: Duration = Duration::from_secs(1);
+/// One that has stopped growing still gives its memory back.
+const SWEEP_WHEN_STEADY: Duration = Duration::from_secs(60);
 
 /// A capped map that drops expired values as it grows, with no timer per key.
 #[derive(Debug)]
@@ -50,7 +52,10 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
     /// Whether another key fits. Ask before adding one: this is what sweeps.
     pub(crate) fn has_room(&mut self, now: Time) -> bool {
         let len = self.entries.len();
-        if len >= self.sweep_at_len || len >= self.cap && now >= self.swept + SWEEP_WHEN_FULL {
+        let patience = if len >= self.cap { SWEEP_WHEN_FULL } else { SWEEP_WHEN_STEADY };
+        if len >= self.sweep_at_len
+            || len >= self.cap.min(SMALLEST_SWEEP) && now >= self.swept + patience
+        {
             self.entries.retain(|_, value| !value.is_over(now));
             // Sweeping only once the table has doubled makes the cost per key constant.
             self.sweep_at_len = SMALLEST_SWEEP.max(self.entries.len() * 2);
@@ -84,7 +89,8 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
     }
 
     pub(crate) fn remove(&mut self, key: &K) -> Option<V> {
-        self.entries.remove(key)
+        // Most tables are empty, and this spares them the hashing.
+        if self.entries.is_empty() { None } else { self.entries.remove(key) }
     }
 
     /// The values that have not expired, in no set order.

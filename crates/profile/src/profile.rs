@@ -44,7 +44,10 @@ pub struct Profile {
 /// The keys that decide whether a route takes a call, and what the call pays.
 #[derive(Debug)]
 pub(crate) struct Reading {
-    pub(crate) keys: IndexSet<String>,
+    /// Their places in `spec.keys`.
+    pub(crate) keys: Vec<usize>,
+    /// Those that no earlier route without `on` has.
+    pub(crate) new_keys: Vec<usize>,
     pub(crate) needs_body: bool,
 }
 
@@ -159,9 +162,16 @@ impl Profile {
         let everywhere = spec.limits.iter().filter(|(_, limit)| limit.everywhere);
         let everywhere: Vec<_> = everywhere.map(|(name, _)| name.clone()).collect();
         let reading = |route: &RouteSpec| Reading::of(route, &spec, &everywhere);
+        let mut readings: Vec<_> = spec.routes.values().map(reading).collect();
+        let mut met = IndexSet::new();
+        for (reading, _) in
+            readings.iter_mut().zip(spec.routes.values()).filter(|it| it.1.on.is_empty())
+        {
+            reading.new_keys.retain(|key| met.insert(*key));
+        }
         let everyone = Key::of_bot([&spec.name]);
         Ok(Self {
-            readings: spec.routes.values().map(reading).collect(),
+            readings,
             unrouted: (RouteSpec::default(), reading(&RouteSpec::default())),
             limit_ids: spec.limits.keys().map(|name| LimitId::named(name)).collect(),
             classes: spec.scopes.keys().map(|name| ClassId::named(name)).collect(),
@@ -209,7 +219,8 @@ impl Reading {
         let keys: IndexSet<_> = keys.flat_map(|key| kinds(key).into_iter().chain([key])).collect();
         let mut specs = keys.iter().filter_map(|key| spec.keys.get(*key));
         let needs_body = specs.any(|key| key.body_fields().next().is_some());
-        Self { keys: keys.into_iter().cloned().collect(), needs_body }
+        let keys: Vec<_> = keys.into_iter().filter_map(|key| spec.keys.get_index_of(key)).collect();
+        Self { new_keys: keys.clone(), keys, needs_body }
     }
 }
 

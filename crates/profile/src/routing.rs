@@ -1,14 +1,19 @@
 //! From a request to its route.
 
+use std::borrow::Cow;
+
 use http::request::Parts;
-use http::{HeaderValue, Method};
+use http::{HeaderName, HeaderValue, Method};
 
 use crate::format::{Endpoint, Params, Path, RouteSpec};
 use crate::values::{Sources, Values};
 use crate::{Caller, Classified, Fields, Profile, Unreadable};
 
-const METHOD_OVERRIDES: [&str; 3] =
-    ["x-http-method-override", "x-http-method", "x-method-override"];
+static METHOD_OVERRIDES: [HeaderName; 3] = [
+    HeaderName::from_static("x-http-method-override"),
+    HeaderName::from_static("x-http-method"),
+    HeaderName::from_static("x-method-override"),
+];
 
 impl Profile {
     /// Finds a request's route and keys, as its sender does. `None` means that the platform has no
@@ -29,10 +34,9 @@ impl Profile {
         caller: &Caller,
     ) -> Result<Classified<'_>, Unreadable> {
         let find = |method: &Method| {
-            let found = self.find(method, head, fields, Some(caller))?;
-            let sources =
-                Sources { method, head, params: Params::new(), fields, caller: Some(caller) };
-            Ok(found.unwrap_or_else(|| {
+            Ok(self.find(method, head, fields, Some(caller))?.unwrap_or_else(|| {
+                let (query, params, caller) = (&query_of(head), Params::new(), Some(caller));
+                let sources = Sources { method, head, query, params, fields, caller };
                 Classified::new(
                     self,
                     self.unrouted(),
@@ -42,7 +46,7 @@ impl Profile {
             }))
         };
         let call = find(&head.method)?;
-        let overrides = METHOD_OVERRIDES.iter().flat_map(|name| head.headers.get_all(*name));
+        let overrides = METHOD_OVERRIDES.iter().flat_map(|name| head.headers.get_all(name));
         for method in overrides.map(HeaderValue::as_bytes).map(Method::from_bytes) {
             if find(&method.map_err(|_| Unreadable::Override)?)?.route() != call.route() {
                 return Err(Unreadable::Override);
@@ -78,27 +82,32 @@ impl Profile {
         caller: Option<&Caller>,
     ) -> Result<Option<Classified<'_>>, Unreadable> {
         let path = Path::new(head.uri.path()).ok_or(Unreadable::Path)?;
+        let query = &query_of(head);
         let read = |params| {
-            let sources = Sources { method, head, params, fields, caller };
+            let sources = Sources { method, head, query, params, fields, caller };
             (Values::read(&self.spec.keys, &sources), sources)
         };
-        // Routes with no paths of their own share one reading.
+        // Routes with no paths of their own share one reading, in which each key is checked once.
         let mut common = None;
         for (name, route, reading) in self.routes() {
-            let own;
-            let found = if route.on.is_empty() {
-                common.get_or_insert_with(|| self.params(route, method, &path).map(read))
+            let mut own;
+            let (found, unchecked) = if route.on.is_empty() {
+                let read = || self.params(route, method, &path).map(read);
+                (common.get_or_insert_with(read), &reading.new_keys)
             } else {
                 own = self.params(route, method, &path).map(read);
-                &own
+                (&mut own, &reading.keys)
             };
-            let Some((values, sources)) = found else { continue };
-            for key in reading.keys.iter().filter(|_| caller.is_some()) {
-                self.spec.keys.get(key).map_or(Ok(()), |spec| sources.check(key, spec))?;
+            let Some((_, sources)) = found else { continue };
+            for (key, spec) in unchecked
+                .iter()
+                .filter(|_| caller.is_some())
+                .filter_map(|place| self.spec.keys.get_index(*place))
+            {
+                sources.check(key, spec)?;
             }
-            if values.meet(&route.when) {
-                let mut call =
-                    Classified::new(self, (name, route), values.clone(), caller.is_some());
+            if let Some((values, _)) = found.take_if(|(values, _)| values.meet(&route.when)) {
+                let mut call = Classified::new(self, (name, route), values, caller.is_some());
                 let mut safe_methods = self.spec.safe_methods.iter();
                 call.safe |= safe_methods.any(|safe| safe.eq_ignore_ascii_case(method.as_str()));
                 return Ok(Some(call));
@@ -111,7 +120,7 @@ impl Profile {
         &'p self,
         route: &'p RouteSpec,
         method: &Method,
-        path: &Path<'_>,
+        path: &'p Path<'_>,
     ) -> Option<Params<'p>> {
         match (&route.on[..], &self.spec.paths[..]) {
             ([], []) => Some(Params::new()),
@@ -120,4 +129,11 @@ impl Profile {
             }
         }
     }
+}
+
+fn query_of(head: &Parts) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
+    head.uri
+        .query()
+        .map(|query| form_urlencoded::parse(query.as_bytes()).collect())
+        .unwrap_or_default()
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use botpace_core::Key;
-use http::Method;
 use http::request::Parts;
+use http::{HeaderValue, Method};
 
 use crate::caller::network_of;
 use crate::format::{KeySpec, Named, Params, Source, When};
@@ -15,6 +15,7 @@ pub(crate) struct Sources<'a> {
     /// The request's own, or one that a header asks for.
     pub(crate) method: &'a Method,
     pub(crate) head: &'a Parts,
+    pub(crate) query: &'a [(Cow<'a, str>, Cow<'a, str>)],
     pub(crate) params: Params<'a>,
     pub(crate) fields: &'a Fields,
     pub(crate) caller: Option<&'a Caller>,
@@ -23,18 +24,20 @@ pub(crate) struct Sources<'a> {
 impl Sources<'_> {
     /// The first source that has the key wins.
     fn read(&self, key: &KeySpec) -> Option<String> {
-        let raw = key.from.iter().find_map(|source| self.spellings(source).into_iter().next());
-        key.normalise(&raw?)
+        key.normalise(&key.from.iter().find_map(|source| self.first(source))?)
     }
 
     /// Objects if another reader could find another value for this key.
     pub(crate) fn check(&self, name: &str, key: &KeySpec) -> Result<(), Unreadable> {
-        let spellings = key.from.iter().flat_map(|source| self.spellings(source));
-        let mut values = spellings.map(|raw| key.normalise(&raw));
-        let differ = values.next().is_some_and(|first| values.any(|value| value != first));
+        let mut spellings = key.from.iter().flat_map(|source| self.spellings(source));
+        let differ = spellings.next().is_some_and(|first| {
+            spellings.any(|other| other != first && key.normalise(&other) != key.normalise(&first))
+        });
         let is_miscased = |source: &Source| {
             let Source::Query(wanted) = source else { return false };
-            self.query().any(|(given, _)| given != *wanted && given.eq_ignore_ascii_case(wanted))
+            self.query
+                .iter()
+                .any(|(given, _)| given != wanted && given.eq_ignore_ascii_case(wanted))
         };
         if differ || key.from.iter().any(is_miscased) {
             return Err(Unreadable::Ambiguous(name.to_owned()));
@@ -43,31 +46,46 @@ impl Sources<'_> {
     }
 
     /// Each value that a source has, as it is written.
-    fn spellings(&self, source: &Source) -> Vec<Cow<'_, str>> {
-        let single = match source {
-            Source::Query(name) => {
-                return self.query().filter(|(given, _)| given == name).map(|it| it.1).collect();
-            }
+    fn spellings<'s>(&'s self, source: &'s Source) -> impl Iterator<Item = Cow<'s, str>> {
+        let (query, headers) = match source {
+            Source::Query(name) => (Some(self.in_query(name)), None),
             Source::Header(name) => {
-                let values = self.head.headers.get_all(name).into_iter();
-                return values.map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+                (None, Some(self.head.headers.get_all(name).iter().map(text_of)))
             }
-            Source::Path(name) => {
-                self.params.iter().find(|(given, _)| given == name).map(|(_, value)| value.into())
-            }
+            _ => (None, None),
+        };
+        let repeats = query.into_iter().flatten().chain(headers.into_iter().flatten()).skip(1);
+        self.first(source).into_iter().chain(repeats)
+    }
+
+    fn first<'s>(&'s self, source: &'s Source) -> Option<Cow<'s, str>> {
+        match source {
+            Source::Query(name) => self.in_query(name).next(),
+            Source::Header(name) => self.head.headers.get(name).map(text_of),
+            Source::Path(name) => self
+                .params
+                .iter()
+                .find(|(given, _)| given == name)
+                .map(|(_, value)| Cow::from(&**value)),
             Source::Body(name) => self.fields.get(name).map(Cow::from),
             Source::Identity(name) => self.caller.and_then(|caller| {
                 caller.identity.parts().into_iter().find(|(part, _)| part == name)?.1.map(Cow::from)
             }),
             Source::Method => Some(self.method.as_str().into()),
             Source::Address => self.caller.and_then(|it| Some(network_of(it.address?).into())),
-        };
-        single.into_iter().collect()
+        }
     }
 
-    fn query(&self) -> form_urlencoded::Parse<'_> {
-        form_urlencoded::parse(self.head.uri.query().unwrap_or_default().as_bytes())
+    fn in_query<'s>(&'s self, name: &'s str) -> impl Iterator<Item = Cow<'s, str>> {
+        self.query
+            .iter()
+            .filter(move |(given, _)| given == name)
+            .map(|(_, value)| Cow::from(&**value))
     }
+}
+
+fn text_of(value: &HeaderValue) -> Cow<'_, str> {
+    String::from_utf8_lossy(value.as_bytes())
 }
 
 /// The normalised value of each of a profile's keys.

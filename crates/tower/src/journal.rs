@@ -120,10 +120,13 @@ impl<J: Journal> Desk<J> {
     fn work(mut self, messages: &Receiver<Message>, unwritten_pauses: &AtomicUsize) {
         let mut open = true;
         while open {
+            // With nothing to write it sleeps until there is.
+            let mut first = self.batch.is_empty().then(|| messages.recv().map_err(Into::into));
             let mut due = Instant::now() + BATCH_EVERY;
             let (mut flushes, mut pauses) = (Vec::new(), 0);
             while self.batch.len() < LONGEST_BACKLOG {
-                match messages.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                let patience = due.saturating_duration_since(Instant::now());
+                match first.take().unwrap_or_else(|| messages.recv_timeout(patience)) {
                     Ok(Message::Write(record)) => {
                         pauses += usize::from(is_pause(&record));
                         self.batch.push(record);

@@ -32,10 +32,13 @@ impl Proxies {
         let Some(peer) = extensions.get().map(|Peer(peer)| peer.ip().to_canonical()) else {
             return caller;
         };
+        let may_forge = |name: &HeaderName| {
+            let mut own =
+                self.identity_headers.parts().into_iter().filter_map(|(_, header)| header);
+            [FOR, FOR_HOST, PROTO, REAL_IP, FORWARDED].contains(name) || own.any(|it| it.0 == name)
+        };
         if !self.trusts(peer) {
-            let own = self.identity_headers.parts().into_iter().filter_map(|(_, header)| header);
-            for name in own.map(|it| it.0.clone()).chain([FOR, FOR_HOST, PROTO, REAL_IP, FORWARDED])
-            {
+            while let Some(name) = headers.keys().find(|name| may_forge(name)).cloned() {
                 headers.remove(name);
             }
         }

@@ -1,17 +1,14 @@
 //! Opens a TCP connection to an upstream: directly, or through an HTTP or SOCKS5 proxy.
 
-use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_tower::BoxError;
 use futures_util::future::BoxFuture;
-use http::{HeaderValue, Uri};
-use hyper::rt::{Read, ReadBufCursor, Write};
+use http::Uri;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
@@ -22,6 +19,8 @@ use super::ProxyUrl;
 /// Keeps the connections of long polls alive through NAT.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 const SOCKS_PORT: u16 = 1080;
+
+pub(super) type Link = TokioIo<TcpStream>;
 
 /// What lies between botpace and its upstreams.
 pub(crate) enum Proxy {
@@ -55,18 +54,12 @@ impl Dialer {
         self.proxies.intercept(url)
     }
 
-    /// The `Proxy-Authorization` that goes on the request itself, where no tunnel carries it.
-    pub(super) fn credentials_for(&self, url: &Uri) -> Option<HeaderValue> {
-        self.proxy_for(url).filter(|proxy| forwards(proxy, url))?.basic_auth().cloned()
-    }
-
     async fn dial(self, url: Uri) -> Result<Link, BoxError> {
         let Some(proxy) = self.proxy_for(&url) else {
-            return Ok(Link { stream: self.tcp.oneshot(url).await?, forwarded: false });
+            return Ok(self.tcp.oneshot(url).await?);
         };
-        let forwarded = forwards(&proxy, &url);
         let address = proxy.uri().clone();
-        let stream = if forwarded {
+        Ok(if forwards(&proxy, &url) {
             self.tcp.oneshot(address).await?
         } else if address.scheme_str() == Some("http") {
             let tunnel = Tunnel::new(address, self.tcp);
@@ -86,13 +79,12 @@ impl Dialer {
                 socks = socks.with_auth(user.to_owned(), password.to_owned());
             }
             socks.oneshot(url).await?
-        };
-        Ok(Link { stream, forwarded })
+        })
     }
 }
 
 /// HTTP proxies forward plain requests themselves, and often tunnel to port 443 only.
-fn forwards(proxy: &Intercept, url: &Uri) -> bool {
+pub(super) fn forwards(proxy: &Intercept, url: &Uri) -> bool {
     proxy.uri().scheme_str() == Some("http") && url.scheme_str() == Some("http")
 }
 
@@ -107,45 +99,5 @@ impl Service<Uri> for Dialer {
 
     fn call(&mut self, url: Uri) -> Self::Future {
         Box::pin(self.clone().dial(url))
-    }
-}
-
-/// A connection that can tell hyper to write whole URLs, for a proxy that forwards.
-pub(super) struct Link {
-    stream: TokioIo<TcpStream>,
-    forwarded: bool,
-}
-
-impl Connection for Link {
-    fn connected(&self) -> Connected {
-        Connected::new().proxy(self.forwarded)
-    }
-}
-
-impl Read for Link {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
-    }
-}
-
-impl Write for Link {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

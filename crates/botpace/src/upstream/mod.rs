@@ -2,6 +2,7 @@
 
 mod connections;
 mod dial;
+mod pool;
 mod url;
 
 use std::sync::Arc;
@@ -75,6 +76,16 @@ impl Service<Request<Replay>> for Upstream {
 }
 
 pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    // Looking at the few that are there is quicker than looking for all that might be.
+    let mut found = headers.iter().filter(|(name, _)| HOP_BY_HOP.contains(&name.as_str()));
+    match (found.next(), found.next()) {
+        (None, _) => return,
+        (Some((name, value)), None) if name == header::CONNECTION && value == "keep-alive" => {
+            headers.remove(header::CONNECTION);
+            return;
+        }
+        _ => {}
+    }
     // Beside chunks a length is void, and must not come alive once they are gone.
     if headers.contains_key(header::TRANSFER_ENCODING) {
         headers.remove(header::CONTENT_LENGTH);

@@ -13,11 +13,11 @@ use serde::Deserialize;
 pub(crate) struct BaseUrl(pub(super) Uri);
 
 impl BaseUrl {
-    pub(super) fn join(&self, rest: &Uri) -> Result<Uri, String> {
-        // Without its slash, a path would become part of the host.
-        let rest = rest.path_and_query().filter(|rest| rest.as_str().starts_with('/'));
-        let url = format!("{self}{}", rest.ok_or("the request has no path")?);
-        Uri::try_from(url).map_err(|error| error.to_string())
+    /// As in a `Host` header, with no port where that is the usual one.
+    pub(super) fn host(&self) -> &str {
+        let usual_port = if self.is_https() { ":443" } else { ":80" };
+        let authority = self.0.authority().map_or("", |it| it.as_str());
+        authority.strip_suffix(usual_port).unwrap_or(authority)
     }
 
     pub(super) fn is_https(&self) -> bool {

@@ -55,7 +55,7 @@ impl Enforcer {
     ) {
         spends.sort_by_key(|spend| spend.since.unwrap_or(now));
         for Spend { charge, since, .. } in spends {
-            self.meters.of(&charge).spend(charge.cost, since.unwrap_or(now));
+            self.meters.of(&charge).count(charge.cost, since.unwrap_or(now));
         }
         penalties.into_iter().for_each(|penalty| self.penalties.add(penalty));
         aliases.into_iter().for_each(|alias| self.unite(alias, now));
@@ -63,38 +63,51 @@ impl Enforcer {
 
     /// Judges a call that has just arrived. `label` names the toll at a place, for a penalty.
     pub fn admit(&mut self, tolls: &[Toll], label: impl Fn(usize) -> Label, now: Time) -> Ruling {
-        let charges: SmallVec<[_; 4]> =
-            tolls.iter().map(|toll| self.resolve(toll.charge, now)).collect();
-        let mut standings: SmallVec<[_; 4]> = tolls
-            .iter()
-            .zip(&charges)
-            .map(|(toll, charge)| self.judge(toll, charge, now))
-            .collect();
-        if let Some(place) = tolls.iter().position(|it| !it.shadow && it.charge.never_fits()) {
-            return Ruling { decision: Decision::Never(place), standings };
+        let (mut objections, mut keys) =
+            (SmallVec::<[bool; 8]>::new(), SmallVec::<[Key; 4]>::new());
+        for toll in tolls {
+            let charge = self.resolve(toll.charge, now);
+            let fits = self
+                .meters
+                .read(&charge, now, |it| it.free_at(charge.cost, &charge.terms, now) <= now);
+            let is_paused = self.paused_until(toll, charge.counter, now).is_some();
+            objections.push(!fits || is_paused || charge.never_fits());
+            keys.push(charge.counter.key);
         }
-        let refused = tolls.iter().zip(&standings).any(|(toll, it)| it.objected && !toll.shadow);
-        if !refused && !self.meters.has_room_for(&charges, now) {
-            return Ruling { decision: Decision::Full, standings };
-        }
+        let refused =
+            tolls.iter().zip(&objections).any(|(toll, objected)| *objected && !toll.shadow);
+        let dead_end = match tolls.iter().position(|it| !it.shadow && it.charge.never_fits()) {
+            Some(place) => Some(Decision::Never(place)),
+            None => (!refused && !self.meters.has_room_for(keys.iter().copied(), now))
+                .then_some(Decision::Full),
+        };
 
-        let mut receipt = Receipt { lease: LeaseId(self.rng.u64(..)), items: Vec::new() };
-        for (place, (toll, charge)) in tolls.iter().zip(&charges).enumerate() {
-            let objected = standings[place].objected;
-            if objected {
-                self.rebuke(toll, charge, || label(place), now);
-            } else if !refused {
-                let span = self.spend(receipt.lease, charge, now);
-                receipt.items.push(Payment { place, charge: *charge, span });
-                self.reset_penalty(charge.counter, now);
-            } else if charge.counts == Counts::Attempts && self.meters.has_room_for(&[*charge], now)
-            {
-                self.spend(receipt.lease, charge, now);
+        let items = Vec::with_capacity(if refused { 0 } else { tolls.len() });
+        let mut receipt = Receipt { lease: LeaseId(self.rng.u64(..)), items };
+        let mut standings = SmallVec::new();
+        for (place, toll) in tolls.iter().enumerate() {
+            let (objected, mut charge) = (objections[place], toll.charge);
+            charge.counter.key = keys[place];
+            match () {
+                () if dead_end.is_some() => {}
+                () if objected => self.rebuke(toll, &charge, || label(place), now),
+                () if !refused => {
+                    let span = self.spend(receipt.lease, &charge, now);
+                    receipt.items.push(Payment { place, charge, span });
+                    self.reset_penalty(charge.counter, now);
+                }
+                () if charge.counts == Counts::Attempts
+                    && self.meters.has_room_for([keys[place]], now) =>
+                {
+                    self.spend(receipt.lease, &charge, now);
+                }
+                () => {}
             }
             // A caller that waits as it is told must pass, so the wait allows for this attempt.
-            standings[place] = Standing { objected, ..self.judge(toll, charge, now) };
+            standings.push(Standing { objected, ..self.judge(toll, &charge, now) });
         }
-        let decision = if refused { Decision::Later } else { Decision::Pass(receipt) };
+        let decision =
+            dead_end.unwrap_or(if refused { Decision::Later } else { Decision::Pass(receipt) });
         Ruling { decision, standings }
     }
 
@@ -138,8 +151,7 @@ impl Enforcer {
     /// nothing.
     pub fn usage(&mut self, toll: &Toll, now: Time) -> Standing {
         let charge = self.resolve(toll.charge, now);
-        let meter = self.meters.find(charge.counter);
-        let meter = meter.map_or_else(|| Meter::new(&charge), |meter| meter.as_of(&charge, now));
+        let meter = self.meters.copy(&charge, now);
         standing(&meter, &charge, self.paused_until(toll, charge.counter, now), now)
     }
 
@@ -209,7 +221,7 @@ impl Enforcer {
     }
 
     fn spend(&mut self, lease: LeaseId, charge: &Charge, now: Time) -> (Time, Time) {
-        let (since, until) = self.meters.of(charge).spend(charge.cost, now);
+        let (since, until) = self.meters.of(charge).count(charge.cost, now);
         if !charge.rule.is_brief() {
             let spend = Spend { lease, charge: *charge, since: Some(since), until };
             self.records.push_back(Record::Spent(spend));

@@ -126,7 +126,9 @@ impl Ledger {
         });
         match waits.max().filter(|longest| longest.until > now) {
             Some(longest) => Verdict::Later(longest),
-            None if self.meters.has_room_for(charges, now) => Verdict::Now,
+            None if self.meters.has_room_for(charges.iter().map(|it| it.counter.key), now) => {
+                Verdict::Now
+            }
             None => Verdict::Full,
         }
     }

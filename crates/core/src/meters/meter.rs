@@ -1,6 +1,8 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::bucket::Bucket;
+use super::kind::{Kind, Kinds};
 use super::window::Window;
 use crate::rule::Terms;
 use crate::{Charge, Leeway, LimitId, Rule, Time};
@@ -13,9 +15,7 @@ const CATCH_UP: Duration = Duration::from_millis(4);
 /// One limit's state for one key: what is spent, and what is held by calls in flight.
 #[derive(Clone, Debug)]
 pub(crate) struct Meter {
-    pub(super) limit: LimitId,
-    rule: Rule,
-    edition: u32,
+    kind: Arc<Kind>,
     spent: Spent,
     held: u32,
     /// None of what is held was reserved before this.
@@ -34,45 +34,45 @@ enum Spent {
 }
 
 impl Meter {
-    pub(crate) fn new(&Charge { counter, rule, edition, .. }: &Charge) -> Self {
-        let spent = match rule.burst() {
+    pub(super) fn new(kind: Arc<Kind>) -> Self {
+        let spent = match kind.rule.burst() {
             Some(_) => Spent::Bucket(Bucket::default()),
-            None => Spent::Window(Window::default()),
+            None => Spent::Window(Window::EMPTY),
         };
-        let (limit, (held_since, next_departure, latest, as_bucket)) =
-            (counter.limit, Default::default());
-        Self { limit, rule, edition, spent, held: 0, held_since, next_departure, latest, as_bucket }
+        let (held_since, next_departure, latest, as_bucket) = Default::default();
+        Self { kind, spent, held: 0, held_since, next_departure, latest, as_bucket }
     }
 
     /// Brings the meter up to `now` and under the newest rule, keeping what is spent.
-    pub(crate) fn update(&mut self, charge: &Charge, now: Time) {
+    pub(super) fn update(&mut self, charge: &Charge, kinds: &mut Kinds, now: Time) {
         if let Spent::Window(window) = &mut self.spent {
-            window.forget_expired(&self.rule, now);
+            window.forget_expired(&self.kind.rule, now);
         }
-        self.edition = self.edition.max(charge.edition);
-        if charge.edition == self.edition && charge.rule != self.rule {
-            let old = std::mem::replace(self, Self::new(charge));
+        if charge.edition >= self.kind.edition && charge.rule != self.kind.rule {
+            let old = std::mem::replace(self, Self::new(kinds.of(charge)));
             self.absorb(&old, now);
+        } else if charge.edition > self.kind.edition {
+            self.kind = kinds.of(charge);
         }
     }
 
-    /// A copy that is brought up to `now`, and under the charge's rule if that was loaded later.
-    pub(crate) fn as_of(&self, charge: &Charge, now: Time) -> Self {
-        let rule = if charge.edition > self.edition { charge.rule } else { self.rule };
-        let mut copy = self.clone();
-        copy.update(&Charge { rule, ..*charge }, now);
-        copy
+    pub(super) fn limit(&self) -> LimitId {
+        self.kind.limit
+    }
+
+    pub(super) fn edition(&self) -> u32 {
+        self.kind.edition
     }
 
     pub(crate) fn rule(&self) -> Rule {
-        self.rule
+        self.kind.rule
     }
 
     /// How many units count at `now`, up to which the meter must have been brought.
     pub(crate) fn used(&self, now: Time) -> u32 {
         self.held.saturating_add(match &self.spent {
             Spent::Window(window) => window.len(),
-            Spent::Bucket(bucket) => bucket.owed(&self.rule, now),
+            Spent::Bucket(bucket) => bucket.owed(&self.kind.rule, now),
         })
     }
 
@@ -80,7 +80,7 @@ impl Meter {
     pub(crate) fn absorb(&mut self, other: &Self, now: Time) {
         match &other.spent {
             Spent::Window(window) => window.stamps().for_each(|stamp| _ = self.spend(1, stamp)),
-            Spent::Bucket(bucket) => _ = self.spend(bucket.owed(&other.rule, now), now),
+            Spent::Bucket(bucket) => _ = self.spend(bucket.owed(&other.kind.rule, now), now),
         }
         self.held = self.held.saturating_add(other.held);
         self.held_since = self.held_since.min(other.held_since);
@@ -89,7 +89,7 @@ impl Meter {
 
     /// The earliest moment at which `cost` fits. A cost over the limit fits an empty meter.
     pub(crate) fn free_at(&self, cost: u32, terms: &Terms, now: Time) -> Time {
-        let rule = self.rule.on(terms);
+        let rule = self.kind.rule.on(terms);
         let units = cost.min(rule.capacity());
         let floor = self.held_since.max(now - rule.largest_credit());
         let mut free_at = match &self.spent {
@@ -115,7 +115,7 @@ impl Meter {
         Charge { cost, terms, .. }: &Charge,
         now: Time,
     ) -> Time {
-        let rule = self.rule.on(terms);
+        let rule = self.kind.rule.on(terms);
         let capacity = rule.capacity();
         // Those that go in a burst take none of the time.
         let ahead = ahead.saturating_sub(terms.burst.saturating_sub(1).into());
@@ -143,7 +143,7 @@ impl Meter {
             self.held_since = now;
         }
         self.held = self.held.saturating_add(cost);
-        if let Some(gap) = self.rule.on(&terms).gap_after(cost) {
+        if let Some(gap) = self.kind.rule.on(&terms).gap_after(cost) {
             self.next_departure = self.next_departure.clamp(now - CATCH_UP, now) + gap;
         }
     }
@@ -155,26 +155,32 @@ impl Meter {
     /// Spends `cost` as of `since`, and tells from when to when it counts.
     pub(crate) fn spend(&mut self, cost: u32, since: Time) -> (Time, Time) {
         self.latest = self.latest.max(since);
-        self.as_bucket.spend(&self.rule, cost, since);
-        self.as_bucket.limit_debt(&self.rule, Leeway::LARGEST_BURST.into(), self.latest);
+        self.as_bucket.spend(&self.kind.rule, cost, since);
+        self.as_bucket.limit_debt(&self.kind.rule, Leeway::LARGEST_BURST.into(), self.latest);
+        self.count(cost, since)
+    }
+
+    /// As [`spend`](Self::spend), on a meter that is never asked for leeway.
+    pub(crate) fn count(&mut self, cost: u32, since: Time) -> (Time, Time) {
         match &mut self.spent {
-            Spent::Window(window) => (since, window.spend(&self.rule, cost, since)),
-            Spent::Bucket(bucket) => bucket.spend(&self.rule, cost, since),
+            Spent::Window(window) => (since, window.spend(&self.kind.rule, cost, since)),
+            Spent::Bucket(bucket) => bucket.spend(&self.kind.rule, cost, since),
         }
     }
 
     /// Spends `cost` although it does not fit. The meter ends up just full, and not in debt.
     pub(crate) fn overfill(&mut self, cost: u32, now: Time) {
-        self.spend(cost, now);
+        self.count(cost, now);
         match &mut self.spent {
-            Spent::Window(window) => window.keep_newest(self.rule.count()),
-            Spent::Bucket(bucket) => bucket.limit_debt(&self.rule, self.rule.capacity(), now),
+            Spent::Window(window) => window.keep_newest(self.kind.rule.count()),
+            Spent::Bucket(bucket) => {
+                bucket.limit_debt(&self.kind.rule, self.kind.rule.capacity(), now)
+            }
         }
     }
 
-    /// Undoes a [`spend`](Self::spend), given what that told.
+    /// Undoes a [`count`](Self::count), given what that told.
     pub(crate) fn refund(&mut self, cost: u32, (since, until): (Time, Time), now: Time) {
-        self.as_bucket.refund(self.rule.time_for(cost));
         match &mut self.spent {
             Spent::Window(window) => window.remove(cost, since),
             // What the bucket has earned back since is not given twice.
@@ -184,7 +190,7 @@ impl Meter {
 
     pub(crate) fn is_idle(&self, now: Time) -> bool {
         let clear_at = match &self.spent {
-            Spent::Window(window) => window.empty_at(&self.rule),
+            Spent::Window(window) => window.empty_at(&self.kind.rule),
             Spent::Bucket(bucket) => bucket.full_at(),
         };
         self.held == 0 && clear_at.max(self.as_bucket.full_at()) <= now

@@ -1,11 +1,11 @@
 //! What each limit has spent for each key.
 
 mod bucket;
+mod kind;
 mod meter;
 mod window;
 
-use smallvec::SmallVec;
-
+use self::kind::Kinds;
 pub(crate) use self::meter::Meter;
 use crate::table::{Expires, Table};
 use crate::{Charge, Counter, Key, Time};
@@ -13,12 +13,12 @@ use crate::{Charge, Counter, Key, Time};
 /// Every meter, found by its key and then by its limit.
 #[derive(Debug)]
 pub(crate) struct Meters {
-    by_key: Table<Key, OfKey>,
+    /// A table is up to half empty, so the meters are not in it.
+    by_key: Table<Key, Box<[Meter]>>,
+    kinds: Kinds,
 }
 
-type OfKey = SmallVec<[Meter; 1]>;
-
-impl Expires for OfKey {
+impl Expires for Box<[Meter]> {
     fn is_over(&self, now: Time) -> bool {
         self.iter().all(|meter| meter.is_idle(now))
     }
@@ -26,7 +26,7 @@ impl Expires for OfKey {
 
 impl Meters {
     pub(crate) fn new(max_keys: usize) -> Self {
-        Self { by_key: Table::new(max_keys) }
+        Self { by_key: Table::new(max_keys), kinds: Kinds::new() }
     }
 
     pub(crate) fn set_cap(&mut self, max_keys: usize) {
@@ -37,50 +37,68 @@ impl Meters {
         self.by_key.len()
     }
 
-    pub(crate) fn has_room_for(&mut self, charges: &[Charge], now: Time) -> bool {
-        self.by_key.has_room(now)
-            || charges.iter().all(|charge| self.by_key.get_mut(&charge.counter.key).is_some())
+    pub(crate) fn has_room_for(&mut self, keys: impl IntoIterator<Item = Key>, now: Time) -> bool {
+        self.by_key.has_room(now) || keys.into_iter().all(|key| self.by_key.get_mut(&key).is_some())
     }
 
     /// Looks at a charge's meter without creating it, so that a refused call leaves no trace.
     pub(crate) fn read<T>(&mut self, charge: &Charge, now: Time, f: impl FnOnce(&Meter) -> T) -> T {
-        match self.find(charge.counter) {
+        match self.by_key.get_mut(&charge.counter.key).and_then(|it| find(it, charge.counter)) {
             Some(meter) => {
-                meter.update(charge, now);
+                meter.update(charge, &mut self.kinds, now);
                 f(meter)
             }
-            None => f(&Meter::new(charge)),
+            None => f(&Meter::new(self.kinds.of(charge))),
         }
     }
 
-    pub(crate) fn find(&mut self, Counter { limit, key }: Counter) -> Option<&mut Meter> {
-        self.by_key.get_mut(&key)?.iter_mut().find(|meter| meter.limit == limit)
+    /// A copy of a charge's meter as of `now`, under the charge's rule if that was loaded later.
+    pub(crate) fn copy(&mut self, charge: &Charge, now: Time) -> Meter {
+        let found = self.find(charge.counter).cloned();
+        let mut copy = found.unwrap_or_else(|| Meter::new(self.kinds.of(charge)));
+        let rule = if charge.edition > copy.edition() { charge.rule } else { copy.rule() };
+        copy.update(&Charge { rule, ..*charge }, &mut self.kinds, now);
+        copy
+    }
+
+    pub(crate) fn find(&mut self, counter: Counter) -> Option<&mut Meter> {
+        find(self.by_key.get_mut(&counter.key)?, counter)
     }
 
     pub(crate) fn clear(&mut self, Counter { limit, key }: Counter) {
         if let Some(meters) = self.by_key.get_mut(&key) {
-            meters.retain(|meter| meter.limit != limit);
+            *meters = std::mem::take(meters).into_iter().filter(|it| it.limit() != limit).collect();
         }
     }
 
     /// A charge's meter, under the rule that it last saw.
     pub(crate) fn of(&mut self, charge: &Charge) -> &mut Meter {
-        let limit = charge.counter.limit;
-        let meters = self.by_key.get_or_insert(charge.counter.key, OfKey::new);
-        let place = meters.iter().position(|meter| meter.limit == limit).unwrap_or_else(|| {
-            meters.push(Meter::new(charge));
-            meters.len() - 1
-        });
+        let meters = self.by_key.get_or_insert(charge.counter.key, Box::default);
+        let place = meters.iter().position(|meter| meter.limit() == charge.counter.limit);
+        let place = place.unwrap_or_else(|| push(meters, Meter::new(self.kinds.of(charge))));
         &mut meters[place]
     }
 
     pub(crate) fn merge(&mut self, from: Key, into: Key, now: Time) {
         for meter in self.by_key.remove(&from).into_iter().flatten() {
-            let meters = self.by_key.get_or_insert(into, OfKey::new);
-            match meters.iter_mut().find(|other| other.limit == meter.limit) {
+            let meters = self.by_key.get_or_insert(into, Box::default);
+            match find(meters, Counter { limit: meter.limit(), key: into }) {
                 Some(other) => other.absorb(&meter, now),
-                None => meters.push(meter),
+                None => _ = push(meters, meter),
             }
         }
     }
+}
+
+fn find(meters: &mut [Meter], counter: Counter) -> Option<&mut Meter> {
+    meters.iter_mut().find(|meter| meter.limit() == counter.limit)
+}
+
+/// Tells the new meter's place.
+fn push(meters: &mut Box<[Meter]>, meter: Meter) -> usize {
+    let mut more = std::mem::take(meters).into_vec();
+    more.reserve_exact(1);
+    more.push(meter);
+    *meters = more.into();
+    meters.len() - 1
 }

@@ -70,12 +70,20 @@ impl<'a> Collector<'a> {
     /// Only a sender has a use for the digest, so nobody else reads on for it.
     pub(super) fn digest_rest(&mut self, body: impl Read) {
         if self.keep == Keep::Named {
-            _ = self.digest.whole.update_reader(body);
+            let mut hasher = blake3::Hasher::new();
+            _ = hasher.update_reader(body);
+            self.digest.whole = Some(hasher.finalize());
         }
     }
 
+    pub(super) fn digest_whole(&mut self, body: &[u8]) {
+        self.digest.whole = (self.keep == Keep::Named).then(|| blake3::hash(body));
+    }
+
     pub(super) fn finish(mut self) -> Result<Fields, Unreadable> {
-        self.fields.digest = self.digest.finish().into();
+        if self.keep == Keep::Named {
+            self.fields.digest = self.digest.finish().into();
+        }
         self.objection.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
     }
 }

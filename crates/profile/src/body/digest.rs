@@ -10,7 +10,7 @@ const SHORTEST_MADE_UP: usize = 8;
 #[derive(Default)]
 pub(super) struct Digest {
     /// A body that is not multipart.
-    pub(super) whole: Hasher,
+    pub(super) whole: Option<Hash>,
     texts: Vec<(String, String)>,
     files: Vec<(String, Hash)>,
 }
@@ -27,6 +27,9 @@ impl Digest {
     /// Besides the boundary, clients make up a new name for a file's part each time, and refer to it
     /// from a field. Such a name counts as the file's place.
     pub(super) fn finish(mut self) -> Hash {
+        if let Some(whole) = self.whole {
+            return whole;
+        }
         for (place, (field, _)) in self.files.iter_mut().enumerate().take(MOST_RENAMED) {
             let is_made_up = field.len() >= SHORTEST_MADE_UP
                 && self.texts.iter().any(|(_, text)| text.contains(field.as_str()));
@@ -36,9 +39,10 @@ impl Digest {
             }
         }
         let texts = self.texts.iter().map(|(field, text)| (field, blake3::hash(text.as_bytes())));
+        let mut hasher = Hasher::new();
         for (field, content) in texts.chain(self.files.iter().map(|(field, it)| (field, *it))) {
-            self.whole.update(blake3::hash(field.as_bytes()).as_bytes()).update(content.as_bytes());
+            hasher.update(blake3::hash(field.as_bytes()).as_bytes()).update(content.as_bytes());
         }
-        self.whole.finalize()
+        hasher.finalize()
     }
 }

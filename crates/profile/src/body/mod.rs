@@ -11,11 +11,11 @@ use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use indexmap::IndexMap;
 
 use self::collector::Collector;
 pub(crate) use self::multipart::MOST_PARTS;
 use crate::Unreadable;
+use crate::format::Named;
 
 /// The most that a body's fields may take together, files apart.
 pub(crate) const LARGEST_FIELDS: u64 = 8 << 20;
@@ -28,7 +28,7 @@ const SNIFFED: usize = 512;
 /// `a/b` names the member `b` of an object `a`, which a form writes as `a[b]`.
 #[derive(Clone, Debug, Default)]
 pub struct Fields {
-    values: IndexMap<String, String>,
+    values: Named<String>,
     files: Vec<File>,
     digest: [u8; 32],
 }
@@ -93,7 +93,7 @@ impl Fields {
     /// Adds a query's fields, which win over the body's.
     #[must_use]
     pub fn under_query(self, query: &str) -> Self {
-        let mut values = IndexMap::new();
+        let mut values = Named::default();
         for (name, value) in
             form_urlencoded::parse(query.as_bytes()).into_owned().chain(self.values)
         {
@@ -139,7 +139,7 @@ fn read_as(
 
     let mut body = BufReader::with_capacity(SNIFFED, body);
     let may_be_json = is_json || strict && body.fill_buf().map_or(true, json::may_begin);
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(SNIFFED);
     if may_be_json || is_form {
         // Broken compression leaves what was unpacked before the break.
         if body.by_ref().take(LARGEST_FIELDS + 1).read_to_end(&mut bytes).is_err() {
@@ -157,7 +157,8 @@ fn read_as(
     }
     match boundary {
         Some(boundary) => multipart::read(&mut bytes.chain(body), boundary, found)?,
-        None => found.digest_rest(bytes.chain(body)),
+        None if may_be_json || is_form => found.digest_whole(&bytes),
+        None => found.digest_rest(body),
     }
     Ok(())
 }

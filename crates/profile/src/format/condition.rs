@@ -15,7 +15,7 @@ pub(crate) enum Condition {
     Present(bool),
     Number(i64),
     /// Letter case is ignored, and one `*` stands for anything.
-    Text(String),
+    Text(Glob),
     AnyOf(Vec<Condition>),
     Range(Range),
 }
@@ -33,7 +33,7 @@ impl Condition {
         match self {
             Self::Present(present) => value.is_some() == *present,
             Self::Number(wanted) => number() == Some(*wanted),
-            Self::Text(wanted) => value.is_some_and(|value| fits(wanted, value)),
+            Self::Text(wanted) => value.is_some_and(|value| wanted.fits(value)),
             Self::AnyOf(options) => options.iter().any(|option| option.holds(value)),
             Self::Range(Range { min, max }) => number().is_some_and(|number| {
                 min.is_none_or(|min| min <= number) && max.is_none_or(|max| number <= max)
@@ -42,12 +42,32 @@ impl Condition {
     }
 }
 
-fn fits(wanted: &str, value: &str) -> bool {
-    let Some((start, end)) = wanted.split_once('*') else {
-        return wanted.eq_ignore_ascii_case(value);
-    };
-    let Some(gap) = value.len().checked_sub(start.len() + end.len()) else { return false };
-    let value = value.as_bytes();
-    value[..start.len()].eq_ignore_ascii_case(start.as_bytes())
-        && value[start.len() + gap..].eq_ignore_ascii_case(end.as_bytes())
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(from = "String")]
+#[schemars(with = "String")]
+pub(crate) struct Glob {
+    start: String,
+    /// What follows the `*`, if there is one.
+    end: Option<String>,
+}
+
+impl From<String> for Glob {
+    fn from(text: String) -> Self {
+        match text.split_once('*') {
+            Some((start, end)) => Self { start: start.to_owned(), end: Some(end.to_owned()) },
+            None => Self { start: text, end: None },
+        }
+    }
+}
+
+impl Glob {
+    fn fits(&self, value: &str) -> bool {
+        let Some(end) = &self.end else { return self.start.eq_ignore_ascii_case(value) };
+        let Some((head, rest)) = value.as_bytes().split_at_checked(self.start.len()) else {
+            return false;
+        };
+        let tail = rest.len().checked_sub(end.len()).map(|gap| &rest[gap..]);
+        head.eq_ignore_ascii_case(self.start.as_bytes())
+            && tail.is_some_and(|tail| tail.eq_ignore_ascii_case(end.as_bytes()))
+    }
 }

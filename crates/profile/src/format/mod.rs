@@ -36,7 +36,7 @@ use crate::{Advice, Size, Span};
 /// The version of the format that this build reads.
 pub(crate) const VERSION: i64 = 1;
 
-pub(crate) type Named<T> = IndexMap<String, T>;
+pub(crate) type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

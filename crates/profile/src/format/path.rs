@@ -6,9 +6,10 @@ use http::Method;
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smallvec::SmallVec;
 
 /// The name and the value of each `{name}`.
-pub(crate) type Params<'p> = Vec<(&'p str, String)>;
+pub(crate) type Params<'a> = SmallVec<[(&'a str, Cow<'a, str>); 3]>;
 
 /// A path with `{name}` for a segment and `{*name}` for the rest, after an optional method.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -38,10 +39,17 @@ pub(crate) struct Path<'a> {
 impl<'a> Path<'a> {
     /// `None` if a server might resolve it to another path, and so to another route than ours.
     pub(crate) fn new(path: &'a str) -> Option<Self> {
-        let segments = path.strip_prefix('/')?.split('/').filter_map(without_parameters);
-        let segments: Vec<_> =
-            segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect();
-        let split_further = segments.iter().any(|it| it.contains(['/', '\\'])).then(|| {
+        let mut segments = Vec::with_capacity(8);
+        let pieces = path.strip_prefix('/')?.split('/');
+        let is_plain = !path.bytes().any(|byte| matches!(byte, b'%' | b';' | b'\\'));
+        if is_plain {
+            segments.extend(pieces.filter(|piece| !piece.is_empty()).map(Cow::from));
+        } else {
+            let decoded = |segment| percent_decode_str(segment).decode_utf8_lossy();
+            segments.extend(pieces.filter_map(without_parameters).map(decoded));
+        }
+        let splits = !is_plain && segments.iter().any(|it| it.contains(['/', '\\']));
+        let split_further = splits.then(|| {
             let pieces = segments.iter().flat_map(|segment| segment.split(['/', '\\']));
             pieces.filter_map(without_parameters).map(|it| it.to_owned().into()).collect()
         });
@@ -56,7 +64,7 @@ fn without_parameters(segment: &str) -> Option<&str> {
 }
 
 impl Endpoint {
-    pub(crate) fn matches(&self, method: &Method, path: &Path<'_>) -> Option<Params<'_>> {
+    pub(crate) fn matches<'a>(&'a self, method: &Method, path: &'a Path<'_>) -> Option<Params<'a>> {
         let is = |wanted: &Method| wanted.as_str().eq_ignore_ascii_case(method.as_str());
         let fits = |wanted: &Method| is(wanted) || wanted == Method::GET && is(&Method::HEAD);
         if !self.method.as_ref().is_none_or(fits) || self.ends_in_slash && !path.ends_in_slash {
@@ -72,7 +80,7 @@ impl Endpoint {
         })
     }
 
-    fn params(&self, mut given: &[Cow<'_, str>]) -> Option<Params<'_>> {
+    fn params<'a>(&'a self, mut given: &'a [Cow<'_, str>]) -> Option<Params<'a>> {
         let mut params = Params::new();
         for segment in &self.segments {
             match segment {
@@ -87,9 +95,11 @@ impl Endpoint {
                     let (value, end) =
                         rest.split_at_checked(rest.len().checked_sub(after.len())?)?;
                     (!value.is_empty() && end.eq_ignore_ascii_case(after)).then_some(())?;
-                    params.push((name, value.to_owned()));
+                    params.push((name, value.into()));
                 }
-                Segment::Rest(name) => params.push((name, std::mem::take(&mut given).join("/"))),
+                Segment::Rest(name) => {
+                    params.push((name, std::mem::take(&mut given).join("/").into()))
+                }
             }
         }
         given.is_empty().then_some(params)

@@ -1,0 +1,106 @@
+"""Runs the same calls through nginx, `guard` and `serve`, each on one core."""
+
+import asyncio
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from processes import running, wait_for_line
+from shared import free_port
+
+SECONDS = 8
+PROXY_CORE, OTHER_CORE = ("taskset", "-c", "0"), ("taskset", "-c", "1")
+
+API = """
+server {
+    listen 127.0.0.1:%(port)s;
+    default_type application/json;
+    return 200 '{"ok":true,"result":{"message_id":1}}';
+}
+"""
+
+LIMITER = """
+limit_req_zone $token zone=token:32m rate=30r/s;
+limit_req_zone $uri zone=method:32m rate=30r/s;
+upstream api { server 127.0.0.1:%(api)s; keepalive 64; keepalive_requests 100000000; }
+server {
+    listen 127.0.0.1:%(port)s;
+    location ~ ^/bot(?<token>[^/]+)/ {
+        limit_req zone=token burst=30 nodelay;
+        limit_req zone=method burst=30 nodelay;
+        proxy_http_version 1.1;
+        proxy_set_header Connection "";
+        proxy_pass http://api;
+    }
+}
+"""
+
+
+@dataclass(frozen=True)
+class Proxy:
+    url: str
+    pid: int
+
+
+@dataclass(frozen=True)
+class Lap:
+    rate: float
+    p99_ms: float
+
+
+@asynccontextmanager
+async def nginx(core: tuple[str, ...], server: str, **values: str) -> AsyncIterator[Proxy]:
+    port = free_port()
+    with TemporaryDirectory() as folder:
+        config = Path(folder, "nginx.conf")
+        paths = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        config.write_text(
+            "daemon off; master_process off; pid pid; events { worker_connections 1024; }"
+            "http { access_log off; keepalive_requests 100000000;"
+            + "".join(f"{name}_temp_path {name};" for name in paths)
+            + server % {"port": port, **values}
+            + "}"
+        )
+        async with running(*core, "nginx", "-p", folder, "-c", config, "-e", "stderr") as process:
+            await asyncio.sleep(0.5)
+            yield Proxy(f"http://127.0.0.1:{port}", process.pid)
+
+
+@asynccontextmanager
+async def botpace(binary: Path, command: str, api: str) -> AsyncIterator[Proxy]:
+    flags = {
+        "guard": ("--profile", "telegram", "--upstream", api),
+        "serve": ("--upstream", f"telegram={api}"),
+    }[command]
+    ports = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
+    with TemporaryDirectory() as data_dir:
+        start = (*PROXY_CORE, binary, command, *flags, *ports, "--data-dir", data_dir)
+        async with running(*start) as process:
+            name = "guard" if command == "guard" else "gateway"
+            yield Proxy(await wait_for_line(process, f"{name} listening on"), process.pid)
+
+
+def load(proxy: Proxy, seconds: int) -> Lap:
+    script = Path(__file__).with_name("calls.lua")
+    wrk = (*OTHER_CORE, "wrk", "-t1", "-c64", f"-d{seconds}", "-s", script, proxy.url)
+    report = subprocess.run(wrk, capture_output=True, text=True, check=True).stdout
+    calls, micros, p99, failed = map(float, report.splitlines()[-1].split())
+    if failed:
+        raise RuntimeError(f"{failed:.0f} of {calls:.0f} calls failed")
+    return Lap(calls / micros * 1e6, p99 / 1e3)
+
+
+async def lap(binary: Path, name: str) -> Lap:
+    async with nginx(OTHER_CORE, API) as api:
+        if name == "nginx":
+            started = nginx(PROXY_CORE, LIMITER, api=api.url.rsplit(":", 1)[1])
+        else:
+            started = botpace(binary, name, api.url)
+        async with started as proxy:
+            await asyncio.to_thread(load, proxy, 2)
+            # The second run starts with the same chats, whose windows must have passed.
+            await asyncio.sleep(1.1)
+            return await asyncio.to_thread(load, proxy, SECONDS)

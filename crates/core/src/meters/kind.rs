@@ -1,0 +1,39 @@
+use std::sync::Arc;
+
+use crate::table::{Expires, Table};
+use crate::{Charge, LimitId, Rule, Time};
+
+/// What all the meters of one limit have in common. They share it, which keeps each small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Kind {
+    pub(super) limit: LimitId,
+    pub(super) rule: Rule,
+    pub(super) edition: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Kinds(Table<Kind, Arc<Kind>>);
+
+impl Expires for Arc<Kind> {
+    fn is_over(&self, _: Time) -> bool {
+        Arc::strong_count(self) == 1
+    }
+}
+
+impl Kind {
+    pub(super) fn of(&Charge { counter, rule, edition, .. }: &Charge) -> Self {
+        Self { limit: counter.limit, rule, edition }
+    }
+}
+
+impl Kinds {
+    pub(super) fn new() -> Self {
+        Self(Table::new(usize::MAX))
+    }
+
+    pub(super) fn of(&mut self, charge: &Charge) -> Arc<Kind> {
+        let kind = Kind::of(charge);
+        self.0.has_room(Time::EPOCH);
+        self.0.get_or_insert(kind, || kind.into()).clone()
+    }
+}
