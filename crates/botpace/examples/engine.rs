@@ -138,7 +138,7 @@ fn scheduler(chats: usize) -> Result<f64> {
                         .for_each(|it| scheduler.handle_answer(it, now));
                 }
                 Action::Send { call, .. } => {
-                    _ = scheduler.handle_outcome(call, Outcome::Answered, now)
+                    _ = scheduler.handle_outcome(call, Outcome::Answered, now);
                 }
                 _ => bail!("a call was not sent"),
             }

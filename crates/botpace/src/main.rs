@@ -42,6 +42,7 @@ async fn main() -> ExitCode {
         Command::Check(flags) => commands::check::run(flags),
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,
+        Command::Completions { shell } => commands::completions::run(shell),
     };
     match result {
         Err(error) if !is_closed_pipe(&error) => {

@@ -7,20 +7,11 @@ use botpace_core::{
 use botpace_tower::{BoxError, Journal, Saved};
 use rusqlite::{Connection, Result, Row, params};
 
-use crate::Sqlite;
+use crate::{Sqlite, unreadable};
 
 impl Journal for Sqlite {
     fn load(&mut self, now: Time) -> Result<Option<Saved>, BoxError> {
-        if self.is_new {
-            return Ok(None);
-        }
-        let mut saved = Saved::default();
-        saved.spends = self.in_force("SELECT * FROM spends WHERE until > ?", now, read_spend)?;
-        saved.freezes = self.in_force("SELECT * FROM freezes WHERE until > ?", now, read_freeze)?;
-        saved.aliases = self.in_force("SELECT * FROM aliases WHERE until > ?", now, read_alias)?;
-        saved.penalties =
-            self.in_force("SELECT * FROM penalties WHERE kept_until > ?", now, read_penalty)?;
-        Ok(Some(saved))
+        Ok(if self.is_new { None } else { Some(self.saved(now).map_err(unreadable)?) })
     }
 
     fn write(&mut self, records: &[Record], now: Time) -> Result<(), BoxError> {
@@ -28,19 +19,51 @@ impl Journal for Sqlite {
         for record in records {
             apply(&transaction, record)?;
         }
-        for forget in [
+        for upkeep in [
             "DELETE FROM spends WHERE until <= ?",
             "DELETE FROM freezes WHERE until <= ?",
             "DELETE FROM aliases WHERE until <= ?",
             "DELETE FROM penalties WHERE kept_until <= ?",
+            "UPDATE clock SET written = ?",
         ] {
-            transaction.prepare_cached(forget)?.execute([nanos(now)])?;
+            transaction.prepare_cached(upkeep)?.execute([nanos(now)])?;
         }
         Ok(transaction.commit()?)
     }
 }
 
 impl Sqlite {
+    fn saved(&mut self, now: Time) -> Result<Saved> {
+        self.follow_clock_back(now)?;
+        let mut saved = Saved::default();
+        saved.spends = self.in_force("SELECT * FROM spends WHERE until > ?", now, read_spend)?;
+        saved.freezes = self.in_force("SELECT * FROM freezes WHERE until > ?", now, read_freeze)?;
+        saved.aliases = self.in_force("SELECT * FROM aliases WHERE until > ?", now, read_alias)?;
+        saved.penalties =
+            self.in_force("SELECT * FROM penalties WHERE kept_until > ?", now, read_penalty)?;
+        Ok(saved)
+    }
+
+    /// If the clock has been set back by a year, a pause of a minute must not last for that year.
+    fn follow_clock_back(&mut self, now: Time) -> Result<()> {
+        let transaction = self.connection.transaction()?;
+        let written: i64 =
+            transaction.query_row("SELECT written FROM clock", [], |row| row.get(0))?;
+        let step = written.saturating_sub(nanos(now));
+        if step > 0 {
+            for shift in [
+                "UPDATE spends SET since = max(0, since - ?1), until = until - ?1",
+                "UPDATE freezes SET until = until - ?1",
+                "UPDATE aliases SET until = until - ?1",
+                "UPDATE penalties SET until = max(0, until - ?1), kept_until = kept_until - ?1",
+                "UPDATE clock SET written = written - ?1",
+            ] {
+                transaction.execute(shift, [step])?;
+            }
+        }
+        transaction.commit()
+    }
+
     fn in_force<T>(
         &self,
         query: &str,

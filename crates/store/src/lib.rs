@@ -19,7 +19,7 @@ mod postgres;
 
 use std::path::Path;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use rusqlite_migration::{M, Migrations};
 
 pub use self::outbox::SqliteOutbox;
@@ -27,7 +27,10 @@ pub use self::outbox::SqliteOutbox;
 pub use self::postgres::{Company, PostgresOutbox, PostgresUrl};
 
 /// A released step is never changed. Their number is the format's version, in `user_version`.
-const STEPS: &[M<'_>] = &[M::up(include_str!("migrations/journal-1.sql"))];
+const STEPS: &[M<'_>] = &[
+    M::up(include_str!("migrations/journal-1.sql")),
+    M::up(include_str!("migrations/journal-2.sql")),
+];
 
 /// A journal's database.
 #[derive(Debug)]
@@ -43,7 +46,10 @@ pub enum OpenError {
     /// A later release has written it.
     #[error("it has format {0}, which is too new for this botpace: upgrade botpace")]
     TooNew(u32),
-    /// It is unreadable, or not a database.
+    /// It is no longer a whole database.
+    #[error("it is damaged ({0}): restore it from a backup, or move it away to start without it")]
+    Damaged(Box<dyn std::error::Error + Send + Sync>),
+    /// It cannot be read or written.
     #[error("{0}")]
     Unreadable(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -71,10 +77,17 @@ fn open(path: &Path, steps: &[M<'_>]) -> Result<(Connection, bool), OpenError> {
     {
         connection.pragma_update(None, name, value).map_err(unreadable)?;
     }
-    Migrations::from_slice(steps).to_latest(&mut connection).map_err(unreadable)?;
+    Migrations::from_slice(steps)
+        .to_latest(&mut connection)
+        .map_err(|error| OpenError::Unreadable(error.into()))?;
     Ok((connection, version == 0))
 }
 
-fn unreadable(error: impl std::error::Error + Send + Sync + 'static) -> OpenError {
-    OpenError::Unreadable(Box::new(error))
+fn unreadable(error: rusqlite::Error) -> OpenError {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+            OpenError::Damaged(error.into())
+        }
+        _ => OpenError::Unreadable(error.into()),
+    }
 }

@@ -9,7 +9,7 @@ use botpace_outbox::storage::{
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, params};
 use rusqlite_migration::M;
 
-use crate::{OpenError, open};
+use crate::{OpenError, open, unreadable};
 
 const STEPS: &[M<'_>] = &[M::up(include_str!("migrations/outbox-1.sql"))];
 
@@ -42,7 +42,7 @@ struct Open<'t>(&'t Connection);
 
 impl Open<'_> {
     fn run(&self, sql: &str, params: impl Params) -> Stored<()> {
-        Ok(self.0.prepare_cached(sql)?.execute(params).map(drop)?)
+        Ok(self.0.prepare_cached(sql)?.execute(params).map(drop).map_err(unreadable)?)
     }
 
     fn one<T>(
@@ -51,7 +51,7 @@ impl Open<'_> {
         params: impl Params,
         read: fn(&Row<'_>) -> Result<T>,
     ) -> Stored<Option<T>> {
-        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional()?)
+        Ok(self.0.prepare_cached(sql)?.query_row(params, read).optional().map_err(unreadable)?)
     }
 
     /// The limit is not in the query, because SQLite would plan anew for each value of it.
@@ -62,12 +62,8 @@ impl Open<'_> {
         read: fn(&Row<'_>) -> Result<T>,
         limit: usize,
     ) -> Stored<Vec<T>> {
-        Ok(self
-            .0
-            .prepare_cached(sql)?
-            .query_map(params, read)?
-            .take(limit)
-            .collect::<Result<_>>()?)
+        let mut query = self.0.prepare_cached(sql)?;
+        Ok(query.query_map(params, read)?.take(limit).collect::<Result<_>>().map_err(unreadable)?)
     }
 
     fn number(&self, sql: &str) -> Stored<u64> {

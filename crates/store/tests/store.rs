@@ -113,3 +113,16 @@ fn a_newer_or_foreign_file_is_refused_and_left_alone() {
     assert!(Sqlite::open(&foreign).unwrap_err().to_string().contains("not a database"));
     assert_eq!(std::fs::read_to_string(&foreign).unwrap(), notes);
 }
+
+#[test]
+fn a_clock_that_was_set_back_makes_nothing_last_longer() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("botpace.db");
+    let records = [Record::Spent(spend(1, Some(at(40)))), Record::Frozen(freeze(2))];
+    Sqlite::open(&path).unwrap().write(&records, at(50)).unwrap();
+    for now in [20, 25] {
+        let saved = reopen(&path, at(now));
+        assert_eq!(saved.spends[0].since, Some(at(10)));
+        assert_eq!(saved.freezes[0].until.since(at(20)), freeze(2).until.since(at(50)));
+    }
+}

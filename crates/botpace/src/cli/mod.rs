@@ -48,6 +48,11 @@ pub(crate) enum Command {
     Profile(ProfileCommand),
     /// List or lift the pauses that platforms have announced, or a guard's penalties
     Freezes(FreezesFlags),
+    /// Print a script that completes botpace's commands and flags in a shell
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 /// What leads a command to one gateway or guard.

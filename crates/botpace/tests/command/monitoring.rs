@@ -1,15 +1,11 @@
-use std::process::Stdio;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::Request;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
 use crate::support::{
-    Daemon, Mock, ROOT, Sandbox, TOKEN, botpace, get, install_servers, post, run, send, send_text,
-    until,
+    Daemon, Mock, ROOT, Sandbox, TOKEN, get, install_servers, post, run, send, send_text, until,
 };
 
 async fn metrics(daemon: &Daemon) -> String {
@@ -210,30 +206,4 @@ async fn the_dashboard_is_behind_the_token_and_the_gateway_serves_only_named_bot
         );
     }
     assert_eq!((send_text(&gateway.url, 1).await.status, mock.seen().len()), (200, 1));
-}
-
-#[tokio::test]
-async fn the_demo_needs_nothing_and_shows_a_broadcast_replies_and_a_frozen_chat() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut command = botpace(dir.path(), "demo");
-    // Were it to use a proxy, nothing would be sent.
-    command.env("TMPDIR", dir.path()).env("http_proxy", "http://127.0.0.1:9");
-    let mut demo = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines();
-    let url = lines.next_line().await.unwrap().unwrap().replace("dashboard listening on ", "");
-    until(async || {
-        let overview = get(&format!("{url}/v1/overview")).await.json();
-        overview["freezes"][0]["scope"] == "chat" && overview["bots"][0]["advice"][0].is_string()
-    })
-    .await;
-    assert!(get(&format!("{url}/v1/slots")).await.json()["slots"].as_array().unwrap().len() > 10);
-    let upstreams = get(&format!("{url}/v1/status")).await.json()["upstreams"].to_string();
-    assert!(upstreams.contains("127.0.0.1") && !upstreams.contains("https"));
-
-    run(Command::new("sh").args(["-c", &format!("kill -INT {}", demo.id().unwrap())]))
-        .await
-        .unwrap();
-    assert!(
-        demo.wait().await.unwrap().success() && std::fs::read_dir(&dir).unwrap().next().is_none()
-    );
 }

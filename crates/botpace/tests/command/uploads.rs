@@ -8,12 +8,6 @@ use crate::support::{Daemon, Mock, TOKEN, accept, flood, raw, send_text, upload,
 
 const MB: usize = 1 << 20;
 
-fn peak_memory(gateway: &Daemon) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", gateway.pid())).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
-}
-
 fn file(size: usize) -> Bytes {
     let mut bytes = vec![0; size];
     blake3::Hasher::new().finalize_xof().fill(&mut bytes);
@@ -36,7 +30,7 @@ async fn two_hundred_large_uploads_are_paced_and_repeated_byte_for_byte_in_flat_
         (0..200).map(|n| (n as i64 % 25 + 1, content.slice(n..n + 5 * MB))).collect();
     let calls = uploads.iter().map(|(chat, file)| upload(&url, "document", *chat, file.clone()));
     assert!(futures_util::future::join_all(calls).await.iter().all(|heard| heard.status == 200));
-    assert!(peak_memory(&gateway) < 200 * MB, "a fifth of the gigabyte was in memory");
+    assert!(gateway.peak_memory() < 200 * MB, "a fifth of the gigabyte was in memory");
 
     let mut by_chat = BTreeMap::<_, Vec<_>>::new();
     let seen = mock.seen();

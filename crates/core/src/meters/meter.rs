@@ -174,7 +174,7 @@ impl Meter {
         match &mut self.spent {
             Spent::Window(window) => window.keep_newest(self.kind.rule.count()),
             Spent::Bucket(bucket) => {
-                bucket.limit_debt(&self.kind.rule, self.kind.rule.capacity(), now)
+                bucket.limit_debt(&self.kind.rule, self.kind.rule.capacity(), now);
             }
         }
     }

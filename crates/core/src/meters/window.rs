@@ -98,7 +98,7 @@ impl Window {
         match self {
             Self::Few(only @ None) => *only = Some(stamp),
             &mut Self::Few(Some(only)) => {
-                *self = Self::Many([only.min(stamp), only.max(stamp)].into())
+                *self = Self::Many([only.min(stamp), only.max(stamp)].into());
             }
             Self::Many(stamps) => {
                 // It doubles, but not past what the rule can fill.

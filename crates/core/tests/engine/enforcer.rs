@@ -186,14 +186,10 @@ fn stored_names_keep_their_hashes() {
 #[test]
 fn idle_keys_are_freed_when_the_table_has_stopped_growing() {
     let mut enforcer = Enforcer::new(usize::MAX, 7);
-    let mut call = |key, seconds| {
-        let rule = Rule::window(1, Duration::from_secs(1));
+    let mut call = |key, seconds: u64| {
+        let rule = Rule::window(1, ms(1_000));
         let toll = Charge::new(LimitId::named("a"), Key::from_bits(key), rule, 1).into();
-        _ = enforcer.admit(
-            &[toll],
-            |_| Default::default(),
-            Time::EPOCH + Duration::from_secs(seconds),
-        );
+        _ = enforcer.admit(&[toll], |_| Default::default(), at(seconds * 1_000));
         enforcer.keys()
     };
     assert_eq!((0..5_000).map(|key| call(key, 100)).last(), Some(5_000));

@@ -408,3 +408,23 @@ fn closing_refuses_those_that_wait_and_repeats_nothing() {
     assert_eq!(rig.answer(flying, pause(1)), Next::Finish);
     assert_eq!(rig.scheduler.calls(), 0);
 }
+
+#[test]
+fn a_million_forged_tokens_neither_fill_the_tables_nor_hold_up_a_real_bot() {
+    let mut rig = Rig::new(None);
+    rig.ledger.set_max_keys(3_000);
+    for number in 0..1_000_000 {
+        rig.now = at(number);
+        let mut call = message(number % 1_000);
+        let is_real = number % 1_000 == 0;
+        if !is_real {
+            let forged = Key::from_bits(number);
+            (call.bot, call.line) = (forged, Some(forged));
+            call.charges.iter_mut().for_each(|charge| charge.counter.key = forged);
+        }
+        let id = rig.offer(call);
+        assert_eq!(rig.sent.pop(), Some((id, number)));
+        _ = rig.answer(id, if is_real { Outcome::Answered } else { Outcome::Rejected });
+    }
+    assert_eq!((rig.scheduler.calls(), rig.refused.len()), (0, 0));
+}

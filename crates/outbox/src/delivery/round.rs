@@ -99,12 +99,12 @@ impl Book<'_> {
             _ if job.kind == Kind::Schedule || job.finished.is_some() => {
                 (Some(Wait::Schedule), Some(Moment::NEVER))
             }
-            _ if job.start > self.now => (Some(Wait::Schedule), Some(job.start)),
+            _ if job.start > self.now.max(job.created) => (Some(Wait::Schedule), Some(job.start)),
             Phase::Paused(_) => (Some(Wait::Paused), Some(Moment::NEVER)),
             _ if agenda.held_by.is_some() => (agenda.held_by.clone(), None),
             _ if has_claimed || agenda.is_waiting => (None, None),
             _ if agenda.is_sending => (Some(Wait::Sending), None),
-            _ => match self.items(Pick::Due(i64::MAX), 1)?.pop().filter(|it| it.due > self.now) {
+            _ => match self.items(Pick::Due(i64::MAX), 1)?.pop().filter(|it| !self.is_due(it)) {
                 Some(next) => (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due)),
                 None => (None, None),
             },
@@ -174,7 +174,7 @@ impl Book<'_> {
     /// Tells when the next item is due, if there would be room for it.
     fn claim(&mut self, room: usize, claims: &mut Vec<(Item, Vec<Item>)>) -> Result<Moment> {
         for item in self.items(Pick::Due(i64::MAX), room)? {
-            if item.due > self.now {
+            if !self.is_due(&item) {
                 return Ok(item.due);
             }
             let habits = item.habits(&self.job);
@@ -193,12 +193,18 @@ impl Book<'_> {
                 None => Vec::new(),
             };
             let in_time =
-                followers.iter().take_while(|it| it.due <= self.now && it.number > item.number);
+                followers.iter().take_while(|it| self.is_due(it) && it.number > item.number);
             followers.truncate(in_time.count());
             self.put(item.clone(), Stage::Claimed)?;
             claims.push((item, followers));
         }
         Ok(Moment::NEVER)
+    }
+
+    /// What was due when it was stored stays so if the clock is set back.
+    fn is_due(&self, item: &Item) -> bool {
+        let was_due = self.job.kind == Kind::Queue || item.due <= self.job.created;
+        item.due <= self.now || was_due && item.detail.slot.is_none()
     }
 
     fn by_number(&mut self, numbers: &[i64]) -> Result<BTreeMap<i64, Item>> {

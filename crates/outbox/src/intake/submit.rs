@@ -88,7 +88,7 @@ impl Outbox {
     async fn take(&self, submission: Arc<Submission>) -> Result<Submitted> {
         // One at a time bounds the memory, and lets a repeat find the job that it repeats.
         let _turn = self.0.reading_lists.lock().await;
-        let (order, now) = (&submission.order, self.now());
+        let order = &submission.order;
         let (courier, bot) = way_for(&*self.0.ways, order)?;
         let token = order.token.as_deref().map(str::trim);
         let (Some(token), Some(bot)) = (token, bot) else { return invalid("give the bot's token") };
@@ -114,7 +114,7 @@ impl Outbox {
             lane: order.lane,
             habits: plan.habits,
             has_posts: order.has_posts(),
-            created: now,
+            created: self.now(),
             start: plan.timing.start,
             start_by: plan.timing.start_by,
             lifetime: plan.timing.lifetime,

@@ -1,14 +1,15 @@
 //! Checks that a zip is a workbook, and of a size that is safe to open.
 
 use std::fmt::Display;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use zip::ZipArchive;
 
 use super::error::{ListError, Problem, excerpt};
-use super::limits::{LARGEST_HELD, LARGEST_LIST, MOST_PARTS};
+use super::limits::{LARGEST_HELD, LARGEST_LIST, MOST_PARTS, UNPACKED_BYTES, UNPACKED_TIMES};
 
 pub(super) fn check(source: &mut (impl Read + Seek)) -> Result<(), ListError> {
+    let packed = source.seek(SeekFrom::End(0))?;
     let mut zip = ZipArchive::new(&mut *source).map_err(damaged)?;
     if zip.len() > MOST_PARTS {
         return Err(Problem::Unpacked.in_list());
@@ -25,7 +26,8 @@ pub(super) fn check(source: &mut (impl Read + Seek)) -> Result<(), ListError> {
         let is_held = ["sharedstrings", "styles", "theme", "workbook"]
             .iter()
             .any(|it| file.starts_with(it) || file.ends_with(".rels"));
-        let room = if is_held { left.min(left_held) } else { left };
+        let plausible = part.compressed_size().min(packed) * UNPACKED_TIMES + UNPACKED_BYTES;
+        let room = plausible.min(if is_held { left.min(left_held) } else { left });
         // The declared size refuses an honest file at once, and unpacking finds one that lies.
         let size = match part.size() {
             declared if declared > room => declared,

@@ -5,6 +5,7 @@ use std::{fmt, io};
 use super::id::Flaw;
 use super::limits::{
     HEAD_ROWS, LARGEST_HELD, LARGEST_LIST, LARGEST_ROW, MOST_COLUMNS, MOST_PARTS, MOST_ROWS,
+    UNPACKED_TIMES,
 };
 
 /// Why a list is refused. It displays as the whole message for the user.
@@ -52,8 +53,8 @@ pub(super) enum Problem {
     #[error("it takes more than {} KiB; put each recipient on a shorter row", LARGEST_ROW >> 10)]
     Long,
     #[error(
-        "the workbook unpacks to more than {} GiB, {} MiB of shared text or {MOST_PARTS} parts; \
-         save it as CSV",
+        "the workbook unpacks to more than {} GiB, {} MiB of shared text, {MOST_PARTS} parts or \
+         {UNPACKED_TIMES} times its size; save it as CSV",
         LARGEST_LIST >> 30,
         LARGEST_HELD >> 20
     )]

@@ -13,3 +13,7 @@ pub(super) const HEAD_ROWS: usize = 50;
 pub(super) const LARGEST_HELD: u64 = 256 << 20;
 /// Of files in a workbook's zip. A real one has a few for each sheet.
 pub(super) const MOST_PARTS: usize = 10_000;
+/// A file in the zip may unpack to this many bytes, and this many times its size. Sheets pack
+/// about tenfold, and bombs a thousandfold.
+pub(super) const UNPACKED_BYTES: u64 = 8 << 20;
+pub(super) const UNPACKED_TIMES: u64 = 100;

@@ -98,7 +98,7 @@ impl Endpoint {
                     params.push((name, value.into()));
                 }
                 Segment::Rest(name) => {
-                    params.push((name, std::mem::take(&mut given).join("/").into()))
+                    params.push((name, std::mem::take(&mut given).join("/").into()));
                 }
             }
         }

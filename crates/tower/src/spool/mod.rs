@@ -14,6 +14,7 @@ use http::header::CONTENT_ENCODING;
 use http::{HeaderMap, Response, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
 
 pub(crate) use self::disk::Disk;
 use self::disk::{Reader, Stored, Writer};
@@ -23,6 +24,12 @@ use crate::{BoxError, Caps};
 
 /// Any text message fits, and ten thousand waiting calls stay within a small server's memory.
 const LARGEST_IN_MEMORY: usize = 64 << 10;
+/// A body may unpack to this many bytes and this many times its own size. A bomb needs a thousand.
+const UNPACKED_BYTES: u64 = 16 << 20;
+const UNPACKED_TIMES: u64 = 50;
+
+/// The fields of a large or compressed body may take tens of megabytes while they are read.
+static READINGS: Semaphore = Semaphore::const_new(4);
 
 /// A whole body.
 #[derive(Clone, Debug)]
@@ -123,7 +130,12 @@ impl Spool {
             Self::Disk(stored) => Box::new(Reader::new(stored.clone())),
         };
         let (headers, names) = (headers.clone(), names.to_vec());
-        let read = move || Fields::read(&headers, body, &names, keep, largest);
+        let largest = largest.min(UNPACKED_BYTES + UNPACKED_TIMES * self.len());
+        let turn = READINGS.acquire().await;
+        let read = move || {
+            let _turn = turn;
+            Fields::read(&headers, body, &names, keep, largest)
+        };
         Ok(tokio::task::spawn_blocking(read).await.map_err(io::Error::from)??)
     }
 }

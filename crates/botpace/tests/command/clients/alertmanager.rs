@@ -14,7 +14,7 @@ async fn alertmanager_delivers_through_queue_while_its_chat_is_paused() {
     let sandbox = Sandbox::strict("").await;
     sandbox.add("faults", json!({ "fault": "wait", "seconds": 3 })).await;
     let gateway = Daemon::gateway(&sandbox.url, "").await;
-    let manual = include_str!("../../../../../docs/queue.md");
+    let manual = include_str!("../../../../../docs/recipes.md");
     let config = manual.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0;
     let config = config.replace("http://127.0.0.1:8480", &gateway.url).replace("123456:ABC", TOKEN);
     std::fs::write(

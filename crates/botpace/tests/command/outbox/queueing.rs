@@ -1,10 +1,9 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-use tokio::process::Command;
 
 use crate::support::{
-    Daemon, Mock, Sandbox, TOKEN, botpace, get, post, run, send_text, until, upload,
+    Daemon, Mock, Sandbox, TOKEN, botpace, confine, get, post, run, send_text, until, upload,
 };
 
 #[tokio::test]
@@ -37,13 +36,8 @@ async fn a_send_is_stored_with_its_upload_and_any_other_call_passes_as_usual() {
 async fn a_full_disk_gives_a_refusal_and_never_a_false_acknowledgement() {
     let mock = Mock::accepting().await;
     // No file may grow past 1 MiB, and a write that tries fails as on a full disk.
-    let confine = |command: &mut Command, dir: &std::path::Path| {
-        let own = command.as_std();
-        let mut confined = Command::new("/bin/sh");
-        confined.args(["-c", r#"trap '' XFSZ; [ -e freed ] || ulimit -f 2048; exec "$0" "$@""#]);
-        confined.arg(own.get_program()).args(own.get_args()).current_dir(dir).kill_on_drop(true);
-        confined.env_clear().envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        *command = confined;
+    let confine = |command: &mut _, _: &_| {
+        confine(command, "trap '' XFSZ; [ -e freed ] || ulimit -f 2048");
     };
     let mut gateway = Daemon::gateway_with(&mock.url, "", confine).await;
     let (mut acknowledged, mut refused) = (0, 0);

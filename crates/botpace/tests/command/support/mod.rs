@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
 pub(crate) use self::postgres::Postgres;
-pub(crate) use self::process::{Daemon, Sandbox, botpace, run};
+pub(crate) use self::process::{Daemon, Sandbox, botpace, confine, run};
 
 pub(crate) use self::redis::Redis;
 
@@ -61,3 +61,8 @@ pub(crate) async fn upload(url: &str, field: &str, chat: i64, file: bytes::Bytes
         ::http::Request::post(url).header("content-type", "multipart/form-data; boundary=cut");
     send(request.body(body).unwrap()).await
 }
+
+/// For [`confine`]: the wall clock is as the file `clock` says, and the steady one is left alone.
+pub(crate) const FAKE_CLOCK: &str = "[ -e clock ] || echo +0 > clock
+    export LD_PRELOAD=$(echo /usr/lib/*/faketime/libfaketimeMT.so.1) FAKETIME_NO_CACHE=1
+    export FAKETIME_TIMESTAMP_FILE=$PWD/clock FAKETIME_DONT_FAKE_MONOTONIC=1";

@@ -12,7 +12,8 @@ use super::{get, post, until};
 
 /// The binary, at home in `dir`, with none of this machine's variables.
 pub(crate) fn botpace(dir: &Path, args: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_botpace"));
+    let installed = std::env::var_os("INSTALLED_BOTPACE");
+    let mut command = Command::new(installed.unwrap_or(env!("CARGO_BIN_EXE_botpace").into()));
     command
         .env_clear()
         .env("HOME", dir)
@@ -20,6 +21,16 @@ pub(crate) fn botpace(dir: &Path, args: &str) -> Command {
         .args(args.split_whitespace())
         .kill_on_drop(true);
     command
+}
+
+/// Makes a command run after this line of shell, and under any limits that it sets.
+pub(crate) fn confine(command: &mut Command, line: &str) {
+    let (own, mut shell) = (command.as_std(), Command::new("/bin/sh"));
+    shell.arg("-c").arg(format!(r#"{line}; exec "$0" "$@""#));
+    shell.arg(own.get_program()).args(own.get_args()).kill_on_drop(true);
+    shell.env_clear().envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.current_dir(own.get_current_dir().unwrap());
+    *command = shell;
 }
 
 /// What a command printed: to stdout if it succeeded, and to stderr if not.
@@ -85,7 +96,11 @@ impl Daemon {
         Self::start(&format!("guard {flags} --upstream {upstream}"), config, write).await
     }
 
-    async fn start(args: &str, config: &str, adjust: impl FnOnce(&mut Command, &Path)) -> Self {
+    pub(crate) async fn start(
+        args: &str,
+        config: &str,
+        adjust: impl FnOnce(&mut Command, &Path),
+    ) -> Self {
         let dir = TempDir::new().unwrap();
         fs::write(dir.path().join("botpace.toml"), config).unwrap();
         let args = format!("{args} --config botpace.toml --listen 127.0.0.1:0");
@@ -111,6 +126,13 @@ impl Daemon {
 
     pub(crate) fn pid(&self) -> u32 {
         self.child.id().unwrap()
+    }
+
+    /// In bytes.
+    pub(crate) fn peak_memory(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() << 10
     }
 
     pub(crate) async fn status(&self) -> Value {
@@ -140,6 +162,11 @@ impl Daemon {
     /// As `kill -9` does.
     pub(crate) async fn kill(&mut self) {
         self.child.kill().await.unwrap();
+    }
+
+    /// Starts it again, and gives what it says as it fails.
+    pub(crate) async fn fail_to_restart(&mut self) -> String {
+        run(self.command.stderr(Stdio::piped())).await.unwrap_err()
     }
 
     pub(crate) async fn restart(&mut self) {

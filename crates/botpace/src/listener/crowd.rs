@@ -1,0 +1,61 @@
+//! A listener's open connections. When room is short, those whose clients keep them waiting go.
+
+use std::time::Duration;
+
+use tokio::task::AbortHandle;
+use tokio::time::{Interval, MissedTickBehavior, interval};
+use tokio_util::task::TaskTracker;
+
+use super::stall::Stall;
+
+const THIN_OUT_EVERY: Duration = Duration::from_millis(250);
+/// A client that means to call has sent its request by then, even from far away.
+const LONGEST_STALL: Duration = Duration::from_secs(2);
+
+pub(super) struct Crowd {
+    cap: usize,
+    open: TaskTracker,
+    /// Up to half of these have ended.
+    members: Vec<(AbortHandle, Stall)>,
+    turns: Interval,
+}
+
+impl Crowd {
+    pub(super) fn new(cap: usize) -> Self {
+        let mut turns = interval(THIN_OUT_EVERY);
+        turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self { cap, open: TaskTracker::new(), members: Vec::new(), turns }
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.open.len() < self.cap
+    }
+
+    /// It is thinned out before it is full, so that nobody need be turned away.
+    pub(super) fn is_dense(&self) -> bool {
+        self.open.len() >= self.cap - self.cap / 8
+    }
+
+    pub(super) fn admit<F>(&mut self, connection: impl FnOnce(Stall) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        if self.members.len() > 2 * self.open.len() {
+            self.members.retain(|(task, _)| !task.is_finished());
+        }
+        let stall = Stall::new();
+        self.members.push((self.open.spawn(connection(stall.clone())).abort_handle(), stall));
+    }
+
+    /// Closes the stalled connections, when the next turn for that comes.
+    pub(super) async fn thin_out(&mut self) {
+        self.turns.tick().await;
+        let stalled = self.members.extract_if(.., |(_, stall)| stall.length() >= LONGEST_STALL);
+        stalled.for_each(|(task, _)| task.abort());
+    }
+
+    pub(super) async fn wait(self) {
+        self.open.close();
+        self.open.wait().await;
+    }
+}
