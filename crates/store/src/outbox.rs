@@ -62,8 +62,9 @@ impl Open<'_> {
         read: fn(&Row<'_>) -> Result<T>,
         limit: usize,
     ) -> Stored<Vec<T>> {
-        let mut query = self.0.prepare_cached(sql)?;
-        Ok(query.query_map(params, read)?.take(limit).collect::<Result<_>>().map_err(unreadable)?)
+        let query = self.0.prepare_cached(sql);
+        let rows = query.and_then(|mut it| it.query_map(params, read)?.take(limit).collect());
+        Ok(rows.map_err(unreadable)?)
     }
 
     fn number(&self, sql: &str) -> Stored<u64> {
@@ -177,7 +178,8 @@ impl Tables for Open<'_> {
         let mut put =
             self.0.prepare_cached("REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
         for ItemRow { number, stage, chat, line, due, expires, data } in items {
-            put.execute(params![job, number, *stage as u8, chat, line, due, expires, data])?;
+            put.execute(params![job, number, *stage as u8, chat, line, due, expires, data])
+                .map_err(unreadable)?;
         }
         Ok(())
     }

@@ -145,6 +145,7 @@ async fn one_bots_overrides_leave_the_others_alone() {
 async fn the_manuals_configs_are_valid() {
     let pages = [
         include_str!("../../../../docs/configuration.md"),
+        include_str!("../../../../docs/limits.md"),
         include_str!("../../../../docs/recipes.md"),
         include_str!("../../../../docs/sandbox.md"),
     ];

@@ -54,7 +54,7 @@ async fn bash_completes_a_flag_and_other_shells_get_their_scripts() {
     let dir = tempfile::tempdir().unwrap();
     let script = async |shell| run(&mut botpace(dir.path(), &format!("completions {shell}"))).await;
     std::fs::write(dir.path().join("script"), script("bash").await.unwrap()).unwrap();
-    let typing = "source script; COMP_WORDS=(botpace serve --ups) COMP_CWORD=2
+    let typing = "source ./script; COMP_WORDS=(botpace serve --ups) COMP_CWORD=2
         _botpace botpace --ups serve; echo ${COMPREPLY[@]}";
     let offered = run(Command::new("bash").args(["-c", typing]).current_dir(&dir)).await;
     assert_eq!(offered.unwrap(), "--upstream\n");

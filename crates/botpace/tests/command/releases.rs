@@ -47,7 +47,7 @@ async fn the_jobs_of_0_1_are_whole_and_go_on() {
         jobs.join(", ").replace('"', ""),
         "send done 2+0, send paused 0+2, schedule scheduled 0+1, queue paused 0+1"
     );
-    assert_eq!(gateway.recipients(1).await[1]["chat"], "12");
+    assert_eq!(gateway.recipients(1).await[1]["chat_id"], "12");
 
     gateway.cli("freezes lift --all --config botpace.toml").await.unwrap();
     for job in [2, 4] {

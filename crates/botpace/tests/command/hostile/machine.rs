@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Siege;
-use crate::support::{FAKE_CLOCK, Heard, TOKEN, get, install_servers, post, upload};
+use crate::support::{FAKE_CLOCK, Heard, TOKEN, install_servers, post, upload};
 
 impl Siege {
     fn file(&self, name: &str) -> PathBuf {
@@ -48,8 +48,9 @@ async fn a_jump_of_the_wall_clock_neither_ends_a_pause_nor_holds_up_a_job() {
     siege.assert_still_frozen().await;
     assert_eq!(siege.daemon.until_done(job).await["sent"], 60);
     siege.assert_unharmed().await;
-    let date = get(&format!("{}/healthz", siege.daemon.admin)).await.header("date").to_owned();
-    let date = jiff::fmt::rfc2822::parse(&date).unwrap().timestamp();
+    let log = siege.daemon.log();
+    let date = log.lines().last().and_then(|line| line.split(' ').next()).unwrap();
+    let date: jiff::Timestamp = date.parse().unwrap();
     assert!(date.duration_until(jiff::Timestamp::now()).as_hours() > 24 * 364, "it did not jump");
 
     siege.stop().await;
