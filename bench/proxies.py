@@ -1,4 +1,4 @@
-"""Runs the same calls through nginx, `guard` and `serve`, each on one core."""
+"""Runs the same calls through nginx, hyper alone, `guard` and `serve`, each on one core."""
 
 import asyncio
 import subprocess
@@ -83,6 +83,13 @@ async def botpace(binary: Path, command: str, api: str) -> AsyncIterator[Proxy]:
             yield Proxy(await wait_for_line(process, f"{name} listening on"), process.pid)
 
 
+@asynccontextmanager
+async def relay(binary: Path, api: str) -> AsyncIterator[Proxy]:
+    example = binary.parent / "examples" / "relay"
+    async with running(*PROXY_CORE, example, api.removeprefix("http://")) as process:
+        yield Proxy(await wait_for_line(process, "relay listening on"), process.pid)
+
+
 def load(proxy: Proxy, seconds: int) -> Lap:
     script = Path(__file__).with_name("calls.lua")
     wrk = (*OTHER_CORE, "wrk", "-t1", "-c64", f"-d{seconds}", "-s", script, proxy.url)
@@ -97,6 +104,8 @@ async def lap(binary: Path, name: str) -> Lap:
     async with nginx(OTHER_CORE, API) as api:
         if name == "nginx":
             started = nginx(PROXY_CORE, LIMITER, api=api.url.rsplit(":", 1)[1])
+        elif name == "hyper alone":
+            started = relay(binary, api.url)
         else:
             started = botpace(binary, name, api.url)
         async with started as proxy:

@@ -23,7 +23,7 @@ def medians(binary: Path, *runs: tuple[str, int]) -> list[float]:
 
 
 async def proxy(binary: Path) -> list[bool]:
-    laps: dict[str, list[Lap]] = {"nginx": [], "guard": [], "serve": []}
+    laps: dict[str, list[Lap]] = {"nginx": [], "hyper alone": [], "guard": [], "serve": []}
     for name in list(laps) * ROUNDS:
         laps[name].append(await lap(binary, name))
     typical = {name: sorted(it, key=lambda one: one.rate)[ROUNDS // 2] for name, it in laps.items()}
@@ -32,7 +32,11 @@ async def proxy(binary: Path) -> list[bool]:
     for name, own in typical.items():
         rate, p99 = own.rate / peer.rate, own.p99_ms / peer.p99_ms
         figure = f"{own.rate:,.0f} a second ({rate:.2f}), p99 {own.p99_ms:.1f} ms ({p99:.1f})"
-        results.append(verdict(name, figure, target="1.0 and 1.5", is_met=rate >= 1 and p99 <= 1.5))
+        if name == "hyper alone":
+            print(f"| {name} | {figure} | |")
+        else:
+            is_met = rate >= 1 and p99 <= 1.5
+            results.append(verdict(name, figure, target="1.0 and 1.5", is_met=is_met))
     return results
 
 
@@ -89,7 +93,7 @@ async def rest(binary: Path) -> list[bool]:
 
 
 def main() -> None:
-    binary = build("--bins", "--example", "engine")
+    binary = build("--bins", "--example", "engine", "--example", "relay")
     print("| What | Measured | Target |\n|---|---|---|")
     results = [*asyncio.run(proxy(binary)), *decide(binary), *scale(binary)]
     results += asyncio.run(rest(binary))

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use axum::Router;
-use tokio::task::block_in_place;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
@@ -84,7 +83,7 @@ impl Daemon {
             tokio::spawn(front.serve(site, fixed.connections, fixed.timeouts, stopping.clone()));
 
         while signals.next().await == Order::Reload {
-            match block_in_place(|| reload(&fixed)) {
+            match reload(&fixed) {
                 Ok(()) => tracing::info!("reloaded the config"),
                 Err(error) => tracing::error!("the old config stays in force: {error:#}"),
             }

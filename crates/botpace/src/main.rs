@@ -21,7 +21,9 @@ mod watch;
 use std::io;
 use std::process::ExitCode;
 
+use anyhow::{Error, Result};
 use clap::Parser;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::cli::{Cli, Command};
 
@@ -29,9 +31,27 @@ use crate::cli::{Cli, Command};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    match runtime().map_err(Error::from).and_then(|runtime| runtime.block_on(run(command))) {
+        Err(error) if !is_closed_pipe(&error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// On one core, a plain queue takes many calls through each step together, which is much quicker.
+fn runtime() -> io::Result<Runtime> {
+    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    if has_one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() }
+        .enable_all()
+        .build()
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
         Command::Serve(flags) => commands::serve::run(&flags).await,
         Command::Guard(flags) => commands::guard::run(&flags).await,
         Command::Sandbox(flags) => commands::sandbox::run(flags).await,
@@ -43,17 +63,10 @@ async fn main() -> ExitCode {
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,
         Command::Completions { shell } => commands::completions::run(shell),
-    };
-    match result {
-        Err(error) if !is_closed_pipe(&error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
     }
 }
 
 /// As in `botpace profile show telegram | head`.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
+fn is_closed_pipe(error: &Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

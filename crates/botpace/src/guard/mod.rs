@@ -124,7 +124,9 @@ impl Checkpoint {
         let Some(lookup) = self.lookup.as_ref().filter(|it| it.can_add_to(&caller.identity)) else {
             return Ok(caller);
         };
-        match lookup.identify(&head.headers, self.layer.charge_address(head, &caller)).await {
+        // Unboxed, it would make every call's future several times as large.
+        let asked = lookup.identify(&head.headers, self.layer.charge_address(head, &caller));
+        match Box::pin(asked).await {
             Ok(found) => caller.identity = caller.identity.or(found),
             Err(Unanswered::Refused(response)) => return Err(response),
             Err(Unanswered::Failed) if self.fails_open => {}

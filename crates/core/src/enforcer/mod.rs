@@ -67,9 +67,8 @@ impl Enforcer {
             (SmallVec::<[bool; 8]>::new(), SmallVec::<[Key; 4]>::new());
         for toll in tolls {
             let charge = self.resolve(toll.charge, now);
-            let fits = self
-                .meters
-                .read(&charge, now, |it| it.free_at(charge.cost, &charge.terms, now) <= now);
+            let meter = self.meters.current(&charge, now);
+            let fits = meter.is_none_or(|it| it.free_at(charge.cost, &charge.terms, now) <= now);
             let is_paused = self.paused_until(toll, charge.counter, now).is_some();
             objections.push(!fits || is_paused || charge.never_fits());
             keys.push(charge.counter.key);
@@ -92,9 +91,11 @@ impl Enforcer {
                 () if dead_end.is_some() => {}
                 () if objected => self.rebuke(toll, &charge, || label(place), now),
                 () if !refused => {
-                    let span = self.spend(receipt.lease, &charge, now);
+                    let (meter, span) = self.spend(receipt.lease, &charge, now);
+                    standings.push(Standing { objected, ..standing(meter, &charge, None, now) });
                     receipt.items.push(Payment { place, charge, span });
                     self.reset_penalty(charge.counter, now);
+                    continue;
                 }
                 () if charge.counts == Counts::Attempts
                     && self.meters.has_room_for([keys[place]], now) =>
@@ -220,13 +221,14 @@ impl Enforcer {
         }
     }
 
-    fn spend(&mut self, lease: LeaseId, charge: &Charge, now: Time) -> (Time, Time) {
-        let (since, until) = self.meters.of(charge).count(charge.cost, now);
+    fn spend(&mut self, lease: LeaseId, charge: &Charge, now: Time) -> (&Meter, (Time, Time)) {
+        let meter = self.meters.of(charge);
+        let (since, until) = meter.count(charge.cost, now);
         if !charge.rule.is_brief() {
             let spend = Spend { lease, charge: *charge, since: Some(since), until };
             self.records.push_back(Record::Spent(spend));
         }
-        (since, until)
+        (meter, (since, until))
     }
 }
 

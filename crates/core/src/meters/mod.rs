@@ -43,13 +43,17 @@ impl Meters {
 
     /// Looks at a charge's meter without creating it, so that a refused call leaves no trace.
     pub(crate) fn read<T>(&mut self, charge: &Charge, now: Time, f: impl FnOnce(&Meter) -> T) -> T {
-        match self.by_key.get_mut(&charge.counter.key).and_then(|it| find(it, charge.counter)) {
-            Some(meter) => {
-                meter.update(charge, &mut self.kinds, now);
-                f(meter)
-            }
+        match self.current(charge, now) {
+            Some(meter) => f(meter),
             None => f(&Meter::new(self.kinds.of(charge))),
         }
+    }
+
+    /// A charge's meter as of `now`, if it has one.
+    pub(crate) fn current(&mut self, charge: &Charge, now: Time) -> Option<&Meter> {
+        let meter = find(self.by_key.get_mut(&charge.counter.key)?, charge.counter)?;
+        meter.update(charge, &mut self.kinds, now);
+        Some(meter)
     }
 
     /// A copy of a charge's meter as of `now`, under the charge's rule if that was loaded later.

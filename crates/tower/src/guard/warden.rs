@@ -165,7 +165,7 @@ impl Warden {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
             let now = self.now();
-            return (self.rule_in(redis, bill, now).await, now);
+            return (Box::pin(self.rule_in(redis, bill, now)).await, now);
         }
         self.drive(|enforcer, now| (Some(bill.present(enforcer, now)), now))
     }
@@ -173,7 +173,7 @@ impl Warden {
     pub(super) async fn settle(&self, receipt: Receipt, settlement: Settlement) {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
-            return self.settle_in(redis, receipt, settlement).await;
+            return Box::pin(self.settle_in(redis, receipt, settlement)).await;
         }
         self.drive(|enforcer, now| settlement.apply(receipt, enforcer, now));
     }

@@ -10,7 +10,6 @@ use botpace_tower::Pacer;
 use http::Method;
 use http::header::CONTENT_TYPE;
 use serde_json::Value;
-use tokio::task::block_in_place;
 use tracing::level_filters::LevelFilter;
 
 pub(super) use self::order::{correction, token};
@@ -57,9 +56,7 @@ fn survey(flags: &SendFlags, order: &Order, list: Option<&File>) -> Result<Surve
     let (settings, mut order) = (GatewaySettings::load(&flags.gateway.to_serve())?, order.clone());
     let routes = Routes::new(Routing::new(&settings, &Pacer::new(), &Watch::new()?.into())?);
     routes.fill_in(&mut order).map_err(Error::msg)?;
-    Ok(block_in_place(|| {
-        botpace_outbox::survey(&routes, &order, list, &|it| order::size_of(&order, it))
-    })?)
+    Ok(botpace_outbox::survey(&routes, &order, list, &|it| order::size_of(&order, it))?)
 }
 
 async fn send(
