@@ -77,8 +77,8 @@ async def botpace(binary: Path, command: str, api: str) -> AsyncIterator[Proxy]:
     }[command]
     ports = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
     with TemporaryDirectory() as data_dir:
-        start = (*PROXY_CORE, binary, command, *flags, *ports, "--data-dir", data_dir)
-        async with running(*start) as process:
+        arguments = (command, *flags, *ports, "--data-dir", data_dir)
+        async with running(*PROXY_CORE, binary, *arguments) as process:
             name = "guard" if command == "guard" else "gateway"
             yield Proxy(await wait_for_line(process, f"{name} listening on"), process.pid)
 

@@ -45,7 +45,8 @@ pub fn response(bytes: &[u8]) -> Option<(response::Parts, &[u8])> {
 
 /// Takes a request as a gateway does and as a guard does, and gives what each made of it.
 pub fn read<'p>(profile: &'p Profile, head: &request::Parts, body: &[u8]) -> Vec<Classified<'p>> {
-    let fields = |keep| Fields::read(&head.headers, body, profile.body_fields(), keep, LARGEST_BODY);
+    let fields =
+        |keep| Fields::read(&head.headers, body, profile.body_fields(), keep, LARGEST_BODY);
     let paced = fields(Keep::Named).ok().and_then(|fields| {
         let call = profile.classify(head, &fields)?;
         assert!(profile.knows_path(head));

@@ -9,7 +9,9 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 fn workbook(sheet: &[u8]) -> Vec<u8> {
     const KINDS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let link = |kind: &str, to: &str| {
-        format!(r#"<Relationships><Relationship Id="a" Type="{KINDS}/{kind}" Target="{to}"/></Relationships>"#)
+        format!(
+            r#"<Relationships><Relationship Id="a" Type="{KINDS}/{kind}" Target="{to}"/></Relationships>"#
+        )
     };
     let styles = r#"<styleSheet><cellXfs><xf/><xf numFmtId="14"/><xf numFmtId="46"/></cellXfs></styleSheet>"#;
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));

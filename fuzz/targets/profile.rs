@@ -12,7 +12,8 @@ const CALLS: [&str; 3] = [
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(layer) = Document::new("fuzz.toml", text).layer() else { return };
-    let base = Document::new("base.toml", include_str!("../../crates/profile/tests/profile/base.toml"));
+    let base =
+        Document::new("base.toml", include_str!("../../crates/profile/tests/profile/base.toml"));
     for layers in [vec![layer.clone()], vec![base.layer().unwrap(), layer]] {
         let Ok(profile) = Profile::load(&layers) else { continue };
         for (head, body) in CALLS.iter().filter_map(|call| request(call.as_bytes())) {

@@ -22,16 +22,22 @@ pub(crate) struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    /// The first source that has the key wins.
     fn read(&self, key: &KeySpec) -> Option<String> {
-        key.normalise(&key.from.iter().find_map(|source| self.first(source))?)
+        key.normalise(&self.raw(key)?)
+    }
+
+    /// The first source that has the key wins.
+    fn raw<'s>(&'s self, key: &'s KeySpec) -> Option<Cow<'s, str>> {
+        key.from.iter().find_map(|source| self.first(source))
     }
 
     /// Objects if another reader could find another value for this key.
     pub(crate) fn check(&self, name: &str, key: &KeySpec) -> Result<(), Unreadable> {
-        let mut spellings = key.from.iter().flat_map(|source| self.spellings(source));
-        let differ = spellings.next().is_some_and(|first| {
-            spellings.any(|other| other != first && key.normalise(&other) != key.normalise(&first))
+        let differ = self.raw(key).is_some_and(|first| {
+            let differs = |other: Cow<'_, str>| {
+                other != first && key.normalise(&other) != key.normalise(&first)
+            };
+            key.from.iter().any(|source| self.spellings(source).any(differs))
         });
         let is_miscased = |source: &Source| {
             let Source::Query(wanted) = source else { return false };

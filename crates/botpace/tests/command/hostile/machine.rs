@@ -118,3 +118,16 @@ async fn damage_that_shows_only_later_stops_the_queue_and_no_live_call() {
     siege.assert_serves_others().await;
     assert_eq!(siege.copies_of("too late"), 0);
 }
+
+/// There it has a single thread, which nothing may block for long.
+#[tokio::test]
+async fn on_one_core_it_serves_reloads_and_stops() {
+    let pin = r"taskset -pc $(taskset -pc $$ | grep -oP ': \K\d+') $$ >/dev/null || exit";
+    for command in ["serve", "guard"] {
+        let mut siege = Siege::start(command, "", pin).await;
+        siege.daemon.reload("", "reloaded").await;
+        siege.assert_unharmed().await;
+        siege.daemon.signal("TERM").await;
+        assert!(siege.daemon.exit().await.success());
+    }
+}
