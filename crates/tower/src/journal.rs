@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use botpace_core::{Alias, Freeze, Penalty, Record, Spend, Time};
@@ -49,7 +49,9 @@ pub struct Saved {
 /// Hands records to a journal's thread.
 #[derive(Clone, Debug)]
 pub(crate) struct Scribe {
-    inbox: SyncSender<Message>,
+    inbox: Sender<Message>,
+    /// Bounds the inbox. A bounded channel would take all its memory at the start.
+    backlog: Arc<AtomicUsize>,
     unwritten_pauses: Arc<AtomicUsize>,
     failing: Arc<AtomicBool>,
 }
@@ -62,15 +64,15 @@ enum Message {
 
 impl Scribe {
     pub(crate) fn start(journal: impl Journal, clock: Clock) -> std::io::Result<Self> {
-        let (inbox, messages) = mpsc::sync_channel(LONGEST_BACKLOG);
-        let unwritten_pauses = Arc::new(AtomicUsize::new(0));
+        let (inbox, messages) = mpsc::channel();
+        let [backlog, unwritten_pauses] = <[Arc<AtomicUsize>; 2]>::default();
         let failing = Arc::<AtomicBool>::default();
         let desk = Desk { journal, clock, batch: Vec::new(), failing: failing.clone() };
-        let unwritten = unwritten_pauses.clone();
+        let (waiting, unwritten) = (backlog.clone(), unwritten_pauses.clone());
         std::thread::Builder::new()
             .name("journal".into())
-            .spawn(move || desk.work(&messages, &unwritten))?;
-        Ok(Self { inbox, unwritten_pauses, failing })
+            .spawn(move || desk.work(&messages, &waiting, &unwritten))?;
+        Ok(Self { inbox, backlog, unwritten_pauses, failing })
     }
 
     pub(crate) fn is_working(&self) -> bool {
@@ -81,7 +83,7 @@ impl Scribe {
     pub(crate) fn write(&self, record: Record) -> bool {
         let pauses = usize::from(is_pause(&record));
         self.unwritten_pauses.fetch_add(pauses, Ordering::SeqCst);
-        let queued = self.inbox.try_send(Message::Write(record)).is_ok();
+        let queued = self.send(Message::Write(record));
         if !queued {
             self.unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
         }
@@ -98,9 +100,15 @@ impl Scribe {
     /// Returns once every record so far has been written.
     pub(crate) async fn flush(&self) {
         let (done, written) = oneshot::channel();
-        if self.inbox.try_send(Message::Flush(done)).is_ok() {
+        if self.send(Message::Flush(done)) {
             _ = tokio::time::timeout(LONGEST_FLUSH, written).await;
         }
+    }
+
+    fn send(&self, message: Message) -> bool {
+        let one_more = |waiting| (waiting < LONGEST_BACKLOG).then_some(waiting + 1);
+        self.backlog.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+            && self.inbox.send(message).is_ok()
     }
 }
 
@@ -117,7 +125,12 @@ struct Desk<J> {
 }
 
 impl<J: Journal> Desk<J> {
-    fn work(mut self, messages: &Receiver<Message>, unwritten_pauses: &AtomicUsize) {
+    fn work(
+        mut self,
+        messages: &Receiver<Message>,
+        backlog: &AtomicUsize,
+        unwritten_pauses: &AtomicUsize,
+    ) {
         let mut open = true;
         while open {
             // With nothing to write it sleeps until there is.
@@ -140,6 +153,7 @@ impl<J: Journal> Desk<J> {
                 if pauses > 0 || !flushes.is_empty() {
                     due = Instant::now();
                 }
+                backlog.fetch_sub(1, Ordering::Relaxed);
             }
             self.write_batch();
             unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
