@@ -19,9 +19,6 @@ const SECOND: Duration = Duration::from_secs(1);
 /// So roomy that every call passes, which is the dearer case.
 const LIMITS: [(&str, u32, u64); 3] = [("a", 1_000, 1), ("b", 2_000, 2), ("c", 3_000, 3)];
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> Result<()> {
     let [_, what, number] = &std::env::args().collect::<Vec<_>>()[..] else {
         bail!("usage: engine WHAT NUMBER");

@@ -27,10 +27,6 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::cli::{Cli, Command};
 
-/// The system's allocator took a sixth of each call's time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     match runtime().map_err(Error::from).and_then(|runtime| runtime.block_on(run(command))) {

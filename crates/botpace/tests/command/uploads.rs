@@ -30,7 +30,8 @@ async fn two_hundred_large_uploads_are_paced_and_repeated_byte_for_byte_in_flat_
         (0..200).map(|n| (n as i64 % 25 + 1, content.slice(n..n + 5 * MB))).collect();
     let calls = uploads.iter().map(|(chat, file)| upload(&url, "document", *chat, file.clone()));
     assert!(futures_util::future::join_all(calls).await.iter().all(|heard| heard.status == 200));
-    assert!(gateway.peak_memory() < 200 * MB, "a fifth of the gigabyte was in memory");
+    let peak = gateway.peak_memory() / MB;
+    assert!(peak < 200, "{peak} MB of the gigabyte was in memory");
 
     let mut by_chat = BTreeMap::<_, Vec<_>>::new();
     let seen = mock.seen();
