@@ -180,3 +180,42 @@ impl<J: Journal> Desk<J> {
         self.batch.drain(..self.batch.len() - kept);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use botpace_core::Key;
+
+    use super::*;
+
+    /// Tells of each write, and stands still until someone listens.
+    struct Stuck(mpsc::SyncSender<usize>);
+
+    impl Journal for Stuck {
+        fn load(&mut self, _: Time) -> Result<Option<Saved>, BoxError> {
+            Ok(None)
+        }
+
+        fn write(&mut self, records: &[Record], _: Time) -> Result<(), BoxError> {
+            Ok(self.0.send(records.len())?)
+        }
+    }
+
+    #[test]
+    fn a_stuck_journal_has_a_bounded_backlog_and_room_again_once_it_is_written() {
+        let (disk, writes) = mpsc::sync_channel(0);
+        let scribe = Scribe::start(Stuck(disk), Clock::start()).unwrap();
+        let key = Key::from_bits(1);
+        let record = || Record::Aliased(Alias { from: key, into: key, until: Time::EPOCH });
+
+        let taken = (0..3 * LONGEST_BACKLOG).filter(|_| scribe.write(record())).count();
+        // The batch that is being written has left the backlog.
+        assert!((LONGEST_BACKLOG..=2 * LONGEST_BACKLOG).contains(&taken), "{taken}");
+
+        let mut written = 0;
+        while written < taken {
+            written += writes.recv().unwrap();
+        }
+        assert!(scribe.write(record()));
+        assert_eq!((written, writes.recv().unwrap()), (taken, 1));
+    }
+}
