@@ -157,7 +157,7 @@ impl Exchange<'_> {
                     &Undelivered::Unknown("its answer was lost".into()),
                 ),
             };
-            let answer = Answer { response: copy, effect, at: setup.pacer.now() };
+            let answer = Answer::new(copy, effect, setup.pacer.now());
             self.audience.share.end(News::Answered(Arc::new(answer)));
             response = Response::from_parts(head, body);
         }

@@ -16,7 +16,7 @@ const SWEEP_EVERY: Duration = Duration::from_secs(5);
 /// Past this the oldest responses are forgotten.
 const MOST_BYTES: usize = 64 << 20;
 /// About what a response's head and its entry take.
-const OVERHEAD_BYTES: usize = 1 << 10;
+const OVERHEAD_BYTES: usize = 2 << 10;
 
 /// By a call's signature, or by its idempotency key.
 #[derive(Debug, Default)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use botpace_core::Time;
 use bytes::Bytes;
-use http::Response;
+use http::{HeaderValue, Response};
 use tokio::sync::watch;
 
 /// The call's end of it. Clones are the same share.
@@ -38,6 +38,19 @@ pub(crate) enum Effect {
     Unknown,
     /// What its response says.
     Final,
+}
+
+impl Answer {
+    /// Copies the headers, which would keep the whole read buffer of their connection alive.
+    pub(crate) fn new(mut response: Response<Bytes>, effect: Effect, at: Time) -> Self {
+        for value in response.headers_mut().values_mut() {
+            if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
+                copy.set_sensitive(value.is_sensitive());
+                *value = copy;
+            }
+        }
+        Self { response, effect, at }
+    }
 }
 
 impl Share {

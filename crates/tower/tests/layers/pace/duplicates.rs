@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use botpace_tower::Undelivered;
-use http::Request;
+use bytes::Bytes;
+use http::{HeaderValue, Request};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -180,4 +182,20 @@ async fn a_ban_after_an_unban_is_not_taken_for_a_second_try() {
     within(1.0, moderate("banChatMember")).await;
     all([moderate("unbanChatMember"), moderate("banChatMember")]).await;
     assert_eq!(rig.times().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_response_lets_go_of_the_buffer_that_it_was_read_into() {
+    let buffer = Bytes::from(vec![b'a'; 8192]);
+    let read = Mutex::new(Some(buffer.slice(..3)));
+    let rig = Rig::scripted(move |_, _| {
+        let mut response = answer(502, json!({}))?;
+        let server = HeaderValue::from_maybe_shared(read.lock().take().unwrap()).unwrap();
+        response.headers_mut().insert("server", server);
+        Ok(response)
+    });
+    assert_eq!(rig.text(7, "a").await.unwrap().status, 502);
+    let again = rig.text(7, "a").await.unwrap();
+    assert_eq!((again.header("server"), again.header("botpace-outcome")), ("aaa", "merged"));
+    assert!(buffer.is_unique());
 }
