@@ -20,6 +20,8 @@ from speed import MILLION, total
 from traffic import Traffic, call, repeat
 
 MOST_GROWTH = 1.1
+# Outages and faults take 0.12 of the time, and more of the calls, since a failure comes sooner.
+LEAST_SERVED = 0.8
 UP_SECONDS, DOWN_SECONDS = 55, 5
 FAULTS = [
     {"fault": "error", "status": 401, "when": {"method": "sendDice"}},
@@ -90,8 +92,9 @@ def load(traffic: Traffic, gateway: Proxy, guard: Proxy, minutes: int) -> list[b
         print(f"| {kind} | {', '.join(f'{n:,} of {it}' for it, n in counts.most_common())} | |")
     print(f"| forged tokens | {forged.result():,} | |")
     served = statuses["replies"][200] / statuses["replies"].total()
+    is_served = served >= LEAST_SERVED
     return [
-        verdict("Replies served", f"{served:.2f}", target="0.9", is_met=served >= 0.9),
+        verdict("Replies served", f"{served:.2f}", target=str(LEAST_SERVED), is_met=is_served),
         is_flat("The gateway, by the minute", sizes[0].result()),
         is_flat("The guard, by the minute", sizes[1].result()),
     ]
