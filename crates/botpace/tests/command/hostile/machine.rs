@@ -79,19 +79,19 @@ async fn a_corrupt_database_is_named_and_left_alone_and_all_goes_on_once_it_is_r
     siege.stop().await;
     for name in ["botpace.db", "outbox.db"] {
         let path = siege.file("data").join(name);
-        let log = path.with_extension("db-wal");
-        let (whole, logged) = (fs::read(&path).unwrap(), fs::read(&log).unwrap_or_default());
+        // An exit may leave all the tables in the write-ahead log, where no damage would touch them.
+        let database = rusqlite::Connection::open(&path).unwrap();
+        database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).unwrap();
+        drop(database);
+        let whole = fs::read(&path).unwrap();
         for intact in [0, 100, 4096] {
-            let damaged =
-                [&whole[..intact], &vec![0xab; whole.len().max(64 << 10) - intact]].concat();
+            let damaged = [&whole[..intact], &vec![0xab; whole.len() - intact]].concat();
             fs::write(&path, &damaged).unwrap();
-            fs::write(&log, "").unwrap();
             let error = siege.daemon.fail_to_restart().await;
             assert!(error.contains(name) && error.contains("damaged"), "{intact}: {error}");
             assert!(fs::read(&path).unwrap() == damaged);
         }
         fs::write(&path, whole).unwrap();
-        fs::write(&log, logged).unwrap();
     }
     siege.daemon.restart().await;
     siege.assert_still_frozen().await;

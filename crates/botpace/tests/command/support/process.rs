@@ -2,11 +2,13 @@ use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
+use tokio::time::timeout;
 
 use super::{get, post, until};
 
@@ -166,7 +168,8 @@ impl Daemon {
 
     /// Starts it again, and gives what it says as it fails.
     pub(crate) async fn fail_to_restart(&mut self) -> String {
-        run(self.command.stderr(Stdio::piped())).await.unwrap_err()
+        let ended = timeout(Duration::from_secs(60), run(self.command.stderr(Stdio::piped())));
+        ended.await.expect("it started after all").unwrap_err()
     }
 
     pub(crate) async fn restart(&mut self) {
