@@ -169,7 +169,7 @@ impl Daemon {
     /// Starts it again, and gives what it says as it fails.
     pub(crate) async fn fail_to_restart(&mut self) -> String {
         let ended = timeout(Duration::from_secs(60), run(self.command.stderr(Stdio::piped())));
-        ended.await.expect("it started after all").unwrap_err()
+        ended.await.unwrap().unwrap_err()
     }
 
     pub(crate) async fn restart(&mut self) {
