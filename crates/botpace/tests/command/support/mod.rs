@@ -28,14 +28,19 @@ pub(crate) async fn install_servers() {
         .unwrap();
 }
 
-/// Waits for something that is bound to happen. The limit only keeps a failure from hanging.
+/// Waits for something that is bound to end. The limit only keeps a failure from hanging.
+async fn without_hanging<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(60), work).await.unwrap()
+}
+
+/// Waits for something that is bound to happen.
 pub(crate) async fn until(mut happened: impl AsyncFnMut() -> bool) {
     let waiting = async {
         while !happened().await {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     };
-    tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
+    without_hanging(waiting).await;
 }
 
 /// The blocks of TOML in a page of the manual.

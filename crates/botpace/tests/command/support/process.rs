@@ -2,15 +2,13 @@ use std::fs::{self, File};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::time::timeout;
 
-use super::{get, post, until};
+use super::{get, post, until, without_hanging};
 
 /// The binary, at home in `dir`, with none of this machine's variables.
 pub(crate) fn botpace(dir: &Path, args: &str) -> Command {
@@ -168,8 +166,7 @@ impl Daemon {
 
     /// Starts it again, and gives what it says as it fails.
     pub(crate) async fn fail_to_restart(&mut self) -> String {
-        let ended = timeout(Duration::from_secs(60), run(self.command.stderr(Stdio::piped())));
-        ended.await.unwrap().unwrap_err()
+        without_hanging(run(self.command.stderr(Stdio::piped()))).await.unwrap_err()
     }
 
     pub(crate) async fn restart(&mut self) {
