@@ -1,23 +1,30 @@
 //! What each release wrote, in `tests/releases`. Those files never change, and must always open.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use tokio::process::Command;
 
-use crate::support::{Daemon, FAKE_CLOCK, Mock, confine, get, install_servers, post, send_text};
+use crate::support::{
+    Daemon, FAKE_CLOCK, Mock, Postgres, confine, get, install_servers, post, send_text,
+};
+
+fn kept_from(release: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/releases").join(release)
+}
 
 /// A gateway on a copy of a release's config and data directory, just after they were written.
-async fn take_over(release: &str, upstream: &Mock) -> Daemon {
+async fn take_over(release: &str, upstream: &Mock, flags: &[&str]) -> Daemon {
     install_servers().await;
-    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/releases").join(release);
+    let kept = kept_from(release);
     let config = fs::read_to_string(kept.join("botpace.toml")).unwrap();
-    let copy = |command: &mut _, dir: &Path| {
+    let copy = |command: &mut Command, dir: &Path| {
         fs::create_dir(dir.join("data")).unwrap();
         for name in ["clock", "data/botpace.db", "data/outbox.db", "data/secret.key"] {
             fs::copy(kept.join(name), dir.join(name)).unwrap();
         }
-        confine(command, &format!("export NEWS_TOKEN=100:news; {FAKE_CLOCK}"));
+        confine(command.args(flags), &format!("export NEWS_TOKEN=100:news; {FAKE_CLOCK}"));
     };
     Daemon::gateway_with(&upstream.url, &config, copy).await
 }
@@ -25,7 +32,7 @@ async fn take_over(release: &str, upstream: &Mock) -> Daemon {
 #[tokio::test]
 async fn the_limits_of_0_1_still_bind() {
     let upstream = Mock::accepting().await;
-    let gateway = take_over("0.1", &upstream).await;
+    let gateway = take_over("0.1", &upstream, &[]).await;
     assert_eq!(send_text(&gateway.never_holding(), 7).await.verdict(), "429 freeze");
     let url = format!("{}/bot100:news/sendMessage", gateway.never_holding());
     assert_eq!(
@@ -38,7 +45,19 @@ async fn the_limits_of_0_1_still_bind() {
 #[tokio::test]
 async fn the_jobs_of_0_1_are_whole_and_go_on() {
     let upstream = Mock::accepting().await;
-    let gateway = take_over("0.1", &upstream).await;
+    finish_the_jobs_of_0_1(&take_over("0.1", &upstream, &[]).await, &upstream).await;
+}
+
+#[tokio::test]
+async fn the_jobs_that_0_1_kept_in_postgres_are_whole_and_go_on() {
+    let (server, upstream) = (Postgres::start(), Mock::accepting().await);
+    server.sql(&fs::read_to_string(kept_from("0.1").join("postgres.sql")).unwrap());
+    let flags = ["--postgres", &server.url(), "--secret-key-file", "data/secret.key"];
+    finish_the_jobs_of_0_1(&take_over("0.1", &upstream, &flags).await, &upstream).await;
+    assert_eq!(server.sql("SELECT count(*) FROM botpace.items WHERE stage = 4"), "5");
+}
+
+async fn finish_the_jobs_of_0_1(gateway: &Daemon, upstream: &Mock) {
     let jobs = get(&format!("{}/v1/jobs", gateway.admin)).await.json();
     let brief =
         |it: &Value| format!("{} {} {}+{}", it["kind"], it["state"], it["sent"], it["pending"]);
