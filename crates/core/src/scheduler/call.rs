@@ -6,7 +6,8 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use crate::{
-    Charges, Counter, Gauge, Key, Label, LimitId, Record, Request, RetryPolicy, Scope, Tolerance,
+    Charge, Charges, Counter, Gauge, Key, Label, LimitId, Record, Request, RetryPolicy, Scope,
+    Tolerance,
 };
 
 /// Names an accepted call. Later calls have greater ids.
@@ -70,6 +71,9 @@ pub struct Call {
     pub queued: bool,
     /// Whether it may be repeated when nobody knows if it took effect.
     pub safe_to_repeat: bool,
+    /// How long the platform recognises a repeat of it and does not carry that out. It may be
+    /// repeated for that long, even if it is not [safe to repeat](Call::safe_to_repeat).
+    pub deduplicated_for: Option<Duration>,
     /// When and how often it is repeated.
     pub retry: Arc<RetryPolicy>,
     /// Where it goes. Round trips are timed for each upstream apart.
@@ -97,6 +101,7 @@ impl Call {
             hold,
             queued: true,
             safe_to_repeat: false,
+            deduplicated_for: None,
             retry,
             upstream: 0,
             timed: true,
@@ -106,6 +111,12 @@ impl Call {
     /// The scopes whose freezes stop it.
     pub fn stopped_by(&self) -> impl Iterator<Item = Scope> {
         self.scopes.iter().copied().chain(self.gauge.iter().flat_map(|gauge| gauge.scopes()))
+    }
+
+    /// Its charge on an advisory limit, if that is the only bot-wide limit that it pays.
+    pub(super) fn advisory_charge(&self) -> Option<&Charge> {
+        let mut bot_wide = self.charges.iter().filter(|charge| charge.rule.is_bot_wide());
+        bot_wide.next().filter(|charge| charge.leeway.advisory && bot_wide.next().is_none())
     }
 
     /// The counters at whose gates it may wait.

@@ -3,27 +3,32 @@
 use std::time::Duration;
 
 use super::gates::Obstacle;
+use super::margins::FULL_MARGIN;
 use super::{Scheduler, State};
 use crate::{
-    Action, Arrival, CallId, Cause, Freeze, LeaseId, Next, Outcome, Pause, Record, Request, Time,
+    Action, Arrival, CallId, Cause, Freeze, Lane, LeaseId, Next, Outcome, Pause, Record, Request,
+    Time,
 };
 
 /// Often enough that a lease survives one lost renewal.
 const RENEW_EVERY: Duration = Duration::from_secs(3);
-/// A platform that is this slow to answer has the call already, and is holding it.
-const PRESUMED_ARRIVED_AFTER: Duration = Duration::from_secs(1);
 
 impl Scheduler {
     /// The last byte of the call has been written.
     pub fn handle_written(&mut self, id: CallId, now: Time) {
-        if let Some(entry) = self.calls.get_mut(&id)
-            && let State::InFlight { lease, written } = &mut entry.state
-        {
-            *written = Some(now);
-            if lease.is_some() {
-                self.timers.set(id, now + PRESUMED_ARRIVED_AFTER);
-            }
+        let Some(entry) = self.calls.get_mut(&id) else { return };
+        let State::InFlight { lease, written } = &mut entry.state else { return };
+        *written = Some(now);
+        if lease.is_none() {
+            return;
         }
+        // An upload is not timed: it is still on its way long after its last byte was written.
+        let crowded = entry.call.advisory_charge().filter(|charge| {
+            entry.call.timed && self.gates.ahead(Obstacle::Limit(charge.counter), Lane::Bulk) > 0
+        });
+        let margin = crowded.map_or(FULL_MARGIN, |it| self.margins.while_crowded(it, now));
+        entry.departure.short_margin = (margin < FULL_MARGIN).then_some(margin);
+        self.timers.set(id, now + margin);
     }
 
     /// An attempt has ended.
@@ -93,6 +98,12 @@ impl Scheduler {
         if let Some(entry) = self.calls.get(&id)
             && let State::InFlight { lease: Some(lease), written } = entry.state
         {
+            // Waiting for an answer that takes several seconds would delay the first step as long.
+            if written.is_some_and(|written| now >= written + FULL_MARGIN)
+                && let Some(charge) = entry.call.advisory_charge().filter(|_| entry.call.timed)
+            {
+                self.margins.observe(charge, FULL_MARGIN, now);
+            }
             self.timers.set(id, now + RENEW_EVERY);
             self.ask(Request::Renew { lease, presumed_arrived: written.is_some() });
         }
@@ -108,7 +119,16 @@ impl Scheduler {
         let State::InFlight { lease, written } = &mut entry.state else { return };
         let round_trips = self.round_trips.entry(entry.call.upstream).or_default();
         if let Some(written) = written.filter(|_| answered && entry.call.timed) {
-            round_trips.observe(now.since(written));
+            let took = now.since(written);
+            round_trips.observe(took);
+            if let Some(charge) = entry.call.advisory_charge() {
+                let credit = round_trips.credit_once_warm().min(charge.rule.largest_credit());
+                self.margins.observe(charge, took.saturating_sub(credit), now);
+                if let (Some(margin), Outcome::Paused(_)) = (entry.departure.short_margin, outcome)
+                {
+                    self.margins.refused(charge, margin, took, now);
+                }
+            }
         }
         let credit = if answered { round_trips.credit() } else { Duration::ZERO };
         if let Some(lease) = lease.take() {
@@ -171,7 +191,13 @@ impl Scheduler {
         let backoff = retry.backoff_after(entry.repeats);
         entry.rests_until = now + backoff + retry.draw_jitter(&mut self.rng);
         entry.held_by = Some(Cause::Backoff);
-        (had_no_effect || entry.call.safe_to_repeat).then_some(entry.rests_until)
+        if !had_no_effect && !entry.call.safe_to_repeat {
+            // Once the platform has forgotten this attempt, a repeat could be a duplicate.
+            let forgotten = entry.departure.at + entry.call.deduplicated_for?;
+            entry.call.hold = entry.call.hold.saturating_sub(entry.deadline.since(forgotten));
+            entry.deadline = entry.deadline.min(forgotten);
+        }
+        Some(entry.rests_until)
     }
 
     fn repeat_or_finish(&mut self, id: CallId, goes_again_at: Option<Time>, now: Time) -> Next {

@@ -31,6 +31,8 @@ pub(super) struct Departure {
     pub(super) fullest: Option<(Counter, u32)>,
     /// It may have gone beyond a limit, so its refusal does not show that one is too high.
     pub(super) took_leeway: bool,
+    /// Its margin, if that was less than the full one. Its refusal may show no more than that.
+    pub(super) short_margin: Option<Duration>,
 }
 
 /// Refusals in a run, none long after the last.
@@ -113,6 +115,9 @@ impl Scheduler {
         else {
             return;
         };
+        if departure.short_margin.is_some() {
+            return;
+        }
         let Some(charge) = call.charges.iter().find(|it| it.counter == counter) else { return };
         // A wait that outlasts the window points at another limit, unless this one was well used.
         let fits = wait <= charge.rule.period() + ROUNDING || used * 2 >= charge.rule.count();

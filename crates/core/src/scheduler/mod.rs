@@ -2,8 +2,8 @@
 //!
 //! A call's life runs through four files: it is accepted here, waits in [`waiting`], is tried in
 //! [`asking`] and lands in [`flight`]. On the way [`terms`] settles its lane and its leeway, [`edits`]
-//! may make it pointless, [`gauges`] follows the limits that responses show, and [`learning`] reads its
-//! refusal.
+//! may make it pointless, [`gauges`] follows the limits that responses show, [`margins`] frees its slot
+//! when its answer is slow, and [`learning`] reads its refusal.
 
 mod aliases;
 mod asking;
@@ -18,6 +18,7 @@ mod insight;
 mod learning;
 mod lessons;
 mod line;
+mod margins;
 mod retry;
 mod round_trips;
 mod shares;
@@ -48,6 +49,7 @@ use self::learning::{Cycle, Departure, Episode};
 use self::lessons::Lessons;
 pub use self::lessons::{Finding, Lesson, Teaching, Topic};
 use self::line::Line;
+use self::margins::Margins;
 pub use self::retry::RetryPolicy;
 use self::round_trips::RoundTrips;
 use self::surges::Surges;
@@ -93,6 +95,7 @@ pub struct Scheduler {
     edits: Edits,
     talking_until: Table<Key, Time>,
     surges: Surges,
+    margins: Margins,
     lessons: Lessons,
     episodes: Table<Counter, Episode>,
     cycles: Table<Counter, Cycle>,
@@ -171,6 +174,7 @@ impl Scheduler {
             edits: Edits::new(caps.keys),
             talking_until: Table::new(caps.keys),
             surges: Surges::new(caps.keys),
+            margins: Margins::new(caps.keys),
             lessons: Lessons::new(caps.keys),
             episodes: Table::new(caps.keys),
             cycles: Table::new(caps.keys),
@@ -193,6 +197,7 @@ impl Scheduler {
         self.edits.set_cap(caps.keys);
         self.talking_until.set_cap(caps.keys);
         self.surges.set_cap(caps.keys);
+        self.margins.set_cap(caps.keys);
         self.lessons.set_cap(caps.keys);
         self.episodes.set_cap(caps.keys);
         self.cycles.set_cap(caps.keys);

@@ -27,6 +27,11 @@ impl RoundTrips {
     }
 
     pub(super) fn credit(&self) -> Duration {
-        if self.seen > WARM_UP { self.fastest / 5 * 4 } else { Duration::ZERO }
+        if self.seen > WARM_UP { self.credit_once_warm() } else { Duration::ZERO }
+    }
+
+    /// What the credit would be if enough round trips had been seen.
+    pub(super) fn credit_once_warm(&self) -> Duration {
+        self.fastest / 5 * 4
     }
 }
