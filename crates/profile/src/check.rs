@@ -10,7 +10,7 @@ use crate::format::{
     Cost, KeySpec, LimitSpec, Meaning, Named, ResponseSpec, RouteSpec, Source, Spec, Template,
     VERSION, WaitSource, When,
 };
-use crate::posting::CALL_BLANKS;
+use crate::posting::{CALL_BLANKS, nonce_fields};
 use crate::reply::BLANKS;
 
 /// A window keeps eight bytes for each unit that it counts.
@@ -76,13 +76,14 @@ pub(crate) fn check(spec: &Spec) -> Checked {
 fn check_response(spec: &Spec, name: &str, response: &ResponseSpec) -> Checked {
     let at = |key| ["responses", name, key];
     refer(&spec.routes, "route", &at("routes"), response.routes.iter().flatten())?;
-    refer(&spec.scopes, "scope", &at("scope"), &response.scope)?;
+    refer(&spec.scopes, "scope", &at("scope"), response.scopes())?;
+    check_when(spec, &["responses", name], &response.when)?;
     let uses_match = response.wait.iter().any(|source| matches!(source, WaitSource::Match));
     require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
     let waits = !response.wait.is_empty() || response.default_wait.is_some();
     let is_final = matches!(response.means, Meaning::Final | Meaning::Done | Meaning::Rejected);
     require(!is_final || !waits, &at("wait"), "a final answer has no wait")?;
-    let can_stop = response.scope.is_some() && response.default_wait.is_some();
+    let can_stop = !response.scopes().is_empty() && response.default_wait.is_some();
     let stop = "`stop` needs a `scope` and a `default_wait`";
     require(response.means != Meaning::Stop || can_stop, &at("means"), stop)?;
     let are_pointers = response.fields.keys().all(|field| field.starts_with('/'));
@@ -108,6 +109,12 @@ fn check_outbox(spec: &Spec) -> Checked {
         let blanks: Vec<_> = pattern.capture_names().flatten().chain(CALL_BLANKS).collect();
         for (key, call) in address.calls() {
             call.templates().try_for_each(|template| check_blanks(&at(key), template, &blanks))?;
+            if let Some(nonce) = &call.nonce {
+                let at = ["outbox", "addresses", name, key, "nonce"];
+                check_blanks(&at, nonce, &["nonce"])?;
+                let is_usable = nonce.blanks().next().is_some() && nonce_fields(nonce, 1).is_some();
+                require(is_usable, &at, r#"write a JSON object, such as {"nonce":"${nonce}"}"#)?;
+            }
         }
     }
     for template in outbox.headers.values() {
@@ -155,7 +162,11 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
     refer(&spec.limits, "limit", &at("spread"), &route.spread)?;
     refer(&spec.keys, "key", &at("cancels"), &route.cancels)?;
     refer(&spec.keys, "key", &at("hears"), route.hears.iter().map(|hears| &hears.key))?;
+    if let Some(deduplicated) = &route.deduplicated {
+        check_when(spec, &at("deduplicated"), &deduplicated.when)?;
+    }
     if let Some(edits) = &route.edits {
+        check_when(spec, &at("edits"), &edits.when)?;
         refer(&spec.keys, "key", &at("edits"), edits.per.iter().chain(&edits.kind))?;
         require(!route.order.is_empty(), &at("edits"), "edits need an `order`")?;
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Key, Label};
+use http::Method;
 
 use crate::format::{KeySpec, RouteSpec};
 use crate::values::{Values, fingerprint};
@@ -71,6 +72,20 @@ impl<'p> Classified<'p> {
         self.safe || self.route.sets_state
     }
 
+    /// Whether a guard may send it again when a kept-alive connection closes under it. Where the
+    /// profile names no safe methods, HTTP's own count, except for a call that keeps an order: some
+    /// APIs send messages by GET.
+    pub fn is_safe_to_resend(&self, method: &Method) -> bool {
+        let is_unsaid = self.profile.spec.safe_methods.is_none() && self.route.order.is_empty();
+        self.safe || is_unsaid && method.is_safe()
+    }
+
+    /// How long the platform recognises a repeat of it, and does not carry that out.
+    pub fn deduplicated_for(&self) -> Option<Duration> {
+        let spec = self.route.deduplicated.as_ref()?;
+        self.values.meet(&spec.when).then_some(spec.within.0)
+    }
+
     /// A short hash of its token.
     pub fn fingerprint(&self) -> String {
         fingerprint(self.bot)
@@ -105,6 +120,15 @@ impl<'p> Classified<'p> {
         match spec.clients.iter().find(|(_, client)| self.values.meet(&client.when)) {
             Some((name, client)) => (Some(name), client.hold.min(spec.hold)),
             None => (None, spec.hold),
+        }
+    }
+
+    /// How long it may be held by default if its caller is kept from timing out.
+    pub fn interim_hold(&self) -> Duration {
+        let spec = &self.profile.spec;
+        match spec.clients.values().find(|client| self.values.meet(&client.when)) {
+            Some(client) if client.is_overridden => client.hold.min(spec.hold),
+            _ => spec.interim_hold.map_or(spec.hold, |hold| hold.0),
         }
     }
 

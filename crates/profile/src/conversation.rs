@@ -8,6 +8,7 @@ use http::request::Parts;
 use http::{Response, StatusCode, response};
 use serde_json::Value;
 
+use crate::format::EditsSpec;
 use crate::outcome::{json_of, scalar};
 use crate::{Classified, Fields};
 
@@ -43,7 +44,7 @@ impl Classified<'_> {
 
     /// What it edits, given its [`signature`](Self::signature), if a newer edit can replace it.
     pub fn edit(&self, signature: Key) -> Option<Edit> {
-        let edits = self.route.edits.as_ref()?;
+        let edits = self.edits()?;
         self.chat()?;
         Some(Edit {
             message: self.own_key(&edits.per),
@@ -52,9 +53,15 @@ impl Classified<'_> {
         })
     }
 
+    /// Whether it is an edit that changes only the fields that it names. Such an edit can replace
+    /// only one that names the same fields.
+    pub fn edits_in_part(&self) -> bool {
+        self.edits().is_some_and(|edits| edits.partial)
+    }
+
     /// After how long it is worth nothing, as a typing indicator is.
     pub fn stale_after(&self) -> Option<Duration> {
-        Some(self.route.edits.as_ref()?.stale_after?.0)
+        Some(self.edits()?.stale_after?.0)
     }
 
     /// What the platform says to an edit that is unchanged, or whose message is gone.
@@ -66,6 +73,10 @@ impl Classified<'_> {
         });
         self.profile
             .error(StatusCode::BAD_REQUEST, cause.unwrap_or("a later call has cancelled it"))
+    }
+
+    pub(crate) fn edits(&self) -> Option<&EditsSpec> {
+        self.route.edits.as_ref().filter(|edits| self.values.meet(&edits.when))
     }
 
     /// The messages whose waiting edits it cancels. A key whose value is a list names several.

@@ -12,7 +12,9 @@ pub trait Dialect: Send + Sync + std::fmt::Debug {
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes>;
 
     /// A JSON body that says the same without markup, if that is what `rejection` objects to.
-    fn without_markup(&self, fields: &Fields, rejection: &str) -> Option<Bytes>;
+    fn without_markup(&self, _fields: &Fields, _rejection: &str) -> Option<Bytes> {
+        None
+    }
 
     /// The answer to a send that has been stored, in place of the profile's.
     fn queued(&self, _call: &Classified<'_>, _: &Fields, _now: Time) -> Option<Response<Bytes>> {

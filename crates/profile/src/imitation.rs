@@ -13,6 +13,11 @@ pub trait Imitation: Send {
     /// Answers a call.
     fn answer(&mut self, visit: &Visit<'_>) -> Turn;
 
+    /// What the platform does to a call before it counts it, by rules that no profile can state.
+    fn delay(&mut self, _visit: &Visit<'_>) -> Delay {
+        Delay::default()
+    }
+
     /// Takes in an event for the bot to find, such as a user's message.
     ///
     /// # Errors
@@ -44,4 +49,14 @@ pub enum Turn {
     /// It has nothing yet for a long poll. Ask again after each event, and give up with this
     /// response after this long.
     Wait(Duration, Response<Bytes>),
+}
+
+/// How long an [`Imitation`] keeps a call, and whether it then refuses it.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Delay {
+    /// How late the answer comes.
+    pub time: Duration,
+    /// The answer, if the call is not carried out.
+    pub refusal: Option<Response<Bytes>>,
 }

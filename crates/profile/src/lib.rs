@@ -53,14 +53,14 @@ mod values;
 
 pub use advice::Advice;
 pub use bill::{Bill, Settlement};
-pub use body::{Fields, File, Keep};
+pub use body::{Fields, File, Keep, accept_only_readable};
 pub use caller::{Caller, Identity};
 pub use classified::Classified;
 pub use dialect::Dialect;
 pub use document::{Document, Layer, Mistake, no_such};
 pub use explanation::Claim;
 pub use format::ParseMode;
-pub use imitation::{Imitation, Turn, Visit};
+pub use imitation::{Delay, Imitation, Turn, Visit};
 pub use outcome::text_of;
 pub use posting::{Blame, Deed, Draft, Medium, MediumSource, Paid, Post, Posting, Upload};
 pub use profile::Profile;

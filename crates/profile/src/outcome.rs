@@ -10,7 +10,7 @@ use http::response::Parts;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
-use crate::body::decoded;
+use crate::body::{can_decode, decoded};
 use crate::format::{Header, Meaning, ResponseSpec, WaitSource};
 use crate::price::Price;
 use crate::{Classified, Span};
@@ -34,7 +34,7 @@ impl<'p> Classified<'p> {
 
     /// What a response means for this call, whose sender may accept a duplicate.
     pub fn outcome(&self, head: &Parts, body: &[u8], at_least_once: bool) -> Outcome {
-        self.outcome_of(head.status, self.recognise(head, body), at_least_once)
+        self.outcome_of(head, self.recognise(head, body), at_least_once)
     }
 
     /// The first kind of response that fits, and the wait that it names.
@@ -61,13 +61,18 @@ impl<'p> Classified<'p> {
 
     pub(crate) fn outcome_of(
         &self,
-        status: StatusCode,
+        Parts { status, headers, .. }: &Parts,
         found: Option<Recognised<'_>>,
         at_least_once: bool,
     ) -> Outcome {
         let last_word =
             if status.is_client_error() { Outcome::Rejected } else { Outcome::Answered };
-        let Some((kind, wait)) = found else { return last_word };
+        let Some((kind, wait)) = found else {
+            // Where an error can come inside a success, a success that cannot be read proves nothing.
+            let may_hide_error = status.is_success() && self.kinds_of(*status).next().is_some();
+            let is_unread = may_hide_error && !can_decode(headers);
+            return if is_unread { Outcome::Unknown } else { last_word };
+        };
         let repeatable = match kind.means {
             Meaning::Final => return last_word,
             Meaning::Rejected | Meaning::Stop => return Outcome::Rejected,
@@ -79,7 +84,7 @@ impl<'p> Classified<'p> {
             Meaning::PauseUnrepeated => false,
         };
         let mut pause = Pause::new(wait.or(kind.default_wait.map(|span| span.0)));
-        let named = self.scopes().position(|(name, _)| Some(name) == kind.scope.as_deref());
+        let named = self.scopes().position(|(name, _)| kind.names_scope(name));
         (pause.scope, pause.named) = (named.unwrap_or(0), named.is_some());
         pause.labels = self.scopes().skip(pause.scope).map(|it| self.scope_label(it.0)).collect();
         pause.route = self.label(self.route_name, self.route.order.iter().take(1));
@@ -112,7 +117,9 @@ impl<'p> Classified<'p> {
     pub(crate) fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &'p ResponseSpec> {
         self.profile.spec.responses.values().filter(move |kind| {
             let on_route = |routes: &Vec<String>| routes.iter().any(|it| it == self.route_name);
-            kind.status.holds(Some(status.as_str())) && kind.routes.as_ref().is_none_or(on_route)
+            kind.status.holds(Some(status.as_str()))
+                && kind.routes.as_ref().is_none_or(on_route)
+                && self.values.meet(&kind.when)
         })
     }
 

@@ -24,7 +24,7 @@ impl<'p> Classified<'p> {
         call.tolerance.clone_from(&self.profile.tolerance);
         call.scopes = self.scopes().map(|(_, scope)| scope).collect();
         call.queued = !route.never_queued;
-        call.safe_to_repeat = self.safe;
+        (call.safe_to_repeat, call.deduplicated_for) = (self.safe, self.deduplicated_for());
         call.timed = !route.streams;
         call.caution =
             (route.cautious_limits.is_some() || route.cautious_cost.is_some()).then(|| {

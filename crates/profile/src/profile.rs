@@ -152,8 +152,9 @@ impl Profile {
     fn compile(layers: &[Layer]) -> Result<Self, Flaw> {
         let table = merge(layers);
         check_version(&table)?;
-        let spec: Spec = deserialize(table)?;
+        let mut spec: Spec = deserialize(table)?;
         check(&spec)?;
+        apply_holds_to_every_client(&mut spec, layers);
         // A change may take a limit off its routes, and has no way to delete it.
         let base = layers.first().filter(|_| layers.iter().skip(1).any(|it| it.changes("routes")));
         let is_own = |name: &&String| base.is_none_or(|base| !base.has("limits", name));
@@ -218,9 +219,20 @@ impl Reading {
         let kinds = |key| spec.keys.get(key).and_then(|key: &KeySpec| key.within.as_ref());
         let keys: IndexSet<_> = keys.flat_map(|key| kinds(key).into_iter().chain([key])).collect();
         let mut specs = keys.iter().filter_map(|key| spec.keys.get(*key));
-        let needs_body = specs.any(|key| key.body_fields().next().is_some());
+        let needs_body = specs.any(KeySpec::reads_body);
         let keys: Vec<_> = keys.into_iter().filter_map(|key| spec.keys.get_index_of(key)).collect();
         Self { new_keys: keys.clone(), keys, needs_body }
+    }
+}
+
+/// A hold that a user has set is meant for the clients that are kept waiting too.
+fn apply_holds_to_every_client(spec: &mut Spec, layers: &[Layer]) {
+    let last_to_set = |key| layers.iter().rposition(|layer| layer.changes(key));
+    if last_to_set("hold") > last_to_set("interim_hold") {
+        spec.interim_hold = None;
+    }
+    for (name, client) in &mut spec.clients {
+        client.is_overridden = layers.iter().skip(1).any(|layer| layer.has("clients", name));
     }
 }
 

@@ -73,6 +73,12 @@ impl Profile {
         self.render("error", &Facts { message, ..Facts::default() }, status)
     }
 
+    /// The reply named `acknowledgement`: the success of an edit that has yet to be sent, for a
+    /// platform that has no [`Dialect`](crate::Dialect).
+    pub fn acknowledgement(&self) -> Option<Response<Bytes>> {
+        Some(Facts::default().render(self.spec.replies.get("acknowledgement")?, StatusCode::OK))
+    }
+
     fn render(&self, reply: &str, facts: &Facts<'_>, status: StatusCode) -> Response<Bytes> {
         match self.spec.replies.get(reply) {
             Some(reply) => facts.render(reply, status),

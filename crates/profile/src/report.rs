@@ -49,7 +49,7 @@ impl Classified<'_> {
         let (found, reading) = (self.recognise(head, body), self.reading(&head.headers));
         let stop =
             found.filter(|(kind, _)| kind.means == Meaning::Stop).and_then(|(kind, wait)| {
-                let (name, scope) = self.scopes().find(|it| Some(it.0) == kind.scope.as_deref())?;
+                let (name, scope) = self.scopes().find(|it| kind.names_scope(it.0))?;
                 Some((
                     scope,
                     wait.or(kind.default_wait.map(|span| span.0))?,
@@ -57,7 +57,7 @@ impl Classified<'_> {
                 ))
             });
         Report {
-            outcome: self.outcome_of(head.status, found, at_least_once),
+            outcome: self.outcome_of(head, found, at_least_once),
             aliases: self.aliases(head, body),
             heard: self.heard(head, body),
             is_unlimited: self.profile.learns && reading.is_none() && head.status.is_success(),

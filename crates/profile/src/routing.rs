@@ -108,7 +108,7 @@ impl Profile {
             }
             if let Some((values, _)) = found.take_if(|(values, _)| values.meet(&route.when)) {
                 let mut call = Classified::new(self, (name, route), values, caller.is_some());
-                let mut safe_methods = self.spec.safe_methods.iter();
+                let mut safe_methods = self.spec.safe_methods.iter().flatten();
                 call.safe |= safe_methods.any(|safe| safe.eq_ignore_ascii_case(method.as_str()));
                 return Ok(Some(call));
             }

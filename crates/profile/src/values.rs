@@ -78,6 +78,10 @@ impl Sources<'_> {
                 caller.identity.parts().into_iter().find(|(part, _)| part == name)?.1.map(Cow::from)
             }),
             Source::Method => Some(self.method.as_str().into()),
+            Source::Files => {
+                let sizes = self.fields.files().iter().map(|file| file.size);
+                sizes.reduce(u64::saturating_add).map(|bytes| bytes.to_string().into())
+            }
             Source::Address => self.caller.and_then(|it| Some(network_of(it.address?).into())),
         }
     }

@@ -2,17 +2,19 @@
 
 mod collector;
 mod digest;
+mod encoding;
 mod json;
 mod multipart;
 
 use std::io::{BufRead, BufReader, Read};
 
 use bytes::Bytes;
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
 use self::collector::Collector;
+pub use self::encoding::accept_only_readable;
+pub(crate) use self::encoding::{can_decode, decoded};
 pub(crate) use self::multipart::MOST_PARTS;
 use crate::Unreadable;
 use crate::format::Named;
@@ -161,15 +163,4 @@ fn read_as(
         None => found.digest_rest(body),
     }
     Ok(())
-}
-
-/// The body without its compression, or `None` if that is of an unknown kind.
-pub(crate) fn decoded<'a>(headers: &HeaderMap, body: impl Read + 'a) -> Option<Box<dyn Read + 'a>> {
-    let encoding = headers.get(CONTENT_ENCODING).map(|value| value.as_bytes().to_ascii_lowercase());
-    match encoding.as_deref() {
-        None | Some(b"" | b"identity") => Some(Box::new(body)),
-        Some(b"gzip" | b"x-gzip") => Some(Box::new(MultiGzDecoder::new(body))),
-        Some(b"deflate") => Some(Box::new(ZlibDecoder::new(body))),
-        Some(_) => None,
-    }
 }

@@ -39,6 +39,8 @@ pub(crate) enum Source {
     Identity(String),
     Address,
     Method,
+    /// The size in bytes of all the files in the body.
+    Files,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -83,6 +85,10 @@ impl KeySpec {
 
     pub(crate) fn takes_stand_in(&self) -> bool {
         self.is_of_caller() && !self.reads_identity("tier")
+    }
+
+    pub(crate) fn reads_body(&self) -> bool {
+        self.from.iter().any(|source| matches!(source, Source::Body(_) | Source::Files))
     }
 
     pub(crate) fn body_fields(&self) -> impl Iterator<Item = &String> {
@@ -139,6 +145,7 @@ impl TryFrom<String> for Source {
         match text.split_once(':') {
             None if text == "address" => Ok(Self::Address),
             None if text == "method" => Ok(Self::Method),
+            None if text == "files" => Ok(Self::Files),
             Some(("path", name)) => Ok(Self::Path(name.to_owned())),
             Some(("query", name)) => Ok(Self::Query(name.to_owned())),
             Some(("body", name)) => Ok(Self::Body(name.trim_start_matches('/').to_owned())),
@@ -149,7 +156,7 @@ impl TryFrom<String> for Source {
                 found.ok_or_else(|| no_such("part of an identity", name, parts))
             }
             _ => Err(format!(
-                "`{text}` must be `method` or `address`, or begin with `path:`, `query:`, `header:`, `body:` or `identity:`"
+                "`{text}` must be `method`, `files` or `address`, or begin with `path:`, `query:`, `header:`, `body:` or `identity:`"
             )),
         }
     }

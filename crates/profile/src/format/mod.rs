@@ -29,7 +29,7 @@ pub(crate) use self::path::{Endpoint, Params, Path};
 pub(crate) use self::pattern::Pattern;
 pub(crate) use self::reply::{ReplySpec, escape};
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
-pub(crate) use self::route::{Cost, RouteSpec};
+pub(crate) use self::route::{Cost, EditsSpec, RouteSpec};
 pub(crate) use self::template::Template;
 use crate::{Advice, Size, Span};
 
@@ -63,10 +63,11 @@ pub(crate) struct Spec {
     #[serde(default = "five_minutes", deserialize_with = "Span::read")]
     #[schemars(with = "Span")]
     pub(crate) hold: Duration,
+    /// The hold for a client that is kept waiting with interim responses, if it is not `hold`.
+    pub(crate) interim_hold: Option<Span>,
     #[serde(default)]
     pub(crate) retry: RetrySpec,
-    #[serde(default)]
-    pub(crate) safe_methods: Vec<String>,
+    pub(crate) safe_methods: Option<Vec<String>>,
     pub(crate) keys: Named<KeySpec>,
     #[serde(default)]
     pub(crate) limits: Named<LimitSpec>,
@@ -149,6 +150,9 @@ pub(crate) struct ClientSpec {
     #[serde(deserialize_with = "Span::read")]
     #[schemars(with = "Span")]
     pub(crate) hold: Duration,
+    /// A user has changed it, so it applies to a client that is kept waiting too.
+    #[serde(skip)]
+    pub(crate) is_overridden: bool,
 }
 
 fn five_minutes() -> Duration {

@@ -55,6 +55,8 @@ pub(crate) struct CallSpec {
     pub(crate) on: Line,
     pub(crate) body: Option<Template>,
     pub(crate) headers: Option<Named<Template>>,
+    /// More members for the body, as JSON, by which the platform recognises a repeat.
+    pub(crate) nonce: Option<Template>,
 }
 
 /// A method, and a path with blanks.

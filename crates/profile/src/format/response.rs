@@ -3,7 +3,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Condition, Header, Named, Pattern};
+use super::{Condition, Header, Named, Pattern, When};
 use crate::Span;
 
 /// How to recognise one kind of response, and what it means.
@@ -17,13 +17,38 @@ pub(crate) struct ResponseSpec {
     pub(crate) fields: Named<Condition>,
     pub(crate) matches: Option<Pattern>,
     pub(crate) routes: Option<Vec<String>>,
+    /// Conditions on the keys of the call that it answers.
+    #[serde(default)]
+    pub(crate) when: When,
     pub(crate) means: Meaning,
     #[serde(default)]
     pub(crate) wait: Vec<WaitSource>,
     pub(crate) default_wait: Option<Span>,
-    pub(crate) scope: Option<String>,
+    scope: Option<Names>,
     #[serde(default)]
     pub(crate) strike: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a name, or a list of names")]
+enum Names {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl ResponseSpec {
+    /// The scopes that it may freeze. The narrowest of them that the call has is the one.
+    pub(crate) fn scopes(&self) -> &[String] {
+        match &self.scope {
+            Some(Names::One(name)) => std::slice::from_ref(name),
+            Some(Names::Several(names)) => names,
+            None => &[],
+        }
+    }
+
+    pub(crate) fn names_scope(&self, name: &str) -> bool {
+        self.scopes().iter().any(|scope| scope == name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

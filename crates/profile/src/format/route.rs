@@ -26,6 +26,7 @@ pub(crate) struct RouteSpec {
     pub(crate) spread: Vec<String>,
     pub(crate) never_queued: bool,
     pub(crate) safe: bool,
+    pub(crate) deduplicated: Option<DeduplicatedSpec>,
     pub(crate) sets_state: bool,
     pub(crate) streams: bool,
     pub(crate) refusal: Option<String>,
@@ -45,6 +46,12 @@ pub(crate) struct HearsSpec {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct EditsSpec {
+    /// Which of the route's calls are edits.
+    #[serde(default)]
+    pub(crate) when: When,
+    /// An edit changes only the fields that it names.
+    #[serde(default)]
+    pub(crate) partial: bool,
     #[serde(default)]
     pub(crate) per: Vec<String>,
     #[serde(default)]
@@ -52,6 +59,15 @@ pub(crate) struct EditsSpec {
     pub(crate) unchanged: Option<String>,
     pub(crate) cancelled: Option<String>,
     pub(crate) stale_after: Option<Span>,
+}
+
+/// The platform recognises a repeat of these calls for a time, and does not carry it out.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DeduplicatedSpec {
+    #[serde(default)]
+    pub(crate) when: When,
+    pub(crate) within: Span,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 pub use self::answers::Blame;
 pub use self::post::{Medium, MediumSource, Post, Upload};
+pub(crate) use self::writing::nonce_fields;
 pub use self::writing::{Deed, Draft};
 use crate::Profile;
 use crate::format::OutboxSpec;

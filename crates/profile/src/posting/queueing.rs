@@ -14,7 +14,7 @@ impl Classified<'_> {
     /// order in a chat and would do harm twice.
     pub fn is_queueable(&self) -> bool {
         if self.profile.spec.outbox.queue.is_empty() {
-            self.chat().is_some() && !self.is_idempotent() && self.route.edits.is_none()
+            self.chat().is_some() && !self.is_idempotent() && self.edits().is_none()
         } else {
             self.queue_spec().is_some()
         }

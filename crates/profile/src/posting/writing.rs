@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::{Post, Posting};
-use crate::format::{AddressSpec, escape};
+use crate::format::{AddressSpec, Template, escape};
 
 const IN_TARGET: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'@');
@@ -91,6 +91,18 @@ impl<'p> Posting<'p> {
         Ok(Post { method, target, headers: headers.collect(), fields, uploads: Vec::new() })
     }
 
+    /// Gives a send to `chat` a nonce, if the platform uses one to recognise a repeat. No other
+    /// message may have the same. A call that has any of the nonce's fields already stays as it is.
+    pub fn add_nonce(&self, post: &mut Post, chat: &str, nonce: u64) {
+        let template = self.address(chat).ok().and_then(|address| address.send.nonce.as_ref());
+        if let Some(more) = template.and_then(|template| nonce_fields(template, nonce))
+            && let Some(Value::Object(members)) = post.fields.pointer_mut(&self.spec.fields_at)
+            && more.keys().all(|name| !members.contains_key(name))
+        {
+            members.extend(more);
+        }
+    }
+
     /// Joins the first of these calls, if several differ in nothing but their texts and those fit
     /// one message. Tells how many it took.
     pub fn digest(&self, posts: &[Post]) -> Option<(Post, usize)> {
@@ -142,4 +154,9 @@ impl<'p> Posting<'p> {
             }
         })
     }
+}
+
+/// `None` unless the template is a JSON object.
+pub(crate) fn nonce_fields(template: &Template, nonce: u64) -> Option<Map<String, Value>> {
+    serde_json::from_str(&template.fill(|_| nonce.to_string())).ok()
 }
