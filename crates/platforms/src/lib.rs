@@ -7,6 +7,7 @@
 //! ```
 
 mod discord;
+mod expiring;
 mod pachca;
 mod parts;
 mod reasonspace;

@@ -1,17 +1,30 @@
 //! Enough of Discord for its libraries to log in and to work with messages.
 
-use botpace_core::Time;
+use std::time::Duration;
+
+use botpace_core::{Key, Time};
 use botpace_profile::{Imitation, Turn, Visit};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use crate::parts::{Recent, json_response, no_content, segments, timestamp};
+use super::objects::{bot_user, message};
+use crate::expiring::Expiring;
+use crate::parts::{Recent, json_response, no_content, segments};
+
+/// A channel's name can change twice in this time, and so can its topic.
+const RENAME_WINDOW: Duration = Duration::from_secs(10 * 60);
+const RENAMES: u32 = 2;
+const NONCE_KEPT: Duration = Duration::from_secs(3 * 60);
 
 /// Every channel and webhook exists, and every token is good, but for those that hold `revoked`.
 #[derive(Debug, Default)]
 pub(super) struct Discord {
     messages: Recent,
+    /// The message that each bot's nonce has made.
+    by_nonce: Expiring<Key, Value>,
+    /// How often a channel's name or topic has changed, and when that count ends.
+    renames: Expiring<Key, (u32, Time)>,
 }
 
 impl Imitation for Discord {
@@ -42,6 +55,10 @@ impl Discord {
         let (method, channel) = (visit.head.method.as_str(), visit.call.value("channel"));
         match (method, visit.call.value("endpoint").unwrap_or_default()) {
             ("GET", "users/@me") => ok(bot_user()),
+            ("GET", "oauth2/@me") if !has_bearer_token(visit) => {
+                fail(StatusCode::UNAUTHORIZED, 0, "401: Unauthorized")
+            }
+            ("PATCH", "channels/:id") => self.change_channel(visit),
             ("GET", "oauth2/applications/@me" | "applications/@me") => ok(json!({
                 "id": "1", "name": "Sandbox", "description": "", "icon": null, "verify_key": "",
                 "bot_public": false, "bot_require_code_grant": false, "owner": bot_user(),
@@ -62,19 +79,33 @@ impl Discord {
         if fields.files().is_empty() && parts.all(|it| fields.get(it).is_none_or(str::is_empty)) {
             return fail(StatusCode::BAD_REQUEST, 50_006, "Cannot send an empty message");
         }
-        let message = self.messages.add(|id| {
-            json!({
-                "id": id.to_string(), "channel_id": call.value("channel"), "type": 0,
-                "content": fields.get("content").unwrap_or_default(), "author": bot_user(),
-                "timestamp": timestamp(*now), "edited_timestamp": null, "tts": false,
-                "mention_everyone": false, "mentions": [], "mention_roles": [], "attachments": [],
-                "embeds": [], "pinned": false,
-            })
-        });
+        let nonce = enforced_nonce(visit);
+        if let Some(earlier) = nonce.and_then(|nonce| self.by_nonce.get(&nonce, *now)) {
+            return json_response(StatusCode::OK, earlier);
+        }
+        let message = self.messages.add(|id| message(id, call, fields, *now));
+        if let Some(nonce) = nonce {
+            self.by_nonce.insert(nonce, message.clone(), *now + NONCE_KEPT, *now);
+        }
         if call.route() == "webhook" && !matches!(fields.get("wait"), Some("true" | "True" | "1")) {
             return no_content();
         }
         json_response(StatusCode::OK, message)
+    }
+
+    fn change_channel(&mut self, Visit { call, fields, now, .. }: &Visit<'_>) -> Response<Bytes> {
+        let channel = call.value("channel").unwrap_or_default();
+        for field in ["name", "topic"].into_iter().filter(|field| fields.get(field).is_some()) {
+            let key = call.bot().child([channel, field]);
+            let counted = self.renames.get(&key, *now).copied();
+            let (count, until) = counted.unwrap_or((0, *now + RENAME_WINDOW));
+            if count == RENAMES {
+                return call.refusal(until.since(*now), None, *now);
+            }
+            self.renames.insert(key, (count + 1, until), until, *now);
+        }
+        let name = fields.get("name").unwrap_or("channel");
+        json_response(StatusCode::OK, json!({ "id": channel, "type": 0, "name": name }))
     }
 
     fn change(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
@@ -94,8 +125,18 @@ impl Discord {
     }
 }
 
-fn bot_user() -> Value {
-    json!({ "id": "1", "username": "sandbox", "discriminator": "0", "avatar": null, "bot": true })
+fn has_bearer_token(visit: &Visit<'_>) -> bool {
+    visit.call.value("credential").is_some_and(|it| it.starts_with("Bearer "))
+}
+
+/// A webhook takes no nonce.
+fn enforced_nonce(Visit { call, fields, .. }: &Visit<'_>) -> Option<Key> {
+    let payload: Value =
+        fields.get("payload_json").and_then(|it| it.parse().ok()).unwrap_or_default();
+    let in_payload = |name| payload.get(name).map(ToString::to_string);
+    let field = |name| fields.get(name).map(str::to_owned).or_else(|| in_payload(name));
+    (call.route() == "send" && field("enforce_nonce")? == "true").then_some(())?;
+    Some(call.bot().child([field("nonce")?]))
 }
 
 fn fail(status: StatusCode, code: u32, message: &str) -> Response<Bytes> {

@@ -1,5 +1,6 @@
 //! Pachca's API and its incoming webhooks.
 
+mod dialect;
 mod imitation;
 
 use crate::Platform;
@@ -7,6 +8,6 @@ use crate::Platform;
 pub(crate) const PLATFORM: Platform = Platform {
     name: "pachca",
     profile: include_str!("profile.toml"),
-    dialect: None,
+    dialect: Some(&dialect::SharedApi),
     imitate: || Box::new(imitation::Pachca::default()),
 };

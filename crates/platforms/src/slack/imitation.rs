@@ -21,6 +21,7 @@ impl Imitation for Slack {
     fn answer(&mut self, visit: &Visit<'_>) -> Turn {
         Turn::Answer(match visit.call.value("token") {
             _ if visit.call.route() == "webhook" => webhook(visit),
+            _ if visit.call.route() == "trigger" => respond(Ok(json!({}))),
             None => respond(Err("not_authed")),
             Some(token) if !token.starts_with("xox") => respond(Err("invalid_auth")),
             Some(_) => respond(self.call(visit)),

@@ -1,5 +1,6 @@
 //! Slack's Web API and its incoming webhooks.
 
+mod dialect;
 mod imitation;
 
 use crate::Platform;
@@ -7,6 +8,6 @@ use crate::Platform;
 pub(crate) const PLATFORM: Platform = Platform {
     name: "slack",
     profile: include_str!("profile.toml"),
-    dialect: None,
+    dialect: Some(&dialect::WebApi),
     imitate: || Box::new(imitation::Slack::default()),
 };

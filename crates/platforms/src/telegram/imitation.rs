@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::Time;
-use botpace_profile::{Imitation, Turn, Visit};
+use botpace_profile::{Delay, Imitation, Turn, Visit};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::chats::Chats;
 use super::files::Files;
 use super::updates::Updates;
+use super::uploads::Uploads;
 use super::{Failure, LARGEST_ALBUM, MEDIA, bad_request};
 use crate::parts::{json_response, number, typed};
 
@@ -23,6 +24,7 @@ pub(super) struct Telegram {
     chats: Chats,
     files: Files,
     updates: Updates,
+    uploads: Uploads,
 }
 
 type Answer = Result<Value, Failure>;
@@ -38,6 +40,10 @@ impl Imitation for Telegram {
             "updates" => self.poll(visit),
             _ => Turn::Answer(respond(self.call(visit))),
         }
+    }
+
+    fn delay(&mut self, visit: &Visit<'_>) -> Delay {
+        self.uploads.delay(visit)
     }
 
     /// Takes a whole `Update`, or just the `chat_id` and `text` of a user's message.
@@ -114,6 +120,7 @@ impl Telegram {
             ("batch", _) => self.send_batch(visit),
             ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => self.edit(visit),
             ("send" | "paid_send", _) => self.send(visit),
+            ("ephemeral", _) if method.starts_with("send") => self.send(visit),
             ("read", _) => Err((StatusCode::NOT_FOUND, "Not Found: method not found".to_owned())),
             ("other", _) if method.starts_with("send") => Err(bad_request("chat_id is empty")),
             _ => Ok(true.into()),

@@ -6,6 +6,7 @@ mod files;
 mod imitation;
 mod media;
 mod updates;
+mod uploads;
 
 use crate::Platform;
 

@@ -1,0 +1,21 @@
+use botpace_core::Time;
+use botpace_profile::{Classified, Dialect, Fields};
+use bytes::Bytes;
+use http::{Response, StatusCode};
+use serde_json::json;
+
+use crate::parts::json_response;
+
+#[derive(Debug)]
+pub(super) struct WebApi;
+
+impl Dialect for WebApi {
+    fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, _: Time) -> Response<Bytes> {
+        let (ts, text) = (call.value("ts"), fields.get("text").unwrap_or_default());
+        let body = json!({
+            "ok": true, "channel": call.value("channel"), "ts": ts, "text": text,
+            "message": { "type": "message", "ts": ts, "text": text },
+        });
+        json_response(StatusCode::OK, body)
+    }
+}
