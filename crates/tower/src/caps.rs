@@ -9,6 +9,8 @@ use botpace_core::Cap;
 pub struct Caps {
     /// The engine's caps. In a pacer, the one on keys applies to each of 16 shards of bots.
     pub engine: botpace_core::Caps,
+    /// The most live calls in flight. Past it, those whose callers have hung up are given up.
+    pub calls_in_flight: usize,
     /// The largest request body, in bytes.
     pub body: u64,
     /// The most bytes of bodies on disk at one time.
@@ -21,6 +23,7 @@ impl Default for Caps {
     fn default() -> Self {
         Self {
             engine: botpace_core::Caps::default(),
+            calls_in_flight: 10_000,
             body: 2 << 30,
             spool: 16 << 30,
             spool_dir: std::env::temp_dir(),
@@ -34,6 +37,7 @@ pub(crate) struct Reached {
     calls_per_chat: Count,
     calls_per_bot: Count,
     keys: Count,
+    pub(crate) calls_in_flight: Count,
     pub(crate) body: Count,
     pub(crate) spool: Count,
     pub(crate) journal: Count,
@@ -63,6 +67,7 @@ impl Reached {
     pub(crate) fn counts(&self) -> impl Iterator<Item = (&'static str, u64)> {
         let engine = [Cap::CallsPerChat, Cap::CallsPerBot, Cap::Keys].map(|cap| self.engine(cap));
         let own = [
+            ("calls_in_flight", &self.calls_in_flight),
             ("body", &self.body),
             ("spool", &self.spool),
             ("journal", &self.journal),

@@ -15,6 +15,7 @@
 mod caps;
 mod clock;
 mod guard;
+mod in_flight;
 mod journal;
 mod pace;
 mod pacer;
@@ -32,13 +33,13 @@ pub use botpace_core::{Lane, Outcome};
 pub use botpace_profile::{Caller, Identity, Profile};
 pub use caps::Caps;
 pub use clock::Clock;
-pub use guard::{Guard, GuardLayer, Tally, Warden};
+pub use guard::{Guard, GuardLayer, SafeToResend, Tally, Warden};
 pub use journal::{Journal, Saved};
 #[cfg(feature = "reqwest")]
 pub use pace::PaceMiddleware;
 pub use pace::{
-    Courier, Delivered, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit, Undelivered,
-    plain, refused,
+    Courier, Delivered, KeptWaiting, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit,
+    Undelivered, plain, refused,
 };
 pub use pacer::{Outlook, Pacer};
 pub use relay::Relay;

@@ -35,6 +35,8 @@ pub struct Sighting<'a> {
     pub waited: Duration,
     /// What it last waited for or was refused by, as `Botpace-Held-By` calls it.
     pub held_by: Option<&'a str>,
+    /// What its sender could change so that botpace does not refuse such a call again.
+    pub advice: Option<&'a str>,
 }
 
 /// What became of a call.
@@ -64,6 +66,6 @@ impl<'a> Sighting<'a> {
     /// A call that neither waited nor cost anything.
     pub fn new(call: &'a Classified<'a>, head: &'a Parts, fate: Fate<'a>, at: Time) -> Self {
         let (lane, waited) = Default::default();
-        Self { call, head, fate, at, charges: &[], lane, waited, held_by: None }
+        Self { call, head, fate, at, charges: &[], lane, waited, held_by: None, advice: None }
     }
 }

@@ -12,7 +12,7 @@ use http_body::Body;
 use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
-use super::GuardLayer;
+use super::{GuardLayer, SafeToResend};
 use crate::spool::{Spool, SpoolError};
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
 
@@ -50,6 +50,9 @@ impl GuardLayer {
         if bill.reads_body(StatusCode::OK) {
             // A caller must not be able to hide its chat, or a failure, by asking for a reply that we cannot unpack.
             head.headers.remove(ACCEPT_ENCODING);
+        }
+        if call.is_safe_to_resend(&head.method) {
+            head.extensions.insert(SafeToResend);
         }
 
         let (asked, started) = (self.watcher.as_ref().map(|_| bare(&head)), Instant::now());

@@ -21,6 +21,11 @@ use self::lingering::Lingering;
 pub use self::warden::{Tally, Warden};
 use crate::{BoxError, Relay, Watcher};
 
+/// [`Guard`] puts this in the extensions of a request that does no harm if the API gets it twice. An
+/// inner proxy may send such a request again when a kept-alive connection closes under it.
+#[derive(Clone, Copy, Debug)]
+pub struct SafeToResend;
+
 /// Wraps an API in [`Guard`].
 ///
 /// A limit that is counted for a user, a workspace or an address takes those from a [`Caller`] in the
@@ -129,7 +134,8 @@ where
         let (setup, inner) = (self.setup.clone(), self.inner.clone());
         let request = request.map(Relay::new);
         Box::pin(async {
-            Lingering::new(async move { setup.exchange(inner, request).await }).await
+            let counted = setup.warden.enter_flight();
+            Lingering::new(async move { setup.exchange(inner, request).await }, counted).await
         })
     }
 }

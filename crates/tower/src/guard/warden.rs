@@ -6,6 +6,7 @@ use botpace_profile::{Bill, Settlement};
 use parking_lot::{Mutex, RwLock};
 
 use crate::caps::Reached;
+use crate::in_flight::{InFlight, InFlightCall};
 use crate::journal::Scribe;
 use crate::spool::Disk;
 use crate::{BoxError, Caps, Clock, Journal};
@@ -26,6 +27,7 @@ pub(super) struct Shared {
     pub(super) redis: std::sync::OnceLock<crate::Redis>,
     caps: RwLock<Arc<Caps>>,
     reached: Reached,
+    in_flight: Arc<InFlight>,
     disk: Disk,
 }
 
@@ -84,10 +86,9 @@ impl Warden {
 
     /// How often each cap has been reached, by its name.
     pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        self.0
-            .reached
-            .counts()
-            .filter(|(name, _)| matches!(*name, "keys" | "body" | "spool" | "journal"))
+        self.0.reached.counts().filter(|(name, _)| {
+            matches!(*name, "keys" | "calls_in_flight" | "body" | "spool" | "journal")
+        })
     }
 
     /// What has become of calls since the start.
@@ -194,6 +195,11 @@ impl Warden {
         note(&mut self.0.tally.lock())
     }
 
+    pub(super) fn enter_flight(&self) -> InFlightCall {
+        let cap = self.0.caps.read().calls_in_flight;
+        self.0.in_flight.enter(cap, &self.0.reached.calls_in_flight)
+    }
+
     pub(super) fn caps(&self) -> Arc<Caps> {
         self.0.caps.read().clone()
     }
@@ -218,6 +224,7 @@ impl Warden {
             redis: std::sync::OnceLock::new(),
             caps: RwLock::new(caps.into()),
             reached: Reached::default(),
+            in_flight: Arc::default(),
             disk: Disk::default(),
         }))
     }

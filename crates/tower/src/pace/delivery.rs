@@ -24,7 +24,7 @@ pub(super) enum End {
 
 impl Exchange<'_> {
     pub(super) async fn deliver(&mut self, client: &mut impl Client) -> End {
-        let PaceLayer { pacer, impatience, profile, .. } = self.intake.setup;
+        let PaceLayer { pacer, hints, profile, .. } = self.intake.setup;
         let call = self.intake.to_call();
         let (deadline, charges) = (self.accepted + call.hold, call.charges.clone());
         let mut ticket = match pacer.accept(call, self.audience.share.clone()) {
@@ -47,7 +47,7 @@ impl Exchange<'_> {
                 }
                 Some(Turn::Moot(why)) => return End::Response(self.moot(why), Effect::None),
                 None => {
-                    impatience.note_waiting(&self.intake.call, self.accepted.elapsed());
+                    hints.hung_up(&self.intake.call, self.accepted.elapsed());
                     self.sight(Fate::Abandoned, None);
                     return End::Abandoned;
                 }
@@ -58,7 +58,10 @@ impl Exchange<'_> {
                 Err(end) => return *end,
             };
             let lane = Some(passage.lane);
-            attempt.note(&self.intake, Waited { time: waited, held_by, lane, charges: &charges });
+            attempt.note(
+                &self.intake,
+                Waited { time: waited, held_by, lane, charges: &charges, advice: None },
+            );
             let Attempt { mut report, seen, result, .. } = attempt;
             if self.audience.is_acknowledged && report.outcome == Outcome::Rejected {
                 let headers = result.as_ref().map(Response::headers).ok();
@@ -72,7 +75,9 @@ impl Exchange<'_> {
                 _ => Effect::Final,
             };
             let paused = report.freezes();
-            in_doubt |= effect == Effect::Unknown && self.intake.options.at_least_once;
+            in_doubt |= effect == Effect::Unknown
+                && (self.intake.options.at_least_once
+                    || self.intake.call.deduplicated_for().is_some());
             if ticket.report(report) == Next::Repeat {
                 continue;
             }
@@ -111,7 +116,11 @@ impl Exchange<'_> {
             _ => call.refusal(wait, None, now),
         };
         let stale = self.dropped_as_stale();
-        self.sight(if stale.is_some() { Fate::Merged } else { Fate::Refused }, Some(cause));
+        let had_no_room = matches!(cause, Cause::Limit(_) | Cause::Order);
+        let advice = had_no_room.then(|| self.intake.advice_on_hold()).flatten();
+        let (time, held_by, advice) = (self.accepted.elapsed(), Some(cause), advice.as_deref());
+        let fate = if stale.is_some() { Fate::Merged } else { Fate::Refused };
+        self.intake.sight(fate, Waited { time, held_by, advice, ..Waited::default() });
         let response = stale.unwrap_or_else(|| own::told_to_wait(refusal(), wait));
         own::stamped(setup, response, self.accepted.elapsed(), Some(cause))
     }
@@ -150,19 +159,25 @@ impl Exchange<'_> {
     ) -> Result<Attempt, Box<End>> {
         let Intake { setup, call, options, .. } = &self.intake;
         let (setup, call, request) = (*setup, call.clone(), self.intake.request(ticket));
-        let mut attempt = pin!(Attempt::make(client, &call, request, options.at_least_once));
-        loop {
-            tokio::select! {
-                attempt = &mut attempt => return Ok(attempt),
-                () = self.audience.hang_up() => {
-                    if call.streams() {
-                        return Err(End::Abandoned.into());
-                    }
-                    self.orphan();
-                }
-                () = setup.pacer.closing(), if call.streams() => {
-                    return Err(End::Response(own::closing(setup), Effect::None).into());
-                }
+        let (at_least_once, started) = (options.at_least_once, Instant::now());
+        let mut counted = setup.pacer.enter_flight();
+        let mut attempt = pin!(Attempt::make(client, &call, request, at_least_once));
+        tokio::select! {
+            attempt = &mut attempt => return Ok(attempt),
+            () = self.audience.hang_up() => {}
+            () = setup.pacer.closing(), if call.streams() => {
+                return Err(End::Response(own::closing(setup), Effect::None).into());
+            }
+        }
+        if call.streams() {
+            return Err(End::Abandoned.into());
+        }
+        self.orphan();
+        tokio::select! {
+            attempt = attempt => Ok(attempt),
+            () = counted.until_displaced() => {
+                let why = "its caller had hung up, and too many calls were in flight".to_owned();
+                Ok(Attempt::read(Err(Undelivered::Unknown(why)), &call, at_least_once, started).await)
             }
         }
     }

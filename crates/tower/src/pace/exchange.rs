@@ -177,10 +177,12 @@ impl Exchange<'_> {
         setup.pacer.with_echoes(signature, |echoes, _| echoes.add(signature, share, kind));
     }
 
-    /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong.
+    /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong. The same
+    /// goes for a call whose repeat the platform itself recognises.
     fn is_known_by_signature(&self) -> bool {
         let Intake { call, edit, .. } = &self.intake;
         !call.is_idempotent()
+            && call.deduplicated_for().is_none()
             && !call.streams()
             && edit.is_none()
             && self.idempotency_key().is_none()

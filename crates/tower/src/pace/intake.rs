@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use botpace_core::{Call, Cause, Charge, Edit, Key, Lane};
-use botpace_profile::{Classified, Fields, Keep};
+use botpace_profile::{Classified, Fields, Keep, accept_only_readable};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 
-use super::{Options, Origin, PaceLayer, own};
+use super::{KeptWaiting, Options, Origin, PaceLayer, own, partial_edit};
 use crate::pacer::Ticket;
 use crate::spool::Spool;
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
@@ -28,6 +28,8 @@ pub(super) struct Waited<'a> {
     /// Those of a call that got its turn.
     pub(super) lane: Option<Lane>,
     pub(super) charges: &'a [Charge],
+    /// For a call that was refused: what would have let it wait longer.
+    pub(super) advice: Option<&'a str>,
 }
 
 /// A call that has been taken in.
@@ -39,6 +41,7 @@ pub(super) struct Intake<'a> {
     pub(super) options: Options,
     pub(super) signature: Key,
     pub(super) edit: Option<Edit>,
+    is_kept_waiting: bool,
 }
 
 impl<'a> Intake<'a> {
@@ -58,6 +61,7 @@ impl<'a> Intake<'a> {
         (sighting.charges, sighting.waited) = (wait.charges, wait.time);
         sighting.lane = wait.lane.unwrap_or(self.options.lane);
         sighting.held_by = wait.held_by.map(|cause| own::name_of(self.setup, cause));
+        sighting.advice = wait.advice;
         watcher.see(&sighting);
     }
 
@@ -82,19 +86,43 @@ impl<'a> Intake<'a> {
         head.extensions.insert(Origin(call.origin().to_owned()));
         let options = head.extensions.remove().unwrap_or_default();
         let signature = call.signature(&head, &fields);
-        let edit = call.edit(signature);
-        Ok(Self { setup, head, spool, call, options, signature, edit })
+        accept_only_readable(&mut head.headers);
+        let (edit, kept_waiting) = (call.edit(signature), head.extensions.get().cloned());
+        let is_kept_waiting = kept_waiting.is_some();
+        let mut intake =
+            Self { setup, head, spool, call, options, signature, edit, is_kept_waiting };
+        if intake.call.edits_in_part() {
+            intake.edit = edit.and_then(|it| partial_edit::narrowed(it, &intake.all_fields()?));
+        }
+        if intake.options.stream && intake.edit.is_some() && !intake.can_be_acknowledged() {
+            setup.hints.cannot_stream(&intake.call);
+        }
+        if let Some(KeptWaiting(start)) = kept_waiting.filter(|_| !intake.call.streams()) {
+            start(intake.hold());
+        }
+        Ok(intake)
     }
 
     /// Whether it is acknowledged as soon as it would have to wait.
     pub(super) fn is_acknowledged_early(&self) -> bool {
         let is_wanted = self.options.stream || self.call.stale_after().is_some();
-        is_wanted && self.edit.is_some() && self.setup.dialect.is_some()
+        is_wanted && self.edit.is_some() && self.can_be_acknowledged()
     }
 
     /// How long its caller is willing to wait.
     pub(super) fn hold(&self) -> Duration {
-        self.options.hold.unwrap_or_else(|| self.call.default_hold().1)
+        match self.options.hold {
+            Some(hold) => hold,
+            None if self.is_kept_waiting => self.call.interim_hold(),
+            None => self.call.default_hold().1,
+        }
+    }
+
+    /// The advice for a call that had no room within its hold, if its client's timeout set that hold.
+    pub(super) fn advice_on_hold(&self) -> Option<String> {
+        let is_default = self.options.hold.is_none() && !self.is_kept_waiting;
+        (is_default && !self.is_acknowledged_early()).then_some(())?;
+        self.setup.hints.refused_by_default_hold(&self.call)
     }
 
     pub(super) fn to_call(&self) -> Call {
@@ -119,9 +147,11 @@ impl<'a> Intake<'a> {
         Request::from_parts(self.head.clone(), Replay::new(self.spool.clone(), ticket.on_written()))
     }
 
-    /// The success that it would get, if the platform's dialect is known.
+    /// The success that it would get, if the platform's dialect or its profile has one.
     pub(super) fn acknowledgement(&self) -> Option<Response<Relay>> {
-        let dialect = self.setup.dialect?;
+        let Some(dialect) = self.setup.dialect else {
+            return self.setup.profile.acknowledgement().map(own::merged);
+        };
         let (fields, now) = (self.all_fields().unwrap_or_default(), self.setup.pacer.now());
         Some(own::merged(dialect.acknowledge(&self.call, &fields, now)))
     }
@@ -137,6 +167,10 @@ impl<'a> Intake<'a> {
         self.head.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         self.spool = Spool::Memory(body);
         Some(())
+    }
+
+    fn can_be_acknowledged(&self) -> bool {
+        self.setup.dialect.is_some() || self.setup.profile.acknowledgement().is_some()
     }
 
     /// `None` for a body that is too large to be a text.

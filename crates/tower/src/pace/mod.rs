@@ -6,11 +6,12 @@ mod client;
 mod courier;
 mod delivery;
 mod exchange;
-mod impatience;
+mod hints;
 mod intake;
 #[cfg(feature = "reqwest")]
 mod middleware;
 mod own;
+mod partial_edit;
 pub mod plain;
 mod slot;
 mod undelivered;
@@ -31,7 +32,7 @@ use tower::{Layer, Service};
 
 use self::audience::Audience;
 pub use self::courier::{Courier, Delivered, Parcel, Permit};
-use self::impatience::Impatience;
+use self::hints::Hints;
 #[cfg(feature = "reqwest")]
 pub use self::middleware::PaceMiddleware;
 pub use self::own::refused;
@@ -49,8 +50,28 @@ pub struct Options {
     pub lane: Lane,
     /// Repeat it when its outcome is unknown, accepting a possible duplicate.
     pub at_least_once: bool,
-    /// Acknowledge an edit at once if it would have to wait. It takes a [`Dialect`].
+    /// Acknowledge an edit at once if it would have to wait. It takes a [`Dialect`], or a profile
+    /// with an `acknowledgement` reply.
     pub stream: bool,
+}
+
+/// Says that a call's caller can be kept from timing out, so that the call gets the profile's long
+/// hold whatever its client library. Put it in the request's extensions.
+#[derive(Clone)]
+pub struct KeptWaiting(Arc<dyn Fn(Duration) + Send + Sync>);
+
+impl KeptWaiting {
+    /// `start` is told the call's hold once the whole request has been read. From then until the
+    /// response, the server must keep the caller waiting. A long poll or a download does not start it.
+    pub fn new(start: impl Fn(Duration) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(start))
+    }
+}
+
+impl std::fmt::Debug for KeptWaiting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("KeptWaiting")
+    }
 }
 
 /// Which of the profile's origins a request is for. The inner service finds it in the extensions.
@@ -88,15 +109,15 @@ pub struct PaceLayer {
     dialect: Option<&'static dyn Dialect>,
     file_limits: bool,
     upstream: u64,
-    impatience: Arc<Impatience>,
+    hints: Arc<Hints>,
     watcher: Option<Arc<dyn Watcher>>,
 }
 
 impl PaceLayer {
     /// Paces by this profile. Layers that share a pacer share their bots' budgets.
     pub fn new(pacer: Pacer, profile: Arc<Profile>) -> Self {
-        let (impatience, watcher) = Default::default();
-        Self { pacer, profile, dialect: None, file_limits: true, upstream: 0, impatience, watcher }
+        let (hints, watcher) = Default::default();
+        Self { pacer, profile, dialect: None, file_limits: true, upstream: 0, hints, watcher }
     }
 
     /// Gives it what it takes to acknowledge calls early.

@@ -72,7 +72,10 @@ impl Slot {
         waited: Duration,
     ) -> impl Future<Output = Outcome> + use<'a> {
         let (held_by, lane) = (self.held_by, Some(self.passage.lane));
-        attempt.note(intake, Waited { time: waited, held_by, lane, charges: &self.charges });
+        attempt.note(
+            intake,
+            Waited { time: waited, held_by, lane, charges: &self.charges, advice: None },
+        );
         let report = attempt.report.clone();
         let (outcome, freezes) = (report.outcome.clone(), report.freezes());
         _ = self.ticket.report(report);

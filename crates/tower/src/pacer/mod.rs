@@ -24,6 +24,7 @@ pub(crate) use self::shard::Turn;
 pub(crate) use self::share::{Answer, Effect, Follower, News, Share};
 pub(crate) use self::ticket::Ticket;
 use crate::caps::Reached;
+use crate::in_flight::{InFlight, InFlightCall};
 use crate::journal::Scribe;
 use crate::spool::Disk;
 use crate::{BoxError, Caps, Clock, Journal, Saved};
@@ -46,6 +47,7 @@ struct Shared {
     redis: std::sync::OnceLock<crate::Redis>,
     caps: RwLock<Arc<Caps>>,
     reached: Arc<Reached>,
+    in_flight: Arc<InFlight>,
     disk: Disk,
     calls: TaskTracker,
     closing: CancellationToken,
@@ -187,6 +189,11 @@ impl Pacer {
         self.0.calls.spawn(call);
     }
 
+    pub(crate) fn enter_flight(&self) -> InFlightCall {
+        let cap = self.0.caps.read().calls_in_flight;
+        self.0.in_flight.enter(cap, &self.0.reached.calls_in_flight)
+    }
+
     pub(crate) async fn closing(&self) {
         self.0.closing.cancelled().await;
     }
@@ -217,6 +224,7 @@ impl Pacer {
             redis: std::sync::OnceLock::new(),
             caps: RwLock::default(),
             reached,
+            in_flight: Arc::default(),
             disk: Disk::default(),
             calls: TaskTracker::new(),
             closing: CancellationToken::new(),

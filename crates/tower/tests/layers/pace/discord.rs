@@ -265,3 +265,71 @@ async fn any_profile_can_learn_a_limit_also_from_a_reset_in_unix_time() {
     all((0..2).map(|_| rig.at("GET /api/bot/commands", json!({}), |_| {}))).await;
     rig.assert_gaps(&[4.0], 0.0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_401_stops_a_credential_only_where_any_good_one_would_do_and_only_that_credential() {
+    let unauthorized =
+        || first(|| answer(401, json!({ "message": "401: Unauthorized", "code": 0 })));
+    let send = "POST /api/v10/channels/1/messages";
+    let as_bearer = |rig: &Rig| rig.at(send, Value::Null, |_| {});
+
+    let rig = Rig::on("discord", unauthorized());
+    assert_eq!(call(&rig, "GET oauth2/@me").await.unwrap().status, 401);
+    assert_eq!(call(&rig, "POST channels/1/messages").await.unwrap().status, 200);
+
+    let rig = Rig::on("discord", unauthorized());
+    assert_eq!(as_bearer(&rig).await.unwrap().status, 401);
+    assert_eq!(call(&rig, "POST channels/1/messages").await.unwrap().status, 200);
+
+    let rig = Rig::on("discord", unauthorized());
+    assert_eq!(call(&rig, "GET users/@me").await.unwrap().status, 401);
+    assert_eq!(call(&rig, "POST channels/1/messages").await.unwrap().status, 401);
+    assert_eq!((as_bearer(&rig).await.unwrap().status, rig.times().len()), (200, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_rename_holds_up_only_renames_of_that_channel() {
+    for scope in ["user", "shared"] {
+        let calls_left = [
+            ("x-ratelimit-bucket", "abc"),
+            ("x-ratelimit-limit", "10"),
+            ("x-ratelimit-remaining", "7"),
+            ("x-ratelimit-reset-after", "15"),
+        ];
+        let rig = Rig::on("discord", first(move || with(limited(scope, 590.0), &calls_left)));
+        let change =
+            |channel: u8, body| rig.at(&format!("PATCH /api/v10/channels/{channel}"), body, |_| {});
+        assert_eq!(change(1, json!({ "name": "third" })).await.unwrap().status, 429);
+
+        for (channel, field) in [(1, "rate_limit_per_user"), (1, "topic"), (2, "name")] {
+            assert_eq!(
+                change(channel, json!({ field: "5" })).await.unwrap().status,
+                200,
+                "{field}"
+            );
+        }
+        let fourth = change(1, json!({ "name": "fourth" })).await.unwrap();
+        assert_eq!((fourth.status, fourth.header("botpace-outcome")), (429, "refused"));
+        // discord.js would take "0" to mean that the whole route must wait.
+        assert!(fourth.header("x-ratelimit-remaining").is_empty() && fourth.at < 1.0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_send_with_an_enforced_nonce_is_repeated_after_a_502() {
+    for (body, expected) in [
+        (json!({ "nonce": "7", "enforce_nonce": true }), (200, 2)),
+        (json!({ "payload_json": r#"{"nonce": 7, "enforce_nonce": true}"# }), (200, 2)),
+        (json!({ "nonce": "7" }), (502, 1)),
+        (json!({ "nonce": null, "enforce_nonce": true }), (502, 1)),
+        (
+            json!({ "payload_json": r#"{"content": "\"nonce\":1,\"enforce_nonce\":true"}"# }),
+            (502, 1),
+        ),
+    ] {
+        let rig = Rig::on("discord", first(|| answer(502, Value::Null)));
+        let heard =
+            rig.at("POST /api/v10/channels/1/messages", body.clone(), |_| {}).await.unwrap();
+        assert_eq!((heard.status, rig.times().len()), expected, "{body}");
+    }
+}

@@ -1,8 +1,9 @@
 use botpace_core::Lane;
+use botpace_tower::{KeptWaiting, Options, Pacer};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::rig::{Rig, all, first, flood, request, seconds};
+use super::rig::{Rig, accept, all, first, flood, request, seconds};
 
 #[tokio::test(start_paused = true)]
 async fn a_client_that_gives_up_early_is_held_for_less_than_its_timeout() {
@@ -104,4 +105,28 @@ async fn closing_finishes_calls_in_flight_and_refuses_the_rest() {
     let heard: Vec<_> = all(calls).await.iter().map(|heard| (heard.status, heard.at)).collect();
     assert_eq!(heard, [(200, 3.04), (429, 1.0), (429, 1.0)]);
     assert_eq!(rig.text(2, "late").await.unwrap().header("botpace-held-by"), "shutdown");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_is_kept_waiting_gets_the_long_hold_unless_a_hold_was_set() {
+    let delivered = async |overrides: &str, is_kept_waiting: bool, hold: Option<f64>| {
+        let rig = Rig::build(Pacer::new(), overrides, |_, _| accept());
+        let calls = (0..10).map(|text| {
+            let mut request = request("1:a", "sendMessage", &json!({ "chat_id": 7, "text": text }));
+            request.headers_mut().insert("user-agent", "python-telegram-bot".parse().unwrap());
+            let mut options = Options::default();
+            options.hold = hold.map(seconds);
+            request.extensions_mut().insert(options);
+            if is_kept_waiting {
+                request.extensions_mut().insert(KeptWaiting::new(|_| {}));
+            }
+            rig.send(request)
+        });
+        all(calls).await.iter().filter(|heard| heard.status == 200).count()
+    };
+    assert_eq!(delivered("", false, None).await, 4);
+    assert_eq!(delivered("", true, None).await, 10);
+    assert_eq!(delivered("", true, Some(1.5)).await, 2);
+    assert_eq!(delivered("hold = '2500ms'", true, None).await, 3);
+    assert_eq!(delivered("clients.python-telegram-bot.hold = '2500ms'", true, None).await, 3);
 }

@@ -14,4 +14,6 @@ mod reasonspace;
 mod refusals;
 mod rig;
 mod slack;
+mod slow_answers;
 mod streaming;
+mod streaming_elsewhere;

@@ -2,7 +2,7 @@ use botpace_tower::{Caps, Pacer};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::rig::{Rig, accept, all, answer, busiest, request, seconds};
+use super::rig::{Rig, accept, all, answer, busiest, flood, request, seconds};
 
 #[tokio::test(start_paused = true)]
 async fn sixty_messages_offered_to_a_group_at_one_a_second_never_exceed_twenty_a_minute() {
@@ -135,4 +135,24 @@ async fn a_limit_can_be_a_token_bucket() {
     all((0..6).map(|n| rig.text(7, n))).await;
     let whole_seconds: Vec<_> = rig.times().iter().map(|time| *time as u64).collect();
     assert_eq!(whole_seconds, [0, 0, 0, 1, 2, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_ephemeral_reply_waits_for_its_groups_minute_only_once_one_has_been_refused_there() {
+    let rig = Rig::scripted(|it, _| {
+        if it.body["text"] == "refused" && it.at < 30.0 { flood(1) } else { accept() }
+    });
+    let ephemeral = |text: &str| {
+        let to_one = json!({ "receiver_user_id": 5 });
+        rig.call(
+            "sendMessage",
+            json!({ "chat_id": -7, "text": text, "ephemeral_message_parameters": to_one }),
+        )
+    };
+    all((0..20).map(|number| rig.text(-7, number))).await;
+    let held = rig.text(-7, "held");
+    assert!(ephemeral("quick").await.unwrap().at < 22.0);
+
+    assert!(ephemeral("refused").await.unwrap().at > 60.0);
+    assert!(held.await.unwrap().at > 60.0);
 }

@@ -112,8 +112,8 @@ impl Rig {
             async move {
                 let (head, body) = request.into_parts();
                 let body = body.collect().await.unwrap().to_bytes();
-                let body = serde_json::from_slice(&body).unwrap_or_default();
-                sleep(ONE_WAY).await;
+                let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+                sleep(ONE_WAY + seconds(body["counted_after"].as_f64().unwrap_or(0.0))).await;
                 let method = head.uri.path().rsplit('/').next().unwrap().to_owned();
                 let at = started.elapsed().as_secs_f64();
                 let mut arrival =
@@ -132,7 +132,8 @@ impl Rig {
         Self { pacer, pace, arrivals, started }
     }
 
-    /// Starts a call. Aborting the handle hangs up. A field `takes` delays the platform's answer.
+    /// Starts a call. Aborting the handle hangs up. A field `takes` delays the platform's answer,
+    /// and `counted_after` delays the arrival too.
     pub(crate) fn call(&self, method: &str, body: Value) -> JoinHandle<Heard> {
         self.send(request("1:a", method, &body))
     }

@@ -49,6 +49,10 @@ async fn each_method_has_its_own_tier() {
         ("apps.manifest.create", 1),
         ("conversations.list", 20),
         ("users.list", 20),
+        ("conversations.externalInvitePermissions.set", 20),
+        ("slackLists.download.start", 20),
+        ("users.discoverableContacts.lookup", 20),
+        ("apps.user.connection.update", 20),
         ("chat.update", 50),
         ("some.newMethod", 50),
         ("users.info", 100),
@@ -87,4 +91,25 @@ async fn errors_inside_a_200_are_sat_out_repeated_or_passed_on_as_each_deserves(
     let rig = Rig::on("slack", move |_, _| answer(200, quoting.clone()));
     call(&rig, "chat.postMessage", json!({ "channel": "C1" })).await.unwrap();
     assert_eq!(rig.times().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trigger_takes_ten_posts_a_minute() {
+    let rig = Rig::on("slack", |_, _| accept());
+    let patient = |options: &mut botpace_tower::Options| options.hold = Some(seconds(600.0));
+    all((0..25).map(|number| rig.at("POST /triggers/T1/1/a", json!({ "n": number }), patient)))
+        .await;
+    assert_eq!((rig.times().len(), busiest(&rig.times(), 60.0)), (25, 10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_success_that_cannot_be_unpacked_is_not_taken_for_one() {
+    let rig = Rig::on("slack", |_, _| {
+        let mut response = answer(200, json!("not really Brotli"))?;
+        response.headers_mut().insert("content-encoding", "br".parse().unwrap());
+        Ok(response)
+    });
+    // Only an unknown outcome makes a read go again.
+    call(&rig, "users.list", json!({})).await.unwrap();
+    assert_eq!(rig.times().len(), 4);
 }
