@@ -37,8 +37,12 @@ pub struct JobView {
     pub counts: Counts,
     /// How many rows were dropped as repeats.
     pub duplicates: u64,
-    /// How long it was expected to take.
+    /// How long it takes from its start. While it runs, this follows its real rate. Before and after
+    /// that, it is what its limits alone would allow.
     pub estimated_seconds: f64,
+    /// How long a running job will still take, at its recent rate.
+    #[serde(default)]
+    pub seconds_left: Option<f64>,
     /// When it was made, in RFC 3339.
     pub created_at: String,
     /// When it starts or started. For a schedule, when its next run does.
@@ -224,6 +228,9 @@ impl JobView {
             _ if start > now || job.kind == Kind::Schedule => JobState::Scheduled,
             _ => JobState::Running,
         };
+        let left = job.seconds_left(now).filter(|_| state == JobState::Running);
+        let in_all = left.map(|left| now.since(start).as_secs_f64() + left);
+        let [seconds_left, in_all] = [left, in_all].map(|it| Some((it? * 10.0).round() / 10.0));
         Self {
             id: job.id,
             kind: job.kind,
@@ -238,7 +245,8 @@ impl JobView {
             }),
             counts: job.counts,
             duplicates: job.duplicates,
-            estimated_seconds: job.estimated_seconds,
+            estimated_seconds: in_all.unwrap_or(job.estimated_seconds),
+            seconds_left,
             created_at: job.created.text(),
             starts_at: start.text(),
             finished_at: job.finished.map(Moment::text),

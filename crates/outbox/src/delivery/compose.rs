@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use botpace_core::Key;
 use botpace_profile::{Deed, Post};
 use botpace_tower::{Courier, Options};
 use http::Request;
@@ -83,8 +84,21 @@ impl Edition {
             post.target = courier.profile().posting().redirect(&post.target, &head.chat);
         }
         let (items, parts) = if own == 1 { (taken, 1) } else { (1, taken) };
-        let numbers = [head].into_iter().chain(followers).take(items).map(|it| it.number).collect();
+        let numbers: Vec<_> =
+            [head].into_iter().chain(followers).take(items).map(|it| it.number).collect();
+        if self.job.kind == Kind::Send {
+            let nonce = self.nonce(&numbers, head.detail.parts);
+            courier.profile().posting().add_nonce(&mut post, &head.chat, nonce);
+        }
         Ok(Letter { post, body, load: Load { numbers, parts, left: own - parts } })
+    }
+
+    /// The same for each attempt at this part of these items, and different for any other message.
+    /// The job's id alone would not do: another data directory has the same ids.
+    fn nonce(&self, numbers: &[i64], part: usize) -> u64 {
+        let job = [self.job.id, self.job.created.0, part as i64];
+        let words = job.iter().chain(numbers).map(|number| number.to_le_bytes());
+        Key::of_bot(words).to_bits()
     }
 
     /// The calls that an item has yet to make.

@@ -9,8 +9,9 @@ use botpace_tower::{Courier, Options, Parcel, Permit};
 use http::StatusCode;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::compose::{Edition, Letter, Load};
 use super::verdict::Verdict;
@@ -25,6 +26,8 @@ const BRIEF_HOLD: Duration = Duration::from_secs(3);
 const LONG_HOLD: Duration = Duration::from_secs(10 * 60);
 /// An operator may lift a freeze, so the pacer is asked again. The platform hears nothing of it.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// The wait before a call with a nonce is first repeated. It doubles each time.
+const FIRST_REPEAT: Duration = Duration::from_secs(1);
 
 pub(super) struct Errand {
     pub(super) outbox: Outbox,
@@ -71,6 +74,8 @@ pub(super) struct Report {
     /// How many messages were put on the bill when it left.
     pub(super) cost: u64,
     pub(super) has_left: bool,
+    /// How long the platform took to answer, if the call went out.
+    pub(super) answer_time: Option<Duration>,
     pub(super) file_ids: Vec<(String, String)>,
 }
 
@@ -78,7 +83,15 @@ impl Report {
     /// For an item that has not left.
     pub(super) fn new(number: i64, revision: u32, verdict: Verdict) -> Self {
         let load = Load { numbers: vec![number], ..Load::default() };
-        Self { load, verdict, revision, cost: 0, has_left: false, file_ids: Vec::new() }
+        Self {
+            load,
+            verdict,
+            revision,
+            cost: 0,
+            has_left: false,
+            answer_time: None,
+            file_ids: Vec::new(),
+        }
     }
 }
 
@@ -137,7 +150,15 @@ impl Errand {
         if !fence.is_open() {
             return Err(Verdict::Withdrawn);
         }
-        let (verdict, json) = Verdict::of(permit.send().await, courier.profile().posting());
+        let sent_at = Instant::now();
+        let (mut verdict, mut json) = Verdict::of(permit.send().await, courier.profile().posting());
+        report.answer_time = Some(sent_at.elapsed());
+        if matches!(verdict, Verdict::Doubt { .. })
+            && let Some(span) = parcel.call().deduplicated_for()
+            && let Some(sent) = self.repeat_until_sent(&parcel, &more, sent_at + span).await
+        {
+            (verdict, json) = sent;
+        }
         if uploading.is_some() {
             let ids = letter.post.uploads.iter().filter_map(|upload| {
                 Some((
@@ -149,6 +170,32 @@ impl Errand {
             edition.file_ids.lock().extend(report.file_ids.clone());
         }
         Ok(Some(verdict))
+    }
+
+    /// Settles an unknown outcome by repeating the call, which the platform carries out only once
+    /// until `deadline`. `None` if it stays unknown: no later error shows what the first attempt did.
+    async fn repeat_until_sent(
+        &self,
+        parcel: &Parcel<'_>,
+        more: &[Charge],
+        deadline: Instant,
+    ) -> Option<(Verdict, Value)> {
+        let mut backoff = FIRST_REPEAT;
+        while Instant::now() + backoff < deadline {
+            let turn = async {
+                sleep(backoff).await;
+                parcel.permit(deadline.saturating_duration_since(Instant::now()), more).await
+            };
+            let permit = self.unless_recalled(timeout_at(deadline, turn)).await.ok()?.ok()?.ok()?;
+            self.outbox.0.tenure.fence().is_open().then_some(())?;
+            match Verdict::of(permit.send().await, parcel.call().profile().posting()) {
+                sent @ (Verdict::Sent(_), _) => return Some(sent),
+                (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), _) => {}
+                _ => return None,
+            }
+            backoff *= 2;
+        }
+        None
     }
 
     /// Marks a paid call. A paid job's free calls count towards the paid rate too, as it tells.

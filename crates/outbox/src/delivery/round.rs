@@ -57,6 +57,7 @@ impl Book<'_> {
         }
         if let Some(out) = &agenda.out {
             self.job.account.resume(self.now);
+            self.job.progress = None;
             self.recover(out)?;
         }
         if self.job.phase == Phase::Active && self.job.start_by.is_some_and(|by| by <= self.now) {
@@ -85,6 +86,7 @@ impl Book<'_> {
         }
         let (cause, until) = self.waits_for(agenda, !claims.is_empty())?;
         self.job.account.wait_for(cause, until, self.now);
+        self.job.note_progress(self.now);
         Ok(Minutes { job: self.close()?, clearances, claims, next })
     }
 

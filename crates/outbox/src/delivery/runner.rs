@@ -141,7 +141,7 @@ impl Runner {
                     .edition
                     .as_ref()
                     .is_some_and(|it| it.job.habits.at_least_once || it.job.queue.is_some());
-                self.throttle.note(&report.verdict, is_repeated, Instant::now());
+                self.throttle.note(&report, is_repeated, Instant::now());
                 if let Some(head) = report.load.numbers.first() {
                     self.errands.remove(head);
                 }

@@ -1,19 +1,26 @@
 //! How many of a job's items are out at a time.
 //!
-//! A call that is written into a dead connection ends as unknown. So the window is as wide as the
-//! last second's answers, and shuts by itself when the platform falls silent.
+//! Keeping up a rate takes as many calls in flight as are answered in one answer time. But a call
+//! that is written into a dead connection ends as unknown, so the window must not be wider than
+//! that by much. It is as wide as the answers of the last answer time, or of the last second, and a
+//! little more. So it closes within about one answer time of the uplink going silent.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::errand::Report;
 use super::verdict::Verdict;
 
 const NARROWEST: usize = 16;
 /// Well under the cap on one bot's waiting calls.
 const WIDEST: usize = 2_000;
-const LATELY: Duration = Duration::from_secs(1);
+const SHORTEST_SPAN: Duration = Duration::from_secs(1);
+/// Answers are counted over this many answer times, which leaves room for the rate to waver.
+const SLACK: f64 = 1.125;
+/// The mean answer time is over about this many answers, so that one slow answer hardly moves it.
+const ANSWERS_IN_MEAN: u32 = 64;
 /// This many failures with no answer between them are an outage.
 const OUTAGE: u32 = 3;
 const FIRST_REST: Duration = Duration::from_millis(500);
@@ -24,6 +31,9 @@ const LONGEST_COSTLY_REST: Duration = Duration::from_secs(60);
 #[derive(Debug, Default)]
 pub(super) struct Throttle {
     answers: VecDeque<Instant>,
+    answer_time: Duration,
+    /// How many answers are in `answer_time`, up to `ANSWERS_IN_MEAN`.
+    timed: u32,
     failures: u32,
     rests: u32,
     rests_until: Option<Instant>,
@@ -32,10 +42,16 @@ pub(super) struct Throttle {
 impl Throttle {
     /// How many items may be out.
     pub(super) fn window(&mut self, now: Instant) -> usize {
-        while self.answers.pop_front_if(|at| *at + LATELY < now).is_some() {}
+        let span = SHORTEST_SPAN.max(self.answer_time.mul_f64(SLACK));
+        while self.answers.pop_front_if(|at| *at + span * 2 < now).is_some() {}
+        let earlier = self.answers.partition_point(|at| *at + span < now);
+        let recent = self.answers.len() - earlier;
+        // With slow answers, steps of `NARROWEST` would take minutes to reach the rate. So a window
+        // that has just grown is given that growth again.
+        let growth = if span > SHORTEST_SPAN { recent.saturating_sub(earlier) } else { 0 };
         match self.rests_until {
             Some(until) => usize::from(until <= now),
-            None => WIDEST.min(NARROWEST + self.answers.len()),
+            None => WIDEST.min(NARROWEST + recent + growth),
         }
     }
 
@@ -47,8 +63,8 @@ impl Throttle {
         self.rests_until.filter(|until| *until > now)
     }
 
-    pub(super) fn note(&mut self, verdict: &Verdict, is_repeated: bool, now: Instant) {
-        let (failures, longest) = match verdict {
+    pub(super) fn note(&mut self, report: &Report, is_repeated: bool, now: Instant) {
+        let (failures, longest) = match report.verdict {
             Verdict::Parked(..) | Verdict::Withdrawn => return,
             Verdict::Unreached(_) => (OUTAGE, LONGEST_REST),
             Verdict::Doubt { .. } => {
@@ -56,6 +72,10 @@ impl Throttle {
             }
             _ => {
                 self.answers.push_back(now);
+                if let Some(took) = report.answer_time {
+                    self.timed = ANSWERS_IN_MEAN.min(self.timed + 1);
+                    self.answer_time = (self.answer_time * (self.timed - 1) + took) / self.timed;
+                }
                 (self.failures, self.rests, self.rests_until) = Default::default();
                 return;
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::Account;
+use super::{Account, Progress};
 use crate::Totals;
 use crate::error::{Error, Result};
 use crate::moment::Moment;
@@ -56,7 +56,11 @@ pub(crate) struct Job {
     pub(crate) budget: Option<Budget>,
     pub(crate) counts: Counts,
     pub(crate) duplicates: u64,
+    /// How long its limits alone make it take.
     pub(crate) estimated_seconds: f64,
+    /// It has none while it is not sending.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) progress: Option<Progress>,
     /// How many payloads have been turned down since one was taken.
     pub(crate) rejections: u32,
     /// Why it is not sending, in words.
@@ -180,6 +184,10 @@ impl Counts {
         Self { recipients, pending: recipients, ..Self::default() }
     }
 
+    pub(crate) fn ended(&self) -> u64 {
+        self.recipients.saturating_sub(self.pending)
+    }
+
     pub(crate) fn shift(&mut self, from: Stage, to: Stage) {
         *self.of(from) = self.of(from).saturating_sub(1);
         *self.of(to) += 1;
@@ -211,6 +219,26 @@ impl Job {
             .cast_signed()
     }
 
+    /// Keeps `progress` up to date. Time in which the job could not run says nothing of its rate.
+    pub(crate) fn note_progress(&mut self, now: Moment) {
+        let has_an_end = !matches!(self.kind, Kind::Queue | Kind::Schedule);
+        if has_an_end && self.phase == Phase::Active && self.start <= now && self.counts.pending > 0
+        {
+            let ended = self.counts.ended();
+            self.progress.get_or_insert(Progress::starting(now, ended)).note(now, ended);
+        } else {
+            self.progress = None;
+        }
+    }
+
+    /// How long a job that is sending will still take: at its recent rate, or as its limits allow if
+    /// that is longer.
+    pub(crate) fn seconds_left(&self, now: Moment) -> Option<f64> {
+        let lately = self.progress?.seconds_each(now, self.counts.ended()).unwrap_or_default();
+        let at_the_limit = self.estimated_seconds / self.counts.recipients.max(1) as f64;
+        Some(self.counts.pending as f64 * lately.max(at_the_limit)).filter(|left| *left > 0.0)
+    }
+
     /// A job like this one that has done nothing yet.
     pub(crate) fn offspring(&self, kind: Kind, now: Moment) -> Self {
         Self {
@@ -224,6 +252,7 @@ impl Job {
             recurrence: None,
             budget: self.budget.map(|budget| Budget { spent: 0, ..budget }),
             counts: Counts::default(),
+            progress: None,
             rejections: 0,
             trouble: None,
             account: Account::default(),

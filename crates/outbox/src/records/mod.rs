@@ -6,12 +6,14 @@ mod account;
 mod book;
 mod item;
 mod job;
+mod progress;
 
 pub(crate) use self::account::{Account, Wait};
 pub(crate) use self::book::Book;
 pub(crate) use self::item::{Body, Detail, Item, QueuedCall};
 pub(crate) use self::job::{Budget, Habits, Job, Message, Phase, Recurrence, Stop};
 pub use self::job::{Counts, JobId, Kind};
+pub(crate) use self::progress::Progress;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -12,6 +12,7 @@ mod paid;
 mod postgres;
 mod queue;
 mod rig;
+mod slow_answers;
 mod sqlite;
 mod time;
 

@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, HashMap};
+use std::f64::consts::TAU;
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -59,11 +60,21 @@ impl Arrival {
 
 /// The outside world, which outlives any process.
 struct World {
+    /// The median of the time that an answer takes, in seconds, and what draws each.
+    work: Mutex<(f64, fastrand::Rng)>,
     losses: Mutex<Option<fastrand::Rng>>,
     started: Instant,
     arrivals: Mutex<Vec<Arrival>>,
     script: Mutex<Script>,
     database: Database,
+}
+
+impl World {
+    fn draw_work(&self) -> Duration {
+        let (median, dice) = &mut *self.work.lock();
+        let normal = (-2.0 * (1.0 - dice.f64()).ln()).sqrt() * (TAU * dice.f64()).cos();
+        Duration::from_secs_f64(*median * (0.5 * normal).exp())
+    }
 }
 
 pub(crate) struct Rig {
@@ -109,7 +120,8 @@ impl Rig {
         let database = Database::new();
         let script = Mutex::new(Box::new(script) as Script);
         let (arrivals, losses) = Default::default();
-        let world = World { started: Instant::now(), arrivals, script, database, losses };
+        let work = Mutex::new((0.0, fastrand::Rng::with_seed(7)));
+        let world = World { work, started: Instant::now(), arrivals, script, database, losses };
         Self::open(Arc::new(world), "the key").await.unwrap()
     }
 
@@ -155,6 +167,12 @@ impl Rig {
         *self.world.losses.lock() = Some(fastrand::Rng::with_seed(7));
         wait(seconds).await;
         *self.world.losses.lock() = None;
+    }
+
+    /// From now on the platform answers late: by a log-normal time with this median, in seconds.
+    #[allow(dead_code, reason = "slow answers are tested on one of the stores")]
+    pub(crate) fn slow_down(&self, median: f64) {
+        self.world.work.lock().0 = median;
     }
 
     pub(crate) fn rescript(
@@ -300,7 +318,8 @@ fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>)
             }
             // Silence takes the client's whole timeout.
             let is_silent = matches!(answer, Err(Undelivered::Unknown(_)));
-            sleep(if is_silent { Duration::from_secs(120) } else { ONE_WAY }).await;
+            sleep(if is_silent { Duration::from_secs(120) } else { ONE_WAY + world.draw_work() })
+                .await;
             answer.map(|response| response.map(Full::new))
         }
     });
