@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo install --locked --path crates/botpace --root /installed
+RUN cargo install --locked --profile dist --path crates/botpace --root /installed
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -2,6 +2,7 @@
 
 import { writeFile } from "node:fs/promises";
 import { Bot, InputFile } from "grammy";
+import { burst } from "./burst.js";
 
 /** @import { Api } from "grammy" */
 /** @import { PhotoSize } from "grammy/types" */
@@ -57,28 +58,6 @@ async function tour(api, photoPath, downloadPath) {
   await writeFile(downloadPath, await download(api, largest.file_id));
 }
 
-/**
- * Sends numbered texts to one chat all at once, with no retry, and prints what became of each.
- *
- * @param {Api} api
- * @param {number} chatId
- * @param {number} count
- */
-async function burst(api, chatId, count) {
-  const texts = Array.from({ length: count }, (_, number) => String(number));
-  /** @type {Record<string, string>} */
-  const failed = {};
-  await Promise.all(
-    texts.map((text) =>
-      api.sendMessage(chatId, text).catch((error) => {
-        failed[text] = String(error);
-      }),
-    ),
-  );
-  const delivered = texts.filter((text) => !(text in failed));
-  console.log(JSON.stringify({ delivered, failed }));
-}
-
 const [command, apiRoot, token, first, second] = process.argv.slice(2);
 if (!(command === "tour" || command === "burst") || !apiRoot || !token || !first || !second) {
   console.error(USAGE);
@@ -89,5 +68,5 @@ const { api } = new Bot(token, { client: { apiRoot } });
 if (command === "tour") {
   await tour(api, first, second);
 } else {
-  await burst(api, Number(first), Number(second));
+  await burst((text) => api.sendMessage(Number(first), text), Number(second));
 }

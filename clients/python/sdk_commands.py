@@ -19,6 +19,21 @@ async def send_to_five_chats(send: Callable[[int, str], Awaitable[str]], each: i
     return await asyncio.gather(*sends)
 
 
+async def at_once(send: Callable[[str], Awaitable[str]], count: int) -> list[str]:
+    """Offers numbered texts all at once, and returns what the replies echo."""
+    return await asyncio.gather(*(send(str(number)) for number in range(count)))
+
+
+async def in_quick_turn(edit: Callable[[str], Awaitable[str]]) -> list[str]:
+    """Starts five edits 50 ms apart, and returns what the replies echo."""
+
+    async def edit_in_turn(text: str) -> str:
+        await asyncio.sleep(int(text) * 0.05)
+        return await edit(text)
+
+    return await at_once(edit_in_turn, 5)
+
+
 def run(commands: Mapping[str, Command]) -> None:
     """Runs the command that the arguments name, and prints its result as JSON."""
     parser = argparse.ArgumentParser()

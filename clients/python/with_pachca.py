@@ -10,11 +10,13 @@ from pachca.models import (
     MessageCreateRequest,
     MessageCreateRequestMessage,
     MessageEntityType,
+    MessageUpdateRequest,
+    MessageUpdateRequestMessage,
     UserCreateRequest,
     UserCreateRequestUser,
 )
 
-from sdk_commands import run, send_to_five_chats
+from sdk_commands import at_once, in_quick_turn, run, send_to_five_chats
 
 
 def connect(base_url: str) -> PachcaClient:
@@ -38,6 +40,26 @@ async def fifty(base_url: str) -> list[str]:
         return (await send(client, chat, text)).content
 
     return await send_to_five_chats(send_text, each=10)
+
+
+async def outlast(base_url: str) -> list[str]:
+    client = connect(base_url)
+
+    async def send_text(text: str) -> str:
+        return (await send(client, 7, text)).content
+
+    return await at_once(send_text, 40)
+
+
+async def stream(base_url: str) -> list[str]:
+    client = connect(base_url)
+    sent = await send(client, 7, "…")
+
+    async def edit(text: str) -> str:
+        change = MessageUpdateRequest(message=MessageUpdateRequestMessage(content=text))
+        return (await client.messages.update_message(sent.id, change)).content
+
+    return await in_quick_turn(edit)
 
 
 async def error_of(call: Awaitable[object]) -> dict[str, object] | None:
@@ -71,4 +93,4 @@ async def refusals(base_url: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    run({"fifty": fifty, "refusals": refusals})
+    run({"fifty": fifty, "outlast": outlast, "stream": stream, "refusals": refusals})

@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from reasonspace_bot.client import BotClient
 from reasonspace_bot.errors import RateLimitError
 
-from sdk_commands import run, send_to_five_chats
+from sdk_commands import at_once, run, send_to_five_chats
 
 TOKEN = "bot_s3cret"
 
@@ -17,6 +17,16 @@ async def fifty(base_url: str) -> list[str]:
             return str((await client.send_message(f"c{chat}", text, space_id="s1"))["content"])
 
         return await send_to_five_chats(send, each=10)
+
+
+async def outlast(base_url: str) -> list[str]:
+    """A space takes 60 messages a minute."""
+    async with BotClient(TOKEN, api_url=base_url) as client:
+
+        async def send(text: str) -> str:
+            return str((await client.send_message("c1", text, space_id="s1"))["content"])
+
+        return await at_once(send, 70)
 
 
 async def error_of(call: Awaitable[object]) -> dict[str, object] | None:
@@ -41,4 +51,4 @@ async def refusals(base_url: str) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    run({"fifty": fifty, "refusals": refusals})
+    run({"fifty": fifty, "outlast": outlast, "refusals": refusals})

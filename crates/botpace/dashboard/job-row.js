@@ -37,8 +37,9 @@ export const failureCount = (job) => job.failed + job.unknown + job.expired;
  * @param {Job} job
  * @param {string} now
  */
-function timing({ state, cron, starts_at, finished_at }, now) {
+function timing({ state, cron, starts_at, finished_at, seconds_left }, now) {
   if (finished_at) return `ended ${moment(finished_at)}`;
+  if (seconds_left) return `about ${duration(Math.max(1, seconds_left))} left`;
   if (cron) return state === "scheduled" ? `${cron} · next ${moment(starts_at)}` : cron;
   return `${secondsBetween(now, starts_at) > 0 ? "starts" : "started"} ${moment(starts_at)}`;
 }

@@ -105,6 +105,7 @@ export interface Job extends OfBot {
   cancelled: number;
   starts_at: string;
   finished_at: string | null;
+  seconds_left: number | null;
   cron: string | null;
   stars_spent: number | null;
   stars_cap: number | null;

@@ -119,6 +119,9 @@ pub(crate) struct ServeFlags {
     /// Serve only the bots that the config names
     #[arg(long, env = "BOTPACE_ONLY_NAMED_BOTS", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) only_named_bots: bool,
+    /// Keep known clients waiting with `100 Continue` while their calls are held [default: true]
+    #[arg(long, env = "BOTPACE_INTERIM_RESPONSES", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) interim_responses: Option<bool>,
     #[command(flatten)]
     pub(crate) daemon: DaemonFlags,
 }
@@ -126,7 +129,15 @@ pub(crate) struct ServeFlags {
 impl ServeFlags {
     pub(crate) fn with(daemon: DaemonFlags) -> Self {
         let (upstream, proxy, secret_key_file, only_named_bots) = Default::default();
-        Self { upstream, proxy, secret_key_file, postgres: None, only_named_bots, daemon }
+        Self {
+            upstream,
+            proxy,
+            secret_key_file,
+            postgres: None,
+            only_named_bots,
+            interim_responses: None,
+            daemon,
+        }
     }
 }
 
@@ -156,6 +167,9 @@ pub(crate) struct SandboxFlags {
     /// The mean of a further, exponentially distributed delay each way
     #[arg(long, env = "BOTPACE_JITTER", value_name = "TIME")]
     pub(crate) jitter: Option<Span>,
+    /// How long an answer usually takes once its call has been counted, such as 300ms
+    #[arg(long, env = "BOTPACE_WORK", value_name = "TIME")]
+    pub(crate) work: Option<Span>,
     /// Tolerate neither a short burst in a chat nor replies past the overall limit
     #[arg(long, env = "BOTPACE_STRICT", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) strict: bool,

@@ -272,6 +272,7 @@ impl GatewayFlags {
         let (ca_file, instance, free) =
             (ca_file.clone(), instance.clone(), Some(Address::loopback(0)));
         ServeFlags {
+            interim_responses: None,
             upstream: upstream.clone(),
             proxy: proxy.clone(),
             secret_key_file: secret_key_file.clone(),

@@ -90,7 +90,7 @@ fn write_limits<'a>(
 pub(super) fn describe(profile: &Profile, limit: &str, rule: Rule) -> String {
     let (count, period) = (rule.count(), humantime::format_duration(rule.period()));
     let burst = rule.burst().map(|burst| format!(", in bursts of up to {burst}"));
-    let shadow = if profile.is_shadow(limit) { ", in shadow mode" } else { "" };
+    let shadow = if profile.is_shadow(limit) { ", in shadow mode at a guard" } else { "" };
     let learned = if profile.is_learned(limit) { ", which a gateway learns instead" } else { "" };
     format!("{count} in {period}{}{shadow}{learned}", burst.unwrap_or_default())
 }

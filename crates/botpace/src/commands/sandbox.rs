@@ -9,7 +9,7 @@ use crate::cli::SandboxFlags;
 use crate::config::{Config, DEFAULT_CONNECTIONS, profiles};
 use crate::listener::{Address, Listener};
 use crate::logging;
-use crate::sandbox::{Network, Sandbox};
+use crate::sandbox::{Sandbox, Timing};
 use crate::signals::Signals;
 
 pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
@@ -27,14 +27,15 @@ pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
     let platform = botpace_platforms::find(profile.name()).with_context(|| {
         format!("the sandbox cannot imitate `{}`: the profile must extend a built-in one, and keep its name", profile.name())
     })?;
-    let network = Network {
+    let timing = Timing {
         latency: flags.latency.map_or(table.latency, |span| span.0),
         jitter: flags.jitter.map_or(table.jitter, |span| span.0),
+        work: flags.work.map_or(table.work, |span| span.0),
     };
     let sandbox = Sandbox::new(
         profile,
         platform.imitation(),
-        network,
+        timing,
         flags.speed.unwrap_or(table.speed),
         flags.strict || table.strict,
     );

@@ -10,7 +10,7 @@ use botpace_tower::Caps;
 use super::redis::RedisSettings;
 use super::{Config, DEFAULT_CONNECTIONS, Timeouts};
 use crate::cli::DaemonFlags;
-use crate::listener::Address;
+use crate::listener::{Address, within_file_limit};
 use crate::logging::LogFormat;
 use crate::upstream::{Proxy, Reach};
 
@@ -71,6 +71,7 @@ impl Common {
         engine.calls_per_chat = given.calls_per_chat.map_or(engine.calls_per_chat, usize::from);
         engine.calls_per_bot = given.calls_per_bot.map_or(engine.calls_per_bot, usize::from);
         engine.keys = given.keys.map_or(defaults.keys, usize::from);
+        caps.calls_in_flight = within_file_limit(fixed.connections);
         caps.body = given.body.map_or(caps.body, Size::bytes);
         caps.spool = given.spool.map_or(caps.spool, Size::bytes);
         // The system's temporary directory is often in memory.
@@ -91,6 +92,7 @@ impl Common {
         }
         self.fixed = fixed.clone();
         self.caps.spool_dir.clone_from(&fixed.data_dir);
+        self.caps.calls_in_flight = within_file_limit(fixed.connections);
         self.reach.timeouts = fixed.timeouts;
     }
 }

@@ -32,6 +32,7 @@ pub(crate) struct ConfigFile {
     pub(crate) redis_ca_file: Option<PathBuf>,
     pub(crate) redis_outage_share: Option<f64>,
     pub(crate) only_named_bots: bool,
+    pub(crate) interim_responses: Option<bool>,
     pub(crate) keep_jobs: Option<Span>,
     pub(crate) caps: CapsTable,
     pub(crate) timeouts: Timeouts,
@@ -152,6 +153,9 @@ pub(crate) struct SandboxTable {
     #[serde(deserialize_with = "Span::read")]
     #[schemars(with = "Span")]
     pub(crate) jitter: Duration,
+    #[serde(deserialize_with = "Span::read")]
+    #[schemars(with = "Span")]
+    pub(crate) work: Duration,
     pub(crate) strict: bool,
     pub(crate) speed: Speed,
     pub(crate) faults: Vec<Fault>,

@@ -23,6 +23,7 @@ pub(crate) struct GatewaySettings {
     pub(crate) platforms: Vec<PlatformSettings>,
     pub(crate) bots: IndexMap<String, NamedBot>,
     pub(crate) only_named_bots: bool,
+    pub(crate) interim_responses: bool,
     pub(crate) outbox_caps: botpace_outbox::Caps,
     /// What the outbox's key is made from, unless the data directory is to have its own.
     pub(crate) secret: Option<String>,
@@ -83,6 +84,10 @@ impl GatewaySettings {
             bots: bots(&config, &mut platforms)?,
             platforms,
             only_named_bots,
+            interim_responses: flags
+                .interim_responses
+                .or(config.file.interim_responses)
+                .unwrap_or(true),
             outbox_caps: outbox_caps(&config),
             secret,
             postgres,

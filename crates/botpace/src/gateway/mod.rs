@@ -1,5 +1,6 @@
 //! What bots connect to: it reads the URL's prefix, and hands the call to a `Pace` or to the outbox.
 
+mod keep_waiting;
 mod queue;
 mod routing;
 mod shared_outbox;
@@ -57,15 +58,21 @@ impl Site for Station {
     type Body = Relay;
 
     async fn respond(self, request: Inbound) -> Response<Relay> {
-        match self.routes.route(request) {
-            Ok((way, choices, request)) if choices.queue => {
-                Box::pin(queue::respond(&self.outbox, &way, choices, request)).await
+        let (way, choices, request) = match self.routes.route(request) {
+            Ok(routed) => routed,
+            Err(response) => return refused(*response),
+        };
+        let respond = |request| async {
+            if choices.queue {
+                return Box::pin(queue::respond(&self.outbox, &way, choices, request)).await;
             }
-            Ok((way, _, request)) => {
-                let Ok(response) = way.pace.clone().oneshot(request).await;
-                response
-            }
-            Err(response) => refused(*response),
+            let Ok(response) = way.pace.clone().oneshot(request).await;
+            response
+        };
+        if way.interim_responses {
+            keep_waiting::during(request, respond).await
+        } else {
+            respond(request).await
         }
     }
 

@@ -42,6 +42,7 @@ pub(super) struct Way {
     pub(super) pace: Pace<Upstream>,
     pub(super) courier: Courier,
     pub(super) choices: Choices,
+    pub(super) interim_responses: bool,
 }
 
 impl Routes {
@@ -127,10 +128,10 @@ impl Routing {
     ) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
         let connections = Connections::new(&settings.common.reach, urls)?;
-        let platforms = settings.platforms.iter();
-        let named: IndexMap<_, _> = platforms
-            .map(|it| (it.name.clone(), Platform::new(it, &connections, pacer, watch)))
-            .collect();
+        let platform =
+            |it| Platform::new(it, settings.interim_responses, &connections, pacer, watch);
+        let named: IndexMap<_, _> =
+            settings.platforms.iter().map(|it| (it.name.clone(), platform(it))).collect();
         let default =
             named.get(botpace_platforms::DEFAULT.name()).context("no default platform")?;
         Ok(Self {
@@ -151,6 +152,7 @@ impl Routing {
 impl Platform {
     fn new(
         settings: &PlatformSettings,
+        interim_responses: bool,
         connections: &Connections,
         pacer: &Pacer,
         watch: &Arc<Watch>,
@@ -171,6 +173,7 @@ impl Platform {
                 courier: pace.courier(),
                 pace,
                 choices,
+                interim_responses,
             })
         };
         let by_bot_id = settings.bots.iter().map(|(id, treatment)| (id.clone(), way(treatment)));

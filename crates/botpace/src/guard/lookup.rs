@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use botpace_profile::Identity;
-use botpace_tower::Relay;
+use botpace_tower::{Relay, SafeToResend};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Limited};
@@ -120,7 +120,7 @@ impl Lookup {
         let LookupSettings { url, fields, header, cache } = &self.settings;
         let _turn = self.turns.acquire().await?;
         let request = Request::get(url.path.clone()).header(&header.0, credential);
-        let request = request.body(Relay::from(Bytes::new()))?;
+        let request = request.extension(SafeToResend).body(Relay::from(Bytes::new()))?;
         let response = self.connections.send(&self.server, request).await?;
         match response.status().as_u16() {
             200..300 => {}

@@ -1,27 +1,32 @@
 //! HTTP on one connection.
 
 use std::convert::Infallible;
-use std::pin::pin;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use http::Request;
+use http::{Request, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::bodies::{Download, Upload};
+use super::exchanges::Exchanges;
+use super::socket::{LARGEST_HEAD, Socket};
 use super::stall::Stall;
 use super::{Peer, Site};
 use crate::config::Timeouts;
 use crate::timed_body::TimedBody;
 
-/// The largest request head. Some clients put a whole message in the query.
-const LARGEST_HEAD: usize = 128 << 10;
 const TURN_AWAY_WITHIN: Duration = Duration::from_secs(2);
+/// How long a client that has been answered early may go on sending.
+const LINGER: Duration = Duration::from_secs(5);
 
 pub(super) async fn converse(
     stream: TcpStream,
@@ -32,11 +37,15 @@ pub(super) async fn converse(
     stop: CancellationToken,
 ) {
     _ = stream.set_nodelay(true);
+    let exchanges = Exchanges::default();
     let service = service_fn(|mut request: Request<Incoming>| {
         request.extensions_mut().insert(peer);
-        let request = request.map(|body| stall.upload(TimedBody::new(timeouts.body, body)));
-        let (response, stall) = (site.clone().respond(request), stall.clone());
-        async { Ok::<_, Infallible>(response.await.map(|body| stall.download(body))) }
+        let (stall, exchanges) = (stall.clone(), exchanges.clone());
+        let request = request.map(|body| {
+            Upload::begin(TimedBody::new(timeouts.body, body), stall.clone(), exchanges.clone())
+        });
+        let response = site.clone().respond(request);
+        async { Ok::<_, Infallible>(Download::begin(response.await, stall, exchanges)) }
     });
     let mut http = http1::Builder::new();
     // A head and a small body are quicker to copy together than to write apart.
@@ -44,12 +53,51 @@ pub(super) async fn converse(
         .timer(TokioTimer::new())
         .header_read_timeout(timeouts.idle)
         .max_buf_size(LARGEST_HEAD);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    let socket = TokioIo::new(Socket::new(stream, exchanges.clone()));
+    let mut connection = http.serve_connection(socket, service).with_upgrades();
     // Each connection waits on a token of its own, or every poll would take one lock.
-    if stop.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
+    let stop = stop.child_token();
+    let Some(ended) = stop.run_until_cancelled(&mut connection).await else {
+        Pin::new(&mut connection).graceful_shutdown();
         _ = connection.await;
+        return;
+    };
+    let Some(socket) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
+    let last_words = match ended {
+        Err(error) if error.is_parse() => refusal(&socket, &error, peer),
+        Ok(()) if exchanges.lock().is_uploading => String::new(),
+        _ => return,
+    };
+    let closed = timeout(LINGER, close_gently(socket.stream, &last_words));
+    stop.run_until_cancelled(Box::pin(closed)).await;
+}
+
+/// Logs why a request could not be parsed, and words the response that hyper's own made way for.
+fn refusal(socket: &Socket, error: &hyper::Error, Peer(peer): Peer) -> String {
+    static TIMES: AtomicU64 = AtomicU64::new(0);
+    // Neither of these quotes the request, which may hold a token.
+    let cause = socket.flaw.map_or_else(|| error.to_string(), str::to_owned);
+    let times = TIMES.fetch_add(1, Ordering::Relaxed) + 1;
+    if times <= 10 || times.is_power_of_two() {
+        tracing::warn!(%peer, times, "cannot read a request: {cause}");
     }
+    let body = format!("cannot read the request: {cause}\n");
+    let response = |status: StatusCode| {
+        format!(
+            "HTTP/1.1 {status}\r\ncontent-type: text/plain; charset=utf-8\r\n\
+             content-length: {}\r\nconnection: close\r\n\r\n{body}",
+            body.len()
+        )
+    };
+    socket.refused_with.map(response).unwrap_or_default()
+}
+
+/// Closing a socket that has unread data resets it, and a client that is still sending would then
+/// lose its response. So what it sends is read and dropped until it closes.
+async fn close_gently(mut stream: TcpStream, last_words: &str) -> std::io::Result<u64> {
+    stream.write_all(last_words.as_bytes()).await?;
+    _ = stream.shutdown().await;
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
 }
 
 pub(super) async fn turn_away(stream: TcpStream, site: impl Site) {

@@ -1,8 +1,12 @@
 //! Accepts HTTP connections, within a cap and with timeouts.
 
 mod address;
+mod bodies;
 mod connection;
 mod crowd;
+mod exchanges;
+mod request_line;
+mod socket;
 mod stall;
 
 use std::io::{self, Write};
@@ -22,9 +26,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::address::Address;
+use self::bodies::Upload;
 use self::connection::{converse, turn_away};
 use self::crowd::Crowd;
-use self::stall::Upload;
+pub(crate) use self::exchanges::Interim;
 use crate::config::Timeouts;
 
 /// A broadcast opens its connections all at once.
@@ -85,7 +90,13 @@ impl Listener {
         timeouts: Timeouts,
         stop: CancellationToken,
     ) {
-        let (mut crowd, refused) = (Crowd::new(within_file_limit(cap)), TaskTracker::new());
+        let (most, files) = (within_file_limit(cap), file_limit());
+        if most < cap {
+            tracing::warn!(
+                "{files} open files allow {most} connections, not {cap}: raise `ulimit -Hn`"
+            );
+        }
+        let (mut crowd, refused) = (Crowd::new(most), TaskTracker::new());
         loop {
             let accepted = tokio::select! {
                 () = stop.cancelled() => break,
@@ -114,17 +125,14 @@ impl Listener {
 }
 
 /// Each connection may need a second file, for the upstream. Without one it could only fail.
-fn within_file_limit(cap: usize) -> usize {
-    // The usual soft limit is only 1024.
+pub(crate) fn within_file_limit(cap: usize) -> usize {
+    cap.min(file_limit().saturating_sub(SPARE_FILES) / 2).max(1)
+}
+
+/// Raises the limit on open files as far as it goes: the usual soft limit is only 1024.
+fn file_limit() -> usize {
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
-    let most =
-        (usize::try_from(files).unwrap_or(usize::MAX).saturating_sub(SPARE_FILES) / 2).max(1);
-    if most < cap {
-        tracing::warn!(
-            "{files} open files allow {most} connections, not {cap}: raise `ulimit -Hn`"
-        );
-    }
-    cap.min(most)
+    usize::try_from(files).unwrap_or(usize::MAX)
 }
 
 impl Site for axum::Router {

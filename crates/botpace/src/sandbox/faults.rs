@@ -33,6 +33,7 @@ pub(crate) struct Fault {
 enum Kind {
     Blocked,
     Error,
+    Lost,
     Wait,
     Slow,
     Unavailable,
@@ -43,6 +44,8 @@ enum Kind {
 pub(super) enum Strike {
     Blocked,
     Error(StatusCode),
+    /// The call is carried out, and its caller gets a 502.
+    Lost,
     Wait(Duration),
     Slow(Duration),
     Unavailable,
@@ -87,6 +90,7 @@ impl Fault {
         Some(match self.fault {
             Kind::Blocked => Strike::Blocked,
             Kind::Error => Strike::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
+            Kind::Lost => Strike::Lost,
             Kind::Unavailable => Strike::Unavailable,
             Kind::Slow => Strike::Slow(span),
             Kind::Wait => {

@@ -2,9 +2,11 @@
 
 mod arrivals;
 mod clock;
+mod compression;
 mod control;
 mod faults;
 mod talk;
+mod timing;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,36 +26,19 @@ use tokio::time::{Instant, sleep, timeout_at};
 use self::arrivals::Arrivals;
 pub(crate) use self::clock::Speed;
 use self::clock::Steerable;
+use self::compression::Encoding;
 pub(crate) use self::faults::Fault;
 use self::faults::{Faults, Strike};
 use self::talk::Talk;
+pub(crate) use self::timing::Timing;
 
 /// Bodies are held in memory.
 const LARGEST_BODY: usize = 256 << 20;
 const MOST_KEYS: usize = 1_000_000;
 
-/// The delay of each request and of each response.
-#[derive(Clone, Copy)]
-pub(crate) struct Network {
-    pub(crate) latency: Duration,
-    /// The mean of an exponential distribution.
-    pub(crate) jitter: Duration,
-}
-
-impl Network {
-    async fn travel(self) {
-        let jitter = self.jitter.as_secs_f64() * -(1.0 - fastrand::f64()).ln();
-        let delay =
-            self.latency.saturating_add(Duration::try_from_secs_f64(jitter).unwrap_or_default());
-        if !delay.is_zero() {
-            sleep(delay).await;
-        }
-    }
-}
-
 pub(crate) struct Sandbox {
     profile: Profile,
-    network: Network,
+    timing: Timing,
     world: Mutex<World>,
     /// Wakes the long polls.
     news: Notify,
@@ -73,7 +58,7 @@ impl Sandbox {
     pub(crate) fn new(
         profile: Profile,
         imitation: Box<dyn Imitation>,
-        network: Network,
+        timing: Timing,
         speed: Speed,
         strict: bool,
     ) -> Self {
@@ -87,7 +72,7 @@ impl Sandbox {
             faults: Faults::default(),
             arrivals,
         };
-        Self { profile, network, world: Mutex::new(world), news: Notify::new() }
+        Self { profile, timing, world: Mutex::new(world), news: Notify::new() }
     }
 
     pub(crate) fn add_fault(&self, fault: Fault) -> Result<(), String> {
@@ -139,29 +124,40 @@ impl Sandbox {
             let world = &mut *self.world.lock();
             turn = world.answer(&visit(world));
         };
-        if let Some(slowness) = slowness {
+        if !slowness.is_zero() {
             sleep(slowness).await;
         }
         response
     }
 
-    /// Judges a call and notes its arrival. A fault may also ask for its response to be held back.
-    fn arrive(&self, world: &mut World, visit: Visit<'_>) -> (Turn, Option<Duration>) {
-        let strike = world.faults.strike(visit.call, visit.now);
+    /// Judges a call and notes its arrival. Also tells how long its response is held back.
+    fn arrive(&self, world: &mut World, visit: Visit<'_>) -> (Turn, Duration) {
+        let (strike, mut slowness) = (world.faults.strike(visit.call, visit.now), Duration::ZERO);
+        let fault = |status| self.profile.error(status, "a fault of the sandbox");
         let objection = match strike {
             Some(Strike::Blocked) => Some(world.imitation.blocked()),
             Some(Strike::Wait(left)) => Some(visit.call.refusal(left, None, visit.now)),
             Some(Strike::Unavailable) => Some(visit.call.failure(visit.now)),
-            Some(Strike::Error(status)) => {
-                Some(self.profile.error(status, "a fault of the sandbox"))
-            }
-            Some(Strike::Slow(_)) | None => self.refuse_file(&visit),
+            Some(Strike::Error(status)) => Some(fault(status)),
+            Some(Strike::Slow(_) | Strike::Lost) | None => self.refuse_file(&visit).or_else(|| {
+                let delay = world.imitation.delay(&visit);
+                slowness = delay.time;
+                delay.refusal
+            }),
         };
-        let turn = objection.map_or_else(|| world.enforce(&visit), Turn::Answer);
+        let mut turn = objection.map_or_else(|| world.enforce(&visit), Turn::Answer);
         let status =
             if let Turn::Answer(response) = &turn { response.status() } else { StatusCode::OK };
         world.arrivals.note(&visit, status);
-        (turn, if let Some(Strike::Slow(delay)) = strike { Some(delay) } else { None })
+        if status.is_success() {
+            slowness += self.timing.draw_work();
+        }
+        match strike {
+            Some(Strike::Slow(more)) => slowness += more,
+            Some(Strike::Lost) => turn = Turn::Answer(fault(StatusCode::BAD_GATEWAY)),
+            _ => {}
+        }
+        (turn, slowness)
     }
 
     fn refuse_file(&self, visit: &Visit<'_>) -> Option<Response<Bytes>> {
@@ -212,12 +208,13 @@ impl World {
 async fn receive(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Response<Body> {
     let (head, body) = request.into_parts();
     let failure = |status, cause: String| sandbox.profile.error(status, &cause);
-    let response = match axum::body::to_bytes(body, LARGEST_BODY).await {
+    let encoding = Encoding::accepted_by(&head.headers);
+    let mut response = match axum::body::to_bytes(body, LARGEST_BODY).await {
         Ok(body) => {
             // A request that is on its way arrives, even if its sender hangs up.
             let sandbox = sandbox.clone();
             let answered = tokio::spawn(async move {
-                sandbox.network.travel().await;
+                sandbox.timing.travel().await;
                 sandbox.visit(head, body).await
             });
             answered.await.unwrap_or_else(|error| {
@@ -226,6 +223,7 @@ async fn receive(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Respo
         }
         Err(error) => failure(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
     };
-    sandbox.network.travel().await;
+    encoding.into_iter().for_each(|encoding| encoding.apply(&mut response));
+    sandbox.timing.travel().await;
     response.map(Body::from)
 }

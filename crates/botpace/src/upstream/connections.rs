@@ -3,8 +3,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use botpace_tower::{BoxError, Relay, Undelivered};
+use anyhow::{Context, Result, ensure};
+use botpace_tower::{BoxError, Relay, SafeToResend, Undelivered};
+use bytes::Bytes;
 use http::{HeaderValue, Request, Response, Uri, Version, header};
 use http_body::Body;
 use hyper::body::Incoming;
@@ -18,10 +19,10 @@ use tower::ServiceExt;
 use tower::timeout::Timeout;
 use tower::util::BoxCloneSyncService;
 
-use super::dial::{Dialer, Link, forwards};
+use super::dial::dial;
+use super::link::Link;
 use super::pool::{Connection, Pool};
-use super::url::PROXY_SCHEMES;
-use super::{BaseUrl, Proxy};
+use super::{BaseUrl, Proxy, ProxyUrl};
 use crate::config::Timeouts;
 
 /// A buffer for each upload in flight, kept small so that many at once take little memory.
@@ -54,13 +55,13 @@ impl Reach {
 #[derive(Clone)]
 pub(crate) struct Connections {
     servers: Arc<[Server]>,
-    connector: Connector,
-    dialer: Dialer,
     pub(super) timeouts: Timeouts,
 }
 
 struct Server {
     url: BaseUrl,
+    proxy: Option<ProxyUrl>,
+    connector: Connector,
     host: HeaderValue,
     /// What comes before a call's path: the URL's own, or all of the URL for a proxy that forwards.
     prefix: String,
@@ -71,13 +72,10 @@ struct Server {
 impl Connections {
     /// Checks that these URLs could be reached, without connecting to any.
     pub(crate) fn new<'a>(reach: &Reach, urls: impl Iterator<Item = &'a BaseUrl>) -> Result<Self> {
-        let dialer = Dialer::new(&reach.proxy);
-        let servers: Arc<[_]> = urls.map(|url| Server::new(url, &dialer)).collect::<Result<_>>()?;
-        let tls = reach.tls(servers.iter().any(|server| server.url.is_https()))?;
-        let https =
-            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
-        let connector = Timeout::new(https.wrap_connector(dialer.clone()), reach.timeouts.connect);
-        Ok(Self { servers, connector: Connector::new(connector), dialer, timeouts: reach.timeouts })
+        let urls: Vec<_> = urls.collect();
+        let tls = reach.tls(urls.iter().any(|url| url.is_https()))?;
+        let servers = urls.into_iter().map(|url| Server::new(url, reach, tls.clone()));
+        Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: reach.timeouts })
     }
 
     /// Sends a request's path and query to this server, whatever host the request names.
@@ -86,40 +84,76 @@ impl Connections {
         url: &BaseUrl,
         mut request: Request<Relay>,
     ) -> Result<Response<Incoming>, Undelivered> {
-        let server = self.servers.iter().find(|server| server.url == *url);
+        let server = self.server(url);
         let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
         server.address(&mut request).map_err(Undelivered::NotSent)?;
         let upload = Duration::from_secs(request.body().size_hint().lower() / SLOWEST_UPLOAD);
         let patience = self.timeouts.response.saturating_add(upload);
+        let mut pooled = server.pool.take();
         loop {
-            let (mut connection, is_reused) = match server.pool.take() {
-                Some(connection) => (connection, true),
-                None => (Box::pin(self.connect(url)).await?, false),
+            let (mut connection, idle_for) = match pooled.take() {
+                Some((connection, idle_for)) => (connection, Some(idle_for)),
+                None => (Box::pin(server.connect()).await?, None),
             };
-            match tokio::time::timeout(patience, connection.try_send_request(request)).await {
-                Ok(Ok(mut response)) => {
-                    server.pool.give_back(connection);
+            let copy = idle_for.and_then(|_| copy_to_resend(&request));
+            let sent = tokio::time::timeout(patience, connection.try_send_request(request)).await;
+            let silence = |_| Undelivered::Unknown(format!("no response came within {patience:?}"));
+            let mut error = match sent.map_err(silence)? {
+                Ok(mut response) => {
+                    server.pool.give_back(connection, response.headers());
                     *response.version_mut() = Version::HTTP_11;
                     return Ok(response);
                 }
-                Ok(Err(mut error)) => match error.take_message() {
-                    // The server had closed the connection before any of the request was written.
-                    Some(unsent) if is_reused => request = unsent,
-                    Some(_) => return Err(unreached(&error.into_error())),
-                    None => return Err(Undelivered::Unknown(causes(&error.into_error()))),
-                },
-                Err(_) => {
-                    return Err(Undelivered::Unknown(format!(
-                        "no response came within {patience:?}"
-                    )));
+                Err(error) => error,
+            };
+            // hyper gives a request back if the server had closed before any of it was written.
+            request = match (error.take_message(), idle_for) {
+                (Some(unsent), Some(_)) => unsent,
+                (Some(_), None) => return Err(unreached(&error.into_error())),
+                (None, _) => {
+                    idle_for.into_iter().for_each(|idle_for| server.pool.failed(idle_for));
+                    copy.ok_or_else(|| Undelivered::Unknown(causes(&error.into_error())))?
                 }
-            }
+            };
         }
     }
 
-    async fn connect(&self, url: &BaseUrl) -> Result<Connection, Undelivered> {
-        let stream =
-            self.connector.clone().oneshot(url.0.clone()).await.map_err(|it| unreached(&*it))?;
+    /// The proxy that calls to `url` go through.
+    pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<&ProxyUrl> {
+        self.server(url)?.proxy.as_ref()
+    }
+
+    fn server(&self, url: &BaseUrl) -> Option<&Server> {
+        self.servers.iter().find(|server| server.url == *url)
+    }
+}
+
+impl Server {
+    fn new(url: &BaseUrl, reach: &Reach, tls: ClientConfig) -> Result<Self> {
+        let proxy = reach.proxy.to(url)?;
+        let dialer = {
+            let proxy = proxy.clone();
+            tower::service_fn(move |url| dial(url, proxy.clone()))
+        };
+        let https =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
+        let connector = Timeout::new(https.wrap_connector(dialer), reach.timeouts.connect);
+        let forwarder = proxy.as_ref().filter(|proxy| proxy.forwards_to(&url.0));
+        let path = url.0.path().trim_end_matches('/');
+        Ok(Self {
+            url: url.clone(),
+            connector: Connector::new(connector),
+            host: url.host().try_into()?,
+            prefix: if forwarder.is_some() { url.to_string() } else { path.to_owned() },
+            credentials: forwarder.and_then(ProxyUrl::authorization),
+            proxy,
+            pool: Pool::default(),
+        })
+    }
+
+    async fn connect(&self) -> Result<Connection, Undelivered> {
+        let stream = self.connector.clone().oneshot(self.url.0.clone()).await;
+        let stream = stream.map_err(|error| unreached(&*error))?;
         let handshake = http1::Builder::new()
             .writev(false)
             .max_buf_size(LARGEST_BUFFER)
@@ -128,32 +162,6 @@ impl Connections {
         let (connection, driver) = handshake.map_err(|error| unreached(&error))?;
         tokio::spawn(driver.with_upgrades());
         Ok(connection)
-    }
-
-    /// The proxy that calls to `url` go through, without its password.
-    pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<String> {
-        self.dialer.proxy_for(&url.0).map(|proxy| proxy.uri().to_string())
-    }
-}
-
-impl Server {
-    fn new(url: &BaseUrl, dialer: &Dialer) -> Result<Self> {
-        let proxy = dialer.proxy_for(&url.0);
-        let scheme = proxy.as_ref().and_then(|proxy| proxy.uri().scheme_str());
-        if let Some(scheme) = scheme.filter(|it| !PROXY_SCHEMES.contains(it)) {
-            bail!(
-                "a proxy variable names a {scheme}:// proxy, but only http:// and socks5:// ones work"
-            );
-        }
-        let forwarder = proxy.filter(|proxy| forwards(proxy, &url.0));
-        let path = url.0.path().trim_end_matches('/');
-        Ok(Self {
-            url: url.clone(),
-            host: url.host().try_into()?,
-            prefix: if forwarder.is_some() { url.to_string() } else { path.to_owned() },
-            credentials: forwarder.and_then(|proxy| proxy.basic_auth().cloned()),
-            pool: Pool::default(),
-        })
     }
 
     fn address(&self, request: &mut Request<Relay>) -> Result<(), String> {
@@ -167,7 +175,12 @@ impl Server {
             }
         };
         *request.version_mut() = Version::HTTP_11;
+        let has_unknown_length = request.body().size_hint().exact().is_none();
         let headers = request.headers_mut();
+        // Unless it is told to use chunks, hyper drops such a body from a GET.
+        if has_unknown_length && !headers.contains_key(header::CONTENT_LENGTH) {
+            headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+        }
         headers.insert(header::HOST, self.host.clone());
         // The listener meets the expectation, as soon as the body is read.
         headers.remove(header::EXPECT);
@@ -176,6 +189,15 @@ impl Server {
         }
         Ok(())
     }
+}
+
+/// A copy of a request that has no body and does no harm twice.
+fn copy_to_resend(request: &Request<Relay>) -> Option<Request<Relay>> {
+    request.extensions().get::<SafeToResend>().filter(|_| request.body().is_end_stream())?;
+    let mut copy = Request::new(Relay::from(Bytes::new()));
+    (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
+    copy.headers_mut().clone_from(request.headers());
+    Some(copy)
 }
 
 fn unreached(error: &dyn Error) -> Undelivered {

@@ -2,7 +2,11 @@
 
 mod connections;
 mod dial;
+mod idle_timeout;
+mod link;
 mod pool;
+mod proxy;
+mod tcp;
 mod url;
 
 use std::sync::Arc;
@@ -16,8 +20,8 @@ use indexmap::IndexMap;
 use tower::Service;
 
 pub(crate) use self::connections::{Connections, Reach};
-pub(crate) use self::dial::Proxy;
-pub(crate) use self::url::{BaseUrl, ProxyUrl};
+pub(crate) use self::proxy::{Proxy, ProxyUrl};
+pub(crate) use self::url::BaseUrl;
 use crate::timed_body::TimedBody;
 
 const HOP_BY_HOP: [&str; 9] = [

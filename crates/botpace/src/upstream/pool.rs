@@ -6,12 +6,15 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use botpace_tower::Relay;
+use http::HeaderMap;
 use hyper::client::conn::http1::SendRequest;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-/// Shorter than servers keep a connection. One that they close under a request leaves it in doubt.
-const KEEP_IDLE: Duration = Duration::from_secs(30);
+use super::idle_timeout::{IdleTimeout, LONGEST_IDLE};
+
+/// Long enough to show that the server keeps a connection for `LONGEST_IDLE`.
+const CLOSE_AFTER: Duration = LONGEST_IDLE.saturating_mul(2);
 
 pub(super) type Connection = SendRequest<Relay>;
 
@@ -22,19 +25,33 @@ pub(super) struct Pool(Arc<Mutex<Idle>>);
 struct Idle {
     /// The one that came back last is last.
     connections: Vec<(Connection, Instant)>,
+    timeout: IdleTimeout,
     is_tended: bool,
 }
 
 impl Pool {
-    pub(super) fn take(&self) -> Option<Connection> {
-        let idle = &mut self.0.lock().connections;
-        let is_sound =
-            |(it, since): &(Connection, Instant)| it.is_ready() && since.elapsed() < KEEP_IDLE;
-        std::iter::from_fn(|| idle.pop()).find(is_sound).map(|(connection, _)| connection)
+    /// A connection that the server is not about to close, and how long it has been idle.
+    pub(super) fn take(&self) -> Option<(Connection, Duration)> {
+        let (Idle { connections, timeout, .. }, now) = (&mut *self.0.lock(), Instant::now());
+        while connections.pop_if(|(connection, _)| !connection.is_ready()).is_some() {}
+        let idle_for = now - connections.last()?.1;
+        if !timeout.allows(idle_for, now) {
+            connections.retain(|(connection, _)| connection.is_ready());
+            timeout.seen_open(now - connections.first()?.1);
+        }
+        if timeout.allows(idle_for, now) {
+            return connections.pop().map(|(connection, _)| (connection, idle_for));
+        }
+        // The oldest stays, to show how long the server keeps it.
+        connections.truncate(1);
+        None
     }
 
-    /// Takes a connection back, once its exchange is over.
-    pub(super) fn give_back(&self, mut connection: Connection) {
+    /// Takes a connection back, once a response with these headers has come on it.
+    pub(super) fn give_back(&self, mut connection: Connection, response: &HeaderMap) {
+        if let Some(keep_alive) = response.get("keep-alive") {
+            self.0.lock().timeout.read_keep_alive(keep_alive);
+        }
         if connection.is_ready() {
             return self.keep(connection);
         }
@@ -44,6 +61,11 @@ impl Pool {
                 pool.keep(connection);
             }
         });
+    }
+
+    /// A connection that had been idle for this long failed under a request.
+    pub(super) fn failed(&self, idle_for: Duration) {
+        self.0.lock().timeout.failed(idle_for, Instant::now());
     }
 
     fn keep(&self, connection: Connection) {
@@ -58,10 +80,10 @@ impl Pool {
 /// Closes what has been idle too long, for as long as anything is idle.
 async fn tend(idle: Weak<Mutex<Idle>>) {
     loop {
-        sleep(KEEP_IDLE).await;
+        sleep(LONGEST_IDLE).await;
         let Some(idle) = idle.upgrade() else { return };
         let mut idle = idle.lock();
-        idle.connections.retain(|(_, since)| since.elapsed() < KEEP_IDLE);
+        idle.connections.retain(|(_, since)| since.elapsed() < CLOSE_AFTER);
         if idle.connections.is_empty() {
             idle.is_tended = false;
             return;

@@ -1,10 +1,12 @@
-//! The URLs of upstreams and proxies. Errors do not quote them: they can hold a password or a token.
+//! The URLs of upstreams. Errors do not quote them: they can hold a password or a token.
 
 use std::fmt;
 
 use http::Uri;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+const SOCKS_PORT: u16 = 1080;
 
 /// Where a platform's calls go: a scheme, a host and perhaps a path prefix.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -43,22 +45,16 @@ impl TryFrom<String> for BaseUrl {
     }
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub(crate) struct ProxyUrl(pub(super) String);
-
-pub(super) const PROXY_SCHEMES: [&str; 3] = ["http", "socks5", "socks5h"];
-
-impl TryFrom<String> for ProxyUrl {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        parse(&text, &PROXY_SCHEMES).map(|url| Self(url.to_string()))
-    }
+/// The URL's port, or its scheme's usual one.
+pub(super) fn port_of(url: &Uri) -> u16 {
+    url.port_u16().unwrap_or(match url.scheme_str() {
+        Some("http") => 80,
+        Some("https") => 443,
+        _ => SOCKS_PORT,
+    })
 }
 
-fn parse(text: &str, schemes: &[&str]) -> Result<Uri, String> {
+pub(super) fn parse(text: &str, schemes: &[&str]) -> Result<Uri, String> {
     let url: Uri = text.trim().parse().map_err(|error| format!("this is not a URL: {error}"))?;
     if !url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme)) {
         return Err(format!("the URL must begin with {}://", schemes.join(":// or ")));

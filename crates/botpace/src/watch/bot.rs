@@ -94,7 +94,10 @@ impl Bot {
             }
             Fate::Attempted { outcome: Outcome::NotSent, .. } => {}
             Fate::Attempted { .. } => self.habits.add_attempt(sighting),
-            Fate::Refused => sighting.held_by.unwrap_or_default().clone_into(&mut self.refused_by),
+            Fate::Refused => {
+                sighting.held_by.unwrap_or_default().clone_into(&mut self.refused_by);
+                sighting.advice.into_iter().for_each(|advice| self.habits.advise(advice, at));
+            }
             _ => {}
         }
     }

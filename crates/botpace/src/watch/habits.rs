@@ -82,7 +82,7 @@ impl Habits {
         standing.chain((self.calls_today(now) > HIGH_VOLUME).then(|| VOLUME.to_owned())).collect()
     }
 
-    fn advise(&mut self, text: &str, now: Time) {
+    pub(super) fn advise(&mut self, text: &str, now: Time) {
         match self.advice.iter_mut().find(|(given, _)| given == text) {
             Some((_, until)) => *until = now + STANDS_FOR,
             None => {

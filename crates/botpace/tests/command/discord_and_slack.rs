@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Mock, Sandbox, botpace, post};
+use crate::support::{Daemon, Mock, Sandbox, botpace, post, send};
 
 async fn job(gateway: &Daemon, token: &str, args: &str, list: &str) -> Value {
     fs::write(gateway.dir.path().join("list"), list).unwrap();
@@ -77,4 +77,71 @@ async fn a_spent_learned_limit_and_a_missing_webhook_outlive_a_crash() {
         gateway.restart().await;
     }
     assert_eq!(sandbox.arrivals().await.len(), 2);
+}
+
+#[tokio::test]
+async fn an_error_in_a_200_fails_a_queued_post_whose_sender_accepts_brotli() {
+    let sandbox = Sandbox::with_file("--profile slack", "").await;
+    sandbox.add("faults", json!({ "fault": "blocked" })).await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let post_to = |base: &str, encodings: &str| {
+        let request = http::Request::post(format!("{base}/api/chat.postMessage?channel=C1&text=a"));
+        let request = request.header("authorization", "Bearer xoxb-1");
+        send(request.header("accept-encoding", encodings).body(String::new()).unwrap())
+    };
+    let direct = post_to(&sandbox.url, "gzip, br").await;
+    let mut unpacked = Vec::new();
+    brotli::BrotliDecompress(&mut &direct.body[..], &mut unpacked).unwrap();
+    assert!(String::from_utf8(unpacked).unwrap().contains("not_in_channel"));
+
+    let live = post_to(&format!("{}/slack", gateway.url), "gzip, br, zstd").await;
+    assert_eq!(live.header("content-encoding"), "gzip");
+    post_to(&format!("{}/slack/queue", gateway.url), "br").await;
+    assert_eq!(gateway.until_done(1).await["failed"], 1);
+}
+
+#[tokio::test]
+async fn a_discord_job_settles_lost_answers_with_its_nonce() {
+    let sandbox = Sandbox::with_file("--profile discord", "").await;
+    sandbox.add("faults", json!({ "fault": "lost", "times": 2 })).await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    assert_eq!(job(&gateway, "a", "--platform discord --text hi", "1\n").await["sent"], 1);
+    assert_eq!(sandbox.arrivals().await.len(), 3);
+    assert_eq!(sandbox.discord_messages(1).await.len(), 1);
+}
+
+#[tokio::test]
+async fn every_call_of_a_discord_webhook_job_has_a_user_agent_and_no_authorization() {
+    let upstream = Mock::start(async |_| Some(http::Response::new(r#"{"id":"9"}"#.into()))).await;
+    let gateway = Daemon::gateway(&upstream.url, "").await;
+    job(&gateway, "5/s3cret", "--platform discord --text hi", "webhook\n").await;
+    for (id, change) in [(2, "edit-sent 1 --text ho"), (3, "delete-sent 1")] {
+        gateway.cli(&format!("jobs {change}")).await.unwrap();
+        gateway.until_done(id).await;
+    }
+    let headers: Vec<_> = upstream.seen().into_iter().map(|it| it.head.headers).collect();
+    assert_eq!(headers.len(), 3);
+    for headers in headers {
+        assert!(headers["user-agent"].as_bytes().starts_with(b"DiscordBot ("));
+        assert!(!headers.contains_key("authorization"));
+    }
+}
+
+#[tokio::test]
+async fn the_sandbox_has_discords_hidden_limit_on_renames_and_its_401_for_bots() {
+    let sandbox = Sandbox::with_file("--profile discord", "").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let call = async |method: &str, path: &str, body: Value| {
+        let request = http::Request::builder().method(method).header("authorization", "Bot a");
+        let request = request.uri(format!("{}/discord/api/v10/{path}", gateway.url));
+        send(request.header("content-type", "application/json").body(body.to_string()).unwrap())
+            .await
+            .status
+    };
+    assert_eq!(call("GET", "oauth2/@me", json!({})).await, 401);
+    for (name, status) in [("a", 200), ("b", 200), ("c", 429), ("d", 429)] {
+        assert_eq!(call("PATCH", "channels/1", json!({ "name": name })).await, status);
+    }
+    assert_eq!(call("PATCH", "channels/1", json!({ "rate_limit_per_user": 5 })).await, 200);
+    assert_eq!(sandbox.arrivals().await.len(), 5);
 }

@@ -14,6 +14,7 @@ mod live;
 mod monitoring;
 mod outbox;
 mod profiles;
+mod protocol;
 mod reach;
 mod redis;
 mod releases;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Daemon, Sandbox, TOKEN, get, raw, relays, send_text, upload};
+use crate::support::{Daemon, Sandbox, TOKEN, botpace, get, raw, relays, run, send_text, upload};
 
 /// Only a proxy can make anything of this name.
 const HIDDEN: &str = "telegram.invalid";
@@ -111,4 +111,43 @@ async fn a_client_that_takes_the_gateway_for_a_proxy_is_told_about_the_base_url(
         assert!(rest.contains(r#""error_code":400"#) && rest.contains("base URL"), "{response}");
     }
     assert!(sandbox.arrivals().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_proxy_variable_is_used_as_people_write_it() {
+    let sandbox = Sandbox::strict("").await;
+    for password in ["a^b", "se@cret", "a/b#c?d", "a b"] {
+        let (proxy, asked) = relays::socks5_proxy(sandbox.address()).await;
+        let upstream = format!("http://{HIDDEN}");
+        let gateway = Daemon::gateway_with(&upstream, "", |command, _| {
+            command.env("ALL_PROXY", format!("socks://me:{password}@{proxy}/"));
+        });
+        let gateway = gateway.await;
+        assert_eq!(get(&format!("{}/bot{TOKEN}/getMe", gateway.url)).await.status, 200);
+        assert_eq!(asked.lock()[0], format!("me:{password}@telegram.invalid:80"));
+    }
+}
+
+#[tokio::test]
+async fn check_names_a_proxy_that_cannot_be_used_and_prints_no_part_of_a_password() {
+    let dir = tempfile::tempdir().unwrap();
+    let check = async |flags: &str, variables: &[(&str, &str)]| {
+        let args = format!("check --upstream telegram=http://127.0.0.1:9 {flags}");
+        let printed = run(botpace(dir.path(), &args).envs(variables.iter().copied())).await;
+        assert!(!format!("{printed:?}").contains("cret"), "{printed:?}");
+        printed.map(|text| text.lines().find(|line| line.contains(":9")).unwrap().to_owned())
+    };
+    let through = check("--proxy http://u:se@cret@proxy.invalid:3128", &[]).await.unwrap();
+    assert!(through.ends_with("through http://proxy.invalid:3128/"), "{through}");
+
+    for bad in ["ftp://u:secret@proxy.invalid", "http://u:secret", "http://u:secret@"] {
+        let error = check("", &[("all_proxy", bad)]).await.unwrap_err();
+        assert!(error.contains("the proxy in all_proxy cannot be used"), "{error}");
+    }
+    for (list, is_skipped) in
+        [("*", true), ("a, 127.0.0.1:9", true), ("127.0.0.0/8", true), ("127.0.0.1:10", false)]
+    {
+        let line = check("", &[("HTTP_PROXY", "proxy.invalid:3128"), ("NO_PROXY", list)]).await;
+        assert_eq!(!line.unwrap().contains("through"), is_skipped, "{list}");
+    }
 }

@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Heard, Sandbox, TOKEN, get, post, send, send_text, until};
+use crate::support::{Daemon, Heard, Sandbox, TOKEN, get, post, send, send_text, until, upload};
 
 async fn call(sandbox: &Sandbox, method: &str, fields: Value) -> Value {
     post(&format!("{}/bot{TOKEN}/{method}", sandbox.url), fields).await.json()
@@ -187,4 +187,31 @@ async fn a_bot_with_no_public_id_gets_its_own_settings_by_its_token() {
         verdicts.push(pachca_send(&format!("{}/pachca", gateway.url), token, "hi").await.status);
     }
     assert_eq!(verdicts, [201, 429, 201, 201]);
+}
+
+#[tokio::test]
+async fn one_photo_to_ninety_chats_is_refused_by_the_sandbox_but_not_through_a_gateway() {
+    let to_ninety_chats = async |base: &str| {
+        let url = format!("{base}/bot{TOKEN}/sendPhoto");
+        let uploads = (1..=90).map(|chat| upload(&url, "photo", chat, vec![7; 150_000].into()));
+        futures_util::future::join_all(uploads).await
+    };
+    let roomy = "extends = 'telegram'\nlimits.overall.count = 1000";
+    let sandbox = Sandbox::with_file("--profile file.toml", roomy).await;
+    let direct = to_ninety_chats(&sandbox.url).await;
+    assert!(direct.iter().filter(|it| it.header("retry-after") == "60").count() > 10);
+
+    let sandbox = Sandbox::strict("").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    assert!(to_ninety_chats(&gateway.url).await.iter().all(|heard| heard.status == 200));
+    assert_eq!(sandbox.arrivals().await.len(), 90);
+    assert!(gateway.cli("status").await.unwrap().contains("`file_id`"));
+}
+
+#[tokio::test]
+async fn a_call_is_counted_on_arrival_and_answered_after_the_work() {
+    let sandbox = Sandbox::strict("--work 1h").await;
+    let first = tokio::spawn(send_text(&sandbox.url, 7));
+    until(async || sandbox.arrivals().await.len() == 1).await;
+    assert!(sandbox.arrivals().await[0]["status"] == 200 && !first.is_finished());
 }

@@ -15,11 +15,14 @@ use crate::config::{DEFAULT_CONNECTIONS, GatewaySettings, NamedBot, Timeouts};
 use crate::daemon::{Daemon, Work};
 use crate::gateway::Station;
 use crate::listener::{Address, Listener};
-use crate::sandbox::{Network, Sandbox, Speed};
+use crate::sandbox::{Sandbox, Speed, Timing};
 use crate::upstream::Proxy;
 
-const NETWORK: Network =
-    Network { latency: Duration::from_millis(20), jitter: Duration::from_millis(5) };
+const TIMING: Timing = Timing {
+    latency: Duration::from_millis(20),
+    jitter: Duration::from_millis(5),
+    work: Duration::ZERO,
+};
 /// The name of each bot, and its token, which only the sandbox takes.
 const BOTS: [(&str, &str); 2] = [("shop", "7001:demo"), ("alerts", "7002:demo")];
 
@@ -29,7 +32,7 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     let (mut upstream, mut sandboxes) = (Vec::new(), Vec::new());
     for platform in botpace_platforms::all() {
         let profile = Profile::load(&[platform.document().layer()?])?;
-        let sandbox = Sandbox::new(profile, platform.imitation(), NETWORK, Speed::default(), false);
+        let sandbox = Sandbox::new(profile, platform.imitation(), TIMING, Speed::default(), false);
         let listener = Listener::bind(free)?;
         upstream.push(format!("{}=http://{}", platform.name(), listener.address));
         sandboxes.push(listener.address);

@@ -48,6 +48,7 @@ pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
         ("Made from", job.parent.map(|parent| format!("job {parent}"))),
         ("Start", Some(local(&job.starts_at))),
         ("Estimate", (job.estimated_seconds > 0.0).then(|| seconds(job.estimated_seconds))),
+        ("Time left", job.seconds_left.map(seconds)),
         ("Finished", job.finished_at.as_deref().map(local)),
         ("Time", (why.seconds > 0.0).then_some(why.summary)),
         ("Duplicates", (job.duplicates > 0).then(|| count(job.duplicates))),

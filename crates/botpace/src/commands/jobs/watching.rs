@@ -24,7 +24,7 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
         _ = write!(out, "{:.1}/s", state.per_sec());
     };
     let style = ProgressStyle::with_template(
-        "{bar:30} {human_pos}/{human_len}  {rate}  {eta} left  {wide_msg}",
+        "{bar:30} {human_pos}/{human_len}  {rate}  {prefix}{wide_msg}",
     )?;
     let bar = ProgressBar::no_length().with_style(style.with_key("rate", rate));
     let (mut signals, mut last_line, mut is_timed) = (Signals::catch()?, Instant::now(), false);
@@ -42,14 +42,16 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
         if !std::mem::replace(&mut is_timed, job.state == JobState::Running) {
             bar.reset_eta();
         }
+        let left = job.seconds_left.map(seconds);
+        bar.set_prefix(left.as_ref().map(|left| format!("{left} left  ")).unwrap_or_default());
         bar.set_message(match (&job.trouble, job.state) {
             (Some(trouble), _) => one_line(trouble),
             (None, JobState::Scheduled) => format!("starts at {}", local(&job.starts_at)),
             (None, _) => tally(&job.counts),
         });
         if bar.is_hidden() && job.state == JobState::Running && last_line.elapsed() >= LINE_EVERY {
-            let left = seconds(bar.eta().as_secs_f64());
-            eprintln!("{} {:.1}/s, about {left} left.", headline(&job), bar.per_sec());
+            let left = left.map(|left| format!(", about {left} left")).unwrap_or_default();
+            eprintln!("{} {:.1}/s{left}.", headline(&job), bar.per_sec());
             last_line = Instant::now();
         }
         tokio::select! {

@@ -34,7 +34,12 @@ pub(super) fn run(out: &mut impl Write, flags: &ExplainFlags) -> Result<()> {
             writeln!(out, "{what} {names}")?;
         }
     }
-    writeln!(out, "held for up to {}", humantime::format_duration(call.default_hold().1))?;
+    let [hold, longer] =
+        [call.default_hold().1, call.interim_hold()].map(humantime::format_duration);
+    writeln!(out, "held for up to {hold}")?;
+    if call.interim_hold() != call.default_hold().1 {
+        writeln!(out, "held for up to {longer} if interim responses keep its client waiting")?;
+    }
     let claims = call.claims(Clock::start().now());
     if claims.is_empty() {
         writeln!(out, "no limit")?;

@@ -8,15 +8,33 @@ use tokio::process::Command;
 
 use crate::support::{Daemon, Sandbox, TOKEN, get, install_servers, post, until};
 
+const MANUALS_OPTIONS: &str = "/queue/at-least-once/ttl-6h";
+
 #[tokio::test]
 async fn alertmanager_delivers_through_queue_while_its_chat_is_paused() {
+    five_alerts_arrive_once(MANUALS_OPTIONS).await;
+}
+
+#[tokio::test]
+async fn alertmanager_waits_for_held_calls_with_only_its_base_url_changed() {
+    five_alerts_arrive_once("").await;
+}
+
+/// The first alert finds its chat paused for three seconds.
+async fn five_alerts_arrive_once(options: &str) {
     install_servers().await;
     let sandbox = Sandbox::strict("").await;
     sandbox.add("faults", json!({ "fault": "wait", "seconds": 3 })).await;
     let gateway = Daemon::gateway(&sandbox.url, "").await;
     let manual = include_str!("../../../../../docs/recipes.md");
     let config = manual.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0;
-    let config = config.replace("http://127.0.0.1:8480", &gateway.url).replace("123456:ABC", TOKEN);
+    let config = config
+        .replace(
+            &format!("http://127.0.0.1:8480{MANUALS_OPTIONS}"),
+            &format!("{}{options}", gateway.url),
+        )
+        .replace("123456:ABC", TOKEN);
+    assert!(config.contains(&gateway.url));
     std::fs::write(
         gateway.dir.path().join("am.yml"),
         config.replace("group_wait: 10s", "group_wait: 0s"),
@@ -49,7 +67,7 @@ async fn alertmanager_delivers_through_queue_while_its_chat_is_paused() {
     };
     until(async || has("notification_latency_seconds_count{integration=\"telegram\"} 5\n").await)
         .await;
-    until(async || gateway.job(1).await["sent"] == 5).await;
+    until(async || sandbox.arrivals().await.len() == 6).await;
     assert!(has("notification_requests_total{integration=\"telegram\"} 5\n").await);
     assert!(has("notification_requests_failed_total{integration=\"telegram\"} 0\n").await);
     let arrivals = sandbox.arrivals().await;

@@ -1,6 +1,6 @@
 //! The SDKs of Pachca, ReasonSpace, Slack and Discord.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -181,4 +181,82 @@ async fn the_sdks_take_the_acknowledgement_of_a_queued_call() {
         queue("slack", "forty", 40),
         queue("discord", "forty", 40)
     );
+}
+
+/// One test runs them side by side, because each has to sit out up to a real minute.
+#[tokio::test]
+async fn the_python_sdks_deliver_a_burst_that_outlasts_their_timeouts() {
+    let outlast = async |platform, count: usize, timeout_seconds: u64| {
+        let sandbox = Sandbox::with_file(&format!("--profile {platform} --latency 20ms"), "").await;
+        let gateway = Daemon::gateway(&sandbox.url, "").await;
+        let echoed = sdk(platform, "outlast", &format!("{}/{platform}", gateway.url)).await;
+        assert_eq!(echoed, json!(Vec::from_iter((0..count).map(|it| it.to_string()))));
+
+        let mut arrivals = sandbox.arrivals().await;
+        assert!(arrivals.iter().all(|it| it["status"] != 429), "{platform}: {arrivals:?}");
+        arrivals.retain(|it| it["route"] == "send");
+        assert_eq!(arrivals.len(), count, "{platform}");
+        let texts: BTreeSet<_> = arrivals.iter().map(|it| it["fields"].to_string()).collect();
+        let [first, last] = [0, count - 1].map(|it| arrivals[it]["at_us"].as_u64().unwrap());
+        assert!(texts.len() == count && last - first > timeout_seconds * 1_000_000, "{platform}");
+        // The SDKs repeat a call after a 429 or a timeout, which would hide either.
+        let metrics = get(&format!("{}/metrics", gateway.admin)).await.body;
+        let metrics = String::from_utf8_lossy(&metrics);
+        let mut detours =
+            metrics.lines().filter(|it| it.contains("\"refused\"") || it.contains("\"abandoned\""));
+        assert!(detours.all(|line| line.ends_with(" 0")), "{metrics}");
+    };
+    tokio::join!(
+        outlast("pachca", 40, 5),
+        outlast("reasonspace", 70, 15),
+        outlast("slack", 40, 30)
+    );
+}
+
+#[tokio::test]
+async fn the_sdks_take_the_acknowledgement_of_a_streamed_edit() {
+    let stream = async |platform| {
+        let sandbox =
+            Sandbox::with_file(&format!("--profile {platform} --latency 200ms"), "").await;
+        let gateway = Daemon::gateway(&sandbox.url, "").await;
+        let echoed = sdk(platform, "stream", &format!("{}/{platform}/stream", gateway.url)).await;
+        assert_eq!(echoed, json!(["0", "1", "2", "3", "4"]), "{platform}");
+        gateway.until_it_holds(0).await;
+        let metrics = get(&format!("{}/metrics", gateway.admin)).await.body;
+        let metrics = String::from_utf8_lossy(&metrics);
+        assert!(
+            metrics.lines().any(|it| it.contains("\"merged\"") && !it.ends_with(" 0")),
+            "{metrics}"
+        );
+    };
+    tokio::join!(stream("pachca"), stream("slack"), stream("discord"));
+}
+
+#[tokio::test]
+async fn a_message_from_discord_py_arrives_once_whether_or_not_a_502_hid_its_delivery() {
+    for fault in ["error", "lost"] {
+        let sandbox = Sandbox::with_file("--profile discord", "").await;
+        let fault = json!({ "fault": fault, "times": 1, "when": { "method": "POST" } });
+        sandbox.add("faults", fault).await;
+        let gateway = Daemon::gateway(&sandbox.url, "").await;
+        assert_eq!(sdk("discord", "one", &format!("{}/discord", gateway.url)).await, "hello");
+        assert_eq!(sandbox.discord_messages(1).await.len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn the_manuals_webhook_recipe_for_discord_py_goes_through_the_gateway() {
+    install().await;
+    let sandbox = Sandbox::with_file("--profile discord", "").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let blocks = include_str!("../../../../../docs/clients.md").split("```python\n");
+    let recipe =
+        blocks.filter_map(|it| Some(it.split_once("```")?.0)).find(|it| it.contains("from_url"));
+    let recipe = recipe.unwrap().replace("http://127.0.0.1:8480", &gateway.url);
+    // The library takes only Discord's own URL. The dead proxy keeps a broken recipe from reaching it.
+    let url = format!("https://discord.com/api/webhooks/123456789012345678/{}", "a".repeat(68));
+    let program = format!("import discord\nurl = '{url}'\n{recipe}");
+    client("HTTPS_PROXY=http://127.0.0.1:1 target/clients/venv/bin/python -c", &[&program]).await;
+    let arrivals = sandbox.arrivals().await;
+    assert!(arrivals.len() == 1 && arrivals[0]["route"] == "webhook", "{arrivals:?}");
 }

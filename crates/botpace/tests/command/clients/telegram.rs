@@ -1,17 +1,20 @@
-//! Five libraries for Telegram.
+//! Six libraries for Telegram, and Node's own `fetch`.
 
 use std::collections::BTreeSet;
 use std::fs;
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{client, install};
-use crate::support::{Daemon, Sandbox, TOKEN, relays};
+use crate::support::{Daemon, Nginx, Sandbox, TOKEN, relays};
 
 const AIOGRAM: &str = "target/clients/venv/bin/python clients/python/with_aiogram.py";
 const PTB: &str = "target/clients/venv/bin/python clients/python/with_ptb.py";
 const TELEBOT: &str = "target/clients/venv/bin/python clients/python/with_telebot.py";
 const GRAMMY: &str = "node clients/node/with-grammy.js";
+const TELEGRAF: &str = "node clients/node/with-telegraf.js";
+const FETCH: &str = "node clients/node/with-fetch.js";
 const TELOXIDE: &str = "target/clients/teloxide/debug/teloxide-client";
 
 /// Long-polls, echoes the message, uploads a photo and downloads it again.
@@ -84,12 +87,12 @@ async fn a_library_reaches_an_upstream_over_tls_with_a_private_authority() {
     tour_through(GRAMMY, &gateway.url, &sandbox).await;
 }
 
-/// Sends 30 texts to one group at once, and returns how many the library reports as delivered.
-async fn burst(program: &str, how: &str) -> usize {
+/// Sends texts to one chat at once, and returns how many the library reports as delivered.
+async fn burst(program: &str, how: &str, (chat, count): (&str, usize)) -> usize {
     let sandbox = Sandbox::strict("--latency 20ms --jitter 5ms").await;
     let gateway = Daemon::gateway(&sandbox.url, "").await;
-    let report: Value =
-        client(program, &[how, &gateway.url, TOKEN, "-100777", "30"]).await.parse().unwrap();
+    let args = [how, &gateway.url, TOKEN, chat, &count.to_string()];
+    let report: Value = client(program, &args).await.parse().unwrap();
     gateway.until_it_holds(0).await;
 
     let sends = sandbox.arrivals().await.into_iter().filter(|arrival| arrival["route"] == "send");
@@ -102,7 +105,7 @@ async fn burst(program: &str, how: &str) -> usize {
     let reported =
         report["delivered"].as_array().unwrap().iter().map(|text| text.as_str().unwrap());
     assert_eq!(arrived, reported.collect(), "{program}: {report}");
-    assert_eq!(arrived.len() + report["failed"].as_object().unwrap().len(), 30);
+    assert_eq!(arrived.len() + report["failed"].as_object().unwrap().len(), count);
 
     let times: Vec<_> = sends.iter().map(|arrival| arrival["at_us"].as_u64().unwrap()).collect();
     assert!(times.windows(2).all(|run| run[1] - run[0] >= 1_000_000));
@@ -110,23 +113,81 @@ async fn burst(program: &str, how: &str) -> usize {
     arrived.len()
 }
 
-/// One test runs them side by side, because two of them have to sit out a real minute.
+const THIRTY_TO_A_GROUP: (&str, usize) = ("-100777", 30);
+const TEN_TO_A_USER: (&str, usize) = ("42", 10);
+
+/// One test runs them side by side, because most of them have to sit out a real minute.
 #[tokio::test]
-async fn in_a_burst_to_one_group_each_call_is_delivered_once_or_reported_as_failed() {
+async fn with_only_its_base_url_changed_a_library_delivers_a_whole_burst_unless_its_timeout_is_total()
+ {
     install().await;
-    let runs = [
-        (AIOGRAM, "burst"),
-        (PTB, "burst"),
-        (TELEBOT, "burst"),
-        (TELOXIDE, "burst"),
-        (GRAMMY, "burst"),
-        (PTB, "insist"),
-    ];
-    let delivered =
-        futures_util::future::join_all(runs.map(|(program, how)| burst(program, how))).await;
-    assert!(delivered.iter().all(|count| *count > 1), "{delivered:?}");
-    // grammY waits long enough, and a client that heeds its 429s gets there too.
-    assert_eq!(delivered[4..], [30, 30]);
+    let patient = [PTB, TELEBOT, GRAMMY, TELEGRAF, FETCH].map(async |program| {
+        let bursts = [TEN_TO_A_USER, THIRTY_TO_A_GROUP].map(|it| burst(program, "burst", it));
+        assert_eq!(join_all(bursts).await, [10, 30], "{program}");
+    });
+    // These hear a 429 in time for each call that is not delivered.
+    let impatient = [AIOGRAM, TELOXIDE].map(async |program| {
+        let delivered = burst(program, "burst", THIRTY_TO_A_GROUP).await;
+        assert!((2..30).contains(&delivered), "{program}: {delivered}");
+    });
+    tokio::join!(join_all(patient), join_all(impatient));
+}
+
+#[tokio::test]
+async fn python_telegram_bot_waits_for_an_upload_that_is_answered_after_its_timeout() {
+    let sandbox = Sandbox::tolerant().await;
+    let slow = json!({ "fault": "slow", "seconds": 8, "when": { "method": "sendPhoto" } });
+    sandbox.add("faults", slow).await;
+    tour_through(PTB, &Daemon::gateway(&sandbox.url, "").await.url, &sandbox).await;
+}
+
+/// Sends ten texts to a user at once through `base`, and returns how many got a 429.
+async fn refused_by_short_hold(program: &str, base: &str) -> usize {
+    let report: Value = client(program, &["burst", base, TOKEN, "42", "10"]).await.parse().unwrap();
+    let failures = report["failed"].as_object().unwrap();
+    assert!(failures.values().all(|it| it.as_str().unwrap().contains("RetryAfter")), "{report}");
+    failures.len()
+}
+
+#[tokio::test]
+async fn with_interim_responses_off_the_log_and_status_say_once_what_to_change() {
+    install().await;
+    let sandbox = Sandbox::strict("").await;
+    let gateway = Daemon::gateway(&sandbox.url, "interim_responses = false").await;
+    assert!(refused_by_short_hold(PTB, &gateway.url).await > 1);
+    let advice =
+        "python-telegram-bot times out soon after that. Raise the client's timeout to 310 s";
+    assert_eq!(gateway.log().matches(advice).count(), 1, "{}", gateway.log());
+    assert!(gateway.cli("status").await.unwrap().contains(advice));
+
+    // A client that heeds its 429s gets there too.
+    let report = client(PTB, &["insist", &gateway.url, TOKEN, "43", "10"]).await;
+    assert_eq!(report.parse::<Value>().unwrap()["failed"], json!({}));
+    let arrivals = sandbox.arrivals().await;
+    assert_eq!(arrivals.iter().filter(|it| it["keys"]["chat"] == "43").count(), 10);
+}
+
+#[tokio::test]
+async fn a_hold_in_the_url_still_applies_to_a_client_that_is_kept_waiting() {
+    install().await;
+    let sandbox = Sandbox::strict("").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    assert!(refused_by_short_hold(PTB, &format!("{}/wait-2s", gateway.url)).await > 1);
+    assert!(!gateway.log().contains("Raise the client's timeout"));
+}
+
+#[tokio::test]
+async fn behind_nginx_a_client_gets_its_short_hold_and_no_timeout() {
+    install().await;
+    let settings =
+        ["", "proxy_http_version 1.1;", "proxy_http_version 1.1; proxy_set_header Connection '';"];
+    let runs = settings.map(async |settings| {
+        let sandbox = Sandbox::strict("").await;
+        let gateway = Daemon::gateway(&sandbox.url, "").await;
+        let nginx = Nginx::in_front_of(&gateway.url, settings).await;
+        assert!(refused_by_short_hold(PTB, &nginx.url).await > 1, "{settings}");
+    });
+    join_all(runs).await;
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 mod http;
 mod jobs;
 mod mock;
+mod nginx;
 #[path = "../../../../outbox/tests/outbox/postgres/server.rs"]
 mod postgres;
 mod process;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
+pub(crate) use self::nginx::Nginx;
 pub(crate) use self::postgres::Postgres;
 pub(crate) use self::process::{Daemon, Sandbox, botpace, confine, run};
 

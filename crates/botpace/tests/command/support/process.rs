@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-use super::{get, post, until, without_hanging};
+use super::{get, post, send, until, without_hanging};
 
 /// The binary, at home in `dir`, with none of this machine's variables.
 pub(crate) fn botpace(dir: &Path, args: &str) -> Command {
@@ -211,6 +211,14 @@ impl Sandbox {
     pub(crate) async fn arrivals(&self) -> Vec<Value> {
         let report = get(&format!("{}/_sandbox/arrivals", self.url)).await.json();
         report["arrivals"].as_array().unwrap().clone()
+    }
+
+    /// What a channel of the sandbox's Discord really holds.
+    pub(crate) async fn discord_messages(&self, channel: u64) -> Vec<Value> {
+        let request = http::Request::get(format!("{}/api/channels/{channel}/messages", self.url));
+        let heard =
+            send(request.header("authorization", "Bot reader").body(String::new()).unwrap());
+        heard.await.json().as_array().unwrap().clone()
     }
 
     pub(crate) async fn until_more_arrive(&self, more: usize) {

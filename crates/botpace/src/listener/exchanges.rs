@@ -1,0 +1,65 @@
+//! Where a connection stands in its requests and responses. hyper knows, but does not tell the socket.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use parking_lot::{Mutex, MutexGuard};
+
+/// Shared by a connection's socket and the bodies of its requests and responses.
+#[derive(Clone, Default)]
+pub(super) struct Exchanges(Arc<Mutex<State>>);
+
+#[derive(Default)]
+pub(super) struct State {
+    /// A request's first line has been read, and its response has yet to begin.
+    pub(super) is_past_request_line: bool,
+    /// Some of a request's body has yet to be read.
+    pub(super) is_uploading: bool,
+    /// How many requests have come whose responses hyper does not have in full yet.
+    pub(super) unanswered: usize,
+    /// A request has come whose response has not all been written.
+    pub(super) is_answering: bool,
+    pub(super) is_upgraded: bool,
+    pub(super) is_interim_due: bool,
+}
+
+/// Sends interim responses to one request.
+pub(crate) struct Interim(pub(super) Exchanges);
+
+impl Exchanges {
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock()
+    }
+
+    pub(super) fn begin_request(&self, has_body: bool) {
+        let mut state = self.lock();
+        (state.is_past_request_line, state.is_uploading) = (true, has_body);
+        (state.unanswered, state.is_answering) = (state.unanswered + 1, true);
+    }
+
+    pub(super) fn begin_response(&self, status: StatusCode) {
+        let mut state = self.lock();
+        state.is_upgraded = status == StatusCode::SWITCHING_PROTOCOLS;
+        (state.is_past_request_line, state.is_interim_due) = (false, false);
+    }
+
+    pub(super) fn end_response(&self) {
+        let mut state = self.lock();
+        state.unanswered = state.unanswered.saturating_sub(1);
+    }
+}
+
+impl State {
+    /// Whether the next bytes from the client begin a request.
+    pub(super) fn expects_request_line(&self) -> bool {
+        !(self.is_past_request_line || self.is_uploading || self.is_upgraded)
+    }
+}
+
+impl Interim {
+    /// Sends `100 Continue`. Call it from the future of [`Site::respond`](super::Site::respond):
+    /// the socket writes it when hyper flushes, which hyper does after each poll of that future.
+    pub(crate) fn send(&self) {
+        self.0.lock().is_interim_due = true;
+    }
+}
