@@ -1,4 +1,4 @@
-"""Builds and runs botpace as a user would: the release binary, with no config."""
+"""Builds and runs botpace as it is packaged: the `dist` build, with no config."""
 
 import subprocess
 from collections.abc import AsyncIterator
@@ -13,11 +13,11 @@ def build(*targets: str) -> Path:
     target = REPOSITORY / "target"
     what = ("-p", "botpace", *targets)
     subprocess.run(
-        ["cargo", "build", "--release", "--locked", *what, "--target-dir", target],
+        ["cargo", "build", "--profile", "dist", "--locked", *what, "--target-dir", target],
         cwd=REPOSITORY,
         check=True,
     )
-    return target / "release" / "botpace"
+    return target / "dist" / "botpace"
 
 
 @asynccontextmanager

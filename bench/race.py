@@ -17,7 +17,7 @@ import table
 from limits import SERVER_KINDS, FloodControl
 from processes import StartError
 from scenarios import SCENARIOS, Scenario
-from senders import BOTPACE, SENDERS, send_all
+from senders import BOTPACE, SENDERS, send_all, send_as_job
 from server import Server
 from users import Users
 from verdict import Verdict, score
@@ -56,14 +56,19 @@ async def run_heat(
         SERVER_KINDS[server_kind], scenario.group_freeze_seconds, scenario.true_overall
     )
     users = Users(scenario.users)
-    server = Server(flood_control, users, scenario.latency, options.seed)
+    server = Server(flood_control, users, scenario, options.seed)
     async with AsyncExitStack() as stack:
         base_url = server_url = await stack.enter_async_context(server.listen())
-        if contender == BOTPACE:
+        if contender != BOTPACE:
+            await send_all(contender, base_url, server_url, scenario)
+        elif scenario.is_job:
+            assert options.botpace is not None
+            await send_as_job(options.botpace.absolute(), server_url, scenario)
+        else:
             assert options.botpace is not None
             binary = options.botpace.absolute()
             base_url = await stack.enter_async_context(gateway.serve(binary, base_url))
-        await send_all(contender, base_url, server_url, scenario)
+            await send_all(contender, base_url, server_url, scenario)
     return score(scenario, server.arrivals, users.wrote_at)
 
 
@@ -79,6 +84,8 @@ def run_race(options: Options) -> bool:
         table.print_heading(server_kind)
         for name, contender in product(options.scenarios, options.contenders):
             if SCENARIOS[name].replier and contender != BOTPACE:
+                continue
+            if SCENARIOS[name].work and server_kind != "strict":
                 continue
             gc.collect()
             verdict = asyncio.run(run_heat(server_kind, SCENARIOS[name], contender, options))

@@ -34,6 +34,15 @@ FAR = Latency(base_seconds=0.100, mean_jitter_seconds=0.030)
 
 
 @dataclass(frozen=True)
+class Work:
+    """The time that the server spends on a call, which is log-normal."""
+
+    median_seconds: float
+    comes_before_counting: bool = False
+    sigma: float = 0.5
+
+
+@dataclass(frozen=True)
 class Scenario:
     title: str
     chats: int
@@ -42,6 +51,10 @@ class Scenario:
     messages_per_chat: int = 1
     processes: int = 1
     latency: Latency = NEAR
+    work: Work | None = None
+    """A scenario with work runs on the strict server only."""
+    is_job: bool = False
+    """Whether botpace sends it from its outbox. The libraries send it as usual."""
     group_freeze_seconds: int = 0
     """If set, one message to a group is offered first, and the server freezes that group."""
     users: int = 0
@@ -97,6 +110,18 @@ SCENARIOS = {
         true_overall=20,
         target_share=0.88,
         tolerated_refusals=15,
+    ),
+    "slow": Scenario("900 chats, 0.3 s of work", chats=900, work=Work(0.3), target_share=0.88),
+    "slower": Scenario("900 chats, 1 s of work", chats=900, work=Work(1), target_share=0.88),
+    "slow-job": Scenario(
+        "A job of 3,000, 4 s of work", chats=3000, work=Work(4), is_job=True, target_share=0.8
+    ),
+    "counted-late": Scenario(
+        "900 chats, 1 s before counting",
+        chats=900,
+        work=Work(1, comes_before_counting=True),
+        target_share=0.55,
+        tolerated_refusals=10,
     ),
     "replies": Scenario(
         "20 replies during 600 chats, lanes",

@@ -10,6 +10,7 @@ import json
 import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from processes import REPOSITORY, running, wait_for_line
 from scenarios import Message, Scenario
@@ -70,6 +71,17 @@ async def send_all(contender: str, base_url: str, server_url: str, scenario: Sce
             await asyncio.wait_for(asyncio.gather(*runs), GIVE_UP_SECONDS)
         except TimeoutError:
             print(f"{contender}: stopped after {GIVE_UP_SECONDS} s", file=sys.stderr)
+
+
+async def send_as_job(binary: Path, server_url: str, scenario: Scenario) -> None:
+    """`botpace send` with no gateway running, which delivers the job itself."""
+    recipients = "".join(f"{message.chat_id}\n" for message in scenario.messages)
+    with TemporaryDirectory(prefix="botpace-race-") as data_dir:
+        async with running(
+            *("env", f"BOTPACE_TOKEN={TOKEN}", binary, "send", "--to", "-", "--text", "0"),
+            *("--upstream", f"telegram={server_url}", "--data-dir", data_dir),
+        ) as process:
+            await asyncio.wait_for(process.communicate(recipients.encode()), GIVE_UP_SECONDS)
 
 
 def encode(messages: list[Message]) -> bytes:

@@ -6,12 +6,13 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
 
 from limits import FloodControl
-from scenarios import Latency, Message
+from scenarios import Message, Scenario
 from users import Users
 
 BOT = {
@@ -37,12 +38,13 @@ class Arrival:
 
 class Server:
     def __init__(
-        self, flood_control: FloodControl, users: Users, latency: Latency, seed: int
+        self, flood_control: FloodControl, users: Users, scenario: Scenario, seed: int
     ) -> None:
         self._users = users
         self.arrivals: list[Arrival] = []
         self._flood_control = flood_control
-        self._latency = latency
+        self._latency = scenario.latency
+        self._work = scenario.work
         self._random = random.Random(seed)
 
     @asynccontextmanager
@@ -70,7 +72,8 @@ class Server:
 
         loop = asyncio.get_running_loop()
         response: asyncio.Future[web.Response] = loop.create_future()
-        arrives_at = loop.time() + self._one_way_delay()
+        work_before, work_after = self._work_around_counting() if method != "getme" else (0, 0)
+        arrives_at = loop.time() + self._one_way_delay() + work_before
         returns_at = arrives_at + self._one_way_delay()
 
         # Timers fire in order of their deadlines, and a call is judged as of its deadline,
@@ -80,7 +83,17 @@ class Server:
 
         loop.call_at(arrives_at, arrive)
         await asyncio.sleep(returns_at - loop.time())
-        return await response
+        answer = await response
+        # A refusal takes no work.
+        if work_after and answer.status == HTTPStatus.OK:
+            await asyncio.sleep(work_after)
+        return answer
+
+    def _work_around_counting(self) -> tuple[float, float]:
+        if self._work is None:
+            return 0, 0
+        seconds = self._work.median_seconds * self._random.lognormvariate(0, self._work.sigma)
+        return (seconds, 0) if self._work.comes_before_counting else (0, seconds)
 
     def _one_way_delay(self) -> float:
         jitter = self._random.expovariate(1 / self._latency.mean_jitter_seconds)

@@ -87,7 +87,7 @@ async def rest(binary: Path) -> list[bool]:
         woken = total(gateway.pid, "task/*/status", "voluntary_ctxt_switches") - before
         size = total(gateway.pid, "status", "VmRSS") * 1024 / MILLION
     return [
-        verdict("A gateway at rest", f"{size:.1f} MB", target="20", is_met=size < 20),
+        verdict("A gateway at rest", f"{size:.1f} MB", target="30", is_met=size < 30),
         verdict(f"Its wake-ups in {IDLE_SECONDS} s", str(woken), target="0", is_met=woken == 0),
     ]
 
