@@ -76,8 +76,8 @@ impl<'p> Classified<'p> {
     /// profile names no safe methods, HTTP's own count, except for a call that keeps an order: some
     /// APIs send messages by GET.
     pub fn is_safe_to_resend(&self, method: &Method) -> bool {
-        let is_unsaid = self.profile.spec.safe_methods.is_none() && self.route.order.is_empty();
-        self.safe || is_unsaid && method.is_safe()
+        let follows_http = self.profile.spec.safe_methods.is_none() && self.route.order.is_empty();
+        self.safe || follows_http && method.is_safe()
     }
 
     /// How long the platform recognises a repeat of it, and does not carry that out.

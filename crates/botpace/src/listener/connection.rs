@@ -63,16 +63,17 @@ pub(super) async fn converse(
         return;
     };
     let Some(socket) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
-    let last_words = match ended {
+    let response = match ended {
         Err(error) if error.is_parse() => refusal(&socket, &error, peer),
         Ok(()) if exchanges.lock().is_uploading => String::new(),
         _ => return,
     };
-    let closed = timeout(LINGER, close_gently(socket.stream, &last_words));
+    let closed = timeout(LINGER, close_gently(socket.stream, &response));
     stop.run_until_cancelled(Box::pin(closed)).await;
 }
 
-/// Logs why a request could not be parsed, and words the response that hyper's own made way for.
+/// Logs why a request could not be parsed. Returns a response that says so, to be written in place of
+/// hyper's empty one.
 fn refusal(socket: &Socket, error: &hyper::Error, Peer(peer): Peer) -> String {
     static TIMES: AtomicU64 = AtomicU64::new(0);
     // Neither of these quotes the request, which may hold a token.
@@ -94,8 +95,8 @@ fn refusal(socket: &Socket, error: &hyper::Error, Peer(peer): Peer) -> String {
 
 /// Closing a socket that has unread data resets it, and a client that is still sending would then
 /// lose its response. So what it sends is read and dropped until it closes.
-async fn close_gently(mut stream: TcpStream, last_words: &str) -> std::io::Result<u64> {
-    stream.write_all(last_words.as_bytes()).await?;
+async fn close_gently(mut stream: TcpStream, response: &str) -> std::io::Result<u64> {
+    stream.write_all(response.as_bytes()).await?;
     _ = stream.shutdown().await;
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
 }

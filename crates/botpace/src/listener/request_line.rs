@@ -17,8 +17,8 @@ pub(super) enum Checked {
     Flawed(&'static str),
 }
 
-pub(super) fn check(bytes: &[u8]) -> Checked {
-    let text = bytes.trim_ascii_start();
+/// Only the bytes up to the first line break can change, so a body never does.
+pub(super) fn check(text: &[u8]) -> Checked {
     match text.first() {
         Some(&TLS_HANDSHAKE) => return Checked::Flawed("it is TLS: use http://, not https://"),
         Some(first) if first.is_ascii_alphabetic() => {}

@@ -15,6 +15,7 @@ use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
+use tokio::time::Instant;
 use tower::ServiceExt;
 use tower::timeout::Timeout;
 use tower::util::BoxCloneSyncService;
@@ -29,6 +30,9 @@ use crate::config::Timeouts;
 const LARGEST_BUFFER: usize = 128 << 10;
 /// An upload is given time as if it went this slowly, in bytes a second.
 const SLOWEST_UPLOAD: u64 = 50_000;
+/// A request that crosses the server's close on the wire fails within a round trip. One that fails
+/// later has been taken in, and is not sent again.
+const LONGEST_CROSSING: Duration = Duration::from_secs(2);
 
 type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Link>, BoxError>;
 
@@ -95,7 +99,7 @@ impl Connections {
                 Some((connection, idle_for)) => (connection, Some(idle_for)),
                 None => (Box::pin(server.connect()).await?, None),
             };
-            let copy = idle_for.and_then(|_| copy_to_resend(&request));
+            let (copy, written) = (idle_for.and_then(|_| copy_to_resend(&request)), Instant::now());
             let sent = tokio::time::timeout(patience, connection.try_send_request(request)).await;
             let silence = |_| Undelivered::Unknown(format!("no response came within {patience:?}"));
             let mut error = match sent.map_err(silence)? {
@@ -111,8 +115,10 @@ impl Connections {
                 (Some(unsent), Some(_)) => unsent,
                 (Some(_), None) => return Err(unreached(&error.into_error())),
                 (None, _) => {
-                    idle_for.into_iter().for_each(|idle_for| server.pool.failed(idle_for));
-                    copy.ok_or_else(|| Undelivered::Unknown(causes(&error.into_error())))?
+                    let crossed = idle_for.filter(|_| written.elapsed() < LONGEST_CROSSING);
+                    crossed.into_iter().for_each(|idle_for| server.pool.failed(idle_for));
+                    let unknown = || Undelivered::Unknown(causes(&error.into_error()));
+                    crossed.and(copy).ok_or_else(unknown)?
                 }
             };
         }

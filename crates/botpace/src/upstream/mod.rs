@@ -1,4 +1,4 @@
-//! The HTTP client. It changes nothing but the host and the hop-by-hop headers.
+//! The HTTP client. It changes nothing but `Host`, `Expect` and the hop-by-hop headers.
 
 mod connections;
 mod dial;

@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep};
 
 use super::idle_timeout::{IdleTimeout, LONGEST_IDLE};
 
-/// Long enough to show that the server keeps a connection for `LONGEST_IDLE`.
+/// A connection is kept open past its last possible use, since only one that has outlived
+/// `LONGEST_IDLE` shows that others can be used for that long.
 const CLOSE_AFTER: Duration = LONGEST_IDLE.saturating_mul(2);
 
 pub(super) type Connection = SendRequest<Relay>;

@@ -114,6 +114,26 @@ async fn a_url_with_unescaped_text_is_passed_on_each_time_on_one_connection() {
 }
 
 #[tokio::test]
+async fn pipelined_requests_keep_their_bodies_wherever_they_are_cut() {
+    let upstream = Mock::accepting().await;
+    let gateway = Daemon::gateway(&upstream.url, "").await;
+    let (body, start) =
+        ("GET /<body> HTTP/1.1\r\n", format!("POST /bot{TOKEN}/getMe HTTP/1.1\r\n"));
+    let first = format!("{start}Content-Length: {}\r\n\r\n{body}", body.len());
+    let both = format!("{first}{}", first.replace("Content", "Connection: close\r\nContent"));
+    for cut in both.len() - body.len() - 6..both.len() - body.len() + 2 {
+        let mut stream =
+            TcpStream::connect(gateway.url.trim_start_matches("http://")).await.unwrap();
+        stream.write_all(&both.as_bytes()[..cut]).await.unwrap();
+        read_head(&mut stream).await.unwrap();
+        stream.write_all(&both.as_bytes()[cut..]).await.unwrap();
+        stream.read_to_end(&mut Vec::new()).await.unwrap();
+    }
+    let seen = upstream.seen();
+    assert!(seen.len() == 16 && seen.iter().all(|it| it.tail == body), "{seen:?}");
+}
+
+#[tokio::test]
 async fn a_request_that_cannot_be_read_is_told_why_and_logged_without_its_token() {
     let upstream = Mock::accepting().await;
     let start = format!("GET /bot{TOKEN}/sendMessage?text=");
@@ -200,13 +220,15 @@ async fn callers_that_hang_up_on_a_silent_upstream_leave_no_more_sockets_than_th
         for _ in 0..12 {
             let url = format!("{}/bot{TOKEN}/getMe", daemon.url);
             join_all((0..8).map(|_| timeout(Duration::from_millis(100), get(&url)))).await;
+            // The sockets of the latest round's displaced calls may still be closing.
+            assert!(open.load(Ordering::SeqCst) <= 20 + 2 * 8);
         }
-        until(async || open.load(Ordering::SeqCst) <= 20).await;
         let metrics = get(&format!("{}/metrics", daemon.admin)).await.body;
         let metrics = String::from_utf8_lossy(&metrics);
         let line = metrics.lines().find(|line| line.contains("calls_in_flight")).unwrap();
         assert!(!line.ends_with(" 0"), "{line}");
         assert_eq!(send_text(&daemon.url, 7).await.status, 200);
         daemon.kill().await;
+        until(async || open.load(Ordering::SeqCst) == 0).await;
     }
 }

@@ -26,7 +26,7 @@ impl Scheduler {
         let crowded = entry.call.advisory_charge().filter(|charge| {
             entry.call.timed && self.gates.ahead(Obstacle::Limit(charge.counter), Lane::Bulk) > 0
         });
-        let margin = crowded.map_or(FULL_MARGIN, |it| self.margins.while_crowded(it, now));
+        let margin = crowded.map_or(FULL_MARGIN, |it| self.margins.next_margin(it, now));
         entry.departure.short_margin = (margin < FULL_MARGIN).then_some(margin);
         self.timers.set(id, now + margin);
     }
@@ -95,12 +95,13 @@ impl Scheduler {
     }
 
     pub(super) fn renew_lease(&mut self, id: CallId, now: Time) {
-        if let Some(entry) = self.calls.get(&id)
+        if let Some(entry) = self.calls.get_mut(&id)
             && let State::InFlight { lease: Some(lease), written } = entry.state
         {
-            // Waiting for an answer that takes several seconds would delay the first step as long.
+            // The answer is slow already, so the margin need not wait for it to begin shrinking.
             if written.is_some_and(|written| now >= written + FULL_MARGIN)
                 && let Some(charge) = entry.call.advisory_charge().filter(|_| entry.call.timed)
+                && !std::mem::replace(&mut entry.departure.is_known_slow, true)
             {
                 self.margins.observe(charge, FULL_MARGIN, now);
             }
@@ -123,7 +124,9 @@ impl Scheduler {
             round_trips.observe(took);
             if let Some(charge) = entry.call.advisory_charge() {
                 let credit = round_trips.credit_once_warm().min(charge.rule.largest_credit());
-                self.margins.observe(charge, took.saturating_sub(credit), now);
+                if !entry.departure.is_known_slow {
+                    self.margins.observe(charge, took.saturating_sub(credit), now);
+                }
                 if let (Some(margin), Outcome::Paused(_)) = (entry.departure.short_margin, outcome)
                 {
                     self.margins.refused(charge, margin, took, now);

@@ -31,8 +31,10 @@ pub(super) struct Departure {
     pub(super) fullest: Option<(Counter, u32)>,
     /// It may have gone beyond a limit, so its refusal does not show that one is too high.
     pub(super) took_leeway: bool,
-    /// Its margin, if that was less than the full one. Its refusal may show no more than that.
+    /// How soon its slot was freed, if that was sooner than the full margin.
     pub(super) short_margin: Option<Duration>,
+    /// `margins` has been told that its answer is slow, before that answer came.
+    pub(super) is_known_slow: bool,
 }
 
 /// Refusals in a run, none long after the last.
@@ -95,6 +97,10 @@ impl Scheduler {
     ) {
         let Some(entry) = self.calls.get(&id) else { return };
         let (call, departure) = (entry.call.clone(), entry.departure);
+        // The short margin may be the whole cause, and `margins` has widened it already.
+        if departure.short_margin.is_some() {
+            return;
+        }
         let lesson = |finding, label, span| Lesson { finding, label, until: now + span };
         if let Some(caution) = &call.caution {
             let cautious = lesson(Finding::Cautious, pause.route.clone(), A_DAY);
@@ -115,9 +121,6 @@ impl Scheduler {
         else {
             return;
         };
-        if departure.short_margin.is_some() {
-            return;
-        }
         let Some(charge) = call.charges.iter().find(|it| it.counter == counter) else { return };
         // A wait that outlasts the window points at another limit, unless this one was well used.
         let fits = wait <= charge.rule.period() + ROUNDING || used * 2 >= charge.rule.count();

@@ -15,10 +15,10 @@ use crate::{Charge, Counter, Time};
 
 /// A platform that is this slow to answer has the call already, and is holding it.
 pub(super) const FULL_MARGIN: Duration = Duration::from_secs(1);
-/// This covers the jitter of an ordinary network, and costs a window of one second 7%.
+/// This covers the jitter of an ordinary network, and lowers a limit per second by only 7%.
 const NARROWEST: Duration = Duration::from_millis(70);
-/// A refusal doubles the margin, but adds no more than this: the last quarter costs much, and is
-/// rarely needed.
+/// A refusal doubles the margin, but adds no more than this. A platform that counts late is
+/// usually content with less than the full margin, and doubling would skip over that.
 const WIDEST_STEP_BACK: Duration = Duration::from_millis(250);
 /// Answers become slow when a slot is held for this share of its window, and stop being slow at the
 /// second share. Below that there is too little to gain for the risk of a refusal.
@@ -27,8 +27,8 @@ const SLOW_DOWN_TO: f64 = 1.0 / 10.0;
 /// The weight of one answer in the mean. A single answer, however slow, does not make answers slow.
 const WEIGHT: f64 = 1.0 / 16.0;
 /// The time between two steps after a refusal. It doubles whenever a step is refused again.
-const FIRST_PATIENCE: Duration = Duration::from_secs(60);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(30 * 60);
+const FIRST_BACKOFF: Duration = Duration::from_secs(60);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
 const REMEMBERED: Duration = Duration::from_secs(60 * 60);
 
 /// The margin of each advisory counter whose answers have been slow.
@@ -46,7 +46,7 @@ struct Margin {
     /// When the margin may next be halved.
     next_step: Time,
     /// The time between steps, or zero while no shortened margin has been refused.
-    patience: Duration,
+    backoff: Duration,
     /// Whether the margin has been halved since the last refusal.
     is_on_trial: bool,
     expires: Time,
@@ -81,17 +81,21 @@ impl Margins {
         margin.mean_hold += (share - margin.mean_hold) * WEIGHT;
         margin.is_slow = margin.mean_hold > if margin.is_slow { SLOW_DOWN_TO } else { SLOW_FROM };
         margin.expires = now + REMEMBERED;
+        // The next slowness may have another cause, such as calls that have not arrived yet.
+        if !margin.is_slow {
+            margin.length = FULL_MARGIN;
+        }
     }
 
     /// The margin for a call that has just been written, while others wait for this charge's limit.
-    pub(super) fn while_crowded(&mut self, charge: &Charge, now: Time) -> Duration {
+    pub(super) fn next_margin(&mut self, charge: &Charge, now: Time) -> Duration {
         let margin = self.by_counter.get_mut(&charge.counter);
         let Some(margin) = margin.filter(|it| it.is_slow && !it.is_over(now)) else {
             return FULL_MARGIN;
         };
         if margin.next_step <= now && margin.length > NARROWEST {
             margin.length = NARROWEST.max(margin.length / 2);
-            margin.next_step = now + margin.patience.max(charge.rule.period());
+            margin.next_step = now + margin.backoff.max(charge.rule.period());
             margin.is_on_trial = true;
         }
         margin.length
@@ -103,11 +107,11 @@ impl Margins {
     pub(super) fn refused(&mut self, charge: &Charge, tried: Duration, took: Duration, now: Time) {
         let Some(margin) = self.by_counter.get_mut(&charge.counter) else { return };
         if std::mem::take(&mut margin.is_on_trial) {
-            margin.patience = (margin.patience * 2).clamp(FIRST_PATIENCE, LONGEST_PATIENCE);
+            margin.backoff = (margin.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         }
         let needed = (tried + tried.min(WIDEST_STEP_BACK)).max(took.min(FULL_MARGIN / 2));
         margin.length = margin.length.max(needed).min(FULL_MARGIN);
-        margin.next_step = now + margin.patience;
+        margin.next_step = now + margin.backoff;
     }
 }
 
@@ -118,7 +122,7 @@ impl Margin {
             mean_hold: 0.0,
             is_slow: false,
             next_step: now,
-            patience: Duration::ZERO,
+            backoff: Duration::ZERO,
             is_on_trial: false,
             expires: now + REMEMBERED,
         }

@@ -7,11 +7,12 @@ use botpace_core::{Cause, Charge};
 use botpace_profile::Blame;
 use botpace_tower::{Courier, Options, Parcel, Permit};
 use http::StatusCode;
+use http_body::Body;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::compose::{Edition, Letter, Load};
 use super::verdict::Verdict;
@@ -26,8 +27,11 @@ const BRIEF_HOLD: Duration = Duration::from_secs(3);
 const LONG_HOLD: Duration = Duration::from_secs(10 * 60);
 /// An operator may lift a freeze, so the pacer is asked again. The platform hears nothing of it.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
-/// The wait before a call with a nonce is first repeated. It doubles each time.
-const FIRST_REPEAT: Duration = Duration::from_secs(1);
+/// The wait before a call with a nonce is first repeated. It doubles, up to the longest.
+const FIRST_REPEAT_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_REPEAT_BACKOFF: Duration = Duration::from_secs(16);
+/// A larger body may still be on its way after seconds, so silence says nothing about it.
+const LARGEST_QUICK_BODY: u64 = 256 << 10;
 
 pub(super) struct Errand {
     pub(super) outbox: Outbox,
@@ -151,7 +155,7 @@ impl Errand {
             return Err(Verdict::Withdrawn);
         }
         let sent_at = Instant::now();
-        let (mut verdict, mut json) = Verdict::of(permit.send().await, courier.profile().posting());
+        let (mut verdict, mut json) = send(permit, &parcel).await;
         report.answer_time = Some(sent_at.elapsed());
         if matches!(verdict, Verdict::Doubt { .. })
             && let Some(span) = parcel.call().deduplicated_for()
@@ -180,7 +184,7 @@ impl Errand {
         more: &[Charge],
         deadline: Instant,
     ) -> Option<(Verdict, Value)> {
-        let mut backoff = FIRST_REPEAT;
+        let mut backoff = FIRST_REPEAT_BACKOFF;
         while Instant::now() + backoff < deadline {
             let turn = async {
                 sleep(backoff).await;
@@ -188,12 +192,12 @@ impl Errand {
             };
             let permit = self.unless_recalled(timeout_at(deadline, turn)).await.ok()?.ok()?.ok()?;
             self.outbox.0.tenure.fence().is_open().then_some(())?;
-            match Verdict::of(permit.send().await, parcel.call().profile().posting()) {
+            match send(permit, parcel).await {
                 sent @ (Verdict::Sent(_), _) => return Some(sent),
                 (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), _) => {}
                 _ => return None,
             }
-            backoff *= 2;
+            backoff = LONGEST_REPEAT_BACKOFF.min(backoff * 2);
         }
         None
     }
@@ -294,4 +298,20 @@ fn unwritable(error: Error) -> Verdict {
         Error::Storage(_) => Verdict::Unreached(error.to_string()),
         _ => Verdict::Rejected(Blame::Payload, error.to_string()),
     }
+}
+
+/// Makes one attempt. A call that can be repeated with its nonce does not wait out a silence, because
+/// the platform would forget the nonce meanwhile.
+async fn send(permit: Permit<'_>, parcel: &Parcel<'_>) -> (Verdict, Value) {
+    let call = parcel.call();
+    let is_small = || parcel.body().size_hint().lower() <= LARGEST_QUICK_BODY;
+    let delivered = match call.deduplicated_for().filter(|_| is_small()) {
+        Some(span) => timeout(span / 4, permit.send()).await.ok(),
+        None => Some(permit.send().await),
+    };
+    let Some(delivered) = delivered else {
+        let reason = "no response came".to_owned();
+        return (Verdict::Doubt { reason, wait: Duration::ZERO, may_recur: false }, Value::Null);
+    };
+    Verdict::of(delivered, call.profile().posting())
 }

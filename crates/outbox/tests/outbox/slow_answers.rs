@@ -59,7 +59,10 @@ async fn a_discord_send_is_repeated_with_its_nonce_only_while_discord_remembers_
     assert!(first.len() > 1 && first.iter().all(|it| *it == first[0] && it[1] == "true"));
     assert_ne!(first[0], second[0]);
 
+    let rig = Rig::scripted(|_, earlier| silence().filter(|_| earlier.len() < 2)).await;
+    assert_eq!(ended(&rig.run(order(), &chats(1)).await), [1, 0, 0, 0, 0]);
+
     let rig = Rig::scripted(|_, _| error(502, "")).await;
     assert_eq!(ended(&rig.run(order(), &chats(1)).await), [0, 0, 1, 0, 0]);
-    assert!(rig.arrivals().pop().unwrap().at < 120.0);
+    assert!((100.0..120.0).contains(&rig.arrivals().pop().unwrap().at));
 }

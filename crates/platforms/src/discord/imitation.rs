@@ -12,7 +12,7 @@ use super::objects::{bot_user, message};
 use crate::expiring::Expiring;
 use crate::parts::{Recent, json_response, no_content, segments};
 
-/// A channel's name can change twice in this time, and so can its topic.
+/// A channel's name or topic can change twice in this time.
 const RENAME_WINDOW: Duration = Duration::from_secs(10 * 60);
 const RENAMES: u32 = 2;
 const NONCE_KEPT: Duration = Duration::from_secs(3 * 60);
@@ -95,8 +95,8 @@ impl Discord {
 
     fn change_channel(&mut self, Visit { call, fields, now, .. }: &Visit<'_>) -> Response<Bytes> {
         let channel = call.value("channel").unwrap_or_default();
-        for field in ["name", "topic"].into_iter().filter(|field| fields.get(field).is_some()) {
-            let key = call.bot().child([channel, field]);
+        if fields.get("name").or(fields.get("topic")).is_some() {
+            let key = call.bot().child([channel]);
             let counted = self.renames.get(&key, *now).copied();
             let (count, until) = counted.unwrap_or((0, *now + RENAME_WINDOW));
             if count == RENAMES {

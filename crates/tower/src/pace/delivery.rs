@@ -116,8 +116,7 @@ impl Exchange<'_> {
             _ => call.refusal(wait, None, now),
         };
         let stale = self.dropped_as_stale();
-        let had_no_room = matches!(cause, Cause::Limit(_) | Cause::Order);
-        let advice = had_no_room.then(|| self.intake.advice_on_hold()).flatten();
+        let advice = self.intake.advice_on_hold(Refusal { wait, cause });
         let (time, held_by, advice) = (self.accepted.elapsed(), Some(cause), advice.as_deref());
         let fate = if stale.is_some() { Fate::Merged } else { Fate::Refused };
         self.intake.sight(fate, Waited { time, held_by, advice, ..Waited::default() });
@@ -173,9 +172,14 @@ impl Exchange<'_> {
             return Err(End::Abandoned.into());
         }
         self.orphan();
+        let displaced = async {
+            counted.until_displaced().await;
+            // The caller's second try may have joined the call, and has a connection of its own.
+            self.audience.gone().await;
+        };
         tokio::select! {
             attempt = attempt => Ok(attempt),
-            () = counted.until_displaced() => {
+            () = displaced => {
                 let why = "its caller had hung up, and too many calls were in flight".to_owned();
                 Ok(Attempt::read(Err(Undelivered::Unknown(why)), &call, at_least_once, started).await)
             }

@@ -50,7 +50,7 @@ impl Hints {
         let (short, long) = (short.as_secs_f64(), long.as_secs_f64());
         let advice = format!(
             "botpace answered 429 to a call that would have waited over {short} s, because {client} \
-             times out soon after that. Raise the client's timeout to {timeout} s and add \
+             may time out soon after that. Raise the client's timeout to {timeout} s and add \
              `/wait-{long}s` to its base URL, or add `/queue` to have sends stored and delivered later."
         );
         if self.short_holds.lock().insert(advice.clone()) {

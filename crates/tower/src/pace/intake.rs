@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_core::{Call, Cause, Charge, Edit, Key, Lane};
+use botpace_core::{Call, Cause, Charge, Edit, Key, Lane, Refusal};
 use botpace_profile::{Classified, Fields, Keep, accept_only_readable};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
@@ -118,10 +118,20 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// The advice for a call that had no room within its hold, if its client's timeout set that hold.
-    pub(super) fn advice_on_hold(&self) -> Option<String> {
+    /// The advice for a refusal that a longer hold would have avoided, if its client's timeout set
+    /// the hold.
+    pub(super) fn advice_on_hold(&self, Refusal { wait, cause }: Refusal) -> Option<String> {
         let is_default = self.options.hold.is_none() && !self.is_kept_waiting;
         (is_default && !self.is_acknowledged_early()).then_some(())?;
+        let would_have_waited = match cause {
+            Cause::Limit(_) | Cause::Order => wait <= self.call.interim_hold(),
+            Cause::Freeze => {
+                let call = self.to_call();
+                call.queued && wait <= call.retry.longest_pause
+            }
+            _ => false,
+        };
+        would_have_waited.then_some(())?;
         self.setup.hints.refused_by_default_hold(&self.call)
     }
 

@@ -156,7 +156,7 @@ async fn with_interim_responses_off_the_log_and_status_say_once_what_to_change()
     let gateway = Daemon::gateway(&sandbox.url, "interim_responses = false").await;
     assert!(refused_by_short_hold(PTB, &gateway.url).await > 1);
     let advice =
-        "python-telegram-bot times out soon after that. Raise the client's timeout to 310 s";
+        "python-telegram-bot may time out soon after that. Raise the client's timeout to 310 s";
     assert_eq!(gateway.log().matches(advice).count(), 1, "{}", gateway.log());
     assert!(gateway.cli("status").await.unwrap().contains(advice));
 

@@ -301,14 +301,14 @@ async fn a_refused_rename_holds_up_only_renames_of_that_channel() {
             |channel: u8, body| rig.at(&format!("PATCH /api/v10/channels/{channel}"), body, |_| {});
         assert_eq!(change(1, json!({ "name": "third" })).await.unwrap().status, 429);
 
-        for (channel, field) in [(1, "rate_limit_per_user"), (1, "topic"), (2, "name")] {
+        for (channel, field) in [(1, "rate_limit_per_user"), (2, "name")] {
             assert_eq!(
                 change(channel, json!({ field: "5" })).await.unwrap().status,
                 200,
                 "{field}"
             );
         }
-        let fourth = change(1, json!({ "name": "fourth" })).await.unwrap();
+        let fourth = change(1, json!({ "topic": "fourth" })).await.unwrap();
         assert_eq!((fourth.status, fourth.header("botpace-outcome")), (429, "refused"));
         // discord.js would take "0" to mean that the whole route must wait.
         assert!(fourth.header("x-ratelimit-remaining").is_empty() && fourth.at < 1.0);

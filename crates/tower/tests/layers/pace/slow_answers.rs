@@ -64,3 +64,13 @@ async fn quick_answers_keep_the_whole_margin_for_a_call_that_is_delayed_on_its_w
     all(calls).await;
     assert_eq!(busiest(&rig.times(), 1.0), 30);
 }
+
+#[tokio::test(start_paused = true)]
+async fn one_very_slow_answer_does_not_shorten_the_margin() {
+    let rig = Rig::new();
+    rig.call("sendMessage", json!({ "chat_id": 1_000, "takes": 60 })).await.unwrap();
+    let delay = |chat| if chat > 30 && chat <= 32 { 0.9 } else { 0.0 };
+    let body = |chat| json!({ "chat_id": chat, "counted_after": delay(chat) });
+    all((1..=120).map(|chat| rig.call("sendMessage", body(chat)))).await;
+    assert_eq!(busiest(&rig.times(), 1.0), 30);
+}
