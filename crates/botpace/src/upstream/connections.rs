@@ -159,7 +159,13 @@ impl Server {
 
     async fn connect(&self) -> Result<Connection, Undelivered> {
         let stream = self.connector.clone().oneshot(self.url.0.clone()).await;
-        let stream = stream.map_err(|error| unreached(&*error))?;
+        let stream = stream.map_err(|error| match &self.proxy {
+            Some(proxy) => Undelivered::NotSent(format!(
+                "cannot reach the upstream through the proxy {proxy}: {}",
+                causes(&*error)
+            )),
+            None => unreached(&*error),
+        })?;
         let handshake = http1::Builder::new()
             .writev(false)
             .max_buf_size(LARGEST_BUFFER)

@@ -71,6 +71,7 @@ struct Out {
     is_free: bool,
     /// The items that have left with it, once it has.
     flying: Vec<i64>,
+    sent_at: Option<Instant>,
 }
 
 impl Runner {
@@ -119,7 +120,9 @@ impl Runner {
             }
             let now = Instant::now();
             let due = now + next.since(self.outbox.now()).min(LONGEST_SLEEP);
-            let wake = self.throttle.rests_until(now).map_or(due, |rested| due.min(rested));
+            let probe = self.throttle.next_probe(self.errands.values().map(|it| it.sent_at));
+            let throttled = self.throttle.rests_until(now).or(probe.filter(|probe| *probe > now));
+            let wake = throttled.map_or(due, |until| due.min(until));
             tokio::select! {
                 Some(event) = self.events.1.recv() => self.note(event),
                 _ = self.nudges.changed() => {}
@@ -155,7 +158,9 @@ impl Runner {
         // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
         let fence = self.outbox.0.tenure.fence();
         let is_fenced = !fence.is_open();
-        let window = if is_closing || is_fenced { 0 } else { self.throttle.window(Instant::now()) };
+        let sent_at = self.errands.values().map(|it| it.sent_at);
+        let room =
+            if is_closing || is_fenced { 0 } else { self.throttle.room(sent_at, Instant::now()) };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
         let out = self.errands.keys().chain(self.errands.values().flat_map(|it| &it.flying));
         let grounded = self.errands.values().filter(|it| it.flying.is_empty()).count();
@@ -166,7 +171,7 @@ impl Runner {
             is_sending: !self.errands.is_empty(),
             held_by: self.throttle.is_in_outage().then_some(Wait::Outage).or(self.held_by.clone()),
             departures,
-            room: window.saturating_sub(self.errands.len()),
+            room,
             out: (!self.is_in_step).then(|| out.copied().collect()),
         });
         let (outbox, id, shared) = (self.outbox.clone(), self.id, agenda.clone());
@@ -193,6 +198,7 @@ impl Runner {
             let errand = departure.numbers.first().and_then(|head| self.errands.get_mut(head));
             if let Some(errand) = errand.filter(|_| clearance == Clearance::Go) {
                 errand.flying.clone_from(&departure.numbers);
+                errand.sent_at = Some(Instant::now());
             }
             _ = reply.send((clearance, fence));
         }

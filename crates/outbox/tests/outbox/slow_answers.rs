@@ -21,10 +21,23 @@ async fn a_wide_window_closes_within_about_one_answer_time_of_silence() {
     let rig = Rig::scripted(|it, _| silence().filter(|_| it.at > 60.0)).await;
     rig.slow_down(4.0);
     rig.submit(json!({}), &chats(3_000)).await;
-    wait(170.0).await;
-    // The mean answer takes 4.5 s.
+    wait(80.0).await;
+    // The mean answer takes 4.5 s. The first probe comes four times as late.
     let last = rig.arrivals().pop().unwrap().at;
     assert!((60.0..60.0 + 1.35 * 4.5).contains(&last), "{last}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_goes_on_soon_after_a_silence_without_waiting_for_the_calls_that_it_swallowed() {
+    for (ends, most_probes) in [(8.0, 0), (45.0, 3)] {
+        let rig =
+            Rig::scripted(move |it, _| silence().filter(|_| (5.0..ends).contains(&it.at))).await;
+        let [sent, _, unknown, ..] = ended(&rig.run(json!({}), &chats(600)).await);
+        let resumed = rig.accepted().iter().find(|it| it.at > ends).unwrap().at;
+        let finished = rig.accepted().pop().unwrap().at;
+        assert!(resumed < 2.0 * ends && finished < resumed + 16.0, "{resumed}, {finished}");
+        assert!(sent + unknown == 600 && unknown <= 46 + most_probes, "{unknown}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use super::objects::{bot_user, message};
+use super::objects::{bot_user, field, message};
 use crate::expiring::Expiring;
 use crate::parts::{Recent, json_response, no_content, segments};
 
@@ -131,12 +131,8 @@ fn has_bearer_token(visit: &Visit<'_>) -> bool {
 
 /// A webhook takes no nonce.
 fn enforced_nonce(Visit { call, fields, .. }: &Visit<'_>) -> Option<Key> {
-    let payload: Value =
-        fields.get("payload_json").and_then(|it| it.parse().ok()).unwrap_or_default();
-    let in_payload = |name| payload.get(name).map(ToString::to_string);
-    let field = |name| fields.get(name).map(str::to_owned).or_else(|| in_payload(name));
-    (call.route() == "send" && field("enforce_nonce")? == "true").then_some(())?;
-    Some(call.bot().child([field("nonce")?]))
+    (call.route() == "send" && field(fields, "enforce_nonce")? == "true").then_some(())?;
+    Some(call.bot().child([field(fields, "nonce")?]))
 }
 
 fn fail(status: StatusCode, code: u32, message: &str) -> Response<Bytes> {

@@ -36,7 +36,7 @@ impl Hints {
             bot = call.bot_label(),
             client = call.default_hold().0,
             "callers keep hanging up after about {seconds:.1} s, and their calls are not sent: \
-             raise the client's read timeout, or add `/wait-{hold}s` to its base URL so that it \
+             raise the read timeout of the client and of any proxy, or add `/wait-{hold}s` to its base URL so that it \
              gets a 429 in time",
         );
     }
@@ -51,7 +51,8 @@ impl Hints {
         let advice = format!(
             "botpace answered 429 to a call that would have waited over {short} s, because {client} \
              may time out soon after that. Raise the client's timeout to {timeout} s and add \
-             `/wait-{long}s` to its base URL, or add `/queue` to have sends stored and delivered later."
+             `/wait-{long}s` to its base URL, or add `/queue` to have sends stored and delivered later. \
+             If a proxy is in between, raise its read timeout too."
         );
         if self.short_holds.lock().insert(advice.clone()) {
             tracing::warn!(bot = call.bot_label(), "{advice}");
