@@ -36,7 +36,7 @@ impl Hints {
             bot = call.bot_label(),
             client = call.default_hold().0,
             "callers keep hanging up after about {seconds:.1} s, and their calls are not sent: \
-             raise the read timeout of the client and of any proxy, or add `/wait-{hold}s` to its base URL so that it \
+             raise the client's and any proxy's read timeout, or add `/wait-{hold}s` to its base URL so that it \
              gets a 429 in time",
         );
     }
