@@ -18,6 +18,10 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// A window with a larger count is kept in slices, so that its size does not grow with the
+    /// count. A unit then counts for up to 0.1% of the period too long.
+    pub const LARGEST_EXACT: u32 = 25_000;
+
     /// A sliding window: no span of `period` holds more than `count` (at least 1).
     pub fn window(count: u32, period: Duration) -> Self {
         Self { count: count.max(1), period, burst: None, bot_wide: false }

@@ -37,7 +37,7 @@ impl Meter {
     pub(super) fn new(kind: Arc<Kind>) -> Self {
         let spent = match kind.rule.burst() {
             Some(_) => Spent::Bucket(Bucket::default()),
-            None => Spent::Window(Window::EMPTY),
+            None => Spent::Window(Window::new(&kind.rule)),
         };
         let (held_since, next_departure, latest, as_bucket) = Default::default();
         Self { kind, spent, held: 0, held_since, next_departure, latest, as_bucket }
@@ -79,7 +79,11 @@ impl Meter {
     /// Takes on all that `other` has spent and holds.
     pub(crate) fn absorb(&mut self, other: &Self, now: Time) {
         match &other.spent {
-            Spent::Window(window) => window.stamps().for_each(|stamp| _ = self.spend(1, stamp)),
+            Spent::Window(window) => {
+                for (stamp, units) in window.contents_for(&self.kind.rule) {
+                    self.spend(units, stamp);
+                }
+            }
             Spent::Bucket(bucket) => _ = self.spend(bucket.owed(&other.kind.rule, now), now),
         }
         self.held = self.held.saturating_add(other.held);
@@ -182,7 +186,7 @@ impl Meter {
     /// Undoes a [`count`](Self::count), given what that told.
     pub(crate) fn refund(&mut self, cost: u32, (since, until): (Time, Time), now: Time) {
         match &mut self.spent {
-            Spent::Window(window) => window.remove(cost, since),
+            Spent::Window(window) => window.remove(&self.kind.rule, cost, since),
             // What the bucket has earned back since is not given twice.
             Spent::Bucket(bucket) => bucket.refund(until.since(since.max(now))),
         }

@@ -3,6 +3,7 @@
 mod bucket;
 mod kind;
 mod meter;
+mod slices;
 mod window;
 
 use self::kind::Kinds;

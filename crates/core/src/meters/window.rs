@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 
+use super::slices::{Slices, end_of_slice};
 use crate::{Rule, Time};
 
 /// A sliding window: the moment from which each spent unit counts, oldest first.
@@ -9,10 +10,18 @@ use crate::{Rule, Time};
 pub(super) enum Window {
     Few(Option<Time>),
     Many(VecDeque<Time>),
+    /// For a count above [`Rule::LARGEST_EXACT`].
+    Large(Box<Slices>),
 }
 
 impl Window {
-    pub(super) const EMPTY: Self = Self::Few(None);
+    pub(super) fn new(rule: &Rule) -> Self {
+        if rule.count() > Rule::LARGEST_EXACT {
+            Self::Large(Box::default())
+        } else {
+            Self::Few(None)
+        }
+    }
 
     /// When `units` more fit, beside `held` ones in flight that cannot count from before `floor`.
     pub(super) fn free_at(&self, rule: &Rule, units: u32, held: u32, floor: Time) -> Time {
@@ -35,7 +44,12 @@ impl Window {
         let (mut leaves, mut left) = (since, cost);
         loop {
             let units = left.min(rule.count());
-            (0..units).for_each(|_| self.insert(leaves, rule));
+            if let Self::Large(slices) = self {
+                leaves = end_of_slice(rule, leaves);
+                slices.add(leaves, units);
+            } else {
+                (0..units).for_each(|_| self.insert(leaves, rule));
+            }
             (leaves, left) = (leaves + rule.period(), left - units);
             if left == 0 {
                 return leaves;
@@ -44,8 +58,9 @@ impl Window {
     }
 
     /// Takes out up to `units` that count from `since`.
-    pub(super) fn remove(&mut self, units: u32, since: Time) {
+    pub(super) fn remove(&mut self, rule: &Rule, units: u32, since: Time) {
         match self {
+            Self::Large(slices) => slices.remove(end_of_slice(rule, since), units),
             Self::Few(stamp) => _ = stamp.take_if(|it| *it == since && units > 0),
             Self::Many(stamps) => {
                 let first = stamps.partition_point(|stamp| *stamp < since);
@@ -58,8 +73,10 @@ impl Window {
 
     /// Keeps at least one.
     pub(super) fn keep_newest(&mut self, units: u32) {
-        if let Self::Many(stamps) = self {
-            stamps.drain(..stamps.len().saturating_sub(units as usize));
+        match self {
+            Self::Few(_) => {}
+            Self::Many(stamps) => _ = stamps.drain(..stamps.len().saturating_sub(units as usize)),
+            Self::Large(slices) => slices.keep_newest(units),
         }
     }
 
@@ -67,6 +84,7 @@ impl Window {
         match self {
             Self::Few(stamp) => stamp.is_some().into(),
             Self::Many(stamps) => u32::try_from(stamps.len()).unwrap_or(u32::MAX),
+            Self::Large(slices) => slices.len(),
         }
     }
 
@@ -75,6 +93,7 @@ impl Window {
         match self {
             Self::Few(stamp) => _ = stamp.take_if(has_left),
             Self::Many(stamps) => while stamps.pop_front_if(has_left).is_some() {},
+            Self::Large(slices) => slices.forget_while(|mut stamp| has_left(&mut stamp)),
         }
     }
 
@@ -83,19 +102,28 @@ impl Window {
         newest.map_or(Time::EPOCH, |stamp| stamp + rule.period())
     }
 
-    pub(super) fn stamps(&self) -> impl Iterator<Item = Time> {
-        (0..).map_while(|place| self.get(place))
+    /// What it holds, as stamps with their units, for a meter with this rule to take on. A large
+    /// window gives only its newest units, as many as that rule has room for.
+    pub(super) fn contents_for(&self, rule: &Rule) -> Vec<(Time, u32)> {
+        let Self::Large(slices) = self else {
+            return (0..).map_while(|place| Some((self.get(place)?, 1))).collect();
+        };
+        let mut newest = slices.clone();
+        newest.keep_newest(rule.count());
+        newest.iter().collect()
     }
 
     fn get(&self, place: usize) -> Option<Time> {
         match self {
             Self::Few(stamp) => stamp.filter(|_| place == 0),
             Self::Many(stamps) => stamps.get(place).copied(),
+            Self::Large(slices) => slices.get(place),
         }
     }
 
     fn insert(&mut self, stamp: Time, rule: &Rule) {
         match self {
+            Self::Large(slices) => slices.add(stamp, 1),
             Self::Few(only @ None) => *only = Some(stamp),
             &mut Self::Few(Some(only)) => {
                 *self = Self::Many([only.min(stamp), only.max(stamp)].into());

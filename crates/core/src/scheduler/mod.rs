@@ -329,6 +329,13 @@ impl Scheduler {
         self.freezes.has(scope, now) || self.guesses.covering(&[scope], now).is_some()
     }
 
+    /// Whether an announced freeze covers a call. A driver asks just before it writes a call that
+    /// has had to wait since its [`Action::Send`], as for a connection.
+    pub fn is_call_frozen(&self, id: CallId, now: Time) -> bool {
+        // With a deadline that has passed, a freeze's jitter does not count.
+        self.call(id).is_some_and(|call| self.freezes.covering(call, Time::EPOCH, now).is_some())
+    }
+
     /// Ends a freeze early, on an operator's word.
     pub fn lift(&mut self, scope: Scope, now: Time) {
         if self.freezes.lift(scope).is_some() {
