@@ -11,7 +11,7 @@ use http::response::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 
 use crate::Classified;
-use crate::format::{Announced, KeySpec};
+use crate::format::{Announced, KeySpec, Meaning};
 use crate::price::Price;
 use crate::profile::Limit;
 use crate::reply::{Facts, whole_seconds};
@@ -161,7 +161,7 @@ impl<'c> Bill<'c> {
     pub fn reads_body(&self, status: StatusCode) -> bool {
         let is_undone_by_failure = |limit: &Limit<'_>| limit.spec.counts() == Counts::Successes;
         let may_fail = self.limits.iter().any(is_undone_by_failure)
-            && self.call.kinds_of(status).next().is_some();
+            && self.call.kinds_of(status).any(|kind| kind.means != Meaning::Success);
         status.is_success() && (may_fail || self.call.may_reveal())
     }
 
@@ -188,7 +188,10 @@ impl<'c> Bill<'c> {
         let failed = head.status.is_client_error()
             || head.status.is_server_error()
             || self.reads_body(head.status)
-                && self.call.outcome(head, body, false) != Outcome::Answered;
+                // The API is the guard's own, so a 2xx in a shape that the profile lacks still counts.
+                && self.call.recognise(head, body).is_some_and(|found| {
+                    self.call.outcome_of(head, body, Some(found), false) != Outcome::Answered
+                });
         let undone = self.limits.iter().map(|limit| {
             // A forged token must not spend what real ones share. Its address still pays.
             let is_forged = head.status == StatusCode::UNAUTHORIZED

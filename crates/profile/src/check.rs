@@ -13,7 +13,7 @@ use crate::format::{
 use crate::posting::{CALL_BLANKS, nonce_fields};
 use crate::reply::BLANKS;
 
-/// A window keeps eight bytes for each unit that it counts.
+/// The largest count or burst. Sums of units must stay well within 32 bits.
 const LARGEST_COUNT: u32 = 10_000_000;
 
 type Checked = Result<(), Flaw>;
@@ -81,7 +81,10 @@ fn check_response(spec: &Spec, name: &str, response: &ResponseSpec) -> Checked {
     let uses_match = response.wait.iter().any(|source| matches!(source, WaitSource::Match));
     require(!uses_match || response.matches.is_some(), &at("wait"), "`match` needs `matches`")?;
     let waits = !response.wait.is_empty() || response.default_wait.is_some();
-    let is_final = matches!(response.means, Meaning::Final | Meaning::Done | Meaning::Rejected);
+    let is_final = matches!(
+        response.means,
+        Meaning::Success | Meaning::Final | Meaning::Done | Meaning::Rejected
+    );
     require(!is_final || !waits, &at("wait"), "a final answer has no wait")?;
     let can_stop = !response.scopes().is_empty() && response.default_wait.is_some();
     let stop = "`stop` needs a `scope` and a `default_wait`";
@@ -101,6 +104,10 @@ fn check_outbox(spec: &Spec) -> Checked {
         for (key, template) in queue.reply.iter().flat_map(|reply| reply.templates()) {
             check_blanks(&["outbox", "queue", name, "reply", key], template, &blanks)?;
         }
+    }
+    for (name, error) in &outbox.errors {
+        let at = ["outbox", "errors", name, "routes"];
+        refer(&spec.routes, "route", &at, error.routes.iter().flatten())?;
     }
     for (name, address) in &outbox.addresses {
         let at = |key| ["outbox", "addresses", name, key];

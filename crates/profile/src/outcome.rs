@@ -13,11 +13,27 @@ use serde_json::Value;
 use crate::body::{can_decode, decoded};
 use crate::format::{Header, Meaning, ResponseSpec, WaitSource};
 use crate::price::Price;
-use crate::{Classified, Span};
+use crate::{Classified, Profile, Span};
 
 const LARGEST_DECODED: u64 = 4 << 20;
 
+/// A proxy or a web server in front of the platform can give these for the call or its token, and
+/// does so as a page.
+const FINAL_AS_PAGES: [StatusCode; 4] = [
+    StatusCode::UNAUTHORIZED,
+    StatusCode::PAYLOAD_TOO_LARGE,
+    StatusCode::URI_TOO_LONG,
+    StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+];
+
 pub(crate) type Recognised<'p> = (&'p ResponseSpec, Option<Duration>);
+
+impl Profile {
+    /// Whether it says what any success looks like. Where it does not, any 2xx passes for one.
+    pub fn has_success_shapes(&self) -> bool {
+        self.spec.responses.values().any(|kind| kind.means == Meaning::Success)
+    }
+}
 
 impl<'p> Classified<'p> {
     /// Whether a response's body matters to [`outcome`](Self::outcome) or
@@ -25,6 +41,14 @@ impl<'p> Classified<'p> {
     pub fn reads_body(&self, status: StatusCode) -> bool {
         self.kinds_of(status).next().is_some()
             || status.is_success() && (self.may_reveal() || self.route.hears.is_some())
+            || status.is_client_error() && self.has_success_shape()
+    }
+
+    /// Whether the profile says what a success of this call looks like. If it does not, any 2xx
+    /// passes for one.
+    pub fn has_success_shape(&self) -> bool {
+        let mut kinds = self.profile.spec.responses.values();
+        kinds.any(|kind| kind.means == Meaning::Success && self.can_get(kind))
     }
 
     /// Whether the body of a success may show that a key of this call is another name for a chat.
@@ -34,7 +58,7 @@ impl<'p> Classified<'p> {
 
     /// What a response means for this call, whose sender may accept a duplicate.
     pub fn outcome(&self, head: &Parts, body: &[u8], at_least_once: bool) -> Outcome {
-        self.outcome_of(head, self.recognise(head, body), at_least_once)
+        self.outcome_of(head, body, self.recognise(head, body), at_least_once)
     }
 
     /// The first kind of response that fits, and the wait that it names.
@@ -61,22 +85,18 @@ impl<'p> Classified<'p> {
 
     pub(crate) fn outcome_of(
         &self,
-        Parts { status, headers, .. }: &Parts,
+        head: &Parts,
+        body: &[u8],
         found: Option<Recognised<'_>>,
         at_least_once: bool,
     ) -> Outcome {
-        let last_word =
-            if status.is_client_error() { Outcome::Rejected } else { Outcome::Answered };
-        let Some((kind, wait)) = found else {
-            // Where an error can come inside a success, a success that cannot be read proves nothing.
-            let may_hide_error = status.is_success() && self.kinds_of(*status).next().is_some();
-            let is_unread = may_hide_error && !can_decode(headers);
-            return if is_unread { Outcome::Unknown } else { last_word };
-        };
+        let Some((kind, wait)) = found else { return self.unrecognised(head, body) };
         let repeatable = match kind.means {
-            Meaning::Final => return last_word,
+            Meaning::Final if head.status.is_client_error() => {
+                return self.unrecognised(head, body);
+            }
+            Meaning::Success | Meaning::Done | Meaning::Final => return Outcome::Answered,
             Meaning::Rejected | Meaning::Stop => return Outcome::Rejected,
-            Meaning::Done => return Outcome::Answered,
             // A call that is going to be repeated must still wait as it was told.
             Meaning::Unknown if (self.safe || at_least_once) && wait.is_some() => true,
             Meaning::Unknown => return Outcome::Unknown,
@@ -92,6 +112,21 @@ impl<'p> Classified<'p> {
         pause.limits = limits.map(|it| (it.id, self.label(it.name, it.spec.per.iter()))).collect();
         pause.repeatable = repeatable;
         Outcome::Paused(pause)
+    }
+
+    /// What a response means by its status alone. Where the platform's successes are known, anything
+    /// else may come from something in between, such as a captive portal, and shows nothing.
+    fn unrecognised(&self, Parts { status, headers, .. }: &Parts, body: &[u8]) -> Outcome {
+        if status.is_client_error() {
+            let is_page = || text_of(headers, body).trim_start().starts_with('<');
+            let is_foreign =
+                self.has_success_shape() && !FINAL_AS_PAGES.contains(status) && is_page();
+            return if is_foreign { Outcome::Unknown } else { Outcome::Rejected };
+        }
+        // Where an error can come inside a success, a success that cannot be read proves nothing.
+        let may_hide_error = status.is_success() && self.kinds_of(*status).next().is_some();
+        let is_unread = may_hide_error && !can_decode(headers);
+        if self.has_success_shape() || is_unread { Outcome::Unknown } else { Outcome::Answered }
     }
 
     /// This call under the name that its response reveals, and then under each of its other names.
@@ -115,12 +150,21 @@ impl<'p> Classified<'p> {
     }
 
     pub(crate) fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &'p ResponseSpec> {
-        self.profile.spec.responses.values().filter(move |kind| {
-            let on_route = |routes: &Vec<String>| routes.iter().any(|it| it == self.route_name);
-            kind.status.holds(Some(status.as_str()))
-                && kind.routes.as_ref().is_none_or(on_route)
-                && self.values.meet(&kind.when)
-        })
+        let all = self.profile.spec.responses.values();
+        all.filter(move |kind| kind.status.holds(Some(status.as_str())) && self.can_get(kind))
+    }
+
+    /// A read creates nothing, so it needs no proof of success, and its response streams past unread.
+    fn can_get(&self, kind: &ResponseSpec) -> bool {
+        let is_read = self.route.safe || self.route.streams;
+        !(is_read && kind.means == Meaning::Success)
+            && self.is_on(kind.routes.as_deref())
+            && self.values.meet(&kind.when)
+    }
+
+    /// Whether its route is one of these. No list stands for all routes.
+    pub(crate) fn is_on(&self, routes: Option<&[String]>) -> bool {
+        routes.is_none_or(|routes| routes.iter().any(|it| it == self.route_name))
     }
 
     /// The keys whose values are aliases, and where a reply would show what they stand for.

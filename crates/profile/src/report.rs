@@ -14,6 +14,9 @@ use crate::format::Meaning;
 pub struct Report {
     /// What it means for the call.
     pub outcome: Outcome,
+    /// Whether the platform has said that it carried the call out. An answered call may not have
+    /// been: a redirect is an answer too.
+    pub is_success: bool,
     /// The keys that turned out to name one chat.
     pub aliases: Vec<(Key, Key)>,
     /// The chats that have written to the bot.
@@ -38,7 +41,7 @@ impl Report {
 impl From<Outcome> for Report {
     fn from(outcome: Outcome) -> Self {
         let (aliases, heard, reading, is_unlimited, is_strike, stop) = Default::default();
-        Self { outcome, aliases, heard, reading, is_unlimited, is_strike, stop }
+        Self { outcome, is_success: false, aliases, heard, reading, is_unlimited, is_strike, stop }
     }
 }
 
@@ -56,11 +59,20 @@ impl Classified<'_> {
                     self.scope_label(name),
                 ))
             });
+        let outcome = self.outcome_of(head, body, found, at_least_once);
+        let is_done =
+            found.is_some_and(|it| matches!(it.0.means, Meaning::Success | Meaning::Done));
+        let is_success = outcome == Outcome::Answered && (is_done || head.status.is_success());
         Report {
-            outcome: self.outcome_of(head, found, at_least_once),
+            // A page from something in between shows nothing of the route's limits.
+            is_unlimited: self.profile.learns
+                && reading.is_none()
+                && head.status.is_success()
+                && outcome != Outcome::Unknown,
+            outcome,
+            is_success,
             aliases: self.aliases(head, body),
             heard: self.heard(head, body),
-            is_unlimited: self.profile.learns && reading.is_none() && head.status.is_success(),
             is_strike: found.is_some_and(|(kind, _)| kind.strike),
             reading,
             stop,

@@ -25,8 +25,11 @@ pub enum Unreadable {
     #[error("the body is not valid {0}")]
     Malformed(&'static str),
     /// It gives this field, parameter or header twice, or in another letter case.
-    #[error("`{0}` is given more than once, or in another letter case")]
+    #[error("`{0}` is given more than once, or in another letter case or spelling")]
     Ambiguous(String),
+    /// It sends this field as a file or in an encoding, which only some frameworks read as a field.
+    #[error("`{0}` must be a plain field, with no file name, escape or transfer encoding")]
+    NotPlain(String),
     /// Its path climbs, or is no path.
     #[error("the path must begin with `/`, and have no `.` or `..` segment")]
     Path,

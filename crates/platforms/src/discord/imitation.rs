@@ -87,7 +87,7 @@ impl Discord {
         if let Some(nonce) = nonce {
             self.by_nonce.insert(nonce, message.clone(), *now + NONCE_KEPT, *now);
         }
-        if call.route() == "webhook" && !matches!(fields.get("wait"), Some("true" | "True" | "1")) {
+        if call.route() == "webhook" && call.value("wait").is_none() {
             return no_content();
         }
         json_response(StatusCode::OK, message)

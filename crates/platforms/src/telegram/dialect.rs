@@ -47,6 +47,7 @@ impl Dialect for BotApi {
         Some(success(match call.route() {
             "album" | "paid_album" => vec![message; count("album_items")].into(),
             "batch" => vec![json!({ "message_id": 0 }); count("batch_items")].into(),
+            _ if call.value("method") == Some("copymessage") => json!({ "message_id": 0 }),
             _ => message,
         }))
     }

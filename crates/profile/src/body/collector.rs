@@ -44,8 +44,23 @@ impl<'a> Collector<'a> {
 
     /// Notes a field of a form, and tells under which name its value is wanted.
     pub(super) fn meet_in_form(&mut self, written: &str) -> Option<String> {
-        let name = written.replace('[', "/").replace(']', "");
+        let name = path_of(written);
+        if self.keep == Keep::NamedStrictly
+            && let Some(wanted) = self.taken_for(written).filter(|wanted| *wanted != name)
+        {
+            self.object(Unreadable::Ambiguous(wanted.to_owned()));
+        }
         (!written.contains('/') && self.meet(&name)).then_some(name)
+    }
+
+    /// The wanted field that some framework would take a form's field for. Some undo backslashes or
+    /// percent signs in a name, some take off quotes, and PHP reads a dot or a space as `_`.
+    pub(super) fn taken_for(&self, written: &str) -> Option<&'a str> {
+        let decoded = percent_encoding::percent_decode_str(written).decode_utf8_lossy();
+        let name = path_of(decoded.replace('\\', "").trim_matches([' ', '\t', '\'']));
+        let names = [name.replace(['.', ' '], "_"), name];
+        let is_it = |wanted: &&String| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        self.names.iter().find(is_it).map(String::as_str)
     }
 
     pub(super) fn add(&mut self, name: String, value: String) {
@@ -86,4 +101,9 @@ impl<'a> Collector<'a> {
         }
         self.objection.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
     }
+}
+
+/// A form's `a[b]` as `a/b`.
+fn path_of(written: &str) -> String {
+    written.replace('[', "/").replace(']', "")
 }

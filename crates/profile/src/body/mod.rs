@@ -5,6 +5,7 @@ mod digest;
 mod encoding;
 mod json;
 mod multipart;
+mod part_headers;
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -138,6 +139,11 @@ fn read_as(
     let boundary = parameters.filter(|_| strict || essence == "multipart/form-data").and_then(
         |(_, parameters)| multer::parse_boundary(format!("multipart/form-data;{parameters}")).ok(),
     );
+
+    let boundaries = || content_type.to_ascii_lowercase().matches("boundary=").count();
+    if parameters.is_some() && (boundary.is_none() || boundaries() > 1) {
+        found.object(Unreadable::Malformed("multipart: its Content-Type needs one boundary"));
+    }
 
     let mut body = BufReader::with_capacity(SNIFFED, body);
     let may_be_json = is_json || strict && body.fill_buf().map_or(true, json::may_begin);

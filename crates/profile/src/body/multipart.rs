@@ -1,6 +1,6 @@
 use std::cell::Cell;
 use std::convert::Infallible;
-use std::io::Read;
+use std::io::{self, Read};
 use std::pin::pin;
 use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
@@ -9,18 +9,61 @@ use bytes::Bytes;
 use futures_util::stream;
 use multer::Multipart;
 
+use super::part_headers::PartHeaders;
 use super::{Collector, File, Keep, LARGEST_FIELDS};
 use crate::Unreadable;
 
 pub(crate) const MOST_PARTS: usize = 1_000;
 const CHUNK: u64 = 64 << 10;
 
-/// Reads the parts one chunk at a time, so that memory does not depend on the size of the files.
 pub(super) fn read(
     body: &mut impl Read,
     boundary: String,
     found: &mut Collector<'_>,
 ) -> Result<(), Unreadable> {
+    if found.keep != Keep::NamedStrictly {
+        return read_in_chunks(body, boundary, found).map(drop);
+    }
+    // Some frameworks also see parts after a bare line feed, or after the closing boundary. So the
+    // boundary must stand nowhere but around the parts that were read.
+    let delimiter = format!("--{boundary}");
+    let mut body = Counting { body, needle: delimiter.as_bytes(), tail: Vec::new(), count: 0 };
+    let parts = read_in_chunks(&mut body, boundary, found)?;
+    _ = io::copy(&mut body, &mut io::sink());
+    if body.count > parts + 1 {
+        found.object(Unreadable::Malformed("multipart"));
+    }
+    Ok(())
+}
+
+/// Counts how often `needle` stands in what is read.
+struct Counting<'n, R> {
+    body: R,
+    needle: &'n [u8],
+    /// The end of what has been read, which may be the start of the needle.
+    tail: Vec<u8>,
+    count: usize,
+}
+
+impl<R: Read> Read for Counting<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.body.read(buffer)?;
+        self.tail.extend_from_slice(&buffer[..length]);
+        let found = memchr::memmem::find_iter(&self.tail, self.needle);
+        let (count, end) = found.fold((0, 0), |(count, _), at| (count + 1, at + self.needle.len()));
+        self.count += count;
+        self.tail.drain(..self.tail.len().saturating_sub(self.needle.len() - 1).max(end));
+        Ok(length)
+    }
+}
+
+/// Reads the parts one chunk at a time, so that memory does not depend on the size of the files.
+/// Tells how many there are.
+fn read_in_chunks(
+    body: &mut impl Read,
+    boundary: String,
+    found: &mut Collector<'_>,
+) -> Result<usize, Unreadable> {
     // multer swallows all of a stream that is ready. So it gets a chunk only when it runs dry.
     let (feed, fed) = mpsc::channel::<Option<Bytes>>();
     let chunks = stream::poll_fn(move |_| {
@@ -50,7 +93,8 @@ async fn read_parts(
     mut parts: Multipart<'_>,
     found: &mut Collector<'_>,
     file_bytes: &Cell<u64>,
-) -> Result<(), Unreadable> {
+) -> Result<usize, Unreadable> {
+    let mut count = 0;
     loop {
         let mut part = match parts.next_field().await {
             Ok(Some(part)) => part,
@@ -60,11 +104,15 @@ async fn read_parts(
                 break;
             }
         };
-        if part.index() >= MOST_PARTS {
+        count += 1;
+        if count > MOST_PARTS {
             return Err(Unreadable::Parts);
         }
         let field = part.name().unwrap_or_default().to_owned();
         let file_name = part.file_name().map(str::to_owned);
+        if found.keep == Keep::NamedStrictly {
+            check_headers(PartHeaders::read(part.headers()), &field, found);
+        }
         let wanted_as = if file_name.is_some() { None } else { found.meet_in_form(&field) };
         let kept = file_name.is_none() || found.keep == Keep::Everything;
         let (mut size, mut content) = (0, Vec::new());
@@ -89,5 +137,15 @@ async fn read_parts(
             found.digest.add_text(field, text);
         }
     }
-    Ok(())
+    Ok(count)
+}
+
+/// Objects to a part that the API could take for a wanted field with another value than botpace does.
+fn check_headers(headers: Option<PartHeaders>, field: &str, found: &mut Collector<'_>) {
+    let Some(PartHeaders { name, is_plain_text }) = headers else {
+        return found.object(Unreadable::Malformed("multipart: write a part's name as name=\"…\""));
+    };
+    if let Some(wanted) = found.taken_for(&name).filter(|_| !is_plain_text || name != field) {
+        found.object(Unreadable::NotPlain(wanted.to_owned()));
+    }
 }

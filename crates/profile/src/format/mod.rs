@@ -24,7 +24,7 @@ pub(crate) use self::header::Header;
 pub(crate) use self::key::{KeySpec, Source};
 pub(crate) use self::limit::{Announced, LearnedSpec, LimitSpec};
 pub use self::outbox::ParseMode;
-pub(crate) use self::outbox::{AddressSpec, OutboxSpec, QueueSpec};
+pub(crate) use self::outbox::{AddressSpec, ErrorSpec, OutboxSpec, QueueSpec};
 pub(crate) use self::path::{Endpoint, Params, Path};
 pub(crate) use self::pattern::Pattern;
 pub(crate) use self::reply::{ReplySpec, escape};

@@ -85,6 +85,7 @@ pub struct ParseMode {
 pub(crate) struct ErrorSpec {
     pub(crate) status: Condition,
     pub(crate) matches: Option<Pattern>,
+    pub(crate) routes: Option<Vec<String>>,
     pub(crate) blames: Blame,
 }
 

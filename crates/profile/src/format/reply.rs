@@ -49,7 +49,9 @@ impl ReplySpec {
         let body = self.body.fill(|blank| escape(&value_of(blank), content_type));
         let mut response = Response::new(Bytes::from(body));
         *response.status_mut() = status;
-        response.headers_mut().insert(CONTENT_TYPE, self.content_type.0.clone());
+        if status != StatusCode::NO_CONTENT {
+            response.headers_mut().insert(CONTENT_TYPE, self.content_type.0.clone());
+        }
         for (Header(name), template) in &self.headers {
             if let Ok(value) = HeaderValue::try_from(template.fill(&value_of)) {
                 response.headers_mut().insert(name, value);

@@ -54,6 +54,8 @@ impl ResponseSpec {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Meaning {
+    /// The call was carried out. For the calls that have such a response, no other 2xx shows that.
+    Success,
     /// Nothing was done: wait, then repeat.
     Pause,
     /// Something may have been done: wait, but do not repeat.

@@ -6,9 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Posting;
+use crate::Classified;
+use crate::format::ErrorSpec;
 use crate::outcome::scalar;
 
 const LONGEST_REASON: usize = 200;
+/// Secrets are removed before a reason is cut to its length, so that the cut leaves no part of one.
+const LONGEST_REDACTED: usize = 1_000;
 
 /// What a platform's error objects to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -25,30 +29,69 @@ pub enum Blame {
     Part,
 }
 
-impl Posting<'_> {
-    /// What an error objects to.
+impl Classified<'_> {
+    /// What an error to this call objects to.
     pub fn blame(&self, status: StatusCode, body: &str) -> Blame {
+        self.profile.posting().blame_among(status, body, |it| self.is_on(it.routes.as_deref()))
+    }
+
+    /// An answer to this call in one short line, with the call's secrets removed.
+    pub fn reason(&self, status: StatusCode, body: &str) -> String {
+        shortened(&self.redactor().redact(&self.profile.posting().line_of(status, body)))
+    }
+}
+
+impl Posting<'_> {
+    /// What an error objects to, on whatever route.
+    pub fn blame(&self, status: StatusCode, body: &str) -> Blame {
+        self.blame_among(status, body, |_| true)
+    }
+
+    /// An error in one short line, such as `403 Forbidden: bot was blocked by the user`. An upstream
+    /// may quote the token, so for its answers use [`Classified::reason`].
+    pub fn reason(&self, status: StatusCode, body: &str) -> String {
+        shortened(&self.line_of(status, body))
+    }
+
+    fn blame_among(
+        &self,
+        status: StatusCode,
+        body: &str,
+        applies: impl Fn(&ErrorSpec) -> bool,
+    ) -> Blame {
         let known = self.spec.errors.values().find(|error| {
-            error.status.holds(Some(status.as_str()))
+            applies(error)
+                && error.status.holds(Some(status.as_str()))
                 && error.matches.as_ref().is_none_or(|pattern| pattern.find(body).is_some())
         });
+        let is_platforms_own = || self.spec.reason_at.is_empty() || self.said_in(body).is_some();
         match (known, status) {
             (Some(error), _) => error.blames,
             (None, StatusCode::UNAUTHORIZED) => Blame::Token,
-            (None, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE) => {
+            // OAuth's word for a token that lacks a permission.
+            (None, StatusCode::FORBIDDEN) if body.contains("insufficient_scope") => Blame::Token,
+            // A wrong URL brings a 404 for everyone, and a job must not go through its list for that.
+            (None, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE)
+                if is_platforms_own() =>
+            {
                 Blame::Recipient
             }
             (None, _) => Blame::Payload,
         }
     }
 
-    /// An error in one short line, such as `403 Forbidden: bot was blocked by the user`.
-    pub fn reason(&self, status: StatusCode, body: &str) -> String {
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let said = self.spec.reason_at.iter().find_map(|pointer| scalar(json.pointer(pointer)?));
-        let words = said.as_deref().unwrap_or(body).split(char::is_whitespace);
-        let line = words.filter(|word| !word.is_empty()).fold(status.as_str().into(), join);
-        line.chars().filter(|c| !c.is_control()).take(LONGEST_REASON).collect()
+    /// The platform's own words in an error.
+    fn said_in(&self, body: &str) -> Option<String> {
+        let json: Value = serde_json::from_str(body).ok()?;
+        self.spec.reason_at.iter().find_map(|pointer| scalar(json.pointer(pointer)?))
+    }
+
+    fn line_of(&self, status: StatusCode, body: &str) -> String {
+        let said = self.said_in(body);
+        let words = said.as_deref().unwrap_or(body).split_whitespace();
+        let characters = words.flat_map(|word| [' '].into_iter().chain(word.chars()));
+        let line = status.as_str().chars().chain(characters).filter(|c| !c.is_control());
+        line.take(LONGEST_REDACTED).collect()
     }
 
     /// The ids of the messages that a success shows, in their order.
@@ -78,9 +121,6 @@ impl Posting<'_> {
     }
 }
 
-fn join(mut line: String, word: &str) -> String {
-    if line.len() < LONGEST_REASON * 4 {
-        line.extend([" ", word]);
-    }
-    line
+fn shortened(line: &str) -> String {
+    line.chars().take(LONGEST_REASON).collect()
 }

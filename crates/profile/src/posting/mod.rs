@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 pub use self::answers::Blame;
 pub use self::post::{Medium, MediumSource, Post, Upload};
@@ -57,6 +58,13 @@ impl<'p> Posting<'p> {
     /// How the platform sells a higher rate, if it does.
     pub fn paid(&self) -> Option<&'p Paid> {
         self.spec.paid.as_ref()
+    }
+
+    /// The text among a call's fields. A call that has none, such as a photo, is shown as all its
+    /// fields.
+    pub fn text_in(&self, fields: &Value) -> String {
+        let text = self.spec.text_at.as_ref().and_then(|at| fields.pointer(at)?.as_str());
+        text.map_or_else(|| fields.to_string(), str::to_owned)
     }
 
     /// The objection to a text that is longer than one message may be.
