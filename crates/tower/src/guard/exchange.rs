@@ -12,6 +12,7 @@ use http_body::Body;
 use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
+use super::new_counters::CountedCall;
 use super::{GuardLayer, SafeToResend};
 use crate::spool::{Spool, SpoolError};
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
@@ -24,6 +25,7 @@ pub(super) struct Leave {
     receipt: Option<Receipt>,
     /// What to add to its response.
     headers: HeaderMap,
+    counted: Option<CountedCall>,
 }
 
 impl GuardLayer {
@@ -42,7 +44,7 @@ impl GuardLayer {
             Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
         };
         let bill = call.bill();
-        let Leave { receipt, headers } = match self.judge(&call, &head, &bill).await {
+        let Leave { receipt, headers, counted } = match self.judge(&call, &head, &bill).await {
             Ok(leave) => leave,
             Err(refusal) => return Ok(refusal.map(Relay::from)),
         };
@@ -69,7 +71,12 @@ impl GuardLayer {
         }
         let mut body = Relay::new(body);
         let seen = if bill.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-        if let Some((receipt, settlement)) = receipt.zip(bill.settlement(&head, &seen)) {
+        let settlement = bill.settlement(&head, &seen);
+        if let Some(counted) = &counted {
+            let rejection = settlement.as_ref().filter(|_| head.status == StatusCode::UNAUTHORIZED);
+            counted.answered(|place| rejection.is_some_and(|it| it.undoes(place)));
+        }
+        if let Some((receipt, settlement)) = receipt.zip(settlement) {
             self.warden.settle(receipt, settlement).await;
         }
         head.headers.extend(headers);
@@ -103,8 +110,10 @@ impl GuardLayer {
         bill: &Bill<'_>,
     ) -> Result<Leave, Refusal> {
         let warden = &self.warden;
+        let counted = CountedCall::begin(warden, bill.tolls());
         let (ruling, now) = warden.rule(bill).await;
         let Some(ruling) = ruling else { return self.uncounted(call, head, bill, "store") };
+        counted.iter().for_each(|counted| counted.ruled(&ruling));
         for limit in bill.shadowed(&ruling) {
             let times = warden.count(|tally| add_one(&mut tally.shadowed, limit));
             if times.is_power_of_two() {
@@ -127,7 +136,7 @@ impl GuardLayer {
         }
         bill.tell(&ruling, now, &mut headers);
         if let Decision::Pass(receipt) = ruling.decision {
-            return Ok(Leave { receipt: Some(receipt), headers });
+            return Ok(Leave { receipt: Some(receipt), headers, counted });
         }
         let times = warden.reached().engine(Cap::Keys).1.add();
         if times.is_power_of_two() {
@@ -144,7 +153,7 @@ impl GuardLayer {
         why: &str,
     ) -> Result<Leave, Refusal> {
         if self.fails_open {
-            return Ok(Leave { receipt: None, headers: HeaderMap::new() });
+            return Ok(Leave { receipt: None, headers: HeaderMap::new(), counted: None });
         }
         self.sight(call, head, bill, Fate::Refused, Some(why));
         Err(call.failure(self.warden.now()).into())

@@ -2,6 +2,7 @@
 
 mod exchange;
 mod lingering;
+mod new_counters;
 #[cfg(feature = "redis")]
 mod sharing;
 mod warden;

@@ -21,6 +21,11 @@ impl Warden {
         self.0.redis.get()
     }
 
+    /// Whether it can reach its counters. On a Cluster that takes only the master that has them.
+    pub fn can_count(&self) -> bool {
+        self.redis().is_none_or(|redis| redis.server_of_guards().is_up())
+    }
+
     /// `None` if Redis does not answer.
     pub(super) async fn rule_in(
         &self,

@@ -5,6 +5,7 @@ use botpace_core::{BRIEF, Counter, Enforcer, Penalty, Receipt, Ruling, Standing,
 use botpace_profile::{Bill, Settlement};
 use parking_lot::{Mutex, RwLock};
 
+use super::new_counters::NewCounters;
 use crate::caps::Reached;
 use crate::in_flight::{InFlight, InFlightCall};
 use crate::journal::Scribe;
@@ -20,6 +21,7 @@ pub(super) struct Shared {
     /// One lock, because one call may touch its token's, its workspace's and its address's counters.
     enforcer: Mutex<Enforcer>,
     tally: Mutex<Tally>,
+    new_counters: NewCounters,
     clock: Clock,
     ready_at: Time,
     scribe: Option<Scribe>,
@@ -144,6 +146,25 @@ impl Warden {
         self.flush().await;
     }
 
+    /// As [`Warden::lift`], but a penalty that Redis shares ends only once Redis has been told.
+    ///
+    /// # Errors
+    /// If Redis does not take a lift. That penalty and those after it stay.
+    pub async fn try_lift(
+        &self,
+        counters: impl IntoIterator<Item = Counter>,
+    ) -> Result<(), BoxError> {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            let notes = counters.into_iter().map(crate::redis::Note::Pardoned);
+            let lifted = redis.post_or_fail(&Arc::downgrade(&self.0), notes).await;
+            self.flush().await;
+            return Ok(lifted?);
+        }
+        self.lift(counters).await;
+        Ok(())
+    }
+
     /// Returns once the journal has everything so far.
     pub async fn flush(&self) {
         #[cfg(feature = "redis")]
@@ -191,6 +212,18 @@ impl Warden {
         result
     }
 
+    pub(super) fn new_counters(&self) -> &NewCounters {
+        &self.0.new_counters
+    }
+
+    pub(super) fn remove_counter(&self, counter: Counter) {
+        self.drive(|enforcer, _| enforcer.lift(counter));
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            redis.remove_counter(counter);
+        }
+    }
+
     pub(super) fn count<T>(&self, note: impl FnOnce(&mut Tally) -> T) -> T {
         note(&mut self.0.tally.lock())
     }
@@ -217,6 +250,7 @@ impl Warden {
         Self(Arc::new(Shared {
             enforcer: Mutex::new(Enforcer::new(caps.engine.keys, fastrand::u64(..))),
             tally: Mutex::default(),
+            new_counters: NewCounters::default(),
             clock,
             ready_at,
             scribe,

@@ -39,9 +39,12 @@ impl Attempt {
     ) -> Self {
         let (head, mut body) = match result {
             Ok(response) => response.into_parts(),
-            Err(why) => {
-                let not_sent = matches!(why, Undelivered::NotSent(_));
-                let outcome = if not_sent { Outcome::NotSent } else { Outcome::Unknown };
+            Err(mut why) => {
+                let (outcome, text) = match &mut why {
+                    Undelivered::NotSent(text) => (Outcome::NotSent, text),
+                    Undelivered::Unknown(text) => (Outcome::Unknown, text),
+                };
+                *text = call.redactor().redact(text);
                 return Self {
                     report: outcome.into(),
                     seen: Bytes::new(),
@@ -83,8 +86,10 @@ impl Attempt {
                     "the platform would turn down every such call, so none is sent for a while";
                 tracing::warn!(platform, bot = bot(), route, scope, wait_s, "{why}");
             }
-            (Outcome::Unknown, _) => {
-                tracing::warn!(platform, bot = bot(), route, "the platform failed");
+            (Outcome::Unknown, Ok(response)) => {
+                let status = response.status().as_u16();
+                let why = "the answer does not show whether the platform carried the call out";
+                tracing::warn!(platform, bot = bot(), route, status, "{why}");
             }
             _ => tracing::debug!(platform, bot = bot(), route, ?waited, "answered"),
         }

@@ -1,6 +1,7 @@
 //! Pacing one step at a time, for a caller that keeps its own record of each call.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use botpace_core::{Cause, Charge, Outcome, Passage};
@@ -9,6 +10,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tower::util::BoxCloneSyncService;
 use tower::{Service, ServiceExt};
@@ -16,7 +18,7 @@ use tower::{Service, ServiceExt};
 use super::attempt::Attempt;
 use super::intake::{Intake, Waited};
 use super::slot::{Obstruction, Slot};
-use super::{Pace, PaceLayer, Undelivered, own};
+use super::{Pace, PaceLayer, Undelivered, WriteCheck, own};
 use crate::{BoxError, Fate, Relay, Replay};
 
 /// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
@@ -49,7 +51,10 @@ pub struct Permit<'p> {
 pub struct Delivered {
     /// What the profile makes of it.
     pub outcome: Outcome,
-    /// The response, with the start of its body unpacked.
+    /// Whether the platform has said that it carried the call out.
+    pub is_success: bool,
+    /// The response, with the start of its body unpacked. The body may quote the call's secrets:
+    /// [`Classified::reason`] gives a text that is safe to keep.
     pub response: Result<Response<String>, Undelivered>,
 }
 
@@ -80,6 +85,16 @@ impl Courier {
     /// Whether files over the profile's limits are refused.
     pub fn limits_files(&self) -> bool {
         self.setup.file_limits
+    }
+
+    /// The cap on one bot's calls that wait or are in flight, which live calls need room under too.
+    pub fn calls_per_bot(&self) -> usize {
+        self.setup.pacer.caps().engine.calls_per_bot
+    }
+
+    /// A receiver that is marked as changed whenever a freeze is lifted, on this node or another.
+    pub fn lifts(&self) -> watch::Receiver<()> {
+        self.setup.pacer.lifts()
     }
 
     /// Takes in a request, with [`Options`](crate::Options) in its extensions if it has any.
@@ -159,11 +174,38 @@ impl Permit<'_> {
     }
 
     /// Makes the attempt. A pause that it brings is in the journal when this returns.
-    pub async fn send(mut self) -> Delivered {
+    pub async fn send(self) -> Delivered {
+        self.send_if(|| true).await.unwrap_or_else(|| Delivered {
+            outcome: Outcome::NotSent,
+            is_success: false,
+            response: Err(Undelivered::NotSent("the platform has asked for a pause".to_owned())),
+        })
+    }
+
+    /// As [`Permit::send`], but `None` if the call is withheld at the last moment: because a pause
+    /// has begun, or `may_go` says no. It has then spent nothing.
+    pub async fn send_if(
+        mut self,
+        may_go: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Option<Delivered> {
         let Parcel { courier, intake, accepted } = self.parcel;
-        let (request, waited) = (intake.request(self.slot.spend()), accepted.elapsed());
+        let is_unfrozen = self.slot.ticket().is_unfrozen();
+        let was_withheld = Arc::<AtomicBool>::default();
+        let note = was_withheld.clone();
+        let check = WriteCheck::new(move || {
+            let passes = may_go() && is_unfrozen();
+            note.store(!passes, Ordering::Relaxed);
+            passes
+        });
+        check.passes().then_some(())?;
+
+        let (request, waited) = (intake.request(self.slot.spend(), check), accepted.elapsed());
         let (client, repeats) = (&mut courier.client.clone(), intake.options.at_least_once);
         let attempt = Attempt::make(client, &intake.call, request, repeats).await;
+        if attempt.report.outcome == Outcome::NotSent && was_withheld.load(Ordering::Relaxed) {
+            self.slot.unspend();
+            return None;
+        }
         let outcome = self.slot.close(intake, &attempt, waited).await;
         let response = match attempt.result.map(Response::into_parts) {
             Ok((head, mut body)) => {
@@ -172,6 +214,6 @@ impl Permit<'_> {
             }
             Err(why) => Err(why),
         };
-        Delivered { outcome, response }
+        Some(Delivered { outcome, is_success: attempt.report.is_success, response })
     }
 }

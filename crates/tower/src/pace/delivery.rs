@@ -10,7 +10,7 @@ use super::attempt::Attempt;
 use super::client::Client;
 use super::exchange::Exchange;
 use super::intake::{Intake, Waited};
-use super::{PaceLayer, Undelivered, own};
+use super::{PaceLayer, Undelivered, WriteCheck, own};
 use crate::pacer::{Effect, Follower, Ticket, Turn};
 use crate::{Fate, Relay};
 
@@ -157,7 +157,8 @@ impl Exchange<'_> {
         ticket: &Ticket,
     ) -> Result<Attempt, Box<End>> {
         let Intake { setup, call, options, .. } = &self.intake;
-        let (setup, call, request) = (*setup, call.clone(), self.intake.request(ticket));
+        let request = self.intake.request(ticket, WriteCheck::new(ticket.is_unfrozen()));
+        let (setup, call) = (*setup, call.clone());
         let (at_least_once, started) = (options.at_least_once, Instant::now());
         let mut counted = setup.pacer.enter_flight();
         let mut attempt = pin!(Attempt::make(client, &call, request, at_least_once));
@@ -189,7 +190,9 @@ impl Exchange<'_> {
     /// Its caller has been told that it went, so only the log can say otherwise.
     fn rejected_late(&mut self, rejection: &str) -> Outcome {
         let resent_as_plain_text = self.intake.drop_markup(rejection).is_some();
-        let (call, response) = (&self.intake.call, rejection.chars().take(300).collect::<String>());
+        let start = |text: &str, length| text.chars().take(length).collect::<String>();
+        let call = &self.intake.call;
+        let response = start(&call.redactor().redact(&start(rejection, 1_000)), 300);
         tracing::warn!(
             bot = call.bot_label(),
             route = call.route(),

@@ -9,7 +9,7 @@ use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 
-use super::{KeptWaiting, Options, Origin, PaceLayer, own, partial_edit};
+use super::{KeptWaiting, Options, Origin, PaceLayer, WriteCheck, own, partial_edit};
 use crate::pacer::Ticket;
 use crate::spool::Spool;
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
@@ -153,8 +153,11 @@ impl<'a> Intake<'a> {
     }
 
     /// The request of one attempt.
-    pub(super) fn request(&self, ticket: &Ticket) -> Request<Replay> {
-        Request::from_parts(self.head.clone(), Replay::new(self.spool.clone(), ticket.on_written()))
+    pub(super) fn request(&self, ticket: &Ticket, check: WriteCheck) -> Request<Replay> {
+        let body = Replay::new(self.spool.clone(), ticket.on_written());
+        let mut request = Request::from_parts(self.head.clone(), body);
+        request.extensions_mut().insert(check);
+        request
     }
 
     /// The success that it would get, if the platform's dialect or its profile has one.

@@ -15,6 +15,7 @@ mod partial_edit;
 pub mod plain;
 mod slot;
 mod undelivered;
+mod write_check;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub use self::middleware::PaceMiddleware;
 pub use self::own::refused;
 pub use self::slot::Obstruction;
 pub use self::undelivered::Undelivered;
+pub use self::write_check::WriteCheck;
 use crate::{BoxError, Pacer, Relay, Replay, Watcher};
 
 /// How one call is to be treated. Put it in the request's extensions.

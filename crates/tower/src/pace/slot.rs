@@ -58,6 +58,15 @@ impl Slot {
         }
     }
 
+    pub(super) fn ticket(&self) -> &Ticket {
+        &self.ticket
+    }
+
+    /// The client has withheld the call, so dropping the slot gives it back after all.
+    pub(super) fn unspend(&mut self) {
+        self.is_spent = false;
+    }
+
     /// From here on the call counts as sent, unless its attempt shows otherwise.
     pub(super) fn spend(&mut self) -> &Ticket {
         self.is_spent = true;

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use botpace_core::{Call, Freeze, Key, Lesson, Refusal, Scope, Time};
 use parking_lot::RwLock;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -50,6 +51,7 @@ struct Shared {
     in_flight: Arc<InFlight>,
     disk: Disk,
     calls: TaskTracker,
+    lifts: watch::Sender<()>,
     closing: CancellationToken,
     /// Dropping the set stops them.
     _timers: JoinSet<()>,
@@ -127,12 +129,30 @@ impl Pacer {
         lessons
     }
 
-    /// Ends freezes early, also in the journal.
+    /// Ends freezes early, also in the journal. A Redis that is down is told when it is back, if this
+    /// pacer is still there.
     pub async fn lift(&self, scopes: impl IntoIterator<Item = Scope>) {
         for scope in scopes {
             self.shard(scope.key).drive(|engine, now| engine.scheduler.lift(scope, now));
         }
+        self.0.lifts.send_replace(());
         self.flush().await;
+    }
+
+    /// As [`Pacer::lift`], but a freeze that Redis shares ends only once Redis has been told.
+    ///
+    /// # Errors
+    /// If Redis does not take a lift. That freeze and those after it stay.
+    pub async fn try_lift(&self, scopes: impl IntoIterator<Item = Scope>) -> Result<(), BoxError> {
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            let notes = scopes.into_iter().map(crate::redis::Note::Lifted);
+            let lifted = redis.post_or_fail(&Arc::downgrade(&self.0), notes).await;
+            self.flush().await;
+            return Ok(lifted?);
+        }
+        self.lift(scopes).await;
+        Ok(())
     }
 
     /// Refuses the calls that wait, all later ones and the long polls, and returns once the calls
@@ -165,6 +185,10 @@ impl Pacer {
         if let Some(scribe) = &self.0.scribe {
             scribe.flush_pauses().await;
         }
+    }
+
+    pub(crate) fn lifts(&self) -> watch::Receiver<()> {
+        self.0.lifts.subscribe()
     }
 
     pub(crate) fn is_frozen(&self, scope: Scope) -> bool {
@@ -227,6 +251,7 @@ impl Pacer {
             in_flight: Arc::default(),
             disk: Disk::default(),
             calls: TaskTracker::new(),
+            lifts: watch::Sender::new(()),
             closing: CancellationToken::new(),
         }))
     }

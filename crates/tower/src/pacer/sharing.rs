@@ -85,7 +85,7 @@ impl Member for Weak<Shared> {
             Note::Learned(teaching) => teaching.topic.key(),
             Note::Penalised(_) | Note::Pardoned(_) => return,
         };
-        let shard = pacer.shard(key);
+        let (shard, is_lift) = (pacer.shard(key), matches!(note, Note::Lifted(_)));
         shard.drive(|Engine { scheduler, agent, .. }, now| {
             agent.iter_mut().for_each(|agent| agent.is_adopting = true);
             match note {
@@ -96,6 +96,9 @@ impl Member for Weak<Shared> {
                 Note::Penalised(_) | Note::Pardoned(_) => {}
             }
         });
+        if is_lift {
+            pacer.0.lifts.send_replace(());
+        }
     }
 
     fn known(&self) -> Vec<Note> {
@@ -121,8 +124,12 @@ impl Agent {
     ) -> Option<Answer> {
         let mut asker = Asker::default();
         match request {
-            Request::Reserve { .. } | Request::Forecast { .. } if !self.redis.is_up() => {
-                let part = self.part.filter(|_| self.redis.is_long_down())?;
+            Request::Reserve { call, .. } | Request::Forecast { call, .. }
+                if let Some(server) =
+                    scheduler.call(call).map(|it| self.redis.server_of(it.bot))
+                    && !server.is_up() =>
+            {
+                let part = self.part.filter(|_| server.is_long_down())?;
                 return local.handle(within_part(request, part, false), now);
             }
             Request::Reserve { call, .. } => {

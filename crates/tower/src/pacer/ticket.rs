@@ -56,6 +56,12 @@ impl Ticket {
         move || shard.drive(|engine, now| engine.scheduler.handle_written(call, now))
     }
 
+    /// What tells whether no pause has been announced for the call since its turn came.
+    pub(crate) fn is_unfrozen(&self) -> impl Fn() -> bool + Send + Sync + use<> {
+        let (shard, call) = (self.shard.clone(), self.call);
+        move || shard.drive(|engine, now| !engine.scheduler.is_call_frozen(call, now))
+    }
+
     pub(crate) fn report(&mut self, report: Report) -> Next {
         self.shard.drive(|engine, now| {
             let next = engine.hear(self.call, report, now);

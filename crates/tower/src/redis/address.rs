@@ -4,12 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use redis::aio::{ConnectionLike, MultiplexedConnection};
-use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
+use redis::aio::MultiplexedConnection;
 use redis::{
-    AsyncConnectionConfig, Client, Cmd, ErrorKind, IntoConnectionInfo, Pipeline, RedisFuture,
-    RedisResult, TlsCertificates, Value,
+    AsyncConnectionConfig, Client, ErrorKind, IntoConnectionInfo, RedisResult, TlsCertificates,
 };
 
 /// A Redis that takes longer counts as down. It leaves a guard time to refuse within a second.
@@ -97,11 +94,7 @@ pub(super) struct Address {
     pub(super) authorities: Option<Vec<u8>>,
 }
 
-#[derive(Clone)]
-pub(super) enum Link {
-    Single(MultiplexedConnection),
-    Cluster(ClusterConnection),
-}
+pub(super) type Link = MultiplexedConnection;
 
 impl RedisUrl {
     fn of(&self, host: &str) -> String {
@@ -109,7 +102,17 @@ impl RedisUrl {
     }
 }
 
+/// A host and a port, as a URL has them.
+pub(super) fn host_with_port(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
 impl Address {
+    /// The members of a Cluster that the URL names. Any other deployment has none.
+    pub(super) fn cluster_hosts(&self) -> &[String] {
+        if self.url.shape == Shape::Cluster { &self.url.hosts } else { &[] }
+    }
+
     /// The host to connect to, as the first Sentinel that answers names it.
     pub(super) async fn locate(&self) -> RedisResult<String> {
         let RedisUrl { scheme, hosts, shape, .. } = &self.url;
@@ -125,24 +128,14 @@ impl Address {
                     .await?;
                 let (host, port) = named
                     .ok_or((ErrorKind::InvalidClientConfig, "Sentinel knows no such master"))?;
-                let host = if host.contains(':') { format!("[{host}]") } else { host };
-                Ok(format!("{host}:{port}"))
+                Ok(host_with_port(&host, port))
             })
         });
         super::within(PATIENCE, futures_util::future::select_ok(asks)).await.map(|(host, _)| host)
     }
 
     pub(super) async fn connect(&self, host: &str) -> RedisResult<Link> {
-        if self.url.shape != Shape::Cluster {
-            return self.dial(self.url.of(host)).await.map(Link::Single);
-        }
-        let nodes = self.url.hosts.iter().map(|host| self.url.of(host));
-        let mut client =
-            ClusterClient::builder(nodes).connection_timeout(PATIENCE).response_timeout(PATIENCE);
-        if let Some(certificates) = self.certificates() {
-            client = client.certs(certificates);
-        }
-        client.build()?.get_async_connection().await.map(Link::Cluster)
+        self.dial(self.url.of(host)).await
     }
 
     async fn dial(&self, url: String) -> RedisResult<MultiplexedConnection> {
@@ -160,33 +153,5 @@ impl Address {
     fn certificates(&self) -> Option<TlsCertificates> {
         let root_cert = self.authorities.clone().filter(|_| self.url.scheme == "rediss");
         root_cert.is_some().then_some(TlsCertificates { client_tls: None, root_cert })
-    }
-}
-
-impl ConnectionLike for Link {
-    fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
-        match self {
-            Self::Single(link) => link.req_packed_command(command),
-            Self::Cluster(link) => link.req_packed_command(command),
-        }
-    }
-
-    fn req_packed_commands<'a>(
-        &'a mut self,
-        commands: &'a Pipeline,
-        offset: usize,
-        count: usize,
-    ) -> RedisFuture<'a, Vec<Value>> {
-        match self {
-            Self::Single(link) => link.req_packed_commands(commands, offset, count),
-            Self::Cluster(link) => link.req_packed_commands(commands, offset, count),
-        }
-    }
-
-    fn get_db(&self) -> i64 {
-        match self {
-            Self::Single(link) => link.get_db(),
-            Self::Cluster(link) => link.get_db(),
-        }
     }
 }

@@ -1,18 +1,34 @@
-//! Keeps a node connected, and reads the board to it.
+//! Keeps a node connected to each server, and reads the board to it.
 
 use std::convert::Infallible;
 use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use redis::RedisResult;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::address::{Link, PATIENCE};
-use super::note::{Note, Posting, board_order};
-use super::{QUIET, Redis, RedisEnforcer, State, within};
+use super::note::{BOARD_HEAD, Note, Posting, board_order};
+use super::order::PREFIX;
+use super::servers::{Server, State};
+use super::{QUIET, Redis, RedisEnforcer, within};
 
-const READ_EVERY: Duration = Duration::from_millis(200);
+/// How often a node that is in use looks at the board.
+const TICK: Duration = Duration::from_millis(200);
+/// A node counts as in use for this long after its last command.
+const IN_USE_FOR: Duration = Duration::from_secs(5);
+/// Some hosts charge for each command, so an idle node sends under one a second: a look at the board
+/// this often, and on a Cluster one probe of some other master in `PROBE_EVERY`.
+const IDLE_LOOK_EVERY: Duration = Duration::from_millis(1_500);
+const PROBE_EVERY: Duration = Duration::from_secs(5);
+/// Reading the board also clears it of old notes, and keeps its keys from expiring.
+const READ_AT_LEAST_EVERY: Duration = Duration::from_secs(10 * 60);
 const LOCATE_EVERY: Duration = Duration::from_secs(1);
+/// As in `board.lua`.
+const FULL_PAGE: u64 = 500;
 
 /// A pacer or a warden, to its keeper.
 pub(crate) trait Member: Send + Sync + 'static {
@@ -28,63 +44,106 @@ pub(crate) trait Member: Send + Sync + 'static {
 struct Keeper<M> {
     redis: Redis,
     member: M,
+    /// The board can move from one master to another.
+    cursor: Mutex<Cursor>,
+}
+
+/// How far the board has been read.
+#[derive(Default)]
+struct Cursor {
     /// It changes when Redis loses its data.
     epoch: String,
     last_read: u64,
+    /// The number of the newest note at the last look. That note may have expired unread.
+    last_posted: Option<u64>,
+    read_at: Option<Instant>,
 }
 
 impl Redis {
     /// Connects, and stays connected for as long as the member lives.
     pub(crate) fn keep(&self, member: impl Member) {
-        let mut keeper = Keeper { redis: self.clone(), member, epoch: String::new(), last_read: 0 };
-        tokio::spawn(async move {
-            while keeper.member.is_alive() {
-                let Err(error) = keeper.attend().await;
-                if keeper.member.is_alive() {
-                    keeper.redis.give_up(&error);
-                }
-                sleep(READ_EVERY).await;
-            }
-        });
+        let keeper = Arc::new(Keeper { redis: self.clone(), member, cursor: Mutex::default() });
+        if self.is_cluster() {
+            tokio::spawn(keeper.follow_cluster());
+        } else {
+            tokio::spawn(keeper.keep(self.0.servers.default.clone()));
+        }
     }
 }
 
 impl<M: Member> Keeper<M> {
+    /// Asks for the slots at the start, while a master is down, and when a slot has moved.
+    async fn follow_cluster(self: Arc<Self>) {
+        let (redis, servers) = (&self.redis, &self.redis.0.servers);
+        let mut asked: Option<Instant> = None;
+        while self.member.is_alive() {
+            let has_moved = redis.0.has_slot_moved.swap(false, Ordering::Relaxed);
+            if has_moved || !redis.is_up() && asked.is_none_or(|at| at.elapsed() >= LOCATE_EVERY) {
+                asked = Some(Instant::now());
+                match redis.cluster_slots().await {
+                    Ok(slots) => {
+                        for master in servers.assign(slots) {
+                            tokio::spawn(self.clone().keep(master));
+                        }
+                    }
+                    Err(error) => redis.give_up(&servers.default, &error),
+                }
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    async fn keep(self: Arc<Self>, server: Arc<Server>) {
+        while self.is_needed(&server) {
+            let Err(error) = self.attend(&server).await;
+            if self.is_needed(&server) {
+                self.redis.give_up(&server, &error);
+            }
+            sleep(TICK).await;
+        }
+    }
+
+    fn is_needed(&self, server: &Arc<Server>) -> bool {
+        let all = self.redis.0.servers.all();
+        self.member.is_alive() && all.iter().any(|it| Arc::ptr_eq(it, server))
+    }
+
+    fn has_key(&self, server: &Arc<Server>, key: &str) -> bool {
+        Arc::ptr_eq(server, &self.redis.0.servers.of(|| key))
+    }
+
     /// The life of one connection.
-    async fn attend(&mut self) -> RedisResult<Infallible> {
-        let redis = self.redis.clone();
-        let (address, state) = (&redis.0.address, &redis.0.state);
-        let host = address.locate().await?;
-        let mut link = within(2 * PATIENCE, address.connect(&host)).await?;
-        // After a failover the board may have gone back a little, so all of it is read again.
-        self.last_read = 0;
-        self.catch_up(&mut link).await?;
-        self.read(&mut link).await?;
-        for note in self.member.known() {
-            within(
-                PATIENCE,
-                note.post(&mut link, Posting::Again, redis.0.node, redis.0.clock.now()),
-            )
-            .await?;
-        }
-        if !matches!(*state.borrow(), State::Starting) {
-            state.send_replace(State::Returning);
-            sleep(QUIET).await;
-            self.read(&mut link).await?;
-        }
-        self.member.write_back(&RedisEnforcer::new(redis.clone()));
-        self.catch_up(&mut link).await?;
-        state.send_replace(State::Up(link.clone()));
+    async fn attend(&self, server: &Arc<Server>) -> RedisResult<Infallible> {
+        let (redis, address) = (&self.redis, &self.redis.0.address);
+        let host = redis.host_of(server).await?;
+        let mut link = address.connect(&host).await?;
+        self.take_into_use(server, &mut link).await?;
         tracing::info!(host, "counting in Redis");
 
-        let mut located = Instant::now();
-        while redis.is_up() && self.member.is_alive() {
-            sleep(READ_EVERY).await;
-            self.catch_up(&mut link).await?;
-            if self.read(&mut link).await? {
-                return Err(io::Error::other("it has lost its data").into());
+        let (mut looked, mut located) = (Instant::now(), Instant::now());
+        let (mut commands, mut used) = (redis.0.commands.load(Ordering::Relaxed), None);
+        while server.is_up() && self.is_needed(server) {
+            sleep(TICK).await;
+            self.unless_moving(self.catch_up(server, &mut link).await)?;
+            let sent = redis.0.commands.load(Ordering::Relaxed);
+            if std::mem::replace(&mut commands, sent) != sent {
+                used = Some(Instant::now());
             }
-            if located.elapsed() >= LOCATE_EVERY {
+            let has_board = self.has_key(server, BOARD_HEAD);
+            let look_every = match used {
+                _ if !has_board => PROBE_EVERY * redis.0.servers.all().len() as u32,
+                Some(used) if used.elapsed() < IN_USE_FOR => Duration::ZERO,
+                _ => IDLE_LOOK_EVERY,
+            };
+            if looked.elapsed() < look_every {
+                continue;
+            }
+            looked = Instant::now();
+            self.unless_moving(match has_board {
+                true => self.look_at_board(&mut link).await,
+                false => self.probe(server, &mut link).await,
+            })?;
+            if server.host.is_none() && located.elapsed() >= LOCATE_EVERY {
                 located = Instant::now();
                 // A master is still the master while its Sentinels are away.
                 if address.locate().await.is_ok_and(|named| named != host) {
@@ -95,46 +154,112 @@ impl<M: Member> Keeper<M> {
         Err(io::Error::from(io::ErrorKind::ConnectionAborted).into())
     }
 
-    async fn catch_up(&self, link: &mut Link) -> RedisResult<()> {
+    /// Gives a server all that it has missed or lost, and marks it as up.
+    async fn take_into_use(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
+        let redis = &self.redis;
+        self.unless_moving(self.probe(server, link).await)?;
+        self.unless_moving(self.catch_up(server, link).await)?;
+        let has_board = self.has_key(server, BOARD_HEAD);
+        if has_board {
+            // After a failover the board may have gone back a little, so all of it is read again.
+            self.cursor.lock().await.last_read = 0;
+            self.read(link).await?;
+            for note in self.member.known() {
+                let offer = note.board_order(Posting::Again, redis.0.node, redis.0.clock.now());
+                within(PATIENCE, offer.run::<()>(link)).await?;
+            }
+        }
+        if !server.is_starting() {
+            server.set(State::Returning);
+            sleep(QUIET).await;
+            if has_board {
+                self.read(link).await?;
+            }
+        }
+        self.member.write_back(&RedisEnforcer::new(redis.clone()));
+        self.unless_moving(self.catch_up(server, link).await)?;
+        server.set(State::Up(link.clone()));
+        Ok(())
+    }
+
+    /// A slot that is moving is no fault of its server.
+    fn unless_moving(&self, result: RedisResult<()>) -> RedisResult<()> {
+        result.or_else(|error| if self.redis.notes_move(&error) { Ok(()) } else { Err(error) })
+    }
+
+    /// Writes a key. A replica, or a master whose Cluster is down, would answer a `PING`.
+    async fn probe(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
+        let mut keys = (0..u16::MAX).map(|tag| format!("{PREFIX}:{{{tag:x}}}:probe"));
+        let Some(key) = keys.find(|key| self.has_key(server, key)) else { return Ok(()) };
+        within(PATIENCE, redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
+    }
+
+    /// Runs the errands that wait for this server, in their order.
+    async fn catch_up(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
         let backlog = &self.redis.0.backlog;
-        loop {
-            let Some(errand) = backlog.lock().pop_front() else { return Ok(()) };
-            if let Err(error) = self.redis.run(&errand, link).await {
-                // One that Redis itself turns down would stand in the way for good.
-                if error.is_io_error() {
-                    backlog.lock().push_front(errand);
+        let mut own = {
+            let backlog = &mut *backlog.lock();
+            let own;
+            (own, *backlog) = backlog.drain(..).partition(|it| self.has_key(server, &it.key()));
+            own
+        };
+        while let Some(errand) = own.pop_front() {
+            let Some(order) = self.redis.order_of(&errand) else { continue };
+            if let Err(error) = within(PATIENCE, order.run::<()>(link)).await {
+                // One whose script fails would stand in the way for good.
+                if !matches!(error.code(), Some("ERR" | "WRONGTYPE")) {
+                    own.push_front(errand);
                 }
+                let backlog = &mut *backlog.lock();
+                own.append(backlog);
+                *backlog = own;
                 return Err(error);
             }
         }
+        Ok(())
+    }
+
+    /// Asks with one plain command whether the board has changed, and reads it if so.
+    async fn look_at_board(&self, link: &mut Link) -> RedisResult<()> {
+        let mut ask = redis::cmd("HMGET");
+        let head = ask.arg(BOARD_HEAD).arg("epoch").arg("last").query_async(link);
+        let (epoch, last_posted): (Option<String>, Option<u64>) = within(PATIENCE, head).await?;
+        let is_current = {
+            let cursor = self.cursor.lock().await;
+            (epoch.as_ref(), last_posted) == (Some(&cursor.epoch), cursor.last_posted)
+                && cursor.read_at.is_some_and(|at| at.elapsed() < READ_AT_LEAST_EVERY)
+        };
+        if !is_current && self.read(link).await? {
+            return Err(io::Error::other("it has lost its data").into());
+        }
+        self.cursor.lock().await.last_posted = last_posted;
+        Ok(())
     }
 
     /// Reads the new notes, and tells whether the board is a new one.
-    async fn read(&mut self, link: &mut Link) -> RedisResult<bool> {
-        let mut is_new = false;
+    async fn read(&self, link: &mut Link) -> RedisResult<bool> {
+        let (cursor, mut is_new) = (&mut *self.cursor.lock().await, false);
+        cursor.read_at = Some(Instant::now());
         loop {
-            let (after, proposal) = (self.last_read.to_string(), fastrand::u64(..).to_string());
-            let order = board_order(&["read", &self.epoch, &after, &proposal]);
+            let (after, proposal) = (cursor.last_read.to_string(), fastrand::u64(..).to_string());
+            let order = board_order(&["read", &cursor.epoch, &after, &proposal]);
             let (epoch, notes): (String, Vec<(u64, u64, Vec<u8>)>) =
                 within(PATIENCE, order.run(link)).await?;
-            if epoch != self.epoch {
-                (self.epoch, self.last_read, is_new) = (epoch, 0, true);
+            if epoch != cursor.epoch {
+                (cursor.epoch, cursor.last_read, is_new) = (epoch, 0, true);
             }
-            let (now, was_read) = (self.redis.0.clock.now(), self.last_read);
+            let (now, was_read) = (self.redis.0.clock.now(), cursor.last_read);
             for (number, left, text) in notes {
-                self.last_read = number;
+                cursor.last_read = number;
                 if let Some((author, note)) = Note::read(&text, now + Duration::from_millis(left))
                     && author != self.redis.0.node
                 {
                     self.member.adopt(note);
                 }
             }
-            if self.last_read - was_read < FULL_PAGE {
+            if cursor.last_read - was_read < FULL_PAGE {
                 return Ok(is_new);
             }
         }
     }
 }
-
-/// As in `board.lua`.
-const FULL_PAGE: u64 = 500;

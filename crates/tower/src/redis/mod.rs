@@ -2,42 +2,50 @@
 //!
 //! [`ledger`] and [`enforcer`] are the core's two accounts again, as scripts. What must reach every
 //! node is a [`note`] on a board, which each node's [`keeper`] reads, and which shows whether Redis
-//! is there.
+//! is there. On a Cluster each of the [`servers`] is up or down by itself.
 
 mod address;
+mod cluster;
 mod enforcer;
 mod keeper;
 mod ledger;
 mod note;
 mod order;
+mod servers;
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use botpace_core::{Alias, BRIEF, Charge, LeaseId, LimitId, Rule, Time};
+use botpace_core::{Alias, BRIEF, Charge, Counter, Key, LeaseId, LimitId, Rule, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use redis::{FromRedisValue, RedisResult};
+use redis::{FromRedisValue, RedisError, RedisResult};
 use tokio::sync::watch;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use tokio_util::task::TaskTracker;
 
-use self::address::{Address, Link, PATIENCE};
+use self::address::{Address, PATIENCE};
 pub use self::address::{BadRedisUrl, RedisUrl};
 pub use self::enforcer::RedisEnforcer;
 pub(crate) use self::keeper::Member;
 pub use self::ledger::{Asker, RedisLedger, Reply};
 pub(crate) use self::note::Note;
-use self::note::Posting;
-use self::order::{Order, Side, micros};
+use self::note::{BOARD_HEAD, Posting};
+use self::order::{Order, Side, line_key, micros};
+use self::servers::{Server, Servers, State};
 use crate::Clock;
 
 /// How many reports and notes wait for a Redis that is down. The oldest go first.
 const LONGEST_BACKLOG: usize = 10_000;
 /// What the other nodes spent on limits up to this long is over after it.
 const QUIET: Duration = BRIEF;
+/// A script whose slot is moving is tried again this often, and for this long.
+const MOVE_RETRY: Duration = Duration::from_millis(20);
+const MOVE_PATIENCE: Duration = Duration::from_millis(700);
 
 /// One process's connection to Redis, which it keeps up unaided. Clones share it.
 ///
@@ -50,7 +58,10 @@ struct Shared {
     node: u32,
     clock: Clock,
     on_callers_clock: bool,
-    state: watch::Sender<State>,
+    servers: Servers,
+    /// How many scripts the pacer or the warden has run. It shows whether the node is idle.
+    commands: AtomicU64,
+    has_slot_moved: AtomicBool,
     backlog: Mutex<VecDeque<Errand>>,
     unposted: watch::Sender<usize>,
     tasks: TaskTracker,
@@ -58,19 +69,24 @@ struct Shared {
     limits: Mutex<HashMap<LimitId, Rule>>,
 }
 
-enum State {
-    Starting,
-    Up(Link),
-    Down(Instant),
-    /// It is back, and what was spent without it is running out.
-    Returning,
-}
-
 /// What must reach Redis, now or when it is back.
 #[derive(Debug)]
 enum Errand {
+    /// A note's change to its key.
+    Apply(Note),
+    /// A note's place on the board.
     Post(Note),
     Run(Order),
+}
+
+impl Errand {
+    fn key(&self) -> String {
+        match self {
+            Self::Apply(note) => note.subject(),
+            Self::Post(_) => BOARD_HEAD.to_owned(),
+            Self::Run(order) => order.key().to_owned(),
+        }
+    }
 }
 
 /// Redis is down or slow. The log says why.
@@ -90,25 +106,32 @@ impl Redis {
     /// If Redis cannot be reached. It is not tried again.
     pub async fn on_callers_clock(url: RedisUrl) -> Result<Self, Unreachable> {
         let redis = Self::start(Address { url, authorities: None }, true);
-        let address = &redis.0.address;
-        let link = async { address.connect(&address.locate().await?).await };
-        redis.0.state.send_replace(State::Up(link.await.map_err(|_| Unreachable)?));
+        redis.connect_once().await.map_err(|_| Unreachable)?;
         Ok(redis)
     }
 
-    /// Whether calls are being counted in Redis.
+    /// Whether calls are being counted in Redis. On a Cluster that takes every master.
     pub fn is_up(&self) -> bool {
-        matches!(*self.0.state.borrow(), State::Up(_))
+        self.0.servers.all().iter().all(|server| server.is_up())
+    }
+
+    /// Whether some calls are, as when a Cluster has lost only some of its masters.
+    pub fn is_partly_up(&self) -> bool {
+        self.0.servers.all().iter().any(|server| server.is_up())
     }
 
     /// Returns once the first attempt to connect has ended, either way.
     pub async fn tried(&self) {
-        _ = self.0.state.subscribe().wait_for(|it| !matches!(it, State::Starting)).await;
+        self.0.servers.tried().await;
     }
 
-    /// Whether it has been down for so long that what all nodes spent through it has run out.
-    pub(crate) fn is_long_down(&self) -> bool {
-        matches!(*self.0.state.borrow(), State::Down(since) if since.elapsed() >= QUIET)
+    /// The server that has all of a bot's keys.
+    pub(crate) fn server_of(&self, bot: Key) -> Arc<Server> {
+        self.0.servers.of(|| line_key(bot))
+    }
+
+    pub(crate) fn server_of_guards(&self) -> Arc<Server> {
+        self.0.servers.of(|| "{guard}")
     }
 
     /// Tells the other nodes. [`Redis::posted`] waits for it from now on.
@@ -116,9 +139,37 @@ impl Redis {
         let redis = self.clone();
         redis.0.unposted.send_modify(|count| *count += 1);
         async move {
-            redis.deliver(Errand::Post(note)).await;
+            let applied = redis.apply(&note).await;
+            if applied.is_err() {
+                redis.defer(Errand::Apply(note.clone()));
+            }
+            if applied != Ok(false) {
+                redis.deliver(Errand::Post(note)).await;
+            }
             redis.0.unposted.send_modify(|count| *count -= 1);
         }
+    }
+
+    /// Tells the other nodes of each note, and then `member`. It stops at one that Redis does not take.
+    pub(crate) async fn post_or_fail(
+        &self,
+        member: &impl Member,
+        notes: impl IntoIterator<Item = Note>,
+    ) -> Result<(), Unreachable> {
+        for note in notes.into_iter().collect::<Vec<_>>() {
+            self.0.servers.of(|| BOARD_HEAD).link().ok_or(Unreachable)?;
+            self.apply(&note).await?;
+            self.run::<()>(&note.board_order(Posting::News, self.0.node, self.0.clock.now()))
+                .await?;
+            member.adopt(note);
+        }
+        Ok(())
+    }
+
+    /// Removes a guard's counter, and leaves no note of that.
+    pub(crate) fn remove_counter(&self, counter: Counter) {
+        let redis = self.clone();
+        self.spawn(async move { redis.deliver(Errand::Apply(Note::Pardoned(counter))).await });
     }
 
     /// Returns once each note so far is on the board, or waits for Redis to come back.
@@ -143,12 +194,36 @@ impl Redis {
             node: fastrand::u32(..),
             clock: Clock::start(),
             on_callers_clock,
-            state: watch::Sender::new(State::Starting),
+            servers: Servers::new(),
+            commands: AtomicU64::new(0),
+            has_slot_moved: AtomicBool::new(false),
             backlog: Mutex::default(),
             unposted: watch::Sender::new(0),
             tasks: TaskTracker::new(),
             limits: Mutex::default(),
         }))
+    }
+
+    fn is_cluster(&self) -> bool {
+        !self.0.address.cluster_hosts().is_empty()
+    }
+
+    async fn connect_once(&self) -> RedisResult<()> {
+        let (address, servers) = (&self.0.address, &self.0.servers);
+        if self.is_cluster() {
+            servers.assign(self.cluster_slots().await?);
+        }
+        for server in servers.all() {
+            server.set(State::Up(address.connect(&self.host_of(&server).await?).await?));
+        }
+        Ok(())
+    }
+
+    async fn host_of(&self, server: &Server) -> RedisResult<String> {
+        match &server.host {
+            Some(host) => Ok(host.clone()),
+            None => self.0.address.locate().await,
+        }
     }
 
     fn order(
@@ -184,8 +259,8 @@ impl Redis {
         order: &Order,
         now: Time,
     ) -> Result<(T, Time), Unreachable> {
-        let (mut link, started) = (self.link()?, Instant::now());
-        let reply = self.check(within(PATIENCE, order.run(&mut link)).await)?;
+        let started = Instant::now();
+        let reply = self.run(order).await?;
         // This process was stopped meanwhile, so a grant may have run out.
         if started.elapsed() > 2 * PATIENCE {
             return Err(Unreachable);
@@ -194,9 +269,17 @@ impl Redis {
     }
 
     async fn deliver(&self, errand: Errand) {
-        let attempt = async { self.check(self.run(&errand, &mut self.link()?).await) };
-        if attempt.await.is_err() {
+        let Some(order) = self.order_of(&errand) else { return };
+        if self.run::<()>(&order).await.is_err() {
             self.defer(errand);
+        }
+    }
+
+    /// Makes a note's change to its key, and tells whether the note is news.
+    async fn apply(&self, note: &Note) -> Result<bool, Unreachable> {
+        match note.key_order(self.0.node, self.0.clock.now()) {
+            Some(order) => self.run(&order).await,
+            None => Ok(true),
         }
     }
 
@@ -208,42 +291,57 @@ impl Redis {
         backlog.push_back(errand);
     }
 
-    async fn run(&self, errand: &Errand, link: &mut Link) -> RedisResult<()> {
+    /// A note's order is made anew each time, because it says how long the note has left.
+    fn order_of<'e>(&self, errand: &'e Errand) -> Option<Cow<'e, Order>> {
+        let (author, now) = (self.0.node, self.0.clock.now());
         match errand {
-            Errand::Run(order) => within(PATIENCE, order.run(link)).await,
-            Errand::Post(note) => {
-                let posting =
-                    note.clone().post(link, Posting::News, self.0.node, self.0.clock.now());
-                within(PATIENCE, posting).await
-            }
+            Errand::Apply(note) => note.key_order(author, now).map(Cow::Owned),
+            Errand::Post(note) => Some(Cow::Owned(note.board_order(Posting::News, author, now))),
+            Errand::Run(order) => Some(Cow::Borrowed(order)),
         }
     }
 
-    fn link(&self) -> Result<Link, Unreachable> {
-        match &*self.0.state.borrow() {
-            State::Up(link) => Ok(link.clone()),
-            _ => Err(Unreachable),
+    /// Runs a script on the server that has its keys. If that fails, only that server counts as down.
+    async fn run<T: FromRedisValue>(&self, order: &Order) -> Result<T, Unreachable> {
+        self.0.commands.fetch_add(1, Ordering::Relaxed);
+        let (servers, started) = (&self.0.servers, Instant::now());
+        let mut server = servers.of(|| order.key());
+        loop {
+            let mut link = server.link().ok_or(Unreachable)?;
+            let error = match within(PATIENCE, order.run(&mut link)).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            if !self.notes_move(&error) {
+                if server.is_up() {
+                    self.give_up(&server, &error);
+                }
+                return Err(Unreachable);
+            } else if started.elapsed() >= MOVE_PATIENCE {
+                tracing::warn!(
+                    "a Cluster slot is being moved, and its calls cannot be counted meanwhile"
+                );
+                return Err(Unreachable);
+            }
+            sleep(MOVE_RETRY).await;
+            let moved_to = error.redirect_node().filter(|_| error.code() == Some("MOVED"));
+            let named = moved_to.and_then(|(host, _)| servers.at(host));
+            server = named.unwrap_or_else(|| servers.of(|| order.key()));
         }
     }
 
-    fn check<T>(&self, result: RedisResult<T>) -> Result<T, Unreachable> {
-        result.map_err(|error| {
-            if self.is_up() {
-                self.give_up(&error);
-            }
-            Unreachable
-        })
+    /// Whether an error only shows that a slot is moving. The slots are then asked for again.
+    fn notes_move(&self, error: &RedisError) -> bool {
+        let is_moving = self.is_cluster() && cluster::is_slot_moving(error);
+        self.0.has_slot_moved.fetch_or(is_moving, Ordering::Relaxed);
+        is_moving
     }
 
-    fn give_up(&self, error: &redis::RedisError) {
-        self.0.state.send_if_modified(|state| {
-            let is_news = !matches!(state, State::Down(_));
-            if is_news {
-                tracing::error!(%error, hosts = ?self.0.address.url, "cannot use Redis");
-                *state = State::Down(Instant::now());
-            }
-            is_news
-        });
+    fn give_up(&self, server: &Server, error: &RedisError) {
+        if server.go_down() {
+            let hosts = server.host.clone().unwrap_or_else(|| format!("{:?}", self.0.address.url));
+            tracing::error!(%error, %hosts, "cannot use Redis");
+        }
     }
 }
 

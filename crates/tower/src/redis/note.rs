@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use botpace_core::{Alias, Counter, Freeze, Penalty, Scope, Teaching, Time};
-use redis::RedisResult;
 use serde::{Deserialize, Serialize};
 
-use super::address::Link;
-use super::order::{BOARD, FREEZE, Order, PREFIX, Side, freeze_key, millis};
+use super::order::{BOARD, DELETE, FREEZE, Order, PREFIX, Side, freeze_key, millis};
 
+/// The first of the board's keys.
+pub(super) const BOARD_HEAD: &str = "botpace:1:{board}:head";
 /// The end of a pause must reach a node that was cut off, or it would write the pause back.
 const ENDINGS_KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -46,39 +46,38 @@ impl Note {
         Some((author, note))
     }
 
-    pub(super) async fn post(
-        mut self,
-        link: &mut Link,
-        posting: Posting,
-        author: u32,
-        now: Time,
-    ) -> RedisResult<()> {
+    /// The change to the key that scripts look at, which binds every node before the note is read.
+    /// It answers false if the note is no news.
+    pub(super) fn key_order(&self, author: u32, now: Time) -> Option<Order> {
+        let keys = vec![self.subject()];
+        match self {
+            Self::Frozen(_) => {
+                Some(Order::new(&FREEZE, keys, &[&self.text(author), &self.life(now)]))
+            }
+            Self::Lifted(_) | Self::Pardoned(_) => Some(Order::new(&DELETE, keys, &[])),
+            _ => None,
+        }
+    }
+
+    /// What puts it on the board.
+    pub(super) fn board_order(&self, posting: Posting, author: u32, now: Time) -> Order {
+        let operation = if posting == Posting::News { "post" } else { "offer" };
+        board_order(&[operation, &self.subject(), &self.text(author), &self.life(now)])
+    }
+
+    fn text(&self, author: u32) -> String {
+        serde_json::to_string(&(author, self)).unwrap_or_default()
+    }
+
+    /// How long it is kept, in milliseconds.
+    fn life(&self, now: Time) -> String {
         // A penalty that has just been taken back must still be read.
         let least = Duration::from_millis(if matches!(self, Self::Penalised(_)) { 500 } else { 0 });
-        let life = millis(self.end().map_or(ENDINGS_KEPT_FOR, |end| end.since(now).max(least)));
-        let text = serde_json::to_string(&(author, &self)).map_err(std::io::Error::from)?;
-        let mut delete = redis::cmd("DEL");
-        match &self {
-            _ if posting == Posting::Again => {}
-            // Each reservation looks at this key, so a freeze binds before its note is read.
-            Self::Frozen(freeze) => {
-                let order = Order::new(&FREEZE, vec![freeze_key(freeze.scope)], &[&text, &life]);
-                if !order.run::<bool>(link).await? {
-                    return Ok(());
-                }
-            }
-            Self::Lifted(scope) => delete.arg(freeze_key(*scope)).exec_async(link).await?,
-            Self::Pardoned(counter) => {
-                delete.arg(Side::Guard.counter(*counter)).exec_async(link).await?;
-            }
-            _ => {}
-        }
-        let operation = if posting == Posting::News { "post" } else { "offer" };
-        board_order(&[operation, &self.subject(), &text, &life]).run(link).await
+        millis(self.clone().end().map_or(ENDINGS_KEPT_FOR, |end| end.since(now).max(least)))
     }
 
     /// A note replaces the last one on its subject.
-    fn subject(&self) -> String {
+    pub(super) fn subject(&self) -> String {
         match self {
             Self::Frozen(Freeze { scope, .. }) | Self::Lifted(scope) => freeze_key(*scope),
             Self::Penalised(Penalty { counter, .. }) | Self::Pardoned(counter) => {

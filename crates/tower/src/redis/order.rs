@@ -14,10 +14,12 @@ macro_rules! script {
     };
 }
 
-pub(super) static LEDGER: LazyLock<Script> = script!("prelude.lua", "meter.lua", "ledger.lua");
+pub(super) static LEDGER: LazyLock<Script> =
+    script!("prelude.lua", "window.lua", "meter.lua", "ledger.lua");
 pub(super) static ENFORCER: LazyLock<Script> =
-    script!("prelude.lua", "plain.lua", "meter.lua", "enforcer.lua");
+    script!("prelude.lua", "plain.lua", "window.lua", "meter.lua", "enforcer.lua");
 pub(super) static FREEZE: LazyLock<Script> = script!("freeze.lua");
+pub(super) static DELETE: LazyLock<Script> = script!("delete.lua");
 pub(super) static BOARD: LazyLock<Script> = script!("board.lua");
 
 /// The number is the version of the format.
@@ -51,7 +53,7 @@ pub(super) fn freeze_key(Scope { class, key }: Scope) -> String {
 }
 
 /// One run of a script.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Order {
     script: &'static Script,
     pub(super) keys: Vec<String>,
@@ -106,6 +108,11 @@ impl Order {
         ];
         self.keys.push(side.counter(counter));
         self.arguments.push(pack(numbers.into_iter().chain(more)));
+    }
+
+    /// Any of its keys shows which server it is for.
+    pub(super) fn key(&self) -> &str {
+        self.keys.first().map_or("", String::as_str)
     }
 
     pub(super) async fn run<T: FromRedisValue>(&self, link: &mut Link) -> RedisResult<T> {

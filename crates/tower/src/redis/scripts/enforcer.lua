@@ -38,13 +38,13 @@ local function rebuke(meter, toll)
     local pauses = (#toll - PAUSES_AT) / 8
     if pauses == 0 or meter.second == BLOCK and meter.paused_until > now then return end
     local step = meter.second ~= BLOCK and meter.step_until > now and min(meter.step + 1, 255) or 0
-    local length = read('<d', toll, PAUSES_AT + min(step, pauses - 1) * 8 + 1)
-    pause(meter, max(meter.paused_until, now + length), step)
+    local span = read('<d', toll, PAUSES_AT + min(step, pauses - 1) * 8 + 1)
+    pause(meter, max(meter.paused_until, now + span), step)
     return step
   elseif meter.second == 0 and meter.counts == ATTEMPTS and meter.cost <= meter.capacity then
     -- The meter ends up just full, and not in debt.
     spend(meter, meter.cost, now)
-    meter.stamps = sub(meter.stamps, -8 * meter.count)
+    drop_oldest(meter, length(meter) - meter.count)
     meter.full_at = min(meter.full_at, now + meter.each * meter.capacity)
   end
 end
@@ -82,9 +82,7 @@ local function refund(meter)
   if meter.burst > 0 then
     meter.full_at = meter.full_at - max(meter.second - max(since, now), 0)
   else
-    local older = up_to(meter, since - 1)
-    local kept_from = min(older + meter.cost, up_to(meter, since))
-    meter.stamps = sub(meter.stamps, 1, older * 8) .. sub(meter.stamps, kept_from * 8 + 1)
+    change(meter, stamp_of(meter, since), -meter.cost)
   end
   pause(meter, 0, 0)
   return was_paused

@@ -1,26 +1,6 @@
 -- The core's meter, kept in one string for each counter: its STATE, which begins with
 -- how long the key is kept, and then its stamps.
 
----@alias Meter table A charge, with the state of its counter.
-
----@type fun(meter: Meter, place: integer): number
-local function stamp_at(meter, place)
-  return (read('<d', meter.stamps, place * 8 + 1))
-end
-
--- How many stamps are no later than `time`.
----@type fun(meter: Meter, time: number): integer
-local function up_to(meter, time)
-  local low, high = 0, #meter.stamps / 8
-  if high == 0 or stamp_at(meter, high - 1) <= time then return high end
-  if stamp_at(meter, 0) > time then return 0 end
-  while low < high do
-    local middle = floor((low + high) / 2)
-    if stamp_at(meter, middle) <= time then low = middle + 1 else high = middle end
-  end
-  return low
-end
-
 -- Spends `cost` as of `since`, and tells from when to when it counts.
 ---@type fun(meter: Meter, cost: integer, since: number): number, number
 local function spend(meter, cost, since)
@@ -34,14 +14,12 @@ local function spend(meter, cost, since)
     return start, meter.full_at
   end
   -- What exceeds the limit is debt, which fills the windows that follow.
-  local ends, pieces, copied = since, {}, 0
+  local ends = since
   for left = cost, 1, -meter.count do
-    local cut = up_to(meter, ends) * 8
-    pieces[#pieces + 1] = sub(meter.stamps, copied + 1, cut)
-    pieces[#pieces + 1] = string.rep(pack('<d', ends), min(left, meter.count))
-    copied, ends = cut, ends + meter.period
+    ends = stamp_of(meter, ends)
+    change(meter, ends, min(left, meter.count))
+    ends = ends + meter.period
   end
-  meter.stamps = table.concat(pieces) .. sub(meter.stamps, copied + 1)
   return since, ends
 end
 
@@ -75,22 +53,21 @@ local function open(place)
     next_departure = next_departure, held_since = held_since, paused_until = paused_until,
     step = step, step_until = step_until, holds = holds, waiters = waiters, stamps = stamps,
   }
+  open_window(meter)
   -- Holds stand in the order in which they run out. One that has counts as having arrived then.
   while meter.holds ~= '' do
     local _, _, ends = read(HOLD, meter.holds)
     if ends > now then break end
     spend(meter, (let_go(meter, 1)), ends)
   end
-  if meter.stamps ~= '' then
-    meter.stamps = sub(meter.stamps, up_to(meter, now - period) * 8 + 1)
-  end
+  if meter.stamps ~= '' then drop_oldest(meter, up_to(meter, now - period)) end
   return meter
 end
 
 ---@type fun(m: Meter, place: integer)
 local function save(m, place)
   if not m.is_changed then return end
-  local newest = m.stamps ~= '' and stamp_at(m, #m.stamps / 8 - 1) or 0
+  local newest = length(m) > 0 and stamp_at(m, length(m) - 1) or 0
   local ends = max(newest + m.period, m.full_at, m.burst_full_at, m.latest + m.gap, m.step_until)
   if m.held > 0 or m.waiters ~= '' then
     ends = max(ends, now + LEASE) + m.period + m.each * m.held
@@ -103,7 +80,7 @@ end
 
 ---@type fun(meter: Meter): integer
 local function used(meter)
-  if meter.burst == 0 then return meter.held + #meter.stamps / 8 end
+  if meter.burst == 0 then return meter.held + length(meter) end
   return meter.held + ceil(max(meter.full_at - now, 0) / meter.each)
 end
 
@@ -119,7 +96,7 @@ local function free_at(meter, cost)
   local spare = meter.capacity - held - min(cost, meter.capacity)
   -- What is held cannot count from before this.
   local earliest = max(meter.held_since, now - meter.period / 4)
-  local last_to_leave = #meter.stamps / 8 - spare - 1
+  local last_to_leave = length(meter) - spare - 1
   if meter.burst > 0 then
     at = bucket_free_at(meter.full_at, each, spare, earliest)
   elseif last_to_leave >= 0 then
@@ -142,7 +119,7 @@ if operation == 'merge' then
   for place = 1, charges / 2 do
     if stored[place] then
       local from, into = open(place), open(place + charges / 2)
-      for unit = 0, #from.stamps / 8 - 1 do spend(into, 1, stamp_at(from, unit)) end
+      copy_units(into, from, function(meter, stamp, units) spend(meter, units, stamp) end)
       spend(into, from.burst > 0 and used(from) or from.held, now)
       save(into, place + charges / 2)
       redis.call('DEL', KEYS[place])

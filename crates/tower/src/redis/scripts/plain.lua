@@ -1,4 +1,4 @@
--- Most calls cost 1 and fit windows that have no penalty on record. They are admitted here, as `admit`
+-- Most calls cost 1 and fit exact windows that have no penalty on record. They are admitted here, as `admit`
 -- would, because Lua takes longer to build a meter than Redis takes to store it.
 --
 -- The reply is the time, and then for each toll its oldest stamp and how many it has.
@@ -13,7 +13,8 @@ if operation == 'admit' then
     local count, period, burst, cost = read('<dddd', ARGV[3 + place])
     local value = stored[place] or string.rep('\0', STATE_SIZE) .. pack('<d', 0)
     local size, cut = #value, STATE_SIZE + 1
-    fits = burst == 0 and cost == 1 and size > STATE_SIZE and read('<d', value, size - 7) <= now
+    fits = burst == 0 and cost == 1 and count <= LARGEST_EXACT and size > STATE_SIZE
+      and read('<d', value, size - 7) <= now and read('<d', value, cut) >= 0
     if not fits then break end
     local step_until, oldest = read('<dxxxxxxxxd', value, STEP_UNTIL_AT)
     while oldest <= now - period do

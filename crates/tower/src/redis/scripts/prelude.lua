@@ -4,6 +4,7 @@
 -- ARGV: the operation, the lease, the clock with three numbers for the operation, then the charges.
 
 local LEASE, ASK_AGAIN, LARGEST_BURST = 10000000, 5000, 16
+local LARGEST_EXACT = 25000
 local CHARGE, STATE = '<ddddddddddddd', '<ddddddddddI4c0I4c0'
 local HOLD, HOLD_SIZE = '<c8ddd', 32
 local pack, read, sub = struct.pack, struct.unpack, string.sub
