@@ -5,12 +5,12 @@ use futures_util::TryStreamExt;
 
 use crate::error::{Error, Result, invalid};
 use crate::intake::checked_writer;
-use crate::records::{Book, Item, Job, Message, Phase, Stop};
-use crate::storage::{Pick, Stage};
+use crate::records::{Book, Item, Job, Message, Phase, Stop, Wait};
+use crate::storage::{Pick, Shelf, Stage};
 use crate::view::stages;
 use crate::ways::Bot;
 use crate::writer::Addressee;
-use crate::{Correction, JobId, JobView, Kind, Outbox, State};
+use crate::{Correction, Counts, JobId, JobView, Kind, Outbox, State};
 
 impl Outbox {
     /// Stops a job. Once this returns, no more of its calls leave.
@@ -34,15 +34,38 @@ impl Outbox {
     pub async fn resume(&self, id: JobId) -> Result<JobView> {
         let resumed = self.change(id, |book| ensure_going(&book.job).and_then(|()| book.go_on()));
         resumed.await?;
-        // The pacer still knows each freeze, so none of these goes early unless that was lifted.
+        self.bring_forward(id, |_| true).await?;
+        self.and_its_run(id, |run| self.resume(run)).await
+    }
+
+    /// Has every job look again at the recipients that it has put off for a pause. Jobs do so by
+    /// themselves when a freeze is lifted, so this is for one that was lifted while no outbox ran.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn recheck_pauses(&self) -> Result<()> {
+        for job in self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await? {
+            if let Err(error @ Error::Storage(_)) = self.recheck_pauses_of(job.id).await {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn recheck_pauses_of(&self, id: JobId) -> Result<()> {
+        self.bring_forward(id, |item| item.detail.wait == Some(Wait::PlatformPause)).await
+    }
+
+    /// Makes items that were put off due again. The pacer still knows each freeze, so none of them
+    /// goes early unless that was lifted.
+    async fn bring_forward(&self, id: JobId, is_picked: fn(&Item) -> bool) -> Result<()> {
         let now = self.now();
-        let is_put_off = move |item: &Item| item.detail.slot.is_some() && item.due > now;
-        self.revise(id, vec![Stage::Ready], is_put_off, |book, mut item| {
+        let is_put_off = move |it: &Item| it.detail.slot.is_some() && it.due > now && is_picked(it);
+        let revised = self.revise(id, vec![Stage::Ready], is_put_off, |book, mut item| {
             item.due = item.detail.slot.take().unwrap_or(item.due);
             book.put(item, Stage::Ready)
-        })
-        .await?;
-        self.and_its_run(id, |run| self.resume(run)).await
+        });
+        revised.await
     }
 
     /// Ends a job for good. Calls in flight finish.
@@ -50,6 +73,9 @@ impl Outbox {
     /// # Errors
     /// If it has finished.
     pub async fn cancel(&self, id: JobId) -> Result<JobView> {
+        if self.job(id).await?.is_damaged {
+            self.replace_damaged(id).await?;
+        }
         let cancelled = self.change(id, |book| {
             if book.job.phase != Phase::Cancelled {
                 ensure_going(&book.job)?;
@@ -62,6 +88,28 @@ impl Outbox {
         self.revise(id, waiting, |_| true, |book, item| book.end(item, Stage::Cancelled, None))
             .await?;
         self.and_its_run(id, |run| self.cancel(run)).await
+    }
+
+    /// Gives a damaged job the record of a cancelled one, with the counts that its items have.
+    async fn replace_damaged(&self, id: JobId) -> Result<()> {
+        let counts =
+            self.pages(id, Stage::ALL.into()).try_fold(Counts::default(), |mut counts, page| {
+                counts.recipients += page.len() as u64;
+                page.iter().for_each(|item| *counts.of(item.stage) += 1);
+                std::future::ready(Ok(counts))
+            });
+        let (counts, now) = (counts.await?, self.now());
+        let replaced = self.0.desk.run(move |tables| {
+            let mut book = Book::open(tables, id, now)?;
+            let job = &mut book.job;
+            if std::mem::take(&mut job.is_damaged) {
+                (job.phase, job.counts, job.created, job.start) =
+                    (Phase::Cancelled, counts, now, now);
+                job.account.open(now, now);
+            }
+            book.close().map(drop)
+        });
+        replaced.await
     }
 
     /// Changes what a job has yet to send. Recipients that failed for what it said get another try,
@@ -98,6 +146,9 @@ impl Outbox {
     /// If the token is none.
     pub async fn replace_token(&self, id: JobId, token: &str) -> Result<JobView> {
         let (job, token) = (self.job(id).await?, token.trim());
+        if job.is_damaged {
+            return Err(Error::Damaged(id));
+        }
         let (bot, sealed) =
             (Bot::of(&*self.0.ways, &job.platform, token)?, self.0.key.seal(&token)?);
         let replaced = self.change(id, |book| {
@@ -184,12 +235,13 @@ impl Outbox {
     ) -> Result<JobView> {
         let now = self.now();
         let changed = self.0.desk.run(move |tables| {
-            let mut book = Book::open(tables, id, now)?;
+            let mut book = Book::open_to_change(tables, id, now)?;
             change(&mut book)?;
             book.close()
         });
         let job = changed.await?;
-        self.add_to_totals(&job);
+        self.revoke_clearances(id);
+        self.publish_news(&job);
         self.nudge(id);
         Ok(JobView::of(&job, now))
     }
@@ -206,6 +258,9 @@ impl Outbox {
         while let Some(page) = pages.try_next().await? {
             let numbers: Vec<_> =
                 page.iter().filter(|it| is_picked(it)).map(|it| it.number).collect();
+            if numbers.is_empty() {
+                continue;
+            }
             let stages = stages.clone();
             let batch = self.change(id, move |book| {
                 let mut items = book.items(Pick::Numbers(&numbers), numbers.len())?;
@@ -227,6 +282,7 @@ impl Book<'_> {
         }
         job.start_by = job.start_by.filter(|_| job.start > now);
         (job.phase, job.trouble, job.rejections) = (Phase::Active, None, 0);
+        job.is_restored = false;
         Ok(())
     }
 }

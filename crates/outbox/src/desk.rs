@@ -2,17 +2,20 @@
 //! nodes use the storage: transactions that lock many jobs each would deadlock.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use crate::error::{Error, Result};
 use crate::storage::{Storage, Stored, Tables};
 
 const MOST_TOGETHER: usize = 256;
 const SILENCE: Duration = Duration::from_secs(3);
+/// A transaction that takes longer hangs. While every connection does, new work is refused at once.
+const HANG: Duration = Duration::from_secs(5);
 
 type Work = Box<dyn FnOnce(&mut dyn Tables) -> Stored<()> + Send>;
 type Task = (Work, oneshot::Sender<Result<()>>);
@@ -20,19 +23,43 @@ type Task = (Work, oneshot::Sender<Result<()>>);
 #[derive(Clone, Debug)]
 pub(crate) struct Desk {
     inbox: mpsc::Sender<Task>,
-    is_failing: Arc<AtomicBool>,
+    health: Arc<Health>,
+}
+
+#[derive(Debug, Default)]
+struct Health {
+    has_failed: AtomicBool,
+    /// How many connections are not hanging.
+    responsive: AtomicUsize,
+}
+
+/// Runs one transaction on a storage that has no desk yet. It blocks.
+pub(crate) fn transact<T>(
+    storage: &mut dyn Storage,
+    mut work: impl FnMut(&mut dyn Tables) -> Result<T>,
+) -> Result<T> {
+    let mut result = Err(Error::Storage("it ran no transaction".to_owned()));
+    storage.transact(&mut |tables| {
+        result = work(tables);
+        match &result {
+            Err(Error::Storage(cause)) => Err(cause.as_str().into()),
+            _ => Ok(()),
+        }
+    })?;
+    result
 }
 
 impl Desk {
     pub(crate) fn start(storage: Box<dyn Storage>, more: Option<Vec<Box<dyn Storage>>>) -> Self {
         let (inbox, tasks) = mpsc::channel(MOST_TOGETHER);
-        let is_failing = Arc::<AtomicBool>::default();
+        let health = Arc::<Health>::default();
         let together = if more.is_some() { 1 } else { MOST_TOGETHER };
         let tasks = Arc::new(Mutex::new(tasks));
         for storage in more.into_iter().flatten().chain([storage]) {
-            tokio::spawn(serve(storage, tasks.clone(), together, is_failing.clone()));
+            health.responsive.fetch_add(1, Ordering::Relaxed);
+            tokio::spawn(serve(storage, tasks.clone(), together, health.clone()));
         }
-        Self { inbox, is_failing }
+        Self { inbox, health }
     }
 
     /// Returns once the work is on disk. Only a storage error undoes it, so it must raise any other
@@ -50,7 +77,11 @@ impl Desk {
             }
         });
         let closed = || Error::Storage("it is closed".to_owned());
-        self.inbox.send((work, commit)).await.map_err(|_| closed())?;
+        let room = self.inbox.reserve().await.map_err(|_| closed())?;
+        if self.health.hangs() {
+            return Err(hanging());
+        }
+        room.send((work, commit));
         committed.await.map_err(|_| closed())??;
         kept.await.map_err(|_| closed())?
     }
@@ -62,9 +93,15 @@ impl Desk {
         }
     }
 
-    /// Whether the last transaction failed.
+    /// Whether the last transaction failed, or the storage hangs.
     pub(crate) fn is_failing(&self) -> bool {
-        self.is_failing.load(Ordering::Relaxed)
+        self.health.has_failed.load(Ordering::Relaxed) || self.health.hangs()
+    }
+}
+
+impl Health {
+    fn hangs(&self) -> bool {
+        self.responsive.load(Ordering::Relaxed) == 0
     }
 }
 
@@ -72,33 +109,54 @@ async fn serve(
     mut storage: Box<dyn Storage>,
     inbox: Arc<Mutex<mpsc::Receiver<Task>>>,
     together: usize,
-    is_failing: Arc<AtomicBool>,
+    health: Arc<Health>,
 ) {
     let mut tasks = Vec::new();
     while inbox.lock().await.recv_many(&mut tasks, together).await > 0 {
         let (mut works, waiters): (Vec<_>, Vec<_>) = tasks.drain(..).unzip();
         let started = Instant::now();
-        let transaction = spawn_blocking(move || {
+        let mut transaction = spawn_blocking(move || {
             let result =
                 storage.transact(&mut |tables| works.drain(..).try_for_each(|it| it(tables)));
             (storage, result.map_err(Error::from))
         });
-        let Ok((back, result)) = transaction.await else { return };
+        let ended = match timeout(HANG, &mut transaction).await {
+            Ok(ended) => ended,
+            Err(_) => {
+                if health.responsive.fetch_sub(1, Ordering::Relaxed) == 1 {
+                    tracing::error!("{}", hanging());
+                    refuse_waiting(&inbox, &hanging());
+                }
+                let ended = transaction.await;
+                health.responsive.fetch_add(1, Ordering::Relaxed);
+                ended
+            }
+        };
+        let Ok((back, result)) = ended else { return };
         storage = back;
-        if !is_failing.swap(result.is_err(), Ordering::Relaxed)
+        if !health.has_failed.swap(result.is_err(), Ordering::Relaxed)
             && let Err(error) = &result
         {
             tracing::error!("{error}");
         }
         waiters.into_iter().for_each(|waiter| _ = waiter.send(result.clone()));
         // A storage that has gone silent would keep each of the others waiting as long, in turn.
-        if result.is_err()
+        if let Err(error) = &result
             && started.elapsed() >= SILENCE
-            && let Ok(mut inbox) = inbox.try_lock()
         {
-            while let Ok((_, waiter)) = inbox.try_recv() {
-                _ = waiter.send(result.clone());
-            }
+            refuse_waiting(&inbox, error);
         }
     }
+}
+
+fn refuse_waiting(inbox: &Mutex<mpsc::Receiver<Task>>, error: &Error) {
+    if let Ok(mut inbox) = inbox.try_lock() {
+        while let Ok((_, waiter)) = inbox.try_recv() {
+            _ = waiter.send(Err(error.clone()));
+        }
+    }
+}
+
+fn hanging() -> Error {
+    Error::Storage(format!("it has not answered for {} s", HANG.as_secs()))
 }

@@ -33,6 +33,9 @@ pub enum Error {
     /// Another node uses the storage, and the two would each spend a bot's whole budget.
     #[error("another node is using this database, and the two do not share their budgets")]
     NotAlone,
+    /// The job's record cannot be read. It can still be listed, exported and cancelled.
+    #[error("the record of job {0} is damaged, so the job is set aside: cancel it")]
+    Damaged(JobId),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

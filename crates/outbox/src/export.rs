@@ -1,6 +1,7 @@
 //! A job's results as a file.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
@@ -11,9 +12,10 @@ use utoipa::ToSchema;
 use crate::error::Result;
 use crate::form::once;
 use crate::view::stages;
-use crate::{JobId, Outbox, Recipient, State};
+use crate::{JobId, Kind, Outbox, Recipient, State};
 
 const OWN_COLUMNS: [&str; 5] = ["chat_id", "state", "message_id", "reason", "at"];
+const CALL_COLUMNS: [&str; 2] = ["accepted_at", "text"];
 const STARTS_FORMULA: [char; 4] = ['=', '+', '-', '@'];
 /// Without it Excel takes UTF-8 for the system's code page.
 const BOM: &str = "\u{feff}";
@@ -41,22 +43,57 @@ impl Outbox {
         states: &[State],
         format: Format,
     ) -> Result<BoxStream<'static, Result<Bytes>>> {
-        let job = self.job(id).await?;
+        self.export_as(id, states, format, false).await
+    }
+
+    /// As [`Outbox::export`], with the text of each queued call that has not been sent. A queue's CSV
+    /// gets the columns `accepted_at` and `text`.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn export_with_text(
+        &self,
+        id: JobId,
+        states: &[State],
+        format: Format,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        self.export_as(id, states, format, true).await
+    }
+
+    async fn export_as(
+        &self,
+        id: JobId,
+        states: &[State],
+        format: Format,
+        with_text: bool,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let job = Arc::new(self.job(id).await?);
+        let with_text = with_text && job.kind == Kind::Queue;
         let columns: Vec<_> =
             job.message.columns.iter().filter(|it| *it != "chat_id").cloned().collect();
         // A list's own column keeps its name, so that the same template fits the export.
         let own = OWN_COLUMNS.map(|it| {
             if columns.iter().any(|own| own == it) { format!("delivery_{it}") } else { it.into() }
         });
+        let of_calls = CALL_COLUMNS.into_iter().filter(|_| with_text).map(str::to_owned);
         let (opening, closing) = match format {
-            Format::Csv => (csv_of([own.into_iter().chain(columns.clone())])?, ""),
+            Format::Csv => (csv_of([own.into_iter().chain(columns.clone()).chain(of_calls)])?, ""),
             Format::Json => ("[".to_owned(), "\n]\n"),
         };
-        let mut separator = "\n";
+        let (outbox, mut separator) = (self.clone(), "\n");
         let pages = self.pages(id, stages(states)).and_then(move |page| {
-            let mut page = page.into_iter().map(|item| Recipient::of(item, &job));
+            let (outbox, job) = (outbox.clone(), job.clone());
+            async move {
+                if with_text {
+                    return outbox.with_text(page, &job).await;
+                }
+                Ok(page.into_iter().map(|item| Recipient::of(item, &job)).collect())
+            }
+        });
+        let pages = pages.and_then(move |page| {
+            let mut page = page.into_iter();
             let text = match format {
-                Format::Csv => csv_of(page.map(|recipient| cells(recipient, &columns))),
+                Format::Csv => csv_of(page.map(|recipient| cells(recipient, &columns, with_text))),
                 Format::Json => page.try_fold(String::new(), |text, recipient| {
                     let before = std::mem::replace(&mut separator, ",\n");
                     Ok(text + before + &serde_json::to_string(&recipient)?)
@@ -64,7 +101,7 @@ impl Outbox {
             };
             std::future::ready(text.map(Bytes::from))
         });
-        let needs_bom = format == Format::Csv && !self.is_ascii(id).await?;
+        let needs_bom = format == Format::Csv && (with_text || !self.is_ascii(id).await?);
         let opening = if needs_bom { format!("{BOM}{opening}") } else { opening };
         Ok(once(opening).chain(pages).chain(once(closing.to_owned())).boxed())
     }
@@ -76,13 +113,15 @@ impl Outbox {
     }
 }
 
-fn cells(recipient: Recipient, columns: &[String]) -> Vec<String> {
-    let Recipient { chat_id, state, message_ids, reason, at, row, .. } = recipient;
+fn cells(recipient: Recipient, columns: &[String], with_text: bool) -> Vec<String> {
+    let Recipient { chat_id, state, message_ids, reason, at, row, accepted_at, text, .. } =
+        recipient;
     let state = format!("{state:?}").to_lowercase();
     let own = [chat_id, state, message_ids.join(" "), reason.unwrap_or_default(), at];
     let listed =
         columns.iter().map(|it| row.get(it).and_then(|it| it.as_str()).unwrap_or("").into());
-    own.into_iter().chain(listed).collect()
+    let of_call = [accepted_at, text].into_iter().filter(|_| with_text);
+    own.into_iter().chain(listed).chain(of_call.map(Option::unwrap_or_default)).collect()
 }
 
 fn csv_of(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> Result<String> {

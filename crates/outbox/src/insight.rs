@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::error::Result;
 use crate::records::{Item, Job, Phase, Wait};
 use crate::storage::{Pick, Shelf};
-use crate::{Counts, JobId, JobState, JobView, Outbox};
+use crate::{Counts, JobId, JobState, JobView, Kind, Outbox};
 
 /// A cause with less of a job's time than this is left out of its summary.
 const WORTH_A_WORD: f64 = 0.02;
@@ -55,6 +55,8 @@ pub struct Census {
 pub struct Totals {
     /// The recipients that have ended.
     pub ended: Counts,
+    /// Those of them that were queued calls.
+    pub queued: Counts,
     /// The most that paid calls can have cost.
     pub stars: f64,
 }
@@ -98,8 +100,7 @@ impl Outbox {
             let heads = self.0.desk.run(move |tables| {
                 Ok([tables.items(id, Pick::Held, 1)?, tables.items(id, Pick::Due(i64::MAX), 1)?])
             });
-            let heads =
-                heads.await?.into_iter().flatten().filter_map(|row| Item::try_from(row).ok());
+            let heads = heads.await?.into_iter().flatten().map(Item::from);
             let age = heads.map(|item| now.since(item.detail.slot.unwrap_or(item.due))).max();
             Result::<_>::Ok((view, age.unwrap_or_default()))
         });
@@ -111,14 +112,52 @@ impl Outbox {
         *self.0.totals.lock()
     }
 
-    /// Counts what a transaction has done to a job, once that is committed.
-    pub(crate) fn add_to_totals(&self, Job { news, .. }: &Job) {
-        let totals = &mut *self.0.totals.lock();
-        let (all, more) = (&mut totals.ended, news.ended);
-        (all.sent, all.failed) = (all.sent + more.sent, all.failed + more.failed);
-        (all.unknown, all.expired) = (all.unknown + more.unknown, all.expired + more.expired);
-        all.cancelled += more.cancelled;
+    /// The queues that have lost a call within this span, newest first. It looks through all jobs.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn queues_with_losses(&self, within: Duration) -> Result<Vec<JobView>> {
+        let (now, mut before, mut found) = (self.now(), JobId::MAX, Vec::new());
+        loop {
+            let rows =
+                self.0.desk.run(move |it| Ok(it.jobs(Shelf::Before(before), 1_000)?)).await?;
+            let Some(last) = rows.last() else { return Ok(found) };
+            before = last.id;
+            let queues = rows.into_iter().filter(|row| row.queue.is_some()).map(Job::from);
+            let has_lost = |job: &Job| job.counts.lost() > 0 && job.last_lost > Some(now - within);
+            found.extend(queues.filter(has_lost).map(|job| JobView::of(&job, now)));
+        }
+    }
+
+    /// Counts and logs what a transaction has done to a job, once that is committed.
+    pub(crate) fn publish_news(&self, Job { id, bot, kind, counts, news, .. }: &Job) {
+        let mut totals = self.0.totals.lock();
+        totals.ended.add_ended(news.ended);
         totals.stars += news.stars;
+        if *kind == Kind::Queue {
+            totals.queued.add_ended(news.ended);
+        }
+        drop(totals);
+        match (kind, news.ended.lost()) {
+            (Kind::Queue, 0) => {}
+            (Kind::Queue, calls) => tracing::warn!(
+                job = id,
+                bot,
+                calls,
+                reason = news.last_reason,
+                "queued calls ended without being sent"
+            ),
+            _ if news.has_finished => tracing::info!(
+                job = id,
+                counts.sent,
+                counts.failed,
+                counts.unknown,
+                counts.expired,
+                counts.cancelled,
+                "a job has finished"
+            ),
+            _ => {}
+        }
     }
 }
 

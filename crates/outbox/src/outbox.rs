@@ -5,18 +5,19 @@ use std::time::Duration;
 use botpace_tower::Courier;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::delivery::Runners;
-use crate::desk::Desk;
+use crate::delivery::{Allowances, Runners};
+use crate::desk::{Desk, transact};
 use crate::error::{Error, Result};
 use crate::lease::Tenure;
 use crate::moment::Moment;
 use crate::records::{Job, Phase};
 use crate::seal::Sealed;
 use crate::storage::{Shelf, Storage};
-use crate::{JobId, SecretKey, Totals, Ways};
+use crate::{JobId, SecretKey, Totals, Ways, old_reasons};
 
 const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 
@@ -29,6 +30,7 @@ pub(crate) struct Shared {
     pub(crate) key: SecretKey,
     pub(crate) delivers: bool,
     pub(crate) runners: Runners,
+    pub(crate) allowances: Allowances,
     pub(crate) tenure: Tenure,
     pub(crate) tasks: TaskTracker,
     pub(crate) closing: CancellationToken,
@@ -91,11 +93,16 @@ impl Outbox {
     /// # Errors
     /// If the storage fails, was written with another key, or has a node that this one cannot run
     /// beside.
-    pub async fn open(Setup { storage, key, ways, delivers, clock }: Setup) -> Result<Self> {
+    pub async fn open(Setup { mut storage, key, ways, delivers, clock }: Setup) -> Result<Self> {
         let (more, lease) = storage.sharing().map(|it| (it.connections, it.lease)).unzip();
-        let (desk, sample) = (Desk::start(storage, more), key.seal(&true)?);
-        let sample = desk.run(move |tables| Ok(tables.setting("key_check", &sample.0)?)).await?;
-        key.open::<bool>(&Sealed(sample))?;
+        let prepared = spawn_blocking(move || {
+            let sample = key.seal(&true)?;
+            let sample = transact(&mut *storage, |it| Ok(it.setting("key_check", &sample.0)?))?;
+            key.open::<bool>(&Sealed(sample))?;
+            old_reasons::redact_once(&mut *storage, &key).map(|()| (storage, key))
+        });
+        let (storage, key) = prepared.await??;
+        let desk = Desk::start(storage, more);
         let (runners, tasks, closing, reading_lists, taking_apart, totals, caps) =
             Default::default();
         let reached = Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect());
@@ -106,6 +113,7 @@ impl Outbox {
             key,
             delivers,
             runners,
+            allowances: Allowances::default(),
             tasks,
             closing,
             reading_lists,
@@ -153,7 +161,7 @@ impl Outbox {
         self.0.reached.lock().clone().into_iter()
     }
 
-    /// Whether its last transaction failed, or it cannot renew its lease.
+    /// Whether its last transaction failed, its storage hangs, or it cannot renew its lease.
     pub fn is_failing(&self) -> bool {
         self.0.desk.is_failing() || self.0.tenure.is_failing()
     }
@@ -173,6 +181,9 @@ impl Outbox {
     }
 
     pub(crate) fn courier_of(&self, job: &Job) -> Result<Courier> {
+        if job.is_damaged {
+            return Err(Error::Damaged(job.id));
+        }
         self.0.ways.courier(&job.platform, &[&job.fingerprint, &job.bot]).map_err(Error::Invalid)
     }
 }

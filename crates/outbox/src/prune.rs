@@ -47,7 +47,7 @@ impl Outbox {
         doomed: impl Fn(&Job) -> bool + Copy + Send + 'static,
     ) -> Result<()> {
         let batch = move |tables: &mut dyn crate::storage::Tables| {
-            let job = tables.job(id)?.map(Job::try_from).transpose()?;
+            let job = tables.job(id)?.map(Job::from);
             let Some(job) = job.filter(doomed) else { return Ok(false) };
             tables.put_job(&Job { phase: Phase::Loading, ..job }.to_row()?)?;
             let items = tables.items(id, Pick::After(0, &Stage::ALL), BATCH)?;

@@ -19,6 +19,14 @@ pub trait Storage: Send + 'static {
     /// If `work` or the commit fails. Then none of it has happened, or all of it.
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()>;
 
+    /// Erases the earlier versions of rows that its files may still hold.
+    ///
+    /// # Errors
+    /// If the database fails.
+    fn compact(&mut self) -> Stored<()> {
+        Ok(())
+    }
+
     /// What a node needs besides, if other nodes may use the database too.
     fn sharing(&self) -> Option<Sharing> {
         None

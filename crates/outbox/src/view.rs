@@ -58,6 +58,12 @@ pub struct JobView {
     pub stars_spent: Option<f64>,
     /// The most that it may cost.
     pub stars_cap: Option<f64>,
+    /// When a queue last had a call end as anything but sent.
+    #[serde(default)]
+    pub last_lost_at: Option<String>,
+    /// Whether it came from a backup and has not been resumed since.
+    #[serde(default)]
+    pub restored: bool,
 }
 
 /// How a job stands.
@@ -117,6 +123,12 @@ pub struct Recipient {
     /// Its cells, by column.
     #[schema(value_type = Object)]
     pub row: serde_json::Map<String, serde_json::Value>,
+    /// When a queued call was acknowledged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted_at: Option<String>,
+    /// The text of a queued call that was not sent, if that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 impl Outbox {
@@ -187,7 +199,7 @@ impl Outbox {
 
     pub(crate) async fn jobs(&self, shelf: Shelf, limit: usize) -> Result<Vec<Job>> {
         let rows = self.0.desk.run(move |tables| Ok(tables.jobs(shelf, limit)?)).await?;
-        rows.into_iter().map(Job::try_from).collect()
+        Ok(rows.into_iter().map(Job::from).collect())
     }
 
     pub(crate) async fn page(
@@ -199,7 +211,7 @@ impl Outbox {
     ) -> Result<Vec<Item>> {
         let rows =
             self.0.desk.run(move |it| Ok(it.items(job, Pick::After(after, &stages), limit)?));
-        rows.await?.into_iter().map(Item::try_from).collect()
+        Ok(rows.await?.into_iter().map(Item::from).collect())
     }
 
     /// All of a job's items at these stages, a batch at a time.
@@ -254,6 +266,8 @@ impl JobView {
             parent: job.parent,
             stars_spent: job.budget.map(|it| stars(it.spent, it.price)),
             stars_cap: job.budget.map(|it| stars(it.most, it.price)),
+            last_lost_at: job.last_lost.map(Moment::text),
+            restored: job.is_restored,
         }
     }
 }
@@ -270,6 +284,8 @@ impl Recipient {
             reason: detail.reason,
             at: detail.ended.unwrap_or(due).text(),
             row: cells.collect(),
+            accepted_at: detail.accepted.map(Moment::text),
+            text: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! From claimed items to one request.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use botpace_core::Key;
 use botpace_profile::{Deed, Post};
@@ -11,10 +12,11 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::allowance::{Allowance, Place};
 use crate::Outbox;
 use crate::error::{Error, Result};
 use crate::form::{self, Form, Streamed};
-use crate::records::{Body, Item, Job, Kind, QueuedCall};
+use crate::records::{Body, DAMAGED_ITEM, Item, Job, Kind, QueuedCall};
 use crate::writer::{self, Addressee, Writer};
 
 /// A job's text and token, as they were at one revision.
@@ -25,6 +27,9 @@ pub(super) struct Edition {
     pub(super) file_ids: Mutex<BTreeMap<String, String>>,
     /// Held by the one errand that uploads, so that the others can use the file's id.
     pub(super) uploading: tokio::sync::Mutex<()>,
+    pub(super) allowance: Arc<Allowance>,
+    /// Held by the one errand of the job that is in line for a place in the allowance.
+    turn: tokio::sync::Mutex<()>,
     /// Calls back the errands that are still waiting.
     pub(super) recall: CancellationToken,
 }
@@ -55,8 +60,19 @@ impl Edition {
             writer: Writer::new(&job.message, courier.profile()).map_err(Error::Invalid)?,
             file_ids: Mutex::new(job.file_ids.clone()),
             uploading: Default::default(),
+            allowance: outbox.0.allowances.of(job, &courier),
+            turn: Default::default(),
             recall: outbox.0.closing.child_token(),
         })
+    }
+
+    pub(super) async fn place(&self) -> Place {
+        self.allowance.place(&self.turn).await
+    }
+
+    /// Whether a call that ends in doubt may be one that is sent again.
+    pub(super) fn is_repeated(&self) -> bool {
+        self.job.habits.at_least_once || self.job.queue.is_some()
     }
 
     /// The next call of `head`, packed with those of as many of its followers as fit.
@@ -109,8 +125,12 @@ impl Edition {
         item: &Item,
     ) -> Result<(Vec<Post>, Option<Body>)> {
         let (message, detail) = (&self.job.message, &item.detail);
-        if let Some(sealed) = &detail.call {
-            let QueuedCall { post, body, .. } = self.with_token(outbox.0.key.open(sealed)?);
+        let damaged = || Error::Invalid(DAMAGED_ITEM.to_owned());
+        if detail.damaged.is_some() {
+            return Err(damaged());
+        } else if self.job.kind == Kind::Queue {
+            let call = detail.call.as_ref().and_then(|sealed| outbox.0.key.open(sealed).ok());
+            let QueuedCall { post, body, .. } = self.with_token(call.ok_or_else(damaged)?);
             return Ok((vec![post], body));
         }
         let (columns, cells) = (&message.columns, &detail.cells);

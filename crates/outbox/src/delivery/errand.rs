@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use botpace_core::{Cause, Charge};
 use botpace_profile::Blame;
-use botpace_tower::{Courier, Options, Parcel, Permit};
+use botpace_tower::{Courier, Obstruction, Options, Parcel, Permit};
 use http::StatusCode;
 use http_body::Body;
 use http_body_util::BodyExt;
@@ -14,10 +14,11 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::compose::{Edition, Letter, Load};
+use super::allowance::Place;
+use super::compose::{Edition, Letter};
+use super::event::{Clearance, Departure, Event, Report};
 use super::verdict::Verdict;
 use crate::error::Error;
-use crate::lease::Fence;
 use crate::records::{Item, Wait};
 use crate::{Outbox, writer};
 
@@ -25,6 +26,9 @@ use crate::{Outbox, writer};
 const BRIEF_HOLD: Duration = Duration::from_secs(3);
 /// What stops the whole bot would stop any other item too, so this one keeps its place.
 const LONG_HOLD: Duration = Duration::from_secs(10 * 60);
+/// A call keeps its slots on the bot's limits for this long while its departure is committed. Then it
+/// gives them back, so that a slow or hanging storage does not delay the bot's live calls.
+pub(super) const LONGEST_COMMIT: Duration = Duration::from_millis(100);
 /// An operator may lift a freeze, so the pacer is asked again. The platform hears nothing of it.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 /// The wait before a call with a nonce is first repeated. It doubles, up to the longest.
@@ -40,63 +44,10 @@ pub(super) struct Errand {
     /// The items behind it that it may take along.
     pub(super) followers: Vec<Item>,
     pub(super) is_paid: bool,
+    /// Whether it records its departure before it waits for its turn. With a storage that takes longer
+    /// than `LONGEST_COMMIT`, the usual order would take two turns for each call.
+    pub(super) records_first: bool,
     pub(super) runner: mpsc::UnboundedSender<Event>,
-}
-
-/// What an errand tells its runner.
-pub(super) enum Event {
-    Leaving(Departure, oneshot::Sender<(Clearance, Fence)>),
-    /// The whole bot is held up for longer than a moment.
-    Held(Wait),
-    Back(Report),
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Departure {
-    pub(super) numbers: Vec<i64>,
-    pub(super) revision: u32,
-    /// How many messages may be charged for.
-    pub(super) cost: u64,
-    /// What it waited for, and the share of that time that went to higher lanes.
-    pub(super) waited: (Wait, f64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Clearance {
-    /// It is on disk that the items may have left.
-    Go,
-    /// It may go for free only.
-    Unaffordable,
-    Stay,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Report {
-    pub(super) load: Load,
-    pub(super) verdict: Verdict,
-    pub(super) revision: u32,
-    /// How many messages were put on the bill when it left.
-    pub(super) cost: u64,
-    pub(super) has_left: bool,
-    /// How long the platform took to answer, if the call went out.
-    pub(super) answer_time: Option<Duration>,
-    pub(super) file_ids: Vec<(String, String)>,
-}
-
-impl Report {
-    /// For an item that has not left.
-    pub(super) fn new(number: i64, revision: u32, verdict: Verdict) -> Self {
-        let load = Load { numbers: vec![number], ..Load::default() };
-        Self {
-            load,
-            verdict,
-            revision,
-            cost: 0,
-            has_left: false,
-            answer_time: None,
-            file_ids: Vec::new(),
-        }
-    }
 }
 
 impl Errand {
@@ -125,22 +76,34 @@ impl Errand {
             uploading = Some(turn).filter(|_| !letter.post.uploads.is_empty());
         }
         let more = self.set_price(&courier, &mut letter);
+        let mut place = Some(self.unless_recalled(edition.place()).await?);
         let parcel = self.unless_recalled(self.receive(&courier, &letter)).await??;
-        let permit = self.unless_recalled(self.wait(&parcel, &more)).await??;
+        let mut permit = None;
+        if !self.records_first {
+            permit = Some(self.unless_recalled(self.wait(&parcel, &more, &mut place)).await??);
+        }
+        let place = place.ok_or(Verdict::Withdrawn)?;
 
         let cost =
             if self.is_paid { (letter.load.numbers.len() * letter.load.parts) as u64 } else { 0 };
-        let waited = (wait_for(permit.held_by(), &parcel), permit.overtaken());
-        let departure = Departure {
-            numbers: letter.load.numbers.clone(),
-            revision: report.revision,
-            cost,
-            waited,
+        let waited = match &permit {
+            _ if place.follows_outage => (Wait::Outage, 0.0),
+            Some(permit) => (wait_for(permit.held_by(), &parcel), permit.overtaken()),
+            None => (Wait::Downtime, 0.0),
         };
-        let (reply, clearance) = oneshot::channel();
+        let numbers = letter.load.numbers.clone();
+        let departure = Departure { numbers, revision: report.revision, cost, waited };
+        let (reply, mut clearance) = oneshot::channel();
         _ = self.runner.send(Event::Leaving(departure, reply));
-        let fence = match clearance.await {
-            Ok((Clearance::Go, fence)) => fence,
+        let clearance = match timeout(LONGEST_COMMIT, &mut clearance).await {
+            Ok(clearance) => clearance,
+            Err(_) => {
+                permit = None;
+                clearance.await
+            }
+        };
+        let validity = match clearance {
+            Ok((Clearance::Go, validity)) => validity,
             Ok((Clearance::Unaffordable, _)) => return Ok(None),
             Ok(_) => return Err(Verdict::Withdrawn),
             // The round has failed, perhaps after it noted the whole load as leaving.
@@ -150,12 +113,19 @@ impl Errand {
             }
         };
         (report.load, report.cost, report.has_left) = (letter.load.clone(), cost, true);
-        // The process may have stood still since it was cleared, while another took the job.
-        if !fence.is_open() {
-            return Err(Verdict::Withdrawn);
-        }
-        let sent_at = Instant::now();
-        let (mut verdict, mut json) = send(permit, &parcel).await;
+        let permit = match permit {
+            Some(permit) => permit,
+            // A crash would now leave the item in doubt, so it does not wait long.
+            None => self
+                .unless_recalled(parcel.permit(BRIEF_HOLD, &more))
+                .await?
+                .map_err(|obstruction| put_off(obstruction, &parcel))?,
+        };
+
+        let (sent_at, recall) = (Instant::now(), edition.recall.clone());
+        place.note_sent();
+        let may_go = move || validity.holds() && !recall.is_cancelled();
+        let (mut verdict, mut json) = send(permit, &parcel, may_go).await;
         report.answer_time = Some(sent_at.elapsed());
         if matches!(verdict, Verdict::Doubt { .. })
             && let Some(span) = parcel.call().deduplicated_for()
@@ -163,6 +133,7 @@ impl Errand {
         {
             (verdict, json) = sent;
         }
+        place.note_verdict(&verdict, report.answer_time.unwrap_or_default(), edition.is_repeated());
         if uploading.is_some() {
             let ids = letter.post.uploads.iter().filter_map(|upload| {
                 Some((
@@ -191,8 +162,8 @@ impl Errand {
                 parcel.permit(deadline.saturating_duration_since(Instant::now()), more).await
             };
             let permit = self.unless_recalled(timeout_at(deadline, turn)).await.ok()?.ok()?.ok()?;
-            self.outbox.0.tenure.fence().is_open().then_some(())?;
-            match send(permit, parcel).await {
+            let fence = self.outbox.0.tenure.fence();
+            match send(permit, parcel, move || fence.is_open()).await {
                 sent @ (Verdict::Sent(_), _) => return Some(sent),
                 (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), _) => {}
                 _ => return None,
@@ -245,29 +216,37 @@ impl Errand {
         })
     }
 
+    /// Waits for the call's turn. For a long wait it gives up `place`, and takes another.
     async fn wait<'p>(
         &self,
         parcel: &'p Parcel<'p>,
         more: &[Charge],
+        place: &mut Option<Place>,
     ) -> Result<Permit<'p>, Verdict> {
         let mut hold = BRIEF_HOLD;
         loop {
             let obstruction = match parcel.permit(hold, more).await {
                 Ok(permit) => return Ok(permit),
-                Err(obstruction) if obstruction.cause == Cause::Closing => {
-                    return Err(Verdict::Withdrawn);
-                }
-                Err(obstruction) => obstruction,
+                Err(it) if it.is_bot_wide && it.cause != Cause::Closing => it,
+                Err(obstruction) => return Err(put_off(obstruction, parcel)),
             };
             let cause = wait_for(Some(obstruction.cause), parcel);
-            if !obstruction.is_bot_wide {
-                return Err(Verdict::Parked(obstruction.wait, cause));
-            } else if !matches!(cause, Wait::Limit(_)) {
+            if !matches!(cause, Wait::Limit(_)) {
                 _ = self.runner.send(Event::Held(cause));
             }
-            if std::mem::replace(&mut hold, LONG_HOLD) == LONG_HOLD {
+            if hold == LONG_HOLD {
                 sleep(obstruction.wait.clamp(LOOK_AGAIN / 10, LOOK_AGAIN)).await;
+                continue;
             }
+            *place = None;
+            let long_wait = self.edition.allowance.place_for_long_wait();
+            *place = Some(match timeout(obstruction.wait.max(LOOK_AGAIN), long_wait).await {
+                Ok(place) => {
+                    hold = LONG_HOLD;
+                    place
+                }
+                Err(_) => self.edition.place().await,
+            });
         }
     }
 
@@ -280,6 +259,14 @@ impl Errand {
             () = sleep(self.head.expires.since(self.outbox.now())) => Err(Verdict::Withdrawn),
         }
     }
+}
+
+/// The verdict on a call that does not wait any longer.
+fn put_off(obstruction: Obstruction, parcel: &Parcel<'_>) -> Verdict {
+    if obstruction.is_bot_wide {
+        return Verdict::Withdrawn;
+    }
+    Verdict::Parked(obstruction.wait, wait_for(Some(obstruction.cause), parcel))
 }
 
 fn wait_for(cause: Option<Cause>, parcel: &Parcel<'_>) -> Wait {
@@ -302,16 +289,23 @@ fn unwritable(error: Error) -> Verdict {
 
 /// Makes one attempt. A call that can be repeated with its nonce does not wait out a silence, because
 /// the platform would forget the nonce meanwhile.
-async fn send(permit: Permit<'_>, parcel: &Parcel<'_>) -> (Verdict, Value) {
-    let call = parcel.call();
+async fn send(
+    permit: Permit<'_>,
+    parcel: &Parcel<'_>,
+    may_go: impl Fn() -> bool + Send + Sync + 'static,
+) -> (Verdict, Value) {
+    let (call, attempt) = (parcel.call(), permit.send_if(may_go));
     let is_small = || parcel.body().size_hint().lower() <= LARGEST_QUICK_BODY;
     let delivered = match call.deduplicated_for().filter(|_| is_small()) {
-        Some(span) => timeout(span / 4, permit.send()).await.ok(),
-        None => Some(permit.send().await),
+        Some(span) => timeout(span / 4, attempt).await,
+        None => Ok(attempt.await),
     };
-    let Some(delivered) = delivered else {
-        let reason = "no response came".to_owned();
-        return (Verdict::Doubt { reason, wait: Duration::ZERO, may_recur: false }, Value::Null);
-    };
-    Verdict::of(delivered, call.profile().posting())
+    match delivered {
+        Ok(Some(delivered)) => Verdict::of(delivered, call),
+        Ok(None) => (Verdict::Withdrawn, Value::Null),
+        Err(_) => {
+            let reason = "no response came".to_owned();
+            (Verdict::Doubt { reason, wait: Duration::ZERO, may_recur: false }, Value::Null)
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::errand::{Clearance, Departure, Report};
+use super::event::{Clearance, Departure, Report};
 use crate::error::Result;
 use crate::intake::BATCH;
 use crate::moment::Moment;

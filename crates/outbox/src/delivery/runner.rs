@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -9,15 +10,15 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::compose::Edition;
-use super::errand::{Clearance, Departure, Errand, Event, Report};
+use super::errand::{Errand, LONGEST_COMMIT};
+use super::event::{Clearance, Departure, Event, Report, Validity};
 use super::round::{Agenda, Minutes};
 use super::throttle::Throttle;
 use super::verdict::Verdict;
 use crate::error::{Error, Result};
-use crate::lease::Fence;
 use crate::moment::Moment;
 use crate::records::{Book, Item, Job, Phase, Wait};
-use crate::{JobId, Outbox};
+use crate::{JobId, Kind, Outbox};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// The wall clock can jump, and a machine can sleep.
@@ -26,10 +27,21 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 const FREE_CATCH_UP: Duration = Duration::from_millis(100);
 /// Live traffic can use up the free rate. Then free calls must not fill a paid job's window.
 const MOST_FREE: usize = 64;
+/// Below this many answers a second, a second turn for each call costs a job little.
+const FAST_RATE: usize = 8;
+/// After a lift, the reports that still speak of the pause get this long to be written.
+const AFTER_LIFT: Duration = Duration::from_millis(250);
 
-/// A way to wake each job's runner.
+/// A way to reach each job's runner.
 #[derive(Debug, Default)]
-pub(crate) struct Runners(Mutex<HashMap<JobId, watch::Sender<()>>>);
+pub(crate) struct Runners(Mutex<HashMap<JobId, Handle>>);
+
+#[derive(Debug)]
+struct Handle {
+    nudge: watch::Sender<()>,
+    /// How often an operator has changed the job.
+    changes: Arc<AtomicU64>,
+}
 
 impl Outbox {
     /// A job has changed. Its runner has a look, and is started if there is none.
@@ -38,11 +50,18 @@ impl Outbox {
             return;
         }
         let mut runners = self.0.runners.0.lock();
-        runners.entry(id).and_modify(|runner| runner.send_replace(())).or_insert_with(|| {
-            let (nudge, nudges) = watch::channel(());
-            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges).run());
-            nudge
+        runners.entry(id).and_modify(|it| it.nudge.send_replace(())).or_insert_with(|| {
+            let ((nudge, nudges), changes) = (watch::channel(()), Arc::<AtomicU64>::default());
+            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges, changes.clone()).run());
+            Handle { nudge, changes }
         });
+    }
+
+    /// Stops the job's calls that were cleared to leave and have not been written yet.
+    pub(crate) fn revoke_clearances(&self, id: JobId) {
+        if let Some(runner) = self.0.runners.0.lock().get(&id) {
+            runner.changes.fetch_add(1, Ordering::SeqCst);
+        }
     }
 }
 
@@ -50,16 +69,20 @@ struct Runner {
     outbox: Outbox,
     id: JobId,
     nudges: watch::Receiver<()>,
+    changes: Arc<AtomicU64>,
+    /// Marked when a freeze is lifted, once the job has started.
+    lifts: Option<watch::Receiver<()>>,
     events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
     edition: Option<Arc<Edition>>,
     /// By the head of each.
     errands: HashMap<i64, Out>,
     held_by: Option<Wait>,
     reports: Vec<Report>,
-    leaving: Vec<(Departure, oneshot::Sender<(Clearance, Fence)>)>,
+    leaving: Vec<(Departure, oneshot::Sender<(Clearance, Validity)>)>,
     throttle: Throttle,
     next_free: Instant,
     is_in_step: bool,
+    is_storage_slow: bool,
     /// The term of holding the job that its errands and reports belong to.
     term: Option<i64>,
 }
@@ -75,13 +98,20 @@ struct Out {
 }
 
 impl Runner {
-    fn new(outbox: Outbox, id: JobId, nudges: watch::Receiver<()>) -> Self {
+    fn new(
+        outbox: Outbox,
+        id: JobId,
+        nudges: watch::Receiver<()>,
+        changes: Arc<AtomicU64>,
+    ) -> Self {
         let (edition, errands, held_by, reports, leaving, throttle) = Default::default();
         let (events, next_free, is_in_step) = (mpsc::unbounded_channel(), Instant::now(), false);
         Self {
             outbox,
             id,
             nudges,
+            changes,
+            lifts: None,
             events,
             edition,
             errands,
@@ -91,6 +121,7 @@ impl Runner {
             throttle,
             next_free,
             is_in_step,
+            is_storage_slow: false,
             term: None,
         }
     }
@@ -105,6 +136,11 @@ impl Runner {
             let (is_finished, next) = match self.round(is_closing).await {
                 Ok(state) => state,
                 Err(Error::NoSuchJob(_)) => (true, Moment::NEVER),
+                Err(error @ Error::Damaged(_)) => {
+                    tracing::error!(job = self.id, "{error}");
+                    self.start_afresh();
+                    (true, Moment::NEVER)
+                }
                 Err(_) => {
                     self.is_in_step = false;
                     sleep(AFTER_FAILURE).await;
@@ -120,12 +156,13 @@ impl Runner {
             }
             let now = Instant::now();
             let due = now + next.since(self.outbox.now()).min(LONGEST_SLEEP);
-            let probe = self.throttle.next_probe(self.errands.values().map(|it| it.sent_at));
-            let throttled = self.throttle.rests_until(now).or(probe.filter(|probe| *probe > now));
+            let throttled =
+                self.throttle.next_change(self.errands.values().map(|it| it.sent_at), now);
             let wake = throttled.map_or(due, |until| due.min(until));
             tokio::select! {
                 Some(event) = self.events.1.recv() => self.note(event),
                 _ = self.nudges.changed() => {}
+                Some(()) = async { self.lifts.as_mut()?.changed().await.ok() } => self.note_lift(),
                 () = self.outbox.0.closing.cancelled(), if !is_closing => {}
                 () = sleep_until(wake) => {}
             }
@@ -140,11 +177,13 @@ impl Runner {
             }
             Event::Held(cause) => self.held_by = Some(cause),
             Event::Back(report) => {
-                let is_repeated = self
-                    .edition
-                    .as_ref()
-                    .is_some_and(|it| it.job.habits.at_least_once || it.job.queue.is_some());
-                self.throttle.note(&report, is_repeated, Instant::now());
+                let is_repeated = self.edition.as_ref().is_some_and(|it| it.is_repeated());
+                self.throttle.note(
+                    &report.verdict,
+                    report.answer_time,
+                    is_repeated,
+                    Instant::now(),
+                );
                 if let Some(head) = report.load.numbers.first() {
                     self.errands.remove(head);
                 }
@@ -153,14 +192,30 @@ impl Runner {
         }
     }
 
+    fn note_lift(&self) {
+        let (outbox, id) = (self.outbox.clone(), self.id);
+        let recheck = async move {
+            sleep(AFTER_LIFT).await;
+            while let Err(Error::Storage(_)) = outbox.recheck_pauses_of(id).await {
+                sleep(AFTER_FAILURE).await;
+            }
+        };
+        self.outbox.0.tasks.spawn(self.outbox.0.closing.clone().run_until_cancelled_owned(recheck));
+    }
+
     /// Tells whether the job is finished or another node's, and when it next needs a look.
     async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
         // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
         let fence = self.outbox.0.tenure.fence();
         let is_fenced = !fence.is_open();
+        let (validity, started) = (Validity::from_now(fence, self.changes.clone()), Instant::now());
         let sent_at = self.errands.values().map(|it| it.sent_at);
-        let room =
-            if is_closing || is_fenced { 0 } else { self.throttle.room(sent_at, Instant::now()) };
+        // Until a job has seen its bot's allowance, thousands of others may be ahead of it.
+        let narrowest = self.edition.as_ref().map(|it| it.allowance.narrowest());
+        let room = match narrowest.unwrap_or(1) {
+            _ if is_closing || is_fenced => 0,
+            narrowest => self.throttle.room(sent_at, narrowest, started),
+        };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
         let out = self.errands.keys().chain(self.errands.values().flat_map(|it| &it.flying));
         let grounded = self.errands.values().filter(|it| it.flying.is_empty()).count();
@@ -181,16 +236,20 @@ impl Runner {
             if term.is_none() || known.is_some_and(|known| Some(known) != term) {
                 return Ok((term, None));
             }
-            Ok((term, Some(Book::open(tables, id, outbox.now())?.round(&shared)?)))
+            Ok((term, Some(Book::open_to_change(tables, id, outbox.now())?.round(&shared)?)))
         });
         // If it fails, the replies are dropped and nothing leaves.
         let (term, minutes) = round.await?;
+        self.is_storage_slow = started.elapsed() > LONGEST_COMMIT;
         let Some(Minutes { job, clearances, claims, next }) = minutes else {
             self.start_afresh();
             return Ok((term.is_none(), Moment::default()));
         };
         self.term = term;
-        self.outbox.add_to_totals(&job);
+        self.outbox.publish_news(&job);
+        if self.lifts.is_none() && job.kind != Kind::Schedule && job.start <= self.outbox.now() {
+            self.lifts = self.outbox.courier_of(&job).ok().map(|courier| courier.lifts());
+        }
         self.is_in_step = true;
         self.reports.clear();
         for ((departure, reply), clearance) in agenda.departures.iter().zip(replies).zip(clearances)
@@ -200,7 +259,7 @@ impl Runner {
                 errand.flying.clone_from(&departure.numbers);
                 errand.sent_at = Some(Instant::now());
             }
-            _ = reply.send((clearance, fence));
+            _ = reply.send((clearance, validity.clone()));
         }
 
         let is_outdated =
@@ -216,7 +275,10 @@ impl Runner {
             self.outbox.recur(&job, due).await?;
         }
         let next = if is_fenced { self.outbox.now() + AFTER_FAILURE } else { next };
-        Ok((job.finished.is_some(), if self.reports.is_empty() { next } else { Moment::default() }))
+        let may_claim_more =
+            narrowest.is_none() && self.edition.is_some() && job.counts.pending > 1;
+        let is_due = may_claim_more || !self.reports.is_empty();
+        Ok((job.finished.is_some(), if is_due { Moment::default() } else { next }))
     }
 
     /// Whoever took the job has dealt with the items that were out. A late report on one of them
@@ -225,7 +287,7 @@ impl Runner {
         if let Some(old) = self.edition.take() {
             old.recall.cancel();
         }
-        *self = Self::new(self.outbox.clone(), self.id, self.nudges.clone());
+        *self = Self::new(self.outbox.clone(), self.id, self.nudges.clone(), self.changes.clone());
     }
 
     fn dispatch(&mut self, job: &Job, head: Item, followers: Vec<Item>) {
@@ -246,7 +308,9 @@ impl Runner {
         self.errands.insert(head.number, Out { is_free, ..Out::default() });
         let (outbox, runner) = (self.outbox.clone(), self.events.0.clone());
         let is_paid = budget.is_some() && !is_free;
-        tokio::spawn(Errand { outbox, edition, head, followers, is_paid, runner }.run());
+        let records_first = self.is_storage_slow && self.throttle.rate(Instant::now()) >= FAST_RATE;
+        let errand = Errand { outbox, edition, head, followers, is_paid, records_first, runner };
+        tokio::spawn(errand.run());
     }
 
     /// What the free rate allows goes without the paid flag, so that the tally is what can be charged.

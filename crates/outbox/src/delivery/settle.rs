@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use botpace_profile::Blame;
 
-use super::errand::Report;
+use super::event::Report;
 use super::verdict::Verdict;
 use crate::error::Result;
 use crate::records::{Book, Item, Kind, Phase, Stop, Wait};
@@ -34,7 +34,7 @@ impl Book<'_> {
         let is_current = report.revision == job.revision;
         if is_current {
             job.file_ids.extend(report.file_ids.iter().cloned());
-            self.heed(verdict);
+            self.heed(report);
         }
         let is_packed = count * report.load.parts > 1;
         for (place, mut item) in items.into_iter().enumerate() {
@@ -95,7 +95,7 @@ impl Book<'_> {
     }
 
     /// What a verdict says of the whole job.
-    fn heed(&mut self, verdict: &Verdict) {
+    fn heed(&mut self, Report { verdict, load, .. }: &Report) {
         let job = &mut self.job;
         if job.phase != Phase::Active {
             return;
@@ -110,11 +110,15 @@ impl Book<'_> {
                 (job.rejections >= EVERYONE).then_some((Stop::Payload, cause))
             }
             Verdict::Unreached(why) => return job.trouble = Some(why.clone()),
-            Verdict::Sent(_) => {
+            Verdict::Doubt { reason, .. } => {
+                return (job.start_by, job.trouble) = (None, Some(reason.clone()));
+            }
+            // A photo that is taken says nothing of the text that follows it.
+            Verdict::Sent(_) if load.left == 0 => {
                 job.rejections = 0;
                 None
             }
-            Verdict::Rejected(..) | Verdict::Doubt { .. } => None,
+            Verdict::Sent(_) | Verdict::Rejected(..) => None,
             _ => return,
         };
         (job.start_by, job.trouble) = (None, None);

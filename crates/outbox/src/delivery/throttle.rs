@@ -1,4 +1,4 @@
-//! How many of a job's items are out at a time.
+//! How many items are out at a time: of one job, or of all the jobs of a bot.
 //!
 //! Keeping up a rate takes as many calls in flight as are answered in one answer time. But a call
 //! that is written into a dead connection ends as unknown, so the window must not be wider than
@@ -13,12 +13,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::errand::Report;
 use super::verdict::Verdict;
 
-const NARROWEST: usize = 16;
-/// Well under the cap on one bot's waiting calls.
-const WIDEST: usize = 2_000;
+pub(super) const NARROWEST: usize = 16;
+pub(super) const WIDEST: usize = 2_000;
 const SHORTEST_SPAN: Duration = Duration::from_secs(1);
 /// Answers are counted over this many answer times, which leaves room for the rate to waver.
 const SLACK: f64 = 1.125;
@@ -48,10 +46,11 @@ pub(super) struct Throttle {
 
 impl Throttle {
     /// How many more items may go out. `out` has the moment at which each item that is out was sent,
-    /// or `None` for one that waits its turn.
+    /// or `None` for one that waits its turn. `narrowest` is the window when nothing is answered.
     pub(super) fn room(
         &mut self,
         out: impl ExactSizeIterator<Item = Option<Instant>> + Clone,
+        narrowest: usize,
         now: Instant,
     ) -> usize {
         let span = SHORTEST_SPAN.max(self.answer_time.mul_f64(SLACK));
@@ -68,16 +67,27 @@ impl Throttle {
         let is_due = self.next_probe(out.clone()).is_some_and(|probe| probe <= now);
         let overdue = out.flatten().filter(|sent| *sent + self.overdue_after() <= now);
         let written_off = if recent > 0 { overdue.count() } else { 0 };
-        let window = WIDEST.min(NARROWEST + recent + growth + written_off);
+        let window = WIDEST.min(narrowest + recent + growth + written_off);
         window.saturating_sub(all).max(usize::from(is_due && all < WIDEST))
+    }
+
+    /// When there may be room again, if no answer comes first.
+    pub(super) fn next_change(
+        &self,
+        out: impl Iterator<Item = Option<Instant>>,
+        now: Instant,
+    ) -> Option<Instant> {
+        self.rests_until(now).or(self.next_probe(out).filter(|probe| *probe > now))
+    }
+
+    /// How many answers have come in the last second.
+    pub(super) fn rate(&self, now: Instant) -> usize {
+        self.answers.len() - self.answers.partition_point(|at| *at + SHORTEST_SPAN < now)
     }
 
     /// When one more item may go if all that are out stay unanswered. The wait is as long as the
     /// silence before the latest of them, so it doubles with each probe.
-    pub(super) fn next_probe(
-        &self,
-        mut out: impl Iterator<Item = Option<Instant>>,
-    ) -> Option<Instant> {
+    fn next_probe(&self, mut out: impl Iterator<Item = Option<Instant>>) -> Option<Instant> {
         let first = out.next()??;
         let (oldest, latest) = out.try_fold((first, first), |(oldest, latest), sent| {
             sent.map(|sent| (oldest.min(sent), latest.max(sent)))
@@ -94,12 +104,18 @@ impl Throttle {
         self.rests_until.is_some()
     }
 
-    pub(super) fn rests_until(&self, now: Instant) -> Option<Instant> {
+    fn rests_until(&self, now: Instant) -> Option<Instant> {
         self.rests_until.filter(|until| *until > now)
     }
 
-    pub(super) fn note(&mut self, report: &Report, is_repeated: bool, now: Instant) {
-        let (failures, longest) = match report.verdict {
+    pub(super) fn note(
+        &mut self,
+        verdict: &Verdict,
+        took: Option<Duration>,
+        is_repeated: bool,
+        now: Instant,
+    ) {
+        let (failures, longest) = match verdict {
             Verdict::Parked(..) | Verdict::Withdrawn => return,
             Verdict::Unreached(_) => (OUTAGE, LONGEST_REST),
             Verdict::Doubt { .. } => {
@@ -108,7 +124,7 @@ impl Throttle {
             _ => {
                 self.answers.push_back(now);
                 self.last_answer = Some(now);
-                if let Some(took) = report.answer_time {
+                if let Some(took) = took {
                     self.timed = ANSWERS_IN_MEAN.min(self.timed + 1);
                     self.answer_time = (self.answer_time * (self.timed - 1) + took) / self.timed;
                 }

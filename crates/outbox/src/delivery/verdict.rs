@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::Outcome;
-use botpace_profile::{Blame, Posting};
+use botpace_profile::{Blame, Classified};
 use botpace_tower::{Delivered, Undelivered};
 use http::StatusCode;
 use serde_json::Value;
@@ -36,8 +36,8 @@ pub(super) enum Verdict {
 impl Verdict {
     /// Also gives the response's JSON.
     pub(super) fn of(
-        Delivered { outcome, response, .. }: Delivered,
-        posting: Posting<'_>,
+        Delivered { outcome, is_success, response, .. }: Delivered,
+        call: &Classified<'_>,
     ) -> (Self, Value) {
         let doubt = |reason, wait, may_recur| Self::Doubt { reason, wait, may_recur };
         let (status, body) = match response {
@@ -47,24 +47,25 @@ impl Verdict {
             }
             Err(why) => return (doubt(why.to_string(), Duration::ZERO, false), Value::Null),
         };
-        let (json, reason) = (body.parse().unwrap_or_default(), || posting.reason(status, &body));
+        let posting = call.profile().posting();
+        let (json, reason) = (body.parse().unwrap_or_default(), || call.reason(status, &body));
         let verdict = match outcome {
             Outcome::Paused(pause) if pause.repeatable && !status.is_server_error() => {
                 Self::Paused(pause.wait.unwrap_or_default(), reason())
             }
             Outcome::Paused(pause) => doubt(reason(), pause.wait.unwrap_or_default(), false),
-            Outcome::Rejected => match (posting.moved_to(&json), posting.blame(status, &body)) {
+            Outcome::Rejected => match (posting.moved_to(&json), call.blame(status, &body)) {
                 (Some(chat), _) => Self::Moved(chat),
                 (_, Blame::Part) => doubt(reason(), Duration::ZERO, true),
                 (_, blame) => Self::Rejected(blame, reason()),
             },
-            // A redirect comes from something that stands in the way, such as a captive portal.
-            _ if status.is_redirection() => Self::Unreached(reason()),
+            _ if is_success => Self::Sent(posting.message_ids(&json)),
             // A 500 may be the call's own doing, and the other server errors are an outage.
-            _ if status.is_server_error() || outcome == Outcome::Unknown => {
+            _ if status.is_server_error() => {
                 doubt(reason(), Duration::ZERO, status == StatusCode::INTERNAL_SERVER_ERROR)
             }
-            _ => Self::Sent(posting.message_ids(&json)),
+            // A redirect or a portal's page does not show whether the call got through first.
+            _ => doubt(format!("not the platform's answer: {}", reason()), Duration::ZERO, false),
         };
         (verdict, json)
     }

@@ -42,7 +42,10 @@ impl Outbox {
         };
         let loaded = loaded.await;
         match &loaded {
-            Ok(_) => self.nudge(id),
+            Ok(job) => {
+                self.publish_news(job);
+                self.nudge(id);
+            }
             // What cannot be removed now is pruned later.
             Err(_) => _ = self.remove_job(id, |job| job.phase == Phase::Loading).await,
         }

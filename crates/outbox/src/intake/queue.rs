@@ -108,6 +108,7 @@ impl Outbox {
                 call: Some(self.0.key.seal(&queued)?),
                 files: files.clone(),
                 habits: Some(habits),
+                accepted: Some(now),
                 ..Detail::default()
             };
             let item = Item {
@@ -158,7 +159,9 @@ impl Outbox {
             return is_same.then_some((receipt.job, receipt.number)).ok_or(Error::KeyReused);
         }
         self.check_room(tables)?;
-        let open = latest.map(Job::try_from).transpose()?.filter(|job| match job.phase {
+        let open = latest.map(Job::from).filter(|job| match job.phase {
+            // New calls get a new queue, so that they need not wait for an operator.
+            _ if job.is_damaged || job.is_restored => false,
             Phase::Active => job.finished.is_none() || now < job.created + REUSED_FOR,
             phase => matches!(phase, Phase::Paused(_)),
         });

@@ -25,11 +25,21 @@ impl<'t> Book<'t> {
         if book.job.phase == Phase::Loading { Err(Error::NoSuchJob(id)) } else { Ok(book) }
     }
 
+    /// As [`Book::open`], but not a damaged job: writing it would destroy what is left of its record.
+    pub(crate) fn open_to_change(
+        tables: &'t mut dyn Tables,
+        id: JobId,
+        now: Moment,
+    ) -> Result<Self> {
+        let book = Self::open(tables, id, now)?;
+        if book.job.is_damaged { Err(Error::Damaged(id)) } else { Ok(book) }
+    }
+
     /// Also a job that is still loading.
     pub(crate) fn open_any(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
         let row = tables.job(id)?.ok_or(Error::NoSuchJob(id))?;
         let (as_opened, (unwritten, stirred)) = (row.data.clone(), Default::default());
-        Ok(Self { tables, job: row.try_into()?, now, as_opened, unwritten, stirred })
+        Ok(Self { tables, job: row.into(), now, as_opened, unwritten, stirred })
     }
 
     pub(crate) fn items(&mut self, pick: Pick<'_>, limit: usize) -> Result<Vec<Item>> {
@@ -77,6 +87,10 @@ impl<'t> Book<'t> {
     ) -> Result<()> {
         let (detail, is_sent) = (&mut item.detail, stage == Stage::Sent);
         let stage = if detail.in_doubt && !is_sent { Stage::Unknown } else { stage };
+        if !is_sent && self.job.kind == Kind::Queue {
+            self.job.last_lost = Some(self.now);
+            self.job.news.last_reason.clone_from(&reason);
+        }
         (detail.reason, detail.ended, detail.wait) = (reason, Some(self.now), None);
         *self.job.news.ended.of(stage) += 1;
         if is_sent {
@@ -112,18 +126,7 @@ impl<'t> Book<'t> {
         if row.data != self.as_opened || job.finished.is_some() != was_finished {
             self.tables.put_job(&row)?;
         }
-        if !was_finished && job.finished.is_some() && job.kind != Kind::Queue {
-            let counts = job.counts;
-            tracing::info!(
-                job = job.id,
-                counts.sent,
-                counts.failed,
-                counts.unknown,
-                counts.expired,
-                counts.cancelled,
-                "a job has finished"
-            );
-        }
+        job.news.has_finished = !was_finished && job.finished.is_some();
         Ok(self.job)
     }
 
@@ -131,7 +134,7 @@ impl<'t> Book<'t> {
         if limit == 0 {
             return Ok(Vec::new());
         }
-        self.tables.items(self.job.id, pick, limit)?.into_iter().map(Item::try_from).collect()
+        Ok(self.tables.items(self.job.id, pick, limit)?.into_iter().map(Item::from).collect())
     }
 
     fn write(&mut self) -> Result<()> {

@@ -2,10 +2,12 @@ use botpace_profile::Post;
 use serde::{Deserialize, Serialize};
 
 use super::{Habits, Job, Wait, is_default};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::moment::Moment;
 use crate::seal::Sealed;
 use crate::storage::{ItemRow, Stage};
+
+pub(crate) const DAMAGED_ITEM: &str = "its record is damaged";
 
 /// One recipient of a job, or one queued call.
 #[derive(Clone, Debug, Default)]
@@ -75,6 +77,12 @@ pub(crate) struct Detail {
     pub(crate) reason: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) ended: Option<Moment>,
+    /// When a queued call was acknowledged.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) accepted: Option<Moment>,
+    /// Its record as it was found, if that could not be read. Such an item is never sent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) damaged: Option<String>,
 }
 
 /// A bot's own call.
@@ -107,13 +115,13 @@ impl Item {
     }
 }
 
-impl TryFrom<ItemRow> for Item {
-    type Error = Error;
-
-    fn try_from(
-        ItemRow { number, stage, chat, line, due, expires, data }: ItemRow,
-    ) -> Result<Self> {
-        let (due, expires, detail) = (Moment(due), Moment(expires), serde_json::from_str(&data)?);
-        Ok(Self { number, stage, chat, line, due, expires, detail })
+impl From<ItemRow> for Item {
+    fn from(ItemRow { number, stage, chat, line, due, expires, data }: ItemRow) -> Self {
+        let detail = serde_json::from_str(&data).unwrap_or_else(|_| Detail {
+            reason: Some(DAMAGED_ITEM.to_owned()),
+            damaged: Some(data),
+            ..Detail::default()
+        });
+        Self { number, stage, chat, line, due: Moment(due), expires: Moment(expires), detail }
     }
 }

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Account, Progress};
-use crate::Totals;
+use super::{Account, Progress, is_default};
 use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::order::{LaneName, MediumOrder};
@@ -66,9 +65,27 @@ pub(crate) struct Job {
     /// Why it is not sending, in words.
     pub(crate) trouble: Option<String>,
     pub(crate) account: Account,
-    /// What the transaction at hand has done to it.
+    /// When a queued call last ended as anything but sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_lost: Option<Moment>,
+    /// It came from a backup, and has not been resumed since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_restored: bool,
+    /// Its record could not be read, so the other fields are blank and must not be written.
     #[serde(skip)]
-    pub(crate) news: Totals,
+    pub(crate) is_damaged: bool,
+    #[serde(skip)]
+    pub(crate) news: News,
+}
+
+/// What the transaction at hand has done to a job. It is logged and counted once that is committed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct News {
+    pub(crate) ended: Counts,
+    pub(crate) stars: f64,
+    pub(crate) has_finished: bool,
+    /// Why the last item that was not sent has ended.
+    pub(crate) last_reason: Option<String>,
 }
 
 /// What a job does.
@@ -184,6 +201,17 @@ impl Counts {
         Self { recipients, pending: recipients, ..Self::default() }
     }
 
+    /// Those that have ended as anything but sent.
+    pub fn lost(&self) -> u64 {
+        self.failed + self.unknown + self.expired + self.cancelled
+    }
+
+    pub(crate) fn add_ended(&mut self, more: Self) {
+        (self.sent, self.failed) = (self.sent + more.sent, self.failed + more.failed);
+        (self.unknown, self.expired) = (self.unknown + more.unknown, self.expired + more.expired);
+        self.cancelled += more.cancelled;
+    }
+
     pub(crate) fn ended(&self) -> u64 {
         self.recipients.saturating_sub(self.pending)
     }
@@ -256,16 +284,25 @@ impl Job {
             rejections: 0,
             trouble: None,
             account: Account::default(),
-            news: Totals::default(),
+            is_restored: false,
+            news: News::default(),
             ..self.clone()
         }
     }
 }
 
-impl TryFrom<JobRow> for Job {
-    type Error = Error;
-
-    fn try_from(JobRow { id, queue, finished, data }: JobRow) -> Result<Self> {
-        Ok(Self { id, queue, finished: finished.map(Moment), ..serde_json::from_str(&data)? })
+impl From<JobRow> for Job {
+    fn from(JobRow { id, queue, finished, data }: JobRow) -> Self {
+        // Every field has a default, so a record that has lost its content can still be JSON.
+        let is_whole = |job: &Self| !job.token.0.is_empty() || job.phase == Phase::Cancelled;
+        let job = serde_json::from_str(&data).ok().filter(is_whole).unwrap_or_else(|| Self {
+            kind: if queue.is_some() { Kind::Queue } else { Kind::Send },
+            phase: Phase::Paused(Stop::Operator),
+            name: "A damaged job".to_owned(),
+            trouble: Some(Error::Damaged(id).to_string()),
+            is_damaged: true,
+            ..Self::default()
+        });
+        Self { id, queue, finished: finished.map(Moment), ..job }
     }
 }

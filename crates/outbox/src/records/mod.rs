@@ -10,7 +10,7 @@ mod progress;
 
 pub(crate) use self::account::{Account, Wait};
 pub(crate) use self::book::Book;
-pub(crate) use self::item::{Body, Detail, Item, QueuedCall};
+pub(crate) use self::item::{Body, DAMAGED_ITEM, Detail, Item, QueuedCall};
 pub(crate) use self::job::{Budget, Habits, Job, Message, Phase, Recurrence, Stop};
 pub use self::job::{Counts, JobId, Kind};
 pub(crate) use self::progress::Progress;

@@ -1,0 +1,86 @@
+//! What passes between an errand and its job's runner.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::compose::Load;
+use super::verdict::Verdict;
+use crate::lease::Fence;
+use crate::records::Wait;
+
+/// What an errand tells its runner.
+pub(super) enum Event {
+    Leaving(Departure, oneshot::Sender<(Clearance, Validity)>),
+    /// The whole bot is held up for longer than a moment.
+    Held(Wait),
+    Back(Report),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Departure {
+    pub(super) numbers: Vec<i64>,
+    pub(super) revision: u32,
+    /// How many messages may be charged for.
+    pub(super) cost: u64,
+    /// What it waited for, and the share of that time that went to higher lanes.
+    pub(super) waited: (Wait, f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Clearance {
+    /// It is on disk that the items may have left.
+    Go,
+    /// It may go for free only.
+    Unaffordable,
+    Stay,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Report {
+    pub(super) load: Load,
+    pub(super) verdict: Verdict,
+    pub(super) revision: u32,
+    /// How many messages were put on the bill when it left.
+    pub(super) cost: u64,
+    pub(super) has_left: bool,
+    /// How long the platform took to answer, if the call went out.
+    pub(super) answer_time: Option<Duration>,
+    pub(super) file_ids: Vec<(String, String)>,
+}
+
+impl Report {
+    /// For an item that has not left.
+    pub(super) fn new(number: i64, revision: u32, verdict: Verdict) -> Self {
+        let load = Load { numbers: vec![number], ..Load::default() };
+        Self {
+            load,
+            verdict,
+            revision,
+            cost: 0,
+            has_left: false,
+            answer_time: None,
+            file_ids: Vec::new(),
+        }
+    }
+}
+
+/// How long a clearance holds: until this node's lease may have ended, or an operator changes the job.
+#[derive(Clone, Debug)]
+pub(super) struct Validity {
+    fence: Fence,
+    changes: Arc<AtomicU64>,
+    changes_seen: u64,
+}
+
+impl Validity {
+    pub(super) fn from_now(fence: Fence, changes: Arc<AtomicU64>) -> Self {
+        Self { fence, changes_seen: changes.load(Ordering::SeqCst), changes }
+    }
+
+    pub(super) fn holds(&self) -> bool {
+        self.fence.is_open() && self.changes.load(Ordering::SeqCst) == self.changes_seen
+    }
+}
