@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::time::Duration;
 
 use botpace_core::{
@@ -8,6 +9,10 @@ use botpace_tower::{BoxError, Journal, Saved};
 use rusqlite::{Connection, Result, Row, params};
 
 use crate::{Sqlite, unreadable};
+
+/// How often the charges on large windows are merged, and how old they must be. A call that was
+/// charged so long ago is no longer given a refund, which would need its own row.
+const MERGE_AFTER: Duration = Duration::from_secs(10 * 60);
 
 impl Journal for Sqlite {
     fn load(&mut self, now: Time) -> Result<Option<Saved>, BoxError> {
@@ -28,11 +33,44 @@ impl Journal for Sqlite {
         ] {
             transaction.prepare_cached(upkeep)?.execute([nanos(now)])?;
         }
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        Ok(self.merge_large_windows(now)?)
     }
 }
 
 impl Sqlite {
+    /// A large window counts by slices of time. This leaves one row for each counter and slice, so
+    /// that the file, and the time that a start takes, do not grow with the count.
+    fn merge_large_windows(&mut self, now: Time) -> Result<()> {
+        let until = Time::EPOCH + now.since(Time::EPOCH + MERGE_AFTER);
+        if until < self.merged_until + MERGE_AFTER {
+            return Ok(());
+        }
+        let transaction = self.connection.transaction()?;
+        let mut slices = HashMap::<_, Spend>::new();
+        let mut take = transaction.prepare(
+            "DELETE FROM spends WHERE burst IS NULL AND count > ? AND since >= ? AND since < ?
+             RETURNING *",
+        )?;
+        let range = params![Rule::LARGEST_EXACT, nanos(self.merged_until), nanos(until)];
+        for spend in take.query_map(range, read_spend)? {
+            let spend = spend?;
+            let add =
+                |it: &mut Spend| it.charge.cost = it.charge.cost.saturating_add(spend.charge.cost);
+            slices
+                .entry((spend.charge.counter, spend.since, spend.until))
+                .and_modify(add)
+                .or_insert(spend);
+        }
+        drop(take);
+        for spend in slices.into_values() {
+            apply(&transaction, &Record::Spent(spend))?;
+        }
+        transaction.commit()?;
+        self.merged_until = until;
+        Ok(())
+    }
+
     fn saved(&mut self, now: Time) -> Result<Saved> {
         self.follow_clock_back(now)?;
         let mut saved = Saved::default();

@@ -12,6 +12,7 @@
 //! # }
 //! ```
 
+mod copy;
 mod journal;
 mod outbox;
 #[cfg(feature = "postgres")]
@@ -19,9 +20,11 @@ mod postgres;
 
 use std::path::Path;
 
+use botpace_core::Time;
 use rusqlite::{Connection, ErrorCode};
 use rusqlite_migration::{M, Migrations};
 
+pub use self::copy::copy_database;
 pub use self::outbox::SqliteOutbox;
 #[cfg(feature = "postgres")]
 pub use self::postgres::{Company, PostgresOutbox, PostgresUrl};
@@ -37,7 +40,18 @@ const STEPS: &[M<'_>] = &[
 pub struct Sqlite {
     connection: Connection,
     is_new: bool,
+    /// The charges on large windows have been merged up to this time.
+    merged_until: Time,
 }
+
+/// On macOS only `fullfsync` reaches the disk itself. Other systems ignore it.
+const PRAGMAS: [(&str, &str); 5] = [
+    ("fullfsync", "ON"),
+    ("checkpoint_fullfsync", "ON"),
+    ("journal_mode", "WAL"),
+    ("synchronous", "FULL"),
+    ("foreign_keys", "ON"),
+];
 
 /// Why a database cannot be opened.
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +74,8 @@ impl Sqlite {
     /// # Errors
     /// If the file cannot be used. It is left as it is.
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        open(path, STEPS).map(|(connection, is_new)| Self { connection, is_new })
+        let (connection, is_new) = open(path, STEPS)?;
+        Ok(Self { connection, is_new, merged_until: Time::EPOCH })
     }
 }
 
@@ -73,8 +88,7 @@ fn open(path: &Path, steps: &[M<'_>]) -> Result<(Connection, bool), OpenError> {
     if version as usize > steps.len() {
         return Err(OpenError::TooNew(version));
     }
-    for (name, value) in [("journal_mode", "WAL"), ("synchronous", "FULL"), ("foreign_keys", "ON")]
-    {
+    for (name, value) in PRAGMAS {
         connection.pragma_update(None, name, value).map_err(unreadable)?;
     }
     Migrations::from_slice(steps)
@@ -89,5 +103,17 @@ fn unreadable(error: rusqlite::Error) -> OpenError {
             OpenError::Damaged(error.into())
         }
         _ => OpenError::Unreadable(error.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_commit_waits_for_the_disk_itself() {
+        let dir = tempfile::tempdir().unwrap();
+        let (connection, _) = super::open(&dir.path().join("botpace.db"), super::STEPS).unwrap();
+        let value = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u8>(0));
+        let values = ["fullfsync", "checkpoint_fullfsync", "synchronous"].map(value);
+        assert_eq!(values, [Ok(1), Ok(1), Ok(2)]);
     }
 }

@@ -36,6 +36,10 @@ impl Storage for SqliteOutbox {
         work(&mut Open(&transaction))?;
         Ok(transaction.commit()?)
     }
+
+    fn compact(&mut self) -> Stored<()> {
+        Ok(self.0.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
 }
 
 struct Open<'t>(&'t Connection);
@@ -230,7 +234,13 @@ impl Tables for Open<'_> {
 }
 
 fn read_job(row: &Row<'_>) -> Result<JobRow> {
-    Ok(JobRow { id: row.get(0)?, queue: row.get(1)?, finished: row.get(2)?, data: row.get(3)? })
+    Ok(JobRow { id: row.get(0)?, queue: row.get(1)?, finished: row.get(2)?, data: text(row, 3)? })
+}
+
+/// A damaged text is passed on, so that the outbox can set aside its one record and go on.
+fn text(row: &Row<'_>, column: usize) -> Result<String> {
+    let bytes = row.get_ref(column)?.as_bytes().unwrap_or_default();
+    Ok(str::from_utf8(bytes).unwrap_or_default().to_owned())
 }
 
 fn read_item(row: &Row<'_>) -> Result<ItemRow> {
@@ -239,10 +249,10 @@ fn read_item(row: &Row<'_>) -> Result<ItemRow> {
     Ok(ItemRow {
         number: row.get(1)?,
         stage: *Stage::ALL.get(usize::from(stage)).ok_or(unknown)?,
-        chat: row.get(3)?,
+        chat: text(row, 3)?,
         line: row.get(4)?,
         due: row.get(5)?,
         expires: row.get(6)?,
-        data: row.get(7)?,
+        data: text(row, 7)?,
     })
 }

@@ -1,36 +1,64 @@
 //! One connection, for a thread that may block. It is made when it is needed, and again after a failure.
 
-use std::collections::HashMap;
-use std::error::Error as _;
 use std::time::Duration;
 
 use botpace_outbox::storage::Stored;
-use botpace_tower::BoxError;
 use rustls::ClientConfig;
 use tokio::runtime::{Builder, Runtime};
-use tokio_postgres::types::{FromSqlOwned, ToSql};
-use tokio_postgres::{Client, Error, Row, Statement};
+use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
+use tokio_postgres::{Client, Error, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::PostgresUrl;
+use super::failure::Failure;
 
-/// The timeouts free the rows that a paused or vanished node has locked. Each query has an index that
-/// gives its order, and the planner must take that even when a job is newer than the statistics.
-const SETTINGS: &str = "
-    SET search_path = botpace;
-    SET idle_in_transaction_session_timeout = '3s';
-    SET statement_timeout = '10s';
-    SET tcp_user_timeout = '10s';
-    SET enable_seqscan = off;
-    SET enable_bitmapscan = off;
-    SET enable_sort = off;
-    SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false)
+/// Starts each transaction. A pooler such as PgBouncer gives the connection to another program after
+/// the commit, so every setting is local to the transaction, and no statement has a name.
+///
+/// - The isolation level lets a statement that follows a lock see what its last holder wrote.
+/// - The timeouts free the rows that a paused or vanished node has locked.
+/// - Each query has an index that gives its order, and the planner must take that even when a job is
+///   newer than the statistics.
+const BEGIN: &str = "
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL search_path = botpace;
+    SET LOCAL idle_in_transaction_session_timeout = '3s';
+    SET LOCAL statement_timeout = '10s';
+    SET LOCAL tcp_user_timeout = '10s';
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_sort = off;
+    SET LOCAL jit = off;
+    SELECT set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') = 'off'";
-/// A statement that follows a lock must see what the lock's last holder wrote.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-pub(super) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
+/// The types of the parameters that the outbox's statements take.
+const PARAM_TYPES: [Type; 11] = [
+    Type::INT8,
+    Type::TEXT,
+    Type::BOOL,
+    Type::INT4,
+    Type::FLOAT8,
+    Type::BYTEA,
+    Type::INT2,
+    Type::INT8_ARRAY,
+    Type::INT2_ARRAY,
+    Type::TEXT_ARRAY,
+    Type::BYTEA_ARRAY,
+];
+
+pub(super) type Params<'a> = &'a [&'a dyn Param];
+
+/// A statement's parameter. Stating its type saves asking the server, which takes a round trip.
+pub(super) trait Param: ToSql + Sync {
+    fn with_type(&self) -> (&(dyn ToSql + Sync), Type);
+}
+
+impl<T: ToSql + Sync> Param for T {
+    fn with_type(&self) -> (&(dyn ToSql + Sync), Type) {
+        (self, PARAM_TYPES.into_iter().find(T::accepts).unwrap_or(Type::UNKNOWN))
+    }
+}
 
 /// The kinds of advisory lock. The numbers are unlikely to be another program's.
 #[derive(Clone, Copy)]
@@ -50,7 +78,6 @@ pub(super) struct Link {
 
 pub(super) struct Session {
     client: Client,
-    statements: HashMap<&'static str, Statement>,
     driver: Driver,
 }
 
@@ -89,12 +116,11 @@ impl Link {
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
         let mut driver = Driver { runtime, patience: self.patience, has_failed: false };
         let client = driver.wait(async {
-            let (client, connection) = self.url.0.connect(self.tls.clone()).await?;
+            let (client, connection) = self.url.config.connect(self.tls.clone()).await?;
             tokio::spawn(connection);
             Ok(client)
         })?;
-        let mut session = Session { client, statements: HashMap::new(), driver };
-        session.script(SETTINGS)?;
+        let mut session = Session { client, driver };
         session.script(BEGIN)?;
         Ok(session)
     }
@@ -106,13 +132,8 @@ impl Session {
     }
 
     pub(super) fn rows(&mut self, sql: &'static str, params: Params<'_>) -> Stored<Vec<Row>> {
-        let Self { client, statements, driver } = self;
-        driver.wait(async {
-            if !statements.contains_key(sql) {
-                statements.insert(sql, client.prepare(sql).await?);
-            }
-            client.query(&statements[sql], params).await
-        })
+        let params: Vec<_> = params.iter().map(|&param| param.with_type()).collect();
+        self.driver.wait(self.client.query_typed(sql, &params))
     }
 
     pub(super) fn run(&mut self, sql: &'static str, params: Params<'_>) -> Stored<()> {
@@ -148,7 +169,7 @@ impl Driver {
         let runtime = runtime.ok_or("an earlier statement failed")?;
         let done = runtime.block_on(async { tokio::time::timeout(self.patience, work).await });
         self.has_failed = !matches!(done, Ok(Ok(_)));
-        done.map_err(|_| "PostgreSQL does not answer")?.map_err(|error| in_words(&error))
+        Ok(done.map_err(|_| Failure::silence())?.map_err(Failure::from)?)
     }
 }
 
@@ -157,14 +178,4 @@ impl Drop for Driver {
         // An async task may be the one to drop it, and must not block.
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }
-}
-
-/// Without the server's details, which quote rows.
-fn in_words(error: &Error) -> BoxError {
-    match (error.as_db_error(), error.source()) {
-        (Some(refusal), _) => format!("PostgreSQL says: {}", refusal.message()),
-        (None, Some(cause)) => format!("{error}: {cause}"),
-        (None, None) => error.to_string(),
-    }
-    .into()
 }

@@ -24,9 +24,28 @@ fn migrate(session: &mut Session) -> Stored<u32> {
     }
     session.script("CREATE TABLE IF NOT EXISTS botpace.format (version integer PRIMARY KEY)")?;
     let found: i32 = session.value("SELECT coalesce(max(version), 0) FROM botpace.format", &[])?;
+    check_encoding(session, found == 0)?;
     for (version, step) in (1..).zip(STEPS).filter(|(version, _)| *version > found) {
         session.script(step)?;
         session.run("INSERT INTO format VALUES ($1)", &[&version])?;
     }
     Ok(found.try_into()?)
+}
+
+/// An outbox that exists is opened in any encoding, so that its jobs can still be finished.
+fn check_encoding(session: &mut Session, is_new: bool) -> Stored<()> {
+    let encoding: String = session.value("SELECT current_setting('server_encoding')", &[])?;
+    // SQL_ASCII stores whatever bytes it is given.
+    if ["UTF8", "SQL_ASCII"].contains(&encoding.as_str()) {
+        return Ok(());
+    }
+    let trouble = format!(
+        "the database's encoding is {encoding}, which cannot store every message: use one made with \
+         `CREATE DATABASE botpace ENCODING 'UTF8' TEMPLATE template0`"
+    );
+    if is_new {
+        return Err(trouble.into());
+    }
+    tracing::warn!("{trouble}");
+    Ok(())
 }

@@ -1,8 +1,10 @@
 //! The outbox in PostgreSQL, for one node or several.
 
+mod failure;
 mod lease;
 mod link;
 mod migrate;
+mod root_cert;
 mod tables;
 mod url;
 
@@ -11,6 +13,7 @@ use std::time::Duration;
 use botpace_outbox::storage::{Sharing, Storage, Stored, Tables};
 use rustls::ClientConfig;
 
+use self::failure::Failure;
 use self::lease::NodeLease;
 use self::link::Link;
 use self::tables::{Gauge, Open};
@@ -48,7 +51,14 @@ impl PostgresOutbox {
     ///
     /// # Errors
     /// If the database cannot be used. It is left as it is.
-    pub fn open(url: PostgresUrl, tls: ClientConfig, company: Company) -> Result<Self, OpenError> {
+    pub fn open(
+        url: PostgresUrl,
+        mut tls: ClientConfig,
+        company: Company,
+    ) -> Result<Self, OpenError> {
+        if let Some(root_cert) = url.root_cert.as_ref().filter(|_| url.may_use_tls()) {
+            root_cert.apply_to(&mut tls).map_err(OpenError::Unreadable)?;
+        }
         let mut link = Link::new(url, tls, PATIENCE);
         migrate::to_latest(&mut link)?;
         let node = link.transact(|it| it.value("SELECT nextval('nodes_id_seq')", &[]));
@@ -58,6 +68,14 @@ impl PostgresOutbox {
             company,
             gauge: Gauge::default(),
         })
+    }
+}
+
+impl OpenError {
+    /// Whether PostgreSQL is only down, starting or full, so that a later try may work.
+    pub fn is_temporary(&self) -> bool {
+        let Self::Unreadable(cause) = self else { return false };
+        cause.downcast_ref::<Failure>().is_some_and(|failure| failure.is_temporary)
     }
 }
 

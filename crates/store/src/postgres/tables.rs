@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 use botpace_outbox::JobId;
 use botpace_outbox::storage::{ItemRow, JobRow, Pick, Receipt, Shelf, Stage, Stored, Tables};
 use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
 
-use super::link::{Lock, Session};
+use super::link::{Lock, Param, Session};
 
 /// Adding up the size reads every job's row, so a sum is used for a while, unless much is written.
 const GAUGE_LASTS: Duration = Duration::from_secs(1);
@@ -162,8 +161,8 @@ impl Tables for Open<'_> {
 
     fn items(&mut self, job: JobId, pick: Pick<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
         let limit = bigint(limit);
-        let mut read = |sql, more: &[&(dyn ToSql + Sync)]| -> Stored<Vec<ItemRow>> {
-            let params = [&[&job as &(dyn ToSql + Sync), &limit], more].concat();
+        let mut read = |sql, more: &[&dyn Param]| -> Stored<Vec<ItemRow>> {
+            let params = [&[&job as &dyn Param, &limit], more].concat();
             self.session.rows(sql, &params)?.iter().map(read_item).collect()
         };
         match pick {
@@ -287,7 +286,7 @@ fn read_item(row: &Row) -> Stored<ItemRow> {
     Ok(ItemRow {
         number: row.try_get(0)?,
         stage: *Stage::ALL.get(stage).ok_or("an item has an unknown stage")?,
-        chat: String::from_utf8(row.try_get(2)?)?,
+        chat: String::from_utf8_lossy(row.try_get(2)?).into_owned(),
         line: row.try_get(3)?,
         due: row.try_get(4)?,
         expires: row.try_get(5)?,
