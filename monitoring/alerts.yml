@@ -47,12 +47,28 @@ groups:
         annotations:
           summary: Calls have left and got no answer
 
+      # Calls that expire while botpace is down are counted before the first scrape, where `increase`
+      # cannot see them. So in the first 15 minutes any count is news.
       - alert: BotpaceCallsExpired
-        expr: increase(botpace_recipients_total{state="expired"}[15m]) > 0
+        expr: >
+          increase(botpace_recipients_total{state="expired"}[15m]) > 0
+          or (botpace_recipients_total{state="expired"} > 0
+            and on (job, instance) time() - botpace_start_time_seconds < 900)
         labels:
           severity: critical
         annotations:
           summary: Stored calls have expired unsent
+
+      - alert: BotpaceQueuedCallsLost
+        expr: >
+          increase(botpace_queued_calls_total{state!="sent"}[15m]) > 0
+          or (botpace_queued_calls_total{state!="sent"} > 0
+            and on (job, instance) time() - botpace_start_time_seconds < 900)
+        labels:
+          severity: critical
+        annotations:
+          summary: "Queued calls have ended as {{ $labels.state }}"
+          description: "`botpace status` names the queue, and `botpace jobs show` the calls."
 
       - alert: BotpaceJobPaused
         expr: botpace_jobs{state="paused"} > 0
@@ -69,3 +85,12 @@ groups:
           severity: critical
         annotations:
           summary: "botpace cannot use its store {{ $labels.store }}"
+
+      # A target counts as botpace if it has given botpace's metrics in the last week.
+      - alert: BotpaceDown
+        expr: up == 0 and on (job, instance) last_over_time(botpace_build_info[7d])
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "botpace at {{ $labels.instance }} is down"

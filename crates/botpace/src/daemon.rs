@@ -76,6 +76,7 @@ impl Daemon {
             connections_turned_away: front.turned_away.clone(),
             stopping: stopping.clone(),
             serves_without_redis,
+            started: engine.now(),
         };
         admin::spawn(back, watched, admin, &fixed);
         engine.ready().await;

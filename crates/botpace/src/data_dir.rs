@@ -7,16 +7,17 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use botpace_outbox::{Outbox, SecretKey, Setup, Ways};
+use botpace_outbox::{SecretKey, Setup, Ways};
 use botpace_store::{Sqlite, SqliteOutbox};
 use botpace_tower::{BoxError, Pacer, Warden};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 const LOCK: &str = "lock";
-const DATABASE: &str = "botpace.db";
-const OUTBOX: &str = "outbox.db";
-const SECRET: &str = "secret.key";
+pub(crate) const DATABASE: &str = "botpace.db";
+pub(crate) const OUTBOX: &str = "outbox.db";
+pub(crate) const SECRET: &str = "secret.key";
+const LIFTED: &str = "lifted";
 
 /// A data directory that this process has to itself. The system unlocks it however the process ends.
 pub(crate) struct DataDir {
@@ -30,6 +31,26 @@ pub(crate) struct Holder {
     format: u32,
     pub(crate) pid: u32,
     pub(crate) admin: SocketAddr,
+}
+
+/// An empty file which says that a freeze was lifted while no gateway ran. The next gateway then
+/// looks again at the stored calls that were put off until that freeze's end.
+pub(crate) struct LiftMarker(PathBuf);
+
+impl LiftMarker {
+    pub(crate) fn set(&self) -> Result<()> {
+        File::create(&self.0)
+            .map(drop)
+            .with_context(|| format!("cannot write {}", self.0.display()))
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.0.exists()
+    }
+
+    pub(crate) fn clear(&self) -> Result<()> {
+        std::fs::remove_file(&self.0).with_context(|| format!("cannot remove {}", self.0.display()))
+    }
 }
 
 pub(crate) enum Claim {
@@ -72,21 +93,18 @@ impl DataDir {
     }
 
     /// The outbox that the directory holds. With no secret given, the directory has its own.
-    pub(crate) async fn outbox(
-        &self,
-        secret: Option<&str>,
-        ways: impl Ways,
-        delivers: bool,
-    ) -> Result<Outbox> {
-        let path = self.path.join(OUTBOX);
-        let opened = async {
-            let key =
-                SecretKey::new(&secret.map_or_else(|| self.own_secret(), |it| Ok(it.to_owned()))?);
-            let mut setup = Setup::new(SqliteOutbox::open(&path)?, key, ways);
-            setup.delivers = delivers;
-            anyhow::Ok(Outbox::open(setup).await?)
-        };
-        opened.await.with_context(|| format!("cannot open {}", path.display()))
+    pub(crate) fn outbox(&self, secret: Option<&str>, ways: impl Ways) -> Result<Setup> {
+        let key =
+            SecretKey::new(&secret.map_or_else(|| self.own_secret(), |it| Ok(it.to_owned()))?);
+        Ok(Setup::new(SqliteOutbox::open(&self.outbox_path())?, key, ways))
+    }
+
+    pub(crate) fn outbox_path(&self) -> PathBuf {
+        self.path.join(OUTBOX)
+    }
+
+    pub(crate) fn lift_marker(&self) -> LiftMarker {
+        LiftMarker(self.path.join(LIFTED))
     }
 
     fn own_secret(&self) -> Result<String> {

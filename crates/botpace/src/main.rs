@@ -20,6 +20,7 @@ mod watch;
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Error, Result};
 use clap::Parser;
@@ -27,9 +28,18 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::cli::{Cli, Command};
 
+/// A transaction on a disk or a database that hangs must not keep the process from ending.
+const LAST_WAIT: Duration = Duration::from_secs(3);
+
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    match runtime().map_err(Error::from).and_then(|runtime| runtime.block_on(run(command))) {
+    let ended = runtime().map_err(Error::from).and_then(|runtime| {
+        let ended = runtime.block_on(run(command));
+        runtime.shutdown_timeout(LAST_WAIT);
+        ended
+    });
+    logging::flush();
+    match ended {
         Err(error) if !is_closed_pipe(&error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
@@ -58,6 +68,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Check(flags) => commands::check::run(flags),
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,
+        Command::Backup(flags) => commands::backup::back_up(&flags),
+        Command::Restore(flags) => commands::backup::restore(&flags),
         Command::Completions { shell } => commands::completions::run(shell),
     }
 }

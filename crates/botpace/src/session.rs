@@ -11,7 +11,7 @@ use crate::admin::{self, Client, Engine};
 use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{Claim, DataDir, has_database};
-use crate::gateway::Station;
+use crate::gateway::{Opening, Station, shared_outbox};
 use crate::listener::Listener;
 
 /// How long another process may hold the directory without saying where it listens.
@@ -78,7 +78,13 @@ impl Session {
 
     async fn stand_in(flags: &GatewayFlags, mut data_dir: DataDir, need: Need) -> Result<Self> {
         let settings = GatewaySettings::load(&flags.to_serve())?;
-        let station = Station::open(&settings, &data_dir, need == Need::Sending).await?;
+        let station = Station::new(&settings, &data_dir)?;
+        let setup = match &settings.postgres {
+            Some(url) => shared_outbox::connect(url, &settings, station.routes.clone()).await,
+            None => data_dir.outbox(settings.secret.as_deref(), station.routes.clone()),
+        };
+        let opening = if need == Need::Sending { Opening::OnRequest } else { Opening::Idle };
+        station.open_outbox(setup, opening).await?;
         let fixed = settings.common.fixed;
         let listener = Listener::bind(fixed.admin_listen)?;
         // Another command may join one that sends. It must not hand a job to one that does not.
@@ -88,6 +94,7 @@ impl Session {
         let client = Client::new(listener.address, fixed.admin_token.clone());
         let watched = admin::Watched {
             serves_without_redis: false,
+            started: station.pacer.now(),
             engine: Engine::Gateway(station.clone()),
             watch: station.watch.clone(),
             connections_turned_away: Default::default(),

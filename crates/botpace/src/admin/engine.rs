@@ -1,5 +1,6 @@
 use botpace_core::{Backlog, Charge, Label, Rule, Time};
-use botpace_tower::{Pacer, Redis, Warden};
+use botpace_outbox::Outbox;
+use botpace_tower::{BoxError, Pacer, Redis, Warden};
 use serde_json::{Value, json};
 
 use crate::gateway::Station;
@@ -43,7 +44,15 @@ impl Engine {
         }
     }
 
-    pub(super) fn now(&self) -> Time {
+    /// Whether it can count at least some calls. A Redis Cluster may have lost only some masters.
+    pub(super) fn can_count(&self) -> bool {
+        match self {
+            Self::Warden(warden) => warden.can_count(),
+            _ => self.redis().is_none_or(Redis::is_partly_up),
+        }
+    }
+
+    pub(crate) fn now(&self) -> Time {
         match self {
             Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => pacer.now(),
             Self::Warden(warden) => warden.now(),
@@ -69,7 +78,10 @@ impl Engine {
 
     pub(super) fn caps_reached(&self) -> Vec<(&'static str, u64)> {
         match self {
-            Self::Gateway(it) => it.pacer.caps_reached().chain(it.outbox.caps_reached()).collect(),
+            Self::Gateway(it) => {
+                let of_outbox = it.outbox().into_iter().flat_map(Outbox::caps_reached);
+                it.pacer.caps_reached().chain(of_outbox).collect()
+            }
             Self::Pacer(pacer) => pacer.caps_reached().collect(),
             Self::Warden(warden) => warden.caps_reached().collect(),
         }
@@ -80,7 +92,7 @@ impl Engine {
         let mut stores = match self {
             Self::Gateway(it) => vec![
                 ("journal", it.pacer.is_journal_working()),
-                ("outbox", !it.outbox.is_failing()),
+                ("outbox", it.outbox().is_ok_and(|outbox| !outbox.is_failing())),
             ],
             Self::Pacer(pacer) => vec![("journal", pacer.is_journal_working())],
             Self::Warden(warden) => vec![("journal", warden.is_journal_working())],
@@ -123,15 +135,15 @@ impl Engine {
         }
     }
 
-    pub(super) async fn lift(&self, is_picked: impl Fn(&Label) -> bool) {
+    pub(super) async fn lift(&self, is_picked: impl Fn(&Label) -> bool) -> Result<(), BoxError> {
         match self {
             Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => {
                 let picked = pacer.freezes().into_iter().filter(|it| is_picked(&it.label));
-                pacer.lift(picked.map(|it| it.scope).collect::<Vec<_>>()).await;
+                pacer.try_lift(picked.map(|it| it.scope).collect::<Vec<_>>()).await
             }
             Self::Warden(warden) => {
                 let picked = warden.penalties().into_iter().filter(|it| is_picked(&it.label));
-                warden.lift(picked.map(|it| it.counter).collect::<Vec<_>>()).await;
+                warden.try_lift(picked.map(|it| it.counter).collect::<Vec<_>>()).await
             }
         }
     }

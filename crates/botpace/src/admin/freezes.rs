@@ -2,6 +2,7 @@
 
 use botpace_core::{Label, Time};
 use clap::Args;
+use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, seconds_until, timestamp};
@@ -63,14 +64,19 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// Lifts the freezes, and lists them.
-    pub(crate) async fn lift(&self, engine: &Engine) -> Result<Listing, &'static str> {
+    pub(crate) async fn lift(&self, engine: &Engine) -> Result<Listing, (StatusCode, String)> {
         let given = [&self.chat, &self.bot, &self.scope, &self.platform];
         if !self.all && given.iter().all(|value| value.is_none()) {
-            return Err("say which freezes to lift: by chat, bot, scope or platform, or all");
+            let why = "say which freezes to lift: by chat, bot, scope or platform, or all";
+            return Err((StatusCode::BAD_REQUEST, why.to_owned()));
         }
         let mut freezes = engine.freezes();
         freezes.retain(|(label, _)| self.covers(label));
-        engine.lift(|label| self.covers(label)).await;
+        engine.lift(|label| self.covers(label)).await.map_err(|error| {
+            let why =
+                format!("a freeze stays, because Redis did not take its lift ({error}): try again");
+            (StatusCode::SERVICE_UNAVAILABLE, why)
+        })?;
         for (Label { platform, bot, scope, key }, _) in &freezes {
             tracing::info!(platform, bot, scope, key, "an operator lifted a freeze");
         }

@@ -43,6 +43,7 @@ pub(crate) struct Watched {
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
     pub(crate) serves_without_redis: bool,
+    pub(crate) started: Time,
 }
 
 impl Watched {
@@ -98,11 +99,13 @@ async fn in_json(response: Response) -> Response {
 async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
     if watched.stopping.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if matches!(&watched.engine, Engine::Gateway(it) if it.outbox.is_cut_off()) {
+    } else if matches!(&watched.engine, Engine::Gateway(it) if it.is_cut_off()) {
         (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
     } else if watched.engine.redis().is_some_and(|redis| !redis.is_up()) {
         if watched.serves_without_redis {
             (StatusCode::OK, "degraded: Redis does not answer\n")
+        } else if watched.engine.can_count() {
+            (StatusCode::OK, "degraded: a part of the Redis Cluster does not answer\n")
         } else {
             (StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer\n")
         }
@@ -128,7 +131,7 @@ async fn lift_freezes(
 ) -> Response {
     match selection.lift(&watched.engine).await {
         Ok(lifted) => Json(lifted).into_response(),
-        Err(cause) => failure(StatusCode::BAD_REQUEST, cause),
+        Err((status, cause)) => failure(status, &cause),
     }
 }
 

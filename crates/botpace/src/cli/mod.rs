@@ -48,6 +48,10 @@ pub(crate) enum Command {
     Profile(ProfileCommand),
     /// List or lift the pauses that platforms have announced, or a guard's penalties
     Freezes(FreezesFlags),
+    /// Copy the data directory's jobs, freezes and counters to a new directory, even while botpace runs
+    Backup(BackupFlags),
+    /// Fill an empty data directory from a backup. Its jobs and queues start paused
+    Restore(BackupFlags),
     /// Print a script that completes botpace's commands and flags in a shell
     Completions {
         /// The shell that will read it
@@ -122,6 +126,9 @@ pub(crate) struct ServeFlags {
     /// Keep known clients waiting with `100 Continue` while their calls are held [default: true]
     #[arg(long, env = "BOTPACE_INTERIM_RESPONSES", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) interim_responses: Option<bool>,
+    /// Pause every unfinished job and queue first. Use it once, after restoring PostgreSQL from a backup
+    #[arg(long)]
+    pub(crate) start_paused: bool,
     #[command(flatten)]
     pub(crate) daemon: DaemonFlags,
 }
@@ -136,6 +143,7 @@ impl ServeFlags {
             postgres: None,
             only_named_bots,
             interim_responses: None,
+            start_paused: false,
             daemon,
         }
     }
@@ -250,6 +258,17 @@ pub(crate) struct StatusFlags {
 }
 
 #[derive(Args)]
+pub(crate) struct BackupFlags {
+    /// The backup's directory
+    pub(crate) path: PathBuf,
+    /// Work on the guard that enforces this profile, and not on the gateway
+    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
+    pub(crate) profile: Option<String>,
+    #[command(flatten)]
+    pub(crate) instance: InstanceFlags,
+}
+
+#[derive(Args)]
 pub(crate) struct DemoFlags {
     /// Where the dashboard listens [default: a free port on 127.0.0.1]
     #[arg(long, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
@@ -281,11 +300,19 @@ impl WhichDaemon {
     }
 
     pub(crate) fn data_dir(&self, config: &Config) -> anyhow::Result<PathBuf> {
-        let guarded = guard::profile(config, self.profile.as_deref())?;
-        config.data_dir(
-            &self.instance,
-            &guarded.as_ref().map_or(GATEWAY_DIR.to_owned(), guard::data_dir),
-        )
+        self.instance.data_dir(config, self.profile.as_deref())
+    }
+}
+
+impl InstanceFlags {
+    /// The data directory of the guard that enforces `profile`, or else of the gateway.
+    pub(crate) fn data_dir(
+        &self,
+        config: &Config,
+        profile: Option<&str>,
+    ) -> anyhow::Result<PathBuf> {
+        let guarded = guard::profile(config, profile)?;
+        config.data_dir(self, &guarded.as_ref().map_or(GATEWAY_DIR.to_owned(), guard::data_dir))
     }
 }
 

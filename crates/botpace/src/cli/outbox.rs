@@ -213,7 +213,15 @@ pub(crate) enum JobsCommand {
     /// Stop a job for now
     Pause(Which),
     /// Let a paused job go on
-    Resume(Which),
+    #[command(group(ArgGroup::new("jobs").required(true)))]
+    Resume {
+        /// The job
+        #[arg(group = "jobs")]
+        id: Option<i64>,
+        /// Every job that is paused because it came from a backup. Some messages may go twice
+        #[arg(long, group = "jobs")]
+        restored: bool,
+    },
     /// End a job for good
     Cancel(Which),
     /// Change the message that a job has yet to send
@@ -262,6 +270,9 @@ pub(crate) enum JobsCommand {
         /// Only those in these states
         #[arg(long, value_delimiter = ',', value_parser = ["pending", "sent", "failed", "unknown", "expired", "cancelled"])]
         state: Vec<String>,
+        /// Add the text of each queued call that has not been sent, and when it was accepted
+        #[arg(long)]
+        text: bool,
     },
 }
 
@@ -273,6 +284,7 @@ impl GatewayFlags {
             (ca_file.clone(), instance.clone(), Some(Address::loopback(0)));
         ServeFlags {
             interim_responses: None,
+            start_paused: false,
             upstream: upstream.clone(),
             proxy: proxy.clone(),
             secret_key_file: secret_key_file.clone(),

@@ -8,6 +8,9 @@ use crate::cli::{CheckFlags, GuardFlags, ServeFlags};
 use crate::config::{Config, Fixed, GatewaySettings, GuardSettings};
 use crate::upstream::Connections;
 
+const NO_SUCCESS_SHAPE: &str = "note: any 2xx counts as sent, even a captive portal's page, because \
+                                no rule in `responses` has `means = \"success\"`";
+
 pub(crate) fn run(CheckFlags { profile, serve }: CheckFlags) -> Result<()> {
     let out = &mut io::stdout().lock();
     let config = serve.daemon.instance.config.as_deref();
@@ -36,6 +39,9 @@ fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
             writeln!(out, "  origin {origin}: {url}{}", proxy.unwrap_or_default())?;
         }
         write_limits(out, "  ", usual, usual.limits())?;
+        if !usual.has_success_shapes() {
+            writeln!(out, "  {NO_SUCCESS_SHAPE}")?;
+        }
         for (id, bot) in &platform.bots {
             writeln!(out, "  bot {id}")?;
             let own = bot.profile.limits().filter(|limit| usual.limits().all(|it| it != *limit));

@@ -53,7 +53,12 @@ async fn through(path: &Path, token: Option<String>, command: &FreezesCommand) -
         if is_of_guard { Engine::Warden(warden) } else { Engine::Pacer(data_dir.pacer()?) };
     match command {
         FreezesCommand::List => Ok(Listing::of(&engine)),
-        FreezesCommand::Lift(selection) => selection.lift(&engine).await.map_err(Error::msg),
+        FreezesCommand::Lift(selection) => {
+            if !is_of_guard {
+                data_dir.lift_marker().set()?;
+            }
+            selection.lift(&engine).await.map_err(|(_, cause)| Error::msg(cause))
+        }
     }
 }
 

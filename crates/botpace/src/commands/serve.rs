@@ -1,17 +1,47 @@
+use std::time::Duration;
+
 use anyhow::{Result, bail};
+use tokio::time::timeout;
 
 use crate::admin::{self, Engine};
 use crate::cli::ServeFlags;
 use crate::config::GatewaySettings;
 use crate::daemon::{Daemon, Work};
-use crate::gateway::Station;
+use crate::gateway::{Opening, Station, shared_outbox};
+
+/// How long the start waits for PostgreSQL, before live calls are served without it.
+const FIRST_WAIT: Duration = Duration::from_secs(3);
 
 pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let daemon = Daemon::start(settings.common.fixed.clone())?;
-    let station = Station::open(&settings, &daemon.data_dir, true).await?;
-    station.outbox.start().await?;
+    let station = Station::new(&settings, &daemon.data_dir)?;
+    let opening = if flags.start_paused { Opening::Paused } else { Opening::Running };
+    let (routes, mut still_connecting) = (station.routes.clone(), None);
+    if let Some(url) = &settings.postgres {
+        let mut connecting = Box::pin(shared_outbox::connect_when_up(url, &settings, routes));
+        match timeout(FIRST_WAIT, &mut connecting).await {
+            Ok(setup) => station.open_outbox(setup, opening).await?,
+            Err(_) => still_connecting = Some(connecting),
+        }
+    } else {
+        let setup = daemon.data_dir.outbox(settings.secret.as_deref(), routes);
+        station.open_outbox(setup, opening).await?;
+    }
 
+    let stopping = daemon.stopping.clone();
+    let outbox_ends = async {
+        if let Some(connecting) = still_connecting {
+            let Some(setup) = stopping.run_until_cancelled(connecting).await else {
+                return std::future::pending().await;
+            };
+            station.open_outbox(setup, opening).await?;
+            tracing::info!("the outbox is open");
+        }
+        station.outbox()?.superseded().await;
+        // Its held calls would spend the other node's budget too, so all of it stops.
+        bail!("another node has taken this one's place in the database: several need --redis")
+    };
     let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
     let running = daemon.run(
         Work {
@@ -24,6 +54,7 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
                 .common
                 .fixed
                 .redis
+                .as_ref()
                 .is_some_and(|it| it.outage_share.is_some()),
         },
         |fixed| {
@@ -34,9 +65,6 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     );
     tokio::select! {
         stopped = running => stopped,
-        // Its held calls would spend the other node's budget too, so all of it stops.
-        () = station.outbox.superseded() => {
-            bail!("another node has taken this one's place in the database: several need --redis")
-        }
+        failed = outbox_ends => failed,
     }
 }

@@ -5,7 +5,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::freezes;
-use super::jobs::write_list;
+use super::jobs::{write_list, write_losses};
 use super::send::token;
 use crate::admin::insight::{Explained, Overview};
 use crate::admin::jobs::Jobs;
@@ -30,21 +30,26 @@ pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
         };
     }
     let mut overview: Value = client.get("/v1/overview").await?;
-    let jobs = match overview["role"].as_str() {
-        Some("gateway") => {
-            client.get::<Jobs>("/v1/jobs?unfinished=true&limit=20").await.map(|it| it.jobs)
-        }
-        _ => Ok(Vec::new()),
+    let is_gateway = overview["role"] == "gateway";
+    let jobs_where = async |query: &str| match is_gateway {
+        true => client.get::<Jobs>(&format!("/v1/jobs?{query}&limit=20")).await.map(|it| it.jobs),
+        false => Ok(Vec::new()),
     };
+    let (jobs, losses) = tokio::join!(jobs_where("unfinished=true"), jobs_where("lost=true"));
     if flags.daemon.json {
         overview["jobs"] = json!(jobs.ok());
+        overview["queues_with_losses"] = json!(losses.ok());
         return write_json(&overview);
     }
     write_overview(serde_json::from_value(overview)?)?;
-    match jobs? {
-        jobs if jobs.is_empty() => Ok(()),
-        jobs => Ok(writeln!(io::stdout()).and_then(|()| write_list(&jobs))?),
+    let (jobs, losses) = (jobs?, losses?);
+    if !losses.is_empty() {
+        writeln!(io::stdout()).and_then(|()| write_losses(&losses))?;
     }
+    if !jobs.is_empty() {
+        writeln!(io::stdout()).and_then(|()| write_list(&jobs))?;
+    }
+    Ok(())
 }
 
 fn connect(StatusFlags { daemon, .. }: &StatusFlags) -> Result<Client> {
@@ -68,6 +73,7 @@ fn write_overview(overview: Overview) -> io::Result<()> {
         (&mut io::stdout().lock(), &overview);
     let queue = match waiting {
         0 => "no call is waiting".to_owned(),
+        1 => format!("1 call has been waiting for {}", seconds(overview.oldest_waiting_seconds)),
         _ => format!(
             "{waiting} calls are waiting, the oldest for {}",
             seconds(overview.oldest_waiting_seconds)

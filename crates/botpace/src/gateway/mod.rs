@@ -3,7 +3,7 @@
 mod keep_waiting;
 mod queue;
 mod routing;
-mod shared_outbox;
+pub(crate) mod shared_outbox;
 mod station;
 mod url;
 
@@ -20,7 +20,7 @@ use tower::ServiceExt;
 
 use self::routing::Way;
 pub(crate) use self::routing::{Routes, Routing};
-pub(crate) use self::station::Station;
+pub(crate) use self::station::{Opening, Station};
 use self::url::Choices;
 pub(crate) use self::url::{UrlOption, can_name_platform};
 use crate::listener::{Inbound, Site};
@@ -64,7 +64,7 @@ impl Site for Station {
         };
         let respond = |request| async {
             if choices.queue {
-                return Box::pin(queue::respond(&self.outbox, &way, choices, request)).await;
+                return Box::pin(queue::respond(self.outbox(), &way, choices, request)).await;
             }
             let Ok(response) = way.pace.clone().oneshot(request).await;
             response

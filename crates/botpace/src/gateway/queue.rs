@@ -14,7 +14,7 @@ use crate::listener::Inbound;
 const TRY_AGAIN: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub(super) async fn respond(
-    outbox: &Outbox,
+    outbox: Result<&Outbox, Error>,
     way: &Way,
     choices: Choices,
     request: Inbound,
@@ -30,10 +30,9 @@ pub(super) async fn respond(
         return response;
     }
     let profile = way.courier.profile();
-    let mut response = match outbox
-        .enqueue(&way.platform, &way.courier, &parcel, choices.queueing())
-        .await
-    {
+    let queued =
+        async { outbox?.enqueue(&way.platform, &way.courier, &parcel, choices.queueing()).await };
+    let mut response = match queued.await {
         Ok(Queued { job, number, mut response, .. }) => {
             let headers = response.headers_mut();
             headers.insert("botpace-outcome", HeaderValue::from_static("queued"));

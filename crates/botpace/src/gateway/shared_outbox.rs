@@ -1,33 +1,50 @@
-//! Opens an outbox that is kept in PostgreSQL.
+//! Connects to an outbox that is kept in PostgreSQL.
 
-use anyhow::{Context, Result, bail};
-use botpace_outbox::{Error, Outbox, SecretKey, Setup};
-use botpace_store::{Company, PostgresOutbox, PostgresUrl};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use botpace_outbox::{SecretKey, Setup};
+use botpace_store::{Company, OpenError, PostgresOutbox, PostgresUrl};
 use tokio::task::spawn_blocking;
+use tokio::time::sleep;
 
 use super::Routes;
 use crate::config::GatewaySettings;
 
-pub(super) async fn open(
+const TRY_EVERY: Duration = Duration::from_secs(1);
+
+pub(crate) async fn connect(
     url: &PostgresUrl,
-    secret: &str,
     settings: &GatewaySettings,
     routes: Routes,
-    delivers: bool,
-) -> Result<Outbox> {
+) -> Result<Setup> {
     let company =
         if settings.common.fixed.redis.is_some() { Company::Several } else { Company::Alone };
-    let opened = async {
-        let (url, tls) = (url.clone(), settings.common.reach.tls(url.may_use_tls())?);
-        let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, company)).await??;
-        let mut setup = Setup::new(storage, SecretKey::new(secret), routes);
-        setup.delivers = delivers;
-        match Outbox::open(setup).await {
-            Err(error @ Error::NotAlone) => {
-                bail!("{error}: stop it, or give every node the same --redis")
+    let key = SecretKey::new(settings.secret.as_deref().context("it needs a secret key")?);
+    let (url, tls) = (url.clone(), settings.common.reach.tls(url.may_use_tls())?);
+    let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, company)).await??;
+    Ok(Setup::new(storage, key, routes))
+}
+
+/// Tries until the server is up. A mistake such as a wrong password ends the wait.
+pub(crate) async fn connect_when_up(
+    url: &PostgresUrl,
+    settings: &GatewaySettings,
+    routes: Routes,
+) -> Result<Setup> {
+    let mut logged = String::new();
+    loop {
+        match connect(url, settings, routes.clone()).await {
+            Err(error) if error.downcast_ref().is_some_and(OpenError::is_temporary) => {
+                if logged != error.to_string() {
+                    logged = error.to_string();
+                    tracing::error!(
+                        "waiting for {url}, and serving live calls meanwhile: {logged}"
+                    );
+                }
+                sleep(TRY_EVERY).await;
             }
-            opened => Ok(opened?),
+            connected => return connected,
         }
-    };
-    opened.await.with_context(|| format!("cannot open the outbox in {url}"))
+    }
 }

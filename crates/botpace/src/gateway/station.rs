@@ -1,70 +1,139 @@
 //! A gateway without its listener: the pacer, the outbox and the routes to the platforms.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::Result;
-use botpace_outbox::Outbox;
+use anyhow::{Context, Result, bail};
+use botpace_outbox::{Caps, Error, Outbox, Setup, pause_restored};
 use botpace_tower::Pacer;
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
 
-use super::{Routes, Routing, shared_outbox};
+use super::{Routes, Routing};
 use crate::config::GatewaySettings;
-use crate::data_dir::DataDir;
+use crate::data_dir::{DataDir, LiftMarker};
 use crate::watch::Watch;
 
 #[derive(Clone)]
 pub(crate) struct Station {
     pub(crate) routes: Routes,
     pub(crate) pacer: Pacer,
-    pub(crate) outbox: Outbox,
     pub(crate) watch: Arc<Watch>,
     /// Where lists and files wait while they are read.
     pub(crate) spool_dir: Arc<Path>,
+    outbox: Arc<OutboxCell>,
+}
+
+/// Live calls are served before the outbox is open, if its database comes up late.
+struct OutboxCell {
+    opened: OnceLock<Outbox>,
+    caps: Mutex<Caps>,
+    /// Where the outbox is, for error messages.
+    place: String,
+    lift_marker: LiftMarker,
+}
+
+/// What an outbox does once it is open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Opening {
+    /// It sends nothing.
+    Idle,
+    /// It sends the jobs that it is asked about.
+    OnRequest,
+    /// It sends every unfinished job.
+    Running,
+    /// It pauses every unfinished job as restored from a backup, and sends new ones.
+    Paused,
 }
 
 impl Station {
-    /// Carries on from what the directory holds.
-    pub(crate) async fn open(
-        settings: &GatewaySettings,
-        data_dir: &DataDir,
-        delivers: bool,
-    ) -> Result<Self> {
+    /// Carries on from the directory's journal. It has no outbox until [`Station::open_outbox`].
+    pub(crate) fn new(settings: &GatewaySettings, data_dir: &DataDir) -> Result<Self> {
         let (pacer, watch) = (data_dir.pacer()?, Arc::new(Watch::new()?));
         if let Some(redis) = &settings.common.fixed.redis {
             pacer.share(redis.client(), redis.outage_share);
         }
+        pacer.set_caps(settings.common.caps.clone());
         let routes = Routes::new(Routing::new(settings, &pacer, &watch)?);
-        let outbox = match (&settings.postgres, settings.secret.as_deref()) {
-            (Some(url), Some(secret)) => {
-                shared_outbox::open(url, secret, settings, routes.clone(), delivers).await?
-            }
-            (_, secret) => data_dir.outbox(secret, routes.clone(), delivers).await?,
+        let place = match &settings.postgres {
+            Some(url) => format!("the outbox in {url}"),
+            None => data_dir.outbox_path().display().to_string(),
         };
-        let station = Self {
-            routes,
-            pacer,
-            outbox,
-            watch,
-            spool_dir: settings.common.caps.spool_dir.as_path().into(),
-        };
-        station.set_caps(settings);
-        Ok(station)
+        let outbox = Arc::new(OutboxCell {
+            opened: OnceLock::new(),
+            caps: Mutex::new(settings.outbox_caps),
+            place,
+            lift_marker: data_dir.lift_marker(),
+        });
+        let spool_dir = settings.common.caps.spool_dir.as_path().into();
+        Ok(Self { routes, pacer, watch, spool_dir, outbox })
+    }
+
+    /// Opens the outbox. If its storage could not be set up, the error says where that is.
+    pub(crate) async fn open_outbox(&self, setup: Result<Setup>, opening: Opening) -> Result<()> {
+        let opened = async { self.outbox.open(setup?, opening).await };
+        opened.await.with_context(|| format!("cannot open {}", self.outbox.place))
+    }
+
+    pub(crate) fn outbox(&self) -> Result<&Outbox, Error> {
+        let waiting = || Error::Storage("PostgreSQL has not been reached since the start".into());
+        self.outbox.opened.get().ok_or_else(waiting)
+    }
+
+    /// Whether its outbox is in a database that it cannot reach.
+    pub(crate) fn is_cut_off(&self) -> bool {
+        self.outbox.opened.get().is_none_or(Outbox::is_cut_off)
     }
 
     /// Calls under way finish by the old settings.
     pub(crate) fn reload(&self, settings: &GatewaySettings) -> Result<()> {
         self.routes.replace(Routing::new(settings, &self.pacer, &self.watch)?);
-        self.set_caps(settings);
+        self.pacer.set_caps(settings.common.caps.clone());
+        *self.outbox.caps.lock() = settings.outbox_caps;
+        if let Ok(outbox) = self.outbox() {
+            outbox.set_caps(settings.outbox_caps);
+        }
         Ok(())
     }
 
     /// Returns once the calls in flight have ended.
     pub(crate) async fn close(&self) {
-        tokio::join!(self.outbox.close(), self.pacer.close());
+        let close_outbox = async {
+            if let Ok(outbox) = self.outbox() {
+                outbox.close().await;
+            }
+        };
+        tokio::join!(close_outbox, self.pacer.close());
     }
+}
 
-    fn set_caps(&self, settings: &GatewaySettings) {
-        self.pacer.set_caps(settings.common.caps.clone());
-        self.outbox.set_caps(settings.outbox_caps);
+impl OutboxCell {
+    async fn open(&self, mut setup: Setup, opening: Opening) -> Result<()> {
+        setup.delivers = opening != Opening::Idle;
+        if opening == Opening::Paused {
+            let pausing = move || pause_restored(&mut *setup.storage).map(|jobs| (jobs, setup));
+            let jobs;
+            (jobs, setup) = spawn_blocking(pausing).await??;
+            tracing::warn!(
+                jobs,
+                "paused every unfinished job: see `botpace jobs list --unfinished`"
+            );
+        }
+        let outbox = match Outbox::open(setup).await {
+            Err(error @ Error::NotAlone) => {
+                bail!("{error}: stop it, or give every node the same --redis")
+            }
+            opened => opened?,
+        };
+        outbox.set_caps(*self.caps.lock());
+        if opening != Opening::Idle && self.lift_marker.is_set() {
+            outbox.recheck_pauses().await?;
+            self.lift_marker.clear()?;
+        }
+        if matches!(opening, Opening::Running | Opening::Paused) {
+            outbox.start().await?;
+        }
+        self.opened.get_or_init(|| outbox);
+        Ok(())
     }
 }

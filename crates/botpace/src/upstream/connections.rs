@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use botpace_tower::{BoxError, Relay, SafeToResend, Undelivered};
+use botpace_tower::{BoxError, Relay, SafeToResend, Undelivered, WriteCheck};
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, Uri, Version, header};
+use http::{HeaderMap, HeaderValue, Request, Response, Uri, Version, header};
 use http_body::Body;
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
@@ -99,6 +99,10 @@ impl Connections {
                 Some((connection, idle_for)) => (connection, Some(idle_for)),
                 None => (Box::pin(server.connect()).await?, None),
             };
+            if idle_for.is_none() && !request.extensions().get().is_none_or(WriteCheck::passes) {
+                server.pool.give_back(connection, &HeaderMap::new());
+                return Err(Undelivered::NotSent("it was called off while connecting".into()));
+            }
             let (copy, written) = (idle_for.and_then(|_| copy_to_resend(&request)), Instant::now());
             let sent = tokio::time::timeout(patience, connection.try_send_request(request)).await;
             let silence = |_| Undelivered::Unknown(format!("no response came within {patience:?}"));

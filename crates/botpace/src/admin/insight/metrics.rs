@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use botpace_core::{Finding, Lane};
+use botpace_core::{Finding, Lane, Time};
 use botpace_outbox::{Counts, JobState, Kind};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
@@ -60,6 +60,13 @@ impl Snapshot {
     async fn of_any(&self, watched: &Watched) -> Result<()> {
         let (engine, version) = (&watched.engine, env!("CARGO_PKG_VERSION").to_owned());
         self.gauge("build_info", "The version, as a label.", ["version"], [([version], 1.0)])?;
+        let started = watched.started.since(Time::EPOCH).as_secs_f64();
+        self.gauge(
+            "start_time_seconds",
+            "When the process started, since 1970.",
+            [],
+            [([], started)],
+        )?;
         let caps =
             watched.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
         self.counter(
@@ -142,7 +149,8 @@ impl Snapshot {
         )
     }
 
-    async fn of_outbox(&self, Station { outbox, .. }: &Station) -> Result<()> {
+    async fn of_outbox(&self, station: &Station) -> Result<()> {
+        let Ok(outbox) = station.outbox() else { return Ok(()) };
         let totals = outbox.totals();
         let ended = by_state(totals.ended).into_iter().skip(1).map(|(state, n)| ([state], n));
         self.counter(
@@ -151,6 +159,8 @@ impl Snapshot {
             ["state"],
             ended,
         )?;
+        let ended = by_state(totals.queued).into_iter().skip(1).map(|(state, n)| ([state], n));
+        self.counter("queued_calls_total", "Queued calls that have ended.", ["state"], ended)?;
         self.counter(
             "stars_spent_total",
             "The most that paid jobs can have cost.",

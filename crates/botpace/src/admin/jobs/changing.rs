@@ -36,19 +36,19 @@ pub(crate) struct NewToken {
 /// Pause a job
 #[utoipa::path(post, path = "/v1/jobs/{id}/pause", responses(Changed))]
 pub(super) async fn pause(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox.pause(id).await?))
+    Ok(Json(station.outbox()?.pause(id).await?))
 }
 
 /// Resume a job
 #[utoipa::path(post, path = "/v1/jobs/{id}/resume", responses(Changed))]
 pub(super) async fn resume(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox.resume(id).await?))
+    Ok(Json(station.outbox()?.resume(id).await?))
 }
 
 /// Cancel a job
 #[utoipa::path(post, path = "/v1/jobs/{id}/cancel", responses(Changed))]
 pub(super) async fn cancel(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox.cancel(id).await?))
+    Ok(Json(station.outbox()?.cancel(id).await?))
 }
 
 /// Correct what a job has yet to send
@@ -58,7 +58,7 @@ pub(super) async fn correct(
     Path(id): Path<i64>,
     Given(correction): Given<Correction>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox.correct(id, correction).await?))
+    Ok(Json(station.outbox()?.correct(id, correction).await?))
 }
 
 /// Try some recipients again
@@ -68,7 +68,7 @@ pub(super) async fn retry(
     Path(id): Path<i64>,
     Given(Retry { states }): Given<Retry>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox.retry(id, &states).await?))
+    Ok(Json(station.outbox()?.retry(id, &states).await?))
 }
 
 /// Replace a job's token
@@ -80,10 +80,10 @@ pub(super) async fn replace_token(
 ) -> Answer<JobView> {
     let mut order = Order::default();
     (order.token, order.bot) = (token, bot);
-    order.platform = Some(station.outbox.show(id).await?.platform);
+    order.platform = Some(station.outbox()?.show(id).await?.platform);
     station.routes.fill_in(&mut order).map_err(invalid)?;
     let token = order.token.ok_or_else(|| invalid("give a token, or the name of a bot"))?;
-    Ok(Json(station.outbox.replace_token(id, &token).await?))
+    Ok(Json(station.outbox()?.replace_token(id, &token).await?))
 }
 
 /// Start a job that edits the copies already sent
@@ -93,7 +93,7 @@ pub(super) async fn edit_sent(
     Path(id): Path<i64>,
     Given(correction): Given<Correction>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox.edit_sent(id, correction).await?))
+    Ok(Json(station.outbox()?.edit_sent(id, correction).await?))
 }
 
 /// Start a job that deletes the copies already sent
@@ -102,5 +102,5 @@ pub(super) async fn delete_sent(
     State(station): State<Station>,
     Path(id): Path<i64>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox.delete_sent(id).await?))
+    Ok(Json(station.outbox()?.delete_sent(id).await?))
 }

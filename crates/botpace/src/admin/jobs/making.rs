@@ -83,9 +83,9 @@ pub(super) async fn submit(
     submission.repeat = repeat.unwrap_or_default();
     station.routes.fill_in(&mut submission.order).map_err(invalid)?;
     if how.dry_run == Some(true) {
-        return Ok(Json(station.outbox.survey(submission).await?).into_response());
+        return Ok(Json(station.outbox()?.survey(submission).await?).into_response());
     }
-    let submitted = station.outbox.submit(submission).await?;
+    let submitted = station.outbox()?.submit(submission).await?;
     let status = if submitted.survey.is_some() { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, [(LOCATION, format!("/v1/jobs/{}", submitted.job.id))], Json(submitted))
         .into_response())

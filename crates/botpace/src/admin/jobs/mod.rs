@@ -77,7 +77,7 @@ impl IntoResponse for Problem {
         let status = match self.0 {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::NoSuchJob(_) => StatusCode::NOT_FOUND,
-            Error::Conflict(_) => StatusCode::CONFLICT,
+            Error::Conflict(_) | Error::Damaged(_) => StatusCode::CONFLICT,
             Error::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Full(_) => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::SERVICE_UNAVAILABLE,

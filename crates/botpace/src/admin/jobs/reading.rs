@@ -1,8 +1,11 @@
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::response::IntoResponse;
 use botpace_outbox::{Explanation, Format, JobState, JobView, Kind, Recipient, Slot};
+use futures_util::StreamExt;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -14,6 +17,8 @@ use crate::gateway::Station;
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 10_000;
 const UPCOMING: usize = 20;
+/// How far back `lost=true` looks.
+const RECENTLY: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub(crate) struct Jobs {
@@ -57,6 +62,8 @@ pub(super) struct WhichJobs {
     before: Option<i64>,
     /// Only those that have not finished.
     unfinished: Option<bool>,
+    /// Only the queues that have lost a call in the last 24 hours.
+    lost: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -64,6 +71,8 @@ pub(super) struct WhichJobs {
 pub(super) struct WhichRecipients {
     /// Only those in these states, with commas between them.
     state: Option<String>,
+    /// Add the text of each queued call that has not been sent.
+    text: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -84,18 +93,24 @@ pub(super) struct Export {
 #[utoipa::path(get, path = "/v1/jobs", params(WhichJobs, Page), responses((status = OK, body = Jobs)))]
 pub(super) async fn list(
     State(station): State<Station>,
-    Query(WhichJobs { before, unfinished }): Query<WhichJobs>,
+    Query(WhichJobs { before, unfinished, lost }): Query<WhichJobs>,
     Query(page): Query<Page>,
 ) -> Answer<Jobs> {
-    let jobs =
-        station.outbox.list(before.unwrap_or(i64::MAX), unfinished == Some(true), page.size());
-    Ok(Json(Jobs { jobs: jobs.await? }))
+    let (outbox, before, unfinished) =
+        (station.outbox()?, before.unwrap_or(i64::MAX), unfinished == Some(true));
+    if lost != Some(true) {
+        return Ok(Json(Jobs { jobs: outbox.list(before, unfinished, page.size()).await? }));
+    }
+    let mut jobs = outbox.queues_with_losses(RECENTLY).await?;
+    jobs.retain(|job| job.id < before && !(unfinished && job.finished_at.is_some()));
+    jobs.truncate(page.size());
+    Ok(Json(Jobs { jobs }))
 }
 
 /// Show a job
 #[utoipa::path(get, path = "/v1/jobs/{id}", responses((status = OK, body = JobView), (status = "4XX", body = Failure)))]
 pub(super) async fn show(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox.show(id).await?))
+    Ok(Json(station.outbox()?.show(id).await?))
 }
 
 /// List a job's recipients
@@ -110,8 +125,11 @@ pub(super) async fn recipients(
     Query(After { after }): Query<After>,
     Query(page): Query<Page>,
 ) -> Answer<Recipients> {
-    let recipients =
-        station.outbox.recipients(id, &which.states()?, after.unwrap_or(0), page.size()).await?;
+    let (outbox, states, after) = (station.outbox()?, which.states()?, after.unwrap_or(0));
+    let recipients = match which.text {
+        Some(true) => outbox.recipients_with_text(id, &states, after, page.size()).await?,
+        _ => outbox.recipients(id, &states, after, page.size()).await?,
+    };
     Ok(Json(Recipients { recipients }))
 }
 
@@ -122,15 +140,13 @@ pub(super) async fn slots(
     Path(id): Path<i64>,
     Query(page): Query<Page>,
 ) -> Answer<Slots> {
-    Ok(Json(Slots { slots: station.outbox.slots(id, page.size()).await? }))
+    Ok(Json(Slots { slots: station.outbox()?.slots(id, page.size()).await? }))
 }
 
 /// Show the next slots of all jobs
 #[utoipa::path(get, path = "/v1/slots", responses((status = OK, body = Upcoming)))]
-pub(super) async fn upcoming(
-    State(Station { outbox, pacer, .. }): State<Station>,
-) -> Answer<Upcoming> {
-    let (now, mut slots) = (timestamp(pacer.now()), Vec::new());
+pub(super) async fn upcoming(State(station): State<Station>) -> Answer<Upcoming> {
+    let (outbox, now, mut slots) = (station.outbox()?, timestamp(station.pacer.now()), Vec::new());
     let mut jobs = outbox.list(i64::MAX, true, LARGEST_PAGE).await?;
     jobs.retain(|job| job.state != JobState::Paused && job.kind != Kind::Queue);
     jobs.sort_by(|a, b| a.starts_at.cmp(&b.starts_at));
@@ -156,7 +172,7 @@ pub(super) async fn explanation(
     State(station): State<Station>,
     Path(id): Path<i64>,
 ) -> Answer<Explanation> {
-    Ok(Json(station.outbox.explain(id).await?))
+    Ok(Json(station.outbox()?.explain(id).await?))
 }
 
 /// Download a job's results
@@ -174,7 +190,11 @@ pub(super) async fn export(
     Query(Export { format }): Query<Export>,
 ) -> Result<impl IntoResponse, Problem> {
     let format = format.unwrap_or_default();
-    let rows = station.outbox.export(id, &which.states()?, format).await?;
+    let (outbox, states) = (station.outbox()?, which.states()?);
+    let rows = match which.text {
+        Some(true) => outbox.export_with_text(id, &states, format).await?.left_stream(),
+        _ => outbox.export(id, &states, format).await?.right_stream(),
+    };
     let (kind, ending) = match format {
         Format::Json => ("application/json", "json"),
         _ => ("text/csv; charset=utf-8", "csv"),

@@ -10,7 +10,7 @@ use http::Method;
 use http_body_util::BodyExt;
 use serde::Serialize;
 
-pub(super) use self::showing::write_list;
+pub(super) use self::showing::{write_list, write_losses};
 pub(super) use self::watching::{report, watch};
 use super::send::{correction, token};
 use crate::admin::jobs::{Jobs, NewToken, Retry};
@@ -54,7 +54,8 @@ impl Desk<'_> {
                 report(self.session, &watch(self.session, id).await?, json).await
             }
             JobsCommand::Pause(job) => self.change(Method::POST, &job, "/pause", &()).await,
-            JobsCommand::Resume(job) => self.change(Method::POST, &job, "/resume", &()).await,
+            JobsCommand::Resume { id: Some(id), .. } => self.resume(id).await,
+            JobsCommand::Resume { id: None, .. } => self.resume_restored().await,
             JobsCommand::Cancel(job) => self.change(Method::POST, &job, "/cancel", &()).await,
             JobsCommand::DeleteSent(job) => {
                 self.change(Method::POST, &job, "/delete-sent", &()).await
@@ -82,9 +83,10 @@ impl Desk<'_> {
                     .collect();
                 self.change(Method::POST, &job, "/retry", &Retry { states }).await
             }
-            JobsCommand::Export { job: Which { id }, state } => {
+            JobsCommand::Export { job: Which { id }, state, text } => {
                 let (format, state) = (if json { "json" } else { "csv" }, state.join(","));
-                let path = format!("/v1/jobs/{id}/export?format={format}&state={state}");
+                let path =
+                    format!("/v1/jobs/{id}/export?format={format}&state={state}&text={text}");
                 let mut rows =
                     client.stream(client.request(Method::GET, &path), Body::empty()).await?;
                 while let Some(frame) = rows.frame().await {
@@ -93,6 +95,26 @@ impl Desk<'_> {
                 Ok(())
             }
         }
+    }
+
+    async fn resume(&self, id: i64) -> Result<()> {
+        self.change(Method::POST, &Which { id }, "/resume", &()).await
+    }
+
+    async fn resume_restored(&self) -> Result<()> {
+        let (mut before, mut restored) = (i64::MAX, Vec::new());
+        loop {
+            let path = format!("/v1/jobs?unfinished=true&limit=1000&before={before}");
+            let Jobs { jobs } = self.session.client.get(&path).await?;
+            let Some(oldest) = jobs.last() else { break };
+            before = oldest.id;
+            restored.extend(jobs.iter().filter(|job| job.restored).map(|job| job.id));
+        }
+        ensure!(!restored.is_empty(), "no job is paused because it came from a backup");
+        for id in restored.into_iter().rev() {
+            self.resume(id).await?;
+        }
+        Ok(())
     }
 
     async fn change(

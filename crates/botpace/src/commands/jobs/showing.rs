@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use botpace_outbox::{Counts, Explanation, JobView};
+use botpace_outbox::{Counts, Explanation, JobView, Kind};
 
 use crate::admin::Client;
 use crate::admin::jobs::{Recipients, Slots};
@@ -11,6 +11,7 @@ use crate::terminal::{count, local, one_line, seconds, word, write_table};
 
 const SHOWN: usize = 10;
 const NAME_WIDTH: usize = 40;
+const TEXT_WIDTH: usize = 60;
 
 pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
     let out = &mut io::stdout().lock();
@@ -24,7 +25,7 @@ pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
         [
             job.id.to_string(),
             word(job.kind),
-            word(job.state),
+            state_with_losses(job),
             sent,
             pending,
             others,
@@ -35,6 +36,28 @@ pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
     });
     let header = ["ID", "KIND", "STATE", "SENT", "PENDING", "UNSENT", "START", "BOT", "NAME"];
     write_table(out, [header.map(String::from)].into_iter().chain(rows))
+}
+
+/// A queue is `done` whenever it is empty, which must not read as if all its calls had arrived.
+fn state_with_losses(job: &JobView) -> String {
+    match (job.kind, job.counts.lost()) {
+        (Kind::Queue, lost @ 1..) => format!("{} ({} lost)", word(job.state), count(lost)),
+        _ => word(job.state),
+    }
+}
+
+/// The queues whose calls were acknowledged, and then not sent.
+pub(crate) fn write_losses(queues: &[JobView]) -> io::Result<()> {
+    let out = &mut io::stdout().lock();
+    writeln!(
+        out,
+        "Queued calls were LOST in the last 24 hours. `botpace jobs show ID` says which:"
+    )?;
+    let rows = queues.iter().map(|job| {
+        let last = job.last_lost_at.as_deref().map(local).unwrap_or_default();
+        [job.id.to_string(), job.bot.clone(), count(job.counts.lost()), last]
+    });
+    write_table(out, [["ID", "BOT", "LOST", "LAST"].map(String::from)].into_iter().chain(rows))
 }
 
 pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
@@ -65,6 +88,9 @@ pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
 
 /// The first few that did not get the message, and why.
 pub(super) async fn write_unsent(client: &Client, job: &JobView) -> Result<()> {
+    if job.kind == Kind::Queue {
+        return write_lost_calls(client, job).await;
+    }
     if job.counts.failed + job.counts.unknown + job.counts.expired == 0 {
         return Ok(());
     }
@@ -77,6 +103,25 @@ pub(super) async fn write_unsent(client: &Client, job: &JobView) -> Result<()> {
             .into_iter()
             .map(|it| [it.chat_id, word(it.state), it.reason.unwrap_or_default()]),
     )?)
+}
+
+/// The first few calls that a queue has lost, each with its text, since its sender may not have it.
+async fn write_lost_calls(client: &Client, job: &JobView) -> Result<()> {
+    if job.counts.lost() == 0 {
+        return Ok(());
+    }
+    let (id, states) = (job.id, "failed,unknown,expired,cancelled");
+    let path = format!("/v1/jobs/{id}/recipients?state={states}&text=true&limit={SHOWN}");
+    let (Recipients { recipients }, out) = (client.get(&path).await?, &mut io::stdout());
+    writeln!(out, "\nNot sent (`botpace jobs export {id} --text` lists all):")?;
+    let rows = recipients.into_iter().map(|it| {
+        let [accepted, ended] = [it.accepted_at, Some(it.at)]
+            .map(|time| time.as_deref().map(local).unwrap_or_default());
+        let text = it.text.unwrap_or_default().chars().take(TEXT_WIDTH).collect();
+        [it.chat_id, word(it.state), accepted, ended, text, it.reason.unwrap_or_default()]
+    });
+    let header = ["CHAT", "STATE", "ACCEPTED", "ENDED", "TEXT", "REASON"].map(String::from);
+    Ok(write_table(out, [header].into_iter().chain(rows))?)
 }
 
 /// Such as `Job 7 is done: 118 sent, 2 failed.`

@@ -1,3 +1,7 @@
+//! The log, on stderr.
+
+mod repeats;
+
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result};
@@ -6,6 +10,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use self::repeats::Repeats;
+pub(crate) use self::repeats::flush;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -21,6 +30,9 @@ pub(crate) fn start(format: LogFormat, usual_level: LevelFilter) -> Result<()> {
         if std::env::var_os("BOTPACE_LOG").is_some() { "BOTPACE_LOG" } else { "RUST_LOG" };
     let filter = EnvFilter::builder().with_default_directive(usual_level.into());
     let filter = filter.with_env_var(variable).from_env().context(variable)?;
+    // Whoever asks for debug lines wants every line.
+    let is_verbose = filter.max_level_hint().is_none_or(|level| level > LevelFilter::INFO);
+    let repeats = (!is_verbose).then(Repeats::start).transpose()?;
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(io::stderr)
@@ -28,8 +40,8 @@ pub(crate) fn start(format: LogFormat, usual_level: LevelFilter) -> Result<()> {
     // A log that nobody reads any more is no reason to panic.
     let log = log.log_internal_errors(false);
     match format {
-        LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
+        LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).finish().with(repeats).init(),
+        LogFormat::Json => log.json().flatten_event(true).finish().with(repeats).init(),
     }
     Ok(())
 }
