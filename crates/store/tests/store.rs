@@ -126,3 +126,25 @@ fn a_clock_that_was_set_back_makes_nothing_last_longer() {
         assert_eq!(saved.freezes[0].until.since(at(20)), freeze(2).until.since(at(50)));
     }
 }
+
+#[test]
+fn a_large_window_keeps_one_row_for_each_slice() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("botpace.db");
+    let rule = Rule::window(10_000_000, Duration::from_secs(30 * 86_400));
+    let charge =
+        |lease: u64| Charge::new(LimitId::from_bits(1), Key::from_bits(lease % 2), rule, 3);
+    let mut journal = Sqlite::open(&path).unwrap();
+    for (slice, end) in [(0, 3_000), (1, 6_000)] {
+        let records = (slice * 1_000..(slice + 1) * 1_000).map(|lease| Spend {
+            lease: LeaseId(lease),
+            charge: charge(lease),
+            since: Some(at(end)),
+            until: at(end + 30 * 86_400),
+        });
+        journal.write(&Vec::from_iter(records.map(Record::Spent)), at(end - 1)).unwrap();
+    }
+    journal.write(&[], at(8_000)).unwrap();
+    let costs = reopen(&path, at(8_000)).spends.into_iter().map(|it| it.charge.cost);
+    assert_eq!(Vec::from_iter(costs), [1_500; 4]);
+}

@@ -1,5 +1,5 @@
-//! Keeps an outage from flooding the log. Of the warnings and errors that one place in the code
-//! gives within a period, the first few are written, and the rest become one line with a count.
+//! Keeps an outage from flooding the log. Of the warnings and errors that are alike within a period,
+//! the first few are written, and the rest become one line with a count.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,11 +15,17 @@ use tracing_subscriber::layer::{Context, Layer};
 const PERIOD: Duration = Duration::from_secs(10);
 const WRITTEN_PER_PERIOD: u64 = 5;
 
-static THIS_PERIOD: LazyLock<Mutex<HashMap<Identifier, Seen>>> = LazyLock::new(Mutex::default);
+/// Past this many kinds in a period, all that come from one place in the code are alike.
+const MOST_KINDS: usize = 32;
+
+static THIS_PERIOD: LazyLock<Mutex<HashMap<Kind, Seen>>> = LazyLock::new(Mutex::default);
+
+/// A place in the code, and its message without the digits.
+type Kind = (Identifier, String);
 
 pub(super) struct Repeats(());
 
-/// The events of one place in the code.
+/// The events of one kind.
 #[derive(Default)]
 struct Seen {
     lines: u64,
@@ -27,6 +33,13 @@ struct Seen {
     /// The last message that was left out.
     message: String,
     /// The sum of the `calls` fields that were left out, so that the log accounts for every lost call.
+    calls: Option<u64>,
+}
+
+/// What is read from one event.
+#[derive(Default)]
+struct Line {
+    message: String,
     calls: Option<u64>,
 }
 
@@ -60,20 +73,28 @@ impl<S: Subscriber> Layer<S> for Repeats {
         if *about.level() > Level::WARN || about.target() == module_path!() {
             return true;
         }
+        let mut line = Line::default();
+        event.record(&mut line);
+        let mut kind = (about.callsite(), line.message.replace(char::is_numeric, ""));
         let mut this_period = THIS_PERIOD.lock();
-        let seen = this_period.entry(about.callsite()).or_default();
-        (seen.lines, seen.is_error) = (seen.lines + 1, *about.level() == Level::ERROR);
-        if seen.lines > WRITTEN_PER_PERIOD {
-            event.record(seen);
+        if this_period.len() >= MOST_KINDS && !this_period.contains_key(&kind) {
+            kind.1.clear();
         }
-        seen.lines <= WRITTEN_PER_PERIOD
+        let seen = this_period.entry(kind).or_default();
+        seen.lines += 1;
+        if seen.lines <= WRITTEN_PER_PERIOD {
+            return true;
+        }
+        (seen.message, seen.is_error) = (line.message, *about.level() == Level::ERROR);
+        seen.calls = line.calls.map(|calls| calls + seen.calls.unwrap_or(0));
+        false
     }
 }
 
-impl Visit for Seen {
+impl Visit for Line {
     fn record_u64(&mut self, field: &Field, value: u64) {
         if field.name() == "calls" {
-            self.calls = Some(self.calls.unwrap_or(0) + value);
+            self.calls = Some(value);
         }
     }
 

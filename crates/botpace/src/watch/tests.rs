@@ -23,7 +23,9 @@ impl Stage {
         let (head, ()) = request.body(()).unwrap().into_parts();
         let response = Response::builder().status(status).header("retry-after", wait);
         let call = self.profile.classify(&head, &Fields::default()).unwrap();
-        let outcome = &call.outcome(&response.body(()).unwrap().into_parts().0, b"", false);
+        let body = if status == 200 { r#"{"ok":true,"id":"1","data":{"id":1}}"# } else { "" };
+        let response = response.body(()).unwrap().into_parts().0;
+        let outcome = &call.outcome(&response, body.as_bytes(), false);
         let fate =
             Fate::Attempted { outcome, status: status.try_into().ok(), took: Duration::ZERO };
         let (mut sighting, charges) =

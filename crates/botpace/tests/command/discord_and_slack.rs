@@ -112,7 +112,11 @@ async fn a_discord_job_settles_lost_answers_with_its_nonce() {
 
 #[tokio::test]
 async fn every_call_of_a_discord_webhook_job_has_a_user_agent_and_no_authorization() {
-    let upstream = Mock::start(async |_| Some(http::Response::new(r#"{"id":"9"}"#.into()))).await;
+    let upstream = Mock::start(async |seen| match seen.head.method {
+        http::Method::DELETE => http::Response::builder().status(204).body("".into()).ok(),
+        _ => Some(http::Response::new(r#"{"id":"9"}"#.into())),
+    })
+    .await;
     let gateway = Daemon::gateway(&upstream.url, "").await;
     job(&gateway, "5/s3cret", "--platform discord --text hi", "webhook\n").await;
     for (id, change) in [(2, "edit-sent 1 --text ho"), (3, "delete-sent 1")] {

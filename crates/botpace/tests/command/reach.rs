@@ -3,8 +3,11 @@
 use std::fs;
 
 use serde_json::json;
+use tokio::sync::watch;
 
-use crate::support::{Daemon, Sandbox, TOKEN, botpace, get, raw, relays, run, send_text, upload};
+use crate::support::{
+    Daemon, Mock, Sandbox, TOKEN, botpace, get, raw, relays, run, send, send_text, until, upload,
+};
 
 /// Only a proxy can make anything of this name.
 const HIDDEN: &str = "telegram.invalid";
@@ -150,4 +153,47 @@ async fn check_names_a_proxy_that_cannot_be_used_and_prints_no_part_of_a_passwor
         let line = check("", &[("HTTP_PROXY", "proxy.invalid:3128"), ("NO_PROXY", list)]).await;
         assert_eq!(!line.unwrap().contains("through"), is_skipped, "{list}");
     }
+}
+
+#[tokio::test]
+async fn a_call_that_was_still_connecting_does_not_go_into_a_pause_that_began_meanwhile() {
+    let [connections, gate] = [(); 2].map(|()| watch::Sender::new(0));
+    let seen = connections.clone();
+    let upstream = Mock::start(move |_| {
+        let mut seen = seen.subscribe();
+        async move {
+            seen.wait_for(|connections| *connections == 2).await.unwrap();
+            let body = json!({ "global": true, "retry_after": 600 }).to_string();
+            http::Response::builder().status(429).body(body.into()).ok()
+        }
+    })
+    .await;
+    let (tls, authority) = relays::tls("127.0.0.1", upstream.url[7..].parse().unwrap()).await;
+    let opened = gate.clone();
+    // The second connection's handshake waits for the gate.
+    let slow = relays::listen(move |mut near| {
+        let (place, mut gate) = (*connections.borrow(), opened.subscribe());
+        connections.send_replace(place + 1);
+        async move {
+            gate.wait_for(|open_up_to| *open_up_to >= place).await.unwrap();
+            let mut far = tokio::net::TcpStream::connect(tls).await.unwrap();
+            _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
+        }
+    })
+    .await;
+    let write =
+        |_: &mut _, dir: &std::path::Path| std::fs::write(dir.join("ca.pem"), authority).unwrap();
+    let gateway =
+        Daemon::gateway_with(&format!("https://{slow}"), "ca_file = 'ca.pem'", write).await;
+    let calls = [1, 2].map(|channel| {
+        let url = format!("{}/discord/api/v10/channels/{channel}/messages", gateway.url);
+        let request = http::Request::post(url).header("authorization", "Bot a");
+        tokio::spawn(send(request.body(String::new()).unwrap()))
+    });
+    until(async || calls.iter().any(|call| call.is_finished())).await;
+    gate.send_replace(9);
+    for call in calls {
+        assert_ne!(call.await.unwrap().header("botpace-outcome"), "unknown");
+    }
+    assert_eq!(upstream.seen().len(), 1);
 }

@@ -1,6 +1,8 @@
 //! The outbox on a real database, in paused time, in front of an imitation of each platform.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
 
+mod allowance;
+mod answers;
 mod broadcasts;
 mod explanations;
 mod faults;
@@ -11,6 +13,7 @@ mod orders;
 mod paid;
 mod postgres;
 mod queue;
+mod random_faults;
 mod rig;
 mod slow_answers;
 mod sqlite;

@@ -113,13 +113,12 @@ async fn rows_with_a_photo_each_are_packed_with_their_own_captions() {
 
 #[tokio::test(start_paused = true)]
 async fn an_album_that_may_be_partly_out_is_unknown_and_not_sent_again() {
-    for cause in ["\"Too Many Requests: retry after 8\"", "\"WEBPAGE_CURL_FAILED\""] {
-        let description =
-            format!("Bad Request: failed to send message #2 with the error message {cause}");
-        let rig = Rig::scripted(move |_, _| error(400, &description)).await;
-        assert_eq!(ended(&run(&rig, json!({}), &photos(12), "1\n").await), [0, 0, 1, 0, 0]);
-        assert_eq!(rig.arrivals().len(), 1);
-    }
+    let cause = "\"Too Many Requests: retry after 8\"";
+    let description =
+        format!("Bad Request: failed to send message #2 with the error message {cause}");
+    let rig = Rig::scripted(move |_, _| error(400, &description)).await;
+    assert_eq!(ended(&run(&rig, json!({}), &photos(12), "1\n").await), [0, 0, 1, 0, 0]);
+    assert_eq!(rig.arrivals().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

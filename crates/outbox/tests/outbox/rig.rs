@@ -12,14 +12,17 @@ use botpace_outbox::{
     State, Submission, Submitted, Ways,
 };
 use botpace_profile::{Fields, Keep, Profile, Turn, Visit};
-use botpace_tower::{Courier, Pace, PaceLayer, Pacer, Replay, Undelivered};
+use botpace_store::{Sqlite, copy_database};
+use botpace_tower::{Courier, Pace, PaceLayer, Pacer, Replay, Undelivered, WriteCheck};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
+use tempfile::TempDir;
+use tokio::task::yield_now;
+use tokio::time::{Instant, advance, sleep};
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, service_fn};
 
@@ -63,6 +66,11 @@ struct World {
     /// The median of the time that an answer takes, in seconds, and what draws each.
     work: Mutex<(f64, fastrand::Rng)>,
     losses: Mutex<Option<fastrand::Rng>>,
+    hangs: AtomicBool,
+    /// How long it takes to connect to the platform.
+    connecting: Mutex<Duration>,
+    /// Where the pacer's journal is, if it has one.
+    journal: Mutex<Option<TempDir>>,
     started: Instant,
     arrivals: Mutex<Vec<Arrival>>,
     script: Mutex<Script>,
@@ -70,6 +78,17 @@ struct World {
 }
 
 impl World {
+    /// Each process gets a copy of the last one's journal, which that one may still be writing to.
+    fn pacer(&self) -> Pacer {
+        let Some(dir) = &*self.journal.lock() else { return Pacer::new() };
+        let path = |process: usize| dir.path().join(format!("{process}.db"));
+        let process = (1..).find(|it| !path(*it).exists()).unwrap();
+        if process > 1 {
+            copy_database(&path(process - 1), &path(process)).unwrap();
+        }
+        Pacer::with_journal(Sqlite::open(&path(process)).unwrap()).unwrap()
+    }
+
     fn draw_work(&self) -> Duration {
         let (median, dice) = &mut *self.work.lock();
         let normal = (-2.0 * (1.0 - dice.f64()).ln()).sqrt() * (TAU * dice.f64()).cos();
@@ -101,6 +120,9 @@ impl<S: Storage> Storage for Breakable<S> {
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
         self.0.transact(&mut |tables| {
             work(tables)?;
+            while self.2.hangs.load(Ordering::SeqCst) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
             if self.1.load(Ordering::SeqCst) { Err("the disk is full".into()) } else { Ok(()) }
         })?;
         let is_lost = self.2.losses.lock().as_mut().is_some_and(|dice| dice.u8(..3) == 0);
@@ -119,9 +141,19 @@ impl Rig {
     ) -> Self {
         let database = Database::new();
         let script = Mutex::new(Box::new(script) as Script);
-        let (arrivals, losses) = Default::default();
+        let (arrivals, losses, hangs, connecting, journal) = Default::default();
         let work = Mutex::new((0.0, fastrand::Rng::with_seed(7)));
-        let world = World { work, started: Instant::now(), arrivals, script, database, losses };
+        let world = World {
+            work,
+            started: Instant::now(),
+            arrivals,
+            script,
+            database,
+            losses,
+            hangs,
+            connecting,
+            journal,
+        };
         Self::open(Arc::new(world), "the key").await.unwrap()
     }
 
@@ -131,6 +163,7 @@ impl Rig {
         let outbox = self.outbox.clone();
         tokio::spawn(async move { outbox.close().await });
         wait(down_for).await;
+        self.pacer.flush().await;
         *self = self.reopen("the key").await.unwrap();
     }
 
@@ -151,7 +184,8 @@ impl Rig {
     }
 
     async fn on(world: Arc<World>, storage: impl Storage, key: &str) -> Result<Self, Error> {
-        let (pacer, is_broken) = (Pacer::new(), Arc::default());
+        let pacer = world.pacer();
+        let is_broken = Arc::default();
         let paces = botpace_platforms::all().map(|it| (it.name(), pace(it, &pacer, world.clone())));
         let paces = Paces(paces.collect());
         let mut setup = Setup::new(storage, SecretKey::new(key), paces.clone());
@@ -167,6 +201,35 @@ impl Rig {
         *self.world.losses.lock() = Some(fastrand::Rng::with_seed(7));
         wait(seconds).await;
         *self.world.losses.lock() = None;
+    }
+
+    /// For this many seconds no commit ends. Paused time stands still while a thread is blocked, so
+    /// it is moved by hand.
+    #[allow(dead_code, reason = "a server's own timeouts do not follow paused time")]
+    pub(crate) async fn hang_storage(&self, seconds: f64) {
+        self.world.hangs.store(true, Ordering::SeqCst);
+        let end = self.now() + seconds;
+        while self.now() < end {
+            advance(Duration::from_millis(5)).await;
+            for _ in 0..10 {
+                yield_now().await;
+            }
+        }
+        self.world.hangs.store(false, Ordering::SeqCst);
+        wait(0.01).await;
+    }
+
+    /// Restarts with a journal, so that freezes outlive a crash.
+    #[allow(dead_code, reason = "the journal is the same beside either store")]
+    pub(crate) async fn keep_a_journal(&mut self) {
+        *self.world.journal.lock() = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).ok();
+        self.crash(0.0).await;
+    }
+
+    /// From now on each call first has to connect, which takes this many seconds.
+    #[allow(dead_code, reason = "only one of the stores has leases")]
+    pub(crate) fn connect_slowly(&self, seconds: f64) {
+        *self.world.connecting.lock() = Duration::from_secs_f64(seconds);
     }
 
     /// From now on the platform answers late: by a log-normal time with this median, in seconds.
@@ -277,6 +340,13 @@ fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>)
         async move {
             let (head, body) = request.into_parts();
             let body = body.collect().await.unwrap().to_bytes();
+            let connecting = *world.connecting.lock();
+            if !connecting.is_zero() {
+                sleep(connecting).await;
+                if !head.extensions.get().is_none_or(WriteCheck::passes) {
+                    return Err(Undelivered::NotSent("it was called off".to_owned()));
+                }
+            }
             sleep(ONE_WAY).await;
             let fields = Fields::read(
                 &head.headers,
@@ -353,6 +423,11 @@ pub(crate) async fn wait(seconds: f64) {
 
 pub(crate) fn answer(status: u16, body: Value) -> Scripted {
     Some(Ok(Response::builder().status(status).body(body.to_string().into()).unwrap()))
+}
+
+#[allow(dead_code, reason = "answers are read in the same way beside either store")]
+pub(crate) fn page(status: u16, body: &str) -> Scripted {
+    Some(Ok(Response::builder().status(status).body(body.to_owned().into()).unwrap()))
 }
 
 pub(crate) fn error(status: u16, description: &str) -> Scripted {

@@ -92,7 +92,7 @@ pub struct Origin(pub String);
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
 /// # async fn main() -> Result<(), botpace_tower::BoxError> {
 /// # let client = tower::service_fn(async |_| {
-/// #     Ok::<_, Undelivered>(http::Response::new(String::new()))
+/// #     Ok::<_, Undelivered>(http::Response::new(r#"{"ok":true}"#.to_owned()))
 /// # });
 /// let profile = botpace_platforms::TELEGRAM.profile()?;
 /// let paced = PaceLayer::new(Pacer::new(), profile.into()).layer(client);

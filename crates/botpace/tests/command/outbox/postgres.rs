@@ -1,18 +1,17 @@
 //! Gateways on a PostgreSQL server that the test starts.
 
 use std::collections::HashSet;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{Daemon, Postgres, Redis, Sandbox, botpace, get, run, send_text, until};
 
-const SECRET: &str = "the same on every node";
+pub(super) const SECRET: &str = "the same on every node";
 /// The window of a job that sends 30 calls a second: no more can be in flight.
 const MOST_IN_FLIGHT: u64 = 16 + 30;
 
-async fn gateway(sandbox: &Sandbox, url: &str, flags: &[&str]) -> Daemon {
+pub(super) async fn gateway(sandbox: &Sandbox, url: &str, flags: &[&str]) -> Daemon {
     Daemon::gateway_with(&sandbox.url, "", |command, _| {
         command.args(["--postgres", url]).args(flags).env("BOTPACE_SECRET_KEY", SECRET);
     })
@@ -20,7 +19,7 @@ async fn gateway(sandbox: &Sandbox, url: &str, flags: &[&str]) -> Daemon {
 }
 
 /// Why a gateway does not start.
-async fn refusal(url: &str, secret: &str) -> String {
+pub(super) async fn refusal(url: &str, secret: &str) -> String {
     let dir = TempDir::new().unwrap();
     let mut command = botpace(dir.path(), "serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0");
     command.env("BOTPACE_POSTGRES", url).env("BOTPACE_SECRET_KEY", secret);
@@ -30,7 +29,12 @@ async fn refusal(url: &str, secret: &str) -> String {
 }
 
 /// Compares what a gateway says of these jobs with what the platform got. Tells how many are unknown.
-async fn recount(sandbox: &Sandbox, gateway: &Daemon, jobs: &[u64], expected: usize) -> u64 {
+pub(super) async fn recount(
+    sandbox: &Sandbox,
+    gateway: &Daemon,
+    jobs: &[u64],
+    expected: usize,
+) -> u64 {
     let mut recipients = Vec::new();
     for job in jobs {
         gateway.until_done(*job).await;
@@ -48,7 +52,7 @@ async fn recount(sandbox: &Sandbox, gateway: &Daemon, jobs: &[u64], expected: us
     recipients.iter().filter(|it| it["state"] == "unknown").count() as u64
 }
 
-async fn queue(gateway: &Daemon, chat: i64) -> u64 {
+pub(super) async fn queue(gateway: &Daemon, chat: i64) -> u64 {
     let heard = send_text(&format!("{}/queue", gateway.url), chat).await;
     assert_eq!(heard.header("botpace-outcome"), "queued");
     heard.header("botpace-job").parse().unwrap()
@@ -153,35 +157,14 @@ async fn a_mistake_is_named_without_the_password() {
         (url.clone(), "another key altogether", "is not the one"),
         (url.replace("pg-s3cret", "wrong-s3cret"), SECRET, "password authentication failed"),
         (url.replace("pg-s3cret", "p@s3cret"), SECRET, "percent-encoded"),
+        (url.clone() + "&sslcert=a.pem", SECRET, "client certificates are not supported"),
+        (url.clone() + "&sslmode=strict", SECRET, "`sslmode` is one of"),
+        (url.clone() + "&schema=public", SECRET, "remove the parameter"),
+        (url.replace(":pg-s3cret", ""), SECRET, "in the URL or in PGPASSWORD"),
         (url.replace("postgres://", "mysql://"), SECRET, "write postgres://"),
     ] {
         let refusal = refusal(&url, secret).await;
         assert!(refusal.contains(expected), "{refusal}");
     }
     assert_eq!(server.sql("SELECT count(*) FROM botpace.nodes"), "1");
-}
-
-#[tokio::test]
-async fn the_servers_certificate_is_verified() {
-    let (mut server, sandbox) = (Postgres::start(), Sandbox::tolerant().await);
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let data = server.dir.path().join("data");
-    for (name, pem) in
-        [("server.crt", made.cert.pem()), ("server.key", made.signing_key.serialize_pem())]
-    {
-        std::fs::write(data.join(name), pem).unwrap();
-        std::fs::set_permissions(data.join(name), PermissionsExt::from_mode(0o600)).unwrap();
-        chown(data.join(name), Some(data.metadata().unwrap().uid()), None).unwrap();
-    }
-    server.sql("ALTER SYSTEM SET ssl = on");
-    server.stop();
-    server.start_again();
-
-    let url = server.url().replace("sslmode=disable", "sslmode=verify-full");
-    assert!(refusal(&url, SECRET).await.contains("certificate"));
-    let authority = data.join("server.crt");
-    let gateway = gateway(&sandbox, &url, &["--ca-file", authority.to_str().unwrap()]).await;
-    let job = gateway.submit(3, json!({})).await;
-    assert_eq!(recount(&sandbox, &gateway, &[job], 3).await, 0);
-    assert_ne!(server.sql("SELECT count(*) FROM pg_stat_ssl WHERE ssl"), "0");
 }

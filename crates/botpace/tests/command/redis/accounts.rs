@@ -121,6 +121,12 @@ fn draw_charges(rng: &mut Rng, bot: Key) -> Vec<Charge> {
     (all[1].counts, all[2].counts) = (Counts::Successes, Counts::Attempts);
     let cost = if rng.u8(..8) == 0 { rng.u32(2..7) } else { 1 };
     all.iter_mut().for_each(|charge| charge.cost = cost);
+    all.push(Charge::new(
+        LimitId::named("large"),
+        bot,
+        Rule::window(300_000, 7 * SECOND),
+        cost * 9_000,
+    ));
     rng.shuffle(&mut all);
     all.truncate(rng.usize(1..=4));
     all
@@ -239,4 +245,36 @@ async fn the_enforcers_agree_on_random_traffic() {
         }
     }
     assert!(passes > 1_000 && penalties > 100, "{passes} and {penalties}");
+}
+
+#[tokio::test]
+async fn a_large_counter_takes_little_room_whatever_its_costs() {
+    let (server, bot) = (Redis::start().await, Key::of_bot(["a"]));
+    let (redis, label) = (RedisEnforcer::new(connect(&server).await), |_| Label::default());
+    let monthly = Rule::window(10_000_000, 30 * 86_400 * SECOND);
+    let tolls = [Toll::from(Charge::new(LimitId::named("monthly"), bot, monthly, 60_000))];
+    let mut passes = 0;
+    for call in 0..200 {
+        let (ruling, _) =
+            redis.admit(LeaseId(call), &tolls, label, at(call * 60_000)).await.unwrap();
+        passes += u32::from(matches!(ruling.decision, Decision::Pass(_)));
+    }
+    assert_eq!(passes, 166);
+    for key in server.cli("keys *").await.lines() {
+        let bytes = server.cli(&format!("memory usage {key}")).await.trim().parse().unwrap_or(0);
+        assert!(bytes < 20_000, "{key}: {bytes}");
+    }
+}
+
+/// Format 1 has a stamp for each unit, whatever the count.
+#[tokio::test]
+async fn a_counter_with_a_stamp_for_each_unit_is_read_whole_as_a_large_one() {
+    let (server, bot) = (Redis::start().await, Key::of_bot(["a"]));
+    let (redis, label) = (RedisEnforcer::new(connect(&server).await), |_| Label::default());
+    for (call, count) in (0..30).zip([1_000, 1_000, 1_000_000].into_iter().cycle()) {
+        let charge = Charge::new(LimitId::named("a"), bot, Rule::window(count, 3_600 * SECOND), 7);
+        let (tolls, now) = ([Toll::from(charge)], at(call * 10_000));
+        let (ruling, _) = redis.admit(LeaseId(call), &tolls, label, now).await.unwrap();
+        assert_eq!(u64::from(ruling.standings[0].used), 7 * (call + 1));
+    }
 }

@@ -6,12 +6,12 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{gateways, readiness, recount, until_ready, until_unready};
-use crate::support::{Daemon, Mock, Redis, Sandbox, accept, post, send_text, until};
+use crate::support::{Daemon, Mock, Redis, Sandbox, accept, flood, get, post, send_text, until};
 
 const EACH: u64 = 100;
 
 /// Each node gets a job for chats of its own.
-async fn start_jobs(nodes: &[Daemon]) -> Vec<u64> {
+pub(super) async fn start_jobs(nodes: &[Daemon]) -> Vec<u64> {
     let each = nodes.iter().zip(0..).map(|(node, place)| {
         node.submit(
             0,
@@ -21,7 +21,7 @@ async fn start_jobs(nodes: &[Daemon]) -> Vec<u64> {
     join_all(each).await
 }
 
-async fn assert_all_sent(nodes: &[Daemon], jobs: &[u64], sandbox: &Sandbox) {
+pub(super) async fn assert_all_sent(nodes: &[Daemon], jobs: &[u64], sandbox: &Sandbox) {
     for (node, job) in nodes.iter().zip(jobs) {
         assert_eq!(node.until_done(*job).await["sent"], EACH);
     }
@@ -122,49 +122,24 @@ async fn traffic_follows_a_sentinel_failover() {
 }
 
 #[tokio::test]
-async fn gateways_and_guards_run_on_a_cluster() {
-    let member = async |()| {
-        Redis::with(&format!("cluster-enabled yes\ncluster-port {}", Redis::free_port())).await
+async fn a_lift_that_redis_does_not_take_fails_and_a_later_one_lasts() {
+    let once = Mock::start(async |seen| if seen.number == 0 { flood(7_200) } else { accept() });
+    let (redis, upstream) = tokio::join!(Redis::start(), once);
+    let [node] = gateways(&upstream.url, &redis.url(), "").await;
+    send_text(&node.url, 7).await;
+    until(async || redis.cli("hvals botpace:1:{board}:texts").await.contains("Frozen")).await;
+    let lift = format!("{}/v1/freezes/lift", node.admin);
+    let frozen = async |node: &Daemon| {
+        get(&format!("{}/v1/freezes", node.admin)).await.json()["freezes"] != json!([])
     };
-    let (members, sandbox) = tokio::join!(join_all([(); 3].map(member)), Sandbox::strict(""));
-    let hosts: Vec<_> = members.iter().map(Redis::host).collect();
-    let bus = members[0].cli("config get cluster-port").await;
-    for (member, slots) in members.iter().zip(["0 5460", "5461 10922", "10923 16383"]) {
-        member.cli(&format!("cluster addslotsrange {slots}")).await;
-        member
-            .cli(&format!(
-                "cluster meet 127.0.0.1 {} {}",
-                members[0].port,
-                bus.lines().nth(1).unwrap()
-            ))
-            .await;
-    }
-    for member in &members {
-        until(async || member.cli("cluster info").await.contains("cluster_state:ok")).await;
-    }
 
-    let url = format!("redis+cluster://{}", hosts.join(","));
-    let nodes: [_; 2] = gateways(&sandbox.url, &url, "").await;
-    let jobs = start_jobs(&nodes).await;
-    sandbox.until_more_arrive(20).await;
-    join_all(members.iter().map(|member| member.cli("script flush"))).await;
-    assert_all_sent(&nodes, &jobs, &sandbox).await;
+    redis.cli(&format!("replicaof 127.0.0.1 {}", Redis::free_port())).await;
+    assert_eq!(post(&lift, json!({ "all": true })).await.status, 503);
+    assert!(frozen(&node).await);
+    redis.cli("replicaof no one").await;
+    until(async || post(&lift, json!({ "all": true })).await.status == 200).await;
 
-    let send = |base: &str, bot: u32| {
-        post(&format!("{base}/bot{bot}:a/sendMessage"), json!({ "chat_id": -5, "text": "a" }))
-    };
-    assert!(
-        join_all((1..=30).map(|bot| send(&nodes[0].url, bot)))
-            .await
-            .iter()
-            .all(|it| it.status == 200)
-    );
-    for member in &members {
-        assert!(member.cli("keys *:count:*").await.contains("count"), "the bots share one member");
-    }
-
-    let api = Mock::accepting().await;
-    let config = format!("redis = '{url}'\n[guard.overrides.limits.chat]\nwindow = '1h'");
-    let guard = Daemon::guard("telegram", &api.url, &config).await;
-    assert_eq!([send(&guard.url, 1).await.status, send(&guard.url, 1).await.status], [200, 429]);
+    let [newcomer] = gateways(&upstream.url, &redis.url(), "").await;
+    assert_eq!(send_text(&newcomer.url, 7).await.status, 200);
+    assert!(!frozen(&node).await && !frozen(&newcomer).await);
 }

@@ -158,3 +158,19 @@ async fn three_gateways_keep_within_a_limit_that_they_learn() {
         "{times:?}"
     );
 }
+
+/// Hosts that bill by the command count those inside scripts too.
+#[tokio::test]
+async fn an_idle_node_gives_redis_under_one_command_a_second() {
+    let (redis, upstream) = tokio::join!(Redis::start(), Mock::accepting());
+    let nodes: [_; 1] = gateways(&upstream.url, &redis.url(), "").await;
+    until_ready(&nodes).await;
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    let started = std::time::Instant::now();
+    redis.cli("config resetstat").await;
+    tokio::time::sleep(Duration::from_secs(12)).await;
+    let stats = redis.cli("info stats").await;
+    let commands =
+        stats.lines().find_map(|it| it.strip_prefix("total_commands_processed:")).unwrap();
+    assert!(commands.parse::<u64>().unwrap() <= started.elapsed().as_secs(), "{commands}");
+}

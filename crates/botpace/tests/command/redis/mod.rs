@@ -1,6 +1,7 @@
 //! Several nodes on one real Redis.
 
 mod accounts;
+mod cluster;
 mod failures;
 mod gateways;
 mod guards;

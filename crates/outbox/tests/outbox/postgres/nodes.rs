@@ -204,6 +204,22 @@ async fn a_node_that_stood_still_sends_nothing_on_the_lease_that_it_lost() {
 }
 
 #[tokio::test]
+async fn a_node_whose_lease_ends_while_it_connects_does_not_send() {
+    let rig = world().await;
+    let is_cut_off = Arc::<AtomicBool>::default();
+    let flag = is_cut_off.clone();
+    let renew = move || if flag.load(Ordering::SeqCst) { Err("cut off".into()) } else { Ok(()) };
+    let slow = hooked(&rig, Arc::new(|| Ok(())), Arc::new(renew)).await;
+    rig.connect_slowly(12.0);
+    slow.submit(json!({}), "1\n").await;
+    let flying = "SELECT count(*) FROM botpace.items WHERE stage = 3";
+    until(async || rig.database().0.sql(flying) == "1").await;
+    is_cut_off.store(true, Ordering::SeqCst);
+    wait(13.0).await;
+    assert!(rig.arrivals().is_empty());
+}
+
+#[tokio::test]
 async fn a_dead_nodes_queue_is_taken_over_while_calls_pour_into_it() {
     let rig = world().await;
     let is_dead = Arc::<AtomicBool>::default();

@@ -61,7 +61,18 @@ impl Postgres {
     }
 
     pub(crate) fn sql(&self, sql: &str) -> String {
-        output(self.program("psql").args(["-XAtq", "-c", sql, &self.url()])).trim().to_owned()
+        self.sql_at(&self.url(), sql)
+    }
+
+    pub(crate) fn sql_at(&self, url: &str, sql: &str) -> String {
+        output(self.program("psql").args(["-XAtq", "-c", sql, url])).trim().to_owned()
+    }
+
+    #[allow(dead_code, reason = "only the binary's tests restore a dump")]
+    pub(crate) fn load(&self, dump: &str) {
+        fs::write(self.dir.path().join("dump.sql"), dump).unwrap();
+        let flags = ["-Xq", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql", &self.url()];
+        output(self.program("psql").args(flags));
     }
 
     pub(crate) fn dump(&self) -> String {

@@ -1,5 +1,6 @@
 //! Pachca's limits, as Pachca enforces them.
 
+use botpace_tower::{Caps, Warden};
 use serde_json::{Value, json};
 
 use super::rig::{Api, Call, Heard, call, wait};
@@ -245,4 +246,37 @@ async fn a_client_that_waits_as_it_is_told_is_never_refused_twice_or_blocked() {
         wait(0.013).await;
     }
     assert!(started.elapsed().as_secs() >= 4_000 / 6 - 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn tokens_that_the_api_rejects_leave_no_counter_behind() {
+    let (warden, mut caps) = (Warden::new(), Caps::default());
+    caps.engine.keys = 200;
+    warden.set_caps(caps);
+    let api = Api::build(warden, "pachca", "", |layer| layer);
+    for token in 0..240 {
+        let forged =
+            send(7).token(&token.to_string()).with("x-status", "401").with("x-takes", "0.01");
+        futures_util::future::join_all([(); 5].map(|()| api.hear(&forged))).await;
+    }
+    wait(2.0).await;
+    assert_eq!(api.passing((0..20).map(|n| send(7).token(&format!("real{n}")))).await, 20);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_window_counts_costs_and_rounds_against_the_caller_by_a_thousandth() {
+    const MONTH: f64 = 30.0 * 86_400.0;
+    let limit = "limits.monthly = { count = 10000000, window = '30d' }
+                 routes.api = { limits = ['monthly'], costs = { monthly = 60000 } }";
+    let api = Api::changed("pachca", limit);
+    let mut passed = 0;
+    for _ in 0..200 {
+        passed += api.passing_of(1, &api_call("GET /profile")).await;
+        wait(1.0).await;
+    }
+    assert_eq!(passed, 166);
+    wait(MONTH - 201.0).await;
+    assert_eq!(api.passing_of(1, &api_call("GET /profile")).await, 0);
+    wait(MONTH / 1_000.0 + 2.0).await;
+    assert_eq!(api.passing_of(1, &api_call("GET /profile")).await, 1);
 }

@@ -154,3 +154,31 @@ async fn an_exemption_counts_only_as_the_api_would_read_it() {
     ];
     assert_eq!(api.passing(tricks.map(invite)).await, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_multipart_field_that_frameworks_read_differently_is_refused() {
+    let with = |headers: &str| {
+        let headers = headers.replace("ID", "message[entity_id]");
+        let body = format!("--c\r\nContent-Disposition: {headers}\r\n\r\n7\r\n--c--");
+        plain().with("content-type", "multipart/form-data; boundary=c").bytes(body)
+    };
+    let odd = [
+        r#"form-data; name="ID"; filename="""#,
+        r#"form-data; filename=""; name="ID""#,
+        r#"form-data; name="ID"; filename*=UTF-8''"#,
+        r#"form-data; NAME="ID""#,
+        r#"form-data; name*=UTF-8''ID"#,
+        r#"form-data; name="other"; name="ID""#,
+        r#"form-data; filename="; name=ID"; name="other""#,
+        r#"attachment; name="ID""#,
+        "form-data; name=\"ID\"\r\nContent-Transfer-Encoding: quoted-printable",
+        "form-data; name=\"ID\"\r\nContent-Type: text/plain; charset=utf-16",
+    ];
+    assert_each_gets(400, odd.map(with)).await;
+    let usual = [
+        "form-data; name=ID",
+        r#"Form-Data;name="ID""#,
+        "form-data; name=\"ID\"\r\nContent-Type: text/plain; charset=UTF-8",
+    ];
+    assert_each_gets(429, usual.map(with)).await;
+}

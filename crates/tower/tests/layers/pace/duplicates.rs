@@ -16,7 +16,7 @@ use super::rig::{
 
 /// Each message gets the next number.
 fn numbering(_: &Arrival, earlier: &[Arrival]) -> Scripted {
-    answer(200, json!({ "result": earlier.len() }))
+    answer(200, json!({ "ok": true, "result": earlier.len() }))
 }
 
 fn slow(rig: &Rig, text: &str) -> JoinHandle<Heard> {
@@ -145,6 +145,24 @@ async fn an_idempotency_key_makes_one_message_for_an_hour() {
     sleep(seconds(200.0)).await;
     heard.push(keyed(&rig, "k", "a").await.unwrap());
     assert_eq!(heard.iter().map(|it| &it.body["result"]).collect::<Vec<_>>(), [0, 0, 1, 0, 2]);
+}
+
+/// The docs promise an hour, or the last 20,000 keys with responses of up to 1 KiB.
+#[tokio::test(start_paused = true)]
+async fn at_thirty_calls_a_second_the_last_twenty_thousand_keys_are_kept() {
+    let rig = Rig::scripted(|_, _| answer(200, json!({ "ok": true, "result": "x".repeat(1_000) })));
+    let send = |number: usize| {
+        let mut request = request("1:a", "sendMessage", &json!({ "chat_id": number, "text": "a" }));
+        request.headers_mut().insert("idempotency-key", number.into());
+        rig.send(request)
+    };
+    for first in (1..=24_000).step_by(30) {
+        all((first..first + 30).map(send)).await;
+    }
+    all([send(4_001), send(24_000)]).await;
+    assert_eq!(rig.times().len(), 24_000);
+    send(1).await.unwrap();
+    assert_eq!(rig.times().len(), 24_001);
 }
 
 #[tokio::test(start_paused = true)]

@@ -152,7 +152,7 @@ async fn a_thread_and_its_root_chat_share_a_pause_once_a_reply_has_shown_the_lin
         [[("discussion", 7), ("thread", 9)], [("thread", 9), ("discussion", 900)]]
     {
         let rig = Rig::on("pachca", |_, earlier| match earlier.len() {
-            0 => answer(201, json!({ "data": { "chat_id": 900, "root_chat_id": 7 } })),
+            0 => answer(201, json!({ "data": { "id": 1, "chat_id": 900, "root_chat_id": 7 } })),
             1 => rate_limit(Some(3600)),
             _ => accept(),
         });

@@ -106,7 +106,7 @@ impl Rig {
     ) -> Self {
         let (started, script) = (Instant::now(), Arc::new(script));
         let arrivals = Arc::<Mutex<Vec<Arrival>>>::default();
-        let log = arrivals.clone();
+        let (log, built_in) = (arrivals.clone(), botpace_platforms::find(name).unwrap());
         let platform = service_fn(move |request: Request<Replay>| {
             let (log, script) = (log.clone(), script.clone());
             async move {
@@ -123,11 +123,11 @@ impl Rig {
                 let thinking = seconds(arrival.body["takes"].as_f64().unwrap_or(0.0));
                 log.lock().push(arrival);
                 sleep(thinking + ONE_WAY).await;
-                answer
+                answer.map(|response| in_shape_of(built_in.name(), response))
             }
         });
         let layer = PaceLayer::new(pacer.clone(), crate::profile(name, overrides));
-        let layer = layer.dialect(botpace_platforms::find(name).unwrap().dialect());
+        let layer = layer.dialect(built_in.dialect());
         let pace = layer.layer(Platform::new(platform));
         Self { pacer, pace, arrivals, started }
     }
@@ -230,8 +230,26 @@ pub(crate) fn told_to_wait(wait: Option<u64>, body: Value) -> Scripted {
     Ok(response)
 }
 
+/// A success, which the rig puts in the shape of its platform.
 pub(crate) fn accept() -> Scripted {
-    answer(200, json!({ "ok": true, "result": true }))
+    let mut response = answer(200, json!({ "ok": true, "result": true }))?;
+    response.extensions_mut().insert(Accepted);
+    Ok(response)
+}
+
+#[derive(Clone)]
+struct Accepted;
+
+fn in_shape_of(platform: &str, mut response: Response<Full<Bytes>>) -> Response<Full<Bytes>> {
+    let success = match platform {
+        "pachca" => json!({ "data": { "id": 1 } }),
+        "discord" | "reasonspace" => json!({ "id": "1" }),
+        _ => return response,
+    };
+    if response.extensions().get::<Accepted>().is_some() {
+        *response.body_mut() = success.to_string().into();
+    }
+    response
 }
 
 pub(crate) fn flood(wait: u64) -> Scripted {
