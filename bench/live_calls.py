@@ -44,16 +44,15 @@ class Setup:
     def submit(self, chats: range) -> None:
         ask(f"{self.admin}/v1/jobs", {"token": TOKEN, "text": "news", "recipients": list(chats)})
 
-    def time_call(self, chat: int) -> float:
-        started = time.monotonic()
+    def time_call(self, chat: int, started: float) -> float:
         ask(f"{self.gateway}/bot{TOKEN}/sendMessage", {"chat_id": chat, "text": "live"})
         return time.monotonic() - started
 
     async def time_calls(self, seconds: int) -> list[float]:
-        """Each call starts on time, however long the earlier ones take."""
+        """Each call is timed from when it was due, so a slow one cannot hide those behind it."""
         calls = []
         for number in range(seconds * CALLS_A_SECOND):
-            call = asyncio.to_thread(self.time_call, FIRST_LIVE_CHAT + number)
+            call = asyncio.to_thread(self.time_call, FIRST_LIVE_CHAT + number, time.monotonic())
             calls.append(asyncio.create_task(call))
             await asyncio.sleep(1 / CALLS_A_SECOND)
         return sorted(await asyncio.gather(*calls))
