@@ -11,7 +11,7 @@ use crate::admin::{self, Client, Engine};
 use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{Claim, DataDir, has_database};
-use crate::gateway::{Opening, Station, shared_outbox};
+use crate::gateway::{DeliveryMode, Station, shared_outbox};
 use crate::listener::Listener;
 
 /// How long another process may hold the directory without saying where it listens.
@@ -83,8 +83,8 @@ impl Session {
             Some(url) => shared_outbox::connect(url, &settings, station.routes.clone()).await,
             None => data_dir.outbox(settings.secret.as_deref(), station.routes.clone()),
         };
-        let opening = if need == Need::Sending { Opening::OnRequest } else { Opening::Idle };
-        station.open_outbox(setup, opening).await?;
+        let mode = if need == Need::Sending { DeliveryMode::OnRequest } else { DeliveryMode::Idle };
+        station.open_outbox(setup, mode).await?;
         let fixed = settings.common.fixed;
         let listener = Listener::bind(fixed.admin_listen)?;
         // Another command may join one that sends. It must not hand a job to one that does not.

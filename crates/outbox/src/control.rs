@@ -241,7 +241,7 @@ impl Outbox {
         });
         let job = changed.await?;
         self.revoke_clearances(id);
-        self.publish_news(&job);
+        self.log_and_count_changes(&job);
         self.nudge(id);
         Ok(JobView::of(&job, now))
     }
@@ -282,7 +282,7 @@ impl Book<'_> {
         }
         job.start_by = job.start_by.filter(|_| job.start > now);
         (job.phase, job.trouble, job.rejections) = (Phase::Active, None, 0);
-        job.is_restored = false;
+        (job.is_restored, job.was_paused_before_backup) = (false, false);
         Ok(())
     }
 }

@@ -130,24 +130,24 @@ impl Outbox {
     }
 
     /// Counts and logs what a transaction has done to a job, once that is committed.
-    pub(crate) fn publish_news(&self, Job { id, bot, kind, counts, news, .. }: &Job) {
+    pub(crate) fn log_and_count_changes(&self, Job { id, bot, kind, counts, changes, .. }: &Job) {
         let mut totals = self.0.totals.lock();
-        totals.ended.add_ended(news.ended);
-        totals.stars += news.stars;
+        totals.ended.add_ended(changes.ended);
+        totals.stars += changes.stars;
         if *kind == Kind::Queue {
-            totals.queued.add_ended(news.ended);
+            totals.queued.add_ended(changes.ended);
         }
         drop(totals);
-        match (kind, news.ended.lost()) {
+        match (kind, changes.ended.lost()) {
             (Kind::Queue, 0) => {}
             (Kind::Queue, calls) => tracing::warn!(
                 job = id,
                 bot,
                 calls,
-                reason = news.last_reason,
+                reason = changes.last_reason,
                 "queued calls ended without being sent"
             ),
-            _ if news.has_finished => tracing::info!(
+            _ if changes.has_finished => tracing::info!(
                 job = id,
                 counts.sent,
                 counts.failed,

@@ -19,16 +19,19 @@ pub(crate) fn redact_once(storage: &mut dyn Storage, key: &SecretKey) -> Result<
     let redacted = transact(storage, |tables| {
         // The setting keeps its first value, so only one transaction ever reads its own mark back.
         let is_first = tables.setting("reasons_redacted", &mark)? == mark;
-        if is_first { redact_all(tables, key) } else { Ok(0) }
+        is_first.then(|| redact_all(tables, key)).transpose()
     })?;
-    if redacted > 0 {
+    let Some(records) = redacted else { return Ok(()) };
+    if records > 0 {
         tracing::warn!(
-            records = redacted,
-            "removed tokens from stored errors: older logs, exports and backups may still hold them"
+            records,
+            "removed what may be tokens from stored errors: older logs, exports and backups may \
+             still hold them"
         );
-        if let Err(error) = storage.compact() {
-            tracing::warn!("the old texts may remain in the database's free space: {error}");
-        }
+    }
+    // Records that were pruned or overwritten earlier may have left a token in the free space too.
+    if let Err(error) = storage.compact() {
+        tracing::warn!("old error texts may remain in the database's free space: {error}");
     }
     Ok(())
 }
@@ -49,12 +52,12 @@ fn redact_all(tables: &mut dyn Tables, key: &SecretKey) -> Result<usize> {
 fn redact_job(tables: &mut dyn Tables, key: &SecretKey, job: &Job) -> Result<usize> {
     let token = key.open::<String>(&job.token).ok();
     // A job that was changed may have had another token, which is no longer known.
-    let is_unknown = token.is_none() || job.revision > 0;
+    let token_may_have_changed = token.is_none() || job.revision > 0;
     let redactor = Redactor::new(token.as_deref());
     let clean = |text: &mut Option<String>, own_token: Option<&str>| {
         let Some(text) = text else { return false };
         let mut clean = Redactor::new(own_token).redact(&redactor.redact(text));
-        if is_unknown && own_token.is_none() {
+        if token_may_have_changed && own_token.is_none() {
             clean = without_long_words(&clean);
         }
         std::mem::replace(text, clean) != *text

@@ -1,33 +1,54 @@
 //! A storage that comes from a backup does not know what was sent after the backup was made.
 
-use crate::JobId;
 use crate::desk::transact;
 use crate::error::Result;
 use crate::records::{Job, Phase, Stop};
-use crate::storage::{Shelf, Storage};
+use crate::storage::{Shelf, Storage, Tables};
+use crate::{JobId, Outbox};
 
 const WARNING: &str = "it was restored from a backup, and what was pending then may have been sent \
                        since: resume it to send that anyway, or cancel it";
 
 /// Pauses every unfinished job and queue, each with a warning that resuming it may send duplicates.
-/// Tells how many are paused. Call it before the storage is opened as an outbox. It blocks.
+/// Tells how many are paused. It is for a storage that is not open as an outbox, and it blocks.
 ///
 /// # Errors
 /// If the storage fails. Then no job has been paused.
 pub fn pause_restored(storage: &mut dyn Storage) -> Result<usize> {
-    transact(storage, |tables| {
-        let mut paused = 0;
-        for row in tables.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX)? {
-            let may_send = |job: &Job| {
-                !job.is_damaged && matches!(job.phase, Phase::Active | Phase::Paused(_))
-            };
-            if let Some(mut job) = tables.job(row.id)?.map(Job::from).filter(may_send) {
-                (job.phase, job.is_restored) = (Phase::Paused(Stop::Operator), true);
-                job.trouble = Some(WARNING.to_owned());
-                tables.put_job(&job.to_row()?)?;
-                paused += 1;
-            }
+    transact(storage, pause_all)
+}
+
+impl Outbox {
+    /// As [`pause_restored`], for an outbox that has not been [started](Self::start).
+    ///
+    /// # Errors
+    /// If the storage fails. Then no job has been paused.
+    pub async fn pause_restored(&self) -> Result<usize> {
+        self.0.desk.run(pause_all).await
+    }
+}
+
+fn pause_all(tables: &mut dyn Tables) -> Result<usize> {
+    let mut paused = 0;
+    for row in tables.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX)? {
+        let may_send =
+            |job: &Job| !job.is_damaged && matches!(job.phase, Phase::Active | Phase::Paused(_));
+        let Some(mut job) = tables.job(row.id)?.map(Job::from).filter(may_send) else { continue };
+        paused += 1;
+        if job.is_restored {
+            continue;
         }
-        Ok(paused)
-    })
+        job.was_paused_before_backup = job.phase != Phase::Active;
+        job.trouble = Some(match (job.was_paused_before_backup, job.trouble) {
+            (false, _) => WARNING.to_owned(),
+            (true, None) => format!("{WARNING}. It was paused before the backup too"),
+            (true, Some(cause)) => {
+                format!("{WARNING}. It was paused before the backup too: {cause}")
+            }
+        });
+        // With its old cause, a new token or a correction would resume it unasked.
+        (job.phase, job.is_restored) = (Phase::Paused(Stop::Operator), true);
+        tables.put_job(&job.to_row()?)?;
+    }
+    Ok(paused)
 }

@@ -64,6 +64,9 @@ pub struct JobView {
     /// Whether it came from a backup and has not been resumed since.
     #[serde(default)]
     pub restored: bool,
+    /// Whether a restored job was already paused when the backup was made.
+    #[serde(default)]
+    pub paused_before_backup: bool,
 }
 
 /// How a job stands.
@@ -268,6 +271,7 @@ impl JobView {
             stars_cap: job.budget.map(|it| stars(it.most, it.price)),
             last_lost_at: job.last_lost.map(Moment::text),
             restored: job.is_restored,
+            paused_before_backup: job.was_paused_before_backup,
         }
     }
 }

@@ -19,7 +19,7 @@ const LARGEST_DECODED: u64 = 4 << 20;
 
 /// A proxy or a web server in front of the platform can give these for the call or its token, and
 /// does so as a page.
-const FINAL_AS_PAGES: [StatusCode; 4] = [
+const REJECTIONS_EVEN_AS_HTML: [StatusCode; 4] = [
     StatusCode::UNAUTHORIZED,
     StatusCode::PAYLOAD_TOO_LARGE,
     StatusCode::URI_TOO_LONG,
@@ -48,7 +48,7 @@ impl<'p> Classified<'p> {
     /// passes for one.
     pub fn has_success_shape(&self) -> bool {
         let mut kinds = self.profile.spec.responses.values();
-        kinds.any(|kind| kind.means == Meaning::Success && self.can_get(kind))
+        kinds.any(|kind| kind.means == Meaning::Success && self.rule_applies(kind))
     }
 
     /// Whether the body of a success may show that a key of this call is another name for a chat.
@@ -120,7 +120,7 @@ impl<'p> Classified<'p> {
         if status.is_client_error() {
             let is_page = || text_of(headers, body).trim_start().starts_with('<');
             let is_foreign =
-                self.has_success_shape() && !FINAL_AS_PAGES.contains(status) && is_page();
+                self.has_success_shape() && !REJECTIONS_EVEN_AS_HTML.contains(status) && is_page();
             return if is_foreign { Outcome::Unknown } else { Outcome::Rejected };
         }
         // Where an error can come inside a success, a success that cannot be read proves nothing.
@@ -151,11 +151,11 @@ impl<'p> Classified<'p> {
 
     pub(crate) fn kinds_of(&self, status: StatusCode) -> impl Iterator<Item = &'p ResponseSpec> {
         let all = self.profile.spec.responses.values();
-        all.filter(move |kind| kind.status.holds(Some(status.as_str())) && self.can_get(kind))
+        all.filter(move |kind| kind.status.holds(Some(status.as_str())) && self.rule_applies(kind))
     }
 
     /// A read creates nothing, so it needs no proof of success, and its response streams past unread.
-    fn can_get(&self, kind: &ResponseSpec) -> bool {
+    fn rule_applies(&self, kind: &ResponseSpec) -> bool {
         let is_read = self.route.safe || self.route.streams;
         !(is_read && kind.means == Meaning::Success)
             && self.is_on(kind.routes.as_deref())

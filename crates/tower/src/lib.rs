@@ -39,7 +39,7 @@ pub use journal::{Journal, Saved};
 pub use pace::PaceMiddleware;
 pub use pace::{
     Courier, Delivered, KeptWaiting, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit,
-    Undelivered, WriteCheck, plain, refused,
+    SuspendedPermit, Undelivered, WriteCheck, plain, refused,
 };
 pub use pacer::{Outlook, Pacer};
 pub use relay::Relay;

@@ -218,7 +218,7 @@ pub(crate) enum JobsCommand {
         /// The job
         #[arg(group = "jobs")]
         id: Option<i64>,
-        /// Every job that is paused because it came from a backup. Some messages may go twice
+        /// Every job that is paused only because it came from a backup. Some messages may go twice
         #[arg(long, group = "jobs")]
         restored: bool,
     },

@@ -8,7 +8,6 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use botpace_outbox::pause_restored;
 use botpace_store::{Sqlite, SqliteOutbox, copy_database};
-use tempfile::TempDir;
 
 use crate::cli::BackupFlags;
 use crate::config::Config;
@@ -77,7 +76,7 @@ pub(crate) fn restore(BackupFlags { path, profile, instance }: &BackupFlags) -> 
             out,
             "Paused jobs and queues: {jobs}. What was pending at the backup may have been sent \
              since, and would go twice. See them with `botpace jobs list --unfinished`. Then \
-             resume or cancel each, or resume all with `botpace jobs resume --restored`."
+             resume or cancel each, or resume all that were running with `botpace jobs resume --restored`."
         )?;
     }
     if paused.is_some() {
@@ -94,7 +93,9 @@ pub(crate) fn restore(BackupFlags { path, profile, instance }: &BackupFlags) -> 
 /// Copies the databases from one directory to another, and pauses the copy's jobs, so that it sends
 /// nothing twice however it is put to use. Tells how many are paused, if there is an outbox.
 fn copy_all(from: &Path, to: &Path) -> Result<Option<usize>> {
-    let scratch = TempDir::with_prefix_in("unfinished-", to)?;
+    let private = fs::Permissions::from_mode(0o700);
+    let scratch =
+        tempfile::Builder::new().prefix("unfinished-").permissions(private).tempdir_in(to)?;
     // The journal comes last, because a directory that has one counts as whole.
     let names: Vec<_> =
         [OUTBOX, DATABASE].into_iter().filter(|it| from.join(it).exists()).collect();

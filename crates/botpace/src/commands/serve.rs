@@ -7,7 +7,7 @@ use crate::admin::{self, Engine};
 use crate::cli::ServeFlags;
 use crate::config::GatewaySettings;
 use crate::daemon::{Daemon, Work};
-use crate::gateway::{Opening, Station, shared_outbox};
+use crate::gateway::{DeliveryMode, Station, shared_outbox};
 
 /// How long the start waits for PostgreSQL, before live calls are served without it.
 const FIRST_WAIT: Duration = Duration::from_secs(3);
@@ -16,17 +16,17 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let daemon = Daemon::start(settings.common.fixed.clone())?;
     let station = Station::new(&settings, &daemon.data_dir)?;
-    let opening = if flags.start_paused { Opening::Paused } else { Opening::Running };
+    let mode = if flags.start_paused { DeliveryMode::Paused } else { DeliveryMode::Running };
     let (routes, mut still_connecting) = (station.routes.clone(), None);
     if let Some(url) = &settings.postgres {
         let mut connecting = Box::pin(shared_outbox::connect_when_up(url, &settings, routes));
         match timeout(FIRST_WAIT, &mut connecting).await {
-            Ok(setup) => station.open_outbox(setup, opening).await?,
+            Ok(setup) => station.open_outbox(setup, mode).await?,
             Err(_) => still_connecting = Some(connecting),
         }
     } else {
         let setup = daemon.data_dir.outbox(settings.secret.as_deref(), routes);
-        station.open_outbox(setup, opening).await?;
+        station.open_outbox(setup, mode).await?;
     }
 
     let stopping = daemon.stopping.clone();
@@ -35,7 +35,7 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
             let Some(setup) = stopping.run_until_cancelled(connecting).await else {
                 return std::future::pending().await;
             };
-            station.open_outbox(setup, opening).await?;
+            station.open_outbox(setup, mode).await?;
             tracing::info!("the outbox is open");
         }
         station.outbox()?.superseded().await;

@@ -20,7 +20,7 @@ use tower::ServiceExt;
 
 use self::routing::Way;
 pub(crate) use self::routing::{Routes, Routing};
-pub(crate) use self::station::{Opening, Station};
+pub(crate) use self::station::{DeliveryMode, Station};
 use self::url::Choices;
 pub(crate) use self::url::{UrlOption, can_name_platform};
 use crate::listener::{Inbound, Site};

@@ -4,10 +4,9 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
-use botpace_outbox::{Caps, Error, Outbox, Setup, pause_restored};
+use botpace_outbox::{Caps, Error, Outbox, Setup};
 use botpace_tower::Pacer;
 use parking_lot::Mutex;
-use tokio::task::spawn_blocking;
 
 use super::{Routes, Routing};
 use crate::config::GatewaySettings;
@@ -35,7 +34,7 @@ struct OutboxCell {
 
 /// What an outbox does once it is open.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Opening {
+pub(crate) enum DeliveryMode {
     /// It sends nothing.
     Idle,
     /// It sends the jobs that it is asked about.
@@ -70,8 +69,8 @@ impl Station {
     }
 
     /// Opens the outbox. If its storage could not be set up, the error says where that is.
-    pub(crate) async fn open_outbox(&self, setup: Result<Setup>, opening: Opening) -> Result<()> {
-        let opened = async { self.outbox.open(setup?, opening).await };
+    pub(crate) async fn open_outbox(&self, setup: Result<Setup>, mode: DeliveryMode) -> Result<()> {
+        let opened = async { self.outbox.open(setup?, mode).await };
         opened.await.with_context(|| format!("cannot open {}", self.outbox.place))
     }
 
@@ -108,17 +107,8 @@ impl Station {
 }
 
 impl OutboxCell {
-    async fn open(&self, mut setup: Setup, opening: Opening) -> Result<()> {
-        setup.delivers = opening != Opening::Idle;
-        if opening == Opening::Paused {
-            let pausing = move || pause_restored(&mut *setup.storage).map(|jobs| (jobs, setup));
-            let jobs;
-            (jobs, setup) = spawn_blocking(pausing).await??;
-            tracing::warn!(
-                jobs,
-                "paused every unfinished job: see `botpace jobs list --unfinished`"
-            );
-        }
+    async fn open(&self, mut setup: Setup, mode: DeliveryMode) -> Result<()> {
+        setup.delivers = mode != DeliveryMode::Idle;
         let outbox = match Outbox::open(setup).await {
             Err(error @ Error::NotAlone) => {
                 bail!("{error}: stop it, or give every node the same --redis")
@@ -126,11 +116,18 @@ impl OutboxCell {
             opened => opened?,
         };
         outbox.set_caps(*self.caps.lock());
-        if opening != Opening::Idle && self.lift_marker.is_set() {
+        if mode == DeliveryMode::Paused {
+            let jobs = outbox.pause_restored().await?;
+            tracing::warn!(
+                jobs,
+                "paused every unfinished job: see `botpace jobs list --unfinished`"
+            );
+        }
+        if mode != DeliveryMode::Idle && self.lift_marker.is_set() {
             outbox.recheck_pauses().await?;
             self.lift_marker.clear()?;
         }
-        if matches!(opening, Opening::Running | Opening::Paused) {
+        if matches!(mode, DeliveryMode::Running | DeliveryMode::Paused) {
             outbox.start().await?;
         }
         self.opened.get_or_init(|| outbox);

@@ -80,6 +80,9 @@ pub struct Call {
     pub upstream: u64,
     /// Whether its round trip measures the network, unlike a long poll's or an upload's.
     pub timed: bool,
+    /// An earlier call whose turn came and was given back unused. This one waits where that one did,
+    /// ahead of the calls that came since.
+    pub resumes: Option<CallId>,
 }
 
 impl Call {
@@ -105,6 +108,7 @@ impl Call {
             retry,
             upstream: 0,
             timed: true,
+            resumes: None,
         }
     }
 

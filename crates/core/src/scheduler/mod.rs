@@ -117,7 +117,7 @@ struct Entry {
     /// Its place in its line.
     order: CallId,
     place: Place,
-    /// The place at the gates of an edit that it has replaced.
+    /// The place at the gates of an edit that it has replaced, or of the call that it resumes.
     inherited_turn: Option<u64>,
     /// It has replaced an edit that said something else.
     undoes: bool,
@@ -227,8 +227,10 @@ impl Scheduler {
         self.resolve_aliases(&mut call, now);
         self.gauges.resolve(&mut call, now);
         let deadline = now + call.hold;
-        let hopeless = self.hopeless_freeze(&call, deadline, now);
-        if let Some(refusal) = hopeless.or_else(|| self.hopeless_gauge(&call, deadline, now)) {
+        // A call that resumes is not behind those that wait, so no forecast counts them against it.
+        let is_last = call.resumes.is_none();
+        let too_many_ahead = || is_last.then(|| self.hopeless_gauge(&call, deadline, now))?;
+        if let Some(refusal) = self.hopeless_freeze(&call, deadline, now).or_else(too_many_ahead) {
             return Err(refusal);
         }
         let replaced = self.replaced_by(&call, deadline).filter(|_| !self.closing);
@@ -238,19 +240,21 @@ impl Scheduler {
         call.cancels.iter().for_each(|message| self.cancel_edits(*message, now));
 
         let id = CallId(self.next_in_sequence());
-        let forecast = replaced.is_none().then(|| self.forecast(id, &call, now)).flatten();
+        let order = call.resumes.unwrap_or(id);
+        let forecast =
+            (is_last && replaced.is_none()).then(|| self.forecast(id, &call, now)).flatten();
         let edit = call.edit.inspect(|edit| self.edits.add(id, edit));
         if call.queued {
             self.crowds.entry(call.bot).or_default().calls += 1;
         }
         if let Some(key) = call.line {
-            self.lines.entry(key).or_default().insert(id, id, &call);
+            self.lines.entry(key).or_default().insert(id, order, &call);
         }
         let entry = Entry {
             state: State::Queued,
             deadline,
-            order: id,
-            inherited_turn: None,
+            order,
+            inherited_turn: call.resumes.map(|earlier| earlier.0),
             undoes: false,
             departure: Departure::default(),
             departures_before: self.departures_of(call.bot),

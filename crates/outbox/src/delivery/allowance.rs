@@ -1,7 +1,7 @@
 //! How many calls all the jobs of one bot have waiting or in flight, together.
 //!
 //! Without a common bound, enough jobs would fill the bot's queue and lock out its live calls. So
-//! each call first takes a [`Place`] here, and the jobs take turns for them. Each lane has its own
+//! each call first takes a [`AllowancePlace`] here, and the jobs take turns for them. Each lane has its own
 //! allowance, so that an urgent job does not wait behind a newsletter.
 
 use std::collections::HashMap;
@@ -26,7 +26,7 @@ pub(crate) struct Allowances(Mutex<HashMap<i64, Weak<Allowance>>>);
 #[derive(Debug)]
 pub(super) struct Allowance {
     /// Held by the call that is next to get a place. Tokio's mutex is first come, first served.
-    next: tokio::sync::Mutex<()>,
+    head_of_line: tokio::sync::Mutex<()>,
     waiting: AtomicUsize,
     window: Mutex<Window>,
     freed: Notify,
@@ -38,7 +38,7 @@ pub(super) struct Allowance {
 #[derive(Debug, Default)]
 struct Window {
     throttle: Throttle,
-    widest: usize,
+    max_places: usize,
     /// Each place that is taken, and when its call was sent.
     places: HashMap<u64, Option<Instant>>,
     last_place: u64,
@@ -46,7 +46,7 @@ struct Window {
 }
 
 /// One call's share of an allowance. Dropping it gives it to the next call.
-pub(super) struct Place {
+pub(super) struct AllowancePlace {
     allowance: Arc<Allowance>,
     id: u64,
     _long_wait: Option<OwnedSemaphorePermit>,
@@ -76,37 +76,37 @@ impl Allowances {
 impl Allowance {
     fn new(most: usize) -> Self {
         let long_waits = (most / 4).clamp(1, NARROWEST);
-        let widest = most.saturating_sub(long_waits).clamp(1, WIDEST);
+        let max_places = most.saturating_sub(long_waits).clamp(1, WIDEST);
         Self {
-            next: Default::default(),
+            head_of_line: Default::default(),
             waiting: AtomicUsize::new(0),
-            window: Mutex::new(Window { widest, ..Window::default() }),
+            window: Mutex::new(Window { max_places, ..Window::default() }),
             freed: Notify::new(),
             long_waits: Arc::new(Semaphore::new(long_waits)),
         }
     }
 
-    /// How many items a job that has had no answer lately may claim. When many calls wait for a place,
-    /// one item keeps a job's turn, and more would only take memory.
-    pub(super) fn narrowest(&self) -> usize {
+    /// How many items a job that has had no answer lately may claim. When many calls wait, a job claims
+    /// only one item: that is enough to keep it in line, and more would only take memory.
+    pub(super) fn min_claims(&self) -> usize {
         NARROWEST.saturating_sub(self.waiting.load(Ordering::Relaxed) / NARROWEST).max(1)
     }
 
     /// Waits for a place. `turn` belongs to the call's job and lets one of its calls queue at a
     /// time, which makes the jobs alternate.
-    pub(super) async fn place(self: &Arc<Self>, turn: &tokio::sync::Mutex<()>) -> Place {
+    pub(super) async fn place(self: &Arc<Self>, turn: &tokio::sync::Mutex<()>) -> AllowancePlace {
         let (started, _waiting) = (Instant::now(), Waiting::new(&self.waiting));
-        let (_turn, _next) = (turn.lock().await, self.next.lock().await);
+        let (_turn, _head) = (turn.lock().await, self.head_of_line.lock().await);
         loop {
             let wake = {
                 let (window, now) = (&mut *self.window.lock(), Instant::now());
                 let out = window.places.values().copied();
-                if window.places.len() < window.widest
+                if window.places.len() < window.max_places
                     && window.throttle.room(out.clone(), NARROWEST, now) > 0
                 {
                     window.last_place += 1;
                     window.places.insert(window.last_place, None);
-                    return Place {
+                    return AllowancePlace {
                         allowance: self.clone(),
                         id: window.last_place,
                         _long_wait: None,
@@ -124,14 +124,14 @@ impl Allowance {
     }
 
     /// Waits for a place in which a call may wait for minutes.
-    pub(super) async fn place_for_long_wait(self: &Arc<Self>) -> Place {
+    pub(super) async fn place_for_long_wait(self: &Arc<Self>) -> AllowancePlace {
         let _waiting = Waiting::new(&self.waiting);
         let permit = self.long_waits.clone().acquire_owned().await.ok();
-        Place { allowance: self.clone(), id: 0, _long_wait: permit, follows_outage: false }
+        AllowancePlace { allowance: self.clone(), id: 0, _long_wait: permit, follows_outage: false }
     }
 }
 
-impl Place {
+impl AllowancePlace {
     pub(super) fn note_sent(&self) {
         let mut window = self.allowance.window.lock();
         window.places.entry(self.id).and_modify(|sent| *sent = Some(Instant::now()));
@@ -151,7 +151,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for AllowancePlace {
     fn drop(&mut self) {
         self.allowance.window.lock().places.remove(&self.id);
         self.allowance.freed.notify_one();

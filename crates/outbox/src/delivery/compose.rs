@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::allowance::{Allowance, Place};
+use super::allowance::{Allowance, AllowancePlace};
 use crate::Outbox;
 use crate::error::{Error, Result};
 use crate::form::{self, Form, Streamed};
@@ -66,7 +66,7 @@ impl Edition {
         })
     }
 
-    pub(super) async fn place(&self) -> Place {
+    pub(super) async fn place(&self) -> AllowancePlace {
         self.allowance.place(&self.turn).await
     }
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::allowance::Place;
+use super::allowance::AllowancePlace;
 use super::compose::{Edition, Letter};
 use super::event::{Clearance, Departure, Event, Report};
 use super::verdict::Verdict;
@@ -46,7 +46,7 @@ pub(super) struct Errand {
     pub(super) is_paid: bool,
     /// Whether it records its departure before it waits for its turn. With a storage that takes longer
     /// than `LONGEST_COMMIT`, the usual order would take two turns for each call.
-    pub(super) records_first: bool,
+    pub(super) commits_before_permit: bool,
     pub(super) runner: mpsc::UnboundedSender<Event>,
 }
 
@@ -79,8 +79,9 @@ impl Errand {
         let mut place = Some(self.unless_recalled(edition.place()).await?);
         let parcel = self.unless_recalled(self.receive(&courier, &letter)).await??;
         let mut permit = None;
-        if !self.records_first {
-            permit = Some(self.unless_recalled(self.wait(&parcel, &more, &mut place)).await??);
+        if !self.commits_before_permit {
+            permit =
+                Some(self.unless_recalled(self.wait(&courier, &parcel, &more, &mut place)).await??);
         }
         let place = place.ok_or(Verdict::Withdrawn)?;
 
@@ -95,15 +96,16 @@ impl Errand {
         let departure = Departure { numbers, revision: report.revision, cost, waited };
         let (reply, mut clearance) = oneshot::channel();
         _ = self.runner.send(Event::Leaving(departure, reply));
+        let mut suspended = None;
         let clearance = match timeout(LONGEST_COMMIT, &mut clearance).await {
             Ok(clearance) => clearance,
             Err(_) => {
-                permit = None;
+                suspended = permit.take().map(Permit::suspend);
                 clearance.await
             }
         };
-        let validity = match clearance {
-            Ok((Clearance::Go, validity)) => validity,
+        let check = match clearance {
+            Ok((Clearance::Go, check)) => check,
             Ok((Clearance::Unaffordable, _)) => return Ok(None),
             Ok(_) => return Err(Verdict::Withdrawn),
             // The round has failed, perhaps after it noted the whole load as leaving.
@@ -113,18 +115,19 @@ impl Errand {
             }
         };
         (report.load, report.cost, report.has_left) = (letter.load.clone(), cost, true);
-        let permit = match permit {
-            Some(permit) => permit,
+        let permit = async {
             // A crash would now leave the item in doubt, so it does not wait long.
-            None => self
-                .unless_recalled(parcel.permit(BRIEF_HOLD, &more))
-                .await?
-                .map_err(|obstruction| put_off(obstruction, &parcel))?,
+            match (permit, suspended) {
+                (Some(permit), _) => Ok(permit),
+                (_, Some(suspended)) => suspended.resume(BRIEF_HOLD, &more).await,
+                (None, None) => parcel.permit(BRIEF_HOLD, &more).await,
+            }
         };
+        let permit = self.unless_recalled(permit).await?.map_err(|it| put_off(it, &parcel))?;
 
         let (sent_at, recall) = (Instant::now(), edition.recall.clone());
         place.note_sent();
-        let may_go = move || validity.holds() && !recall.is_cancelled();
+        let may_go = move || check.is_valid() && !recall.is_cancelled();
         let (mut verdict, mut json) = send(permit, &parcel, may_go).await;
         report.answer_time = Some(sent_at.elapsed());
         if matches!(verdict, Verdict::Doubt { .. })
@@ -219,11 +222,12 @@ impl Errand {
     /// Waits for the call's turn. For a long wait it gives up `place`, and takes another.
     async fn wait<'p>(
         &self,
+        courier: &Courier,
         parcel: &'p Parcel<'p>,
         more: &[Charge],
-        place: &mut Option<Place>,
+        place: &mut Option<AllowancePlace>,
     ) -> Result<Permit<'p>, Verdict> {
-        let mut hold = BRIEF_HOLD;
+        let (mut hold, mut lifts) = (BRIEF_HOLD, courier.lifts());
         loop {
             let obstruction = match parcel.permit(hold, more).await {
                 Ok(permit) => return Ok(permit),
@@ -239,14 +243,15 @@ impl Errand {
                 continue;
             }
             *place = None;
-            let long_wait = self.edition.allowance.place_for_long_wait();
-            *place = Some(match timeout(obstruction.wait.max(LOOK_AGAIN), long_wait).await {
-                Ok(place) => {
-                    hold = LONG_HOLD;
-                    place
-                }
-                Err(_) => self.edition.place().await,
-            });
+            let long_wait = tokio::select! {
+                place = self.edition.allowance.place_for_long_wait() => Some(place),
+                () = sleep(obstruction.wait.max(LOOK_AGAIN)) => None,
+                Ok(()) = lifts.changed() => None,
+            };
+            (*place, hold) = match long_wait {
+                Some(place) => (Some(place), LONG_HOLD),
+                None => (Some(self.edition.place().await), BRIEF_HOLD),
+            };
         }
     }
 

@@ -13,7 +13,7 @@ use crate::records::Wait;
 
 /// What an errand tells its runner.
 pub(super) enum Event {
-    Leaving(Departure, oneshot::Sender<(Clearance, Validity)>),
+    Leaving(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>),
     /// The whole bot is held up for longer than a moment.
     Held(Wait),
     Back(Report),
@@ -67,20 +67,21 @@ impl Report {
     }
 }
 
-/// How long a clearance holds: until this node's lease may have ended, or an operator changes the job.
+/// Tells whether a clearance is still valid. It is not once this node's lease may have ended, or an
+/// operator has changed the job.
 #[derive(Clone, Debug)]
-pub(super) struct Validity {
+pub(super) struct ClearanceCheck {
     fence: Fence,
-    changes: Arc<AtomicU64>,
-    changes_seen: u64,
+    operator_edits: Arc<AtomicU64>,
+    edits_seen: u64,
 }
 
-impl Validity {
-    pub(super) fn from_now(fence: Fence, changes: Arc<AtomicU64>) -> Self {
-        Self { fence, changes_seen: changes.load(Ordering::SeqCst), changes }
+impl ClearanceCheck {
+    pub(super) fn from_now(fence: Fence, operator_edits: Arc<AtomicU64>) -> Self {
+        Self { fence, edits_seen: operator_edits.load(Ordering::SeqCst), operator_edits }
     }
 
-    pub(super) fn holds(&self) -> bool {
-        self.fence.is_open() && self.changes.load(Ordering::SeqCst) == self.changes_seen
+    pub(super) fn is_valid(&self) -> bool {
+        self.fence.is_open() && self.operator_edits.load(Ordering::SeqCst) == self.edits_seen
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::compose::Edition;
 use super::errand::{Errand, LONGEST_COMMIT};
-use super::event::{Clearance, Departure, Event, Report, Validity};
+use super::event::{Clearance, ClearanceCheck, Departure, Event, Report};
 use super::round::{Agenda, Minutes};
 use super::throttle::Throttle;
 use super::verdict::Verdict;
@@ -27,9 +27,9 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 const FREE_CATCH_UP: Duration = Duration::from_millis(100);
 /// Live traffic can use up the free rate. Then free calls must not fill a paid job's window.
 const MOST_FREE: usize = 64;
-/// Below this many answers a second, a second turn for each call costs a job little.
+/// Below this many answers a second, asking for a permit twice barely slows a job.
 const FAST_RATE: usize = 8;
-/// After a lift, the reports that still speak of the pause get this long to be written.
+/// A job waits this long after a lift, so that the calls that the pause has just put off are stored first.
 const AFTER_LIFT: Duration = Duration::from_millis(250);
 
 /// A way to reach each job's runner.
@@ -40,7 +40,7 @@ pub(crate) struct Runners(Mutex<HashMap<JobId, Handle>>);
 struct Handle {
     nudge: watch::Sender<()>,
     /// How often an operator has changed the job.
-    changes: Arc<AtomicU64>,
+    operator_edits: Arc<AtomicU64>,
 }
 
 impl Outbox {
@@ -51,16 +51,17 @@ impl Outbox {
         }
         let mut runners = self.0.runners.0.lock();
         runners.entry(id).and_modify(|it| it.nudge.send_replace(())).or_insert_with(|| {
-            let ((nudge, nudges), changes) = (watch::channel(()), Arc::<AtomicU64>::default());
-            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges, changes.clone()).run());
-            Handle { nudge, changes }
+            let ((nudge, nudges), operator_edits) =
+                (watch::channel(()), Arc::<AtomicU64>::default());
+            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges, operator_edits.clone()).run());
+            Handle { nudge, operator_edits }
         });
     }
 
     /// Stops the job's calls that were cleared to leave and have not been written yet.
     pub(crate) fn revoke_clearances(&self, id: JobId) {
         if let Some(runner) = self.0.runners.0.lock().get(&id) {
-            runner.changes.fetch_add(1, Ordering::SeqCst);
+            runner.operator_edits.fetch_add(1, Ordering::SeqCst);
         }
     }
 }
@@ -69,7 +70,7 @@ struct Runner {
     outbox: Outbox,
     id: JobId,
     nudges: watch::Receiver<()>,
-    changes: Arc<AtomicU64>,
+    operator_edits: Arc<AtomicU64>,
     /// Marked when a freeze is lifted, once the job has started.
     lifts: Option<watch::Receiver<()>>,
     events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
@@ -78,7 +79,7 @@ struct Runner {
     errands: HashMap<i64, Out>,
     held_by: Option<Wait>,
     reports: Vec<Report>,
-    leaving: Vec<(Departure, oneshot::Sender<(Clearance, Validity)>)>,
+    leaving: Vec<(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>)>,
     throttle: Throttle,
     next_free: Instant,
     is_in_step: bool,
@@ -102,7 +103,7 @@ impl Runner {
         outbox: Outbox,
         id: JobId,
         nudges: watch::Receiver<()>,
-        changes: Arc<AtomicU64>,
+        operator_edits: Arc<AtomicU64>,
     ) -> Self {
         let (edition, errands, held_by, reports, leaving, throttle) = Default::default();
         let (events, next_free, is_in_step) = (mpsc::unbounded_channel(), Instant::now(), false);
@@ -110,7 +111,7 @@ impl Runner {
             outbox,
             id,
             nudges,
-            changes,
+            operator_edits,
             lifts: None,
             events,
             edition,
@@ -208,13 +209,14 @@ impl Runner {
         // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
         let fence = self.outbox.0.tenure.fence();
         let is_fenced = !fence.is_open();
-        let (validity, started) = (Validity::from_now(fence, self.changes.clone()), Instant::now());
+        let (check, started) =
+            (ClearanceCheck::from_now(fence, self.operator_edits.clone()), Instant::now());
         let sent_at = self.errands.values().map(|it| it.sent_at);
         // Until a job has seen its bot's allowance, thousands of others may be ahead of it.
-        let narrowest = self.edition.as_ref().map(|it| it.allowance.narrowest());
-        let room = match narrowest.unwrap_or(1) {
+        let min_claims = self.edition.as_ref().map(|it| it.allowance.min_claims());
+        let room = match min_claims.unwrap_or(1) {
             _ if is_closing || is_fenced => 0,
-            narrowest => self.throttle.room(sent_at, narrowest, started),
+            min_claims => self.throttle.room(sent_at, min_claims, started),
         };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
         let out = self.errands.keys().chain(self.errands.values().flat_map(|it| &it.flying));
@@ -246,7 +248,7 @@ impl Runner {
             return Ok((term.is_none(), Moment::default()));
         };
         self.term = term;
-        self.outbox.publish_news(&job);
+        self.outbox.log_and_count_changes(&job);
         if self.lifts.is_none() && job.kind != Kind::Schedule && job.start <= self.outbox.now() {
             self.lifts = self.outbox.courier_of(&job).ok().map(|courier| courier.lifts());
         }
@@ -259,7 +261,7 @@ impl Runner {
                 errand.flying.clone_from(&departure.numbers);
                 errand.sent_at = Some(Instant::now());
             }
-            _ = reply.send((clearance, validity.clone()));
+            _ = reply.send((clearance, check.clone()));
         }
 
         let is_outdated =
@@ -276,7 +278,7 @@ impl Runner {
         }
         let next = if is_fenced { self.outbox.now() + AFTER_FAILURE } else { next };
         let may_claim_more =
-            narrowest.is_none() && self.edition.is_some() && job.counts.pending > 1;
+            min_claims.is_none() && self.edition.is_some() && job.counts.pending > 1;
         let is_due = may_claim_more || !self.reports.is_empty();
         Ok((job.finished.is_some(), if is_due { Moment::default() } else { next }))
     }
@@ -287,7 +289,12 @@ impl Runner {
         if let Some(old) = self.edition.take() {
             old.recall.cancel();
         }
-        *self = Self::new(self.outbox.clone(), self.id, self.nudges.clone(), self.changes.clone());
+        *self = Self::new(
+            self.outbox.clone(),
+            self.id,
+            self.nudges.clone(),
+            self.operator_edits.clone(),
+        );
     }
 
     fn dispatch(&mut self, job: &Job, head: Item, followers: Vec<Item>) {
@@ -308,8 +315,10 @@ impl Runner {
         self.errands.insert(head.number, Out { is_free, ..Out::default() });
         let (outbox, runner) = (self.outbox.clone(), self.events.0.clone());
         let is_paid = budget.is_some() && !is_free;
-        let records_first = self.is_storage_slow && self.throttle.rate(Instant::now()) >= FAST_RATE;
-        let errand = Errand { outbox, edition, head, followers, is_paid, records_first, runner };
+        let commits_before_permit =
+            self.is_storage_slow && self.throttle.rate(Instant::now()) >= FAST_RATE;
+        let errand =
+            Errand { outbox, edition, head, followers, is_paid, commits_before_permit, runner };
         tokio::spawn(errand.run());
     }
 

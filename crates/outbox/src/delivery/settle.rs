@@ -25,7 +25,7 @@ impl Book<'_> {
         }
         match &mut job.budget {
             Some(budget) if verdict.may_be_out() => {
-                job.news.stars += report.cost as f64 * budget.price;
+                job.changes.stars += report.cost as f64 * budget.price;
             }
             Some(budget) => budget.spent = budget.spent.saturating_sub(report.cost),
             None => {}
@@ -47,7 +47,10 @@ impl Book<'_> {
                 }
                 Verdict::Withdrawn | Verdict::Rejected(Blame::Token, _) => self.requeue(item)?,
                 Verdict::Rejected(Blame::Payload, _) if !is_current => self.requeue(item)?,
-                Verdict::Rejected(Blame::Payload, _) if is_packed => {
+                // A chat that forbids videos refuses a whole album, and may take its photos.
+                Verdict::Rejected(blame, _)
+                    if count > 1 || is_packed && *blame == Blame::Payload =>
+                {
                     item.detail.alone = true;
                     self.requeue(item)?;
                 }
@@ -113,7 +116,7 @@ impl Book<'_> {
             Verdict::Doubt { reason, .. } => {
                 return (job.start_by, job.trouble) = (None, Some(reason.clone()));
             }
-            // A photo that is taken says nothing of the text that follows it.
+            // The count is reset only once every part is sent: a text can still fail after its photo.
             Verdict::Sent(_) if load.left == 0 => {
                 job.rejections = 0;
                 None

@@ -65,7 +65,11 @@ impl Verdict {
                 doubt(reason(), Duration::ZERO, status == StatusCode::INTERNAL_SERVER_ERROR)
             }
             // A redirect or a portal's page does not show whether the call got through first.
-            _ => doubt(format!("not the platform's answer: {}", reason()), Duration::ZERO, false),
+            _ => doubt(
+                format!("the answer does not confirm it: {}", reason()),
+                Duration::ZERO,
+                false,
+            ),
         };
         (verdict, json)
     }

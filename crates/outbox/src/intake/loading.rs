@@ -43,7 +43,7 @@ impl Outbox {
         let loaded = loaded.await;
         match &loaded {
             Ok(job) => {
-                self.publish_news(job);
+                self.log_and_count_changes(job);
                 self.nudge(id);
             }
             // What cannot be removed now is pruned later.

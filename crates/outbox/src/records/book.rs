@@ -89,10 +89,10 @@ impl<'t> Book<'t> {
         let stage = if detail.in_doubt && !is_sent { Stage::Unknown } else { stage };
         if !is_sent && self.job.kind == Kind::Queue {
             self.job.last_lost = Some(self.now);
-            self.job.news.last_reason.clone_from(&reason);
+            self.job.changes.last_reason.clone_from(&reason);
         }
         (detail.reason, detail.ended, detail.wait) = (reason, Some(self.now), None);
-        *self.job.news.ended.of(stage) += 1;
+        *self.job.changes.ended.of(stage) += 1;
         if is_sent {
             (detail.call, detail.in_doubt) = (None, false);
             detail.files.drain(..).try_for_each(|file| self.tables.remove_file(file))?;
@@ -126,7 +126,7 @@ impl<'t> Book<'t> {
         if row.data != self.as_opened || job.finished.is_some() != was_finished {
             self.tables.put_job(&row)?;
         }
-        job.news.has_finished = !was_finished && job.finished.is_some();
+        job.changes.has_finished = !was_finished && job.finished.is_some();
         Ok(self.job)
     }
 

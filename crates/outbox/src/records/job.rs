@@ -71,16 +71,18 @@ pub(crate) struct Job {
     /// It came from a backup, and has not been resumed since.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) is_restored: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) was_paused_before_backup: bool,
     /// Its record could not be read, so the other fields are blank and must not be written.
     #[serde(skip)]
     pub(crate) is_damaged: bool,
     #[serde(skip)]
-    pub(crate) news: News,
+    pub(crate) changes: Changes,
 }
 
 /// What the transaction at hand has done to a job. It is logged and counted once that is committed.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct News {
+pub(crate) struct Changes {
     pub(crate) ended: Counts,
     pub(crate) stars: f64,
     pub(crate) has_finished: bool,
@@ -285,7 +287,8 @@ impl Job {
             trouble: None,
             account: Account::default(),
             is_restored: false,
-            news: News::default(),
+            was_paused_before_backup: false,
+            changes: Changes::default(),
             ..self.clone()
         }
     }

@@ -85,3 +85,29 @@ async fn nothing_goes_into_a_pause_that_began_while_storage_hung() {
     assert_eq!(ended(&rig.until_still(id).await), [400, 0, 0, 0, 0]);
     assert_eq!(rig.arrivals().iter().filter(|it| (5.1..100.0).contains(&it.at)).count(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_job_keeps_its_pace_when_every_commit_is_slow() {
+    for (commit, least) in [(0.15, 45), (0.6, 30)] {
+        // Slack spaces a bot's deletes evenly, at 50 a minute.
+        let rig = Rig::new().await;
+        let channels: String = (1..=80).map(|channel| format!("C{channel}\n")).collect();
+        let sent = rig.run(json!({ "platform": "slack", "token": "xoxb-1" }), &channels).await;
+        let id = rig.outbox.delete_sent(sent.id).await.unwrap().id;
+        rig.slow_storage(commit, 60.0).await;
+        let deleted = rig.arrivals().len() - 80;
+        assert!((least..=51).contains(&deleted), "{deleted} with commits of {commit} s");
+        assert_eq!((ended(&rig.until_still(id).await), rig.most_copies()), ([80, 0, 0, 0, 0], 2));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_keeps_most_of_telegrams_rate_when_every_commit_is_slow() {
+    let rig = Rig::new().await;
+    let id = rig.submit(json!({}), &chats(1_000)).await;
+    let calls = (1..=20).map(|n| live_call(&rig, n.into(), 900_000 + n)).collect();
+    rig.slow_storage(0.15, 30.0).await;
+    assert!(rig.arrivals().len() > 750, "{}", rig.arrivals().len());
+    assert_prompt(calls).await;
+    assert_eq!((ended(&rig.until_still(id).await), rig.most_copies()), ([1_000, 0, 0, 0, 0], 1));
+}

@@ -1,7 +1,7 @@
 //! A result is recorded only on the evidence of the platform's own answer.
 
 use botpace_outbox::{JobState, State};
-use http::Request;
+use http::{Request, Response};
 use serde_json::{Value, json};
 
 use super::rig::*;
@@ -25,7 +25,7 @@ async fn a_captive_portal_leaves_a_few_unknown_and_the_job_backs_off() {
     wait(100.0).await;
     let job = rig.outbox.show(id).await.unwrap();
     assert_eq!(job.counts.sent, 0);
-    assert!(job.trouble.unwrap().contains("not the platform's answer"));
+    assert!(job.trouble.unwrap().contains("does not confirm it: 200 <html>"));
 
     let job = rig.until_still(id).await;
     let swallowed = rig.arrivals().iter().filter(|it| it.at < 120.0).count() as u64;
@@ -72,6 +72,50 @@ async fn queued_photos_whose_album_fails_go_again_singly() {
         ["a", "b", "c", "d"]
     );
     assert!(rig.arrivals().iter().any(|it| it.method() == "sendMediaGroup"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn queued_photos_reach_a_chat_that_refuses_their_albums_video() {
+    let rig = Rig::scripted(|it, _| match it.method() {
+        _ if it.at < 5.0 => unreachable(),
+        "sendPhoto" => None,
+        _ => error(400, "Bad Request: CHAT_SEND_VIDEOS_FORBIDDEN"),
+    })
+    .await;
+    for kind in ["photo", "photo", "video", "photo"] {
+        let call = json!({ "chat_id": 7, kind: "file" });
+        let method = if kind == "photo" { "sendPhoto" } else { "sendVideo" };
+        rig.queue(method, call, |it| it.albums = true).await;
+    }
+    assert_eq!(ended(&rig.until_still(1).await), [3, 1, 0, 0, 0]);
+    assert!(rig.arrivals().iter().any(|it| it.method() == "sendMediaGroup"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_webhook_is_judged_by_its_own_platforms_words() {
+    let (sent, failed, unknown) = ([1, 0, 0, 0, 0], [0, 1, 0, 0, 0], [0, 0, 1, 0, 0]);
+    let (pachca, slack) = ("/webhooks/01HOOK", "/services/T1/B1/hook-token");
+    let discord = |end| format!("/api/v10/webhooks/5/hook-token{end}");
+    for (platform, path, status, body, expected) in [
+        ("pachca", pachca, 200, "OK", sent),
+        ("pachca", pachca, 200, "empty_message", failed),
+        ("pachca", pachca, 200, "syntax_error", failed),
+        ("pachca", pachca, 200, "", unknown),
+        ("slack", slack, 200, "ok", sent),
+        ("slack", slack, 200, "<html>ok</html>", unknown),
+        ("discord", &discord(""), 204, "", sent),
+        ("discord", &discord("?wait=true"), 204, "", unknown),
+        ("discord", &discord("/slack"), 200, "ok", sent),
+        ("discord", &discord("/slack"), 200, "", unknown),
+        ("discord", &discord("/github"), 204, "", sent),
+    ] {
+        let rig = Rig::scripted(move |_, _| page(status, body)).await;
+        let request = Request::post(path).header("content-type", "application/json");
+        let request = request.body(json!({ "text": "a" }).to_string().into()).unwrap();
+        let job = rig.enqueue(platform, request, |_| {}).await.unwrap().job;
+        let result = (ended(&rig.until_still(job).await), rig.arrivals().len());
+        assert_eq!(result, (expected, 1), "{path} answered {status} {body}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -125,6 +169,32 @@ async fn calls_behind_a_freeze_go_when_it_is_lifted() {
     rig.pacer.lift(Vec::from_iter(rig.pacer.freezes().into_iter().map(|it| it.scope))).await;
     wait(10.0).await;
     assert_eq!(rig.texts(), ["a", "b", "c"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lift_reaches_a_job_while_another_of_the_bot_stays_frozen() {
+    let rig = Rig::new().await;
+    let channels: String = (1..=60).map(|channel| format!("C{channel}\n")).collect();
+    let order = json!({ "platform": "slack", "token": "xoxb-1" });
+    let first = rig.run(order.clone(), &channels).await.id;
+    let second = rig.run(order, &channels).await.id;
+    rig.rescript(|_, _| {
+        let response = Response::builder().status(429).header("retry-after", 500);
+        Some(Ok(response.body("".into()).unwrap()))
+    });
+    rig.outbox.delete_sent(first).await.unwrap();
+    wait(30.0).await;
+    let deletes = Vec::from_iter(rig.pacer.freezes().into_iter().map(|it| it.scope));
+    let correction = serde_json::from_value(json!({ "text": "sorry" })).unwrap();
+    rig.outbox.edit_sent(second, correction).await.unwrap();
+    wait(30.0).await;
+
+    rig.rescript(|_, _| None);
+    let frozen = rig.pacer.freezes().into_iter().map(|it| it.scope);
+    rig.pacer.lift(Vec::from_iter(frozen.filter(|it| !deletes.contains(it)))).await;
+    wait(30.0).await;
+    let methods = Vec::from_iter(rig.accepted()[120..].iter().map(|it| it.method().to_owned()));
+    assert!(methods.len() > 15 && methods.iter().all(|it| it == "chat.update"), "{methods:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -22,6 +22,9 @@ const CHATS: u32 = 12;
 const ROWS: u32 = 150;
 /// A call that left before a refusal had come back cannot have known of it.
 const ROUND_TRIP: f64 = 0.06;
+/// After a restart, the calls that were in flight are marked as unknown within this many seconds,
+/// even if storage then hangs.
+const RECOVERY: f64 = 10.0;
 
 /// Every line that any test in this process has logged.
 static LOG: Mutex<Vec<u8>> = Mutex::new(Vec::new());
@@ -160,8 +163,14 @@ async fn resume_all(rig: &Rig) -> bool {
     !jobs.is_empty()
 }
 
-/// Runs a job and a queue to their ends. Gives the job and number of each acknowledged text.
-async fn drive(rig: &mut Rig, platform: &str, dice: &mut Rng) -> HashMap<(JobId, i64), String> {
+/// Runs a job and a queue to their ends. Gives the job and number of each acknowledged text, and the
+/// time of each restart.
+async fn drive(
+    rig: &mut Rig,
+    platform: &str,
+    dice: &mut Rng,
+) -> (HashMap<(JobId, i64), String>, Vec<f64>) {
+    let mut restarts = Vec::new();
     let message =
         |number: u32| (number % CHATS + 1, format!("msg{number}to{}", number % CHATS + 1));
     let (prefix, token) = match platform {
@@ -191,6 +200,7 @@ async fn drive(rig: &mut Rig, platform: &str, dice: &mut Rng) -> HashMap<(JobId,
         rig.is_broken.store(false, Ordering::SeqCst);
         if fault == 3 {
             rig.crash(1.0 + seconds).await;
+            restarts.push(rig.now());
         }
         resume_all(rig).await;
     }
@@ -198,7 +208,7 @@ async fn drive(rig: &mut Rig, platform: &str, dice: &mut Rng) -> HashMap<(JobId,
         assert!(rig.now() < 50_000.0, "it never ends");
         wait(30.0).await;
     }
-    promised
+    (promised, restarts)
 }
 
 fn assert_nothing_twice_or_into_a_pause(record: &[Entry]) {
@@ -220,14 +230,16 @@ fn assert_nothing_twice_or_into_a_pause(record: &[Entry]) {
 
 async fn check(platform: &'static str) {
     static LOGGING: Once = Once::new();
-    LOGGING.call_once(|| tracing_subscriber::fmt().with_writer(|| Log).init());
+    LOGGING
+        .call_once(|| tracing_subscriber::fmt().with_thread_names(true).with_writer(|| Log).init());
     let mut states = HashSet::new();
     for seed in 0..std::env::var("SIMULATION_SEEDS").map_or(3, |it| it.parse().unwrap()) {
         println!("seed {seed}");
+        let logged_before = LOG.lock().len();
         let (record, script) = upstream(platform, seed);
         let mut rig = Rig::scripted(script).await;
         rig.keep_a_journal().await;
-        let mut promised = drive(&mut rig, platform, &mut Rng::with_seed(!seed)).await;
+        let (mut promised, restarts) = drive(&mut rig, platform, &mut Rng::with_seed(!seed)).await;
         let record = std::mem::take(&mut *record.lock());
         assert_nothing_twice_or_into_a_pause(&record);
 
@@ -242,7 +254,12 @@ async fn check(platform: &'static str) {
                 let is_true = match recipient.state {
                     State::Sent => tries.iter().any(|it| it.fate == Fate::Confirmed),
                     State::Failed => !tries.iter().any(|it| it.may_be_delivered()),
-                    state => state == State::Unknown,
+                    State::Unknown => {
+                        let ended = rig.seconds_to(&recipient.at);
+                        tries.iter().any(|it| it.fate == Fate::Unconfirmed)
+                            || restarts.iter().any(|at| (-1.0..RECOVERY).contains(&(ended - at)))
+                    }
+                    _ => false,
                 };
                 assert!(is_true, "{recipient:?} after {tries:?}");
                 states.insert(format!("{:?}", recipient.state));
@@ -250,10 +267,11 @@ async fn check(platform: &'static str) {
         }
         assert!(promised.is_empty(), "these were acknowledged and have vanished: {promised:?}");
         assert!(record.iter().filter(|it| it.fate == Fate::Confirmed).count() > 100);
-        shown += &String::from_utf8_lossy(&LOG.lock());
-        assert!(
-            shown.contains("queued calls ended without being sent") && shown.contains("[redacted]")
-        );
+        let log = String::from_utf8_lossy(&LOG.lock()[logged_before..]).into_owned();
+        let mut own_lines = log.lines().filter(|it| it.contains(&format!("::on_{platform}")));
+        assert!(own_lines.any(|it| it.contains("queued calls ended without being sent")));
+        assert!(shown.contains("[redacted]"));
+        shown += &log;
         assert!(!shown.contains("s3cret") && !shown.contains("Token_part"));
     }
     assert_eq!(states.len(), 3, "{states:?}");

@@ -21,8 +21,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
-use tokio::time::{Instant, advance, sleep};
+use tokio::time::{Instant, advance, sleep, timeout_at};
 use tower::util::BoxCloneSyncService;
 use tower::{Layer, service_fn};
 
@@ -66,7 +67,8 @@ struct World {
     /// The median of the time that an answer takes, in seconds, and what draws each.
     work: Mutex<(f64, fastrand::Rng)>,
     losses: Mutex<Option<fastrand::Rng>>,
-    hangs: AtomicBool,
+    /// While storage is slow, each commit sends something here and waits until that is dropped.
+    slow_commits: Mutex<Option<mpsc::UnboundedSender<oneshot::Sender<()>>>>,
     /// How long it takes to connect to the platform.
     connecting: Mutex<Duration>,
     /// Where the pacer's journal is, if it has one.
@@ -120,9 +122,9 @@ impl<S: Storage> Storage for Breakable<S> {
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
         self.0.transact(&mut |tables| {
             work(tables)?;
-            while self.2.hangs.load(Ordering::SeqCst) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
+            let (held, released) = oneshot::channel();
+            _ = self.2.slow_commits.lock().as_ref().map(move |commits| commits.send(held));
+            _ = released.blocking_recv();
             if self.1.load(Ordering::SeqCst) { Err("the disk is full".into()) } else { Ok(()) }
         })?;
         let is_lost = self.2.losses.lock().as_mut().is_some_and(|dice| dice.u8(..3) == 0);
@@ -141,7 +143,7 @@ impl Rig {
     ) -> Self {
         let database = Database::new();
         let script = Mutex::new(Box::new(script) as Script);
-        let (arrivals, losses, hangs, connecting, journal) = Default::default();
+        let (arrivals, losses, slow_commits, connecting, journal) = Default::default();
         let work = Mutex::new((0.0, fastrand::Rng::with_seed(7)));
         let world = World {
             work,
@@ -150,7 +152,7 @@ impl Rig {
             script,
             database,
             losses,
-            hangs,
+            slow_commits,
             connecting,
             journal,
         };
@@ -203,19 +205,31 @@ impl Rig {
         *self.world.losses.lock() = None;
     }
 
-    /// For this many seconds no commit ends. Paused time stands still while a thread is blocked, so
-    /// it is moved by hand.
+    /// For this many seconds no commit ends.
     #[allow(dead_code, reason = "a server's own timeouts do not follow paused time")]
     pub(crate) async fn hang_storage(&self, seconds: f64) {
-        self.world.hangs.store(true, Ordering::SeqCst);
-        let end = self.now() + seconds;
-        while self.now() < end {
-            advance(Duration::from_millis(5)).await;
-            for _ in 0..10 {
-                yield_now().await;
+        self.slow_storage(seconds, seconds).await;
+    }
+
+    /// For `seconds`, each commit takes `each` seconds. Paused time stands still while a thread is
+    /// blocked, so it is moved by hand.
+    pub(crate) async fn slow_storage(&self, each: f64, seconds: f64) {
+        let (sender, mut commits) = mpsc::unbounded_channel();
+        *self.world.slow_commits.lock() = Some(sender);
+        let end = Instant::now() + Duration::from_secs_f64(seconds);
+        while Instant::now() < end
+            && let Ok(_held) = timeout_at(end, commits.recv()).await
+        {
+            let done = end.min(Instant::now() + Duration::from_secs_f64(each));
+            while Instant::now() < done {
+                advance(Duration::from_millis(5)).await;
+                for _ in 0..10 {
+                    yield_now().await;
+                }
             }
         }
-        self.world.hangs.store(false, Ordering::SeqCst);
+        *self.world.slow_commits.lock() = None;
+        drop(commits);
         wait(0.01).await;
     }
 
@@ -247,6 +261,12 @@ impl Rig {
 
     pub(crate) fn now(&self) -> f64 {
         self.world.started.elapsed().as_secs_f64()
+    }
+
+    /// The seconds from the making of the rig to a time that the outbox shows.
+    #[allow(dead_code, reason = "random faults are driven on one of the stores")]
+    pub(crate) fn seconds_to(&self, shown: &str) -> f64 {
+        shown.parse::<Timestamp>().unwrap().duration_since(EPOCH.parse().unwrap()).as_secs_f64()
     }
 
     pub(crate) async fn submit(&self, order: Value, list: &str) -> JobId {

@@ -54,21 +54,22 @@ impl FromStr for PostgresUrl {
         if url.contains("://") && url.matches('@').count() > 1 {
             return Err(SHAPE);
         }
-        let (url, tls) = take_tls_parameters(url.trim())?;
+        let (url, tls) = take_tls_parameters(&without_implied_port(url.trim()))?;
         let mut config: Config = url.parse().map_err(advice)?;
         fill_in_from_variables(&mut config)?;
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             return Err(SHAPE);
         }
         let mode = tls.mode.or_else(|| variable("PGSSLMODE"));
+        let file = tls.root_cert.or_else(|| variable("PGSSLROOTCERT"));
         match mode.as_deref() {
+            None if file.as_deref() == Some("system") => config.ssl_mode(SslMode::Require),
             None => &mut config,
             Some("disable") => config.ssl_mode(SslMode::Disable),
             Some("allow" | "prefer") => config.ssl_mode(SslMode::Prefer),
             Some("require" | "verify-ca" | "verify-full") => config.ssl_mode(SslMode::Require),
             Some(_) => return Err(MODES),
         };
-        let file = tls.root_cert.or_else(|| variable("PGSSLROOTCERT"));
         let root_cert = file.filter(|it| !it.is_empty() && it != "system").map(|file| RootCert {
             file: file.into(),
             checks_name: mode.as_deref() == Some("verify-full"),
@@ -82,6 +83,21 @@ impl FromStr for PostgresUrl {
         }
         Ok(Self { config: Box::new(config), root_cert })
     }
+}
+
+/// Rewrites `postgres://db/app` as `postgres:///app?host=db`. The driver gives a host in the first
+/// form the port 5432, where psql goes on to look at `port=` and `PGPORT`.
+fn without_implied_port(url: &str) -> String {
+    let Some(scheme) = url.find("://") else { return url.to_owned() };
+    let (start, rest) = url.split_at(url.find('@').map_or(scheme + 3, |at| at + 1));
+    let (hosts, rest) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let has_port = |host: &str| host.rsplit(']').next().is_some_and(|end| end.contains(':'));
+    if hosts.is_empty() || hosts.split(',').any(has_port) {
+        return url.to_owned();
+    }
+    let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let hosts = hosts.split(',').map(|host| format!("host={}&", host.trim_matches(['[', ']'])));
+    format!("{start}{path}?{}{query}", hosts.collect::<String>())
 }
 
 /// Splits a URL, or a list such as `host=db sslmode=require`, into what the driver reads and the rest.

@@ -27,7 +27,7 @@ struct Usage {
 /// One call's part in its counters of attempts, until it is dropped.
 pub(super) struct CountedCall {
     warden: Warden,
-    /// Each with the place of its toll and its cost.
+    /// Each counter, after the index of its limit and before its cost.
     counters: Vec<(usize, Counter, u32)>,
 }
 
@@ -37,7 +37,7 @@ impl CountedCall {
         let charges = tolls.iter().map(|toll| toll.charge).enumerate();
         let counters: Vec<_> = charges
             .filter(|(_, charge)| charge.counts == Counts::Attempts)
-            .map(|(place, charge)| (place, charge.counter, charge.cost))
+            .map(|(index, charge)| (index, charge.counter, charge.cost))
             .collect();
         let call = (!counters.is_empty()).then(|| Self { warden: warden.clone(), counters })?;
         call.note(|_, _, usage| usage.calls += 1);
@@ -45,24 +45,24 @@ impl CountedCall {
     }
 
     pub(super) fn ruled(&self, ruling: &Ruling) {
-        self.note(|place, cost, usage| {
-            usage.was_empty |= ruling.standings.get(place).is_some_and(|it| it.used == cost);
+        self.note(|index, cost, usage| {
+            usage.was_empty |= ruling.standings.get(index).is_some_and(|it| it.used == cost);
             usage.has_refusal |= ruling.decision == Decision::Later;
         });
     }
 
     /// The API has answered. `is_rejected` tells whether that refunds a toll as a forged token's.
     pub(super) fn answered(&self, is_rejected: impl Fn(usize) -> bool) {
-        self.note(|place, _, usage| {
-            usage.has_rejection |= is_rejected(place);
-            usage.has_other_answer |= !is_rejected(place);
+        self.note(|index, _, usage| {
+            usage.has_rejection |= is_rejected(index);
+            usage.has_other_answer |= !is_rejected(index);
         });
     }
 
     fn note(&self, note: impl Fn(usize, u32, &mut Usage)) {
         let mut all = self.warden.new_counters().0.lock();
-        for &(place, counter, cost) in &self.counters {
-            note(place, cost, all.entry(counter).or_default());
+        for &(index, counter, cost) in &self.counters {
+            note(index, cost, all.entry(counter).or_default());
         }
     }
 }

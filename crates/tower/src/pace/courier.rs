@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use botpace_core::{Cause, Charge, Outcome, Passage};
+use botpace_core::{CallId, Cause, Charge, Outcome, Passage};
 use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
 use bytes::Bytes;
 use http::request::Parts;
@@ -43,6 +43,13 @@ pub struct Parcel<'c> {
 pub struct Permit<'p> {
     parcel: &'p Parcel<'p>,
     slot: Slot,
+}
+
+/// A [`Permit`] that has given its slots back, and remembers its place in line.
+#[must_use]
+pub struct SuspendedPermit<'p> {
+    parcel: &'p Parcel<'p>,
+    call: CallId,
 }
 
 /// How an attempt ended.
@@ -144,7 +151,7 @@ impl<'c> Parcel<'c> {
     /// # Errors
     /// If its turn does not come within `hold`.
     pub async fn permit(&self, hold: Duration, more: &[Charge]) -> Result<Permit<'_>, Obstruction> {
-        Ok(Permit { parcel: self, slot: Slot::take(&self.intake, hold, more).await? })
+        Ok(Permit { parcel: self, slot: Slot::take(&self.intake, hold, more, None).await? })
     }
 
     /// Tells the watcher what has become of it, if that is not an attempt.
@@ -158,7 +165,23 @@ impl<'c> Parcel<'c> {
     }
 }
 
-impl Permit<'_> {
+impl<'p> SuspendedPermit<'p> {
+    /// As [`Parcel::permit`], but the call waits ahead of those that came after it first did.
+    ///
+    /// # Errors
+    /// If its turn does not come within `hold`.
+    pub async fn resume(self, hold: Duration, more: &[Charge]) -> Result<Permit<'p>, Obstruction> {
+        let Self { parcel, call } = self;
+        Ok(Permit { parcel, slot: Slot::take(&parcel.intake, hold, more, Some(call)).await? })
+    }
+}
+
+impl<'p> Permit<'p> {
+    /// Gives the slots back, so that other calls need not wait while this one cannot leave yet.
+    pub fn suspend(self) -> SuspendedPermit<'p> {
+        SuspendedPermit { parcel: self.parcel, call: self.slot.ticket().call() }
+    }
+
     /// What it last waited for.
     pub fn held_by(&self) -> Option<Cause> {
         self.slot.held_by
@@ -189,7 +212,7 @@ impl Permit<'_> {
         may_go: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Option<Delivered> {
         let Parcel { courier, intake, accepted } = self.parcel;
-        let is_unfrozen = self.slot.ticket().is_unfrozen();
+        let is_unfrozen = self.slot.ticket().pause_check();
         let was_withheld = Arc::<AtomicBool>::default();
         let note = was_withheld.clone();
         let check = WriteCheck::new(move || {

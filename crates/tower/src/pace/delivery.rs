@@ -157,7 +157,7 @@ impl Exchange<'_> {
         ticket: &Ticket,
     ) -> Result<Attempt, Box<End>> {
         let Intake { setup, call, options, .. } = &self.intake;
-        let request = self.intake.request(ticket, WriteCheck::new(ticket.is_unfrozen()));
+        let request = self.intake.request(ticket, WriteCheck::new(ticket.pause_check()));
         let (setup, call) = (*setup, call.clone());
         let (at_least_once, started) = (options.at_least_once, Instant::now());
         let mut counted = setup.pacer.enter_flight();

@@ -32,7 +32,7 @@ use tokio::sync::oneshot;
 use tower::{Layer, Service};
 
 use self::audience::Audience;
-pub use self::courier::{Courier, Delivered, Parcel, Permit};
+pub use self::courier::{Courier, Delivered, Parcel, Permit, SuspendedPermit};
 use self::hints::Hints;
 #[cfg(feature = "reqwest")]
 pub use self::middleware::PaceMiddleware;

@@ -84,7 +84,7 @@ impl Limiter {
             }
         };
         let accepted = Instant::now();
-        let mut slot = Slot::take(&intake, intake.hold(), &[]).await?;
+        let mut slot = Slot::take(&intake, intake.hold(), &[], None).await?;
         slot.spend();
         Ok(Permit { intake, slot, waited: accepted.elapsed(), granted: Instant::now() })
     }

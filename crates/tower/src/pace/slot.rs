@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use botpace_core::{Call, Cap, Cause, Charge, Charges, Outcome, Passage, Refusal, RetryPolicy};
+use botpace_core::{
+    Call, CallId, Cap, Cause, Charge, Charges, Outcome, Passage, Refusal, RetryPolicy,
+};
 
 use super::attempt::Attempt;
 use super::intake::{Intake, Waited};
@@ -37,11 +39,13 @@ impl Slot {
         intake: &Intake<'_>,
         hold: Duration,
         more: &[Charge],
+        resumes: Option<CallId>,
     ) -> Result<Self, Obstruction> {
         let (pacer, mut call) = (&intake.setup.pacer, intake.to_call());
         let mut retry = RetryPolicy::clone(&call.retry);
         retry.repeats = 0;
         (call.hold, call.retry, call.edit, call.persistent) = (hold, retry.into(), None, false);
+        call.resumes = resumes;
         let is_new = |more: &&Charge| call.charges.iter().all(|it| it.counter != more.counter);
         let more: Vec<_> = more.iter().filter(is_new).copied().collect();
         call.charges.extend(more);

@@ -37,6 +37,10 @@ impl Ticket {
         Ok(Self { shard, call, share, stage: Stage::Waiting(decision) })
     }
 
+    pub(crate) fn call(&self) -> CallId {
+        self.call
+    }
+
     /// Whether nothing has been decided yet.
     pub(crate) fn is_waiting(&self) -> bool {
         matches!(&self.stage, Stage::Waiting(turn) if turn.is_empty())
@@ -56,8 +60,8 @@ impl Ticket {
         move || shard.drive(|engine, now| engine.scheduler.handle_written(call, now))
     }
 
-    /// What tells whether no pause has been announced for the call since its turn came.
-    pub(crate) fn is_unfrozen(&self) -> impl Fn() -> bool + Send + Sync + use<> {
+    /// Returns a check that fails once a pause covers the call.
+    pub(crate) fn pause_check(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let (shard, call) = (self.shard.clone(), self.call);
         move || shard.drive(|engine, now| !engine.scheduler.is_call_frozen(call, now))
     }

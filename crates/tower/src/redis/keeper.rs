@@ -95,7 +95,7 @@ impl<M: Member> Keeper<M> {
 
     async fn keep(self: Arc<Self>, server: Arc<Server>) {
         while self.is_needed(&server) {
-            let Err(error) = self.attend(&server).await;
+            let Err(error) = self.run_connection(&server).await;
             if self.is_needed(&server) {
                 self.redis.give_up(&server, &error);
             }
@@ -113,7 +113,7 @@ impl<M: Member> Keeper<M> {
     }
 
     /// The life of one connection.
-    async fn attend(&self, server: &Arc<Server>) -> RedisResult<Infallible> {
+    async fn run_connection(&self, server: &Arc<Server>) -> RedisResult<Infallible> {
         let (redis, address) = (&self.redis, &self.redis.0.address);
         let host = redis.host_of(server).await?;
         let mut link = address.connect(&host).await?;
@@ -124,7 +124,7 @@ impl<M: Member> Keeper<M> {
         let (mut commands, mut used) = (redis.0.commands.load(Ordering::Relaxed), None);
         while server.is_up() && self.is_needed(server) {
             sleep(TICK).await;
-            self.unless_moving(self.catch_up(server, &mut link).await)?;
+            self.ignore_slot_move(self.catch_up(server, &mut link).await)?;
             let sent = redis.0.commands.load(Ordering::Relaxed);
             if std::mem::replace(&mut commands, sent) != sent {
                 used = Some(Instant::now());
@@ -139,7 +139,7 @@ impl<M: Member> Keeper<M> {
                 continue;
             }
             looked = Instant::now();
-            self.unless_moving(match has_board {
+            self.ignore_slot_move(match has_board {
                 true => self.look_at_board(&mut link).await,
                 false => self.probe(server, &mut link).await,
             })?;
@@ -157,8 +157,8 @@ impl<M: Member> Keeper<M> {
     /// Gives a server all that it has missed or lost, and marks it as up.
     async fn take_into_use(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
         let redis = &self.redis;
-        self.unless_moving(self.probe(server, link).await)?;
-        self.unless_moving(self.catch_up(server, link).await)?;
+        self.ignore_slot_move(self.probe(server, link).await)?;
+        self.ignore_slot_move(self.catch_up(server, link).await)?;
         let has_board = self.has_key(server, BOARD_HEAD);
         if has_board {
             // After a failover the board may have gone back a little, so all of it is read again.
@@ -177,14 +177,16 @@ impl<M: Member> Keeper<M> {
             }
         }
         self.member.write_back(&RedisEnforcer::new(redis.clone()));
-        self.unless_moving(self.catch_up(server, link).await)?;
+        self.ignore_slot_move(self.catch_up(server, link).await)?;
         server.set(State::Up(link.clone()));
         Ok(())
     }
 
     /// A slot that is moving is no fault of its server.
-    fn unless_moving(&self, result: RedisResult<()>) -> RedisResult<()> {
-        result.or_else(|error| if self.redis.notes_move(&error) { Ok(()) } else { Err(error) })
+    fn ignore_slot_move(&self, result: RedisResult<()>) -> RedisResult<()> {
+        result.or_else(
+            |error| if self.redis.flag_if_slot_moved(&error) { Ok(()) } else { Err(error) },
+        )
     }
 
     /// Writes a key. A replica, or a master whose Cluster is down, would answer a `PING`.

@@ -312,7 +312,7 @@ impl Redis {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            if !self.notes_move(&error) {
+            if !self.flag_if_slot_moved(&error) {
                 if server.is_up() {
                     self.give_up(&server, &error);
                 }
@@ -331,7 +331,7 @@ impl Redis {
     }
 
     /// Whether an error only shows that a slot is moving. The slots are then asked for again.
-    fn notes_move(&self, error: &RedisError) -> bool {
+    fn flag_if_slot_moved(&self, error: &RedisError) -> bool {
         let is_moving = self.is_cluster() && cluster::is_slot_moving(error);
         self.0.has_slot_moved.fetch_or(is_moving, Ordering::Relaxed);
         is_moving

@@ -150,8 +150,8 @@ impl Snapshot {
     }
 
     async fn of_outbox(&self, station: &Station) -> Result<()> {
-        let Ok(outbox) = station.outbox() else { return Ok(()) };
-        let totals = outbox.totals();
+        // An alert sees a counter's first rise only if a zero came before it.
+        let totals = station.outbox().map(|outbox| outbox.totals()).unwrap_or_default();
         let ended = by_state(totals.ended).into_iter().skip(1).map(|(state, n)| ([state], n));
         self.counter(
             "recipients_total",
@@ -168,6 +168,7 @@ impl Snapshot {
             [([], totals.stars)],
         )?;
         // If the storage is down, `store_up` says so.
+        let Ok(outbox) = station.outbox() else { return Ok(()) };
         let Ok(Ok(census)) = tokio::time::timeout(Duration::from_secs(3), outbox.census()).await
         else {
             return Ok(());

@@ -13,7 +13,7 @@ use crate::admin::{self, Client, Engine};
 use crate::cli::{DaemonFlags, DemoFlags, InstanceFlags, ServeFlags};
 use crate::config::{DEFAULT_CONNECTIONS, GatewaySettings, NamedBot, Timeouts};
 use crate::daemon::{Daemon, Work};
-use crate::gateway::{Opening, Station};
+use crate::gateway::{DeliveryMode, Station};
 use crate::listener::{Address, Listener};
 use crate::sandbox::{Sandbox, Speed, Timing};
 use crate::upstream::Proxy;
@@ -71,7 +71,7 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     let daemon = Daemon::start(settings.common.fixed.clone())?;
     let station = Station::new(&settings, &daemon.data_dir)?;
     let setup = daemon.data_dir.outbox(settings.secret.as_deref(), station.routes.clone());
-    station.open_outbox(setup, Opening::OnRequest).await?;
+    station.open_outbox(setup, DeliveryMode::OnRequest).await?;
     let (gateway, dashboard) = daemon.addresses();
     writeln!(io::stdout(), "dashboard listening on http://{dashboard}")?;
     eprintln!(

@@ -108,9 +108,10 @@ impl Desk<'_> {
             let Jobs { jobs } = self.session.client.get(&path).await?;
             let Some(oldest) = jobs.last() else { break };
             before = oldest.id;
-            restored.extend(jobs.iter().filter(|job| job.restored).map(|job| job.id));
+            let were_running = jobs.iter().filter(|job| job.restored && !job.paused_before_backup);
+            restored.extend(were_running.map(|job| job.id));
         }
-        ensure!(!restored.is_empty(), "no job is paused because it came from a backup");
+        ensure!(!restored.is_empty(), "no job is paused only because it came from a backup");
         for id in restored.into_iter().rev() {
             self.resume(id).await?;
         }

@@ -17,9 +17,11 @@ async fn a_backup_made_during_a_broadcast_is_whole_and_sends_nothing_until_it_is
     let mut gateway = Daemon::gateway(&sandbox.url, "data_dir = 'data'").await;
     let job = gateway.submit(200, json!({})).await;
     send_text(&format!("{}/queue", gateway.url), 999).await;
+    let halted = gateway.submit(1, json!({ "recipients": [998], "at": "2999-01-01T00:00Z" })).await;
+    gateway.cli(&format!("jobs pause {halted} --data-dir data")).await.unwrap();
     sandbox.until_more_arrive(60).await;
     let said = gateway.cli("backup saved/monday --data-dir data").await.unwrap();
-    assert!(said.contains("queues in it: 2") && said.contains("data/secret.key"), "{said}");
+    assert!(said.contains("queues in it: 3") && said.contains("data/secret.key"), "{said}");
     assert_eq!(gateway.until_done(job).await["sent"], 200);
 
     let dir = gateway.dir.path().to_owned();
@@ -47,15 +49,18 @@ async fn a_backup_made_during_a_broadcast_is_whole_and_sends_nothing_until_it_is
         let shown = gateway.cli(&format!("jobs show {id} --data-dir data")).await.unwrap();
         assert!(shown.contains("is paused") && shown.contains("may have been sent"), "{shown}");
     }
-    assert_eq!(sandbox.arrivals().await.len(), before + 1);
+    send_text(&format!("{}/queue", gateway.url), 1_001).await;
+    assert_eq!(gateway.until_done(halted + 1).await["sent"], 1, "a new call gets a new queue");
+    assert_eq!(sandbox.arrivals().await.len(), before + 2);
 
     let pending = gateway.count(job, "pending").await as usize;
     let said = gateway.cli("jobs resume --restored --data-dir data").await.unwrap();
     assert_eq!(said.matches("is running").count(), 2, "{said}");
+    assert_eq!(gateway.job(halted).await["state"], "paused");
     let done = gateway.until_done(job).await;
     let unknown = done["unknown"].as_u64().unwrap() as usize;
     assert!(
-        pending > 0 && sandbox.arrivals().await.len() == before + 1 + pending - unknown,
+        pending > 0 && sandbox.arrivals().await.len() == before + 2 + pending - unknown,
         "{done}"
     );
 }

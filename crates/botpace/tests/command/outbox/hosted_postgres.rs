@@ -120,7 +120,9 @@ async fn a_gateway_serves_live_calls_while_it_waits_for_the_server() {
     assert_eq!(send_text(&format!("{}/queue", gateway.url), 8).await.status, 503);
     assert!(get(&ready).await.status == 503 && gateway.log().contains("waiting for"));
     let metrics = get(&format!("{}/metrics", gateway.admin)).await.body;
-    assert!(String::from_utf8_lossy(&metrics).contains("botpace_store_up{store=\"outbox\"} 0"));
+    let metrics = String::from_utf8_lossy(&metrics);
+    assert!(metrics.contains("botpace_store_up{store=\"outbox\"} 0"));
+    assert!(metrics.contains("botpace_queued_calls_total{state=\"expired\"} 0"));
 
     server.start_again();
     until(async || get(&ready).await.status == 200).await;
@@ -148,6 +150,8 @@ async fn what_the_url_leaves_out_comes_from_the_variables_that_psql_reads() {
         format!("postgresql://botpace@{address}/postgres?gssencmode=disable&client_encoding=utf8"),
         format!("host={ip} user=botpace dbname=postgres sslmode=allow"),
         "postgres:///postgres".to_owned(),
+        format!("postgres://{ip}/postgres"),
+        format!("postgres://botpace@{ip}?dbname=postgres&port={port}"),
     ] {
         let variables =
             [("PGPASSWORD", "pg-s3cret"), ("PGHOST", ip), ("PGPORT", port), ("PGUSER", "botpace")];
