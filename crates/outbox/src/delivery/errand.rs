@@ -27,7 +27,8 @@ const BRIEF_HOLD: Duration = Duration::from_secs(3);
 /// What stops the whole bot would stop any other item too, so this one keeps its place.
 const LONG_HOLD: Duration = Duration::from_secs(10 * 60);
 /// A call keeps its slots on the bot's limits for this long while its departure is committed. Then it
-/// gives them back, so that a slow or hanging storage does not delay the bot's live calls.
+/// gives them back, so that a slow or hanging storage does not delay the bot's live calls. It keeps its
+/// place in line, or under a slow limit each call would give way to the next and none would leave.
 pub(super) const LONGEST_COMMIT: Duration = Duration::from_millis(100);
 /// An operator may lift a freeze, so the pacer is asked again. The platform hears nothing of it.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);

@@ -87,17 +87,18 @@ async fn nothing_goes_into_a_pause_that_began_while_storage_hung() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_job_keeps_its_pace_when_every_commit_is_slow() {
-    for (commit, least) in [(0.15, 45), (0.6, 30)] {
-        // Slack spaces a bot's deletes evenly, at 50 a minute.
-        let rig = Rig::new().await;
-        let channels: String = (1..=80).map(|channel| format!("C{channel}\n")).collect();
-        let sent = rig.run(json!({ "platform": "slack", "token": "xoxb-1" }), &channels).await;
-        let id = rig.outbox.delete_sent(sent.id).await.unwrap().id;
+async fn a_job_under_a_slow_limit_keeps_half_its_rate_when_every_commit_is_slow() {
+    for commit in [0.15, 0.6, 2.0] {
+        let mut rig = Rig::new().await;
+        rig.override_profile("limits.overall.count = 1").await;
+        let id = rig.submit(json!({}), &chats(80)).await;
         rig.slow_storage(commit, 60.0).await;
-        let deleted = rig.arrivals().len() - 80;
-        assert!((least..=51).contains(&deleted), "{deleted} with commits of {commit} s");
-        assert_eq!((ended(&rig.until_still(id).await), rig.most_copies()), ([80, 0, 0, 0, 0], 2));
+        let sent = rig.arrivals().len();
+        assert!(
+            (if commit < 1.0 { 25 } else { 10 }..=60).contains(&sent),
+            "{sent} with commits of {commit} s"
+        );
+        assert_eq!((ended(&rig.until_still(id).await), rig.most_copies()), ([80, 0, 0, 0, 0], 1));
     }
 }
 

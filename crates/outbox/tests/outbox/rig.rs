@@ -11,7 +11,7 @@ use botpace_outbox::{
     Error, JobId, JobState, JobView, Order, Outbox, Queued, Queueing, Recipient, SecretKey, Setup,
     State, Submission, Submitted, Ways,
 };
-use botpace_profile::{Fields, Keep, Profile, Turn, Visit};
+use botpace_profile::{Document, Fields, Keep, Profile, Turn, Visit};
 use botpace_store::{Sqlite, copy_database};
 use botpace_tower::{Courier, Pace, PaceLayer, Pacer, Replay, Undelivered, WriteCheck};
 use bytes::Bytes;
@@ -73,6 +73,8 @@ struct World {
     connecting: Mutex<Duration>,
     /// Where the pacer's journal is, if it has one.
     journal: Mutex<Option<TempDir>>,
+    /// What is laid over Telegram's profile.
+    overrides: Mutex<&'static str>,
     started: Instant,
     arrivals: Mutex<Vec<Arrival>>,
     script: Mutex<Script>,
@@ -143,7 +145,7 @@ impl Rig {
     ) -> Self {
         let database = Database::new();
         let script = Mutex::new(Box::new(script) as Script);
-        let (arrivals, losses, slow_commits, connecting, journal) = Default::default();
+        let (arrivals, losses, slow_commits, connecting, journal, overrides) = Default::default();
         let work = Mutex::new((0.0, fastrand::Rng::with_seed(7)));
         let world = World {
             work,
@@ -155,6 +157,7 @@ impl Rig {
             slow_commits,
             connecting,
             journal,
+            overrides,
         };
         Self::open(Arc::new(world), "the key").await.unwrap()
     }
@@ -237,6 +240,13 @@ impl Rig {
     #[allow(dead_code, reason = "the journal is the same beside either store")]
     pub(crate) async fn keep_a_journal(&mut self) {
         *self.world.journal.lock() = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).ok();
+        self.crash(0.0).await;
+    }
+
+    /// Restarts with these changes to Telegram's profile.
+    #[allow(dead_code, reason = "limits are the same beside either store")]
+    pub(crate) async fn override_profile(&mut self, overrides: &'static str) {
+        *self.world.overrides.lock() = overrides;
         self.crash(0.0).await;
     }
 
@@ -352,7 +362,9 @@ impl Rig {
 }
 
 fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>) -> Pace<Client> {
-    let layers = [platform.document().layer().unwrap()];
+    let overrides = if platform.name() == "telegram" { *world.overrides.lock() } else { "" };
+    let layers = [platform.document(), Document::new("overrides", overrides)];
+    let layers = layers.map(|it| it.layer().unwrap());
     let profile = Arc::new(Profile::load(&layers).unwrap());
     let (imitation, own) = (Arc::new(Mutex::new(platform.imitation())), profile.clone());
     let client = service_fn(move |request: Request<Replay>| {
