@@ -1,4 +1,4 @@
-"""Times a bot's live calls while its outbox is crowded or hangs, and fails if it misses a target."""
+"""Times a bot's live calls while its outbox is crowded or hangs. It fails on a missed target."""
 
 import asyncio
 import json
@@ -28,7 +28,7 @@ ROWS = 20
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def ask(url: str, body: object = None) -> Any:  # noqa: ANN401
+def ask(url: str, body: object = None) -> Any:
     data = None if body is None else json.dumps(body).encode()
     request = urllib.request.Request(url, data, {"content-type": "application/json"})
     with DIRECT.open(request) as response:

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 use crate::error::{Error, Result};
 use crate::intake::BATCH;
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Phase, Wait};
+use crate::records::{Book, Item, Job, Phase, Stop, Wait};
 use crate::storage::{Pick, Shelf, Stage};
 use crate::{Counts, JobId, Kind, Outbox, Slot};
 
@@ -238,6 +238,8 @@ impl JobView {
         let state = match job.phase {
             Phase::Cancelled => JobState::Cancelled,
             Phase::Late => JobState::Expired,
+            // An empty queue has finished, and yet its next call would wait.
+            Phase::Paused(Stop::Operator) if job.kind == Kind::Queue => JobState::Paused,
             _ if job.finished.is_some() => JobState::Done,
             Phase::Paused(_) => JobState::Paused,
             _ if start > now || job.kind == Kind::Schedule => JobState::Scheduled,

@@ -18,6 +18,11 @@ use serde_json::Value;
 /// For a question. A change to a large job takes as long as it takes.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// The gateway runs, but cannot use its storage for now.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Unavailable(String);
+
 /// How another command talks to a running gateway or guard.
 pub(crate) struct Client {
     address: SocketAddr,
@@ -72,6 +77,7 @@ impl Client {
         let failure: Value =
             serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
         match failure["error"].as_str() {
+            Some(cause) if head.status == 503 => Err(Unavailable(cause.to_owned()).into()),
             Some(cause) if !matches!(head.status.as_u16(), 401 | 403) => bail!("{cause}"),
             cause => bail!(
                 "{}: {}: {}",

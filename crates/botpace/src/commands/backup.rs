@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use botpace_outbox::pause_restored;
 use botpace_store::{Sqlite, SqliteOutbox, copy_database};
 
@@ -16,6 +16,9 @@ use crate::data_dir::{Claim, DATABASE, DataDir, OUTBOX, SECRET, has_database};
 const IN_POSTGRES: &str = "Jobs in PostgreSQL are not in a backup. Save them with `pg_dump \
                            --schema=botpace`, and after restoring them start the first node with \
                            `botpace serve --start-paused`.";
+
+/// Names a backup's databases, one on each line, so that `restore` notices a missing one.
+const CONTENTS: &str = "contents.txt";
 
 pub(crate) fn back_up(BackupFlags { path, profile, instance }: &BackupFlags) -> Result<()> {
     let config = Config::read(instance.config.as_deref())?;
@@ -31,6 +34,8 @@ pub(crate) fn back_up(BackupFlags { path, profile, instance }: &BackupFlags) -> 
         fs::create_dir_all(path).map_err(Into::into).and_then(|()| copy_all(&data_dir, path));
     let unfinished =
         copied.with_context(|| format!("cannot make the backup {}", path.display()))?;
+
+    fs::write(path.join(CONTENTS), databases_in(path).join("\n") + "\n")?;
 
     let (out, key) = (&mut io::stdout(), data_dir.join(SECRET));
     writeln!(out, "Copied {} to {}.", data_dir.display(), path.display())?;
@@ -55,6 +60,10 @@ pub(crate) fn restore(BackupFlags { path, profile, instance }: &BackupFlags) -> 
         "{} is not a backup: give a directory that `botpace backup` has made",
         path.display()
     );
+    let contents = fs::read_to_string(path.join(CONTENTS)).unwrap_or_default();
+    if let Some(lost) = contents.lines().find(|name| !path.join(name).exists()) {
+        bail!("the backup {} has lost its {lost}, so nothing was restored", path.display());
+    }
     let Claim::Ours(_lock) = DataDir::claim(&data_dir)? else {
         bail!("a botpace is using {}: stop it, or pass another --data-dir", data_dir.display());
     };
@@ -67,7 +76,14 @@ pub(crate) fn restore(BackupFlags { path, profile, instance }: &BackupFlags) -> 
             data_dir.display()
         );
     }
-    let paused = copy_all(path, &data_dir).context("nothing was restored")?;
+    let paused = copy_all(path, &data_dir).map_err(|error| match error.downcast_ref() {
+        // The store's own advice is to restore a backup.
+        Some(botpace_store::OpenError::Damaged(cause)) => {
+            anyhow!("{error}: it is damaged ({cause}), so use another backup")
+        }
+        _ => error,
+    });
+    let paused = paused.context("nothing was restored")?;
 
     let (out, key) = (&mut io::stdout(), data_dir.join(SECRET));
     writeln!(out, "Restored {} to {}.", path.display(), data_dir.display())?;
@@ -96,9 +112,7 @@ fn copy_all(from: &Path, to: &Path) -> Result<Option<usize>> {
     let private = fs::Permissions::from_mode(0o700);
     let scratch =
         tempfile::Builder::new().prefix("unfinished-").permissions(private).tempdir_in(to)?;
-    // The journal comes last, because a directory that has one counts as whole.
-    let names: Vec<_> =
-        [OUTBOX, DATABASE].into_iter().filter(|it| from.join(it).exists()).collect();
+    let names = databases_in(from);
     let mut paused = None;
     for &name in &names {
         let (original, copy) = (from.join(name), scratch.path().join(name));
@@ -119,6 +133,11 @@ fn copy_all(from: &Path, to: &Path) -> Result<Option<usize>> {
     names.iter().try_for_each(|name| fs::rename(scratch.path().join(name), to.join(name)))?;
     File::open(to)?.sync_all()?;
     Ok(paused)
+}
+
+/// The journal comes last, because a directory that has one counts as whole.
+fn databases_in(dir: &Path) -> Vec<&'static str> {
+    [OUTBOX, DATABASE].into_iter().filter(|name| dir.join(name).exists()).collect()
 }
 
 fn advise_on_postgres(config: &Config, gateway_lacks_outbox: bool) -> Result<()> {

@@ -49,6 +49,11 @@ pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
     if !jobs.is_empty() {
         writeln!(io::stdout()).and_then(|()| write_list(&jobs))?;
     }
+    for job in &jobs {
+        if let Some(trouble) = &job.trouble {
+            writeln!(io::stdout(), "Job {}: {}", job.id, one_line(trouble))?;
+        }
+    }
     Ok(())
 }
 

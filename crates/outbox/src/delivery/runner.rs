@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use botpace_profile::Blame;
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -31,6 +32,8 @@ const MOST_FREE: usize = 64;
 const FAST_RATE: usize = 8;
 /// A job waits this long after a lift, so that the calls that the pause has just put off are stored first.
 const AFTER_LIFT: Duration = Duration::from_millis(250);
+const DAMAGED_TOKEN: &str =
+    "its stored copy is damaged, so give it again with `botpace jobs token`";
 
 /// A way to reach each job's runner.
 #[derive(Debug, Default)]
@@ -304,9 +307,13 @@ impl Runner {
             .map_or_else(|| Edition::new(&self.outbox, job).map(Arc::new), Ok)
         {
             Ok(edition) => self.edition.insert(edition).clone(),
-            // A reload may bring its platform back.
             Err(why) => {
-                let verdict = Verdict::Unreached(why.to_string());
+                let verdict = match why {
+                    // The key was checked at the start, so the fault is in this job's record.
+                    Error::WrongKey => Verdict::Rejected(Blame::Token, DAMAGED_TOKEN.to_owned()),
+                    // A reload may bring its platform back.
+                    _ => Verdict::Unreached(why.to_string()),
+                };
                 return self.note(Event::Back(Report::new(head.number, job.revision, verdict)));
             }
         };

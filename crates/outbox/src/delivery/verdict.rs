@@ -49,17 +49,24 @@ impl Verdict {
         };
         let posting = call.profile().posting();
         let (json, reason) = (body.parse().unwrap_or_default(), || call.reason(status, &body));
+        // An id is kept too. One that is a number cannot be a secret, and needs no search.
+        let redacted = |id: &String| match id.parse::<f64>() {
+            Ok(_) => id.clone(),
+            Err(_) => call.redactor().redact(id),
+        };
         let verdict = match outcome {
             Outcome::Paused(pause) if pause.repeatable && !status.is_server_error() => {
                 Self::Paused(pause.wait.unwrap_or_default(), reason())
             }
             Outcome::Paused(pause) => doubt(reason(), pause.wait.unwrap_or_default(), false),
             Outcome::Rejected => match (posting.moved_to(&json), call.blame(status, &body)) {
-                (Some(chat), _) => Self::Moved(chat),
+                (Some(chat), _) => Self::Moved(redacted(&chat)),
                 (_, Blame::Part) => doubt(reason(), Duration::ZERO, true),
                 (_, blame) => Self::Rejected(blame, reason()),
             },
-            _ if is_success => Self::Sent(posting.message_ids(&json)),
+            _ if is_success => {
+                Self::Sent(posting.message_ids(&json).iter().map(redacted).collect())
+            }
             // A 500 may be the call's own doing, and the other server errors are an outage.
             _ if status.is_server_error() => {
                 doubt(reason(), Duration::ZERO, status == StatusCode::INTERNAL_SERVER_ERROR)

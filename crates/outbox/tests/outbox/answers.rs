@@ -1,6 +1,6 @@
 //! A result is recorded only on the evidence of the platform's own answer.
 
-use botpace_outbox::{JobState, State};
+use botpace_outbox::JobState;
 use http::{Request, Response};
 use serde_json::{Value, json};
 
@@ -205,14 +205,31 @@ async fn an_echoed_token_is_kept_in_no_spelling() {
         "Cannot POST /BOT1:S3CRET/SENDMESSAGE",
         "<p>&#47;bot1&#58;&#115;3cret</p>",
         r#"{"ok":false,"description":"no \/bot1:\u00733cret\/"}"#,
+        r#"{"ok":true,"result":{"message_id":"1:s3cret"}}"#,
     ];
-    for (spelling, status) in spellings.into_iter().zip([404, 400, 502, 200, 400]) {
+    for (spelling, status) in spellings.into_iter().zip([404, 400, 502, 200, 400, 200]) {
         let rig = Rig::scripted(move |_, _| page(status, spelling)).await;
         let job = rig.run(json!({}), "1\n").await;
-        let recipients =
-            rig.recipients(job.id, &[State::Pending, State::Failed, State::Unknown]).await;
+        let recipients = rig.recipients(job.id, &[]).await;
         let shown = format!("{job:?} {recipients:?}");
         assert!(shown.contains("[redacted]"), "{shown}");
         assert!(!(shown + &rig.on_disk()).to_lowercase().contains("3cret"), "{spelling}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_text_of_a_lost_call_includes_its_embeds_and_attachments() {
+    let rig = Rig::scripted(|_, _| page(400, "no")).await;
+    let parts = json!([{ "title": "Disk full" }]);
+    for (platform, path, body) in [
+        ("slack", "/services/T1/B1/hook-token", json!({ "text": "", "attachments": parts })),
+        ("discord", "/api/webhooks/5/hook-token", json!({ "content": "Alert", "embeds": parts })),
+    ] {
+        let request = Request::post(path).header("content-type", "application/json");
+        let request = request.body(body.to_string().into()).unwrap();
+        let job = rig.enqueue(platform, request, |_| {}).await.unwrap().job;
+        rig.until_still(job).await;
+        let lost = rig.outbox.recipients_with_text(job, &[], 0, 1).await.unwrap().remove(0);
+        assert!(lost.text.as_ref().unwrap().contains("Disk full"), "{lost:?}");
     }
 }

@@ -60,11 +60,17 @@ impl<'p> Posting<'p> {
         self.spec.paid.as_ref()
     }
 
-    /// The text among a call's fields. A call that has none, such as a photo, is shown as all its
-    /// fields.
+    /// The text among a call's fields, and after it any lists such as embeds or attachments, as JSON.
+    /// A call that has no text, such as a photo, is shown as all its fields.
     pub fn text_in(&self, fields: &Value) -> String {
         let text = self.spec.text_at.as_ref().and_then(|at| fields.pointer(at)?.as_str());
-        text.map_or_else(|| fields.to_string(), str::to_owned)
+        let Some(text) = text.filter(|it| !it.is_empty()) else { return fields.to_string() };
+        // A form carries a list as its JSON.
+        let is_list =
+            |it: &Value| it.is_array() || it.as_str().is_some_and(|it| it.starts_with("[{"));
+        let mut lists = fields.as_object().cloned().unwrap_or_default();
+        lists.retain(|_, value| is_list(value) && value != text);
+        if lists.is_empty() { text.to_owned() } else { format!("{text}\n{}", Value::Object(lists)) }
     }
 
     /// The objection to a text that is longer than one message may be.

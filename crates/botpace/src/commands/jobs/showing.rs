@@ -29,13 +29,18 @@ pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
             sent,
             pending,
             others,
-            local(&job.starts_at),
+            if is_damaged(job) { String::new() } else { local(&job.starts_at) },
             job.bot.clone(),
             name,
         ]
     });
     let header = ["ID", "KIND", "STATE", "SENT", "PENDING", "UNSENT", "START", "BOT", "NAME"];
     write_table(out, [header.map(String::from)].into_iter().chain(rows))
+}
+
+/// Nothing is known of a job whose record is damaged, not even its platform.
+fn is_damaged(job: &JobView) -> bool {
+    job.platform.is_empty()
 }
 
 /// A queue is `done` whenever it is empty, which must not read as if all its calls had arrived.
@@ -61,6 +66,9 @@ pub(crate) fn write_losses(queues: &[JobView]) -> io::Result<()> {
 }
 
 pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
+    if is_damaged(job) {
+        return Ok(writeln!(io::stdout(), "{}", headline(job))?);
+    }
     let Slots { slots } = client.get(&format!("/v1/jobs/{}/slots?limit={SHOWN}", job.id)).await?;
     let why: Explanation = client.get(&format!("/v1/jobs/{}/explanation", job.id)).await?;
     let facts = [

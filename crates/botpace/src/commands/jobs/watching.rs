@@ -3,13 +3,15 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use botpace_outbox::{JobState, JobView};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep};
 
 use super::is_going;
 use super::showing::{headline, tally, write_unsent};
+use crate::admin::Unavailable;
 use crate::session::Session;
 use crate::signals::Signals;
 use crate::terminal::{local, one_line, seconds, write_json};
@@ -17,6 +19,7 @@ use crate::terminal::{local, one_line, seconds, write_json};
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// Where there is no terminal for a bar, a line is written this often.
 const LINE_EVERY: Duration = Duration::from_secs(10);
+const LONGEST_STALL: Duration = Duration::from_secs(5 * 60);
 
 /// Returns when the job has ended or paused.
 pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
@@ -28,10 +31,16 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
     )?;
     let bar = ProgressBar::no_length().with_style(style.with_key("rate", rate));
     let (mut signals, mut last_line, mut is_timed) = (Signals::catch()?, Instant::now(), false);
+    let mut wait = Duration::ZERO;
     loop {
-        let lost = || format!("job {id} is stored, but cannot be watched any more");
-        let job: JobView =
-            session.client.get(&format!("/v1/jobs/{id}")).await.with_context(lost)?;
+        let job = tokio::select! {
+            job = fetch_job(std::mem::replace(&mut wait, LOOK_EVERY), session, id, &bar) => job?,
+            () = signals.stop() => {
+                bar.finish_and_clear();
+                ensure!(session.is_standing_in(), "stopped watching. The gateway goes on with job {id}");
+                bail!("stopped. Run the same command again to resume job {id}");
+            }
+        };
         if !is_going(&job) && (job.state == JobState::Paused || job.counts.pending == 0) {
             bar.finish_and_clear();
             return Ok(job);
@@ -54,14 +63,33 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
             eprintln!("{} {:.1}/s{left}.", headline(&job), bar.per_sec());
             last_line = Instant::now();
         }
-        tokio::select! {
-            () = sleep(LOOK_EVERY) => {}
-            () = signals.stop() => {
-                bar.finish_and_clear();
-                ensure!(session.is_standing_in(), "stopped watching. The gateway goes on with job {id}");
-                bail!("stopped. Run the same command again to resume job {id}");
-            }
+    }
+}
+
+/// Asks for the job after `wait`. The job outlasts a stall of the storage, so its watcher does too.
+async fn fetch_job(
+    wait: Duration,
+    session: &Session,
+    id: i64,
+    bar: &ProgressBar,
+) -> Result<JobView> {
+    sleep(wait).await;
+    let (started, mut has_warned) = (Instant::now(), false);
+    loop {
+        let error = match session.client.get(&format!("/v1/jobs/{id}")).await {
+            Ok(job) => return Ok(job),
+            Err(error) => error,
+        };
+        let is_stall = error.is::<Unavailable>() || error.is::<Elapsed>();
+        if !is_stall || started.elapsed() > LONGEST_STALL {
+            return Err(
+                error.context(format!("job {id} is stored, but cannot be watched any more"))
+            );
         }
+        if !std::mem::replace(&mut has_warned, true) {
+            bar.suspend(|| eprintln!("Job {id} is waiting: {error}."));
+        }
+        sleep(LOOK_EVERY * 5).await;
     }
 }
 

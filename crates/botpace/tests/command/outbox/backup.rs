@@ -26,7 +26,10 @@ async fn a_backup_made_during_a_broadcast_is_whole_and_sends_nothing_until_it_is
 
     let dir = gateway.dir.path().to_owned();
     let files = fs::read_dir(dir.join("saved/monday")).unwrap().map(|it| it.unwrap().file_name());
-    assert_eq!(HashSet::from_iter(files), HashSet::from(["botpace.db".into(), "outbox.db".into()]));
+    assert_eq!(
+        HashSet::from_iter(files),
+        HashSet::from(["botpace.db", "outbox.db", "contents.txt"].map(Into::into))
+    );
     let restore = async || run(&mut botpace(&dir, "restore saved/monday --data-dir data")).await;
     assert!(restore().await.unwrap_err().contains("stop it"));
     gateway.kill().await;
@@ -53,16 +56,15 @@ async fn a_backup_made_during_a_broadcast_is_whole_and_sends_nothing_until_it_is
     assert_eq!(gateway.until_done(halted + 1).await["sent"], 1, "a new call gets a new queue");
     assert_eq!(sandbox.arrivals().await.len(), before + 2);
 
-    let pending = gateway.count(job, "pending").await as usize;
+    let sent_before = gateway.count(job, "sent").await as usize;
     let said = gateway.cli("jobs resume --restored --data-dir data").await.unwrap();
     assert_eq!(said.matches("is running").count(), 2, "{said}");
     assert_eq!(gateway.job(halted).await["state"], "paused");
     let done = gateway.until_done(job).await;
-    let unknown = done["unknown"].as_u64().unwrap() as usize;
-    assert!(
-        pending > 0 && sandbox.arrivals().await.len() == before + 2 + pending - unknown,
-        "{done}"
-    );
+    // A call that was in flight at the backup is unknown, and does not go again.
+    let [sent, unknown] = ["sent", "unknown"].map(|state| done[state].as_u64().unwrap() as usize);
+    assert!(sent > sent_before && sent + unknown == 200, "{done}");
+    assert_eq!(sandbox.arrivals().await.len(), before + 2 + sent - sent_before);
 }
 
 #[tokio::test]
@@ -75,12 +77,15 @@ async fn what_is_no_backup_or_has_no_room_is_refused_and_nothing_is_left_half_do
     fs::copy(dir.join("good/botpace.db"), dir.join("cut/botpace.db")).unwrap();
     fs::write(dir.join("cut/outbox.db"), &fs::read(dir.join("good/outbox.db")).unwrap()[..9_000])
         .unwrap();
+    gateway.cli("backup part --data-dir data").await.unwrap();
+    fs::remove_file(dir.join("part/outbox.db")).unwrap();
     for (command, expected) in [
+        ("restore part --data-dir new", "has lost its outbox.db"),
         ("backup good --data-dir data", "is in use"),
         ("backup botpace.toml --data-dir data", "is in use"),
         ("backup other --data-dir nowhere", "no botpace has used"),
         ("restore nowhere --data-dir new", "is not a backup"),
-        ("restore cut --data-dir new", "damaged"),
+        ("restore cut --data-dir new", "use another backup"),
     ] {
         let error = gateway.cli(command).await.unwrap_err();
         assert!(error.contains(expected), "{command}: {error}");

@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -127,6 +128,20 @@ async fn a_gateway_serves_live_calls_while_it_waits_for_the_server() {
     server.start_again();
     until(async || get(&ready).await.status == 200).await;
     assert_works(&sandbox, &mut gateway).await;
+}
+
+#[tokio::test]
+async fn watching_a_job_outlasts_a_restart_of_the_server() {
+    let (mut server, sandbox) = (Postgres::start(), Sandbox::tolerant().await);
+    let gateway = gateway(&sandbox, &server.url(), &[]).await;
+    let command = format!("jobs watch {}", gateway.submit(150, json!({})).await);
+    let (said, ()) = tokio::join!(gateway.cli(&command), async {
+        sandbox.until_more_arrive(60).await;
+        server.stop();
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        server.start_again();
+    });
+    assert!(said.unwrap().contains("is done"));
 }
 
 #[tokio::test]

@@ -131,6 +131,28 @@ async fn a_damaged_record_is_set_aside_and_named_and_the_rest_goes_on() {
 }
 
 #[tokio::test]
+async fn a_job_whose_stored_token_is_damaged_pauses_until_it_gets_the_token_again() {
+    let upstream = Mock::accepting().await;
+    let mut gateway = Daemon::gateway(&upstream.url, IN_DATA).await;
+    send_text(&format!("{}/queue", gateway.url), 7).await;
+    gateway.until_done(1).await;
+    let said = gateway.cli("jobs pause 1 --data-dir data").await.unwrap();
+    assert!(said.contains("is paused"), "{said}");
+    send_text(&format!("{}/queue", gateway.url), 8).await;
+    gateway.stop().await;
+    let damage = "UPDATE jobs SET data = json_set(data, '$.token', 'AAAA' || (data ->> '$.token'))";
+    gateway.outbox_file().execute_batch(damage).unwrap();
+
+    gateway.restart().await;
+    gateway.cli("jobs resume 1 --data-dir data").await.unwrap();
+    until(async || gateway.log().contains("its stored copy is damaged")).await;
+    assert!(gateway.cli("status --data-dir data").await.unwrap().contains("Job 1: the token"));
+    let mut replace = crate::support::botpace(gateway.dir.path(), "jobs token 1 --data-dir data");
+    crate::support::run(replace.env("BOTPACE_TOKEN", TOKEN)).await.unwrap();
+    assert_eq!(gateway.until_done(1).await["sent"], 2);
+}
+
+#[tokio::test]
 async fn an_outage_with_two_thousand_queues_is_a_few_lines_with_counts() {
     let nobody = format!("http://127.0.0.1:{}", Redis::free_port());
     let mut gateway = Daemon::gateway(&nobody, "").await;
