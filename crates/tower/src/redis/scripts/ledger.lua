@@ -86,7 +86,7 @@ local function free_behind(meter, ahead)
   ahead = max(ahead - max(meter.tolerance - 1, 0), 0)
   local capacity = meter.capacity
   local wanted = ahead + min(capacity, meter.cost)
-  local rounds = floor(max(wanted - 1, 0) / capacity)
+  local rounds = math.floor(max(wanted - 1, 0) / capacity)
   local units, rest = wanted - rounds * capacity, meter.period * rounds
   if meter.burst > 0 then
     units, rest = min(wanted, capacity), ceil(meter.period / meter.allowed) * max(wanted - capacity, 0)

@@ -8,7 +8,7 @@ local LARGEST_EXACT = 25000
 local CHARGE, STATE = '<ddddddddddddd', '<ddddddddddI4c0I4c0'
 local HOLD, HOLD_SIZE = '<c8ddd', 32
 local pack, read, sub = struct.pack, struct.unpack, string.sub
-local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
+local min, max, ceil = math.min, math.max, math.ceil
 
 local operation, charges = ARGV[1], #ARGV - 3
 local now, first, second = read('<ddd', ARGV[3])
