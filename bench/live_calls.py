@@ -7,7 +7,6 @@ import os
 import sys
 import time
 import urllib.request
-from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from typing import Any
 from gateway import build
 from postgres import postgres
 from processes import REPOSITORY, running, wait_for_line
+from sandbox import DIRECT, arrivals_at, strict_sandbox
 
 TOKEN = "1:benchmark"
 TARGET_SECONDS = 0.25
@@ -25,7 +25,6 @@ CALLS_A_SECOND = 10
 FIRST_LIVE_CHAT = 900_000_000
 JOBS = 2_000
 ROWS = 20
-DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def ask(url: str, body: object = None) -> Any:
@@ -58,7 +57,7 @@ class Setup:
         return sorted(await asyncio.gather(*calls))
 
     def chats_reached(self) -> list[int]:
-        arrivals = ask(f"{self.sandbox}/_sandbox/arrivals")["arrivals"]
+        arrivals = arrivals_at(self.sandbox)
         chats = [int(arrival["keys"]["chat"]) for arrival in arrivals if arrival["status"] == 200]
         if not len(arrivals) == len(chats) == len(set(chats)):
             raise SystemExit("a call was refused, or arrived twice")
@@ -77,9 +76,8 @@ class Setup:
 
 @asynccontextmanager
 async def set_up(binary: Path, *flags: str) -> AsyncIterator[Setup]:
-    free, network = "127.0.0.1:0", ("--latency", "20ms", "--jitter", "5ms")
-    async with running(binary, "sandbox", "--strict", "--listen", free, *network) as sandbox:
-        url = await wait_for_line(sandbox, "sandbox listening on")
+    free = "127.0.0.1:0"
+    async with strict_sandbox(binary) as url:
         # The system's temporary directory may be in memory, where a commit costs nothing.
         with TemporaryDirectory(dir=REPOSITORY / "target") as folder:
             ports = ("--listen", free, "--admin-listen", free, "--upstream", f"telegram={url}")
@@ -100,7 +98,7 @@ async def beside_many_jobs(binary: Path) -> bool:
         for job in range(1, JOBS + 1):
             setup.submit(range(job * 100, job * 100 + ROWS))
         is_met = setup.report(f"{JOBS:,} jobs", await setup.time_calls(120))
-        sent = Counter(chat // 100 for chat in setup.chats_reached() if chat < FIRST_LIVE_CHAT)
+        sent = {chat // 100 for chat in setup.chats_reached() if chat < FIRST_LIVE_CHAT}
         if len(sent) < JOBS:
             raise SystemExit(f"{JOBS - len(sent)} jobs have not had a turn")
         return is_met

@@ -8,19 +8,18 @@ import statistics
 import subprocess
 import sys
 import time
-import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from gateway import build
-from processes import REPOSITORY, running, wait_for_line
+from processes import REPOSITORY
+from sandbox import arrivals_at, strict_sandbox
 
 TOKEN = "1:benchmark"
 MILLION = 1_000_000
 RUNS = 5
-NETWORK = ["--latency", "20ms", "--jitter", "5ms"]
 
 
 @dataclass(frozen=True)
@@ -85,18 +84,14 @@ def accept_lists(binary: Path, folder: Path) -> list[bool]:
 async def deliver(binary: Path, folder: Path, count: int, *flags: str) -> tuple[Any, list[float]]:
     """Returns the job, and when the sandbox accepted each message."""
     recipients = write_list(folder / "list.csv", count)
-    sandbox_flags = ("--strict", "--listen", "127.0.0.1:0", *NETWORK)
-    async with running(binary, "sandbox", *sandbox_flags) as sandbox:
-        url = await wait_for_line(sandbox, "sandbox listening on")
+    async with strict_sandbox(binary) as url:
         where = ("--upstream", f"telegram={url}", "--data-dir", str(folder / f"job-{count}"))
         what = ("--to", str(recipients), "--text", "Hello {{ name }}", "--json")
         command = [str(binary), "send", *what, *where, *flags]
         done = await asyncio.to_thread(
             subprocess.run, command, env=environment(), capture_output=True, check=True
         )
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"{url}/_sandbox/arrivals") as response:
-            arrivals = json.load(response)["arrivals"]
+        arrivals = arrivals_at(url)
     chats = {arrival["keys"]["chat"] for arrival in arrivals if arrival["status"] == 200}
     if not len(arrivals) == len(chats) == count:
         raise SystemExit(f"{len(arrivals)} calls reached {len(chats)} of {count} chats")

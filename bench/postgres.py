@@ -2,13 +2,14 @@
 
 import os
 import signal
-import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from processes import free_port
 
 # PostgreSQL does not run as root.
 NOBODY = 65_534
@@ -38,8 +39,7 @@ class Postgres:
 def postgres() -> Iterator[Postgres]:
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     user = NOBODY if os.getuid() == 0 else os.getuid()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with TemporaryDirectory() as folder:
         os.chown(folder, user, -1)
 

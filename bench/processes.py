@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,6 +16,11 @@ STOP_SECONDS = 10
 
 class StartError(Exception):
     pass
+
+
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
 
 
 @asynccontextmanager

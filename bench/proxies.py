@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from processes import running, wait_for_line
-from shared import free_port
+from processes import free_port, running, wait_for_line
 
 SECONDS = 8
 PROXY_CORE, OTHER_CORE = ("taskset", "-c", "0"), ("taskset", "-c", "1")

@@ -1,15 +1,12 @@
 """Measures gateways and guards on one Redis, and fails if they miss a target."""
 
 import asyncio
-import json
 import math
-import socket
 import statistics
 import subprocess
 import sys
 import time
 import urllib.error
-import urllib.request
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -17,20 +14,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gateway import build, serve
-from outbox import NETWORK, verdict
-from processes import running, wait_for_line
+from outbox import verdict
+from processes import free_port, running, wait_for_line
+from sandbox import DIRECT, arrivals_at, strict_sandbox
 
 CHATS = 600
 ROUNDS = 3
 BARE_SCRIPT = (
     "for _, key in ipairs(KEYS) do redis.call('INCR', key) redis.call('PEXPIRE', key, 60000) end"
 )
-DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def free_port() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return str(listener.getsockname()[1])
 
 
 def output(*command: str | Path) -> str:
@@ -88,15 +80,12 @@ async def decide(binary: Path) -> bool:
 async def share(binary: Path) -> list[bool]:
     port = free_port()
     async with AsyncExitStack() as stack:
-        flags = ("--strict", "--listen", "127.0.0.1:0", *NETWORK)
-        sandbox = await stack.enter_async_context(running(binary, "sandbox", *flags))
-        upstream = await wait_for_line(sandbox, "sandbox listening on")
+        upstream = await stack.enter_async_context(strict_sandbox(binary))
         async with redis(port) as url:
             nodes = [serve(binary, upstream, "--redis", url) for _ in range(3)]
             gateways = [await stack.enter_async_context(node) for node in nodes]
             await asyncio.to_thread(send_all, gateways)
-        with DIRECT.open(f"{upstream}/_sandbox/arrivals") as response:
-            arrivals = json.load(response)["arrivals"]
+        arrivals = arrivals_at(upstream)
 
         held = asyncio.create_task(asyncio.to_thread(send, gateways[0], CHATS + 1))
         await asyncio.sleep(10)

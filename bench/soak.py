@@ -12,10 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gateway import build
-from outbox import NETWORK, verdict
-from processes import running, wait_for_line
+from outbox import verdict
+from processes import free_port, running, wait_for_line
 from proxies import Proxy
-from shared import free_port, output
+from sandbox import NETWORK
+from shared import output
 from speed import MILLION, total
 from traffic import Traffic, call, repeat
 

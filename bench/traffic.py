@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from shared import DIRECT
+from sandbox import DIRECT
 
 NO_ANSWER = 0
 NEW_CHATS = itertools.count(1_000_000)
