@@ -14,8 +14,7 @@ async fn an_acknowledged_edit_is_still_sent_after_sigterm() {
         let heard = post(&format!("{}/bot{TOKEN}/editMessageText", gateway.url), body).await;
         assert_eq!((heard.status, &heard.json()["result"]["text"]), (200, &json!(text)));
     }
-    gateway.signal("TERM").await;
-    assert!(gateway.exit().await.success());
+    gateway.stop().await;
     assert!(mock.seen().last().unwrap().tail.ends_with(br#""text":"abc"}"#));
 }
 

@@ -454,10 +454,9 @@ pub(crate) async fn wait(seconds: f64) {
 }
 
 pub(crate) fn answer(status: u16, body: Value) -> Scripted {
-    Some(Ok(Response::builder().status(status).body(body.to_string().into()).unwrap()))
+    page(status, &body.to_string())
 }
 
-#[allow(dead_code, reason = "answers are read in the same way beside either store")]
 pub(crate) fn page(status: u16, body: &str) -> Scripted {
     Some(Ok(Response::builder().status(status).body(body.to_owned().into()).unwrap()))
 }

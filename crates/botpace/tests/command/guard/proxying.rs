@@ -98,8 +98,7 @@ async fn an_event_stream_flows_at_once_outlasts_silence_and_ends_at_a_shutdown()
     let mut stream = connect(&guard, "GET /api/bot/events HTTP/1.1\r\n\r\n").await;
     read_until(&mut stream, "data: after 0").await;
     read_until(&mut stream, "data: after 300").await;
-    guard.signal("TERM").await;
-    assert!(guard.exit().await.success());
+    guard.stop().await;
 }
 
 #[tokio::test]

@@ -127,7 +127,6 @@ async fn on_one_core_it_serves_reloads_and_stops() {
         let mut siege = Siege::start(command, "", pin).await;
         siege.daemon.reload("", "reloaded").await;
         siege.assert_unharmed().await;
-        siege.daemon.signal("TERM").await;
-        assert!(siege.daemon.exit().await.success());
+        siege.daemon.stop().await;
     }
 }

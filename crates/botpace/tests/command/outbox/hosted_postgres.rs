@@ -25,8 +25,7 @@ async fn assert_works(sandbox: &Sandbox, gateway: &mut Daemon) {
     let before = sandbox.arrivals().await.len();
     assert_eq!(gateway.until_done(gateway.submit(1, json!({})).await).await["sent"], 1);
     assert_eq!(sandbox.arrivals().await.len(), before + 1);
-    gateway.signal("TERM").await;
-    assert!(gateway.exit().await.success());
+    gateway.stop().await;
 }
 
 /// Turns TLS on, and gives a file that holds `trusted`.

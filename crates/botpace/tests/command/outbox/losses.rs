@@ -12,11 +12,6 @@ use crate::support::{Daemon, Mock, Redis, TOKEN, accept, flood, get, post, send_
 const IN_DATA: &str = "data_dir = 'data'";
 
 impl Daemon {
-    async fn stop(&mut self) {
-        self.signal("TERM").await;
-        assert!(self.exit().await.success());
-    }
-
     fn outbox_file(&self) -> Connection {
         Connection::open(self.dir.path().join("data/outbox.db")).unwrap()
     }

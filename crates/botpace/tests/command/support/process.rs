@@ -159,6 +159,12 @@ impl Daemon {
         self.child.wait().await.unwrap()
     }
 
+    /// Sends SIGTERM, and expects a clean exit.
+    pub(crate) async fn stop(&mut self) {
+        self.signal("TERM").await;
+        assert!(self.exit().await.success());
+    }
+
     /// As `kill -9` does.
     pub(crate) async fn kill(&mut self) {
         self.child.kill().await.unwrap();
