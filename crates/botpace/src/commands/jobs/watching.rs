@@ -30,17 +30,21 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
         "{bar:30} {human_pos}/{human_len}  {rate}  {prefix}{wide_msg}",
     )?;
     let bar = ProgressBar::no_length().with_style(style.with_key("rate", rate));
-    let (mut signals, mut last_line, mut is_timed) = (Signals::catch()?, Instant::now(), false);
-    let mut wait = Duration::ZERO;
+    let mut signals = Signals::catch()?;
+    tokio::select! {
+        job = show_progress(session, id, &bar) => job,
+        () = signals.stop() => {
+            bar.finish_and_clear();
+            ensure!(session.is_standing_in(), "stopped watching. The gateway goes on with job {id}");
+            bail!("stopped. Run the same command again to resume job {id}");
+        }
+    }
+}
+
+async fn show_progress(session: &Session, id: i64, bar: &ProgressBar) -> Result<JobView> {
+    let (mut last_line, mut is_timed) = (Instant::now(), false);
     loop {
-        let job = tokio::select! {
-            job = fetch_job(std::mem::replace(&mut wait, LOOK_EVERY), session, id, &bar) => job?,
-            () = signals.stop() => {
-                bar.finish_and_clear();
-                ensure!(session.is_standing_in(), "stopped watching. The gateway goes on with job {id}");
-                bail!("stopped. Run the same command again to resume job {id}");
-            }
-        };
+        let job = fetch_job(session, id, bar).await?;
         if !is_going(&job) && (job.state == JobState::Paused || job.counts.pending == 0) {
             bar.finish_and_clear();
             return Ok(job);
@@ -63,17 +67,12 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
             eprintln!("{} {:.1}/s{left}.", headline(&job), bar.per_sec());
             last_line = Instant::now();
         }
+        sleep(LOOK_EVERY).await;
     }
 }
 
-/// Asks for the job after `wait`. The job outlasts a stall of the storage, so its watcher does too.
-async fn fetch_job(
-    wait: Duration,
-    session: &Session,
-    id: i64,
-    bar: &ProgressBar,
-) -> Result<JobView> {
-    sleep(wait).await;
+/// The job outlasts a stall of the storage, so its watcher does too.
+async fn fetch_job(session: &Session, id: i64, bar: &ProgressBar) -> Result<JobView> {
     let (started, mut has_warned) = (Instant::now(), false);
     loop {
         let error = match session.client.get(&format!("/v1/jobs/{id}")).await {
