@@ -10,7 +10,10 @@ from tempfile import TemporaryDirectory
 
 from processes import free_port, running, wait_for_line
 
+NAMES = ("nginx", "hyper alone", "guard", "serve")
 SECONDS = 8
+# The words that go before a proxy's own command.
+Launcher = tuple[str, ...]
 PROXY_CORE, OTHER_CORE = ("taskset", "-c", "0"), ("taskset", "-c", "1")
 
 API = """
@@ -46,12 +49,13 @@ class Proxy:
 
 @dataclass(frozen=True)
 class Lap:
+    calls: int
     rate: float
     p99_ms: float
 
 
 @asynccontextmanager
-async def nginx(core: tuple[str, ...], server: str, **values: str) -> AsyncIterator[Proxy]:
+async def nginx(launcher: Launcher, server: str, **values: str) -> AsyncIterator[Proxy]:
     port = free_port()
     with TemporaryDirectory() as folder:
         config = Path(folder, "nginx.conf")
@@ -63,13 +67,16 @@ async def nginx(core: tuple[str, ...], server: str, **values: str) -> AsyncItera
             + server % {"port": port, **values}
             + "}"
         )
-        async with running(*core, "nginx", "-p", folder, "-c", config, "-e", "stderr") as process:
-            await asyncio.sleep(0.5)
+        command = ("nginx", "-p", folder, "-c", str(config), "-e", "stderr")
+        async with running(*launcher, *command) as process:
+            await asyncio.sleep(2)
             yield Proxy(f"http://127.0.0.1:{port}", process.pid)
 
 
 @asynccontextmanager
-async def botpace(binary: Path, command: str, api: str) -> AsyncIterator[Proxy]:
+async def botpace(
+    binary: Path, command: str, api: str, launcher: Launcher = PROXY_CORE
+) -> AsyncIterator[Proxy]:
     flags = {
         "guard": ("--profile", "telegram", "--upstream", api),
         "serve": ("--upstream", f"telegram={api}"),
@@ -77,15 +84,15 @@ async def botpace(binary: Path, command: str, api: str) -> AsyncIterator[Proxy]:
     ports = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
     with TemporaryDirectory() as data_dir:
         arguments = (command, *flags, *ports, "--data-dir", data_dir)
-        async with running(*PROXY_CORE, binary, *arguments) as process:
+        async with running(*launcher, binary, *arguments) as process:
             name = "guard" if command == "guard" else "gateway"
             yield Proxy(await wait_for_line(process, f"{name} listening on"), process.pid)
 
 
 @asynccontextmanager
-async def relay(binary: Path, api: str) -> AsyncIterator[Proxy]:
+async def relay(binary: Path, api: str, launcher: Launcher) -> AsyncIterator[Proxy]:
     example = binary.parent / "examples" / "relay"
-    async with running(*PROXY_CORE, example, api.removeprefix("http://")) as process:
+    async with running(*launcher, example, api.removeprefix("http://")) as process:
         yield Proxy(await wait_for_line(process, "relay listening on"), process.pid)
 
 
@@ -96,19 +103,27 @@ def load(proxy: Proxy, seconds: int) -> Lap:
     calls, micros, p99, failed = map(float, report.splitlines()[-1].split())
     if failed:
         raise RuntimeError(f"{failed:.0f} of {calls:.0f} calls failed")
-    return Lap(calls / micros * 1e6, p99 / 1e3)
+    return Lap(int(calls), calls / micros * 1e6, p99 / 1e3)
+
+
+@asynccontextmanager
+async def warmed_up(
+    binary: Path, name: str, launcher: Launcher, seconds: int
+) -> AsyncIterator[Proxy]:
+    async with nginx(OTHER_CORE, API) as api:
+        if name == "nginx":
+            started = nginx(launcher, LIMITER, api=api.url.rsplit(":", 1)[1])
+        elif name == "hyper alone":
+            started = relay(binary, api.url, launcher)
+        else:
+            started = botpace(binary, name, api.url, launcher)
+        async with started as proxy:
+            await asyncio.to_thread(load, proxy, seconds)
+            # The next run starts with the same chats, whose windows must have passed.
+            await asyncio.sleep(1.1)
+            yield proxy
 
 
 async def lap(binary: Path, name: str) -> Lap:
-    async with nginx(OTHER_CORE, API) as api:
-        if name == "nginx":
-            started = nginx(PROXY_CORE, LIMITER, api=api.url.rsplit(":", 1)[1])
-        elif name == "hyper alone":
-            started = relay(binary, api.url)
-        else:
-            started = botpace(binary, name, api.url)
-        async with started as proxy:
-            await asyncio.to_thread(load, proxy, 2)
-            # The second run starts with the same chats, whose windows must have passed.
-            await asyncio.sleep(1.1)
-            return await asyncio.to_thread(load, proxy, SECONDS)
+    async with warmed_up(binary, name, PROXY_CORE, 2) as proxy:
+        return await asyncio.to_thread(load, proxy, SECONDS)

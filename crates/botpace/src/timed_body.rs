@@ -11,19 +11,22 @@ use tokio::time::{Sleep, sleep};
 /// A body that fails when its next piece takes too long.
 ///
 /// tower-http has one, but it hides the body's length, by which a huge upload is refused at once.
-pub(crate) struct TimedBody {
+pub(crate) struct TimedBody<Guard = ()> {
     body: Incoming,
-    patience: Duration,
+    /// `None` waits for ever.
+    patience: Option<Duration>,
     waiting: Option<Pin<Box<Sleep>>>,
+    /// What must live as long as the body.
+    _guard: Guard,
 }
 
-impl TimedBody {
-    pub(crate) fn new(patience: Duration, body: Incoming) -> Self {
-        Self { body, patience, waiting: None }
+impl<Guard> TimedBody<Guard> {
+    pub(crate) fn new(patience: Option<Duration>, body: Incoming, guard: Guard) -> Self {
+        Self { body, patience, waiting: None, _guard: guard }
     }
 }
 
-impl Body for TimedBody {
+impl<Guard: Unpin> Body for TimedBody<Guard> {
     type Data = Bytes;
     type Error = BoxError;
 
@@ -35,7 +38,7 @@ impl Body for TimedBody {
             self.waiting = None;
             return Poll::Ready(frame.map(|frame| Ok(frame?)));
         }
-        let patience = self.patience;
+        let Some(patience) = self.patience else { return Poll::Pending };
         ready!(self.waiting.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
         Poll::Ready(Some(Err(format!("nothing came for {patience:?}").into())))
     }

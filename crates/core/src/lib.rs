@@ -44,9 +44,9 @@ pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Ver
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
 pub use rule::{BRIEF, Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
-    Action, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Gauge, Lane, Lesson,
-    Moot, Next, Outcome, Passage, Pause, Prospect, Reading, Refusal, RetryPolicy, Scheduler,
-    Teaching, Topic,
+    Action, Admission, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Gauge,
+    Lane, Lesson, Moot, Next, Outcome, Passage, Pause, Prospect, Reading, Refusal, RetryPolicy,
+    Scheduler, Teaching, Topic,
 };
 pub use strikes::{Strikes, Tolerance};
 pub use time::Time;

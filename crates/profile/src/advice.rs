@@ -8,7 +8,7 @@ use http::request::Parts;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::format::{Endpoint, Path, When};
+use crate::format::{Endpoint, Path, Refs, When};
 use crate::{Classified, Span};
 
 /// What to tell a bot that makes so many calls of one kind.
@@ -22,7 +22,7 @@ pub struct Advice {
     #[serde(default)]
     pub(crate) when: When,
     #[serde(default)]
-    pub(crate) per: Vec<String>,
+    pub(crate) per: Refs,
     /// This many such calls show the habit.
     pub count: NonZeroU32,
     /// They come within this long.
@@ -45,6 +45,6 @@ impl<'p> Classified<'p> {
                 && self.values.meet(&it.when)
                 && (it.on.is_empty() || it.on.iter().any(is_at))
         });
-        fitting.map(|(name, advice)| (self.own_key(&advice.per).child([name]), advice))
+        fitting.map(|(name, advice)| (self.own_key(advice.per.indexes()).child([name]), advice))
     }
 }

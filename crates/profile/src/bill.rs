@@ -9,6 +9,7 @@ use botpace_core::{
 use bytes::Bytes;
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use smallvec::SmallVec;
 
 use crate::Classified;
 use crate::format::{Announced, KeySpec, Meaning};
@@ -19,9 +20,7 @@ use crate::reply::{Facts, whole_seconds};
 /// What a call owes the receiving end.
 pub struct Bill<'c> {
     call: &'c Classified<'c>,
-    tolls: Vec<Toll>,
-    /// The limit of each toll.
-    limits: Vec<Limit<'c>>,
+    tolls: SmallVec<[Toll; 3]>,
 }
 
 /// What the API's response changes about a call's charges.
@@ -34,13 +33,13 @@ pub struct Settlement {
 impl<'p> Classified<'p> {
     /// What it owes the receiving end.
     pub fn bill(&self) -> Bill<'_> {
-        let (limits, tolls) = self.tolls().unzip();
-        Bill { call: self, tolls, limits }
+        Bill { call: self, tolls: self.tolls().map(|(_, toll)| toll).collect() }
     }
 
     pub(crate) fn tolls(&self) -> impl Iterator<Item = (Limit<'p>, Toll)> {
         let price = self.price();
-        let limits = self.limits(price).filter(|it| self.strict || self.has_all(&it.spec.per));
+        let limits =
+            self.limits(price).filter(|it| self.strict || self.has_all(it.spec.per.indexes()));
         limits.filter_map(move |limit| {
             let mut toll = Toll::from(self.charge(limit, self.counted_key(limit), price)?);
             // A cautious cost is a guess, and no reason to refuse a call for good.
@@ -54,9 +53,9 @@ impl<'p> Classified<'p> {
 
     fn counted_key(&self, limit: Limit<'_>) -> Key {
         if self.is_shared(limit) {
-            self.key_under(self.profile.everyone, limit.spec.per.iter())
+            self.key_under(self.profile.everyone, limit.spec.per.indexes())
         } else {
-            self.own_key(&limit.spec.per)
+            self.own_key(limit.spec.per.indexes())
         }
     }
 
@@ -65,7 +64,7 @@ impl<'p> Classified<'p> {
     }
 
     fn is_per(&self, limit: Limit<'_>, kind: fn(&KeySpec) -> bool) -> bool {
-        limit.spec.per.iter().filter_map(|key| self.spec_of(key)).any(kind)
+        limit.spec.per.indexes().iter().any(|key| kind(&self.profile.spec.keys[*key]))
     }
 }
 
@@ -82,8 +81,8 @@ impl<'c> Bill<'c> {
 
     /// The counter of the toll at this place, for people.
     pub fn label(&self, place: usize) -> Label {
-        let label = |limit: &Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
-        self.limits.get(place).map(label).unwrap_or_default()
+        let label = |limit: Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
+        self.limits().nth(place).map(label).unwrap_or_default()
     }
 
     /// What it pays on each limit.
@@ -107,14 +106,14 @@ impl<'c> Bill<'c> {
 
     /// Only the part that does not depend on who the caller turns out to be, or on its body.
     #[must_use]
-    pub fn for_address(self) -> Self {
-        let is_kept = |limit: &Limit<'_>| {
+    pub fn for_address(mut self) -> Self {
+        let is_kept = |limit: Limit<'_>| {
             let mut keys = limit.spec.keys().filter_map(|key| self.call.spec_of(key));
             !limit.spec.per.is_empty() && keys.all(KeySpec::is_address)
         };
-        let items = self.limits.into_iter().zip(self.tolls);
-        let (limits, tolls) = items.filter(|(limit, _)| is_kept(limit)).unzip();
-        Self { call: self.call, tolls, limits }
+        let profile = self.call.profile;
+        self.tolls.retain(|it| profile.limit_by_id(it.charge.counter.limit).is_some_and(is_kept));
+        self
     }
 
     /// The refusal for the longest of the waits, if there is one, and the name of its limit.
@@ -139,7 +138,7 @@ impl<'c> Bill<'c> {
         let Decision::Never(place) = ruling.decision else {
             return (ruling.decision == Decision::Later).then(|| self.refusal(ruling, now))?;
         };
-        let (name, charge) = (self.limits.get(place)?.name, self.tolls.get(place)?.charge);
+        let (name, charge) = (self.limits().nth(place)?.name, self.tolls.get(place)?.charge);
         let (cost, most) = (charge.cost, charge.rule.capacity());
         let cause =
             format!("the call costs {cost}, and the limit `{name}` never allows over {most}");
@@ -148,7 +147,7 @@ impl<'c> Bill<'c> {
 
     /// The names of the shadow limits that would have refused the call.
     pub fn shadowed(&self, ruling: &Ruling) -> impl Iterator<Item = &'c str> {
-        let limits = self.limits.iter().zip(&ruling.standings);
+        let limits = self.limits().zip(&ruling.standings);
         limits.filter(|(limit, it)| limit.spec.shadow && it.objected).map(|(limit, _)| limit.name)
     }
 
@@ -159,8 +158,8 @@ impl<'c> Bill<'c> {
 
     /// Whether the body of a response with this status matters to its [settlement](Self::settlement).
     pub fn reads_body(&self, status: StatusCode) -> bool {
-        let is_undone_by_failure = |limit: &Limit<'_>| limit.spec.counts() == Counts::Successes;
-        let may_fail = self.limits.iter().any(is_undone_by_failure)
+        let is_undone_by_failure = |limit: Limit<'_>| limit.spec.counts() == Counts::Successes;
+        let may_fail = self.limits().any(is_undone_by_failure)
             && self.call.kinds_of(status).any(|kind| kind.means != Meaning::Success);
         status.is_success() && (may_fail || self.call.may_reveal())
     }
@@ -192,24 +191,29 @@ impl<'c> Bill<'c> {
                 && self.call.recognise(head, body).is_some_and(|found| {
                     self.call.outcome_of(head, body, Some(found), false) != Outcome::Answered
                 });
-        let undone = self.limits.iter().map(|limit| {
+        let undone = self.limits().map(|limit| {
             // A forged token must not spend what real ones share. Its address still pays.
             let is_forged = head.status == StatusCode::UNAUTHORIZED
-                && !self.call.is_per(*limit, KeySpec::is_address);
+                && !self.call.is_per(limit, KeySpec::is_address);
             is_forged || failed && limit.spec.counts() == Counts::Successes
         });
         let revealed = self.call.revealed(head, body);
         let names =
             revealed.iter().flat_map(|(proper, all)| all.iter().map(move |it| (it, proper)));
         let aliases = names.flat_map(|(other, proper)| {
-            self.limits.iter().map(|limit| (other.counted_key(*limit), proper.counted_key(*limit)))
+            self.limits().map(|limit| (other.counted_key(limit), proper.counted_key(limit)))
         });
         let aliases: Vec<_> = aliases.filter(|(from, into)| from != into).collect();
         (failed || !aliases.is_empty()).then(|| Settlement { undone: undone.collect(), aliases })
     }
 
+    /// The limit of each toll.
+    fn limits(&self) -> impl Iterator<Item = Limit<'c>> {
+        self.charges().filter_map(|charge| self.call.profile.limit_by_id(charge.counter.limit))
+    }
+
     fn enforced<'s>(&self, ruling: &'s Ruling) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
-        let all = self.limits.iter().copied().zip(&ruling.standings).zip(&self.tolls);
+        let all = self.limits().zip(&ruling.standings).zip(&self.tolls);
         all.filter(|(_, toll)| !toll.shadow).map(|(item, _)| item)
     }
 }

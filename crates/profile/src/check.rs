@@ -1,4 +1,4 @@
-//! What a profile's shape cannot say: that its names refer to something, and its numbers are sane.
+//! Checks that a profile's numbers are sane and its names refer to something, and links those names.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -7,11 +7,10 @@ use botpace_core::Leeway;
 
 use crate::document::{Flaw, no_such};
 use crate::format::{
-    Cost, KeySpec, LimitSpec, Meaning, Named, ResponseSpec, RouteSpec, Source, Spec, Template,
-    VERSION, WaitSource, When,
+    BLANKS, Cost, KeySpec, LimitSpec, Meaning, Named, Refs, ResponseSpec, RouteSpec, Source, Spec,
+    Template, VERSION, WaitSource, When,
 };
 use crate::posting::{CALL_BLANKS, nonce_fields};
-use crate::reply::BLANKS;
 
 /// The largest count or burst. Sums of units must stay well within 32 bits.
 const LARGEST_COUNT: u32 = 10_000_000;
@@ -51,7 +50,7 @@ pub(crate) fn check(spec: &Spec) -> Checked {
         check_limit(spec, name, limit)?;
     }
     for (name, scope) in &spec.scopes {
-        refer(&spec.keys, "key", &["scopes", name, "per"], &scope.per)?;
+        link(&spec.keys, "key", &["scopes", name, "per"], &scope.per)?;
         refer(&spec.keys, "key", &["scopes", name, "split_by"], &scope.split_by)?;
         check_reply_name(spec, &["scopes", name, "refusal"], scope.refusal.as_ref())?;
     }
@@ -67,7 +66,7 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     }
     for (name, advice) in &spec.advice {
         refer(&spec.routes, "route", &["advice", name, "routes"], &advice.routes)?;
-        refer(&spec.keys, "key", &["advice", name, "per"], &advice.per)?;
+        link(&spec.keys, "key", &["advice", name, "per"], &advice.per)?;
         check_when(spec, &["advice", name], &advice.when)?;
     }
     check_outbox(spec)
@@ -135,8 +134,8 @@ fn check_outbox(spec: &Spec) -> Checked {
     refer(&outbox.parse_modes, "parse mode", &["outbox", "parse_mode"], &outbox.parse_mode)
 }
 
-fn check_bot(spec: &Spec, path: &[&str], keys: &[String]) -> Checked {
-    refer(&spec.keys, "key", path, keys)?;
+fn check_bot(spec: &Spec, path: &[&str], keys: &Refs) -> Checked {
+    link(&spec.keys, "key", path, keys)?;
     let is_of_caller = keys.iter().filter_map(|key| spec.keys.get(key)).any(KeySpec::is_of_caller);
     require(
         !is_of_caller,
@@ -162,28 +161,28 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
     let at = |key| ["routes", name, key];
     check_when(spec, &["routes", name], &route.when)?;
     refer(&spec.origins, "origin", &at("origin"), &route.origin)?;
-    check_bot(spec, &at("bot"), route.bot.as_deref().unwrap_or_default())?;
+    route.bot.iter().try_for_each(|bot| check_bot(spec, &at("bot"), bot))?;
     check_reply_name(spec, &at("refusal"), route.refusal.as_ref())?;
     check_reply_name(spec, &at("failure"), route.failure.as_ref())?;
     refer(&spec.limits, "limit", &at("costs"), route.costs.keys())?;
     refer(&spec.limits, "limit", &at("spread"), &route.spread)?;
-    refer(&spec.keys, "key", &at("cancels"), &route.cancels)?;
+    link(&spec.keys, "key", &at("cancels"), &route.cancels)?;
     refer(&spec.keys, "key", &at("hears"), route.hears.iter().map(|hears| &hears.key))?;
     if let Some(deduplicated) = &route.deduplicated {
         check_when(spec, &at("deduplicated"), &deduplicated.when)?;
     }
     if let Some(edits) = &route.edits {
         check_when(spec, &at("edits"), &edits.when)?;
-        refer(&spec.keys, "key", &at("edits"), edits.per.iter().chain(&edits.kind))?;
+        link(&spec.keys, "key", &at("edits"), &edits.per)?;
+        link(&spec.keys, "key", &at("edits"), &edits.kind)?;
         require(!route.order.is_empty(), &at("edits"), "edits need an `order`")?;
     }
-    refer(&spec.keys, "key", &at("order"), &route.order)?;
+    link(&spec.keys, "key", &at("order"), &route.order)?;
     refer(&spec.keys, "key", &at("reveals"), route.reveals.keys())?;
-    refer(&spec.scopes, "scope", &at("scopes"), &route.scopes)?;
-    let cautious_limits = route.cautious_limits.as_deref().unwrap_or_default();
-    for (key, limits) in [("limits", route.limits.as_slice()), ("cautious_limits", cautious_limits)]
-    {
-        refer(&spec.limits, "limit", &at(key), limits)?;
+    link(&spec.scopes, "scope", &at("scopes"), &route.scopes)?;
+    let cautious = route.cautious_limits.as_ref().map(|limits| ("cautious_limits", limits));
+    for (key, limits) in [("limits", &route.limits)].into_iter().chain(cautious) {
+        link(&spec.limits, "limit", &at(key), limits)?;
         let distinct = limits.iter().enumerate().all(|(i, limit)| !limits[..i].contains(limit));
         require(distinct, &at(key), "a limit is listed twice")?;
         let may_wait = !route.never_queued || limits.is_empty();
@@ -207,7 +206,7 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
 
 fn check_limit(spec: &Spec, name: &str, limit: &LimitSpec) -> Checked {
     let at = |key| ["limits", name, key];
-    refer(&spec.keys, "key", &at("per"), &limit.per)?;
+    link(&spec.keys, "key", &at("per"), &limit.per)?;
     check_when(spec, &["limits", name], &limit.when)?;
     check_reply_name(spec, &at("refusal"), limit.refusal.as_ref())?;
     let sane = limit.window >= Duration::from_millis(1);
@@ -221,6 +220,7 @@ fn check_limit(spec: &Spec, name: &str, limit: &LimitSpec) -> Checked {
     if let Some(learned) = &limit.learned {
         let is_within = learned.route.iter().all(|key| limit.per.contains(key));
         require(is_within, &at("learned"), "the keys of its `route` must be in the limit's `per`")?;
+        link(&spec.keys, "key", &at("learned"), &learned.route)?;
         let resets = learned.reset_after.is_some() || learned.reset_at.is_some();
         require(resets, &at("learned"), "name the header of `reset_after` or of `reset_at`")?;
     }
@@ -265,8 +265,17 @@ fn check_reply_name(spec: &Spec, path: &[&str], name: Option<&String>) -> Checke
 }
 
 fn check_when(spec: &Spec, owner: &[&str], when: &When) -> Checked {
-    when.keys()
-        .try_for_each(|key| refer(&spec.keys, "key", &[owner, &["when", key]].concat(), [key]))
+    for key in when.keys() {
+        refer(&spec.keys, "key", &[owner, &["when", key]].concat(), [key])?;
+    }
+    when.link(when.keys().filter_map(|key| spec.keys.get_index_of(key)));
+    Ok(())
+}
+
+fn link<T>(known: &Named<T>, kind: &str, path: &[&str], names: &Refs) -> Checked {
+    refer(known, kind, path, names.iter())?;
+    names.link(names.iter().filter_map(|name| known.get_index_of(name)));
+    Ok(())
 }
 
 fn refer<'a, T>(

@@ -1,9 +1,11 @@
 //! A call, once its route and its keys are known.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use botpace_core::{Key, Label};
 use http::Method;
+use smol_str::SmolStr;
 
 use crate::format::{KeySpec, RouteSpec};
 use crate::values::{Values, fingerprint};
@@ -21,6 +23,8 @@ pub struct Classified<'p> {
     pub(crate) route: &'p RouteSpec,
     pub(crate) bot: Key,
     pub(crate) values: Values<'p>,
+    /// The hash of its chat, which its limits, its scopes and its order all need.
+    chat_key: OnceLock<Key>,
     /// Whether it pays a limit whose key it lacks.
     pub(crate) strict: bool,
     /// Whether it may be repeated when nobody knows if it took effect.
@@ -34,10 +38,11 @@ impl<'p> Classified<'p> {
         mut values: Values<'p>,
         strict: bool,
     ) -> Self {
-        let names = route.bot.as_ref().unwrap_or(&profile.spec.bot);
-        let bot = profile.bot_key(names.iter().map(|key| values.get(key).unwrap_or_default()));
-        values.stand_in(bot);
-        Self { profile, route_name, route, bot, values, strict, safe: route.safe }
+        let keys = route.bot.as_ref().unwrap_or(&profile.spec.bot).indexes().iter();
+        let bot = profile.bot_key(keys.map(|key| values.get(*key).unwrap_or_default()));
+        values.stand_in(&profile.stand_ins, bot);
+        let chat_key = OnceLock::new();
+        Self { profile, route_name, route, bot, values, chat_key, strict, safe: route.safe }
     }
 
     /// Its platform's profile.
@@ -48,7 +53,7 @@ impl<'p> Classified<'p> {
     /// The same call from the bot with this key, for a question about a bot whose token is not known.
     #[must_use]
     pub fn as_from(self, bot: Key) -> Self {
-        Self { bot, ..self }
+        Self { bot, chat_key: OnceLock::new(), ..self }
     }
 
     /// The name of its route.
@@ -99,7 +104,7 @@ impl<'p> Classified<'p> {
 
     /// The normalised value of one of the profile's keys. It may be a secret.
     pub fn value(&self, key: &str) -> Option<&str> {
-        self.values.get(key)
+        self.values.get(self.profile.spec.keys.get_index_of(key)?)
     }
 
     /// The name and value of each key that it has, secrets left out.
@@ -145,23 +150,38 @@ impl<'p> Classified<'p> {
             .then(|| format!("a file has {size} bytes, and this method takes at most {largest}"))
     }
 
-    pub(crate) fn has_all(&self, keys: &[String]) -> bool {
-        keys.iter().all(|key| self.value(key).is_some())
+    /// The same call with another value for one key.
+    pub(crate) fn with_value(&self, key: &str, value: SmolStr) -> Self {
+        let mut other = Self { chat_key: OnceLock::new(), ..self.clone() };
+        self.profile.spec.keys.get_index_of(key).inspect(|key| other.values.set(*key, value));
+        other
     }
 
-    /// What these keys' values name within the bot. Those that say who calls add nothing to that.
-    pub(crate) fn own_key(&self, keys: &[String]) -> Key {
-        let is_of_caller = |key: &&String| self.spec_of(key).is_some_and(KeySpec::is_of_caller);
-        let mut keys = keys.iter().filter(|key| !is_of_caller(key)).peekable();
-        if keys.peek().is_none() { self.bot } else { self.key_under(self.bot, keys) }
+    pub(crate) fn has_all(&self, keys: &[usize]) -> bool {
+        keys.iter().all(|key| self.values.get(*key).is_some())
+    }
+
+    /// The hash of these keys' values within the bot. Keys that say who calls are left out: the bot
+    /// says that already.
+    pub(crate) fn own_key(&self, keys: &[usize]) -> Key {
+        let hash = || {
+            let specs = &self.profile.spec.keys;
+            let mut own = keys.iter().filter(|key| !specs[**key].is_of_caller()).peekable();
+            if own.peek().is_none() { self.bot } else { self.key_under(self.bot, own) }
+        };
+        let is_chat = self.route.order.indexes().get(..1) == Some(keys);
+        if is_chat { *self.chat_key.get_or_init(hash) } else { hash() }
     }
 
     pub(crate) fn key_under<'a>(
-        &'a self,
+        &self,
         root: Key,
-        keys: impl Iterator<Item = &'a String>,
+        keys: impl IntoIterator<Item = &'a usize>,
     ) -> Key {
-        root.child(keys.flat_map(|key| [key, self.value(key).unwrap_or_default()]))
+        root.child(keys.into_iter().flat_map(|&key| {
+            let name = self.profile.spec.keys.get_index(key).map_or("", |(name, _)| name);
+            [name, self.values.get(key).unwrap_or_default()]
+        }))
     }
 
     /// A scope or a limit, for this call's values of its keys, in words.

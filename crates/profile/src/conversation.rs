@@ -7,6 +7,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Response, StatusCode, response};
 use serde_json::Value;
+use smallvec::SmallVec;
 
 use crate::format::EditsSpec;
 use crate::outcome::{json_of, scalar};
@@ -18,7 +19,7 @@ const MOST_CANCELLED: usize = 1_000;
 impl Classified<'_> {
     /// The chat that it is for: the first key of its order.
     pub fn chat(&self) -> Option<Key> {
-        let keys = self.route.order.get(..1).filter(|keys| self.has_all(keys))?;
+        let keys = self.route.order.indexes().get(..1).filter(|keys| self.has_all(keys))?;
         Some(self.own_key(keys))
     }
 
@@ -31,7 +32,7 @@ impl Classified<'_> {
         let events = json.pointer(&hears.list).and_then(Value::as_array).into_iter().flatten();
         let chats = events.filter_map(|event| {
             let id = hears.at.iter().find_map(|pointer| scalar(event.pointer(pointer)?))?;
-            Some(self.bot.child([&hears.key, &self.spec_of(&hears.key)?.normalise(&id)?]))
+            Some(self.bot.child([&*hears.key, &self.spec_of(&hears.key)?.normalise(&id)?]))
         });
         chats.collect()
     }
@@ -47,8 +48,8 @@ impl Classified<'_> {
         let edits = self.edits()?;
         self.chat()?;
         Some(Edit {
-            message: self.own_key(&edits.per),
-            kind: self.own_key(&edits.kind),
+            message: self.own_key(edits.per.indexes()),
+            kind: self.own_key(edits.kind.indexes()),
             content: edits.unchanged.is_some().then_some(signature),
         })
     }
@@ -80,22 +81,19 @@ impl Classified<'_> {
     }
 
     /// The messages whose waiting edits it cancels. A key whose value is a list names several.
-    pub(crate) fn cancels(&self) -> Vec<Key> {
+    pub(crate) fn cancels(&self) -> SmallVec<[Key; 1]> {
         let keys = &self.route.cancels;
-        if keys.is_empty() || !self.has_all(self.route.order.get(..1).unwrap_or_default()) {
-            return Vec::new();
+        if keys.is_empty() || !self.route.order.is_empty() && self.chat().is_none() {
+            return SmallVec::new();
         }
-        let list = keys.iter().find_map(|key| {
-            let text = self.value(key).filter(|value| value.starts_with('['))?;
-            Some((key, serde_json::from_str::<Vec<Value>>(text).ok()?))
+        let list = keys.iter().zip(keys.indexes()).find_map(|(name, key)| {
+            let text = self.values.get(*key).filter(|value| value.starts_with('['))?;
+            Some((name, serde_json::from_str::<Vec<Value>>(text).ok()?))
         });
-        let Some((key, items)) = list else {
-            return vec![self.own_key(keys)];
-        };
-        let mut each = self.clone();
+        let Some((key, items)) = list else { return [self.own_key(keys.indexes())].into() };
         let messages = items.iter().take(MOST_CANCELLED).filter_map(|item| {
-            each.values.set(key, self.spec_of(key)?.normalise(&scalar(item)?)?);
-            Some(each.own_key(keys))
+            let each = self.with_value(key, self.spec_of(key)?.normalise(&scalar(item)?)?);
+            Some(each.own_key(keys.indexes()))
         });
         messages.collect()
     }

@@ -16,8 +16,9 @@ impl<'p> Classified<'p> {
     /// Its claim on the limit that it learns from headers, if it has one.
     pub(crate) fn gauge(&self) -> Option<Gauge> {
         let (limit, learned) = self.learned_limit()?;
-        let resource = limit.spec.per.iter().filter(|key| !learned.route.contains(key));
-        let route = self.key_under(self.bot, learned.route.iter());
+        let route_keys = learned.route.indexes();
+        let resource = limit.spec.per.indexes().iter().filter(|key| !route_keys.contains(key));
+        let route = self.key_under(self.bot, route_keys);
         Some(Gauge::new(limit.id, route, self.key_under(self.bot, resource)))
     }
 
@@ -50,7 +51,7 @@ impl<'p> Classified<'p> {
         let Some(learned) = &limit.spec.learned else { return };
         let is_bucket = it.rule.burst().is_some();
         let resets_in = if is_bucket { it.rule.time_for(it.used) } else { it.rule.period() };
-        let name = self.key_under(self.profile.everyone, learned.route.iter());
+        let name = self.key_under(self.profile.everyone, learned.route.indexes());
         let values = [
             (learned.name.as_ref(), format!("{:016x}", name.to_bits())),
             (Some(&learned.count), it.rule.capacity().to_string()),

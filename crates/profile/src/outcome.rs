@@ -1,7 +1,6 @@
 //! From a response to what it means.
 
 use std::cell::LazyCell;
-use std::io::Read;
 use std::time::Duration;
 
 use botpace_core::{Label, Outcome, Pause};
@@ -9,13 +8,12 @@ use http::header::DATE;
 use http::response::Parts;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
+use smol_str::ToSmolStr;
 
-use crate::body::{can_decode, decoded};
+use crate::body::{can_decode, unpacked, value_at};
 use crate::format::{Header, Meaning, ResponseSpec, WaitSource};
 use crate::price::Price;
 use crate::{Classified, Profile, Span};
-
-const LARGEST_DECODED: u64 = 4 << 20;
 
 /// A proxy or a web server in front of the platform can give these for the call or its token, and
 /// does so as a page.
@@ -63,13 +61,12 @@ impl<'p> Classified<'p> {
 
     /// The first kind of response that fits, and the wait that it names.
     pub(crate) fn recognise(&self, head: &Parts, body: &[u8]) -> Option<Recognised<'p>> {
-        let text = LazyCell::new(|| text_of(&head.headers, body));
-        let json = LazyCell::new(|| serde_json::from_str::<Value>(&text).unwrap_or_default());
+        let text = LazyCell::new(|| unpacked(&head.headers, body));
         let header = |name: &Header| head.headers.get(&name.0).and_then(|it| it.to_str().ok());
-        let field = |pointer| {
-            json.pointer(pointer)
-                .filter(|it| !it.is_null())
-                .map(|it| scalar(it).unwrap_or(it.to_string()))
+        let field = |pointer| match value_at(&text, pointer)? {
+            Value::Null => None,
+            Value::Bool(it) => Some(it.to_smolstr()),
+            other => Some(scalar(&other).unwrap_or_else(|| other.to_string()).into()),
         };
         self.kinds_of(head.status).find_map(|kind| {
             kind.headers.iter().all(|(name, wanted)| wanted.holds(header(name))).then_some(())?;
@@ -79,7 +76,7 @@ impl<'p> Classified<'p> {
                 .all(|(at, wanted)| wanted.holds(field(at).as_deref()))
                 .then_some(())?;
             let waits = !kind.wait.is_empty();
-            Some((kind, waits.then(|| longest_wait(kind, &head.headers, &json, matched)).flatten()))
+            Some((kind, waits.then(|| longest_wait(kind, &head.headers, &text, matched)).flatten()))
         })
     }
 
@@ -139,12 +136,8 @@ impl<'p> Classified<'p> {
         for (key, pointers) in self.unresolved() {
             let shown = pointers.iter().filter_map(|pointer| scalar(json.pointer(pointer)?));
             let mut names = shown.filter_map(|shown| self.spec_of(key)?.normalise(&shown));
-            names.next().into_iter().for_each(|name| proper.values.set(key, name));
-            others.extend(names.map(|name| {
-                let mut other = self.clone();
-                other.values.set(key, name);
-                other
-            }));
+            proper = names.next().map(|name| proper.with_value(key, name)).unwrap_or(proper);
+            others.extend(names.map(|name| self.with_value(key, name)));
         }
         Some((proper, others))
     }
@@ -185,13 +178,13 @@ impl<'p> Classified<'p> {
 fn longest_wait(
     kind: &ResponseSpec,
     headers: &HeaderMap,
-    json: &Value,
+    json: &str,
     matched: &str,
 ) -> Option<Duration> {
     let waits = kind.wait.iter().filter_map(|source| {
         let seconds = match source {
             WaitSource::Header(name) => headers.get(name)?.to_str().ok()?.to_owned(),
-            WaitSource::Body(pointer) => scalar(json.pointer(pointer)?)?,
+            WaitSource::Body(pointer) => scalar(&value_at(json, pointer)?)?,
             WaitSource::Match => matched.to_owned(),
         };
         if let Ok(until) = httpdate::parse_http_date(&seconds) {
@@ -210,17 +203,12 @@ pub(crate) fn seconds_in(seconds: f64) -> Option<Duration> {
 }
 
 pub(crate) fn json_of(headers: &HeaderMap, body: &[u8]) -> Option<Value> {
-    serde_json::from_str(&text_of(headers, body)).ok()
+    serde_json::from_str(&unpacked(headers, body)).ok()
 }
 
 /// The start of a response's body, unpacked.
 pub fn text_of(headers: &HeaderMap, body: &[u8]) -> String {
-    let mut bytes = Vec::new();
-    if let Some(reader) = decoded(headers, body) {
-        // A body that is cut short still shows its beginning.
-        _ = reader.take(LARGEST_DECODED).read_to_end(&mut bytes);
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    unpacked(headers, body).into_owned()
 }
 
 pub(crate) fn scalar(value: &Value) -> Option<String> {

@@ -19,7 +19,7 @@ impl<'p> Classified<'p> {
     pub fn to_call(&self, hold: Duration) -> Call {
         let route = self.route;
         let mut call = Call::new(self.bot, hold, self.profile.retry.clone());
-        (call.line, call.chat, call.cancels) = (self.line(), self.chat(), self.cancels().into());
+        (call.line, call.chat, call.cancels) = (self.line(), self.chat(), self.cancels());
         (call.charges, call.gauge) = (self.charges(), self.gauge().map(Box::new));
         call.tolerance.clone_from(&self.profile.tolerance);
         call.scopes = self.scopes().map(|(_, scope)| scope).collect();
@@ -47,21 +47,19 @@ impl<'p> Classified<'p> {
 
     /// The route's scopes whose keys the call has, narrowest first.
     pub(crate) fn scopes(&self) -> impl Iterator<Item = (&'p str, Scope)> {
-        self.route.scopes.iter().filter_map(|name| {
-            let (place, _, spec) = self.profile.spec.scopes.get_full(name)?;
-            let mut class = *self.profile.classes.get(place)?;
+        self.route.scopes.indexes().iter().filter_map(|&index| {
+            let (name, spec) = self.profile.spec.scopes.get_index(index)?;
+            let (mut class, per) = (*self.profile.classes.get(index)?, spec.per.indexes());
             if let Some(key) = &spec.split_by {
                 class = class.split(self.value(key)?);
             }
-            let scope = || (name.as_str(), Scope { class, key: self.own_key(&spec.per) });
-            self.has_all(&spec.per).then(scope)
+            self.has_all(per).then(|| (name.as_str(), Scope { class, key: self.own_key(per) }))
         })
     }
 
     /// Calls are ordered by the first key, and within it by whichever others they have.
     fn line(&self) -> Option<Key> {
-        self.value(self.route.order.first()?)?;
-        Some(self.own_key(&self.route.order))
+        self.chat().map(|_| self.own_key(self.route.order.indexes()))
     }
 
     /// The limits that its sender keeps to.
@@ -69,19 +67,21 @@ impl<'p> Classified<'p> {
         self.limits(price).filter(|limit| {
             !(self.route.never_queued || self.profile.spec.retry_only)
                 && limit.spec.paced != Some(false)
-                && self.has_all(&limit.spec.per)
+                && self.has_all(limit.spec.per.indexes())
         })
     }
 
     fn charges_at(&self, price: Price) -> Charges {
         let known = self.paced_limits(price).filter(|limit| limit.spec.learned.is_none());
-        known.filter_map(|limit| self.charge(limit, self.own_key(&limit.spec.per), price)).collect()
+        known
+            .filter_map(|limit| self.charge(limit, self.own_key(limit.spec.per.indexes()), price))
+            .collect()
     }
 
     fn pacing_keys(&self) -> impl Iterator<Item = Key> {
         let spec = &self.profile.spec;
         let limits = self.route.listed_limits().filter_map(|it| Some(&spec.limits.get(it)?.per));
         let scopes = self.route.scopes.iter().filter_map(|it| Some(&spec.scopes.get(it)?.per));
-        limits.chain(scopes).chain([&self.route.order]).map(|keys| self.own_key(keys))
+        limits.chain(scopes).chain([&self.route.order]).map(|keys| self.own_key(keys.indexes()))
     }
 }

@@ -22,9 +22,9 @@ impl<'p> Classified<'p> {
     /// Its route's limits and those that apply everywhere, but for any whose `when` it fails.
     pub(crate) fn limits(&self, price: Price) -> impl Iterator<Item = Limit<'p>> {
         let cautious = self.route.cautious_limits.as_ref().filter(|_| price == Price::Cautious);
-        let listed = cautious.unwrap_or(&self.route.limits);
-        let unlisted = self.profile.everywhere.iter().filter(|name| !listed.contains(name));
-        let limits = listed.iter().chain(unlisted).filter_map(|name| self.profile.limit(name));
+        let listed = cautious.unwrap_or(&self.route.limits).indexes();
+        let unlisted = self.profile.everywhere.iter().filter(|limit| !listed.contains(limit));
+        let limits = listed.iter().chain(unlisted).filter_map(|limit| self.profile.limit(*limit));
         limits.filter(|limit| self.values.meet(&limit.spec.when))
     }
 

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::check::{check, check_in_use, check_version};
 use crate::document::{Flaw, Stack, deserialize, merge};
-use crate::format::{KeySpec, LimitSpec, RetrySpec, RouteSpec, Spec};
+use crate::format::{KeySpec, LimitSpec, Named, RetrySpec, RouteSpec, Spec};
 use crate::values::fingerprint;
 use crate::{Document, Layer, Mistake};
 
@@ -25,8 +25,10 @@ pub struct Profile {
     pub(crate) unrouted: (RouteSpec, Reading),
     /// In the order of `spec.limits`.
     limit_ids: Vec<LimitId>,
-    /// The names of the limits that apply to every call.
-    pub(crate) everywhere: Vec<String>,
+    /// The indexes of the limits that apply to every call.
+    pub(crate) everywhere: Vec<usize>,
+    /// The indexes of the keys for which a bot's fingerprint stands in when they are missing.
+    pub(crate) stand_ins: Vec<usize>,
     /// In the order of `spec.scopes`.
     pub(crate) classes: Vec<ClassId>,
     /// The parent of the keys that all bots share.
@@ -114,8 +116,7 @@ impl Profile {
 
     /// The name of one of this profile's limits.
     pub fn limit_name(&self, limit: LimitId) -> Option<&str> {
-        let place = self.limit_ids.iter().position(|id| *id == limit)?;
-        self.spec.limits.get_index(place).map(|(name, _)| name.as_str())
+        Some(self.limit_by_id(limit)?.name)
     }
 
     /// The names of the body's fields that keys are read from.
@@ -126,7 +127,7 @@ impl Profile {
     /// The [fingerprint](crate::Classified::fingerprint) of the calls that carry this token.
     pub fn fingerprint(&self, token: &str) -> String {
         let key = self.spec.bot.first().and_then(|name| self.spec.keys.get(name));
-        let token = key.and_then(|key| key.normalise(token)).unwrap_or_else(|| token.to_owned());
+        let token = key.and_then(|key| key.normalise(token)).unwrap_or_else(|| token.into());
         let others = self.spec.bot.iter().skip(1).map(|_| "");
         fingerprint(self.bot_key([token.as_str()].into_iter().chain(others)))
     }
@@ -144,9 +145,13 @@ impl Profile {
         ("none", &self.unrouted.0)
     }
 
-    pub(crate) fn limit(&self, name: &str) -> Option<Limit<'_>> {
-        let (place, name, spec) = self.spec.limits.get_full(name)?;
-        Some(Limit { name, id: *self.limit_ids.get(place)?, spec })
+    pub(crate) fn limit(&self, index: usize) -> Option<Limit<'_>> {
+        let (name, spec) = self.spec.limits.get_index(index)?;
+        Some(Limit { name, id: *self.limit_ids.get(index)?, spec })
+    }
+
+    pub(crate) fn limit_by_id(&self, id: LimitId) -> Option<Limit<'_>> {
+        self.limit(self.limit_ids.iter().position(|other| *other == id)?)
     }
 
     fn compile(layers: &[Layer]) -> Result<Self, Flaw> {
@@ -160,9 +165,8 @@ impl Profile {
         let is_own = |name: &&String| base.is_none_or(|base| !base.has("limits", name));
         spec.limits.keys().filter(is_own).try_for_each(|name| check_in_use(&spec, name))?;
 
-        let everywhere = spec.limits.iter().filter(|(_, limit)| limit.everywhere);
-        let everywhere: Vec<_> = everywhere.map(|(name, _)| name.clone()).collect();
-        let reading = |route: &RouteSpec| Reading::of(route, &spec, &everywhere);
+        let everywhere = indexes_where(&spec.limits, |limit| limit.everywhere);
+        let reading = |route: &RouteSpec| Reading::of(route, &spec);
         let mut readings: Vec<_> = spec.routes.values().map(reading).collect();
         let mut met = IndexSet::new();
         for (reading, _) in
@@ -170,6 +174,8 @@ impl Profile {
         {
             reading.new_keys.retain(|key| met.insert(*key));
         }
+        let fields: IndexSet<_> =
+            spec.keys.values().flat_map(KeySpec::body_fields).cloned().collect();
         let everyone = Key::of_bot([&spec.name]);
         Ok(Self {
             readings,
@@ -184,8 +190,9 @@ impl Profile {
             learns: spec.limits.values().any(|limit| limit.learned.is_some()),
             edition: LOADED.fetch_add(1, Ordering::Relaxed),
             retry: Arc::new(retry_policy(&spec.retry)),
-            fields: spec.keys.values().flat_map(KeySpec::body_fields).cloned().collect(),
+            fields: fields.into_iter().collect(),
             everywhere,
+            stand_ins: indexes_where(&spec.keys, KeySpec::takes_stand_in),
             spec,
         })
     }
@@ -212,9 +219,10 @@ impl FromStr for Profile {
 }
 
 impl Reading {
-    fn of(route: &RouteSpec, spec: &Spec, everywhere: &[String]) -> Self {
-        let limits = route.listed_limits().chain(everywhere).filter_map(|it| spec.limits.get(it));
-        let keys = route.when.keys().chain(route.bot.as_ref().unwrap_or(&spec.bot));
+    fn of(route: &RouteSpec, spec: &Spec) -> Self {
+        let listed = route.listed_limits().filter_map(|it| spec.limits.get(it));
+        let limits = listed.chain(spec.limits.values().filter(|limit| limit.everywhere));
+        let keys = route.when.keys().chain(route.bot.as_ref().unwrap_or(&spec.bot).iter());
         let keys = keys.chain(route.cost_keys()).chain(limits.flat_map(LimitSpec::keys));
         let kinds = |key| spec.keys.get(key).and_then(|key: &KeySpec| key.within.as_ref());
         let keys: IndexSet<_> = keys.flat_map(|key| kinds(key).into_iter().chain([key])).collect();
@@ -223,6 +231,10 @@ impl Reading {
         let keys: Vec<_> = keys.into_iter().filter_map(|key| spec.keys.get_index_of(key)).collect();
         Self { new_keys: keys.clone(), keys, needs_body }
     }
+}
+
+fn indexes_where<T>(all: &Named<T>, holds: impl Fn(&T) -> bool) -> Vec<usize> {
+    all.values().enumerate().filter(|(_, it)| holds(it)).map(|(index, _)| index).collect()
 }
 
 /// A hold that a user has set is meant for the clients that are kept waiting too.

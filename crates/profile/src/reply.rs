@@ -10,19 +10,6 @@ use crate::format::ReplySpec;
 use crate::profile::Limit;
 use crate::{Classified, Profile};
 
-/// The blanks that any template may have.
-pub(crate) const BLANKS: [&str; 9] = [
-    "status",
-    "message",
-    "wait",
-    "exact_wait",
-    "limit",
-    "count",
-    "window",
-    "remaining",
-    "reset_at",
-];
-
 /// What fills the blanks.
 #[derive(Default)]
 pub(crate) struct Facts<'a> {
@@ -91,7 +78,7 @@ impl Classified<'_> {
     /// The platform's refusal of this call, in the words of the limit that is in its way, if one is.
     pub fn refusal(&self, wait: Duration, limit: Option<LimitId>, now: Time) -> Response<Bytes> {
         let charge = self.charges().into_iter().find(|it| Some(it.counter.limit) == limit);
-        let limit = limit.and_then(|id| self.profile.limit(self.profile.limit_name(id)?));
+        let limit = limit.and_then(|id| self.profile.limit_by_id(id));
         let facts = match limit {
             Some(Limit { name, spec, .. }) => {
                 Facts::of_limit(name, charge.map_or(spec.rule(None), |it| it.rule), wait, now)

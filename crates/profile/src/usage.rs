@@ -22,12 +22,13 @@ impl Profile {
         }
         let bits = given.get("fingerprint").map(|text| u64::from_str_radix(text.trim(), 16));
         let bot = bits.transpose().map_err(|_| "a fingerprint has 16 hexadecimal digits")?;
-        let values = Values::with(&self.spec.keys, |name, key| {
-            let text = given.get(name)?;
+        let mut values = Values::new(&self.spec.keys);
+        for (index, (name, key)) in self.spec.keys.iter().enumerate() {
+            let Some(text) = given.get(name) else { continue };
             let address = text.parse().ok().filter(|_| key.is_address());
             let text = address.map_or_else(|| text.clone(), network_of);
-            Some(key.normalise(&text).unwrap_or(text))
-        });
+            values.set(index, key.normalise(&text).unwrap_or(text.into()));
+        }
 
         let mut tolls: Vec<(&str, Toll)> = Vec::new();
         for (name, route) in self.routes().map(|it| (it.0, it.1)).chain([self.unrouted()]) {
@@ -38,7 +39,7 @@ impl Profile {
             let knows_bot = token
                 .is_some_and(|key| given.contains_key(key) || bot.is_some() && route.bot.is_none());
             if knows_bot {
-                call.values.stand_in(call.bot);
+                call.values.stand_in(&self.stand_ins, call.bot);
             }
             for (limit, toll) in call.tolls() {
                 let lacks_address = limit.spec.per.iter().any(|key| {

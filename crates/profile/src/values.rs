@@ -1,10 +1,14 @@
 //! Reads a profile's keys from a request.
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::OnceLock;
 
 use botpace_core::Key;
 use http::request::Parts;
 use http::{HeaderValue, Method};
+use smallvec::SmallVec;
+use smol_str::{SmolStr, format_smolstr};
 
 use crate::caller::network_of;
 use crate::format::{KeySpec, Named, Params, Source, When};
@@ -22,10 +26,6 @@ pub(crate) struct Sources<'a> {
 }
 
 impl Sources<'_> {
-    fn read(&self, key: &KeySpec) -> Option<String> {
-        key.normalise(&self.raw(key)?)
-    }
-
     /// The first source that has the key wins.
     fn raw<'s>(&'s self, key: &'s KeySpec) -> Option<Cow<'s, str>> {
         key.from.iter().find_map(|source| self.first(source))
@@ -33,11 +33,9 @@ impl Sources<'_> {
 
     /// Objects if another reader could find another value for this key.
     pub(crate) fn check(&self, name: &str, key: &KeySpec) -> Result<(), Unreadable> {
+        let mut spellings = key.from.iter().flat_map(|source| self.spellings(source));
         let differ = self.raw(key).is_some_and(|first| {
-            let differs = |other: Cow<'_, str>| {
-                other != first && key.normalise(&other) != key.normalise(&first)
-            };
-            key.from.iter().any(|source| self.spellings(source).any(differs))
+            spellings.any(|other| other != first && key.normalise(&other) != key.normalise(&first))
         });
         let is_miscased = |source: &Source| {
             let Source::Query(wanted) = source else { return false };
@@ -98,58 +96,90 @@ fn text_of(value: &HeaderValue) -> Cow<'_, str> {
     String::from_utf8_lossy(value.as_bytes())
 }
 
-/// The normalised value of each of a profile's keys.
+/// A longer value is normalised at once, so that a call that waits does not keep it in memory.
+const LONGEST_DEFERRED: usize = 256;
+
+/// The values of a profile's keys in one call. Each is normalised when it is first asked for, so a
+/// call runs only the patterns that it needs.
 #[derive(Clone)]
 pub(crate) struct Values<'p> {
     keys: &'p Named<KeySpec>,
-    values: Vec<Option<String>>,
+    /// The values as they were written, back to back.
+    written: String,
+    /// A call has only a few of its profile's keys, so a list is the quickest table.
+    found: SmallVec<[Value; 7]>,
+}
+
+#[derive(Clone)]
+struct Value {
+    key: usize,
+    written: Range<usize>,
+    normalised: OnceLock<Option<SmolStr>>,
 }
 
 impl<'p> Values<'p> {
+    pub(crate) fn new(keys: &'p Named<KeySpec>) -> Self {
+        Self { keys, written: String::with_capacity(LONGEST_DEFERRED), found: SmallVec::new() }
+    }
+
     pub(crate) fn read(keys: &'p Named<KeySpec>, sources: &Sources<'_>) -> Self {
-        let mut values = Self::with(keys, |_, key| sources.read(key));
-        for (name, key) in keys {
+        let mut values = Self::new(keys);
+        for (key, spec) in keys.values().enumerate() {
+            let Some(raw) = sources.raw(spec) else { continue };
+            if raw.len() > LONGEST_DEFERRED {
+                spec.normalise(&raw).into_iter().for_each(|value| values.set(key, value));
+            } else {
+                let written = values.written.len()..values.written.len() + raw.len();
+                values.written.push_str(&raw);
+                values.found.push(Value { key, written, normalised: OnceLock::new() });
+            }
+        }
+        for (key, spec) in keys.values().enumerate() {
             // The usual kind goes unsaid, so that a plain id in a reply names the same thing.
-            if let Some(kind_key) = &key.within
-                && let (Some(kind), Some(id)) = (values.get(kind_key), values.get(name))
-                && keys.get(kind_key).is_some_and(|key| key.default.as_deref() != Some(kind))
+            if let Some((kind_key, _, kind_spec)) =
+                spec.within.as_ref().and_then(|it| keys.get_full(it))
+                && let (Some(kind), Some(id)) = (values.get(kind_key), values.get(key))
+                && kind_spec.default.as_deref() != Some(kind)
             {
-                values.set(name, format!("{kind}:{id}"));
+                values.set(key, format_smolstr!("{kind}:{id}"));
             }
         }
         values
     }
 
-    pub(crate) fn with(
-        keys: &'p Named<KeySpec>,
-        read: impl Fn(&str, &KeySpec) -> Option<String>,
-    ) -> Self {
-        let values = keys.iter().map(|(name, key)| read(name, key).or_else(|| key.default.clone()));
-        Self { keys, values: values.collect() }
-    }
-
     /// Lets the bot's fingerprint stand in for what is not known of its caller.
-    pub(crate) fn stand_in(&mut self, bot: Key) {
-        for (key, value) in self.keys.values().zip(&mut self.values) {
-            if key.takes_stand_in() {
-                value.get_or_insert_with(|| fingerprint(bot));
+    pub(crate) fn stand_in(&mut self, keys: &[usize], bot: Key) {
+        for &key in keys {
+            if self.get(key).is_none() {
+                self.set(key, fingerprint(bot).into());
             }
         }
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<&str> {
-        self.values.get(self.keys.get_index_of(key)?)?.as_deref()
+    /// The value of the key with this index.
+    pub(crate) fn get(&self, key: usize) -> Option<&str> {
+        let spec = self.keys.get_index(key)?.1;
+        let found = self.found.iter().find(|value| value.key == key).and_then(|value| {
+            let written = || self.written.get(value.written.clone()).filter(|it| !it.is_empty());
+            match value.normalised.get() {
+                Some(known) => known.as_deref(),
+                None if spec.is_verbatim() => written(),
+                None => {
+                    let normalise = || spec.normalise(written().unwrap_or_default());
+                    value.normalised.get_or_init(normalise).as_deref()
+                }
+            }
+        });
+        found.or(spec.default.as_deref())
     }
 
-    pub(crate) fn set(&mut self, key: &str, value: String) {
-        if let Some(old) = self.keys.get_index_of(key).and_then(|place| self.values.get_mut(place))
-        {
-            *old = Some(value);
-        }
+    pub(crate) fn set(&mut self, key: usize, value: SmolStr) {
+        self.found.retain(|old| old.key != key);
+        self.found.push(Value { key, written: 0..0, normalised: Some(value).into() });
     }
 
     pub(crate) fn meet(&self, when: &When) -> bool {
-        when.iter().all(|(key, condition)| condition.holds(self.get(key)))
+        when.indexes().iter().zip(when.values()).all(|(key, it)| it.holds(self.get(*key)))
     }
 }
 

@@ -14,6 +14,7 @@
 
 mod caps;
 mod clock;
+mod detachable;
 mod guard;
 mod in_flight;
 mod journal;
@@ -39,7 +40,7 @@ pub use journal::{Journal, Saved};
 pub use pace::PaceMiddleware;
 pub use pace::{
     Courier, Delivered, KeptWaiting, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit,
-    SuspendedPermit, Undelivered, WriteCheck, plain, refused,
+    SuspendedPermit, Transport, Undelivered, WriteCheck, plain, refused,
 };
 pub use pacer::{Outlook, Pacer};
 pub use relay::Relay;

@@ -16,7 +16,6 @@ use bytes::Bytes;
 use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use hyper::ext::ReasonPhrase;
-use tower::ServiceExt;
 
 use self::routing::Way;
 pub(crate) use self::routing::{Routes, Routing};
@@ -49,7 +48,6 @@ impl Routes {
         if let Some(cause) = choices.objection() {
             return Err(bad_request(cause.to_owned()).into());
         }
-        head.extensions.insert(choices.options);
         Ok((way.clone(), choices, Request::from_parts(head, body)))
     }
 }
@@ -66,8 +64,7 @@ impl Site for Station {
             if choices.queue {
                 return Box::pin(queue::respond(self.outbox(), &way, choices, request)).await;
             }
-            let Ok(response) = way.pace.clone().oneshot(request).await;
-            response
+            way.pace.respond(request, choices.options).await
         };
         if way.interim_responses {
             keep_waiting::during(request, respond).await

@@ -4,7 +4,6 @@ use botpace_outbox::{Error, Outbox, Queued};
 use botpace_tower::{Relay, refused};
 use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode};
-use tower::ServiceExt;
 
 use super::routing::Way;
 use super::url::Choices;
@@ -17,17 +16,16 @@ pub(super) async fn respond(
     outbox: Result<&Outbox, Error>,
     way: &Way,
     choices: Choices,
-    request: Inbound,
+    mut request: Inbound,
 ) -> Response<Relay> {
+    request.extensions_mut().insert(choices.options);
     let parcel = match way.courier.receive(request).await {
         Ok(parcel) => parcel,
         Err(response) => return response,
     };
     if !parcel.call().is_queueable() {
-        let mut request = Request::from_parts(parcel.head().clone(), parcel.body());
-        request.extensions_mut().insert(choices.options);
-        let Ok(response) = way.pace.clone().oneshot(request).await;
-        return response;
+        let request = Request::from_parts(parcel.head().clone(), parcel.body());
+        return way.pace.respond(request, choices.options).await;
     }
     let profile = way.courier.profile();
     let queued =

@@ -159,11 +159,10 @@ impl Platform {
     ) -> Self {
         let upstream = Upstream::new(connections.clone(), settings.origins.clone());
         let urls: String = settings.origins.values().map(ToString::to_string).collect();
-        watch.counters.expect(&settings.usual.profile);
         let way = |treatment: &Treatment| {
             let choices = treatment.options.iter().copied().fold(Choices::default(), Choices::with);
-            let layer =
-                PaceLayer::new(pacer.clone(), treatment.profile.clone()).watched_by(watch.clone());
+            let layer = PaceLayer::new(pacer.clone(), treatment.profile.clone())
+                .watched_by(watch.watcher(&treatment.profile));
             let layer = layer.file_limits(settings.limits_files()).upstream(&urls);
             let built_in = botpace_platforms::find(treatment.profile.name());
             let layer = layer.dialect(built_in.and_then(|platform| platform.dialect()));

@@ -14,7 +14,6 @@ use http::header::{CONNECTION, CONTENT_TYPE, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyStream, StreamBody};
-use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -89,7 +88,7 @@ impl Server {
             }
             _ => None,
         };
-        let sent = self.connections.send(&self.url, request).await;
+        let sent = self.connections.send(&self.url, request, None, None).await;
         let mut response = sent.map_err(|why| self.undelivered(&why))?;
         strip_hop_by_hop(response.headers_mut());
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
@@ -103,11 +102,11 @@ impl Server {
         if content_type.is_some_and(|it| it.starts_with(b"text/event-stream")) {
             return Ok(response.map(|body| self.until_stopping(body)));
         }
-        Ok(response.map(Relay::new))
+        Ok(response)
     }
 
     /// An event stream has no end for a shutdown to wait for, and its client will come back.
-    fn until_stopping(&self, body: Incoming) -> Relay {
+    fn until_stopping(&self, body: Relay) -> Relay {
         let stopping = self.streams.stopping.clone().cancelled_owned();
         Relay::new(StreamBody::new(BodyStream::new(body).take_until(stopping)))
     }

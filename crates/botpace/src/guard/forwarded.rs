@@ -1,20 +1,20 @@
 //! What proxies in front of the guard say of a caller, and what the guard says to the API.
 
+use std::fmt::Write;
 use std::net::{IpAddr, SocketAddr};
 
 use botpace_profile::{Caller, Identity};
 use http::header::{FORWARDED, HOST};
-use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 
 use crate::config::Header;
-use crate::listener::Peer;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FOR_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 const PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
-const REAL_IP: HeaderName = HeaderName::from_static("x-real-ip");
+static OF_PROXIES: [HeaderName; 5] =
+    [FOR, FOR_HOST, PROTO, HeaderName::from_static("x-real-ip"), FORWARDED];
 
 pub(super) struct Proxies {
     trusted: Vec<IpNet>,
@@ -27,15 +27,12 @@ impl Proxies {
     }
 
     /// Reads who is calling, and leaves in the request only what the API can believe.
-    pub(super) fn introduce(&self, Parts { headers, extensions, .. }: &mut Parts) -> Caller {
-        let mut caller = Caller::default();
-        let Some(peer) = extensions.get().map(|Peer(peer)| peer.ip().to_canonical()) else {
-            return caller;
-        };
+    pub(super) fn introduce(&self, headers: &mut HeaderMap, peer: SocketAddr) -> Caller {
+        let (mut caller, peer) = (Caller::default(), peer.ip().to_canonical());
         let may_forge = |name: &HeaderName| {
             let mut own =
                 self.identity_headers.parts().into_iter().filter_map(|(_, header)| header);
-            [FOR, FOR_HOST, PROTO, REAL_IP, FORWARDED].contains(name) || own.any(|it| it.0 == name)
+            OF_PROXIES.contains(name) || own.any(|it| it.0 == name)
         };
         if !self.trusts(peer) {
             while let Some(name) = headers.keys().find(|name| may_forge(name)).cloned() {
@@ -47,16 +44,16 @@ impl Proxies {
             Some(headers.get_all(name).iter().next_back()?.to_str().ok()?.to_owned())
         });
 
-        let mut hops = hops(headers);
-        hops.push(peer.to_string());
+        caller.address = Some(peer);
+        let hops = hops(headers);
         for address in hops.iter().rev().map_while(|hop| address_of(hop)) {
-            caller.address = Some(address);
-            if !self.trusts(address) {
-                break;
-            }
+            caller.address =
+                caller.address.filter(|nearer| !self.trusts(*nearer)).or(Some(address));
         }
-        if let Ok(hops) = hops.join(", ").try_into() {
-            headers.insert(FOR, hops);
+        let mut list: String = hops.into_iter().map(|hop| hop + ", ").collect();
+        _ = write!(list, "{peer}");
+        if let Ok(list) = list.try_into() {
+            headers.insert(FOR, list);
         }
         if let Some(host) = headers.get(HOST).cloned() {
             headers.entry(FOR_HOST).or_insert(host);

@@ -121,7 +121,7 @@ impl Lookup {
         let _turn = self.turns.acquire().await?;
         let request = Request::get(url.path.clone()).header(&header.0, credential);
         let request = request.extension(SafeToResend).body(Relay::from(Bytes::new()))?;
-        let response = self.connections.send(&self.server, request).await?;
+        let response = self.connections.send(&self.server, request, None, None).await?;
         match response.status().as_u16() {
             200..300 => {}
             400 | 401 | 403 => {

@@ -15,7 +15,7 @@ use botpace_tower::{Guard, GuardLayer, Relay, Warden};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response};
-use tower::{Layer, ServiceExt};
+use tower::Layer;
 
 use self::api::Api;
 pub(crate) use self::api::Streams;
@@ -66,12 +66,12 @@ impl Site for Sentry {
         let (mut head, body) = request.into_parts();
         // The API never sees these, so the guard must not count by them.
         api::strip_all_but_websocket(&mut head);
-        let caller = checkpoint.proxies.introduce(&mut head);
-        match checkpoint.identify(&head, caller).await {
-            Ok(caller) => head.extensions.insert(caller),
+        let caller = checkpoint.proxies.introduce(&mut head.headers, body.peer());
+        let caller = match checkpoint.identify(&head, caller).await {
+            Ok(caller) => caller,
             Err(response) => return response.map(Relay::from),
         };
-        let Ok(response) = checkpoint.guard.clone().oneshot(Request::from_parts(head, body)).await;
+        let Ok(response) = checkpoint.guard.respond(Request::from_parts(head, body), caller).await;
         response
     }
 
@@ -90,8 +90,8 @@ impl Checkpoint {
         let GuardSettings { profile, identity, fails_open, .. } = settings;
         let connections = Connections::new(&settings.common.reach, settings.urls()?.iter())?;
         let upstream = settings.upstream()?;
-        let layer = GuardLayer::new(warden.clone(), profile.clone()).watched_by(watch.clone());
-        watch.counters.expect(profile);
+        let layer =
+            GuardLayer::new(warden.clone(), profile.clone()).watched_by(watch.watcher(profile));
         let layer = layer.fail_open(*fails_open).ratelimit_headers(settings.ratelimit_headers);
         let api = Api::new(connections.clone(), upstream.clone(), profile.clone(), streams.clone());
         Ok(Self {

@@ -1,5 +1,6 @@
 //! The bodies of a connection's requests and responses. They tell the connection how far they are.
 
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -10,8 +11,7 @@ use http::Response;
 use http_body::{Body, Frame, SizeHint};
 use tokio::time::Instant;
 
-use super::exchanges::{Exchanges, Interim};
-use super::stall::Stall;
+use super::state::{ConnectionState, Interim};
 use crate::timed_body::TimedBody;
 
 /// An upload is stalled by as much as it is behind 10 kB a second, so a trickle gains nothing.
@@ -20,47 +20,44 @@ const TIME_PER_BYTE: Duration = Duration::from_micros(100);
 /// A request's body.
 pub(crate) struct Upload {
     body: TimedBody,
-    stall: Stall,
-    exchanges: Exchanges,
+    state: ConnectionState,
     next_due: Option<Instant>,
 }
 
 /// A response's body.
 pub(super) struct Download<B> {
     body: B,
-    stall: Stall,
-    exchanges: Exchanges,
+    state: ConnectionState,
 }
 
 impl Upload {
     /// A request has come, with this body.
-    pub(super) fn begin(body: TimedBody, stall: Stall, exchanges: Exchanges) -> Self {
-        stall.set(None);
-        exchanges.begin_request(!body.is_end_stream());
-        Self { body, stall, exchanges, next_due: None }
+    pub(super) fn begin(body: TimedBody, state: ConnectionState) -> Self {
+        state.begin_request(!body.is_end_stream());
+        Self { body, state, next_due: None }
+    }
+
+    /// The other end of the connection.
+    pub(crate) fn peer(&self) -> SocketAddr {
+        self.state.peer()
     }
 
     pub(crate) fn interim(&self) -> Interim {
-        Interim(self.exchanges.clone())
+        Interim(self.state.clone())
     }
 }
 
 impl<B> Download<B> {
     /// This response is going out.
-    pub(super) fn begin(
-        response: Response<B>,
-        stall: Stall,
-        exchanges: Exchanges,
-    ) -> Response<Self> {
-        stall.set(Some(Instant::now()));
-        exchanges.begin_response(response.status());
-        response.map(|body| Self { body, stall, exchanges })
+    pub(super) fn begin(response: Response<B>, state: ConnectionState) -> Response<Self> {
+        state.begin_response(response.status());
+        response.map(|body| Self { body, state })
     }
 }
 
 impl<B> Drop for Download<B> {
     fn drop(&mut self) {
-        self.exchanges.end_response();
+        self.state.end_response();
     }
 }
 
@@ -79,10 +76,10 @@ impl Body for Upload {
             let bytes = frame.data_ref().map_or(0, Bytes::len).try_into().unwrap_or(u32::MAX);
             *due = now.min(*due + TIME_PER_BYTE * bytes);
         }
-        if matches!(polled, Poll::Ready(None)) || polled.is_ready() && self.body.is_end_stream() {
-            self.exchanges.lock().is_uploading = false;
-        }
-        self.stall.set(self.next_due.filter(|_| polled.is_pending()));
+        let mut state = self.state.lock();
+        state.is_uploading &= !(matches!(polled, Poll::Ready(None))
+            || polled.is_ready() && self.body.is_end_stream());
+        state.stalled_since = self.next_due.filter(|_| polled.is_pending());
         polled
     }
 
@@ -104,7 +101,7 @@ impl<B: Body + Unpin> Body for Download<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let polled = Pin::new(&mut self.body).poll_frame(cx);
-        self.stall.set(polled.is_ready().then(Instant::now));
+        self.state.lock().stalled_since = polled.is_ready().then(Instant::now);
         polled
     }
 

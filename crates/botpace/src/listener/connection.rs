@@ -1,10 +1,12 @@
 //! HTTP on one connection.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use http::{Request, StatusCode};
 use http_body_util::Full;
 use hyper::body::Incoming;
@@ -16,11 +18,10 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::Site;
 use super::bodies::{Download, Upload};
-use super::exchanges::Exchanges;
 use super::socket::{LARGEST_HEAD, Socket};
-use super::stall::Stall;
-use super::{Peer, Site};
+use super::state::ConnectionState;
 use crate::config::Timeouts;
 use crate::timed_body::TimedBody;
 
@@ -30,22 +31,18 @@ const LINGER: Duration = Duration::from_secs(5);
 
 pub(super) async fn converse(
     stream: TcpStream,
-    peer: Peer,
     site: impl Site,
     timeouts: Timeouts,
-    stall: Stall,
+    state: ConnectionState,
     stop: CancellationToken,
 ) {
     _ = stream.set_nodelay(true);
-    let exchanges = Exchanges::default();
-    let service = service_fn(|mut request: Request<Incoming>| {
-        request.extensions_mut().insert(peer);
-        let (stall, exchanges) = (stall.clone(), exchanges.clone());
-        let request = request.map(|body| {
-            Upload::begin(TimedBody::new(timeouts.body, body), stall.clone(), exchanges.clone())
-        });
-        let response = site.clone().respond(request);
-        async { Ok::<_, Infallible>(Download::begin(response.await, stall, exchanges)) }
+    let service = service_fn(|request: Request<Incoming>| {
+        let upload =
+            |body| Upload::begin(TimedBody::new(Some(timeouts.body), body, ()), state.clone());
+        let response = site.clone().respond(request.map(upload));
+        let state = state.clone();
+        response.map(|response| Ok::<_, Infallible>(Download::begin(response, state)))
     });
     let mut http = http1::Builder::new();
     // A head and a small body are quicker to copy together than to write apart.
@@ -53,7 +50,7 @@ pub(super) async fn converse(
         .timer(TokioTimer::new())
         .header_read_timeout(timeouts.idle)
         .max_buf_size(LARGEST_HEAD);
-    let socket = TokioIo::new(Socket::new(stream, exchanges.clone()));
+    let socket = TokioIo::new(Socket::new(stream, state.clone()));
     let mut connection = http.serve_connection(socket, service).with_upgrades();
     // Each connection waits on a token of its own, or every poll would take one lock.
     let stop = stop.child_token();
@@ -64,8 +61,8 @@ pub(super) async fn converse(
     };
     let Some(socket) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
     let response = match ended {
-        Err(error) if error.is_parse() => refusal(&socket, &error, peer),
-        Ok(()) if exchanges.lock().is_uploading => String::new(),
+        Err(error) if error.is_parse() => refusal(&socket, &error, state.peer()),
+        Ok(()) if state.lock().is_uploading => String::new(),
         _ => return,
     };
     let closed = timeout(LINGER, close_gently(socket.stream, &response));
@@ -74,7 +71,7 @@ pub(super) async fn converse(
 
 /// Logs why a request could not be parsed. Returns a response that says so, to be written in place of
 /// hyper's empty one.
-fn refusal(socket: &Socket, error: &hyper::Error, Peer(peer): Peer) -> String {
+fn refusal(socket: &Socket, error: &hyper::Error, peer: SocketAddr) -> String {
     static TIMES: AtomicU64 = AtomicU64::new(0);
     // Neither of these quotes the request, which may hold a token.
     let cause = socket.flaw.map_or_else(|| error.to_string(), str::to_owned);

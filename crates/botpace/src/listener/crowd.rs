@@ -1,12 +1,13 @@
 //! A listener's open connections. When room is short, those whose clients keep them waiting go.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::task::AbortHandle;
 use tokio::time::{Interval, MissedTickBehavior, interval};
 use tokio_util::task::TaskTracker;
 
-use super::stall::Stall;
+use super::state::ConnectionState;
 
 const THIN_OUT_EVERY: Duration = Duration::from_millis(250);
 /// A client that means to call has sent its request by then, even from far away.
@@ -16,7 +17,7 @@ pub(super) struct Crowd {
     cap: usize,
     open: TaskTracker,
     /// Up to half of these have ended.
-    members: Vec<(AbortHandle, Stall)>,
+    members: Vec<(AbortHandle, ConnectionState)>,
     turns: Interval,
 }
 
@@ -36,21 +37,25 @@ impl Crowd {
         self.open.len() >= self.cap - self.cap / 8
     }
 
-    pub(super) fn admit<F>(&mut self, connection: impl FnOnce(Stall) -> F)
-    where
+    pub(super) fn admit<F>(
+        &mut self,
+        peer: SocketAddr,
+        connection: impl FnOnce(ConnectionState) -> F,
+    ) where
         F: Future<Output = ()> + Send + 'static,
     {
         if self.members.len() > 2 * self.open.len() {
             self.members.retain(|(task, _)| !task.is_finished());
         }
-        let stall = Stall::new();
-        self.members.push((self.open.spawn(connection(stall.clone())).abort_handle(), stall));
+        let state = ConnectionState::new(peer);
+        self.members.push((self.open.spawn(connection(state.clone())).abort_handle(), state));
     }
 
     /// Closes the stalled connections, when the next turn for that comes.
     pub(super) async fn thin_out(&mut self) {
         self.turns.tick().await;
-        let stalled = self.members.extract_if(.., |(_, stall)| stall.length() >= LONGEST_STALL);
+        let stalled =
+            self.members.extract_if(.., |(_, state)| state.stalled_for() >= LONGEST_STALL);
         stalled.for_each(|(task, _)| task.abort());
     }
 

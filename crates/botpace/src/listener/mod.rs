@@ -4,10 +4,9 @@ mod address;
 mod bodies;
 mod connection;
 mod crowd;
-mod exchanges;
 mod request_line;
 mod socket;
-mod stall;
+mod state;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -29,7 +28,7 @@ pub(crate) use self::address::Address;
 use self::bodies::Upload;
 use self::connection::{converse, turn_away};
 use self::crowd::Crowd;
-pub(crate) use self::exchanges::Interim;
+pub(crate) use self::state::Interim;
 use crate::config::Timeouts;
 
 /// A broadcast opens its connections all at once.
@@ -40,10 +39,6 @@ const MOST_TURNED_AWAY: usize = 64;
 const SPARE_FILES: usize = 128;
 
 pub(crate) type Inbound = Request<Upload>;
-
-/// The other end of the connection, in each request's extensions.
-#[derive(Clone, Copy)]
-pub(crate) struct Peer(pub(crate) SocketAddr);
 
 /// What a listener serves.
 pub(crate) trait Site: Clone + Send + Sync + 'static {
@@ -104,8 +99,8 @@ impl Listener {
                 accepted = self.socket.accept() => accepted,
             };
             match accepted {
-                Ok((stream, peer)) if crowd.has_room() => crowd.admit(|stall| {
-                    converse(stream, Peer(peer), site.clone(), timeouts, stall, stop.clone())
+                Ok((stream, peer)) if crowd.has_room() => crowd.admit(peer, |state| {
+                    converse(stream, site.clone(), timeouts, state, stop.clone())
                 }),
                 Ok((stream, _)) => {
                     self.turned_away.fetch_add(1, Ordering::Relaxed);

@@ -24,7 +24,7 @@ pub(super) fn check(text: &[u8]) -> Checked {
         Some(first) if first.is_ascii_alphabetic() => {}
         _ => return Checked::Unchanged,
     }
-    let Some(length) = text.iter().position(|byte| *byte == b'\n') else {
+    let Some(length) = memchr::memchr(b'\n', text) else {
         return Checked::Incomplete;
     };
     let line = text[..length].trim_ascii_end();
@@ -34,6 +34,10 @@ pub(super) fn check(text: &[u8]) -> Checked {
         return Checked::Flawed("its first line is not a method, a URL and a version");
     };
     let target = &line[start + 1..end];
+    // Without an early exit the compiler checks many bytes at once.
+    if target.iter().fold(true, |are_plain, byte| are_plain & is_plain(*byte)) {
+        return Checked::Unchanged;
+    }
     if target.iter().any(|byte| is_space(byte) || byte.is_ascii_control()) {
         return Checked::Flawed("its URL has a space or a control character: write a space as %20");
     }
@@ -41,6 +45,11 @@ pub(super) fn check(text: &[u8]) -> Checked {
         Some(target) => Checked::Encoded([&text[..=start], &target, &text[end..]].concat()),
         None => Checked::Unchanged,
     }
+}
+
+/// Whether hyper takes this byte anywhere in a target.
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b'$'..=b'~') & !matches!(byte, b'<' | b'>' | b'`')
 }
 
 /// `None` if hyper takes the target as it is.

@@ -10,8 +10,8 @@ use http::StatusCode;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::exchanges::Exchanges;
 use super::request_line::{self, Checked};
+use super::state::ConnectionState;
 
 /// The largest request head. Some clients put a whole message in the query.
 pub(super) const LARGEST_HEAD: usize = 128 << 10;
@@ -19,7 +19,7 @@ const INTERIM_RESPONSE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
 
 pub(super) struct Socket {
     pub(super) stream: TcpStream,
-    exchanges: Exchanges,
+    state: ConnectionState,
     /// The start of a request whose first line has not ended yet.
     partial_line: Vec<u8>,
     /// What hyper is given before any more is read.
@@ -33,9 +33,9 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, exchanges: Exchanges) -> Self {
+    pub(super) fn new(stream: TcpStream, state: ConnectionState) -> Self {
         let (partial_line, unread, unwritten, flaw, refused_with) = Default::default();
-        Self { stream, exchanges, partial_line, unread, unwritten, flaw, refused_with }
+        Self { stream, state, partial_line, unread, unwritten, flaw, refused_with }
     }
 
     /// Reads until a request's first line has ended. What is not left in `buf` is in `unread`.
@@ -74,7 +74,7 @@ impl Socket {
             Checked::Flawed(flaw) => self.flaw = Some(flaw),
             Checked::Unchanged | Checked::Incomplete => {}
         }
-        self.exchanges.lock().is_past_request_line = true;
+        self.state.lock().is_past_request_line = true;
         Poll::Ready(Ok(()))
     }
 
@@ -97,7 +97,7 @@ impl AsyncRead for Socket {
     ) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         if this.unread.is_empty() {
-            if !this.exchanges.lock().expects_request_line() {
+            if !this.state.lock().expects_request_line() {
                 return Pin::new(&mut this.stream).poll_read(cx, buf);
             }
             ready!(this.poll_request_line(cx, buf))?;
@@ -115,7 +115,7 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         let this = self.get_mut();
         // A response when no request is open is hyper's own, to a request that it could not parse.
-        if !this.exchanges.lock().is_answering
+        if !this.state.lock().is_answering
             && let Some(status) = buf.get(9..12).and_then(|it| StatusCode::from_bytes(it).ok())
         {
             this.refused_with = Some(status);
@@ -128,7 +128,7 @@ impl AsyncWrite for Socket {
     /// hyper calls this only when its own buffer is empty, so no response is half written.
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let this = self.get_mut();
-        let mut state = this.exchanges.lock();
+        let mut state = this.state.lock();
         state.is_answering = state.unanswered > 0 || state.is_upgraded;
         if std::mem::take(&mut state.is_interim_due) && this.unwritten.is_empty() {
             this.unwritten = INTERIM_RESPONSE;

@@ -6,9 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use botpace_tower::{BoxError, Relay, SafeToResend, Undelivered, WriteCheck};
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, Request, Response, Uri, Version, header};
+use http::{HeaderValue, Request, Response, Uri, Version, header};
 use http_body::Body;
-use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use hyper_rustls::{HttpsConnectorBuilder, MaybeHttpsStream};
 use rustls::crypto::aws_lc_rs;
@@ -25,6 +24,7 @@ use super::link::Link;
 use super::pool::{Connection, Pool};
 use super::{BaseUrl, Proxy, ProxyUrl};
 use crate::config::Timeouts;
+use crate::timed_body::TimedBody;
 
 /// A buffer for each upload in flight, kept small so that many at once take little memory.
 const LARGEST_BUFFER: usize = 128 << 10;
@@ -82,12 +82,15 @@ impl Connections {
         Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: reach.timeouts })
     }
 
-    /// Sends a request's path and query to this server, whatever host the request names.
+    /// Sends a request's path and query to this server, whatever host the request names. The
+    /// response's body fails if nothing comes for `body_timeout`.
     pub(crate) async fn send(
         &self,
         url: &BaseUrl,
         mut request: Request<Relay>,
-    ) -> Result<Response<Incoming>, Undelivered> {
+        check: Option<WriteCheck>,
+        body_timeout: Option<Duration>,
+    ) -> Result<Response<Relay>, Undelivered> {
         let server = self.server(url);
         let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
         server.address(&mut request).map_err(Undelivered::NotSent)?;
@@ -99,8 +102,8 @@ impl Connections {
                 Some((connection, idle_for)) => (connection, Some(idle_for)),
                 None => (Box::pin(server.connect()).await?, None),
             };
-            if idle_for.is_none() && !request.extensions().get().is_none_or(WriteCheck::passes) {
-                server.pool.give_back(connection, &HeaderMap::new());
+            if idle_for.is_none() && !check.as_ref().is_none_or(WriteCheck::passes) {
+                server.pool.clone().give_back(connection);
                 return Err(Undelivered::NotSent("it was called off while connecting".into()));
             }
             let (copy, written) = (idle_for.and_then(|_| copy_to_resend(&request)), Instant::now());
@@ -108,9 +111,10 @@ impl Connections {
             let silence = |_| Undelivered::Unknown(format!("no response came within {patience:?}"));
             let mut error = match sent.map_err(silence)? {
                 Ok(mut response) => {
-                    server.pool.give_back(connection, response.headers());
+                    let in_use = server.pool.in_use(connection, response.headers());
                     *response.version_mut() = Version::HTTP_11;
-                    return Ok(response);
+                    let timed = |body| Relay::new(TimedBody::new(body_timeout, body, in_use));
+                    return Ok(response.map(timed));
                 }
                 Err(error) => error,
             };

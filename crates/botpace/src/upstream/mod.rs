@@ -10,19 +10,15 @@ mod tcp;
 mod url;
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use botpace_tower::{Origin, Relay, Replay, Undelivered};
-use futures_util::future::BoxFuture;
+use botpace_tower::{Relay, Replay, Transport, Undelivered, WriteCheck};
 use http::header::{self, HeaderMap};
 use http::{Request, Response};
 use indexmap::IndexMap;
-use tower::Service;
 
 pub(crate) use self::connections::{Connections, Reach};
 pub(crate) use self::proxy::{Proxy, ProxyUrl};
 pub(crate) use self::url::BaseUrl;
-use crate::timed_body::TimedBody;
 
 const HOP_BY_HOP: [&str; 9] = [
     "connection",
@@ -45,37 +41,27 @@ struct Servers {
     origins: IndexMap<String, BaseUrl>,
 }
 
-type Sent = Result<Response<TimedBody>, Undelivered>;
-
 impl Upstream {
     pub(crate) fn new(connections: Connections, origins: IndexMap<String, BaseUrl>) -> Self {
         Self(Arc::new(Servers { connections, origins }))
     }
 }
 
-impl Servers {
-    async fn send(&self, mut request: Request<Replay>) -> Sent {
-        let origin = request.extensions().get().and_then(|Origin(name)| self.origins.get(name));
-        let origin = origin.ok_or_else(|| Undelivered::NotSent("its origin has no URL".into()))?;
+impl Transport for Upstream {
+    async fn send(
+        &mut self,
+        mut request: Request<Replay>,
+        origin: &str,
+        check: WriteCheck,
+    ) -> Result<Response<Relay>, Undelivered> {
+        let Servers { connections, origins } = &*self.0;
+        let url = origins.get(origin);
+        let url = url.ok_or_else(|| Undelivered::NotSent("its origin has no URL".into()))?;
         strip_hop_by_hop(request.headers_mut());
-        let mut response = self.connections.send(origin, request.map(Relay::new)).await?;
+        let (request, body_timeout) = (request.map(Relay::new), Some(connections.timeouts.body));
+        let mut response = connections.send(url, request, Some(check), body_timeout).await?;
         strip_hop_by_hop(response.headers_mut());
-        Ok(response.map(|body| TimedBody::new(self.connections.timeouts.body, body)))
-    }
-}
-
-impl Service<Request<Replay>> for Upstream {
-    type Response = Response<TimedBody>;
-    type Error = Undelivered;
-    type Future = BoxFuture<'static, Sent>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Undelivered>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, request: Request<Replay>) -> Self::Future {
-        let servers = self.0.clone();
-        Box::pin(async move { servers.send(request).await })
+        Ok(response)
     }
 }
 

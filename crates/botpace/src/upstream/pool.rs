@@ -9,6 +9,7 @@ use botpace_tower::Relay;
 use http::HeaderMap;
 use hyper::client::conn::http1::SendRequest;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
 use super::idle_timeout::{IdleTimeout, LONGEST_IDLE};
@@ -19,8 +20,20 @@ const CLOSE_AFTER: Duration = LONGEST_IDLE.saturating_mul(2);
 
 pub(super) type Connection = SendRequest<Relay>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Pool(Arc<Mutex<Idle>>);
+
+/// A connection whose response is being read. It goes back to its pool when that is dropped, by which
+/// time it is nearly always ready, and needs no task to wait for that.
+pub(super) struct InUse(Option<(Connection, Pool)>);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        if let Some((connection, pool)) = self.0.take().filter(|_| Handle::try_current().is_ok()) {
+            pool.give_back(connection);
+        }
+    }
+}
 
 #[derive(Default)]
 struct Idle {
@@ -48,18 +61,21 @@ impl Pool {
         None
     }
 
-    /// Takes a connection back, once a response with these headers has come on it.
-    pub(super) fn give_back(&self, mut connection: Connection, response: &HeaderMap) {
+    /// A response with these headers has begun on a connection.
+    pub(super) fn in_use(&self, connection: Connection, response: &HeaderMap) -> InUse {
         if let Some(keep_alive) = response.get("keep-alive") {
             self.0.lock().timeout.read_keep_alive(keep_alive);
         }
+        InUse(Some((connection, self.clone())))
+    }
+
+    pub(super) fn give_back(self, mut connection: Connection) {
         if connection.is_ready() {
             return self.keep(connection);
         }
-        let pool = Self(self.0.clone());
         tokio::spawn(async move {
             if connection.ready().await.is_ok() {
-                pool.keep(connection);
+                self.keep(connection);
             }
         });
     }

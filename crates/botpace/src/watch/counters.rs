@@ -1,10 +1,14 @@
 //! The metrics that each call adds to. Their labels come from profiles, and never from a call.
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
 use botpace_core::{Lane, Outcome};
 use botpace_profile::Profile;
 use botpace_tower::{Fate, Sighting};
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry};
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry,
+};
 
 use super::outcome_of;
 
@@ -19,6 +23,14 @@ pub(crate) struct Counters {
     own_refusals: IntCounterVec,
     retry_after: HistogramVec,
     waits: HistogramVec,
+}
+
+/// The series that a call which goes at once and succeeds adds to. They are looked up in advance.
+#[derive(Debug)]
+pub(super) struct PlatformCounters {
+    ok: IntCounter,
+    /// The waits of calls that nothing held, by lane.
+    unheld: [OnceLock<Histogram>; 3],
 }
 
 impl Counters {
@@ -66,23 +78,33 @@ impl Counters {
     }
 
     /// A series that is born at 1 shows no increase, so an alert would miss the first failure.
-    pub(crate) fn expect(&self, profile: &Profile) {
-        OUTCOMES
-            .iter()
-            .for_each(|outcome| _ = self.calls.with_label_values(&[profile.name(), outcome]));
-        _ = self.retry_after.with_label_values(&[profile.name()]);
+    pub(super) fn of_platform(&self, name: &str) -> PlatformCounters {
+        OUTCOMES.iter().for_each(|outcome| _ = self.calls.with_label_values(&[name, outcome]));
+        _ = self.retry_after.with_label_values(&[name]);
+        PlatformCounters {
+            ok: self.calls.with_label_values(&[name, "ok"]),
+            unheld: Default::default(),
+        }
     }
 
-    pub(super) fn count(&self, sighting: &Sighting<'_>) {
+    pub(super) fn count(&self, own: &PlatformCounters, sighting: &Sighting<'_>) {
         let (platform, limit) =
             (sighting.call.profile().name(), sighting.held_by.unwrap_or("none"));
-        self.calls.with_label_values(&[platform, outcome_of(sighting.fate)]).inc();
+        match outcome_of(sighting.fate) {
+            "ok" => own.ok.inc(),
+            outcome => self.calls.with_label_values(&[platform, outcome]).inc(),
+        }
         match sighting.fate {
             Fate::Refused => self.own_refusals.with_label_values(&[platform, limit]).inc(),
             Fate::Attempted { outcome, .. } => {
-                if !sighting.charges.is_empty() || sighting.held_by.is_some() {
-                    let labels = [platform, lane_name(sighting.lane), limit];
-                    self.waits.with_label_values(&labels).observe(sighting.waited.as_secs_f64());
+                let waits =
+                    || self.waits.with_label_values(&[platform, lane_name(sighting.lane), limit]);
+                let waited = sighting.waited.as_secs_f64();
+                match own.unheld.get(sighting.lane as usize).filter(|_| sighting.held_by.is_none())
+                {
+                    Some(_) if sighting.charges.is_empty() => {}
+                    Some(unheld) => unheld.get_or_init(waits).observe(waited),
+                    None => waits().observe(waited),
                 }
                 if let Outcome::Paused(pause) = outcome {
                     self.platform_refusals

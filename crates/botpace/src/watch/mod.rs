@@ -11,6 +11,7 @@ mod series;
 mod tests;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Duration;
 
 use botpace_core::{Charge, Key, Outcome, Time};
@@ -24,6 +25,7 @@ use self::bot::Bot;
 pub(crate) use self::bot::{BotView, LimitView};
 pub(crate) use self::chats::ChatView;
 use self::chats::Chats;
+use self::counters::PlatformCounters;
 pub(crate) use self::counters::{Counters, lane_name};
 pub(crate) use self::health::Health;
 pub(crate) use self::log::Entry;
@@ -44,6 +46,13 @@ pub(crate) struct Watch {
     log: Mutex<Log>,
 }
 
+/// Feeds one platform's calls into a [`Watch`].
+#[derive(Debug)]
+struct PlatformWatch {
+    watch: Arc<Watch>,
+    counters: PlatformCounters,
+}
+
 #[derive(Default)]
 struct Shard {
     bots: HashMap<Key, Bot>,
@@ -55,6 +64,11 @@ struct Shard {
 impl Watch {
     pub(crate) fn new() -> anyhow::Result<Self> {
         Ok(Self { counters: Counters::new()?, shards: Default::default(), log: Mutex::default() })
+    }
+
+    pub(crate) fn watcher(self: &Arc<Self>, profile: &Profile) -> Arc<dyn Watcher> {
+        let counters = self.counters.of_platform(profile.name());
+        Arc::new(PlatformWatch { watch: self.clone(), counters })
     }
 
     /// The busiest first.
@@ -98,13 +112,14 @@ impl Watch {
     }
 }
 
-impl Watcher for Watch {
+impl Watcher for PlatformWatch {
     fn see(&self, sighting: &Sighting<'_>) {
-        self.counters.count(sighting);
+        let Self { watch, counters } = self;
+        watch.counters.count(counters, sighting);
         if let Some(entry) = Entry::of(sighting) {
-            self.log.lock().add(entry);
+            watch.log.lock().add(entry);
         }
-        let shard = &mut *self.shards[usize::from(sighting.call.bot().family()) % SHARDS].lock();
+        let shard = &mut *watch.shards[usize::from(sighting.call.bot().family()) % SHARDS].lock();
         shard.all.add(sighting);
         if let Some(bot) = shard.bot(sighting) {
             bot.add(sighting);
@@ -113,7 +128,7 @@ impl Watcher for Watch {
     }
 
     fn see_unreadable(&self, profile: &Profile) {
-        self.counters.count_unreadable(profile);
+        self.watch.counters.count_unreadable(profile);
     }
 }
 

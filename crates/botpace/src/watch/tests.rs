@@ -6,14 +6,14 @@ use super::*;
 
 /// Shows a watch calls at chosen seconds, and what came back.
 struct Stage {
-    watch: Watch,
+    watch: Arc<Watch>,
     profile: Profile,
 }
 
 impl Stage {
     fn on(platform: &str) -> Self {
         let layer = botpace_platforms::find(platform).unwrap().document().layer().unwrap();
-        Self { watch: Watch::new().unwrap(), profile: Profile::load(&[layer]).unwrap() }
+        Self { watch: Watch::new().unwrap().into(), profile: Profile::load(&[layer]).unwrap() }
     }
 
     fn call(&self, line: &str, second: u64, lane: Lane, (status, wait): (u16, u32)) {
@@ -31,7 +31,7 @@ impl Stage {
         let (mut sighting, charges) =
             (Sighting::new(&call, &head, fate, at(second)), call.charges());
         (sighting.lane, sighting.charges) = (lane, &charges);
-        self.watch.see(&sighting);
+        self.watch.watcher(&self.profile).see(&sighting);
     }
 
     fn send(&self, chat: i64, second: u64, answer: (u16, u32)) {
@@ -112,13 +112,14 @@ fn a_broadcast_beside_replies_and_a_high_volume_get_advice() {
     let fate = Fate::Attempted { outcome: &Outcome::Answered, status: None, took: Duration::ZERO };
     let (mut sighting, charges) = (Sighting::new(&call, &head, fate, at(0)), call.charges());
     (sighting.lane, sighting.charges) = (Lane::Bulk, &charges);
-    (0..99_990).for_each(|_| stage.watch.see(&sighting));
+    let watcher = stage.watch.watcher(&stage.profile);
+    (0..99_990).for_each(|_| watcher.see(&sighting));
     assert!(stage.bot(1).advice.is_empty());
 
     sighting.lane = Lane::Reply;
-    (0..10).for_each(|_| stage.watch.see(&sighting));
+    (0..10).for_each(|_| watcher.see(&sighting));
     assert!(matches!(&stage.bot(1).advice[..], [only] if only.contains("shares this token")));
-    stage.watch.see(&sighting);
+    watcher.see(&sighting);
     assert!(stage.bot(1).advice[1].contains("100,000") && stage.bot(25 * 3_600).advice.is_empty());
 }
 

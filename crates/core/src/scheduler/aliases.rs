@@ -52,9 +52,10 @@ impl Scheduler {
         for id in old.calls() {
             let Some(entry) = self.calls.get_mut(&id) else { continue };
             entry.call.keys_mut().filter(|key| **key == from).for_each(|key| *key = into);
-            line.insert(id, entry.order, &entry.call);
             if entry.is_in_flight() {
-                line.depart(&entry.call);
+                line.depart(id, entry.order, &entry.call);
+            } else {
+                line.insert(id, entry.order, &entry.call);
             }
         }
         self.stirred.push_back(into);

@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use super::gates::Obstacle;
+use super::terms::takes_leeway;
 use super::{Entry, SOON, Scheduler, State};
-use crate::{Answer, CallId, Cap, Cause, Lane, LeaseId, NotUntil, Refusal, Request, Time, Verdict};
+use crate::{
+    Answer, Call, CallId, Cap, Cause, Charges, Lane, LeaseId, NotUntil, Refusal, Request, Time,
+    Verdict,
+};
 
 /// How long the first answer may take. It doubles with each one missed.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -39,22 +43,28 @@ impl Scheduler {
         if let Some(later) = self.gauges.wait(call, 0, now) {
             return self.wait_for(id, later, now);
         }
-        let mut charges = self.charges_of(call, now);
-        charges.extend(self.gauge_charges(call, now));
-        let is_free = charges.is_empty() && !(call.queued && call.tolerance.is_some());
-        if is_free && !(self.shares_ledger && call.line.is_some()) {
+        let Some(charges) = self.charges_to_reserve(call, now) else {
             return self.depart(id, None, now);
-        }
+        };
         let lease = LeaseId(self.rng.u64(..));
         let spread = entry.deadline > now;
         let patience = PATIENCE.saturating_mul(2_u32.saturating_pow(entry.unanswered_asks));
         self.timers.set(id, now + patience.min(LONGEST_PATIENCE));
         if let Some(entry) = self.calls.get_mut(&id) {
             entry.state = State::Asking(lease);
-            entry.departure.took_leeway =
-                charges.iter().any(|it| it.terms.forced || it.terms.burst > 0);
+            entry.departure.took_leeway = takes_leeway(&charges);
         }
         self.ask(Request::Reserve { call: id, lease, charges, spread });
+    }
+
+    /// What to ask the ledger for. `None` if the call can go without asking.
+    pub(super) fn charges_to_reserve(&self, call: &Call, now: Time) -> Option<Charges> {
+        let mut charges = self.charges_of(call, now);
+        charges.extend(self.gauge_charges(call, now));
+        // The driver checks the address's strikes, and other nodes' order, when it is asked.
+        let must_ask =
+            call.queued && call.tolerance.is_some() || self.shares_ledger && call.line.is_some();
+        (must_ask || !charges.is_empty()).then_some(charges)
     }
 
     /// No answer came. Whatever became of that question, withdraw it and put a new one.

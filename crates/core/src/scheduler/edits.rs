@@ -129,7 +129,7 @@ impl Scheduler {
             && let Some(key) = entry.call.line.take()
             && let Some(line) = self.lines.get_mut(&key)
         {
-            line.remove(id, entry.order, &entry.call, false);
+            line.remove(id, entry.order, &entry.call);
             self.take_turn(id, now);
         }
     }

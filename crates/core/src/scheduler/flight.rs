@@ -71,9 +71,16 @@ impl Scheduler {
         next
     }
 
+    /// Tells the driver to send a call that has waited.
     pub(super) fn depart(&mut self, id: CallId, lease: Option<LeaseId>, now: Time) {
         self.leave_gate(id, now);
         self.drop_overtaken(id, now);
+        self.start_flight(id, lease, now);
+        let held_by = self.calls.get(&id).and_then(|entry| entry.held_by);
+        self.actions.push_back(Action::Send { call: id, held_by });
+    }
+
+    pub(super) fn start_flight(&mut self, id: CallId, lease: Option<LeaseId>, now: Time) {
         let lane = self.calls.get(&id).map(|it| self.raised(it.call.lane, &it.call, now));
         let lane = lane.unwrap_or_default();
         self.note_departure(id, lane);
@@ -83,15 +90,14 @@ impl Scheduler {
         }
         entry.state = State::InFlight { lease, written: None };
         (entry.departure.at, entry.departure.is_read) = (now, false);
-        if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
-            line.depart(&entry.call);
+        if let Some(key) = entry.call.line {
+            self.lines.entry(key).or_default().depart(id, entry.order, &entry.call);
         }
         self.guesses.departed(id, &entry.call.scopes, now);
         match lease {
             Some(_) => self.timers.set(id, now + RENEW_EVERY),
             None => self.timers.clear(id),
         }
-        self.actions.push_back(Action::Send { call: id, held_by: entry.held_by });
     }
 
     pub(super) fn renew_lease(&mut self, id: CallId, now: Time) {
@@ -213,7 +219,7 @@ impl Scheduler {
         }
         entry.repeats += 1;
         if let Some(line) = entry.call.line.and_then(|key| self.lines.get_mut(&key)) {
-            line.take_back(&entry.call);
+            line.insert(id, entry.order, &entry.call);
         }
         self.enqueue(id, now);
         if let Some(newer) = self.replacement_for(id) {

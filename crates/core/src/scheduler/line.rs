@@ -5,11 +5,11 @@ use smallvec::SmallVec;
 use super::shares::{Shares, Waiting};
 use crate::{Call, CallId, Counter, Lane};
 
-/// One chat's ordered calls. A call keeps its place while it is in flight, so that a repeat goes
-/// before the calls accepted after it.
+/// One chat's ordered calls: those that wait, and the one in flight that they wait for.
 #[derive(Debug, Default)]
 pub(super) struct Line {
-    /// Each call after its order, which is its own id unless it has taken an older call's place.
+    /// Each waiting call after its order, which is its own id unless it has taken an older call's
+    /// place. A call that is repeated comes back with its order, so it goes before later ones.
     queues: [BTreeSet<(CallId, CallId)>; Lane::COUNT],
     shares: Shares,
     /// The units that each lane's calls will spend on each counter, kept so that no forecast has
@@ -18,16 +18,16 @@ pub(super) struct Line {
     /// The one call that is trying to go.
     pub(super) head: Option<CallId>,
     /// One at most, except just after two lines have turned out to be one chat.
-    pub(super) in_flight: u32,
+    pub(super) in_flight: SmallVec<[CallId; 1]>,
 }
 
 impl Line {
     pub(super) fn len(&self) -> usize {
-        self.queues.iter().map(BTreeSet::len).sum()
+        self.queues.iter().map(BTreeSet::len).sum::<usize>() + self.in_flight.len()
     }
 
     pub(super) fn calls(&self) -> impl Iterator<Item = CallId> {
-        self.queues.iter().flatten().map(|(_, id)| *id)
+        self.queues.iter().flatten().map(|(_, id)| *id).chain(self.in_flight.iter().copied())
     }
 
     /// The call that is to go next.
@@ -40,37 +40,32 @@ impl Line {
     }
 
     pub(super) fn reorder(&mut self, id: CallId, lane: Lane, from: CallId, to: CallId) {
-        self.queues[lane.rank()].remove(&(from, id));
-        self.queues[lane.rank()].insert((to, id));
+        if self.queues[lane.rank()].remove(&(from, id)) {
+            self.queues[lane.rank()].insert((to, id));
+        }
     }
 
+    /// Adds a new call, or one that was in flight and is to go again.
     pub(super) fn insert(&mut self, id: CallId, order: CallId, call: &Call) {
+        self.in_flight.retain(|other| *other != id);
         self.queues[call.lane.rank()].insert((order, id));
         self.add_load(call, u32::saturating_add);
     }
 
-    pub(super) fn remove(&mut self, id: CallId, order: CallId, call: &Call, was_in_flight: bool) {
-        self.queues[call.lane.rank()].remove(&(order, id));
+    pub(super) fn remove(&mut self, id: CallId, order: CallId, call: &Call) {
+        self.in_flight.retain(|other| *other != id);
         self.head.take_if(|head| *head == id);
-        if was_in_flight {
-            self.in_flight -= 1;
-        } else {
+        if self.queues[call.lane.rank()].remove(&(order, id)) {
             self.add_load(call, u32::saturating_sub);
         }
     }
 
-    /// From here on the ledger counts the call, so the line's load must not.
-    pub(super) fn depart(&mut self, call: &Call) {
+    /// Marks a call as in flight, whether it has waited here or not.
+    pub(super) fn depart(&mut self, id: CallId, order: CallId, call: &Call) {
+        self.remove(id, order, call);
         self.head = None;
         self.shares.served(call.lane, self.lanes());
-        self.in_flight += 1;
-        self.add_load(call, u32::saturating_sub);
-    }
-
-    /// The call has landed and is to go again.
-    pub(super) fn take_back(&mut self, call: &Call) {
-        self.in_flight -= 1;
-        self.add_load(call, u32::saturating_add);
+        self.in_flight.push(id);
     }
 
     /// The units that waiting calls of this lane and higher ones will spend on `counter`.

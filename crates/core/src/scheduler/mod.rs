@@ -1,10 +1,13 @@
 //! Who goes next.
 //!
-//! A call's life runs through four files: it is accepted here, waits in [`waiting`], is tried in
-//! [`asking`] and lands in [`flight`]. On the way [`terms`] settles its lane and its leeway, [`edits`]
-//! may make it pointless, [`gauges`] follows the limits that responses show, [`margins`] frees its slot
-//! when its answer is slow, and [`learning`] reads its refusal.
+//! A call is accepted in [`admission`], and goes at once if nothing is in its way. Otherwise it waits
+//! in [`waiting`] and asks the ledger in [`asking`]. Either way its attempt ends in [`flight`].
+//!
+//! On the way [`terms`] settles its lane and its leeway, [`edits`] may replace it with a newer edit,
+//! [`gauges`] follows the limits that responses show, [`margins`] frees its slot when its answer is
+//! slow, and [`learning`] draws conclusions from its refusal.
 
+mod admission;
 mod aliases;
 mod asking;
 mod call;
@@ -33,6 +36,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use foldhash::HashMap;
 
+pub use self::admission::Admission;
 pub use self::call::{
     Action, Call, CallId, Cap, Caps, Cause, Caution, Edit, Lane, Moot, Next, Outcome, Pause,
     Refusal,
@@ -218,70 +222,6 @@ impl Scheduler {
         }
     }
 
-    /// Accepts a call. It ends with an [`Action::Refuse`] or [`Action::Drop`], a [`Next::Finish`]
-    /// or a hang-up.
-    ///
-    /// # Errors
-    /// The call is refused at once if a cap is reached, or a freeze or a gauge outlasts its hold.
-    pub fn handle_call(&mut self, mut call: Call, now: Time) -> Result<CallId, Refusal> {
-        self.resolve_aliases(&mut call, now);
-        self.gauges.resolve(&mut call, now);
-        let deadline = now + call.hold;
-        // A call that resumes is not behind those that wait, so no forecast counts them against it.
-        let is_last = call.resumes.is_none();
-        let too_many_ahead = || is_last.then(|| self.hopeless_gauge(&call, deadline, now))?;
-        if let Some(refusal) = self.hopeless_freeze(&call, deadline, now).or_else(too_many_ahead) {
-            return Err(refusal);
-        }
-        let replaced = self.replaced_by(&call, deadline).filter(|_| !self.closing);
-        if let Some(cause) = self.no_room_for(&call, now).filter(|_| replaced.is_none()) {
-            return Err(Refusal { wait: SOON, cause });
-        }
-        call.cancels.iter().for_each(|message| self.cancel_edits(*message, now));
-
-        let id = CallId(self.next_in_sequence());
-        let order = call.resumes.unwrap_or(id);
-        let forecast =
-            (is_last && replaced.is_none()).then(|| self.forecast(id, &call, now)).flatten();
-        let edit = call.edit.inspect(|edit| self.edits.add(id, edit));
-        if call.queued {
-            self.crowds.entry(call.bot).or_default().calls += 1;
-        }
-        if let Some(key) = call.line {
-            self.lines.entry(key).or_default().insert(id, order, &call);
-        }
-        let entry = Entry {
-            state: State::Queued,
-            deadline,
-            order,
-            inherited_turn: call.resumes.map(|earlier| earlier.0),
-            undoes: false,
-            departure: Departure::default(),
-            departures_before: self.departures_of(call.bot),
-            passage: Passage::default(),
-            place: Place { lane: call.lane, turn: 0, call: id },
-            gate: None,
-            held_by: None,
-            earliest: now,
-            rests_until: now,
-            repeats: 0,
-            unanswered_asks: 0,
-            call,
-        };
-        self.calls.insert(id, entry);
-        replaced.into_iter().for_each(|old| self.replace(old, id, now));
-        edit.iter().for_each(|edit| self.skip_unchanged(edit.message, now));
-        self.enqueue(id, now);
-        self.run(now);
-        if let Some(entry) = self.calls.get_mut(&id)
-            && matches!(entry.state, State::Queued | State::Parked)
-        {
-            entry.held_by.get_or_insert(Cause::Order);
-            self.actions.extend(forecast.map(Action::Ask));
-        }
-        Ok(id)
-    }
-
     /// The caller has gone, and the call is not on the wire: it is dropped and spends nothing.
     ///
     /// This holds also after an [`Action::Send`] that the driver has not acted on. A call that did
@@ -376,22 +316,6 @@ impl Scheduler {
         self.freezes.extend(freeze, jitter, now)
     }
 
-    fn no_room_for(&mut self, call: &Call, now: Time) -> Option<Cause> {
-        let in_line = call.line.and_then(|key| self.lines.get(&key)).map_or(0, Line::len);
-        let of_bot = self.crowds.get(&call.bot).map_or(0, |crowd| crowd.calls);
-        if self.closing {
-            Some(Cause::Closing)
-        } else if in_line >= self.caps.calls_per_chat {
-            Some(Cause::Full(Cap::CallsPerChat))
-        } else if call.queued && of_bot >= self.caps.calls_per_bot {
-            Some(Cause::Full(Cap::CallsPerBot))
-        } else if !self.freezes.has_room(now) {
-            Some(Cause::Full(Cap::Keys))
-        } else {
-            None
-        }
-    }
-
     /// Lets every call try that can: first those whose gate is open, then new heads of lines.
     fn run(&mut self, now: Time) {
         loop {
@@ -420,7 +344,7 @@ impl Scheduler {
         if let Some(key) = call.line
             && let Some(line) = self.lines.get_mut(&key)
         {
-            line.remove(id, entry.order, call, entry.is_in_flight());
+            line.remove(id, entry.order, call);
             self.stirred.push_back(key);
         }
         if call.queued

@@ -70,3 +70,8 @@ impl Scheduler {
         }
     }
 }
+
+/// Whether a call on these terms may go beyond one of its limits.
+pub(super) fn takes_leeway(charges: &[Charge]) -> bool {
+    charges.iter().any(|charge| charge.terms.forced || charge.terms.burst > 0)
+}

@@ -20,7 +20,7 @@ impl Scheduler {
 
     /// Makes the call whose turn it is the line's head, unless one is in flight.
     pub(super) fn advance_line(&mut self, key: Key, now: Time) {
-        let Some(line) = self.lines.get(&key) else { return };
+        let Some(line) = self.lines.get(&key).filter(|it| it.in_flight.is_empty()) else { return };
         let Some(first) = line.first() else {
             self.lines.remove(&key);
             return;
@@ -28,7 +28,7 @@ impl Scheduler {
         let is_raised = self.calls.get(&first).is_some_and(|head| {
             head.state == State::Parked && self.urgency(&head.call, now) < head.place.lane
         });
-        if line.in_flight == 0 && (line.head != Some(first) || is_raised) {
+        if line.head != Some(first) || is_raised {
             if let Some(old) = self.lines.get_mut(&key).and_then(|line| line.head.replace(first)) {
                 self.step_back(old, now);
             }

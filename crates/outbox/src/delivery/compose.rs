@@ -169,13 +169,24 @@ impl Edition {
 }
 
 impl Letter {
+    /// Its request, if its body is nothing but its fields as JSON. Most calls of a job are so.
+    pub(super) fn json_request(&self, options: Options) -> Option<Result<Request<&Value>>> {
+        let Post { fields, uploads, .. } = &self.post;
+        (self.body.is_none() && !fields.is_null() && (uploads.is_empty() || !fields.is_object()))
+            .then(|| {
+                let head =
+                    self.post.head().extension(options).header(CONTENT_TYPE, "application/json");
+                head.body(fields).map_err(invalid_head)
+            })
+    }
+
+    /// The request of any other call.
     pub(super) fn request(&self, outbox: &Outbox, options: Options) -> Result<Request<Streamed>> {
         let (post, mut head) = (&self.post, self.post.head().extension(options));
         let body = match (&self.body, &post.fields) {
             (Some(Body::Text(text)), _) => form::streamed(form::once(text.clone())),
             (Some(Body::File(file)), _) => form::streamed(outbox.read_file(*file)),
-            (None, Value::Null) => form::streamed(form::once(String::new())),
-            (None, Value::Object(fields)) if !post.uploads.is_empty() => {
+            (None, Value::Object(fields)) => {
                 let mut form = Form::default();
                 for (name, value) in fields {
                     form.text(
@@ -190,11 +201,12 @@ impl Letter {
                 head = head.header(CONTENT_TYPE, content_type);
                 body
             }
-            (None, json) => {
-                head = head.header(CONTENT_TYPE, "application/json");
-                form::streamed(form::once(json.to_string()))
-            }
+            (None, _) => form::streamed(form::once(String::new())),
         };
-        head.body(body).map_err(|why| Error::Invalid(format!("its call cannot be written: {why}")))
+        head.body(body).map_err(invalid_head)
     }
+}
+
+fn invalid_head(why: http::Error) -> Error {
+    Error::Invalid(format!("its call cannot be written: {why}"))
 }

@@ -20,7 +20,7 @@ use super::event::{Clearance, Departure, Event, Report};
 use super::verdict::Verdict;
 use crate::error::Error;
 use crate::records::{Item, Wait};
-use crate::{Outbox, writer};
+use crate::{Outbox, Streamed, writer};
 
 /// An item whose own chat would keep it longer gives its place in the window to another.
 const BRIEF_HOLD: Duration = Duration::from_secs(3);
@@ -198,13 +198,17 @@ impl Errand {
         let (job, mut options) = (&self.edition.job, Options::default());
         (options.lane, options.at_least_once) =
             (job.lane.into(), self.head.habits(job).at_least_once);
-        let request = letter.request(&self.outbox, options).map_err(unwritable)?;
         // The pacer would blame the caller for a body that breaks off, and here that is the storage.
         let broken = Arc::new(Mutex::new(None));
-        let note = broken.clone();
-        let request =
-            request.map(|body| body.inspect_err(move |it| *note.lock() = Some(it.clone())));
-        let (head, body) = match courier.receive(request).await {
+        let received = if let Some(request) = letter.json_request(options) {
+            courier.receive_json(request.map_err(unwritable)?).map_err(|refusal| *refusal)
+        } else {
+            let (request, note) = (letter.request(&self.outbox, options), broken.clone());
+            let noted =
+                |body: Streamed| body.inspect_err(move |it| *note.lock() = Some(it.clone()));
+            courier.receive(request.map_err(unwritable)?.map(noted)).await
+        };
+        let (head, body) = match received {
             Ok(parcel) => return Ok(parcel),
             Err(refusal) => refusal.into_parts(),
         };

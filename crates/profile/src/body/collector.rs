@@ -1,5 +1,7 @@
 use std::io::Read;
 
+use smallvec::SmallVec;
+
 use super::digest::Digest;
 use super::{Fields, File, Keep};
 use crate::Unreadable;
@@ -10,7 +12,7 @@ pub(super) struct Collector<'a> {
     pub(super) keep: Keep,
     fields: Fields,
     /// The wanted names that have been met, and the objects around them.
-    met: Vec<&'a str>,
+    met: SmallVec<[&'a str; 8]>,
     objection: Option<Unreadable>,
     pub(super) digest: Digest,
 }
@@ -23,18 +25,23 @@ impl<'a> Collector<'a> {
 
     /// Notes a field, and tells whether its value is wanted.
     pub(super) fn meet(&mut self, name: &str) -> bool {
-        let alike = self.names.iter().filter_map(|wanted| {
-            let (start, rest) = wanted.split_at_checked(name.len())?;
-            let is_whole = rest.is_empty() || rest.starts_with('/');
-            (is_whole && start.eq_ignore_ascii_case(name)).then_some(start)
-        });
-        match alike.max_by_key(|known| *known == name) {
+        let (mut is_wanted, mut alike) =
+            (self.keep == Keep::Everything && !name.contains('/'), None);
+        for wanted in self.names {
+            let ends_there = wanted.as_bytes().get(name.len()).is_none_or(|next| *next == b'/');
+            let start =
+                wanted.get(..name.len()).filter(|it| ends_there && it.eq_ignore_ascii_case(name));
+            if start.is_some() && alike != Some(name) {
+                alike = start;
+            }
+            is_wanted |= start.is_some() && wanted == name;
+        }
+        match alike {
             Some(known) if known == name && !self.met.contains(&known) => self.met.push(known),
             Some(known) => self.object(Unreadable::Ambiguous(known.to_owned())),
             None => {}
         }
-        self.keep == Keep::Everything && !name.contains('/')
-            || self.names.iter().any(|wanted| wanted == name)
+        is_wanted
     }
 
     /// Whether a wanted field lies within this one.
@@ -63,13 +70,16 @@ impl<'a> Collector<'a> {
         self.names.iter().find(is_it).map(String::as_str)
     }
 
-    pub(super) fn add(&mut self, name: String, value: String) {
-        self.fields.values.entry(name).or_insert(value);
+    /// Of two fields with one name the first counts. Among very many, `finish` sees to that.
+    pub(super) fn add(&mut self, name: &str, value: &str) {
+        if self.keep == Keep::Everything || self.fields.get(name).is_none() {
+            self.fields.values.push((name.into(), value.into()));
+        }
     }
 
     pub(super) fn add_form(&mut self, name: &str, value: &str) {
         if let Some(name) = self.meet_in_form(name) {
-            self.add(name, value.to_owned());
+            self.add(&name, value);
         }
     }
 
@@ -98,6 +108,8 @@ impl<'a> Collector<'a> {
     pub(super) fn finish(mut self) -> Result<Fields, Unreadable> {
         if self.keep == Keep::Named {
             self.fields.digest = self.digest.finish().into();
+        } else if self.keep == Keep::Everything {
+            self.fields.drop_repeats();
         }
         self.objection.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
     }

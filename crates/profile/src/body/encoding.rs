@@ -1,10 +1,14 @@
 //! The kinds of compression that botpace can unpack.
 
+use std::borrow::Cow;
 use std::io::Read;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use http::{HeaderMap, HeaderValue};
+
+/// No more of a response is read.
+const LONGEST_TEXT: usize = 4 << 20;
 
 #[derive(Clone, Copy)]
 enum Encoding {
@@ -36,12 +40,22 @@ pub(crate) fn can_decode(headers: &HeaderMap) -> bool {
 }
 
 /// The body without its compression, or `None` if that is of an unknown kind.
-pub(crate) fn decoded<'a>(headers: &HeaderMap, body: impl Read + 'a) -> Option<Box<dyn Read + 'a>> {
+pub(super) fn decoded<'a>(headers: &HeaderMap, body: impl Read + 'a) -> Option<Box<dyn Read + 'a>> {
     Some(match Encoding::of_body(headers)? {
         Encoding::Identity => Box::new(body),
         Encoding::Gzip => Box::new(MultiGzDecoder::new(body)),
         Encoding::Deflate => Box::new(ZlibDecoder::new(body)),
     })
+}
+
+/// The start of a response's body, as text. A body that is cut short still shows its beginning.
+pub(crate) fn unpacked<'a>(headers: &HeaderMap, body: &'a [u8]) -> Cow<'a, str> {
+    if !headers.contains_key(CONTENT_ENCODING) {
+        return String::from_utf8_lossy(&body[..body.len().min(LONGEST_TEXT)]);
+    }
+    let mut bytes = Vec::new();
+    _ = decoded(headers, body).map(|it| it.take(LONGEST_TEXT as u64).read_to_end(&mut bytes));
+    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 /// Takes out of a request's `Accept-Encoding` whatever botpace cannot unpack, such as `br`, so that

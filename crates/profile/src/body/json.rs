@@ -1,8 +1,11 @@
+use std::borrow::Cow;
 use std::fmt;
 
-use serde::Deserializer as _;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer as _};
+use serde_json::de::StrRead;
 use serde_json::value::RawValue;
+use serde_json::{Deserializer, Value};
 
 use super::{Collector, Keep};
 
@@ -31,7 +34,50 @@ pub(super) fn read(json: &[u8], found: &mut Collector<'_>) -> bool {
 }
 
 fn read_object(json: &str, prefix: &str, found: &mut Collector<'_>) -> bool {
-    serde_json::Deserializer::from_str(json).deserialize_map(Members { prefix, found }).is_ok()
+    for_each_member(json, |name, written| {
+        if name.contains('/') {
+            return true;
+        }
+        let name = if prefix.is_empty() { Cow::from(name) } else { [prefix, name].concat().into() };
+        let is_wanted = found.meet(&name);
+        let looks_into = written.starts_with('{') && found.looks_into(&name);
+        if looks_into && !read_object(written, &format!("{name}/"), found) {
+            return false;
+        }
+        if is_wanted && written != "null" {
+            let text = written.starts_with('"').then(|| serde_json::from_str(written).ok());
+            found.add(&name, text.flatten().as_ref().map_or(written, |Text(text)| text));
+        }
+        true
+    })
+    .is_some()
+}
+
+/// The value at a JSON pointer. Only that value is built, however large the rest is.
+pub(crate) fn value_at(json: &str, pointer: &str) -> Option<Value> {
+    let Some(path) =
+        pointer.strip_prefix('/').filter(|it| json.starts_with('{') && !it.contains('~'))
+    else {
+        return serde_json::from_str::<Value>(json).ok()?.pointer_mut(pointer).map(Value::take);
+    };
+    let (wanted, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
+    let mut found = None;
+    let mut after = for_each_member(json, |name, written| {
+        found = if name == wanted { Some(written) } else { found };
+        true
+    })?;
+    after.end().ok()?;
+    value_at(found?, rest)
+}
+
+/// Calls `visit` with each member of an object, for as long as it returns true. Returns the reader
+/// after the object, if that is whole.
+fn for_each_member<'a>(
+    json: &'a str,
+    visit: impl FnMut(&str, &'a str) -> bool,
+) -> Option<Deserializer<StrRead<'a>>> {
+    let mut reader = Deserializer::from_str(json);
+    reader.deserialize_map(Members(visit)).ok().map(|()| reader)
 }
 
 /// Some platforms take raw line breaks and unknown escapes in strings, and shell scripts send them.
@@ -49,34 +95,23 @@ fn mend(json: &str) -> String {
     mended.collect()
 }
 
-struct Members<'a, 'n> {
-    prefix: &'a str,
-    found: &'a mut Collector<'n>,
-}
+/// A JSON string, which is borrowed unless it has an escape.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Visitor<'de> for Members<'_, '_> {
+struct Members<F>(F);
+
+impl<'de, F: FnMut(&str, &'de str) -> bool> Visitor<'de> for Members<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> Result<(), M::Error> {
-        while let Some((mut name, value)) = members.next_entry::<String, &RawValue>()? {
-            if name.contains('/') {
-                continue;
-            }
-            name.insert_str(0, self.prefix);
-            let (written, wanted) = (value.get(), self.found.meet(&name));
-            if written.starts_with('{')
-                && self.found.looks_into(&name)
-                && !read_object(written, &format!("{name}/"), self.found)
-            {
-                return Err(serde::de::Error::custom("a member's name is not text"));
-            }
-            if wanted && written != "null" {
-                let text = serde_json::from_str(written).unwrap_or_else(|_| written.to_owned());
-                self.found.add(name, text);
+    fn visit_map<M: MapAccess<'de>>(mut self, mut members: M) -> Result<(), M::Error> {
+        while let Some((Text(name), value)) = members.next_entry::<_, &RawValue>()? {
+            if !self.0(&name, value.get()) {
+                return Err(serde::de::Error::custom("a member cannot be read"));
             }
         }
         Ok(())

@@ -7,18 +7,23 @@ mod json;
 mod multipart;
 mod part_headers;
 
-use std::io::{BufRead, BufReader, Read};
+use std::collections::HashSet;
+use std::io::{self, BufRead, BufReader, Read};
 
 use bytes::Bytes;
-use http::HeaderMap;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName};
+use serde_json::Value;
+use smallvec::SmallVec;
+use smol_str::{SmolStr, StrExt, ToSmolStr};
 
 use self::collector::Collector;
 pub use self::encoding::accept_only_readable;
-pub(crate) use self::encoding::{can_decode, decoded};
+use self::encoding::decoded;
+pub(crate) use self::encoding::{can_decode, unpacked};
+pub(crate) use self::json::value_at;
 pub(crate) use self::multipart::MOST_PARTS;
 use crate::Unreadable;
-use crate::format::Named;
 
 /// The most that a body's fields may take together, files apart.
 pub(crate) const LARGEST_FIELDS: u64 = 8 << 20;
@@ -31,7 +36,7 @@ const SNIFFED: usize = 512;
 /// `a/b` names the member `b` of an object `a`, which a form writes as `a[b]`.
 #[derive(Clone, Debug, Default)]
 pub struct Fields {
-    values: Named<String>,
+    values: SmallVec<[(SmolStr, SmolStr); 2]>,
     files: Vec<File>,
     digest: [u8; 32],
 }
@@ -76,43 +81,85 @@ impl Fields {
         largest: u64,
     ) -> Result<Self, Unreadable> {
         let mut found = Collector::new(names, keep);
-        for name in [CONTENT_TYPE, CONTENT_ENCODING] {
-            if headers.get_all(&name).iter().count() > 1 {
-                found.object(Unreadable::Ambiguous(name.to_string()));
-            }
-        }
+        let media = MediaType::of(headers, &mut found);
         let Some(body) = decoded(headers, &mut body) else {
             found.object(Unreadable::Encoding);
             found.digest_rest(body);
             return found.finish();
         };
-        let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes());
-        let content_type = String::from_utf8_lossy(content_type.unwrap_or_default());
-        let mut body = body.take(largest.saturating_add(1));
-        read_as(&content_type, &mut body, &mut found)?;
-        if body.limit() == 0 { Err(Unreadable::Unpacked(largest)) } else { found.finish() }
+        let mut body = BufReader::with_capacity(SNIFFED, body.take(largest.saturating_add(1)));
+        let (may_be_json, mut start) = (media.may_be_json(body.fill_buf().ok()), Vec::new());
+        // Broken compression leaves what was unpacked before the break.
+        if (may_be_json || media.is_form)
+            && body.by_ref().take(LARGEST_FIELDS + 1).read_to_end(&mut start).is_err()
+        {
+            found.object(Unreadable::Malformed("in its Content-Encoding"));
+        }
+        media.collect(may_be_json, &start, &mut body, &mut found)?;
+        if body.get_ref().limit() == 0 {
+            Err(Unreadable::Unpacked(largest))
+        } else {
+            found.finish()
+        }
+    }
+
+    /// As [`Fields::read`], for a body in memory. Unless it is compressed, it is not copied.
+    ///
+    /// # Errors
+    /// As for [`Fields::read`].
+    pub fn from_slice(
+        headers: &HeaderMap,
+        body: &[u8],
+        names: &[String],
+        keep: Keep,
+        largest: u64,
+    ) -> Result<Self, Unreadable> {
+        if headers.contains_key(CONTENT_ENCODING) || body.len() as u64 > largest {
+            return Self::read(headers, body, names, keep, largest);
+        }
+        let mut found = Collector::new(names, keep);
+        let media = MediaType::of(headers, &mut found);
+        let may_be_json = media.may_be_json(body.get(..body.len().min(SNIFFED)));
+        media.collect(may_be_json, body, io::empty(), &mut found)?;
+        found.finish()
+    }
+
+    /// What [`Keep::Named`] reads from `written`, which is `json` as text, without parsing that.
+    pub fn of_json(json: &Value, names: &[String], written: &[u8]) -> Self {
+        let found = names.iter().filter_map(|name| {
+            let value = match name.split('/').try_fold(json, |it, member| it.get(member))? {
+                Value::Null => return None,
+                Value::String(text) => text.into(),
+                other => other.to_smolstr(),
+            };
+            Some((name.into(), value))
+        });
+        Self { values: found.collect(), files: Vec::new(), digest: blake3::hash(written).into() }
     }
 
     /// Adds a query's fields, which win over the body's.
     #[must_use]
-    pub fn under_query(self, query: &str) -> Self {
-        let mut values = Named::default();
-        for (name, value) in
-            form_urlencoded::parse(query.as_bytes()).into_owned().chain(self.values)
-        {
-            values.entry(name).or_insert(value);
-        }
-        Self { values, ..self }
+    pub fn under_query(mut self, query: &str) -> Self {
+        let in_query = form_urlencoded::parse(query.as_bytes());
+        let in_query = in_query.map(|(name, value)| (name.into(), value.into()));
+        self.values = in_query.chain(self.values).collect();
+        self.drop_repeats();
+        self
     }
 
     /// The value of a field.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.values.get(name).map(String::as_str)
+        self.iter().find_map(|(given, value)| (given == name).then_some(value))
     }
 
     /// The names and values of the fields that were kept, in their order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    fn drop_repeats(&mut self) {
+        let mut seen = HashSet::new();
+        self.values.retain(|(name, _)| seen.insert(name.clone()));
     }
 
     pub(crate) fn digest(&self) -> &[u8] {
@@ -125,48 +172,75 @@ impl Fields {
     }
 }
 
-fn read_as(
-    content_type: &str,
-    body: impl Read,
-    found: &mut Collector<'_>,
-) -> Result<(), Unreadable> {
-    let essence =
-        content_type.split([';', ',']).next().unwrap_or_default().trim().to_ascii_lowercase();
-    let strict = found.keep == Keep::NamedStrictly;
-    let is_json = essence == "application/json" || strict && essence.contains("json");
-    let is_form = essence == "application/x-www-form-urlencoded" || strict && essence.is_empty();
-    let parameters = content_type.split_once(';').filter(|_| essence.starts_with("multipart/"));
-    let boundary = parameters.filter(|_| strict || essence == "multipart/form-data").and_then(
-        |(_, parameters)| multer::parse_boundary(format!("multipart/form-data;{parameters}")).ok(),
-    );
+/// How a body is to be read, by its `Content-Type`.
+struct MediaType {
+    is_json: bool,
+    is_form: bool,
+    /// The boundary of a multipart body.
+    boundary: Option<String>,
+    is_strict: bool,
+}
 
-    let boundaries = || content_type.to_ascii_lowercase().matches("boundary=").count();
-    if parameters.is_some() && (boundary.is_none() || boundaries() > 1) {
-        found.object(Unreadable::Malformed("multipart: its Content-Type needs one boundary"));
+impl MediaType {
+    fn of(headers: &HeaderMap, found: &mut Collector<'_>) -> Self {
+        let written = headers.get(CONTENT_TYPE).map(|value| value.as_bytes());
+        let written = String::from_utf8_lossy(written.unwrap_or_default());
+        let essence = written.split([';', ',']).next().unwrap_or_default().trim();
+        let (essence, is_strict) =
+            (essence.to_ascii_lowercase_smolstr(), found.keep == Keep::NamedStrictly);
+        let parameters =
+            essence.starts_with("multipart/").then(|| written.split_once(';')).flatten();
+        let boundary = parameters
+            .filter(|_| is_strict || essence == "multipart/form-data")
+            .and_then(|(_, parameters)| {
+                multer::parse_boundary(format!("multipart/form-data;{parameters}")).ok()
+            });
+
+        let is_repeated = |name: &HeaderName| headers.get_all(name).iter().nth(1).is_some();
+        if let Some(name) = [CONTENT_TYPE, CONTENT_ENCODING].into_iter().find(is_repeated) {
+            found.object(Unreadable::Ambiguous(name.to_string()));
+        }
+        let boundaries = || written.to_ascii_lowercase().matches("boundary=").count();
+        if parameters.is_some() && (boundary.is_none() || boundaries() > 1) {
+            found.object(Unreadable::Malformed("multipart: its Content-Type needs one boundary"));
+        }
+        Self {
+            is_json: essence == "application/json" || is_strict && essence.contains("json"),
+            is_form: essence == "application/x-www-form-urlencoded"
+                || is_strict && essence.is_empty(),
+            boundary,
+            is_strict,
+        }
     }
 
-    let mut body = BufReader::with_capacity(SNIFFED, body);
-    let may_be_json = is_json || strict && body.fill_buf().map_or(true, json::may_begin);
-    let mut bytes = Vec::with_capacity(SNIFFED);
-    if may_be_json || is_form {
-        // Broken compression leaves what was unpacked before the break.
-        if body.by_ref().take(LARGEST_FIELDS + 1).read_to_end(&mut bytes).is_err() {
-            found.object(Unreadable::Malformed("in its Content-Encoding"));
-        }
-        if bytes.len() as u64 > LARGEST_FIELDS {
+    /// `start` is `None` if the body cannot be unpacked.
+    fn may_be_json(&self, start: Option<&[u8]>) -> bool {
+        self.is_json || self.is_strict && start.is_none_or(json::may_begin)
+    }
+
+    /// `start` is the whole of a body that may be JSON or is a form. Any other may go on in `rest`.
+    fn collect(
+        self,
+        may_be_json: bool,
+        start: &[u8],
+        rest: impl Read,
+        found: &mut Collector<'_>,
+    ) -> Result<(), Unreadable> {
+        let is_text = may_be_json || self.is_form;
+        if is_text && start.len() as u64 > LARGEST_FIELDS {
             return Err(Unreadable::Fields);
         }
+        if may_be_json && !json::read(start, found) && self.is_json {
+            found.object(Unreadable::Malformed("JSON"));
+        }
+        if self.is_form {
+            form_urlencoded::parse(start).for_each(|(name, value)| found.add_form(&name, &value));
+        }
+        match self.boundary {
+            Some(boundary) => multipart::read(&mut start.chain(rest), boundary, found)?,
+            None if is_text => found.digest_whole(start),
+            None => found.digest_rest(start.chain(rest)),
+        }
+        Ok(())
     }
-    if may_be_json && !json::read(&bytes, found) && is_json {
-        found.object(Unreadable::Malformed("JSON"));
-    }
-    if is_form {
-        form_urlencoded::parse(&bytes).for_each(|(name, value)| found.add_form(&name, &value));
-    }
-    match boundary {
-        Some(boundary) => multipart::read(&mut bytes.chain(body), boundary, found)?,
-        None if may_be_json || is_form => found.digest_whole(&bytes),
-        None => found.digest_rest(body),
-    }
-    Ok(())
 }

@@ -133,7 +133,7 @@ async fn read_parts(
             found.add_file(File { field, name, size, content: content.into() });
         } else {
             let text = String::from_utf8_lossy(&content).into_owned();
-            wanted_as.into_iter().for_each(|name| found.add(name, text.clone()));
+            wanted_as.into_iter().for_each(|name| found.add(&name, &text));
             found.digest.add_text(field, text);
         }
     }

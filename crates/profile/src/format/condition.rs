@@ -1,10 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Named;
+use super::{Linked, Named};
 
 /// Conditions on keys, all of which must hold.
-pub(crate) type When = Named<Condition>;
+pub(crate) type When = Linked<Named<Condition>>;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(
@@ -34,7 +34,11 @@ impl Condition {
             Self::Present(present) => value.is_some() == *present,
             Self::Number(wanted) => number() == Some(*wanted),
             Self::Text(wanted) => value.is_some_and(|value| wanted.fits(value)),
-            Self::AnyOf(options) => options.iter().any(|option| option.holds(value)),
+            Self::AnyOf(options) => options.iter().any(|option| match option {
+                // A call's method is compared with a hundred names, so this case skips the recursion.
+                Self::Text(wanted) => value.is_some_and(|value| wanted.fits(value)),
+                _ => option.holds(value),
+            }),
             Self::Range(Range { min, max }) => number().is_some_and(|number| {
                 min.is_none_or(|min| min <= number) && max.is_none_or(|max| number <= max)
             }),

@@ -2,6 +2,7 @@ use http::HeaderName;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use smol_str::{SmolStr, StrExt, ToSmolStr};
 use uuid::Uuid;
 
 use super::{Condition, Header, Pattern};
@@ -57,17 +58,23 @@ enum Step {
 
 impl KeySpec {
     /// The one spelling under which a value is counted. An empty value is no value.
-    pub(crate) fn normalise(&self, raw: &str) -> Option<String> {
+    pub(crate) fn normalise(&self, raw: &str) -> Option<SmolStr> {
         let found = self.pattern.as_ref().map_or(Some(raw), |pattern| pattern.find(raw))?;
         let found =
-            self.replace.iter().fold(found.to_owned(), |it, (old, new)| old.replace(it, new));
+            self.replace.iter().fold(found.into(), |it: SmolStr, (old, new)| old.replace(&it, new));
         let value = self.normalise.iter().try_fold(found, |it, step| step.apply(it))?;
         match self.at_most {
             Some(most) if value.parse::<u64>().is_ok_and(|number| number > most.into()) => {
-                Some(most.to_string())
+                Some(most.to_smolstr())
             }
             _ => Some(value).filter(|value| !value.is_empty()),
         }
+    }
+
+    /// Whether a value counts as it is written.
+    pub(crate) fn is_verbatim(&self) -> bool {
+        let has_steps = !(self.replace.is_empty() && self.normalise.is_empty());
+        !has_steps && self.pattern.is_none() && self.at_most.is_none()
     }
 
     /// Whether it says who calls. All of one token's calls, as their sender sees them, share it.
@@ -99,15 +106,19 @@ impl KeySpec {
 }
 
 impl Step {
-    fn apply(self, value: String) -> Option<String> {
+    fn apply(self, value: SmolStr) -> Option<SmolStr> {
         Some(match self {
-            Self::Trim => value.trim().to_owned(),
-            Self::Lowercase => value.to_lowercase(),
-            Self::NoDots => value.replace('.', ""),
-            Self::LeadingInteger => leading_integer(&value).map_or(value, |it| it.to_string()),
-            Self::Integer => loose_integer(&value)?.to_string(),
-            Self::Id => id(value.trim()),
-            Self::Length => serde_json::from_str::<Vec<IgnoredAny>>(&value).ok()?.len().to_string(),
+            Self::Trim => value.trim().into(),
+            Self::Lowercase if value.is_ascii() => value.to_ascii_lowercase_smolstr(),
+            Self::Lowercase => value.to_lowercase().into(),
+            Self::NoDots if value.contains('.') => value.replace_smolstr(".", ""),
+            Self::NoDots => value,
+            Self::LeadingInteger => leading_integer(&value).map_or(value, |it| it.to_smolstr()),
+            Self::Integer => loose_integer(&value)?.to_smolstr(),
+            Self::Id => id(value.trim()).into(),
+            Self::Length => {
+                serde_json::from_str::<Vec<IgnoredAny>>(&value).ok()?.len().to_smolstr()
+            }
         })
     }
 }
@@ -115,7 +126,7 @@ impl Step {
 fn leading_integer(text: &str) -> Option<i64> {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let rest = unsigned.trim_start_matches(|c: char| c.is_ascii_digit());
-    text.strip_suffix(rest)?.parse().ok()
+    text[..text.len() - rest.len()].parse().ok()
 }
 
 /// The integer that a forgiving server makes of ` +07`, `7.0`, `0.7e1` or `7th`.

@@ -5,7 +5,7 @@ use botpace_core::{Counts, Rule, Sanction};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Header, Named, Template, When};
+use super::{Header, Named, Refs, Template, When};
 use crate::Span;
 
 /// How much of something is allowed, to whom, and what follows when it is crossed.
@@ -13,7 +13,7 @@ use crate::Span;
 #[serde(deny_unknown_fields)]
 pub(crate) struct LimitSpec {
     #[serde(default)]
-    pub(crate) per: Vec<String>,
+    pub(crate) per: Refs,
     #[serde(default)]
     pub(crate) when: When,
     pub(crate) count: NonZeroU32,
@@ -52,7 +52,7 @@ pub(crate) struct LimitSpec {
 #[serde(deny_unknown_fields)]
 pub(crate) struct LearnedSpec {
     #[serde(default)]
-    pub(crate) route: Vec<String>,
+    pub(crate) route: Refs,
     pub(crate) name: Option<Header>,
     pub(crate) count: Header,
     pub(crate) remaining: Header,

@@ -4,6 +4,7 @@ mod condition;
 mod header;
 mod key;
 mod limit;
+mod linked;
 mod outbox;
 mod path;
 mod pattern;
@@ -23,11 +24,12 @@ pub(crate) use self::condition::{Condition, When};
 pub(crate) use self::header::Header;
 pub(crate) use self::key::{KeySpec, Source};
 pub(crate) use self::limit::{Announced, LearnedSpec, LimitSpec};
+pub(crate) use self::linked::{Linked, Refs};
 pub use self::outbox::ParseMode;
 pub(crate) use self::outbox::{AddressSpec, ErrorSpec, OutboxSpec, QueueSpec};
 pub(crate) use self::path::{Endpoint, Params, Path};
 pub(crate) use self::pattern::Pattern;
-pub(crate) use self::reply::{ReplySpec, escape};
+pub(crate) use self::reply::{BLANKS, ReplySpec, escape};
 pub(crate) use self::response::{Meaning, ResponseSpec, WaitSource};
 pub(crate) use self::route::{Cost, EditsSpec, RouteSpec};
 pub(crate) use self::template::Template;
@@ -52,7 +54,7 @@ pub(crate) struct Spec {
     pub(crate) origins: Named<String>,
     #[serde(default)]
     pub(crate) paths: Vec<Endpoint>,
-    pub(crate) bot: Vec<String>,
+    pub(crate) bot: Refs,
     pub(crate) label: Option<String>,
     #[serde(default)]
     pub(crate) cautious: bool,
@@ -122,7 +124,7 @@ impl Default for FailureSpec {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ScopeSpec {
     #[serde(default)]
-    pub(crate) per: Vec<String>,
+    pub(crate) per: Refs,
     pub(crate) split_by: Option<String>,
     pub(crate) refusal: Option<String>,
 }

@@ -11,6 +11,8 @@ use smallvec::SmallVec;
 /// The name and the value of each `{name}`.
 pub(crate) type Params<'a> = SmallVec<[(&'a str, Cow<'a, str>); 3]>;
 
+type Segments<'a> = SmallVec<[Cow<'a, str>; 6]>;
+
 /// A path with `{name}` for a segment and `{*name}` for the rest, after an optional method.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -30,7 +32,7 @@ enum Segment {
 
 /// A request's path: decoded, with no empty segments and no `;parameters`.
 pub(crate) struct Path<'a> {
-    segments: Vec<Cow<'a, str>>,
+    segments: Segments<'a>,
     /// As a server reads it that takes `%2F` or a backslash for a slash, if that differs.
     split_further: Option<Vec<Cow<'a, str>>>,
     ends_in_slash: bool,
@@ -39,9 +41,9 @@ pub(crate) struct Path<'a> {
 impl<'a> Path<'a> {
     /// `None` if a server might resolve it to another path, and so to another route than ours.
     pub(crate) fn new(path: &'a str) -> Option<Self> {
-        let mut segments = Vec::with_capacity(8);
+        let mut segments = Segments::new();
         let pieces = path.strip_prefix('/')?.split('/');
-        let is_plain = !path.bytes().any(|byte| matches!(byte, b'%' | b';' | b'\\'));
+        let is_plain = memchr::memchr3(b'%', b';', b'\\', path.as_bytes()).is_none();
         if is_plain {
             segments.extend(pieces.filter(|piece| !piece.is_empty()).map(Cow::from));
         } else {
@@ -53,7 +55,7 @@ impl<'a> Path<'a> {
             let pieces = segments.iter().flat_map(|segment| segment.split(['/', '\\']));
             pieces.filter_map(without_parameters).map(|it| it.to_owned().into()).collect()
         });
-        let finest: &Vec<_> = split_further.as_ref().unwrap_or(&segments);
+        let finest: &[_] = split_further.as_ref().map_or(&segments, |it: &Vec<_>| it);
         let climbs = finest.iter().any(|segment| matches!(&**segment, "." | ".."));
         (!climbs).then_some(Self { segments, split_further, ends_in_slash: path.ends_with('/') })
     }

@@ -1,8 +1,7 @@
-use std::borrow::Cow;
-
 use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use smol_str::SmolStr;
 
 /// A regular expression. It runs in time proportional to the text, whatever the text.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -13,16 +12,16 @@ pub(crate) struct Pattern(Regex);
 impl Pattern {
     /// What the first group matched, or else the whole match.
     pub(crate) fn find<'a>(&self, text: &'a str) -> Option<&'a str> {
+        if self.0.captures_len() == 1 {
+            return self.0.find(text).map(|found| found.as_str());
+        }
         let groups = self.0.captures(text)?;
         groups.get(1).or(groups.get(0)).map(|found| found.as_str())
     }
 
     /// `text` with each match replaced. `$1` in the replacement is the first group.
-    pub(crate) fn replace(&self, text: String, with: &str) -> String {
-        match self.0.replace_all(&text, with) {
-            Cow::Owned(changed) => changed,
-            Cow::Borrowed(_) => text,
-        }
+    pub(crate) fn replace(&self, text: &str, with: &str) -> SmolStr {
+        self.0.replace_all(text, with).into()
     }
 }
 

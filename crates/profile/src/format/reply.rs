@@ -7,6 +7,19 @@ use serde::Deserialize;
 
 use super::{Header, Template};
 
+/// The blanks that any reply may have.
+pub(crate) const BLANKS: [&str; 9] = [
+    "status",
+    "message",
+    "wait",
+    "exact_wait",
+    "limit",
+    "count",
+    "window",
+    "remaining",
+    "reset_at",
+];
+
 /// The shape of a response that botpace makes itself.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

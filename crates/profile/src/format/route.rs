@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Endpoint, Named, When};
+use super::{Endpoint, Named, Refs, When};
 use crate::Span;
 
 /// One kind of call.
@@ -11,18 +11,18 @@ pub(crate) struct RouteSpec {
     pub(crate) on: Vec<Endpoint>,
     pub(crate) when: When,
     pub(crate) origin: Option<String>,
-    pub(crate) bot: Option<Vec<String>>,
-    pub(crate) limits: Vec<String>,
-    pub(crate) cautious_limits: Option<Vec<String>>,
+    pub(crate) bot: Option<Refs>,
+    pub(crate) limits: Refs,
+    pub(crate) cautious_limits: Option<Refs>,
     pub(crate) cost: Option<Cost>,
     pub(crate) costs: Named<Cost>,
     pub(crate) cautious_cost: Option<Cost>,
-    pub(crate) order: Vec<String>,
-    pub(crate) scopes: Vec<String>,
+    pub(crate) order: Refs,
+    pub(crate) scopes: Refs,
     pub(crate) reveals: Named<Vec<String>>,
     pub(crate) hears: Option<HearsSpec>,
     pub(crate) edits: Option<EditsSpec>,
-    pub(crate) cancels: Vec<String>,
+    pub(crate) cancels: Refs,
     pub(crate) spread: Vec<String>,
     pub(crate) never_queued: bool,
     pub(crate) safe: bool,
@@ -53,9 +53,9 @@ pub(crate) struct EditsSpec {
     #[serde(default)]
     pub(crate) partial: bool,
     #[serde(default)]
-    pub(crate) per: Vec<String>,
+    pub(crate) per: Refs,
     #[serde(default)]
-    pub(crate) kind: Vec<String>,
+    pub(crate) kind: Refs,
     pub(crate) unchanged: Option<String>,
     pub(crate) cancelled: Option<String>,
     pub(crate) stale_after: Option<Span>,
@@ -80,7 +80,7 @@ pub(crate) enum Cost {
 impl RouteSpec {
     /// The limits that it lists, cautious or not.
     pub(crate) fn listed_limits(&self) -> impl Iterator<Item = &String> {
-        self.limits.iter().chain(self.cautious_limits.iter().flatten())
+        self.limits.iter().chain(self.cautious_limits.iter().flat_map(|it| it.iter()))
     }
 
     /// The keys that its costs are read from.

@@ -2,7 +2,7 @@ use http::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Classified, Fields, Keep, Profile};
+use crate::{Classified, Fields, Profile};
 
 /// A call in a form that can be stored, changed and joined with others.
 ///
@@ -77,9 +77,9 @@ impl Post {
         let request = self.head().header(CONTENT_TYPE, "application/json").body(());
         let (head, ()) =
             request.map_err(|_| "the token has a character that no token has")?.into_parts();
-        let (json, names) = (self.fields.to_string(), profile.body_fields());
-        let fields = Fields::read(&head.headers, json.as_bytes(), names, Keep::Named, u64::MAX);
-        let call = profile.classify(&head, &fields.map_err(|why| why.to_string())?);
+        // Only a signature needs the text, and this call is not sent.
+        let call =
+            profile.classify(&head, &Fields::of_json(&self.fields, profile.body_fields(), &[]));
         call.ok_or_else(|| format!("the token does not look like one of {}", profile.name()))
     }
 

@@ -1,6 +1,7 @@
 //! One call, from its first byte to its response.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use botpace_core::{Cap, Charges, Decision, Outcome, Receipt};
 use botpace_profile::{Bill, Caller, Classified, Fields, Keep};
@@ -30,16 +31,17 @@ pub(super) struct Leave {
 
 impl GuardLayer {
     pub(super) async fn exchange<S, Out>(
-        &self,
+        self: Arc<Self>,
         inner: S,
-        request: Request<Relay>,
+        request: Request<impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static>,
+        caller: Caller,
     ) -> Result<Response<Relay>, S::Error>
     where
         S: Service<Request<Relay>, Response = Response<Out>>,
         Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let (mut head, body) = request.into_parts();
-        let (call, body) = match self.receive(&head, body).await {
+        let (call, body) = match self.receive(&head, body, &caller).await {
             Ok(received) => received,
             Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
         };
@@ -87,7 +89,8 @@ impl GuardLayer {
     async fn receive(
         &self,
         head: &Parts,
-        body: Relay,
+        body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+        caller: &Caller,
     ) -> Result<(Classified<'_>, Relay), SpoolError> {
         let Self { warden, profile, .. } = self;
         let (fields, body) = if profile.reads_body(head) {
@@ -95,12 +98,11 @@ impl GuardLayer {
             let spool = Spool::fill(body, &caps, warden.disk()).await?;
             let names = profile.body_fields();
             let fields = spool.fields(&head.headers, names, Keep::NamedStrictly, caps.body).await?;
-            (fields, Relay::new(Replay::new(spool, || ())))
+            (fields, Relay::new(Replay::new(spool, None)))
         } else {
-            (Fields::default(), body)
+            (Fields::default(), Relay::new(body))
         };
-        let unknown = Caller::default();
-        Ok((profile.inspect(head, &fields, head.extensions.get().unwrap_or(&unknown))?, body))
+        Ok((profile.inspect(head, &fields, caller)?, body))
     }
 
     pub(super) async fn judge(

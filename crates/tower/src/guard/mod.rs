@@ -1,26 +1,32 @@
 //! The layer for an API's owner: a call that fits its limits goes on, and any other is refused.
 
 mod exchange;
-mod lingering;
 mod new_counters;
 #[cfg(feature = "redis")]
 mod sharing;
 mod warden;
 
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use botpace_profile::{Caller, Fields, Profile};
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, lazy};
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use tower::{Layer, Service};
 
-use self::lingering::Lingering;
 pub use self::warden::{Tally, Warden};
+use crate::detachable::Detachable;
 use crate::{BoxError, Relay, Watcher};
+
+/// How long a call runs on when its caller hangs up. Otherwise a forger could leave before its 401,
+/// and its charge would stay on a shared key. It is too short to pile up abandoned long polls.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// [`Guard`] puts this in the extensions of a request that does no harm if the API gets it twice. An
 /// inner proxy may send such a request again when a kept-alive connection closes under it.
@@ -115,6 +121,33 @@ pub struct Guard<S> {
     inner: S,
 }
 
+impl<S, Out> Guard<S>
+where
+    S: Service<Request<Relay>, Response = Response<Out>, Error: Send, Future: Send>,
+    S: Clone + Send + 'static,
+    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    /// As [`Service::call`], with the caller beside the request and a future that is not boxed.
+    pub fn respond<In>(
+        &self,
+        request: Request<In>,
+        caller: Caller,
+    ) -> impl Future<Output = Result<Response<Relay>, S::Error>> + Send + use<S, In, Out>
+    where
+        In: Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + 'static,
+    {
+        let mut counted = self.setup.warden.enter_flight();
+        let exchange = Box::pin(self.setup.clone().exchange(self.inner.clone(), request, caller));
+        let mut call = Detachable::new(exchange, async move |call| {
+            tokio::select! {
+                _ = tokio::time::timeout(GRACE, call) => {}
+                () = counted.until_displaced() => {}
+            }
+        });
+        poll_fn(move |cx| call.poll(cx))
+    }
+}
+
 impl<S, In, Out> Service<Request<In>> for Guard<S>
 where
     S: Service<Request<Relay>, Response = Response<Out>, Error: Send, Future: Send>,
@@ -132,11 +165,8 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (setup, inner) = (self.setup.clone(), self.inner.clone());
-        let request = request.map(Relay::new);
-        Box::pin(async {
-            let counted = setup.warden.enter_flight();
-            Lingering::new(async move { setup.exchange(inner, request).await }, counted).await
-        })
+        let (guard, caller) = (self.clone(), request.extensions().get().cloned());
+        // A future that is dropped before it is polled must pass nothing on.
+        Box::pin(lazy(move |_| guard.respond(request, caller.unwrap_or_default())).flatten())
     }
 }

@@ -1,69 +1,61 @@
-//! One trip to the platform.
+//! The end of one trip to the platform. Live calls, permits and jobs all read their responses here.
 
 use botpace_core::Outcome;
-use botpace_profile::{Classified, Report};
+use botpace_profile::Report;
 use bytes::Bytes;
-use http::{Request, Response};
+use http::Response;
 use tokio::time::Instant;
 
 use super::Undelivered;
-use super::client::Client;
-use super::intake::{Intake, Waited};
-use crate::{Fate, Relay, Replay};
+use super::intake::Intake;
+use crate::pacer::Reservation;
+use crate::{Fate, Relay};
 
 /// What one attempt brought back.
 pub(super) struct Attempt {
     pub(super) report: Report,
     /// As much of the response's body as was read.
     pub(super) seen: Bytes,
-    started: Instant,
     pub(super) result: Result<Response<Relay>, Undelivered>,
 }
 
 impl Attempt {
-    pub(super) async fn make(
-        client: &mut impl Client,
-        call: &Classified<'_>,
-        request: Request<Replay>,
-        at_least_once: bool,
-    ) -> Self {
-        let started = Instant::now();
-        Self::read(client.send(request).await, call, at_least_once, started).await
-    }
-
+    /// Reads the response, and tells the watcher and the log.
     pub(super) async fn read(
-        result: Result<Response<Relay>, Undelivered>,
-        call: &Classified<'_>,
-        at_least_once: bool,
+        intake: &Intake<'_>,
+        reservation: &Reservation,
         started: Instant,
+        result: Result<Response<Relay>, Undelivered>,
     ) -> Self {
-        let (head, mut body) = match result {
-            Ok(response) => response.into_parts(),
+        let call = &intake.call;
+        let attempt = match result.map(Response::into_parts) {
+            Ok((head, mut body)) => {
+                let seen =
+                    if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
+                let report = call.report(&head, &seen, intake.options.at_least_once);
+                Self { report, seen, result: Ok(Response::from_parts(head, body)) }
+            }
             Err(mut why) => {
                 let (outcome, text) = match &mut why {
                     Undelivered::NotSent(text) => (Outcome::NotSent, text),
                     Undelivered::Unknown(text) => (Outcome::Unknown, text),
                 };
                 *text = call.redactor().redact(text);
-                return Self {
-                    report: outcome.into(),
-                    seen: Bytes::new(),
-                    started,
-                    result: Err(why),
-                };
+                Self { report: outcome.into(), seen: Bytes::new(), result: Err(why) }
             }
         };
-        let seen = if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-        let report = call.report(&head, &seen, at_least_once);
-        Self { report, seen, started, result: Ok(Response::from_parts(head, body)) }
+        attempt.note(intake, reservation, started);
+        attempt
     }
 
-    /// Tells the watcher and the log.
-    pub(super) fn note(&self, intake: &Intake<'_>, waited: Waited<'_>) {
-        let (status, took) =
-            (self.result.as_ref().ok().map(Response::status), self.started.elapsed());
-        intake.sight(Fate::Attempted { outcome: &self.report.outcome, status, took }, waited);
-        let (platform, call, waited) = (intake.setup.profile.name(), &intake.call, waited.time);
+    fn note(&self, intake: &Intake<'_>, reservation: &Reservation, started: Instant) {
+        let (status, took) = (self.result.as_ref().ok().map(Response::status), started.elapsed());
+        let (platform, call) = (intake.setup.profile.name(), &intake.call);
+        let waited = started - intake.accepted;
+        let fate = Fate::Attempted { outcome: &self.report.outcome, status, took };
+        let mut sighting = intake.sighting(fate, waited, reservation.held_by);
+        (sighting.lane, sighting.charges) = (reservation.passage.lane, &reservation.charges);
+        intake.notify(&sighting);
         let (route, bot) = (call.route(), || call.bot_label());
         match (&self.report.outcome, &self.result) {
             (_, Err(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),

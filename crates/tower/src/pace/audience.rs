@@ -1,22 +1,38 @@
 use std::future::pending;
+use std::sync::OnceLock;
 
 use http::Response;
 use tokio::sync::oneshot;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::Relay;
 use crate::pacer::{News, Share};
+use crate::{Pacer, Relay};
 
 /// Those who wait for one call's response: its caller, and any whose calls it stands for.
 pub(super) struct Audience {
     caller: Option<oneshot::Sender<Response<Relay>>>,
-    pub(super) share: Share,
-    /// Its caller has been told that it went, so it goes whoever is listening.
+    /// Most calls have one caller, and never need it.
+    share: OnceLock<Share>,
+    /// The caller has been told that the call went, so it goes whether anyone waits or not.
     pub(super) is_acknowledged: bool,
+    /// The caller hung up after the call went out, and the response is kept for its second try.
+    pub(super) is_orphan: bool,
+    _delays_close: TaskTrackerToken,
 }
 
 impl Audience {
-    pub(super) fn new(caller: oneshot::Sender<Response<Relay>>) -> Self {
-        Self { caller: Some(caller), share: Share::new(), is_acknowledged: false }
+    pub(super) fn new(caller: oneshot::Sender<Response<Relay>>, pacer: &Pacer) -> Self {
+        let (share, is_acknowledged, is_orphan) = Default::default();
+        let (caller, _delays_close) = (Some(caller), pacer.track_call());
+        Self { caller, share, is_acknowledged, is_orphan, _delays_close }
+    }
+
+    pub(super) fn share(&self) -> &Share {
+        self.share.get_or_init(Share::new)
+    }
+
+    pub(super) fn has_followers(&self) -> bool {
+        self.share.get().is_some_and(Share::is_followed)
     }
 
     pub(super) fn has_caller(&self) -> bool {
@@ -40,12 +56,14 @@ impl Audience {
         if self.caller.is_some() {
             self.hang_up().await;
         }
-        self.share.unfollowed().await;
+        if let Some(share) = self.share.get() {
+            share.unfollowed().await;
+        }
     }
 }
 
 impl Drop for Audience {
     fn drop(&mut self) {
-        self.share.end(News::Gone);
+        self.share.get().inspect(|share| share.end(News::Gone));
     }
 }

@@ -7,42 +7,46 @@ use std::time::Duration;
 use botpace_core::{CallId, Cause, Charge, Outcome, Passage};
 use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use tower::util::BoxCloneSyncService;
-use tower::{Service, ServiceExt};
 
 use super::attempt::Attempt;
-use super::intake::{Intake, Waited};
-use super::slot::{Obstruction, Slot};
-use super::{Pace, PaceLayer, Undelivered, WriteCheck, own};
+use super::intake::Intake;
+use super::write_check::Check;
+use super::{Obstruction, Pace, PaceLayer, Transport, Undelivered, WriteCheck, own};
+use crate::pacer::Reservation;
+use crate::spool::{Spool, SpoolError};
 use crate::{BoxError, Fate, Relay, Replay};
+
+type Sending<'a> = BoxFuture<'a, Result<Response<Relay>, Undelivered>>;
+type BoxTransport = Arc<dyn Fn(Request<Replay>, &str, WriteCheck) -> Sending<'_> + Send + Sync>;
 
 /// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
 ///
 /// A request becomes a [`Parcel`], which waits for a [`Permit`], which makes one attempt. Between
 /// the last two a caller can note on disk that the call is about to leave.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Courier {
     setup: Arc<PaceLayer>,
-    client: BoxCloneSyncService<Request<Replay>, Response<Relay>, Undelivered>,
+    client: BoxTransport,
 }
 
 /// A request that has been taken in whole.
 pub struct Parcel<'c> {
     courier: &'c Courier,
     intake: Intake<'c>,
-    accepted: Instant,
 }
 
 /// A call's slot on each of its limits. Dropping it unused gives them back.
 #[must_use]
 pub struct Permit<'p> {
     parcel: &'p Parcel<'p>,
-    slot: Slot,
+    reservation: Reservation,
 }
 
 /// A [`Permit`] that has given its slots back, and remembers its place in line.
@@ -65,16 +69,21 @@ pub struct Delivered {
     pub response: Result<Response<String>, Undelivered>,
 }
 
-impl<S, Out> Pace<S>
-where
-    S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>, Future: Send>,
-    S: Clone + Send + Sync + 'static,
-    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
-{
+impl<S: Transport + Clone + Sync> Pace<S> {
     /// A courier with this service's profile, budgets and client.
     pub fn courier(&self) -> Courier {
-        let client = self.inner.clone().map_response(|it| it.map(Relay::new)).map_err(Into::into);
-        Courier { setup: self.setup.clone(), client: BoxCloneSyncService::new(client) }
+        let inner = self.inner.clone();
+        let client: BoxTransport = Arc::new(move |request, origin, check| {
+            let mut client = inner.clone();
+            Box::pin(async move { client.send(request, origin, check).await })
+        });
+        Courier { setup: self.setup.clone(), client }
+    }
+}
+
+impl std::fmt::Debug for Courier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Courier").field("setup", &self.setup).finish_non_exhaustive()
     }
 }
 
@@ -110,10 +119,30 @@ impl Courier {
     /// The answer to a request that cannot be sent.
     pub async fn receive(
         &self,
-        request: Request<impl Body<Error: Into<BoxError>>>,
+        mut request: Request<impl Body<Error: Into<BoxError>>>,
     ) -> Result<Parcel<'_>, Response<Relay>> {
-        let intake = Intake::receive(&self.setup, request).await?;
-        Ok(Parcel { courier: self, intake, accepted: Instant::now() })
+        let options = request.extensions_mut().remove().unwrap_or_default();
+        Ok(Parcel { courier: self, intake: Intake::receive(&self.setup, request, options).await? })
+    }
+
+    /// As [`Courier::receive`], for a JSON body that the caller has built. The call is classified
+    /// from the value, so its text is not parsed again.
+    ///
+    /// # Errors
+    /// The answer to a request that cannot be sent.
+    pub fn receive_json(
+        &self,
+        request: Request<&Value>,
+    ) -> Result<Parcel<'_>, Box<Response<Relay>>> {
+        let (setup, (mut head, json)) = (&*self.setup, request.into_parts());
+        let options = head.extensions.remove().unwrap_or_default();
+        let (body, largest) = (Bytes::from(json.to_string()), setup.pacer.caps().body);
+        if body.len() as u64 > largest {
+            return Err(own::unspooled(setup, &SpoolError::TooLarge(largest)).into());
+        }
+        let fields = Fields::of_json(json, setup.profile.body_fields(), &body);
+        let intake = Intake::classify(setup, head, Spool::Memory(body), &fields, options)?;
+        Ok(Parcel { courier: self, intake })
     }
 }
 
@@ -130,7 +159,7 @@ impl<'c> Parcel<'c> {
 
     /// Its body, from the start.
     pub fn body(&self) -> Replay {
-        Replay::new(self.intake.spool.clone(), || {})
+        Replay::new(self.intake.spool.clone(), None)
     }
 
     /// A hash of the whole call, which a second try at it has too.
@@ -151,12 +180,12 @@ impl<'c> Parcel<'c> {
     /// # Errors
     /// If its turn does not come within `hold`.
     pub async fn permit(&self, hold: Duration, more: &[Charge]) -> Result<Permit<'_>, Obstruction> {
-        Ok(Permit { parcel: self, slot: Slot::take(&self.intake, hold, more, None).await? })
+        Ok(Permit { parcel: self, reservation: self.intake.reserve_once(hold, more, None).await? })
     }
 
     /// Tells the watcher what has become of it, if that is not an attempt.
     pub fn sight(&self, fate: Fate<'_>) {
-        self.intake.sight(fate, Waited::default());
+        self.intake.notify(&self.intake.sighting(fate, Duration::ZERO, None));
     }
 
     /// What `Botpace-Held-By` calls a cause.
@@ -172,24 +201,27 @@ impl<'p> SuspendedPermit<'p> {
     /// If its turn does not come within `hold`.
     pub async fn resume(self, hold: Duration, more: &[Charge]) -> Result<Permit<'p>, Obstruction> {
         let Self { parcel, call } = self;
-        Ok(Permit { parcel, slot: Slot::take(&parcel.intake, hold, more, Some(call)).await? })
+        Ok(Permit {
+            parcel,
+            reservation: parcel.intake.reserve_once(hold, more, Some(call)).await?,
+        })
     }
 }
 
 impl<'p> Permit<'p> {
     /// Gives the slots back, so that other calls need not wait while this one cannot leave yet.
     pub fn suspend(self) -> SuspendedPermit<'p> {
-        SuspendedPermit { parcel: self.parcel, call: self.slot.ticket().call() }
+        SuspendedPermit { parcel: self.parcel, call: self.reservation.call }
     }
 
     /// What it last waited for.
     pub fn held_by(&self) -> Option<Cause> {
-        self.slot.held_by
+        self.reservation.held_by
     }
 
     /// If that was a limit of the whole bot, the share of the turns meanwhile that higher lanes took.
     pub fn overtaken(&self) -> f64 {
-        let Slot { charges, held_by, passage, .. } = &self.slot;
+        let Reservation { charges, held_by, passage, .. } = &self.reservation;
         let is_cause = |it: &&Charge| *held_by == Some(Cause::Limit(it.counter.limit));
         let is_shared = charges.iter().find(is_cause).is_some_and(|it| it.rule.is_bot_wide());
         let Passage { overtakers, departures, .. } = *passage;
@@ -211,32 +243,33 @@ impl<'p> Permit<'p> {
         mut self,
         may_go: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Option<Delivered> {
-        let Parcel { courier, intake, accepted } = self.parcel;
-        let is_unfrozen = self.slot.ticket().pause_check();
-        let was_withheld = Arc::<AtomicBool>::default();
+        let (Parcel { courier, intake }, reservation) = (self.parcel, &mut self.reservation);
+        let (pause, was_withheld) = (reservation.pause_check(), Arc::<AtomicBool>::default());
         let note = was_withheld.clone();
-        let check = WriteCheck::new(move || {
-            let passes = may_go() && is_unfrozen();
+        let check = WriteCheck(Check::Custom(Arc::new(move || {
+            let passes = may_go() && !pause.is_paused();
             note.store(!passes, Ordering::Relaxed);
             passes
-        });
+        })));
         check.passes().then_some(())?;
 
-        let (request, waited) = (intake.request(self.slot.spend(), check), accepted.elapsed());
-        let (client, repeats) = (&mut courier.client.clone(), intake.options.at_least_once);
-        let attempt = Attempt::make(client, &intake.call, request, repeats).await;
-        if attempt.report.outcome == Outcome::NotSent && was_withheld.load(Ordering::Relaxed) {
-            self.slot.unspend();
+        let (request, started) = (intake.request(reservation), Instant::now());
+        let result = (courier.client)(request, intake.call.origin(), check).await;
+        if matches!(result, Err(Undelivered::NotSent(_))) && was_withheld.load(Ordering::Relaxed) {
+            reservation.withhold();
             return None;
         }
-        let outcome = self.slot.close(intake, &attempt, waited).await;
-        let response = match attempt.result.map(Response::into_parts) {
+        let Attempt { report, result, .. } =
+            Attempt::read(intake, reservation, started, result).await;
+        let (outcome, is_success) = (report.outcome.clone(), report.is_success);
+        reservation.settle(report, &intake.setup.pacer).await;
+        let response = match result.map(Response::into_parts) {
             Ok((head, mut body)) => {
                 let text = text_of(&head.headers, &body.peek().await);
                 Ok(Response::from_parts(head, text))
             }
             Err(why) => Err(why),
         };
-        Some(Delivered { outcome, is_success: attempt.report.is_success, response })
+        Some(Delivered { outcome, is_success, response })
     }
 }

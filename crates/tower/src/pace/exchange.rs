@@ -1,51 +1,62 @@
-//! One call, from its first byte to its response: it is sent, or gets the response of another.
+//! One live call, in its five steps: read the body, classify, admit, send, and settle.
 
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-use botpace_core::{Cause, Key, Refusal};
-use http::{Request, Response, StatusCode};
+use botpace_core::{Cause, Moot, Next, Outcome, Refusal};
+use http::{Request, Response};
 use http_body::Body;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
+use super::attempt::Attempt;
 use super::audience::Audience;
-use super::client::Client;
-use super::delivery::End;
-use super::intake::{Intake, Waited};
-use super::{PaceLayer, Undelivered, own};
-use crate::pacer::{Answer, Effect, Follower, Kind, News, Original, Share};
-use crate::{BoxError, Fate, Relay};
+use super::intake::Intake;
+use super::write_check::Check;
+use super::{Options, PaceLayer, Transport, Undelivered, WriteCheck, own};
+use crate::pacer::{Effect, Follower, Reservation, Turn};
+use crate::{BoxError, Fate, Relay, Sighting};
 
-/// A newer edit that leaves just as an older one's hold ends is worth this much more waiting.
-const LAST_ROUND_TRIP: Duration = Duration::from_millis(500);
+pub(super) struct Exchange<'a> {
+    pub(super) intake: Intake<'a>,
+    pub(super) audience: Audience,
+}
+
+/// How a call leaves the scheduler.
+enum End {
+    Response(Response<Relay>, Effect),
+    /// A newer edit goes instead. This one's hold ends at that moment.
+    Replaced(Follower, Instant),
+    Abandoned,
+}
 
 pub(super) async fn run(
-    setup: &PaceLayer,
-    mut client: impl Client,
+    setup: Arc<PaceLayer>,
+    mut client: impl Transport,
     request: Request<impl Body<Error: Into<BoxError>>>,
+    options: Options,
     mut audience: Audience,
 ) {
     let received = tokio::select! {
-        received = Intake::receive(setup, request) => received,
-        () = setup.pacer.closing() => Err(own::closing(setup)),
+        biased;
+        received = Intake::receive(&setup, request, options) => received,
+        () = setup.pacer.closing() => Err(own::closing(&setup)),
     };
-    let intake = match received {
-        Ok(intake) => intake,
+    let mut exchange = match received {
+        Ok(intake) => Exchange { intake, audience },
         Err(response) => {
             audience.answer(response);
             return;
         }
     };
-    let mut exchange = Exchange { intake, audience, accepted: Instant::now(), is_orphan: false };
-    // A call that it was waiting for may end with nothing to share. Then it is on its own again.
+    // A call that it has joined may end with nothing to share. Then it is on its own again.
     loop {
         let is_over = match exchange.original() {
-            Some(original) => exchange.join(original).await,
+            Some(original) => Box::pin(exchange.join(original)).await,
             None => match exchange.deliver(&mut client).await {
                 End::Response(response, effect) => {
                     return exchange.conclude(response, effect).await;
                 }
-                End::Replaced(newer, deadline) => exchange.follow(newer, deadline).await,
+                End::Replaced(newer, deadline) => Box::pin(exchange.follow(newer, deadline)).await,
                 End::Abandoned => true,
             },
         };
@@ -55,143 +66,209 @@ pub(super) async fn run(
     }
 }
 
-pub(super) struct Exchange<'a> {
-    pub(super) intake: Intake<'a>,
-    pub(super) audience: Audience,
-    pub(super) accepted: Instant,
-    is_orphan: bool,
-}
-
 impl Exchange<'_> {
-    /// Its caller has hung up after it went out, and may well try again.
-    pub(super) fn orphan(&mut self) {
-        if self.is_known_by_signature() && !std::mem::replace(&mut self.is_orphan, true) {
-            self.keep(self.audience.share.clone(), Kind::Orphan);
-        }
-    }
-
-    pub(super) fn sight(&self, fate: Fate<'_>, held_by: Option<Cause>) {
-        self.intake
-            .sight(fate, Waited { time: self.accepted.elapsed(), held_by, ..Waited::default() });
-    }
-
-    /// The earlier call that this one is. If there is none, it claims its idempotency key.
-    fn original(&self) -> Option<Original> {
-        let Intake { setup, signature, options, .. } = &self.intake;
-        let key = self.idempotency_key();
-        let name = key.or(self.is_known_by_signature().then_some(*signature))?;
-        setup.pacer.with_echoes(name, |echoes, now| {
-            let original = echoes.claim(name, options.at_least_once.then_some(*signature), now);
-            if original.is_none() && key.is_some() {
-                echoes.add(name, self.audience.share.clone(), Kind::Keyed(*signature));
-            }
-            original
-        })
-    }
-
-    /// Tells whether the caller needs nothing more.
-    async fn join(&mut self, Original { mut follower, share, kind }: Original) -> bool {
-        let Intake { setup, signature, .. } = self.intake;
-        if matches!(kind, Kind::Keyed(original) if original != signature) {
-            let cause = "this Idempotency-Key was used for another call";
-            let response = setup.profile.error(StatusCode::UNPROCESSABLE_ENTITY, cause);
-            self.audience.answer(own::refused(response));
-            return true;
-        }
-        if matches!(share.news(), News::Pending) && self.acknowledge() {
-            return true;
-        }
-        let answer = tokio::select! {
-            answer = follower.answer() => match answer {
-                None => return false,
-                answer => answer,
-            },
-            () = self.audience.hang_up() => None,
+    /// Waits for the call's turn and sends it, as often as the scheduler says.
+    async fn deliver(&mut self, client: &mut impl Transport) -> End {
+        let PaceLayer { pacer, hints, profile, .. } = self.intake.setup;
+        let (call, share) = (self.intake.to_call(), || self.audience.share().clone());
+        let (deadline, share) = (self.intake.accepted + call.hold, call.edit.map(|_| share()));
+        let mut reservation = match pacer.admit(call, share) {
+            Ok(reservation) => reservation,
+            Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),
         };
-        self.sight(if answer.is_some() { Fate::Merged } else { Fate::Abandoned }, None);
-        let is_heard = answer.as_ref().is_some_and(|it| self.audience.answer(self.echo(it)));
-        if kind == Kind::Orphan && !is_heard {
-            self.keep(share, Kind::Orphan);
-        } else if kind == Kind::Orphan && answer.is_some_and(|it| it.effect == Effect::Unknown) {
-            self.keep(share, Kind::Doubt(setup.pacer.now()));
-        }
-        true
-    }
-
-    /// Passes on the response to the edit that replaced this one. Tells whether it came to that.
-    async fn follow(&mut self, mut newer: Follower, deadline: Instant) -> bool {
+        // Once an attempt may have worked, no later failure may tell the caller that nothing went.
+        let mut in_doubt = false;
         loop {
-            let has_caller = self.audience.has_caller();
-            tokio::select! {
-                biased;
-                answer = newer.answer() => {
-                    let Some(answer) = answer else { return false };
-                    self.audience.answer(self.echo(&answer));
-                    self.audience.share.end(News::Answered(answer));
-                    return true;
+            match self.turn(&mut reservation).await {
+                Some(Turn::Go(..)) => {}
+                Some(Turn::Refused(_)) if in_doubt => return self.doubt(),
+                Some(Turn::Refused(it)) => {
+                    return End::Response(self.refuse(it).await, Effect::None);
                 }
-                () = self.audience.gone() => return true,
-                () = sleep_until(deadline + LAST_ROUND_TRIP), if has_caller => {
-                    let refusal = Refusal { wait: Duration::ZERO, cause: Cause::Order };
-                    let response = self.refuse(refusal).await;
-                    self.audience.answer(response);
+                Some(Turn::Replaced(newer)) => {
+                    self.acknowledge();
+                    self.intake.notify_end(Fate::Merged);
+                    return End::Replaced(newer, deadline);
+                }
+                Some(Turn::Moot(why)) => return End::Response(self.moot(why), Effect::None),
+                None => {
+                    hints.hung_up(&self.intake.call, self.intake.accepted.elapsed());
+                    self.intake.notify_end(Fate::Abandoned);
+                    return End::Abandoned;
                 }
             }
-        }
-    }
-
-    async fn conclude(&mut self, mut response: Response<Relay>, effect: Effect) {
-        let Intake { setup, options, .. } = self.intake;
-        if effect != Effect::None && !self.audience.has_caller() {
-            self.orphan();
-        }
-        let is_doubt =
-            effect == Effect::Unknown && !options.at_least_once && self.is_known_by_signature();
-        let is_wanted = self.is_orphan || self.idempotency_key().is_some();
-        if is_wanted || is_doubt || self.audience.share.is_followed() {
-            let (head, mut body) = response.into_parts();
-            let copy = match body.whole().await {
-                Some(bytes) => Response::from_parts(head.clone(), bytes),
-                None => own::failure(
-                    &setup.profile,
-                    &Undelivered::Unknown("its answer was lost".into()),
-                ),
+            let started = Instant::now();
+            let Some(Attempt { mut report, seen, result }) =
+                self.attempt(client, &mut reservation, started).await
+            else {
+                return End::Response(own::closing(self.intake.setup), Effect::None);
             };
-            let answer = Answer::new(copy, effect, setup.pacer.now());
-            self.audience.share.end(News::Answered(Arc::new(answer)));
-            response = Response::from_parts(head, body);
+            if self.audience.is_acknowledged && report.outcome == Outcome::Rejected {
+                let headers = result.as_ref().map(Response::headers).ok();
+                let rejection = headers.map(|it| botpace_profile::text_of(it, &seen));
+                report.outcome = self.rejected_late(&rejection.unwrap_or_default());
+            }
+            let effect = match &report.outcome {
+                Outcome::NotSent => Effect::None,
+                Outcome::Paused(pause) if pause.repeatable => Effect::None,
+                Outcome::Unknown => Effect::Unknown,
+                _ => Effect::Final,
+            };
+            let paused = report.freezes();
+            in_doubt |= effect == Effect::Unknown
+                && (self.intake.options.at_least_once
+                    || self.intake.call.deduplicated_for().is_some());
+            if reservation.report(report) == Next::Repeat {
+                continue;
+            }
+            if paused {
+                pacer.flush_freezes().await;
+            } else if effect == Effect::None && in_doubt {
+                return self.doubt();
+            }
+            let response =
+                result.unwrap_or_else(|why| own::failure(profile, &why).map(Relay::from));
+            let (waited, held_by) = (started - self.intake.accepted, reservation.held_by);
+            return End::Response(
+                own::stamped(self.intake.setup, response, waited, held_by),
+                effect,
+            );
         }
-        if is_doubt {
-            self.keep(self.audience.share.clone(), Kind::Doubt(setup.pacer.now()));
+    }
+
+    /// `None` if everyone has hung up.
+    async fn turn(&mut self, reservation: &mut Reservation) -> Option<Turn> {
+        if reservation.is_waiting() {
+            self.acknowledge();
         }
-        self.audience.answer(response);
+        // An edit that may have replaced an acknowledged one owes its text just as much.
+        if self.intake.is_acknowledged_early() {
+            return Some(reservation.turn().await);
+        }
+        tokio::select! {
+            biased;
+            () = self.audience.gone() => None,
+            turn = reservation.turn() => Some(turn),
+        }
     }
 
-    fn echo(&self, answer: &Answer) -> Response<Relay> {
-        let response = own::merged(answer.response.clone());
-        own::stamped(self.intake.setup, response, self.accepted.elapsed(), None)
+    /// Tells whether the call has been acknowledged.
+    pub(super) fn acknowledge(&mut self) -> bool {
+        if self.audience.has_caller()
+            && self.intake.is_acknowledged_early()
+            && let Some(acknowledgement) = self.intake.acknowledgement()
+        {
+            self.audience.is_acknowledged = self.audience.answer(acknowledgement);
+        }
+        self.audience.is_acknowledged
     }
 
-    fn keep(&self, share: Share, kind: Kind) {
-        let Intake { setup, signature, .. } = self.intake;
-        setup.pacer.with_echoes(signature, |echoes, _| echoes.add(signature, share, kind));
+    /// Sends the call and reads its response. `None` for a long poll or a download that is given up,
+    /// because its caller has hung up or the pacer is closing.
+    async fn attempt(
+        &mut self,
+        client: &mut impl Transport,
+        reservation: &mut Reservation,
+        started: Instant,
+    ) -> Option<Attempt> {
+        let Self { intake, audience } = self;
+        let (pacer, streams) = (&intake.setup.pacer, intake.call.streams());
+        let mut counted = pacer.enter_flight();
+        let check = WriteCheck(Check::NotPaused(reservation.pause_check()));
+        let (request, reservation) = (intake.request(reservation), &*reservation);
+        let mut attempt = pin!(async {
+            let result = client.send(request, intake.call.origin(), check).await;
+            Attempt::read(intake, reservation, started, result).await
+        });
+        tokio::select! {
+            biased;
+            attempt = &mut attempt => return Some(attempt),
+            () = audience.hang_up() => (!streams).then_some(())?,
+            () = pacer.closing(), if streams => return None,
+        }
+        audience.keep_for_second_try(intake);
+        let displaced = async {
+            counted.until_displaced().await;
+            // The caller's second try may have joined the call, and has a connection of its own.
+            audience.gone().await;
+            let why = "its caller had hung up, and too many calls were in flight".to_owned();
+            Attempt::read(intake, reservation, started, Err(Undelivered::Unknown(why))).await
+        };
+        tokio::select! {
+            attempt = attempt => Some(attempt),
+            attempt = Box::pin(displaced) => Some(attempt),
+        }
     }
 
-    /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong. The same
-    /// goes for a call whose repeat the platform itself recognises.
-    fn is_known_by_signature(&self) -> bool {
-        let Intake { call, edit, .. } = &self.intake;
-        !call.is_idempotent()
-            && call.deduplicated_for().is_none()
-            && !call.streams()
-            && edit.is_none()
-            && self.idempotency_key().is_none()
+    pub(super) async fn refuse(&mut self, Refusal { wait, cause }: Refusal) -> Response<Relay> {
+        let setup = self.intake.setup;
+        match cause {
+            Cause::Freeze => setup.pacer.flush_freezes().await,
+            Cause::Full(cap) => _ = setup.pacer.reached().engine(cap).1.add(),
+            _ => {}
+        }
+        let call = &self.intake.call;
+        let (route, held_by) = (call.route(), own::name_of(setup, cause));
+        if self.audience.is_acknowledged && call.stale_after().is_none() {
+            tracing::warn!(bot = call.bot_label(), route, held_by, "gave up an acknowledged edit");
+        } else {
+            tracing::debug!(bot = call.bot_label(), route, held_by, ?wait, "refused");
+        }
+        let now = setup.pacer.now();
+        let refusal = || match cause {
+            Cause::Limit(limit) => call.refusal(wait, Some(limit), now),
+            Cause::Freeze => call.frozen(wait, |scope| setup.pacer.is_frozen(scope), now),
+            _ => call.refusal(wait, None, now),
+        };
+        let stale = self.dropped_as_stale();
+        let advice = self.intake.advice_on_hold(Refusal { wait, cause });
+        let waited = self.intake.accepted.elapsed();
+        let fate = if stale.is_some() { Fate::Merged } else { Fate::Refused };
+        let sighting = self.intake.sighting(fate, waited, Some(cause));
+        self.intake.notify(&Sighting { advice: advice.as_deref(), ..sighting });
+        let response = stale.unwrap_or_else(|| own::told_to_wait(refusal(), wait));
+        own::stamped(setup, response, waited, Some(cause))
     }
 
-    fn idempotency_key(&self) -> Option<Key> {
-        let Intake { call, head, .. } = &self.intake;
-        let key =
-            head.headers.get("idempotency-key").filter(|it| !it.is_empty() && !call.streams())?;
-        Some(call.bot().child([b"idempotency-key", key.as_bytes()]))
+    /// Its caller has been told that it went, so only the log can say otherwise.
+    fn rejected_late(&mut self, rejection: &str) -> Outcome {
+        let resent_as_plain_text = self.intake.drop_markup(rejection).is_some();
+        let start = |text: &str, length| text.chars().take(length).collect::<String>();
+        let call = &self.intake.call;
+        let response = start(&call.redactor().redact(&start(rejection, 1_000)), 300);
+        tracing::warn!(
+            bot = call.bot_label(),
+            route = call.route(),
+            ?response,
+            resent_as_plain_text,
+            "the platform rejected a call that was already acknowledged"
+        );
+        if resent_as_plain_text { Outcome::Mended } else { Outcome::Rejected }
+    }
+
+    fn moot(&self, why: Moot) -> Response<Relay> {
+        self.intake.notify_end(Fate::Merged);
+        let success = if why == Moot::Undone {
+            self.intake.acknowledgement()
+        } else {
+            self.dropped_as_stale()
+        };
+        success.unwrap_or_else(|| own::merged(self.intake.call.moot(why)))
+    }
+
+    /// Nobody misses a typing indicator, so a bot is not made to handle an error for one.
+    fn dropped_as_stale(&self) -> Option<Response<Relay>> {
+        self.intake.call.stale_after().and_then(|_| self.intake.acknowledgement())
+    }
+
+    fn doubt(&self) -> End {
+        let setup = self.intake.setup;
+        let why =
+            Undelivered::Unknown("an attempt got no answer, and no later one went out".into());
+        let response = own::failure(&setup.profile, &why).map(Relay::from);
+        End::Response(
+            own::stamped(setup, response, self.intake.accepted.elapsed(), None),
+            Effect::Unknown,
+        )
     }
 }

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use botpace_core::{Call, Cause, Charge, Edit, Key, Lane, Refusal};
+use botpace_core::{Call, CallId, Cause, Charge, Edit, Key, Refusal, RetryPolicy};
 use botpace_profile::{Classified, Fields, Keep, accept_only_readable};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
+use tokio::time::Instant;
 
-use super::{KeptWaiting, Options, Origin, PaceLayer, WriteCheck, own, partial_edit};
-use crate::pacer::Ticket;
+use super::{KeptWaiting, Obstruction, Options, PaceLayer, own, partial_edit};
+use crate::pacer::{Reservation, Turn};
 use crate::spool::Spool;
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
 
@@ -19,18 +20,6 @@ use crate::{BoxError, Fate, Relay, Replay, Sighting};
 const LARGEST_TIMED: u64 = 16 << 10;
 /// How long an acknowledged edit keeps trying.
 const ACKNOWLEDGED_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// How long a call has waited, and for what.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Waited<'a> {
-    pub(super) time: Duration,
-    pub(super) held_by: Option<Cause>,
-    /// Those of a call that got its turn.
-    pub(super) lane: Option<Lane>,
-    pub(super) charges: &'a [Charge],
-    /// For a call that was refused: what would have let it wait longer.
-    pub(super) advice: Option<&'a str>,
-}
 
 /// A call that has been taken in.
 pub(super) struct Intake<'a> {
@@ -41,56 +30,46 @@ pub(super) struct Intake<'a> {
     pub(super) options: Options,
     pub(super) signature: Key,
     pub(super) edit: Option<Edit>,
+    pub(super) accepted: Instant,
     is_kept_waiting: bool,
 }
 
 impl<'a> Intake<'a> {
+    /// Reads a request's body, and classifies it. The error is the response to give instead.
     pub(super) async fn receive(
         setup: &'a PaceLayer,
         request: Request<impl Body<Error: Into<BoxError>>>,
+        options: Options,
     ) -> Result<Self, Response<Relay>> {
-        let unreadable =
-            |_: &_| setup.watcher.iter().for_each(|it| it.see_unreadable(&setup.profile));
-        Self::read(setup, request).await.inspect_err(unreadable)
-    }
-
-    /// Tells the watcher, if there is one.
-    pub(super) fn sight(&self, fate: Fate<'_>, wait: Waited<'_>) {
-        let Some(watcher) = &self.setup.watcher else { return };
-        let mut sighting = Sighting::new(&self.call, &self.head, fate, self.setup.pacer.now());
-        (sighting.charges, sighting.waited) = (wait.charges, wait.time);
-        sighting.lane = wait.lane.unwrap_or(self.options.lane);
-        sighting.held_by = wait.held_by.map(|cause| own::name_of(self.setup, cause));
-        sighting.advice = wait.advice;
-        watcher.see(&sighting);
-    }
-
-    async fn read(
-        setup: &'a PaceLayer,
-        request: Request<impl Body<Error: Into<BoxError>>>,
-    ) -> Result<Self, Response<Relay>> {
-        let (PaceLayer { pacer, profile, .. }, (mut head, body)) = (setup, request.into_parts());
-        let not_found = || own::unknown_path(profile);
+        let (PaceLayer { pacer, profile, .. }, (head, body)) = (setup, request.into_parts());
         if !profile.knows_path(&head) {
-            return Err(not_found());
+            return Err(own::unknown_path(setup));
         }
-        let caps = pacer.caps();
-        let unspooled = |error| own::unspooled(setup, &error);
+        let (caps, unspooled) = (pacer.caps(), |error| own::unspooled(setup, &error));
         let spool = Spool::fill(body, &caps, pacer.disk()).await.map_err(unspooled)?;
         let fields = spool.fields(&head.headers, profile.body_fields(), Keep::Named, caps.body);
         let fields = fields.await.map_err(unspooled)?;
-        let call = profile.classify(&head, &fields).ok_or_else(not_found)?;
-        if let Some(cause) = call.oversized_file(&fields).filter(|_| setup.file_limits) {
-            return Err(own::refused(profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause)));
+        Self::classify(setup, head, spool, &fields, options).map_err(|response| *response)
+    }
+
+    pub(super) fn classify(
+        setup: &'a PaceLayer,
+        mut head: Parts,
+        spool: Spool,
+        fields: &Fields,
+        options: Options,
+    ) -> Result<Self, Box<Response<Relay>>> {
+        let call = setup.profile.classify(&head, fields).ok_or_else(|| own::unknown_path(setup))?;
+        if let Some(cause) = call.oversized_file(fields).filter(|_| setup.file_limits) {
+            let response = setup.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause);
+            return Err(own::unreadable(setup, own::refused(response)).into());
         }
-        head.extensions.insert(Origin(call.origin().to_owned()));
-        let options = head.extensions.remove().unwrap_or_default();
-        let signature = call.signature(&head, &fields);
+        let signature = call.signature(&head, fields);
         accept_only_readable(&mut head.headers);
         let (edit, kept_waiting) = (call.edit(signature), head.extensions.get().cloned());
-        let is_kept_waiting = kept_waiting.is_some();
+        let (is_kept_waiting, accepted) = (kept_waiting.is_some(), Instant::now());
         let mut intake =
-            Self { setup, head, spool, call, options, signature, edit, is_kept_waiting };
+            Self { setup, head, spool, call, options, signature, edit, accepted, is_kept_waiting };
         if intake.call.edits_in_part() {
             intake.edit = edit.and_then(|it| partial_edit::narrowed(it, &intake.all_fields()?));
         }
@@ -101,6 +80,54 @@ impl<'a> Intake<'a> {
             start(intake.hold());
         }
         Ok(intake)
+    }
+
+    /// Waits for the turn of one attempt, which is neither repeated nor merged with another edit. It
+    /// pays its own limits and `more`.
+    pub(super) async fn reserve_once(
+        &self,
+        hold: Duration,
+        more: &[Charge],
+        resumes: Option<CallId>,
+    ) -> Result<Reservation, Obstruction> {
+        let (pacer, mut call) = (&self.setup.pacer, self.to_call());
+        let mut retry = RetryPolicy::clone(&call.retry);
+        retry.repeats = 0;
+        (call.hold, call.retry, call.edit, call.persistent) = (hold, retry.into(), None, false);
+        call.resumes = resumes;
+        let is_new = |more: &&Charge| call.charges.iter().all(|it| it.counter != more.counter);
+        let more: Vec<_> = more.iter().filter(is_new).copied().collect();
+        call.charges.extend(more);
+
+        let obstruction = |refusal| Obstruction::new(&call, refusal, pacer);
+        let mut reservation = pacer.admit(call.clone(), None).map_err(obstruction)?;
+        match reservation.turn().await {
+            Turn::Go(..) => Ok(reservation),
+            Turn::Refused(refusal) => Err(obstruction(refusal)),
+            // Only an edit can be superseded, and the scheduler has not been told of one.
+            _ => Err(obstruction(Refusal { wait: Duration::ZERO, cause: Cause::Order })),
+        }
+    }
+
+    pub(super) fn sighting<'s>(
+        &'s self,
+        fate: Fate<'s>,
+        waited: Duration,
+        held_by: Option<Cause>,
+    ) -> Sighting<'s> {
+        let held_by = held_by.map(|cause| own::name_of(self.setup, cause));
+        let sighting = Sighting::new(&self.call, &self.head, fate, self.setup.pacer.now());
+        Sighting { waited, held_by, lane: self.options.lane, ..sighting }
+    }
+
+    /// Tells the watcher, if there is one.
+    pub(super) fn notify(&self, sighting: &Sighting<'_>) {
+        self.setup.watcher.iter().for_each(|watcher| watcher.see(sighting));
+    }
+
+    /// Tells the watcher of a call that has ended without an attempt.
+    pub(super) fn notify_end(&self, fate: Fate<'_>) {
+        self.notify(&self.sighting(fate, self.accepted.elapsed(), None));
     }
 
     /// Whether it is acknowledged as soon as it would have to wait.
@@ -152,12 +179,10 @@ impl<'a> Intake<'a> {
         call
     }
 
-    /// The request of one attempt.
-    pub(super) fn request(&self, ticket: &Ticket, check: WriteCheck) -> Request<Replay> {
-        let body = Replay::new(self.spool.clone(), ticket.on_written());
-        let mut request = Request::from_parts(self.head.clone(), body);
-        request.extensions_mut().insert(check);
-        request
+    /// The request of one attempt, which counts as sent from here on.
+    pub(super) fn request(&self, reservation: &mut Reservation) -> Request<Replay> {
+        let body = Replay::new(self.spool.clone(), Some(reservation.send()));
+        Request::from_parts(self.head.clone(), body)
     }
 
     /// The success that it would get, if the platform's dialect or its profile has one.
@@ -191,7 +216,7 @@ impl<'a> Intake<'a> {
         const LARGEST_UNPACKED: u64 = 1 << 20;
         let Spool::Memory(body) = &self.spool else { return None };
         let fields =
-            Fields::read(&self.head.headers, &body[..], &[], Keep::Everything, LARGEST_UNPACKED);
+            Fields::from_slice(&self.head.headers, body, &[], Keep::Everything, LARGEST_UNPACKED);
         Some(fields.ok()?.under_query(self.head.uri.query().unwrap_or_default()))
     }
 }

@@ -60,7 +60,7 @@ impl Middleware for PaceMiddleware {
         let mut request = Request::<Body>::try_from(request)?;
         request.extensions_mut().insert(extensions.get::<Options>().copied().unwrap_or_default());
 
-        // The layer runs a call in a task of its own, and `next` is only borrowed. So each attempt
+        // The layer's client may outlive this call, and `next` is only borrowed. So each attempt
         // comes back here to be made.
         let (errands, mut attempts) = mpsc::channel(1);
         let client = service_fn(move |request| hand_over(request, errands.clone()));

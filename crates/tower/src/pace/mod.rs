@@ -2,29 +2,31 @@
 
 mod attempt;
 mod audience;
-mod client;
 mod courier;
-mod delivery;
+mod duplicates;
 mod exchange;
 mod hints;
 mod intake;
 #[cfg(feature = "reqwest")]
 mod middleware;
+mod obstruction;
 mod own;
 mod partial_edit;
 pub mod plain;
-mod slot;
+mod transport;
 mod undelivered;
 mod write_check;
 
-use std::convert::Infallible;
+use std::convert::{Infallible, identity};
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_core::Lane;
 use botpace_profile::{Dialect, Profile};
-use bytes::Bytes;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use http_body::Body;
@@ -36,11 +38,13 @@ pub use self::courier::{Courier, Delivered, Parcel, Permit, SuspendedPermit};
 use self::hints::Hints;
 #[cfg(feature = "reqwest")]
 pub use self::middleware::PaceMiddleware;
+pub use self::obstruction::Obstruction;
 pub use self::own::refused;
-pub use self::slot::Obstruction;
+pub use self::transport::{Origin, Transport};
 pub use self::undelivered::Undelivered;
 pub use self::write_check::WriteCheck;
-use crate::{BoxError, Pacer, Relay, Replay, Watcher};
+use crate::detachable::Detachable;
+use crate::{BoxError, Pacer, Relay, Watcher};
 
 /// How one call is to be treated. Put it in the request's extensions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -75,10 +79,6 @@ impl std::fmt::Debug for KeptWaiting {
         f.write_str("KeptWaiting")
     }
 }
-
-/// Which of the profile's origins a request is for. The inner service finds it in the extensions.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Origin(pub String);
 
 /// Wraps an HTTP client in [`Pace`].
 ///
@@ -158,7 +158,8 @@ impl<S> Layer<S> for PaceLayer {
 /// Holds each request until its limits let it go, and repeats it where that is safe.
 ///
 /// It never fails: whatever goes wrong becomes a response in the platform's shape. Dropping the
-/// response's future cancels a call that is waiting, and never one that is in flight.
+/// response's future cancels a call that is waiting, and never one that is in flight. Until then that
+/// future drives the call, so one that is kept and not polled holds up its chat's later calls.
 #[derive(Clone, Debug)]
 pub struct Pace<S> {
     setup: Arc<PaceLayer>,
@@ -172,12 +173,39 @@ impl<S> Pace<S> {
     }
 }
 
-impl<S, In, Out> Service<Request<In>> for Pace<S>
+impl<S: Transport + Clone> Pace<S> {
+    /// As [`Service::call`], with the options beside the request and a future that is not boxed.
+    pub fn respond<In>(
+        &self,
+        request: Request<In>,
+        options: Options,
+    ) -> impl Future<Output = Response<Relay>> + Send + use<S, In>
+    where
+        In: Body<Data: Send, Error: Into<BoxError> + Send> + Send + 'static,
+    {
+        let (setup, (caller, mut response)) = (self.setup.clone(), oneshot::channel());
+        let (client, audience) = (self.inner.clone(), Audience::new(caller, &setup.pacer));
+        let exchange = exchange::run(setup.clone(), client, request, options, audience);
+        let mut call =
+            Detachable::new(Box::pin(AssertUnwindSafe(exchange).catch_unwind()), identity);
+        async move {
+            // An early acknowledgement comes while the call goes on, and detaches it.
+            let response = poll_fn(|cx| match (call.poll(cx), response.try_recv()) {
+                (Poll::Pending, Err(_)) => Poll::Pending,
+                (_, response) => Poll::Ready(response),
+            });
+            response.await.unwrap_or_else(|_| {
+                let why = Undelivered::Unknown("it was cut off".into());
+                own::failure(&setup.profile, &why).map(Relay::from)
+            })
+        }
+    }
+}
+
+impl<S, In> Service<Request<In>> for Pace<S>
 where
-    S: Service<Request<Replay>, Response = Response<Out>, Error: Into<Undelivered>, Future: Send>,
-    S: Clone + Send + 'static,
+    S: Transport + Clone,
     In: Body<Data: Send, Error: Into<BoxError> + Send> + Send + 'static,
-    Out: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
 {
     type Response = Response<Relay>;
     type Error = Infallible;
@@ -188,20 +216,8 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (setup, inner) = (self.setup.clone(), self.inner.clone());
-        let (caller, response) = oneshot::channel();
-        let audience = Audience::new(caller);
-        self.setup
-            .pacer
-            .spawn(async move { exchange::run(&setup, inner, request, audience).await });
-        let profile = self.setup.profile.clone();
-        Box::pin(async move {
-            let lost = |_| {
-                own::failure(&profile, &Undelivered::Unknown("it was cut off".into()))
-                    .map(Relay::from)
-            };
-            Ok(response.await.unwrap_or_else(lost))
-        })
+    fn call(&mut self, mut request: Request<In>) -> Self::Future {
+        let options = request.extensions_mut().remove().unwrap_or_default();
+        Box::pin(self.respond(request, options).map(Ok))
     }
 }

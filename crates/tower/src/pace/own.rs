@@ -34,11 +34,17 @@ pub(super) fn failure(profile: &Profile, why: &Undelivered) -> Response<Bytes> {
     marked(profile.error(status, &why.to_string()), outcome)
 }
 
-pub(super) fn unknown_path(profile: &Profile) -> Response<Relay> {
+pub(super) fn unknown_path(setup: &PaceLayer) -> Response<Relay> {
     // The path is not quoted, because it may hold a token.
-    let cause =
-        format!("botpace knows no such path on {}; check the bot's base URL", profile.name());
-    refused(profile.error(StatusCode::NOT_FOUND, &cause))
+    let name = setup.profile.name();
+    let cause = format!("botpace knows no such path on {name}; check the bot's base URL");
+    unreadable(setup, refused(setup.profile.error(StatusCode::NOT_FOUND, &cause)))
+}
+
+/// Tells the watcher of a request that gets this response before it has been classified.
+pub(super) fn unreadable(setup: &PaceLayer, response: Response<Relay>) -> Response<Relay> {
+    setup.watcher.iter().for_each(|watcher| watcher.see_unreadable(&setup.profile));
+    response
 }
 
 pub(super) fn closing(setup: &PaceLayer) -> Response<Relay> {
@@ -48,7 +54,7 @@ pub(super) fn closing(setup: &PaceLayer) -> Response<Relay> {
 
 pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay> {
     let response = error.answer(&setup.profile, setup.pacer.reached());
-    match error {
+    let response = match error {
         SpoolError::Disk(_) => marked(response, "not-sent").map(Relay::from),
         SpoolError::Full => {
             let mut response = told_to_wait(response, Duration::ZERO);
@@ -56,7 +62,8 @@ pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay
             response
         }
         _ => refused(response),
-    }
+    };
+    unreadable(setup, response)
 }
 
 /// A refusal that names its wait, also where the platform's own would leave the caller guessing.
@@ -74,7 +81,13 @@ pub(super) fn stamped(
     held_by: Option<Cause>,
 ) -> Response<Relay> {
     let headers = response.headers_mut();
-    headers.insert(WAITED_MS, u64::try_from(waited.as_millis()).unwrap_or(u64::MAX).into());
+    headers.insert(
+        WAITED_MS,
+        match u64::try_from(waited.as_millis()).unwrap_or(u64::MAX) {
+            0 => HeaderValue::from_static("0"),
+            waited => waited.into(),
+        },
+    );
     if let Some(name) = held_by.and_then(|cause| name_of(setup, cause).parse().ok()) {
         headers.insert(HELD_BY, name);
     }

@@ -18,7 +18,6 @@
 //! ```
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use botpace_core::Outcome;
 use botpace_profile::Profile;
@@ -29,8 +28,8 @@ use tokio::time::Instant;
 
 use super::attempt::Attempt;
 use super::intake::Intake;
-use super::slot::{Obstruction, Slot};
-use super::{PaceLayer, Undelivered};
+use super::{Obstruction, PaceLayer, Undelivered};
+use crate::pacer::Reservation;
 use crate::{Pacer, Relay};
 
 /// Hands out permits by one profile. It repeats nothing: after a pause, acquire another.
@@ -41,8 +40,7 @@ pub struct Limiter(PaceLayer);
 #[must_use]
 pub struct Permit<'l> {
     intake: Intake<'l>,
-    slot: Slot,
-    waited: Duration,
+    reservation: Reservation,
     granted: Instant,
 }
 
@@ -76,17 +74,17 @@ impl Limiter {
         (*copy.method_mut(), *copy.uri_mut()) = (call.method().clone(), call.uri().clone());
         copy.headers_mut().clone_from(call.headers());
         copy.extensions_mut().clone_from(call.extensions());
-        let intake = match Intake::receive(&self.0, copy).await {
+        let options = copy.extensions_mut().remove().unwrap_or_default();
+        let intake = match Intake::receive(&self.0, copy, options).await {
             Ok(intake) => intake,
             Err(answer) => {
                 let words = answer.into_body().peek().await;
                 return Err(Denied::Unfit(String::from_utf8_lossy(&words).into_owned()));
             }
         };
-        let accepted = Instant::now();
-        let mut slot = Slot::take(&intake, intake.hold(), &[], None).await?;
-        slot.spend();
-        Ok(Permit { intake, slot, waited: accepted.elapsed(), granted: Instant::now() })
+        let mut reservation = intake.reserve_once(intake.hold(), &[], None).await?;
+        reservation.send();
+        Ok(Permit { intake, reservation, granted: Instant::now() })
     }
 }
 
@@ -112,9 +110,11 @@ impl Permit<'_> {
     }
 
     async fn end(mut self, result: Result<Response<Relay>, Undelivered>) -> Outcome {
-        let Intake { call, options, .. } = &self.intake;
-        let attempt = Attempt::read(result, call, options.at_least_once, self.granted).await;
-        self.slot.close(&self.intake, &attempt, self.waited).await
+        let report =
+            Attempt::read(&self.intake, &self.reservation, self.granted, result).await.report;
+        let outcome = report.outcome.clone();
+        self.reservation.settle(report, &self.intake.setup.pacer).await;
+        outcome
     }
 }
 

@@ -2,12 +2,12 @@
 
 mod echoes;
 mod outlook;
+mod reservation;
 mod shard;
 mod share;
 #[cfg(feature = "redis")]
 mod sharing;
 mod strikes;
-mod ticket;
 
 use std::sync::Arc;
 
@@ -17,13 +17,14 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub(crate) use self::echoes::{Echoes, Kind, Original};
 pub use self::outlook::Outlook;
+pub(crate) use self::reservation::{PauseCheck, Reservation};
 use self::shard::Shard;
 pub(crate) use self::shard::Turn;
 pub(crate) use self::share::{Answer, Effect, Follower, News, Share};
-pub(crate) use self::ticket::Ticket;
 use crate::caps::Reached;
 use crate::in_flight::{InFlight, InFlightCall};
 use crate::journal::Scribe;
@@ -195,8 +196,9 @@ impl Pacer {
         self.shard(scope.key).drive(|engine, now| engine.scheduler.is_frozen(scope, now))
     }
 
-    pub(crate) fn accept(&self, call: Call, share: Share) -> Result<Ticket, Refusal> {
-        Ticket::take(self.shard(call.bot).clone(), call, share)
+    /// `share` is where the callers of the edits that this call replaces will find its response.
+    pub(crate) fn admit(&self, call: Call, share: Option<Share>) -> Result<Reservation, Refusal> {
+        Reservation::new(self.shard(call.bot).clone(), call, share)
     }
 
     /// Works on the calls that may come again, among which is the one with this name.
@@ -208,9 +210,9 @@ impl Pacer {
         work(echoes, now)
     }
 
-    /// Runs a call to its end, whatever becomes of its caller.
-    pub(crate) fn spawn(&self, call: impl Future<Output = ()> + Send + 'static) {
-        self.0.calls.spawn(call);
+    /// [`Pacer::close`] waits until this is dropped.
+    pub(crate) fn track_call(&self) -> TaskTrackerToken {
+        self.0.calls.token()
     }
 
     pub(crate) fn enter_flight(&self) -> InFlightCall {

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Action, Answer, CallId, Caps, Cause, Freeze, Ledger, Moot, Next, Passage, Record, Refusal,
-    Request, Scheduler, Time,
+    Action, Admission, Answer, Call, CallId, Caps, Cause, Freeze, Ledger, Moot, Next, Passage,
+    Record, Refusal, Request, Scheduler, Time,
 };
 use botpace_profile::Report;
 use foldhash::HashMap;
@@ -43,22 +43,29 @@ pub(super) struct Engine {
     pub(super) ledger: Ledger,
     #[cfg(feature = "redis")]
     pub(super) agent: Option<super::sharing::Agent>,
-    pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Share)>,
+    pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Option<Share>)>,
     address: Address,
     /// When the shard's timer will next fire.
     alarm: Option<Time>,
 }
 
 impl Engine {
+    pub(super) fn admit(&mut self, call: Call, now: Time) -> Result<Admission, Refusal> {
+        let ask = |call: &Call, request| {
+            self.address.objection(&request, call, now).or_else(|| self.ledger.handle(request, now))
+        };
+        self.scheduler.admit(call, ask, now)
+    }
+
     /// Where the next decision about a call will arrive.
-    pub(super) fn listen(&mut self, call: CallId, share: Share) -> oneshot::Receiver<Turn> {
+    pub(super) fn listen(&mut self, call: CallId, share: Option<Share>) -> oneshot::Receiver<Turn> {
         let (waiter, decision) = oneshot::channel();
         self.waiters.insert(call, (waiter, share));
         decision
     }
 
     /// Tells the scheduler all that an attempt has shown.
-    pub(super) fn hear(&mut self, id: CallId, report: Report, now: Time) -> Next {
+    pub(super) fn report(&mut self, id: CallId, report: Report, now: Time) -> Next {
         let scheduler = &mut self.scheduler;
         scheduler.call(id).into_iter().for_each(|call| self.address.note(call, &report, now));
         if let Some((scope, wait, label)) = report.stop {
@@ -73,7 +80,10 @@ impl Engine {
     }
 
     fn ask(&mut self, request: Request, now: Time) -> Option<Answer> {
-        if let Some(objection) = self.address.objection(&request, &self.scheduler, now) {
+        if let Request::Reserve { call, .. } = request
+            && let Some(call) = self.scheduler.call(call)
+            && let Some(objection) = self.address.objection(&request, call, now)
+        {
             return Some(objection);
         }
         #[cfg(feature = "redis")]
@@ -158,12 +168,13 @@ impl Shard {
                 }
                 Action::Refuse { call, refusal } => engine.tell(call, Turn::Refused(refusal)),
                 Action::Drop { call, why } => {
-                    let newer = if let Moot::Replaced(newer) = why {
-                        engine.waiters.get(&newer)
-                    } else {
-                        None
+                    let share = match why {
+                        Moot::Replaced(newer) => {
+                            engine.waiters.get(&newer).and_then(|it| it.1.as_ref())
+                        }
+                        _ => None,
                     };
-                    let turn = newer.map_or(Turn::Moot(why), |(_, it)| Turn::Replaced(it.follow()));
+                    let turn = share.map_or(Turn::Moot(why), |it| Turn::Replaced(it.follow()));
                     engine.tell(call, turn);
                 }
                 Action::Record(record) => {

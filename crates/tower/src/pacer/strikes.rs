@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Answer, Call, Caps, Counter, Key, LimitId, NotUntil, Outcome, Request, Rule, Scheduler,
-    Strikes, Time, Verdict,
+    Answer, Call, Caps, Counter, Key, LimitId, NotUntil, Outcome, Request, Rule, Strikes, Time,
+    Verdict,
 };
 use botpace_profile::Report;
 use foldhash::HashMap;
@@ -22,9 +22,9 @@ impl Address {
     }
 
     /// The answer to a reservation that must wait for the address's sake.
-    pub(super) fn objection(&self, request: &Request, of: &Scheduler, now: Time) -> Option<Answer> {
+    pub(super) fn objection(&self, request: &Request, call: &Call, now: Time) -> Option<Answer> {
         let &Request::Reserve { call: id, lease, .. } = request else { return None };
-        let call = of.call(id).filter(|call| call.queued)?;
+        call.queued.then_some(())?;
         let until = self.with(call, |it, rule| it.take_turn(call.bot, rule, now))?.err()?;
         let counter = Counter { limit: LimitId::STRIKES, key: call.bot };
         let verdict = Verdict::Later(NotUntil { until, counter });

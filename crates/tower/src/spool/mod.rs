@@ -19,6 +19,7 @@ use tokio::sync::Semaphore;
 pub(crate) use self::disk::Disk;
 use self::disk::{Reader, Stored, Writer};
 pub use self::replay::Replay;
+pub(crate) use self::replay::WriteListener;
 use crate::caps::Reached;
 use crate::{BoxError, Caps};
 
@@ -90,8 +91,16 @@ impl Spool {
                 Some(frame) => frame.map_err(|error| SpoolError::Broken(error.into()))?,
                 None => break,
             };
-            if let Ok(data) = frame.into_data() {
-                len += data.remaining() as u64;
+            if let Ok(mut data) = frame.into_data() {
+                let more = data.remaining();
+                // A small body comes in one piece, which is kept without a copy.
+                if len == 0
+                    && body.is_end_stream()
+                    && more as u64 <= caps.body.min(LARGEST_IN_MEMORY as u64)
+                {
+                    return Ok(Self::Memory(data.copy_to_bytes(more)));
+                }
+                len += more as u64;
                 memory.put(data);
             }
             if memory.len() > LARGEST_IN_MEMORY {
@@ -124,7 +133,7 @@ impl Spool {
     ) -> Result<Fields, SpoolError> {
         let body: Box<dyn Read + Send> = match self {
             Self::Memory(bytes) if !headers.contains_key(CONTENT_ENCODING) => {
-                return Ok(Fields::read(headers, &bytes[..], names, keep, largest)?);
+                return Ok(Fields::from_slice(headers, bytes, names, keep, largest)?);
             }
             Self::Memory(bytes) => Box::new(bytes.clone().reader()),
             Self::Disk(stored) => Box::new(Reader::new(stored.clone())),

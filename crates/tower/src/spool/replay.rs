@@ -1,7 +1,9 @@
 use std::io::{self, Read};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use botpace_core::CallId;
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use tokio::task::{JoinHandle, spawn_blocking};
@@ -18,12 +20,17 @@ pub struct Replay {
     spool: Spool,
     offset: u64,
     reading: Option<JoinHandle<io::Result<Bytes>>>,
-    on_written: Option<Box<dyn FnOnce() + Send + Sync>>,
+    on_written: Option<(Arc<dyn WriteListener>, CallId)>,
+}
+
+/// Is told when a call's body has been written.
+pub(crate) trait WriteListener: Send + Sync {
+    fn written(&self, call: CallId);
 }
 
 impl Replay {
-    pub(crate) fn new(spool: Spool, on_written: impl FnOnce() + Send + Sync + 'static) -> Self {
-        Self { spool, offset: 0, reading: None, on_written: Some(Box::new(on_written)) }
+    pub(crate) fn new(spool: Spool, on_written: Option<(Arc<dyn WriteListener>, CallId)>) -> Self {
+        Self { spool, offset: 0, reading: None, on_written }
     }
 
     fn left(&self) -> u64 {
@@ -73,9 +80,9 @@ impl Body for Replay {
 impl Drop for Replay {
     fn drop(&mut self) {
         if self.left() == 0
-            && let Some(on_written) = self.on_written.take()
+            && let Some((listener, call)) = &self.on_written
         {
-            on_written();
+            listener.written(*call);
         }
     }
 }

@@ -47,6 +47,8 @@ pub(super) struct History {
     /// What the platform really allows each bot in a second, if that is less than it says.
     pub(super) true_overall: Option<usize>,
     pub(super) refusals_over_it: usize,
+    /// How many calls were told to go as they were admitted.
+    pub(super) went_at_once: usize,
     pub(super) surges: OnceCell<Vec<(u8, Time, Time)>>,
 }
 

@@ -18,8 +18,10 @@ fn seeds() -> std::ops::Range<u64> {
 #[test]
 fn the_promises_hold_and_the_queues_drain() {
     let (mut endings, mut sent_over_a_secret_limit, mut refused_by_it) = (Vec::new(), 0, 0);
+    let mut went_at_once = 0;
     for seed in seeds() {
         let history = World::run(seed, Limits::TRUE);
+        went_at_once += history.went_at_once;
         if let Err(breach) = history.check() {
             panic!("seed {seed}: {breach}");
         }
@@ -32,6 +34,7 @@ fn the_promises_hold_and_the_queues_drain() {
     // A scheduler that sent nothing would keep every promise, and so would too kind a world.
     let count = |wanted| endings.iter().filter(|ending| **ending == wanted).count();
     assert!(count(Ending::Delivered) > endings.len() / 2);
+    assert!(went_at_once > endings.len() / 50, "{went_at_once} of {}", endings.len());
     assert!(endings.iter().any(|ending| matches!(ending, Ending::Unchanged(_))));
     // A scheduler that learns nothing has 15% of these refused.
     assert!(refused_by_it > 0 && refused_by_it < sent_over_a_secret_limit / 8);

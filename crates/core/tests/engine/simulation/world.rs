@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use botpace_core::{
-    Action, Answer, CallId, Caps, Ledger, Moot, Next, Outcome, Pause, Request, Scheduler, Time,
+    Action, Admission, Answer, CallId, Caps, Ledger, Moot, Next, Outcome, Pause, Request,
+    Scheduler, Time,
 };
 use fastrand::Rng;
 
@@ -210,11 +211,21 @@ impl World {
         if let Some(chat) = call.chat.filter(|_| self.history.messages[message].answers) {
             process.scheduler.handle_heard(chat, self.now);
         }
-        let Ok(id) = process.scheduler.handle_call(call, self.now) else {
+        let (now, is_near) = (self.now, !self.remote_ledger);
+        let ask = |_: &_, request| is_near.then(|| process.ledger.handle(request, now))?;
+        let Ok(admission) = process.scheduler.admit(call, ask, now) else {
             return self.end(message, Ending::Refused);
         };
+        while let Some(record) = process.ledger.poll_record() {
+            self.journal.write(record, now);
+        }
+        let (Admission::Go(id) | Admission::Wait(id)) = admission;
         process.calls.insert(message, Underway { id, departed: None, abandoned: false });
         process.messages.insert(id, message);
+        if admission == Admission::Go(id) {
+            self.history.went_at_once += 1;
+            self.send(id);
+        }
     }
 
     fn hang_up(&mut self, message: usize) {

@@ -1,16 +1,21 @@
 //! Where a connection stands in its requests and responses. hyper knows, but does not tell the socket.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::StatusCode;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::time::Instant;
 
-/// Shared by a connection's socket and the bodies of its requests and responses.
-#[derive(Clone, Default)]
-pub(super) struct Exchanges(Arc<Mutex<State>>);
+/// Shared by a connection's socket, the bodies of its requests and responses, and its listener.
+#[derive(Clone)]
+pub(super) struct ConnectionState(Arc<(SocketAddr, Mutex<State>)>);
 
 #[derive(Default)]
 pub(super) struct State {
+    /// Since when botpace has been waiting for the client to call, to upload or to read.
+    pub(super) stalled_since: Option<Instant>,
     /// A request's first line has been read, and its response has yet to begin.
     pub(super) is_past_request_line: bool,
     /// Some of a request's body has yet to be read.
@@ -24,21 +29,36 @@ pub(super) struct State {
 }
 
 /// Sends interim responses to one request.
-pub(crate) struct Interim(pub(super) Exchanges);
+pub(crate) struct Interim(pub(super) ConnectionState);
 
-impl Exchanges {
+impl ConnectionState {
+    pub(super) fn new(peer: SocketAddr) -> Self {
+        let state = State { stalled_since: Some(Instant::now()), ..State::default() };
+        Self(Arc::new((peer, Mutex::new(state))))
+    }
+
+    pub(super) fn peer(&self) -> SocketAddr {
+        self.0.0
+    }
+
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock()
+        self.0.1.lock()
+    }
+
+    pub(super) fn stalled_for(&self) -> Duration {
+        self.lock().stalled_since.map(|since| since.elapsed()).unwrap_or_default()
     }
 
     pub(super) fn begin_request(&self, has_body: bool) {
         let mut state = self.lock();
+        state.stalled_since = None;
         (state.is_past_request_line, state.is_uploading) = (true, has_body);
         (state.unanswered, state.is_answering) = (state.unanswered + 1, true);
     }
 
     pub(super) fn begin_response(&self, status: StatusCode) {
         let mut state = self.lock();
+        state.stalled_since = Some(Instant::now());
         state.is_upgraded = status == StatusCode::SWITCHING_PROTOCOLS;
         (state.is_past_request_line, state.is_interim_due) = (false, false);
     }

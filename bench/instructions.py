@@ -1,0 +1,44 @@
+"""Counts the instructions and allocations of a call under callgrind. Unlike times, they repeat."""
+
+import asyncio
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from proxies import PROXY_CORE, load, warmed_up
+
+WARM_UP_SECONDS = 8
+SECONDS = 6
+CALLGRIND = ("valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no")
+ALLOCATIONS = re.compile(
+    r"^cfn=(?:malloc|calloc|realloc|posix_memalign|memalign|aligned_alloc)\ncalls=(\d+)", re.M
+)
+
+
+@dataclass(frozen=True)
+class Cost:
+    instructions: float
+    allocations: float
+
+
+async def cost_of_call(binary: Path, name: str, keep_at: Path | None = None) -> Cost:
+    """`keep_at` keeps the profile, for `callgrind_annotate`."""
+    with TemporaryDirectory() as folder:
+        output = keep_at or Path(folder, "profile")
+        options = ("--compress-strings=no", f"--callgrind-out-file={output}")
+        launcher = (*PROXY_CORE, *CALLGRIND, *options)
+        async with warmed_up(binary, name, launcher, WARM_UP_SECONDS) as proxy:
+            count(proxy.pid, "on")
+            calls = (await asyncio.to_thread(load, proxy, SECONDS)).calls
+            count(proxy.pid, "off")
+        profile = output.read_text()
+    instructions = int(profile.rsplit("totals:", 1)[1])
+    return Cost(instructions / calls, sum(map(int, ALLOCATIONS.findall(profile))) / calls)
+
+
+def count(pid: int, state: str) -> None:
+    subprocess.run(
+        ["callgrind_control", f"--instr={state}", str(pid)], capture_output=True, check=True
+    )
