@@ -28,13 +28,20 @@ const SWEEP_WHEN_STEADY: Duration = Duration::from_secs(60);
 pub(crate) struct Table<K, V> {
     entries: HashMap<K, V>,
     cap: usize,
+    smallest_sweep: usize,
     sweep_at_len: usize,
     swept: Time,
 }
 
 impl<K: Hash + Eq, V: Expires> Table<K, V> {
     pub(crate) fn new(cap: usize) -> Self {
-        Self { entries: HashMap::default(), cap, sweep_at_len: SMALLEST_SWEEP, swept: Time::EPOCH }
+        Self::one_of(1, cap)
+    }
+
+    /// One of several tables that together stand for one.
+    pub(crate) fn one_of(parts: usize, cap: usize) -> Self {
+        let (entries, smallest_sweep) = (HashMap::default(), SMALLEST_SWEEP / parts);
+        Self { entries, cap, smallest_sweep, sweep_at_len: smallest_sweep, swept: Time::EPOCH }
     }
 
     pub(crate) fn set_cap(&mut self, cap: usize) {
@@ -54,11 +61,11 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
         let len = self.entries.len();
         let patience = if len >= self.cap { SWEEP_WHEN_FULL } else { SWEEP_WHEN_STEADY };
         if len >= self.sweep_at_len
-            || len >= self.cap.min(SMALLEST_SWEEP) && now >= self.swept + patience
+            || len >= self.cap.min(self.smallest_sweep) && now >= self.swept + patience
         {
             self.entries.retain(|_, value| !value.is_over(now));
             // Sweeping only once the table has doubled makes the cost per key constant.
-            self.sweep_at_len = SMALLEST_SWEEP.max(self.entries.len() * 2);
+            self.sweep_at_len = self.smallest_sweep.max(self.entries.len() * 2);
             self.entries.shrink_to(self.sweep_at_len);
             self.swept = now;
         }

@@ -179,6 +179,7 @@ fn check_route(spec: &Spec, name: &str, route: &RouteSpec) -> Checked {
     }
     link(&spec.keys, "key", &at("order"), &route.order)?;
     refer(&spec.keys, "key", &at("reveals"), route.reveals.keys())?;
+    route.reveals.link(route.reveals.keys().filter_map(|key| spec.keys.get_index_of(key)));
     link(&spec.scopes, "scope", &at("scopes"), &route.scopes)?;
     let cautious = route.cautious_limits.as_ref().map(|limits| ("cautious_limits", limits));
     for (key, limits) in [("limits", &route.limits)].into_iter().chain(cautious) {

@@ -162,10 +162,12 @@ impl<'p> Classified<'p> {
 
     /// The keys whose values are aliases, and where a reply would show what they stand for.
     fn unresolved(&self) -> impl Iterator<Item = (&String, &Vec<String>)> {
-        self.route.reveals.iter().filter(|(key, _)| {
-            let alias = self.spec_of(key).and_then(|spec| spec.alias.as_ref());
-            alias.zip(self.value(key)).is_some_and(|(alias, value)| alias.holds(Some(value)))
-        })
+        let reveals = self.route.reveals.iter().zip(self.route.reveals.indexes());
+        let unresolved = reveals.filter(|(_, key)| {
+            let (alias, value) = (&self.profile.spec.keys[**key].alias, self.values.get(**key));
+            value.is_some() && alias.as_ref().is_some_and(|alias| alias.holds(value))
+        });
+        unresolved.map(|(reveal, _)| reveal)
     }
 
     pub(crate) fn scope_label(&self, name: &str) -> Label {

@@ -98,10 +98,10 @@ impl Profile {
                 own = self.params(route, method, &path).map(read);
                 (&mut own, &reading.keys)
             };
-            let Some((_, sources)) = found else { continue };
+            let Some((values, sources)) = found else { continue };
             for (key, spec) in unchecked
                 .iter()
-                .filter(|_| caller.is_some())
+                .filter(|key| caller.is_some() && (values.is_written(**key) || !query.is_empty()))
                 .filter_map(|place| self.spec.keys.get_index(*place))
             {
                 sources.check(key, spec)?;

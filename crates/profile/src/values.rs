@@ -33,38 +33,26 @@ impl Sources<'_> {
 
     /// Objects if another reader could find another value for this key.
     pub(crate) fn check(&self, name: &str, key: &KeySpec) -> Result<(), Unreadable> {
-        let mut spellings = key.from.iter().flat_map(|source| self.spellings(source));
-        let differ = self.raw(key).is_some_and(|first| {
-            spellings.any(|other| other != first && key.normalise(&other) != key.normalise(&first))
-        });
-        let is_miscased = |source: &Source| {
-            let Source::Query(wanted) = source else { return false };
-            self.query
-                .iter()
-                .any(|(given, _)| given != wanted && given.eq_ignore_ascii_case(wanted))
-        };
-        if differ || key.from.iter().any(is_miscased) {
-            return Err(Unreadable::Ambiguous(name.to_owned()));
-        }
-        Ok(())
-    }
-
-    /// Each value that a source has, as it is written.
-    fn spellings<'s>(&'s self, source: &'s Source) -> impl Iterator<Item = Cow<'s, str>> {
-        let (query, headers) = match source {
-            Source::Query(name) => (Some(self.in_query(name)), None),
+        let first = self.raw(key).unwrap_or_default();
+        let differs = |other: &str| other != first && key.normalise(other) != key.normalise(&first);
+        let is_ambiguous = key.from.iter().any(|source| match source {
+            Source::Query(wanted) => self.query.iter().any(|(given, value)| {
+                given.eq_ignore_ascii_case(wanted) && (given != wanted || differs(value))
+            }),
             Source::Header(name) => {
-                (None, Some(self.head.headers.get_all(name).iter().map(text_of)))
+                self.head.headers.get_all(name).iter().any(|value| differs(&text_of(value)))
             }
-            _ => (None, None),
-        };
-        let repeats = query.into_iter().flatten().chain(headers.into_iter().flatten()).skip(1);
-        self.first(source).into_iter().chain(repeats)
+            _ => self.first(source).is_some_and(|value| differs(&value)),
+        });
+        if is_ambiguous { Err(Unreadable::Ambiguous(name.to_owned())) } else { Ok(()) }
     }
 
+    #[inline]
     fn first<'s>(&'s self, source: &'s Source) -> Option<Cow<'s, str>> {
         match source {
-            Source::Query(name) => self.in_query(name).next(),
+            Source::Query(name) => {
+                self.query.iter().find(|(given, _)| given == name).map(|it| Cow::from(&*it.1))
+            }
             Source::Header(name) => self.head.headers.get(name).map(text_of),
             Source::Path(name) => self
                 .params
@@ -82,13 +70,6 @@ impl Sources<'_> {
             }
             Source::Address => self.caller.and_then(|it| Some(network_of(it.address?).into())),
         }
-    }
-
-    fn in_query<'s>(&'s self, name: &'s str) -> impl Iterator<Item = Cow<'s, str>> {
-        self.query
-            .iter()
-            .filter(move |(given, _)| given == name)
-            .map(|(_, value)| Cow::from(&**value))
     }
 }
 
@@ -127,7 +108,11 @@ impl<'p> Values<'p> {
         for (key, spec) in keys.values().enumerate() {
             let Some(raw) = sources.raw(spec) else { continue };
             if raw.len() > LONGEST_DEFERRED {
-                spec.normalise(&raw).into_iter().for_each(|value| values.set(key, value));
+                values.found.push(Value {
+                    key,
+                    written: 0..0,
+                    normalised: spec.normalise(&raw).into(),
+                });
             } else {
                 let written = values.written.len()..values.written.len() + raw.len();
                 values.written.push_str(&raw);
@@ -154,6 +139,11 @@ impl<'p> Values<'p> {
                 self.set(key, fingerprint(bot).into());
             }
         }
+    }
+
+    /// Whether the request has the key with this index, even if that normalises to nothing.
+    pub(crate) fn is_written(&self, key: usize) -> bool {
+        self.found.iter().any(|value| value.key == key)
     }
 
     /// The value of the key with this index.

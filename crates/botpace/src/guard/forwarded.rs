@@ -1,6 +1,5 @@
 //! What proxies in front of the guard say of a caller, and what the guard says to the API.
 
-use std::fmt::Write;
 use std::net::{IpAddr, SocketAddr};
 
 use botpace_profile::{Caller, Identity};
@@ -9,6 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 
 use crate::config::Header;
+use crate::listener::Peer;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FOR_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
@@ -27,14 +27,14 @@ impl Proxies {
     }
 
     /// Reads who is calling, and leaves in the request only what the API can believe.
-    pub(super) fn introduce(&self, headers: &mut HeaderMap, peer: SocketAddr) -> Caller {
-        let (mut caller, peer) = (Caller::default(), peer.ip().to_canonical());
+    pub(super) fn introduce(&self, headers: &mut HeaderMap, peer: &Peer) -> Caller {
+        let (mut caller, nearest) = (Caller::default(), peer.address.ip().to_canonical());
         let may_forge = |name: &HeaderName| {
             let mut own =
                 self.identity_headers.parts().into_iter().filter_map(|(_, header)| header);
             OF_PROXIES.contains(name) || own.any(|it| it.0 == name)
         };
-        if !self.trusts(peer) {
+        if !self.trusts(nearest) {
             while let Some(name) = headers.keys().find(|name| may_forge(name)).cloned() {
                 headers.remove(name);
             }
@@ -44,15 +44,14 @@ impl Proxies {
             Some(headers.get_all(name).iter().next_back()?.to_str().ok()?.to_owned())
         });
 
-        caller.address = Some(peer);
+        caller.address = Some(nearest);
         let hops = hops(headers);
         for address in hops.iter().rev().map_while(|hop| address_of(hop)) {
             caller.address =
                 caller.address.filter(|nearer| !self.trusts(*nearer)).or(Some(address));
         }
-        let mut list: String = hops.into_iter().map(|hop| hop + ", ").collect();
-        _ = write!(list, "{peer}");
-        if let Ok(list) = list.try_into() {
+        let extended = || format!("{}, {nearest}", hops.join(", ")).try_into().ok();
+        if let Some(list) = if hops.is_empty() { peer.as_header.clone() } else { extended() } {
             headers.insert(FOR, list);
         }
         if let Some(host) = headers.get(HOST).cloned() {

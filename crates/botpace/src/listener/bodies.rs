@@ -1,6 +1,5 @@
 //! The bodies of a connection's requests and responses. They tell the connection how far they are.
 
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -11,7 +10,7 @@ use http::Response;
 use http_body::{Body, Frame, SizeHint};
 use tokio::time::Instant;
 
-use super::state::{ConnectionState, Interim};
+use super::state::{ConnectionState, Interim, Peer};
 use crate::timed_body::TimedBody;
 
 /// An upload is stalled by as much as it is behind 10 kB a second, so a trickle gains nothing.
@@ -37,8 +36,7 @@ impl Upload {
         Self { body, state, next_due: None }
     }
 
-    /// The other end of the connection.
-    pub(crate) fn peer(&self) -> SocketAddr {
+    pub(crate) fn peer(&self) -> &Peer {
         self.state.peer()
     }
 

@@ -61,7 +61,7 @@ pub(super) async fn converse(
     };
     let Some(socket) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
     let response = match ended {
-        Err(error) if error.is_parse() => refusal(&socket, &error, state.peer()),
+        Err(error) if error.is_parse() => refusal(&socket, &error, state.peer().address),
         Ok(()) if state.lock().is_uploading => String::new(),
         _ => return,
     };

@@ -28,7 +28,7 @@ pub(crate) use self::address::Address;
 use self::bodies::Upload;
 use self::connection::{converse, turn_away};
 use self::crowd::Crowd;
-pub(crate) use self::state::Interim;
+pub(crate) use self::state::{Interim, Peer};
 use crate::config::Timeouts;
 
 /// A broadcast opens its connections all at once.

@@ -4,13 +4,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderValue, StatusCode};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 /// Shared by a connection's socket, the bodies of its requests and responses, and its listener.
 #[derive(Clone)]
-pub(super) struct ConnectionState(Arc<(SocketAddr, Mutex<State>)>);
+pub(super) struct ConnectionState(Arc<(Peer, Mutex<State>)>);
+
+/// The other end of a connection.
+pub(crate) struct Peer {
+    pub(crate) address: SocketAddr,
+    /// Its IP address as text, which is written once for all the connection's calls.
+    pub(crate) as_header: Option<HeaderValue>,
+}
 
 #[derive(Default)]
 pub(super) struct State {
@@ -32,13 +39,15 @@ pub(super) struct State {
 pub(crate) struct Interim(pub(super) ConnectionState);
 
 impl ConnectionState {
-    pub(super) fn new(peer: SocketAddr) -> Self {
+    pub(super) fn new(address: SocketAddr) -> Self {
+        let peer =
+            Peer { address, as_header: address.ip().to_canonical().to_string().try_into().ok() };
         let state = State { stalled_since: Some(Instant::now()), ..State::default() };
         Self(Arc::new((peer, Mutex::new(state))))
     }
 
-    pub(super) fn peer(&self) -> SocketAddr {
-        self.0.0
+    pub(super) fn peer(&self) -> &Peer {
+        &self.0.0
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {

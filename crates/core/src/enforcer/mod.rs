@@ -30,7 +30,8 @@ impl Enforcer {
     /// named from `seed`, so those that share a journal need different seeds.
     pub fn new(max_keys: usize, seed: u64) -> Self {
         Self {
-            meters: Meters::new(max_keys),
+            // One enforcer has all callers' keys, where a ledger has those of one shard.
+            meters: Meters::new(max_keys, 16),
             penalties: Penalties::new(max_keys),
             aliases: Aliases::new(max_keys),
             records: VecDeque::new(),

@@ -38,7 +38,7 @@ impl Ledger {
     /// An empty ledger that counts for at most `max_keys` keys at a time.
     pub fn new(max_keys: usize) -> Self {
         Self {
-            meters: Meters::new(max_keys),
+            meters: Meters::new(max_keys, 1),
             leases: HashMap::default(),
             expiries: Timers::default(),
             brief_limits_spent_until: Time::EPOCH,

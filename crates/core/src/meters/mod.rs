@@ -14,8 +14,12 @@ use crate::{Charge, Counter, Key, Time};
 /// Every meter, found by its key and then by its limit.
 #[derive(Debug)]
 pub(crate) struct Meters {
-    /// A table is up to half empty, so the meters are not in it.
-    by_key: Table<Key, Box<[Meter]>>,
+    /// A table is up to half empty, so the meters are not in it. Each part holds the keys that end in
+    /// its number, and is swept on its own, so that no sweep holds calls up for long.
+    parts: Vec<Table<Key, Box<[Meter]>>>,
+    /// The part whose turn it is to be swept.
+    next_part: usize,
+    max_keys: usize,
     kinds: Kinds,
 }
 
@@ -26,20 +30,30 @@ impl Expires for Box<[Meter]> {
 }
 
 impl Meters {
-    pub(crate) fn new(max_keys: usize) -> Self {
-        Self { by_key: Table::new(max_keys), kinds: Kinds::new() }
+    /// The number of parts must be a power of two.
+    pub(crate) fn new(max_keys: usize, parts: usize) -> Self {
+        let parts = (0..parts).map(|_| Table::one_of(parts, max_keys)).collect();
+        Self { parts, next_part: 0, max_keys, kinds: Kinds::new() }
     }
 
     pub(crate) fn set_cap(&mut self, max_keys: usize) {
-        self.by_key.set_cap(max_keys);
+        self.max_keys = max_keys;
     }
 
     pub(crate) fn keys(&self) -> usize {
-        self.by_key.len()
+        self.parts.iter().map(Table::len).sum()
     }
 
     pub(crate) fn has_room_for(&mut self, keys: impl IntoIterator<Item = Key>, now: Time) -> bool {
-        self.by_key.has_room(now) || keys.into_iter().all(|key| self.by_key.get_mut(&key).is_some())
+        let has_room = (0..self.parts.len()).any(|_| {
+            let all = self.keys();
+            self.next_part = (self.next_part + 1) & (self.parts.len() - 1);
+            let part = &mut self.parts[self.next_part];
+            part.set_cap(self.max_keys.saturating_sub(all - part.len()));
+            part.has_room(now)
+        });
+        has_room
+            || keys.into_iter().all(|key| part_of(&mut self.parts, key).get_mut(&key).is_some())
     }
 
     /// Looks at a charge's meter without creating it, so that a refused call leaves no trace.
@@ -52,7 +66,10 @@ impl Meters {
 
     /// A charge's meter as of `now`, if it has one.
     pub(crate) fn current(&mut self, charge: &Charge, now: Time) -> Option<&Meter> {
-        let meter = find(self.by_key.get_mut(&charge.counter.key)?, charge.counter)?;
+        let meter = find(
+            part_of(&mut self.parts, charge.counter.key).get_mut(&charge.counter.key)?,
+            charge.counter,
+        )?;
         meter.update(charge, &mut self.kinds, now);
         Some(meter)
     }
@@ -67,32 +84,37 @@ impl Meters {
     }
 
     pub(crate) fn find(&mut self, counter: Counter) -> Option<&mut Meter> {
-        find(self.by_key.get_mut(&counter.key)?, counter)
+        find(part_of(&mut self.parts, counter.key).get_mut(&counter.key)?, counter)
     }
 
     pub(crate) fn clear(&mut self, Counter { limit, key }: Counter) {
-        if let Some(meters) = self.by_key.get_mut(&key) {
+        if let Some(meters) = part_of(&mut self.parts, key).get_mut(&key) {
             *meters = std::mem::take(meters).into_iter().filter(|it| it.limit() != limit).collect();
         }
     }
 
     /// A charge's meter, under the rule that it last saw.
     pub(crate) fn of(&mut self, charge: &Charge) -> &mut Meter {
-        let meters = self.by_key.get_or_insert(charge.counter.key, Box::default);
+        let meters = part_of(&mut self.parts, charge.counter.key)
+            .get_or_insert(charge.counter.key, Box::default);
         let place = meters.iter().position(|meter| meter.limit() == charge.counter.limit);
         let place = place.unwrap_or_else(|| push(meters, Meter::new(self.kinds.of(charge))));
         &mut meters[place]
     }
 
     pub(crate) fn merge(&mut self, from: Key, into: Key, now: Time) {
-        for meter in self.by_key.remove(&from).into_iter().flatten() {
-            let meters = self.by_key.get_or_insert(into, Box::default);
+        for meter in part_of(&mut self.parts, from).remove(&from).into_iter().flatten() {
+            let meters = part_of(&mut self.parts, into).get_or_insert(into, Box::default);
             match find(meters, Counter { limit: meter.limit(), key: into }) {
                 Some(other) => other.absorb(&meter, now),
                 None => _ = push(meters, meter),
             }
         }
     }
+}
+
+fn part_of<T>(parts: &mut [T], key: Key) -> &mut T {
+    &mut parts[key.to_bits() as usize & (parts.len() - 1)]
 }
 
 fn find(meters: &mut [Meter], counter: Counter) -> Option<&mut Meter> {

@@ -193,5 +193,6 @@ fn idle_keys_are_freed_when_the_table_has_stopped_growing() {
         enforcer.keys()
     };
     assert_eq!((0..5_000).map(|key| call(key, 100)).last(), Some(5_000));
-    assert_eq!(call(0, 161), 1);
+    // Each call sweeps a sixteenth of the table.
+    assert_eq!((0..16).map(|key| call(key, 161)).last(), Some(16));
 }

@@ -88,7 +88,7 @@ impl Fields {
             return found.finish();
         };
         let mut body = BufReader::with_capacity(SNIFFED, body.take(largest.saturating_add(1)));
-        let (may_be_json, mut start) = (media.may_be_json(body.fill_buf().ok()), Vec::new());
+        let (may_be_json, mut start) = (media.may_be_json(|| body.fill_buf().ok()), Vec::new());
         // Broken compression leaves what was unpacked before the break.
         if (may_be_json || media.is_form)
             && body.by_ref().take(LARGEST_FIELDS + 1).read_to_end(&mut start).is_err()
@@ -119,7 +119,7 @@ impl Fields {
         }
         let mut found = Collector::new(names, keep);
         let media = MediaType::of(headers, &mut found);
-        let may_be_json = media.may_be_json(body.get(..body.len().min(SNIFFED)));
+        let may_be_json = media.may_be_json(|| body.get(..body.len().min(SNIFFED)));
         media.collect(may_be_json, body, io::empty(), &mut found)?;
         found.finish()
     }
@@ -213,9 +213,9 @@ impl MediaType {
         }
     }
 
-    /// `start` is `None` if the body cannot be unpacked.
-    fn may_be_json(&self, start: Option<&[u8]>) -> bool {
-        self.is_json || self.is_strict && start.is_none_or(json::may_begin)
+    /// `start` gives `None` if the body cannot be unpacked.
+    fn may_be_json<'a>(&self, start: impl FnOnce() -> Option<&'a [u8]>) -> bool {
+        self.is_json || self.is_strict && start().is_none_or(json::may_begin)
     }
 
     /// `start` is the whole of a body that may be JSON or is a form. Any other may go on in `rest`.

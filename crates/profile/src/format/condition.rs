@@ -65,6 +65,7 @@ impl From<String> for Glob {
 }
 
 impl Glob {
+    #[inline]
     fn fits(&self, value: &str) -> bool {
         let Some(end) = &self.end else { return self.start.eq_ignore_ascii_case(value) };
         let Some((head, rest)) = value.as_bytes().split_at_checked(self.start.len()) else {

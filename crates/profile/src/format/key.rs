@@ -113,6 +113,8 @@ impl Step {
             Self::Lowercase => value.to_lowercase().into(),
             Self::NoDots if value.contains('.') => value.replace_smolstr(".", ""),
             Self::NoDots => value,
+            // Writing a number out again is slow, and changes nothing if it is plain digits.
+            Self::LeadingInteger | Self::Integer if is_plain_integer(&value) => value,
             Self::LeadingInteger => leading_integer(&value).map_or(value, |it| it.to_smolstr()),
             Self::Integer => loose_integer(&value)?.to_smolstr(),
             Self::Id => id(value.trim()).into(),
@@ -121,6 +123,13 @@ impl Step {
             }
         })
     }
+}
+
+fn is_plain_integer(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    matches!(digits, [b'1'..=b'9', ..])
+        && digits.len() < 19
+        && digits.iter().all(u8::is_ascii_digit)
 }
 
 fn leading_integer(text: &str) -> Option<i64> {

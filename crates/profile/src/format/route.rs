@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Endpoint, Named, Refs, When};
+use super::{Endpoint, Linked, Named, Refs, When};
 use crate::Span;
 
 /// One kind of call.
@@ -19,7 +19,7 @@ pub(crate) struct RouteSpec {
     pub(crate) cautious_cost: Option<Cost>,
     pub(crate) order: Refs,
     pub(crate) scopes: Refs,
-    pub(crate) reveals: Named<Vec<String>>,
+    pub(crate) reveals: Linked<Named<Vec<String>>>,
     pub(crate) hears: Option<HearsSpec>,
     pub(crate) edits: Option<EditsSpec>,
     pub(crate) cancels: Refs,
