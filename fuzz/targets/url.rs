@@ -4,9 +4,12 @@
 #[allow(dead_code, reason = "the command has no library to import it from")]
 #[path = "../../crates/botpace/src/gateway/url.rs"]
 mod url;
+#[allow(dead_code, reason = "as above")]
+#[path = "../../crates/botpace/src/config/url_option.rs"]
+mod config;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    _ = url::UrlOption::try_from(text.to_owned());
+    _ = config::UrlOption::try_from(text.to_owned());
     let path = format!("/{text}");
     for path in [&path, url::first_segment(&path).1] {
         let Ok((options, rest)) = url::split_options(path) else { continue };

@@ -12,10 +12,10 @@ use tracing::level_filters::LevelFilter;
 use crate::admin::{self, Engine};
 use crate::config::Fixed;
 use crate::data_dir::{Claim, DataDir};
-use crate::listener::{Listener, Site};
 use crate::logging;
+use crate::net::listener::{Listener, Site};
 use crate::signals::{Order, Signals};
-use crate::watch::Watch;
+use crate::stats::Watch;
 
 pub(crate) struct Daemon {
     pub(crate) fixed: Fixed,

@@ -10,7 +10,6 @@ use anyhow::{Context, Result, ensure};
 use botpace_outbox::{SecretKey, Setup, Ways};
 use botpace_store::{Sqlite, SqliteOutbox};
 use botpace_tower::{BoxError, Pacer, Warden};
-use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 const LOCK: &str = "lock";
@@ -57,12 +56,6 @@ pub(crate) enum Claim {
     Ours(DataDir),
     /// Its holder is unknown while that one is starting.
     Taken(Option<Holder>),
-}
-
-pub(crate) fn default_path(name: &str) -> Result<PathBuf> {
-    let base =
-        etcetera::choose_base_strategy().context("there is no home directory: pass --data-dir")?;
-    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace").join(name))
 }
 
 pub(crate) fn has_database(path: &Path) -> bool {

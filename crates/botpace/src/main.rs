@@ -8,15 +8,13 @@ mod daemon;
 mod data_dir;
 mod gateway;
 mod guard;
-mod listener;
 mod logging;
+mod net;
 mod sandbox;
 mod session;
 mod signals;
+mod stats;
 mod terminal;
-mod timed_body;
-mod upstream;
-mod watch;
 
 use std::io;
 use std::process::ExitCode;

@@ -12,7 +12,7 @@ use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{Claim, DataDir, has_database};
 use crate::gateway::{DeliveryMode, Station, shared_outbox};
-use crate::listener::Listener;
+use crate::net::listener::Listener;
 
 /// How long another process may hold the directory without saying where it listens.
 const STARTING: Duration = Duration::from_secs(10);

@@ -5,7 +5,7 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 
 use crate::error::{Error, Result};
-use crate::files::{Chunks, chunks_of};
+use crate::outbox::files::{Chunks, chunks_of};
 
 /// A body that is read as it is sent.
 pub type Streamed = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Error>>>;

@@ -6,41 +6,32 @@
 //! be sent, unsent, or one of the few that were in flight.
 
 mod calendar;
-mod control;
 mod delivery;
 mod desk;
 mod error;
-mod export;
-mod files;
 mod form;
-mod insight;
 mod intake;
-mod lease;
 pub mod list;
 mod moment;
 mod old_reasons;
 mod order;
 mod outbox;
-mod prune;
-mod queued_text;
 mod records;
-mod restore;
 mod seal;
 pub mod storage;
 mod template;
-mod view;
 mod ways;
 mod writer;
 
 pub use error::Error;
-pub use export::Format;
 pub use form::{Form, Streamed};
-pub use insight::{Census, Delay, Explanation, Totals};
 pub use intake::{Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted, Survey, survey};
 pub use order::{Correction, LaneName, MediumOrder, Order};
+pub use outbox::export::Format;
+pub use outbox::insight::{Census, Delay, Explanation, Totals};
+pub use outbox::restore::pause_restored;
+pub use outbox::view::{JobState, JobView, Recipient, State};
 pub use outbox::{Caps, Outbox, Setup};
 pub use records::{Counts, JobId, Kind};
-pub use restore::pause_restored;
 pub use seal::SecretKey;
-pub use view::{JobState, JobView, Recipient, State};
 pub use ways::Ways;

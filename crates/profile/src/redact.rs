@@ -3,8 +3,6 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 
-use crate::Classified;
-
 const MARK: &str = "[redacted]";
 /// This many characters of a secret in a row are removed, so that a quote that is cut short or
 /// broken up gives nothing away.
@@ -27,14 +25,6 @@ const ENTITIES: [(&str, u8); 5] =
 #[derive(Clone)]
 pub struct Redactor {
     fragments: Vec<Vec<u8>>,
-}
-
-impl Classified<'_> {
-    /// A redactor for the values of this call's secret keys.
-    pub fn redactor(&self) -> Redactor {
-        let secret = self.profile.spec.keys.iter().filter(|(_, key)| key.secret);
-        Redactor::new(secret.filter_map(|(name, _)| self.value(name)))
-    }
 }
 
 impl Redactor {

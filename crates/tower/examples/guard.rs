@@ -3,7 +3,8 @@
 //! `cargo run -p botpace-tower --example guard`
 
 use axum::extract::Request;
-use axum::{Router, middleware, routing::post};
+use axum::routing::post;
+use axum::{Router, middleware};
 use botpace_tower::{BoxError, Caller, GuardLayer, Profile, Warden};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;

@@ -12,6 +12,7 @@
 //! a store of counters: a [`Pacer`] for a sender and a [`Warden`] for a guard. Those count in memory.
 //! With the `redis` feature, `Pacer::share` and `Warden::share` make them count in Redis.
 
+mod body;
 mod caps;
 mod clock;
 mod detachable;
@@ -22,14 +23,9 @@ mod pace;
 mod pacer;
 #[cfg(feature = "redis")]
 mod redis;
-mod relay;
-mod spool;
 mod watch;
 
-#[cfg(feature = "redis")]
-pub use self::redis::{
-    Asker, BadRedisUrl, Redis, RedisEnforcer, RedisLedger, RedisUrl, Reply, Unreachable,
-};
+pub use body::{Relay, Replay};
 pub use botpace_core::{Lane, Outcome};
 pub use botpace_profile::{Caller, Identity, Profile};
 pub use caps::Caps;
@@ -43,7 +39,10 @@ pub use pace::{
     SuspendedPermit, Transport, Undelivered, WriteCheck, plain, refused,
 };
 pub use pacer::{Outlook, Pacer};
-pub use relay::Relay;
-pub use spool::Replay;
 pub use tower::BoxError;
 pub use watch::{Fate, Sighting, Watcher};
+
+#[cfg(feature = "redis")]
+pub use self::redis::{
+    Asker, BadRedisUrl, Redis, RedisEnforcer, RedisLedger, RedisUrl, Reply, Unreachable,
+};

@@ -12,7 +12,6 @@ pub(crate) mod usage;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
@@ -30,8 +29,8 @@ pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
 use crate::config::Fixed;
 use crate::gateway::Station;
-use crate::listener::Listener;
-use crate::watch::Watch;
+use crate::net::listener::Listener;
+use crate::stats::{Watch, timestamp};
 
 const MOST_CONNECTIONS: usize = 256;
 
@@ -133,10 +132,6 @@ async fn lift_freezes(
         Ok(lifted) => Json(lifted).into_response(),
         Err((status, cause)) => failure(status, &cause),
     }
-}
-
-pub(crate) fn timestamp(time: Time) -> String {
-    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + time.since(Time::EPOCH)).to_string()
 }
 
 fn seconds_until(time: Time, now: Time) -> u64 {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
-use super::{DaemonFlags, InstanceFlags, ServeFlags};
-use crate::listener::Address;
+use crate::config::{DaemonFlags, InstanceFlags, ServeFlags};
+use crate::net::listener::Address;
 
 /// What leads a command to a gateway, or lets it stand in for one.
 #[derive(Args)]

@@ -4,9 +4,9 @@ use anyhow::Result;
 use botpace_core::Rule;
 use botpace_profile::Profile;
 
-use crate::cli::{CheckFlags, GuardFlags, ServeFlags};
-use crate::config::{Config, Fixed, GatewaySettings, GuardSettings};
-use crate::upstream::Connections;
+use crate::cli::CheckFlags;
+use crate::config::{Config, Fixed, GatewaySettings, GuardFlags, GuardSettings, ServeFlags};
+use crate::net::upstream::Connections;
 
 const NO_SUCCESS_SHAPE: &str = "note: any 2xx counts as sent, even a captive portal's page, because \
                                 no rule in `responses` has `means = \"success\"`";

@@ -3,11 +3,10 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::admin::{self, Engine};
-use crate::cli::GuardFlags;
-use crate::config::GuardSettings;
+use crate::config::{GuardFlags, GuardSettings};
 use crate::daemon::{Daemon, Work};
 use crate::guard::{Checkpoint, Sentry, Streams};
-use crate::watch::Watch;
+use crate::stats::Watch;
 
 pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     let settings = GuardSettings::load(flags)?;

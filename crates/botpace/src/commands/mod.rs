@@ -7,6 +7,7 @@ pub(crate) mod demo;
 pub(crate) mod freezes;
 pub(crate) mod guard;
 pub(crate) mod jobs;
+mod order;
 pub(crate) mod profile;
 pub(crate) mod sandbox;
 pub(crate) mod send;

@@ -7,8 +7,8 @@ use tracing::level_filters::LevelFilter;
 
 use crate::cli::SandboxFlags;
 use crate::config::{Config, DEFAULT_CONNECTIONS, profiles};
-use crate::listener::{Address, Listener};
 use crate::logging;
+use crate::net::listener::{Address, Listener};
 use crate::sandbox::{Sandbox, Timing};
 use crate::signals::Signals;
 

@@ -4,8 +4,7 @@ use anyhow::{Result, bail};
 use tokio::time::timeout;
 
 use crate::admin::{self, Engine};
-use crate::cli::ServeFlags;
-use crate::config::GatewaySettings;
+use crate::config::{GatewaySettings, ServeFlags};
 use crate::daemon::{Daemon, Work};
 use crate::gateway::{DeliveryMode, Station, shared_outbox};
 

@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::freezes;
 use super::jobs::{write_list, write_losses};
-use super::send::token;
+use super::order::token;
 use crate::admin::insight::{Explained, Overview};
 use crate::admin::jobs::Jobs;
 use crate::admin::{Client, Listing};
 use crate::cli::StatusFlags;
 use crate::config::Config;
 use crate::data_dir::{Claim, DataDir, has_database};
+use crate::stats::Health;
 use crate::terminal::{count, one_line, seconds, word, write_json, write_table};
-use crate::watch::Health;
 
 pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
     let client = connect(&flags)?;

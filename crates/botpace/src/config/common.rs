@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use botpace_profile::Size;
 use botpace_tower::Caps;
 
+use super::flags::DaemonFlags;
 use super::redis::RedisSettings;
-use super::{Config, DEFAULT_CONNECTIONS, Timeouts};
-use crate::cli::DaemonFlags;
-use crate::listener::{Address, within_file_limit};
+use super::{Config, DEFAULT_CONNECTIONS};
 use crate::logging::LogFormat;
-use crate::upstream::{Proxy, Reach};
+use crate::net::listener::{Address, within_file_limit};
+use crate::net::timeouts::Timeouts;
+use crate::net::upstream::{Proxy, Reach};
 
 pub(crate) struct Common {
     pub(crate) fixed: Fixed,

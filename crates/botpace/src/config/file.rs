@@ -2,7 +2,6 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use botpace_profile::{Profile, Size, Span};
 use indexmap::IndexMap;
@@ -10,11 +9,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::guard::GuardTable;
-use crate::gateway::UrlOption;
-use crate::listener::Address;
+use super::identity::Id;
+use super::sandbox::SandboxTable;
+use super::url_option::UrlOption;
 use crate::logging::LogFormat;
-use crate::sandbox::{Fault, Speed};
-use crate::upstream::{BaseUrl, ProxyUrl};
+use crate::net::listener::Address;
+use crate::net::timeouts::Timeouts;
+use crate::net::upstream::{BaseUrl, ProxyUrl};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -56,45 +57,6 @@ pub(crate) struct CapsTable {
     pub(crate) queued_calls: Option<NonZeroU64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Timeouts {
-    /// For a client to send a request's head, also between requests.
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) idle: Duration,
-    /// For the next piece of a body, in either direction.
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) body: Duration,
-    /// To reach an upstream, proxy and TLS included.
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) connect: Duration,
-    /// For an upstream to begin its response. An upload gets more.
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) response: Duration,
-    /// For calls in flight to finish after SIGTERM.
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) shutdown: Duration,
-}
-
-impl Default for Timeouts {
-    fn default() -> Self {
-        let seconds = Duration::from_secs;
-        Self {
-            // Longer than clients keep an idle connection, so that they are the ones to close it.
-            idle: seconds(120),
-            body: seconds(30),
-            connect: seconds(10),
-            response: seconds(120),
-            shutdown: seconds(30),
-        }
-    }
-}
-
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct PlatformTable {
@@ -118,45 +80,4 @@ pub(crate) struct BotTable {
     #[serde(default)]
     #[schemars(with = "Profile")]
     pub(crate) overrides: toml::Table,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "a whole number or a text")]
-pub(crate) enum Id {
-    Number(i64),
-    Text(String),
-}
-
-impl Id {
-    pub(crate) fn text(&self) -> String {
-        match self {
-            Self::Number(id) => id.to_string(),
-            Self::Text(id) => id.trim().to_owned(),
-        }
-    }
-}
-
-/// The error does not quote the name, in case the token itself was put there.
-pub(super) fn read_variable(name: &str) -> Result<String, &'static str> {
-    let value = std::env::var(name).ok().map(|value| value.trim().to_owned());
-    value.filter(|value| !value.is_empty()).ok_or("the variable that `token_env` names is not set")
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct SandboxTable {
-    pub(crate) profile: Option<String>,
-    pub(crate) listen: Option<Address>,
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) latency: Duration,
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) jitter: Duration,
-    #[serde(deserialize_with = "Span::read")]
-    #[schemars(with = "Span")]
-    pub(crate) work: Duration,
-    pub(crate) strict: bool,
-    pub(crate) speed: Speed,
-    pub(crate) faults: Vec<Fault>,
 }

@@ -8,11 +8,12 @@ use botpace_store::PostgresUrl;
 use indexmap::IndexMap;
 
 use super::common::{Common, Defaults};
-use super::file::{BotTable, PlatformTable, read_variable};
+use super::file::{BotTable, PlatformTable};
+use super::flags::ServeFlags;
+use super::identity::read_variable;
+use super::url_option::{UrlOption, can_name_platform};
 use super::{Config, profiles, read_text};
-use crate::cli::ServeFlags;
-use crate::gateway::{UrlOption, can_name_platform};
-use crate::upstream::{BaseUrl, Proxy};
+use crate::net::upstream::{BaseUrl, Proxy};
 
 /// The name of a gateway's default data directory.
 pub(crate) const GATEWAY_DIR: &str = "gateway";

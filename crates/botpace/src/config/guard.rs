@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::common::{Common, Defaults};
+use super::flags::GuardFlags;
 use super::identity::{IdentitySources, IdentityTable};
 use super::{Config, profiles};
-use crate::cli::GuardFlags;
-use crate::upstream::{BaseUrl, Proxy};
+use crate::net::upstream::{BaseUrl, Proxy};
 
 const DEFAULT_KEYS: usize = 1_000_000;
 

@@ -10,8 +10,7 @@ use http::{HeaderName, Uri};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::file::{Id, read_variable};
-use crate::upstream::BaseUrl;
+use crate::net::upstream::BaseUrl;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -182,4 +181,26 @@ fn authorization() -> Header {
 
 fn five_minutes() -> Duration {
     Duration::from_secs(5 * 60)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a whole number or a text")]
+pub(crate) enum Id {
+    Number(i64),
+    Text(String),
+}
+
+impl Id {
+    pub(crate) fn text(&self) -> String {
+        match self {
+            Self::Number(id) => id.to_string(),
+            Self::Text(id) => id.trim().to_owned(),
+        }
+    }
+}
+
+/// The error does not quote the name, in case the token itself was put there.
+pub(super) fn read_variable(name: &str) -> Result<String, &'static str> {
+    let value = std::env::var(name).ok().map(|value| value.trim().to_owned());
+    value.filter(|value| !value.is_empty()).ok_or("the variable that `token_env` names is not set")
 }

@@ -2,12 +2,15 @@
 
 mod common;
 mod file;
+mod flags;
 mod gateway;
 pub(crate) mod guard;
 mod identity;
 pub(crate) mod profiles;
 mod redis;
+mod sandbox;
 mod schema;
+mod url_option;
 
 use std::fs::File;
 use std::io::Read;
@@ -15,18 +18,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use botpace_profile::Document;
+use etcetera::BaseStrategy;
 
 pub(crate) use self::common::Fixed;
 use self::file::ConfigFile;
-pub(crate) use self::file::{Id, Timeouts};
+pub(crate) use self::flags::{DaemonFlags, GuardFlags, InstanceFlags, ServeFlags};
 pub(crate) use self::gateway::{
     GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings, Treatment,
 };
 pub(crate) use self::guard::GuardSettings;
-pub(crate) use self::identity::{Header, LookupSettings};
+pub(crate) use self::identity::{Header, Id, LookupSettings};
+pub(crate) use self::sandbox::{Fault, FaultKind, Speed};
 pub(crate) use self::schema::FileKind;
-use crate::cli::InstanceFlags;
-use crate::data_dir;
+pub(crate) use self::url_option::UrlOption;
 
 pub(crate) const DEFAULT_CONNECTIONS: usize = 10_000;
 /// Room for the overrides of tens of thousands of bots.
@@ -49,17 +53,19 @@ impl Config {
 
     pub(crate) fn data_dir(&self, flags: &InstanceFlags, default_name: &str) -> Result<PathBuf> {
         let in_file = || self.file.data_dir.as_ref().map(|path| self.dir.join(path));
-        flags
-            .data_dir
-            .clone()
-            .or_else(in_file)
-            .map_or_else(|| data_dir::default_path(default_name), Ok)
+        flags.data_dir.clone().or_else(in_file).map_or_else(|| default_data_dir(default_name), Ok)
     }
 
     pub(crate) fn admin_token(&self, flags: &InstanceFlags) -> Option<String> {
         let token = flags.admin_token.as_ref().or(self.file.admin_token.as_ref());
         token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
     }
+}
+
+fn default_data_dir(name: &str) -> Result<PathBuf> {
+    let base =
+        etcetera::choose_base_strategy().context("there is no home directory: pass --data-dir")?;
+    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace").join(name))
 }
 
 fn read_document(path: &Path) -> Result<Document> {

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use botpace_tower::{Redis, RedisUrl};
 
+use super::flags::DaemonFlags;
 use super::{Config, read_text};
-use crate::cli::DaemonFlags;
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct RedisSettings {

@@ -12,7 +12,7 @@ use http::{HeaderMap, HeaderValue, Version};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::listener::{Inbound, Interim};
+use crate::net::listener::{Inbound, Interim};
 
 /// Well under the shortest default timeout, which is httpx's 5 s.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1_500);

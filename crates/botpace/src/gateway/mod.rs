@@ -21,8 +21,7 @@ use self::routing::Way;
 pub(crate) use self::routing::{Routes, Routing};
 pub(crate) use self::station::{DeliveryMode, Station};
 use self::url::Choices;
-pub(crate) use self::url::{UrlOption, can_name_platform};
-use crate::listener::{Inbound, Site};
+use crate::net::listener::{Inbound, Site};
 
 impl Routes {
     /// The request as its platform is to see it, and how it is to get there.

@@ -7,7 +7,7 @@ use http::{HeaderValue, Request, Response, StatusCode};
 
 use super::routing::Way;
 use super::url::Choices;
-use crate::listener::Inbound;
+use crate::net::listener::Inbound;
 
 /// A full outbox or a full disk will not clear up at once.
 const TRY_AGAIN: std::time::Duration = std::time::Duration::from_secs(30);

@@ -15,8 +15,8 @@ use tower::Layer;
 
 use super::url::{Choices, first_segment};
 use crate::config::{GatewaySettings, NamedBot, PlatformSettings, Treatment};
-use crate::upstream::{Connections, Upstream};
-use crate::watch::Watch;
+use crate::net::upstream::{Connections, Upstream};
+use crate::stats::Watch;
 
 /// The routing that is in force. Clones see the same one.
 #[derive(Clone)]

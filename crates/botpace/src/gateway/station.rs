@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::{Routes, Routing};
 use crate::config::GatewaySettings;
 use crate::data_dir::{DataDir, LiftMarker};
-use crate::watch::Watch;
+use crate::stats::Watch;
 
 #[derive(Clone)]
 pub(crate) struct Station {

@@ -20,7 +20,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tower::Service;
 
-use crate::upstream::{BaseUrl, Connections, strip_hop_by_hop};
+use crate::net::upstream::{BaseUrl, Connections, strip_hop_by_hop};
 
 /// What outlives its request, and a reload.
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 
 use crate::config::Header;
-use crate::listener::Peer;
+use crate::net::listener::Peer;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FOR_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");

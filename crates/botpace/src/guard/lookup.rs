@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use crate::config::LookupSettings;
-use crate::upstream::{BaseUrl, Connections};
+use crate::net::upstream::{BaseUrl, Connections};
 
 /// Past this the least used are forgotten, so that one-off tokens do not push out real ones.
 const MOST_REMEMBERED: usize = 100_000;

@@ -22,9 +22,9 @@ pub(crate) use self::api::Streams;
 use self::forwarded::Proxies;
 use self::lookup::{Lookup, Unanswered};
 use crate::config::GuardSettings;
-use crate::listener::{Inbound, Site};
-use crate::upstream::Connections;
-use crate::watch::Watch;
+use crate::net::listener::{Inbound, Site};
+use crate::net::upstream::Connections;
+use crate::stats::Watch;
 
 #[derive(Clone)]
 pub(crate) struct Sentry {

@@ -12,7 +12,8 @@ use http::header::CONTENT_TYPE;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Fault, Sandbox, Speed};
+use super::Sandbox;
+use crate::config::{Fault, Speed};
 
 type Shared = State<Arc<Sandbox>>;
 type Done = Result<StatusCode, (StatusCode, String)>;

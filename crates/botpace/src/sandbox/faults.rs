@@ -1,43 +1,12 @@
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use botpace_core::Time;
 use botpace_profile::{Classified, Profile, no_such};
 use http::StatusCode;
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+
+use crate::config::{Fault, FaultKind};
 
 const MOST_FAULTS: usize = 10_000;
-
-/// Trouble for the calls whose keys have certain values.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Fault {
-    fault: Kind,
-    #[serde(default)]
-    when: BTreeMap<String, Value>,
-    /// How often it strikes before it is used up.
-    times: Option<u32>,
-    /// The share of those calls that it strikes.
-    rate: Option<f64>,
-    status: Option<u16>,
-    seconds: Option<u32>,
-    /// A wait starts with the first call that it refuses.
-    #[serde(skip)]
-    ends: Option<Time>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Blocked,
-    Error,
-    Lost,
-    Wait,
-    Slow,
-    Unavailable,
-}
 
 /// What a fault does to one call.
 #[derive(Clone, Copy)]
@@ -55,11 +24,12 @@ impl Fault {
     pub(super) fn check(&self, profile: &Profile) -> Result<(), String> {
         if let Some(key) = self.when.keys().find(|key| profile.keys().all(|known| known != *key)) {
             Err(no_such("key", key, profile.keys()))
-        } else if matches!(self.fault, Kind::Wait | Kind::Slow) != self.seconds.is_some() {
+        } else if matches!(self.fault, FaultKind::Wait | FaultKind::Slow) != self.seconds.is_some()
+        {
             Err("`wait` and `slow` need `seconds`, and the other faults take none".into())
         } else if self
             .status
-            .is_some_and(|it| self.fault != Kind::Error || !(400..600).contains(&it))
+            .is_some_and(|it| self.fault != FaultKind::Error || !(400..600).contains(&it))
         {
             Err("only `error` takes a `status`, from 400 to 599".into())
         } else if self.rate.is_some_and(|rate| !(0.0..=1.0).contains(&rate)) {
@@ -80,7 +50,7 @@ impl Fault {
         if let Some(ends) = self.ends.filter(|ends| *ends > now) {
             return Some(Strike::Wait(ends.since(now)));
         }
-        let times = self.times.or((self.fault == Kind::Wait).then_some(1));
+        let times = self.times.or((self.fault == FaultKind::Wait).then_some(1));
         if times == Some(0) || self.rate.is_some_and(|rate| fastrand::f64() >= rate) {
             return None;
         }
@@ -88,12 +58,12 @@ impl Fault {
         let span = Duration::from_secs(self.seconds.unwrap_or(0).into());
         let status = self.status.and_then(|code| code.try_into().ok());
         Some(match self.fault {
-            Kind::Blocked => Strike::Blocked,
-            Kind::Error => Strike::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
-            Kind::Lost => Strike::Lost,
-            Kind::Unavailable => Strike::Unavailable,
-            Kind::Slow => Strike::Slow(span),
-            Kind::Wait => {
+            FaultKind::Blocked => Strike::Blocked,
+            FaultKind::Error => Strike::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
+            FaultKind::Lost => Strike::Lost,
+            FaultKind::Unavailable => Strike::Unavailable,
+            FaultKind::Slow => Strike::Slow(span),
+            FaultKind::Wait => {
                 self.ends = Some(now + span);
                 Strike::Wait(span)
             }

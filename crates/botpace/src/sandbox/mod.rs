@@ -24,13 +24,12 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::arrivals::Arrivals;
-pub(crate) use self::clock::Speed;
 use self::clock::Steerable;
 use self::compression::Encoding;
-pub(crate) use self::faults::Fault;
 use self::faults::{Faults, Strike};
 use self::talk::Talk;
 pub(crate) use self::timing::Timing;
+use crate::config::{Fault, Speed};
 
 /// Bodies are held in memory.
 const LARGEST_BODY: usize = 256 << 20;

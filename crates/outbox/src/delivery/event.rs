@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::compose::Load;
 use super::verdict::Verdict;
-use crate::lease::Fence;
+use crate::outbox::lease::Fence;
 use crate::records::Wait;
 
 /// What an errand tells its runner.

@@ -65,7 +65,7 @@ pub(super) fn distinct(
     let (hasher, mut tally) = (RandomState::new(), Tally::default());
     let (mut seen, mut places) = (HashSet::default(), HashMap::default());
     let visit = |columns: &[String], mut row: Row| {
-        row.cells.iter_mut().for_each(crate::export::restore);
+        row.cells.iter_mut().for_each(crate::outbox::export::restore);
         // A number stands for itself, so that no two can be taken for each other.
         let hashed = |_| hasher.hash_one(row.chat.to_lowercase());
         let chat = row.chat.parse().map_or_else(hashed, i64::cast_unsigned);

@@ -13,12 +13,11 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
-use super::rows;
 use super::survey::Plan;
-use super::{BATCH, Survey};
+use super::{BATCH, Survey, rows};
 use crate::error::{Error, Result, invalid};
-use crate::files::chunks_of;
 use crate::form::quoted;
+use crate::outbox::files::chunks_of;
 use crate::records::{Detail, Item, Job, Kind, Phase, Stop};
 use crate::storage::{ItemRow, Receipt, Stage, Tables};
 use crate::ways::{Bot, way_for};

@@ -260,7 +260,7 @@ impl Plan {
             let wanted = (messages * weight * (1.0 - fastest / seconds)).max(0.0).floor();
             seconds -= (seconds - fastest) * (most / wanted).min(1.0);
             self.survey.estimated_stars =
-                Some(crate::view::stars(wanted.min(most) as u64, sale.price));
+                Some(crate::outbox::view::stars(wanted.min(most) as u64, sale.price));
             self.survey.reminder = Some(sale.reminder.clone());
             self.budget = Some(Budget {
                 most: most as u64,

@@ -2,10 +2,9 @@
 
 use std::{fmt, io};
 
-use super::id::Flaw;
 use super::limits::{
-    HEAD_ROWS, LARGEST_HELD, LARGEST_LIST, LARGEST_ROW, MOST_COLUMNS, MOST_PARTS, MOST_ROWS,
-    UNPACKED_TIMES,
+    EXACT_DIGITS, HEAD_ROWS, LARGEST_HELD, LARGEST_LIST, LARGEST_ROW, MOST_COLUMNS, MOST_PARTS,
+    MOST_ROWS, UNPACKED_TIMES,
 };
 
 /// Why a list is refused. It displays as the whole message for the user.
@@ -133,4 +132,27 @@ pub(super) fn excerpt(text: &str) -> String {
     let mut shown: String = chars.by_ref().take(80).collect();
     shown.extend(chars.next().map(|_| '…'));
     shown
+}
+
+/// Why a cell cannot be trusted as an id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Flaw {
+    #[error("is in scientific notation, which drops digits; export the ids again as text")]
+    Scientific,
+    #[error("has more than {EXACT_DIGITS} digits and was rounded; export the ids again as text")]
+    Rounded,
+    #[error("is not plainly a whole number; write it in digits alone")]
+    Fraction,
+    #[error("is a date or a time; export the ids again as text")]
+    Date,
+    #[error("is a formula with no saved result; open the workbook and save it again")]
+    Formula,
+    #[error("is not an id; correct it or delete the row")]
+    Other,
+}
+
+impl Flaw {
+    pub(super) fn of(self, written: &str) -> Problem {
+        Problem::Id(excerpt(written), self)
+    }
 }

@@ -1,37 +1,12 @@
 //! Undoes what spreadsheets do to an id, unless digits were lost.
 
-use super::error::{Problem, excerpt};
+use super::error::Flaw;
+use super::limits::EXACT_DIGITS;
 use super::record::is_blank;
-
-/// A float holds any whole number of this many digits, and spreadsheets keep no more.
-pub(super) const EXACT_DIGITS: usize = 15;
 
 /// What exports write for a missing value or under the last row.
 const PLACEHOLDERS: [&str; 10] =
     ["null", "none", "nan", "na", "n/a", "#n/a", "undefined", "true", "false", "total"];
-
-/// Why a cell cannot be trusted as an id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Flaw {
-    #[error("is in scientific notation, which drops digits; export the ids again as text")]
-    Scientific,
-    #[error("has more than {EXACT_DIGITS} digits and was rounded; export the ids again as text")]
-    Rounded,
-    #[error("is not plainly a whole number; write it in digits alone")]
-    Fraction,
-    #[error("is a date or a time; export the ids again as text")]
-    Date,
-    #[error("is a formula with no saved result; open the workbook and save it again")]
-    Formula,
-    #[error("is not an id; correct it or delete the row")]
-    Other,
-}
-
-impl Flaw {
-    pub(super) fn of(self, written: &str) -> Problem {
-        Problem::Id(excerpt(written), self)
-    }
-}
 
 /// The id that a non-empty cell stands for.
 pub(super) fn tidy(cell: &str) -> Result<String, Flaw> {

@@ -103,7 +103,7 @@ fn is_line_of_ids(record: &Record) -> Result<bool, ListError> {
     let is_grouped = if count == 1 {
         joined.contains(' ') && joined.split(' ').all(|it| it.len() == 3 && id::is_digits(it))
     } else {
-        let is_number = matches!(id::tidy(&joined), Ok(_) | Err(id::Flaw::Rounded));
+        let is_number = matches!(id::tidy(&joined), Ok(_) | Err(super::error::Flaw::Rounded));
         is_number || (count == 2 && record.filled().all(|it| it.len() <= 3 && id::is_digits(it)))
     };
     if is_grouped {

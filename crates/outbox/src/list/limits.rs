@@ -17,3 +17,5 @@ pub(super) const MOST_PARTS: usize = 10_000;
 /// about tenfold, and bombs a thousandfold.
 pub(super) const UNPACKED_BYTES: u64 = 8 << 20;
 pub(super) const UNPACKED_TIMES: u64 = 100;
+/// A float holds any whole number of this many digits, and spreadsheets keep no more.
+pub(super) const EXACT_DIGITS: usize = 15;

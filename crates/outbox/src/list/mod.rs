@@ -22,12 +22,11 @@ mod workbook;
 use std::io::{Read, Seek, SeekFrom};
 
 pub use error::ListError;
-pub use names::column_name;
-
 use error::Problem;
 use header::Wanted;
 use limits::{LARGEST_LIST, MOST_ROWS};
 use lines::Text;
+pub use names::column_name;
 
 /// What the user says about a list.
 #[derive(Clone, Debug, Default)]

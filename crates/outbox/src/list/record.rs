@@ -1,6 +1,6 @@
 //! A row of a table, before it is known to be a title, a header or a recipient.
 
-use super::id::Flaw;
+use super::error::Flaw;
 
 #[derive(Debug, Default)]
 pub(super) struct Record {

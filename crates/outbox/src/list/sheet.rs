@@ -5,9 +5,8 @@ use std::io::{Read, Seek};
 use calamine::{DataRef, ExcelDateTime, Xlsx};
 
 use super::archive::damaged;
-use super::error::{ListError, Problem};
-use super::id::{EXACT_DIGITS, Flaw};
-use super::limits::{LARGEST_ROW, MOST_COLUMNS};
+use super::error::{Flaw, ListError, Problem};
+use super::limits::{EXACT_DIGITS, LARGEST_ROW, MOST_COLUMNS};
 use super::record::{Record, trim};
 
 /// The serial number of the first day after the year 9999, where a spreadsheet's dates end.

@@ -1,13 +1,12 @@
 //! Turns the rows of a sheet or of delimited text into recipients.
 
-use super::Row;
-use super::error::{ListError, Problem};
+use super::error::{Flaw, ListError, Problem};
 use super::header::Wanted;
-use super::id::{self, Flaw};
 use super::layout::{self, Layout, Shape};
 use super::limits::{HEAD_ROWS, MOST_COLUMNS};
 use super::names::{self, column_name};
 use super::record::{Record, trim};
+use super::{Row, id};
 
 /// `records` are the non-empty rows. A sheet has no `separator`.
 pub(super) fn read<E: From<ListError>>(

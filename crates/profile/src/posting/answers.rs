@@ -6,9 +6,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Posting;
-use crate::Classified;
+use crate::classified::scalar;
 use crate::format::ErrorSpec;
-use crate::outcome::scalar;
 
 const LONGEST_REASON: usize = 200;
 /// Secrets are removed before a reason is cut to its length, so that the cut leaves no part of one.
@@ -29,18 +28,6 @@ pub enum Blame {
     Part,
 }
 
-impl Classified<'_> {
-    /// What an error to this call objects to.
-    pub fn blame(&self, status: StatusCode, body: &str) -> Blame {
-        self.profile.posting().blame_among(status, body, |it| self.is_on(it.routes.as_deref()))
-    }
-
-    /// An answer to this call in one short line, with the call's secrets removed.
-    pub fn reason(&self, status: StatusCode, body: &str) -> String {
-        shortened(&self.redactor().redact(&self.profile.posting().line_of(status, body)))
-    }
-}
-
 impl Posting<'_> {
     /// What an error objects to, on whatever route.
     pub fn blame(&self, status: StatusCode, body: &str) -> Blame {
@@ -53,7 +40,7 @@ impl Posting<'_> {
         shortened(&self.line_of(status, body))
     }
 
-    fn blame_among(
+    pub(crate) fn blame_among(
         &self,
         status: StatusCode,
         body: &str,
@@ -86,7 +73,7 @@ impl Posting<'_> {
         self.spec.reason_at.iter().find_map(|pointer| scalar(json.pointer(pointer)?))
     }
 
-    fn line_of(&self, status: StatusCode, body: &str) -> String {
+    pub(crate) fn line_of(&self, status: StatusCode, body: &str) -> String {
         let said = self.said_in(body);
         let words = said.as_deref().unwrap_or(body).split_whitespace();
         let characters = words.flat_map(|word| [' '].into_iter().chain(word.chars()));
@@ -121,6 +108,6 @@ impl Posting<'_> {
     }
 }
 
-fn shortened(line: &str) -> String {
+pub(crate) fn shortened(line: &str) -> String {
     line.chars().take(LONGEST_REASON).collect()
 }

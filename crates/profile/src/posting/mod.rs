@@ -3,7 +3,6 @@
 mod answers;
 mod markup;
 mod post;
-mod queueing;
 mod writing;
 
 use std::time::Duration;
@@ -13,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 pub use self::answers::Blame;
+pub(crate) use self::answers::shortened;
 pub use self::post::{Medium, MediumSource, Post, Upload};
 pub(crate) use self::writing::nonce_fields;
 pub use self::writing::{Deed, Draft};

@@ -15,7 +15,7 @@ use tower::{Service, ServiceExt};
 
 use super::new_counters::CountedCall;
 use super::{GuardLayer, SafeToResend};
-use crate::spool::{Spool, SpoolError};
+use crate::body::{Spool, SpoolError};
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
 
 type Refusal = Box<Response<Bytes>>;

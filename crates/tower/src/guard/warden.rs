@@ -6,10 +6,10 @@ use botpace_profile::{Bill, Settlement};
 use parking_lot::{Mutex, RwLock};
 
 use super::new_counters::NewCounters;
+use crate::body::Disk;
 use crate::caps::Reached;
 use crate::in_flight::{InFlight, InFlightCall};
 use crate::journal::Scribe;
-use crate::spool::Disk;
 use crate::{BoxError, Caps, Clock, Journal};
 
 /// The counters and penalties of all of an API's callers. Clones share them.

@@ -19,8 +19,8 @@ use super::attempt::Attempt;
 use super::intake::Intake;
 use super::write_check::Check;
 use super::{Obstruction, Pace, PaceLayer, Transport, Undelivered, WriteCheck, own};
+use crate::body::{Spool, SpoolError};
 use crate::pacer::Reservation;
-use crate::spool::{Spool, SpoolError};
 use crate::{BoxError, Fate, Relay, Replay};
 
 type Sending<'a> = BoxFuture<'a, Result<Response<Relay>, Undelivered>>;

@@ -11,8 +11,8 @@ use http_body::Body;
 use tokio::time::Instant;
 
 use super::{KeptWaiting, Obstruction, Options, PaceLayer, own, partial_edit};
+use crate::body::Spool;
 use crate::pacer::{Reservation, Turn};
-use crate::spool::Spool;
 use crate::{BoxError, Fate, Relay, Replay, Sighting};
 
 /// A socket's buffer swallows a larger body long before the network has carried it, so its round

@@ -10,7 +10,7 @@ use http::{HeaderName, HeaderValue, Response, StatusCode};
 
 use super::{PaceLayer, Undelivered};
 use crate::Relay;
-use crate::spool::SpoolError;
+use crate::body::SpoolError;
 
 const WAITED_MS: HeaderName = HeaderName::from_static("botpace-waited-ms");
 const HELD_BY: HeaderName = HeaderName::from_static("botpace-held-by");

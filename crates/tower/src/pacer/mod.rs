@@ -2,6 +2,8 @@
 
 mod echoes;
 mod outlook;
+#[cfg(feature = "redis")]
+mod redis_driver;
 mod reservation;
 mod shard;
 mod share;
@@ -25,10 +27,10 @@ pub(crate) use self::reservation::{PauseCheck, Reservation};
 use self::shard::Shard;
 pub(crate) use self::shard::Turn;
 pub(crate) use self::share::{Answer, Effect, Follower, News, Share};
+use crate::body::Disk;
 use crate::caps::Reached;
 use crate::in_flight::{InFlight, InFlightCall};
 use crate::journal::Scribe;
-use crate::spool::Disk;
 use crate::{BoxError, Caps, Clock, Journal, Saved};
 
 /// Bots in different shards never wait for each other's lock.

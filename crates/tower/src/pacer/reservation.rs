@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::shard::{Shard, Turn};
 use super::{Pacer, Share};
-use crate::spool::WriteListener;
+use crate::body::WriteListener;
 
 /// A call's claim on its limits: it waits for its turn, is sent, and reports how that ended. Every
 /// permit is one of these.

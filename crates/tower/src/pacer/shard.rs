@@ -42,7 +42,7 @@ pub(super) struct Engine {
     pub(super) scheduler: Scheduler,
     pub(super) ledger: Ledger,
     #[cfg(feature = "redis")]
-    pub(super) agent: Option<super::sharing::Agent>,
+    pub(super) agent: Option<super::redis_driver::Agent>,
     pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Option<Share>)>,
     address: Address,
     /// When the shard's timer will next fire.

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::key_of;
 use crate::admin::failure;
 use crate::gateway::Station;
+use crate::stats::LimitView;
 use crate::terminal::seconds;
-use crate::watch::LimitView;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -14,8 +14,8 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TEXT_FORMAT, Text
 use super::overview::bots;
 use crate::admin::{Engine, Listing, Watched, failure, learned};
 use crate::gateway::Station;
+use crate::stats::{Health, lane_name};
 use crate::terminal::word;
-use crate::watch::{Health, lane_name};
 
 pub(super) async fn scrape(State(watched): State<Watched>) -> Response {
     let text = async {

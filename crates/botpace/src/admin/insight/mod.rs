@@ -15,7 +15,7 @@ pub(crate) use self::explain::Explained;
 pub(super) use self::explain::router as explain_router;
 pub(crate) use self::overview::Overview;
 use super::Watched;
-use crate::watch::SeriesView;
+use crate::stats::SeriesView;
 
 pub(super) fn router() -> Router<Watched> {
     Router::new()

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::admin::freezes::Row;
 use crate::admin::{Engine, Listing, Watched, learned, timestamp};
+use crate::stats::{BotView, ChatView, Health};
 use crate::terminal::seconds;
-use crate::watch::{BotView, ChatView, Health};
 
 const MOST_BOTS: usize = 50;
 const MOST_CHATS: usize = 10;

@@ -10,13 +10,16 @@ use botpace_profile::Profile;
 use tokio_util::sync::CancellationToken;
 
 use crate::admin::{self, Client, Engine};
-use crate::cli::{DaemonFlags, DemoFlags, InstanceFlags, ServeFlags};
-use crate::config::{DEFAULT_CONNECTIONS, GatewaySettings, NamedBot, Timeouts};
+use crate::cli::DemoFlags;
+use crate::config::{
+    DEFAULT_CONNECTIONS, DaemonFlags, GatewaySettings, InstanceFlags, NamedBot, ServeFlags, Speed,
+};
 use crate::daemon::{Daemon, Work};
 use crate::gateway::{DeliveryMode, Station};
-use crate::listener::{Address, Listener};
-use crate::sandbox::{Sandbox, Speed, Timing};
-use crate::upstream::Proxy;
+use crate::net::listener::{Address, Listener};
+use crate::net::timeouts::Timeouts;
+use crate::net::upstream::Proxy;
+use crate::sandbox::{Sandbox, Timing};
 
 const TIMING: Timing = Timing {
     latency: Duration::from_millis(20),

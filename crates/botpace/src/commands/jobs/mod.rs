@@ -12,7 +12,7 @@ use serde::Serialize;
 
 pub(super) use self::showing::{write_list, write_losses};
 pub(super) use self::watching::{report, watch};
-use super::send::{correction, token};
+use super::order::{correction, token};
 use crate::admin::jobs::{Jobs, NewToken, Retry};
 use crate::cli::{JobsCommand, JobsFlags, Which};
 use crate::session::{Need, Session};

@@ -17,7 +17,6 @@ pub(crate) use self::mock::{Mock, Seen, accept, flood};
 pub(crate) use self::nginx::Nginx;
 pub(crate) use self::postgres::Postgres;
 pub(crate) use self::process::{Daemon, Sandbox, botpace, confine, run};
-
 pub(crate) use self::redis::Redis;
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";

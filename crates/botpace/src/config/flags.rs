@@ -1,0 +1,110 @@
+//! The flags that stand for keys of the config file. A flag wins over its variable, and both over the file.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::logging::LogFormat;
+use crate::net::listener::Address;
+
+/// What leads a command to one gateway or guard.
+#[derive(Args, Clone)]
+pub(crate) struct InstanceFlags {
+    /// A TOML config file
+    #[arg(long, global = true, env = "BOTPACE_CONFIG", value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Where jobs, freezes and long windows are kept [default: under botpace/ in your state directory]
+    #[arg(long, global = true, env = "BOTPACE_DATA_DIR", value_name = "DIR")]
+    pub(crate) data_dir: Option<PathBuf>,
+    /// The bearer token of the admin API, which needs one off loopback
+    #[arg(
+        long,
+        global = true,
+        env = "BOTPACE_ADMIN_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true
+    )]
+    pub(crate) admin_token: Option<String>,
+}
+
+/// What a gateway and a guard both take.
+#[derive(Args)]
+pub(crate) struct DaemonFlags {
+    /// Where callers connect. Port 0 picks a free port [default: 127.0.0.1:8480; for a guard, 8470]
+    #[arg(long, env = "BOTPACE_LISTEN", value_name = "ADDR")]
+    pub(crate) listen: Option<Address>,
+    /// Where the admin API listens [default: 127.0.0.1:8481; for a guard, 8471]
+    #[arg(long, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
+    pub(crate) admin_listen: Option<Address>,
+    /// A PEM file of certificate authorities to trust besides the system's
+    #[arg(long, env = "BOTPACE_CA_FILE", value_name = "FILE")]
+    pub(crate) ca_file: Option<PathBuf>,
+    /// Share budgets with other nodes through this redis://, redis+sentinel:// or redis+cluster:// URL
+    #[arg(long, env = "BOTPACE_REDIS", value_name = "URL", hide_env_values = true)]
+    pub(crate) redis: Option<String>,
+    /// How the log on stderr is written. BOTPACE_LOG sets its level [default: text]
+    #[arg(long, env = "BOTPACE_LOG_FORMAT", value_name = "FORMAT")]
+    pub(crate) log_format: Option<LogFormat>,
+    #[command(flatten)]
+    pub(crate) instance: InstanceFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct ServeFlags {
+    /// Send a platform's calls to this URL instead, such as telegram=http://127.0.0.1:8081
+    #[arg(
+        long,
+        env = "BOTPACE_UPSTREAM",
+        value_name = "PLATFORM[.ORIGIN]=URL",
+        value_delimiter = ','
+    )]
+    pub(crate) upstream: Vec<String>,
+    /// Reach upstreams through this http:// or socks5:// proxy [default: HTTPS_PROXY and the like]
+    #[arg(long, env = "BOTPACE_PROXY", value_name = "URL", hide_env_values = true)]
+    pub(crate) proxy: Option<String>,
+    /// A file that holds the key for the outbox's tokens, in place of BOTPACE_SECRET_KEY [default: one made in the data directory]
+    #[arg(long, env = "BOTPACE_SECRET_KEY_FILE", value_name = "FILE")]
+    pub(crate) secret_key_file: Option<PathBuf>,
+    /// Keep the outbox in this PostgreSQL database, which other nodes may share. It needs a secret key
+    #[arg(long, env = "BOTPACE_POSTGRES", value_name = "URL", hide_env_values = true)]
+    pub(crate) postgres: Option<String>,
+    /// Serve only the bots that the config names
+    #[arg(long, env = "BOTPACE_ONLY_NAMED_BOTS", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) only_named_bots: bool,
+    /// Keep known clients waiting with `100 Continue` while their calls are held [default: true]
+    #[arg(long, env = "BOTPACE_INTERIM_RESPONSES", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) interim_responses: Option<bool>,
+    /// Pause every unfinished job and queue first. Use it once, after restoring PostgreSQL from a backup
+    #[arg(long)]
+    pub(crate) start_paused: bool,
+    #[command(flatten)]
+    pub(crate) daemon: DaemonFlags,
+}
+
+impl ServeFlags {
+    pub(crate) fn with(daemon: DaemonFlags) -> Self {
+        let (upstream, proxy, secret_key_file, only_named_bots) = Default::default();
+        Self {
+            upstream,
+            proxy,
+            secret_key_file,
+            postgres: None,
+            only_named_bots,
+            interim_responses: None,
+            start_paused: false,
+            daemon,
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct GuardFlags {
+    /// The limits to enforce: a built-in profile, or your own file
+    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
+    pub(crate) profile: Option<String>,
+    /// Your API, such as http://127.0.0.1:3000
+    #[arg(long, env = "BOTPACE_UPSTREAM", value_name = "URL")]
+    pub(crate) upstream: Option<String>,
+    #[command(flatten)]
+    pub(crate) daemon: DaemonFlags,
+}

@@ -1,0 +1,140 @@
+//! Accepts HTTP connections, within a cap and with timeouts.
+
+mod address;
+mod bodies;
+mod connection;
+mod crowd;
+mod request_line;
+mod socket;
+mod state;
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use botpace_tower::BoxError;
+use bytes::Bytes;
+use http::{Request, Response, StatusCode};
+use http_body::Body;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::address::Address;
+use self::bodies::Upload;
+use self::connection::{converse, turn_away};
+use self::crowd::Crowd;
+pub(crate) use self::state::{Interim, Peer};
+use crate::net::timeouts::Timeouts;
+
+/// A broadcast opens its connections all at once.
+const BACKLOG: u32 = 4096;
+/// Connections over the cap are told so, this many at a time and briefly. Others are just closed.
+const MOST_TURNED_AWAY: usize = 64;
+/// The files that are left for those, for databases and for the other listener.
+const SPARE_FILES: usize = 128;
+
+pub(crate) type Inbound = Request<Upload>;
+
+/// What a listener serves.
+pub(crate) trait Site: Clone + Send + Sync + 'static {
+    type Body: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static;
+
+    /// The future is dropped if the client hangs up.
+    fn respond(self, request: Inbound) -> impl Future<Output = Response<Self::Body>> + Send;
+
+    /// The answer when there are too many connections.
+    fn overloaded(&self, _path: &str) -> Response<Bytes> {
+        let mut response = Response::new(Bytes::from_static(b"too many connections\n"));
+        *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
+        response
+    }
+}
+
+pub(crate) struct Listener {
+    socket: TcpListener,
+    pub(crate) address: SocketAddr,
+    pub(crate) turned_away: Arc<AtomicU64>,
+}
+
+impl Listener {
+    pub(crate) fn bind(Address(address): Address) -> Result<Self> {
+        let bind = || -> io::Result<Self> {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            let socket = socket.listen(BACKLOG)?;
+            Ok(Self { address: socket.local_addr()?, socket, turned_away: Arc::default() })
+        };
+        bind().with_context(|| format!("cannot listen on {address}"))
+    }
+
+    pub(crate) fn announce(&self, name: &str) {
+        _ = writeln!(io::stdout(), "{name} listening on http://{}", self.address);
+    }
+
+    /// Serves until `stop`, and then until the responses under way have been written.
+    pub(crate) async fn serve(
+        self,
+        site: impl Site,
+        cap: usize,
+        timeouts: Timeouts,
+        stop: CancellationToken,
+    ) {
+        let (most, files) = (within_file_limit(cap), file_limit());
+        if most < cap {
+            tracing::warn!(
+                "{files} open files allow {most} connections, not {cap}: raise `ulimit -Hn`"
+            );
+        }
+        let (mut crowd, refused) = (Crowd::new(most), TaskTracker::new());
+        loop {
+            let accepted = tokio::select! {
+                () = stop.cancelled() => break,
+                () = crowd.thin_out(), if crowd.is_dense() => continue,
+                accepted = self.socket.accept() => accepted,
+            };
+            match accepted {
+                Ok((stream, peer)) if crowd.has_room() => crowd.admit(peer, |state| {
+                    converse(stream, site.clone(), timeouts, state, stop.clone())
+                }),
+                Ok((stream, _)) => {
+                    self.turned_away.fetch_add(1, Ordering::Relaxed);
+                    if refused.len() < MOST_TURNED_AWAY {
+                        refused.spawn(turn_away(stream, site.clone()));
+                    }
+                }
+                Err(error) => {
+                    tracing::error!(%error, "cannot accept a connection");
+                    tokio::join!(crowd.thin_out(), sleep(Duration::from_secs(1)));
+                }
+            }
+        }
+        drop(self.socket);
+        crowd.wait().await;
+    }
+}
+
+/// Each connection may need a second file, for the upstream. Without one it could only fail.
+pub(crate) fn within_file_limit(cap: usize) -> usize {
+    cap.min(file_limit().saturating_sub(SPARE_FILES) / 2).max(1)
+}
+
+/// Raises the limit on open files as far as it goes: the usual soft limit is only 1024.
+fn file_limit() -> usize {
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    usize::try_from(files).unwrap_or(usize::MAX)
+}
+
+impl Site for axum::Router {
+    type Body = axum::body::Body;
+
+    async fn respond(self, request: Inbound) -> Response<Self::Body> {
+        let Ok(response) = tower::ServiceExt::oneshot(self, request).await;
+        response
+    }
+}

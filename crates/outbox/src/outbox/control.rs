@@ -1,0 +1,303 @@
+//! What an operator can do to a job. What is done to a schedule is done to its current run too.
+
+use botpace_profile::Deed;
+use futures_util::TryStreamExt;
+
+use crate::error::{Error, Result, invalid};
+use crate::intake::checked_writer;
+use crate::outbox::view::stages;
+use crate::records::{Book, Item, Job, Message, Phase, Stop, Wait};
+use crate::storage::{Pick, Shelf, Stage};
+use crate::ways::Bot;
+use crate::writer::Addressee;
+use crate::{Correction, Counts, JobId, JobView, Kind, Outbox, State};
+
+impl Outbox {
+    /// Stops a job. Once this returns, no more of its calls leave.
+    ///
+    /// # Errors
+    /// If it has ended.
+    pub async fn pause(&self, id: JobId) -> Result<JobView> {
+        let paused = self.change(id, |book| {
+            ensure_going(&book.job)?;
+            book.job.phase = Phase::Paused(Stop::Operator);
+            Ok(())
+        });
+        paused.await?;
+        self.and_its_run(id, |run| self.pause(run)).await
+    }
+
+    /// Lets a job go on, and has it look again at the recipients that it has put off.
+    ///
+    /// # Errors
+    /// If it has ended.
+    pub async fn resume(&self, id: JobId) -> Result<JobView> {
+        let resumed = self.change(id, |book| ensure_going(&book.job).and_then(|()| book.go_on()));
+        resumed.await?;
+        self.bring_forward(id, |_| true).await?;
+        self.and_its_run(id, |run| self.resume(run)).await
+    }
+
+    /// Has every job look again at the recipients that it has put off for a pause. Jobs do so by
+    /// themselves when a freeze is lifted, so this is for one that was lifted while no outbox ran.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn recheck_pauses(&self) -> Result<()> {
+        for job in self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await? {
+            if let Err(error @ Error::Storage(_)) = self.recheck_pauses_of(job.id).await {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn recheck_pauses_of(&self, id: JobId) -> Result<()> {
+        self.bring_forward(id, |item| item.detail.wait == Some(Wait::PlatformPause)).await
+    }
+
+    /// Makes items that were put off due again. The pacer still knows each freeze, so none of them
+    /// goes early unless that was lifted.
+    async fn bring_forward(&self, id: JobId, is_picked: fn(&Item) -> bool) -> Result<()> {
+        let now = self.now();
+        let is_put_off = move |it: &Item| it.detail.slot.is_some() && it.due > now && is_picked(it);
+        let revised = self.revise(id, vec![Stage::Ready], is_put_off, |book, mut item| {
+            item.due = item.detail.slot.take().unwrap_or(item.due);
+            book.put(item, Stage::Ready)
+        });
+        revised.await
+    }
+
+    /// Ends a job for good. Calls in flight finish.
+    ///
+    /// # Errors
+    /// If it has finished.
+    pub async fn cancel(&self, id: JobId) -> Result<JobView> {
+        if self.job(id).await?.is_damaged {
+            self.replace_damaged(id).await?;
+        }
+        let cancelled = self.change(id, |book| {
+            if book.job.phase != Phase::Cancelled {
+                ensure_going(&book.job)?;
+            }
+            (book.job.phase, book.job.trouble) = (Phase::Cancelled, None);
+            Ok(())
+        });
+        cancelled.await?;
+        let waiting = vec![Stage::Behind, Stage::Ready];
+        self.revise(id, waiting, |_| true, |book, item| book.end(item, Stage::Cancelled, None))
+            .await?;
+        self.and_its_run(id, |run| self.cancel(run)).await
+    }
+
+    /// Gives a damaged job the record of a cancelled one, with the counts that its items have.
+    async fn replace_damaged(&self, id: JobId) -> Result<()> {
+        let counts =
+            self.pages(id, Stage::ALL.into()).try_fold(Counts::default(), |mut counts, page| {
+                counts.recipients += page.len() as u64;
+                page.iter().for_each(|item| *counts.of(item.stage) += 1);
+                std::future::ready(Ok(counts))
+            });
+        let (counts, now) = (counts.await?, self.now());
+        let replaced = self.0.desk.run(move |tables| {
+            let mut book = Book::open(tables, id, now)?;
+            let job = &mut book.job;
+            if std::mem::take(&mut job.is_damaged) {
+                (job.phase, job.counts, job.created, job.start) =
+                    (Phase::Cancelled, counts, now, now);
+                job.account.open(now, now);
+            }
+            book.close().map(drop)
+        });
+        replaced.await
+    }
+
+    /// Changes what a job has yet to send. Recipients that failed for what it said get another try,
+    /// and a job that paused for that goes on.
+    ///
+    /// # Errors
+    /// If the new message is wrong, or the job has none.
+    pub async fn correct(&self, id: JobId, correction: Correction) -> Result<JobView> {
+        let job = self.job(id).await?;
+        if matches!(job.kind, Kind::Queue | Kind::Delete) {
+            return Err(Error::Conflict("this job has no text to correct".to_owned()));
+        }
+        let message = self.corrected(&job, correction.clone())?;
+        let corrected = self.change(id, |book| {
+            ensure_revivable(&book.job)?;
+            (book.job.message, book.job.revision) = (message, book.job.revision + 1);
+            book.job.rejections = 0;
+            if book.job.phase == Phase::Paused(Stop::Payload) { book.go_on() } else { Ok(()) }
+        });
+        corrected.await?;
+        self.revise(
+            id,
+            vec![Stage::Failed],
+            |it| it.detail.bad_payload,
+            |book, it| book.revive(it),
+        )
+        .await?;
+        self.and_its_run(id, |run| self.correct(run, correction)).await
+    }
+
+    /// Gives a job a new token. One that paused for its token goes on.
+    ///
+    /// # Errors
+    /// If the token is none.
+    pub async fn replace_token(&self, id: JobId, token: &str) -> Result<JobView> {
+        let (job, token) = (self.job(id).await?, token.trim());
+        if job.is_damaged {
+            return Err(Error::Damaged(id));
+        }
+        let (bot, sealed) =
+            (Bot::of(&*self.0.ways, &job.platform, token)?, self.0.key.seal(&token)?);
+        let replaced = self.change(id, |book| {
+            let job = &mut book.job;
+            // A file's id holds for one bot only.
+            if job.bot != bot.label {
+                job.file_ids.clear();
+            }
+            (job.token, job.bot, job.fingerprint) = (sealed, bot.label, bot.fingerprint);
+            job.revision += 1;
+            // Whoever still has the old token must not get to send under the new one.
+            job.queue = job.queue.map(|_| job.queue_key());
+            if job.phase == Phase::Paused(Stop::Token) { book.go_on() } else { Ok(()) }
+        });
+        replaced.await?;
+        self.and_its_run(id, |run| self.replace_token(run, token)).await
+    }
+
+    /// Gives the recipients in these states another try. An unknown one may then get two copies.
+    ///
+    /// # Errors
+    /// If the job was cancelled, or a state is not one to try again.
+    pub async fn retry(&self, id: JobId, states: &[State]) -> Result<JobView> {
+        let has_ended_unsent =
+            |it: &State| matches!(it, State::Failed | State::Unknown | State::Expired);
+        if states.is_empty() || !states.iter().all(has_ended_unsent) {
+            return invalid("say whom to try again: any of failed, unknown and expired");
+        }
+        let reopened = self.change(id, |book| {
+            ensure_revivable(&book.job)?;
+            if book.job.phase == Phase::Late { book.go_on() } else { Ok(()) }
+        });
+        reopened.await?;
+        self.revise(id, stages(states), |_| true, |book, item| book.revive(item)).await?;
+        self.show(id).await
+    }
+
+    pub(crate) fn corrected(&self, job: &Job, correction: Correction) -> Result<Message> {
+        let (Correction { text, parse_mode, fields }, old) = (correction, job.message.clone());
+        if text.is_none() && parse_mode.is_none() && fields.is_none() {
+            return invalid("say what to change: the text, the parse mode or the fields");
+        }
+        let (text, fields) = (text.unwrap_or(old.text), fields.unwrap_or(old.fields));
+        let message = Message { text, fields, parse_mode: parse_mode.or(old.parse_mode), ..old };
+        let courier = self.courier_of(job)?;
+        let (writer, posting) = (checked_writer(&message, &courier)?, courier.profile().posting());
+        writer.check_columns(&message.columns).map_err(Error::Invalid)?;
+        let to = Addressee { token: "", chat: posting.example_address(), columns: &[], cells: &[] };
+        writer.write(&courier, Deed::Send, to).map_err(Error::Invalid)?;
+        Ok(message)
+    }
+
+    /// Does `same` to a schedule's unfinished run, and gives the job as it then stands.
+    async fn and_its_run<F>(&self, id: JobId, same: impl FnOnce(JobId) -> F) -> Result<JobView>
+    where
+        F: Future<Output = Result<JobView>>,
+    {
+        let job = self.job(id).await?;
+        if let Some(run) = self.unfinished_run(&job).await? {
+            match Box::pin(same(run)).await {
+                // It has just ended.
+                Ok(_) | Err(Error::Conflict(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(JobView::of(&job, self.now()))
+    }
+
+    pub(crate) async fn unfinished_run(&self, schedule: &Job) -> Result<Option<JobId>> {
+        let Some(last) = schedule.recurrence.as_ref().and_then(|it| it.last_run) else {
+            return Ok(None);
+        };
+        match self.job(last).await {
+            Ok(run) => Ok(run.finished.is_none().then_some(run.id)),
+            Err(Error::NoSuchJob(_)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn change(
+        &self,
+        id: JobId,
+        change: impl FnOnce(&mut Book<'_>) -> Result<()> + Send + 'static,
+    ) -> Result<JobView> {
+        let now = self.now();
+        let changed = self.0.desk.run(move |tables| {
+            let mut book = Book::open_to_change(tables, id, now)?;
+            change(&mut book)?;
+            book.close()
+        });
+        let job = changed.await?;
+        self.revoke_clearances(id);
+        self.log_and_count_changes(&job);
+        self.nudge(id);
+        Ok(JobView::of(&job, now))
+    }
+
+    /// Changes the items at these stages that `is_picked`, a batch to a transaction.
+    async fn revise(
+        &self,
+        id: JobId,
+        stages: Vec<Stage>,
+        is_picked: impl Fn(&Item) -> bool,
+        revise: fn(&mut Book<'_>, Item) -> Result<()>,
+    ) -> Result<()> {
+        let mut pages = std::pin::pin!(self.pages(id, stages.clone()));
+        while let Some(page) = pages.try_next().await? {
+            let numbers: Vec<_> =
+                page.iter().filter(|it| is_picked(it)).map(|it| it.number).collect();
+            if numbers.is_empty() {
+                continue;
+            }
+            let stages = stages.clone();
+            let batch = self.change(id, move |book| {
+                let mut items = book.items(Pick::Numbers(&numbers), numbers.len())?;
+                items.retain(|item| stages.contains(&item.stage));
+                items.into_iter().try_for_each(|item| revise(book, item))
+            });
+            batch.await?;
+        }
+        Ok(())
+    }
+}
+
+impl Book<'_> {
+    /// An operator who starts a job late knows that it is late. A schedule skips what it has missed.
+    fn go_on(&mut self) -> Result<()> {
+        let (job, now) = (&mut self.job, self.now);
+        if let Some(recurrence) = job.recurrence.as_mut().filter(|it| it.next_run < now) {
+            recurrence.advance(now)?;
+        }
+        job.start_by = job.start_by.filter(|_| job.start > now);
+        (job.phase, job.trouble, job.rejections) = (Phase::Active, None, 0);
+        (job.is_restored, job.was_paused_before_backup) = (false, false);
+        Ok(())
+    }
+}
+
+fn ensure_going(job: &Job) -> Result<()> {
+    let is_going = job.finished.is_none() || job.kind == Kind::Queue;
+    match job.phase {
+        Phase::Active | Phase::Paused(_) if is_going => Ok(()),
+        _ => Err(Error::Conflict(format!("job {} has ended", job.id))),
+    }
+}
+
+fn ensure_revivable(job: &Job) -> Result<()> {
+    match job.phase {
+        Phase::Cancelled => Err(Error::Conflict(format!("job {} was cancelled", job.id))),
+        _ => Ok(()),
+    }
+}

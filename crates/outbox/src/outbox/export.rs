@@ -1,0 +1,156 @@
+//! A job's results as a file.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::Result;
+use crate::form::once;
+use crate::outbox::view::stages;
+use crate::{JobId, Kind, Outbox, Recipient, State};
+
+const OWN_COLUMNS: [&str; 5] = ["chat_id", "state", "message_id", "reason", "at"];
+const CALL_COLUMNS: [&str; 2] = ["accepted_at", "text"];
+const STARTS_FORMULA: [char; 4] = ['=', '+', '-', '@'];
+/// Without it Excel takes UTF-8 for the system's code page.
+const BOM: &str = "\u{feff}";
+
+/// The form of an export.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Format {
+    /// A table that can be a job's list again.
+    #[default]
+    Csv,
+    /// An array of [`Recipient`]s.
+    Json,
+}
+
+impl Outbox {
+    /// A job's recipients in these states, or all, streamed.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn export(
+        &self,
+        id: JobId,
+        states: &[State],
+        format: Format,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        self.export_as(id, states, format, false).await
+    }
+
+    /// As [`Outbox::export`], with the text of each queued call that has not been sent. A queue's CSV
+    /// gets the columns `accepted_at` and `text`.
+    ///
+    /// # Errors
+    /// If there is no such job.
+    pub async fn export_with_text(
+        &self,
+        id: JobId,
+        states: &[State],
+        format: Format,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        self.export_as(id, states, format, true).await
+    }
+
+    async fn export_as(
+        &self,
+        id: JobId,
+        states: &[State],
+        format: Format,
+        with_text: bool,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let job = Arc::new(self.job(id).await?);
+        let with_text = with_text && job.kind == Kind::Queue;
+        let columns: Vec<_> =
+            job.message.columns.iter().filter(|it| *it != "chat_id").cloned().collect();
+        // A list's own column keeps its name, so that the same template fits the export.
+        let own = OWN_COLUMNS.map(|it| {
+            if columns.iter().any(|own| own == it) { format!("delivery_{it}") } else { it.into() }
+        });
+        let of_calls = CALL_COLUMNS.into_iter().filter(|_| with_text).map(str::to_owned);
+        let (opening, closing) = match format {
+            Format::Csv => (csv_of([own.into_iter().chain(columns.clone()).chain(of_calls)])?, ""),
+            Format::Json => ("[".to_owned(), "\n]\n"),
+        };
+        let (outbox, mut separator) = (self.clone(), "\n");
+        let pages = self.pages(id, stages(states)).and_then(move |page| {
+            let (outbox, job) = (outbox.clone(), job.clone());
+            async move {
+                if with_text {
+                    return outbox.with_text(page, &job).await;
+                }
+                Ok(page.into_iter().map(|item| Recipient::of(item, &job)).collect())
+            }
+        });
+        let pages = pages.and_then(move |page| {
+            let mut page = page.into_iter();
+            let text = match format {
+                Format::Csv => csv_of(page.map(|recipient| cells(recipient, &columns, with_text))),
+                Format::Json => page.try_fold(String::new(), |text, recipient| {
+                    let before = std::mem::replace(&mut separator, ",\n");
+                    Ok(text + before + &serde_json::to_string(&recipient)?)
+                }),
+            };
+            std::future::ready(text.map(Bytes::from))
+        });
+        let needs_bom = format == Format::Csv && (with_text || !self.is_ascii(id).await?);
+        let opening = if needs_bom { format!("{BOM}{opening}") } else { opening };
+        Ok(once(opening).chain(pages).chain(once(closing.to_owned())).boxed())
+    }
+
+    /// As far as its columns and its first rows show.
+    async fn is_ascii(&self, id: JobId) -> Result<bool> {
+        let first = self.recipients(id, &[], 0, 1_000).await?;
+        Ok(serde_json::to_string(&first)?.is_ascii())
+    }
+}
+
+fn cells(recipient: Recipient, columns: &[String], with_text: bool) -> Vec<String> {
+    let Recipient { chat_id, state, message_ids, reason, at, row, accepted_at, text, .. } =
+        recipient;
+    let state = format!("{state:?}").to_lowercase();
+    let own = [chat_id, state, message_ids.join(" "), reason.unwrap_or_default(), at];
+    let listed =
+        columns.iter().map(|it| row.get(it).and_then(|it| it.as_str()).unwrap_or("").into());
+    let of_call = [accepted_at, text].into_iter().filter(|_| with_text);
+    own.into_iter().chain(listed).chain(of_call.map(Option::unwrap_or_default)).collect()
+}
+
+fn csv_of(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> Result<String> {
+    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
+    for row in rows {
+        let cells = row.into_iter().map(|cell| defused(&cell).into_owned());
+        writer.write_record(cells).map_err(std::io::Error::from)?;
+    }
+    let bytes = writer.into_inner().map_err(csv::IntoInnerError::into_error)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Puts an apostrophe before whatever a spreadsheet would run, also after a separator of its own.
+/// A number, such as a group's id, stays one.
+fn defused(cell: &str) -> Cow<'_, str> {
+    if cell.parse::<i64>().is_ok() || !cell.contains(STARTS_FORMULA) {
+        return cell.into();
+    }
+    let pieces = cell.split_inclusive([';', '\t', '\r', '\n']);
+    let is_formula = |piece: &str| piece.trim_start_matches([' ', '"']).starts_with(STARTS_FORMULA);
+    pieces
+        .flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece])
+        .collect::<String>()
+        .into()
+}
+
+/// Takes off the apostrophe that an export, or a spreadsheet's user, has put before a cell.
+pub(crate) fn restore(cell: &mut String) {
+    if cell.strip_prefix('\'').is_some_and(|rest| rest.starts_with(STARTS_FORMULA)) {
+        cell.remove(0);
+    }
+}

@@ -1,0 +1,207 @@
+//! [`Outbox`] and its methods, by topic. Those that take new jobs in are in [`intake`](crate::intake).
+
+pub(crate) mod control;
+pub(crate) mod export;
+pub(crate) mod files;
+pub(crate) mod insight;
+pub(crate) mod lease;
+pub(crate) mod prune;
+pub(crate) mod queued_text;
+pub(crate) mod restore;
+pub(crate) mod view;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use botpace_tower::Courier;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::lease::Tenure;
+use crate::delivery::{Allowances, Runners};
+use crate::desk::{Desk, transact};
+use crate::error::{Error, Result};
+use crate::moment::Moment;
+use crate::records::{Job, Phase};
+use crate::seal::Sealed;
+use crate::storage::{Shelf, Storage};
+use crate::{JobId, SecretKey, Totals, Ways, old_reasons};
+
+const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
+
+/// Stored jobs, and the tasks that send them. Clones are the same outbox.
+#[derive(Clone)]
+pub struct Outbox(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) desk: Desk,
+    pub(crate) key: SecretKey,
+    pub(crate) delivers: bool,
+    pub(crate) runners: Runners,
+    pub(crate) allowances: Allowances,
+    pub(crate) tenure: Tenure,
+    pub(crate) tasks: TaskTracker,
+    pub(crate) closing: CancellationToken,
+    pub(crate) reading_lists: tokio::sync::Mutex<()>,
+    pub(crate) taking_apart: tokio::sync::Mutex<()>,
+    pub(crate) ways: Box<dyn Ways>,
+    pub(crate) totals: Mutex<Totals>,
+    clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+    caps: Mutex<Caps>,
+    reached: Mutex<BTreeMap<&'static str, u64>>,
+}
+
+/// What an [`Outbox`] is opened with.
+#[non_exhaustive]
+pub struct Setup {
+    /// Where it is kept.
+    pub storage: Box<dyn Storage>,
+    /// What its secrets are encrypted with.
+    pub key: SecretKey,
+    /// Where it sends.
+    pub ways: Box<dyn Ways>,
+    /// Whether it sends at all. One that does not can still be read and changed.
+    pub delivers: bool,
+    /// The wall clock.
+    pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+/// How much an [`Outbox`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Caps {
+    /// The bytes in its storage.
+    pub size: u64,
+    /// Unfinished jobs. As many bots' queues are allowed besides.
+    pub jobs: u64,
+    /// The calls that wait in one bot's queue.
+    pub queued: u64,
+    /// How long a finished job is kept.
+    pub keep: Duration,
+}
+
+impl Default for Caps {
+    fn default() -> Self {
+        let keep = Duration::from_secs(30 * 24 * 60 * 60);
+        Self { size: 32 << 30, jobs: 10_000, queued: 1_000_000, keep }
+    }
+}
+
+impl Setup {
+    /// An outbox that delivers, by the system's clock.
+    pub fn new(storage: impl Storage, key: SecretKey, ways: impl Ways) -> Self {
+        let (storage, ways, clock) = (Box::new(storage), Box::new(ways), Box::new(Timestamp::now));
+        Self { storage, key, ways, delivers: true, clock }
+    }
+}
+
+impl Outbox {
+    /// Opens an outbox. Until [`Outbox::start`] it sends only the jobs that it is asked about.
+    ///
+    /// # Errors
+    /// If the storage fails, was written with another key, or has a node that this one cannot run
+    /// beside.
+    pub async fn open(Setup { mut storage, key, ways, delivers, clock }: Setup) -> Result<Self> {
+        let (more, lease) = storage.sharing().map(|it| (it.connections, it.lease)).unzip();
+        let prepared = spawn_blocking(move || {
+            let sample = key.seal(&true)?;
+            let sample = transact(&mut *storage, |it| Ok(it.setting("key_check", &sample.0)?))?;
+            key.open::<bool>(&Sealed(sample))?;
+            old_reasons::redact_once(&mut *storage, &key).map(|()| (storage, key))
+        });
+        let (storage, key) = prepared.await??;
+        let desk = Desk::start(storage, more);
+        let (runners, tasks, closing, reading_lists, taking_apart, totals, caps) =
+            Default::default();
+        let reached = Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect());
+        let tenure = Tenure::begin(lease.filter(|_| delivers)).await?;
+        let outbox = Self(Arc::new(Shared {
+            tenure,
+            desk,
+            key,
+            delivers,
+            runners,
+            allowances: Allowances::default(),
+            tasks,
+            closing,
+            reading_lists,
+            taking_apart,
+            ways,
+            totals,
+            clock,
+            caps,
+            reached,
+        }));
+        outbox.keep_lease();
+        Ok(outbox)
+    }
+
+    /// Takes up every unfinished job that no other node holds, and prunes old ones from here on.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn start(&self) -> Result<()> {
+        if !self.0.tenure.start_taking_over() {
+            let unfinished = self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await?;
+            let loaded = unfinished.iter().rev().filter(|it| it.phase != Phase::Loading);
+            loaded.for_each(|it| self.nudge(it.id));
+        }
+        let (outbox, closing) = (self.clone(), self.0.closing.clone());
+        self.0.tasks.spawn(closing.run_until_cancelled_owned(outbox.keep_pruning()));
+        Ok(())
+    }
+
+    /// Starts no more calls, and returns once those in flight have been written down.
+    pub async fn close(&self) {
+        self.0.closing.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+        self.0.tenure.end().await;
+    }
+
+    /// Changes the caps. What is already held stays.
+    pub fn set_caps(&self, caps: Caps) {
+        *self.0.caps.lock() = caps;
+    }
+
+    /// How often each cap has been reached, by its name.
+    pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+        self.0.reached.lock().clone().into_iter()
+    }
+
+    /// Whether its last transaction failed, its storage hangs, or it cannot renew its lease.
+    pub fn is_failing(&self) -> bool {
+        self.0.desk.is_failing() || self.0.tenure.is_failing()
+    }
+
+    pub(crate) fn caps(&self) -> Caps {
+        *self.0.caps.lock()
+    }
+
+    /// Counts a refusal by a cap.
+    pub(crate) fn reached(&self, cap: &'static str) -> Error {
+        *self.0.reached.lock().entry(cap).or_default() += 1;
+        Error::Full(cap)
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        (self.0.clock)().into()
+    }
+
+    pub(crate) fn courier_of(&self, job: &Job) -> Result<Courier> {
+        if job.is_damaged {
+            return Err(Error::Damaged(job.id));
+        }
+        self.0.ways.courier(&job.platform, &[&job.fingerprint, &job.bot]).map_err(Error::Invalid)
+    }
+}
+
+impl std::fmt::Debug for Outbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Outbox").finish_non_exhaustive()
+    }
+}

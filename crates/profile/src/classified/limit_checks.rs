@@ -1,0 +1,257 @@
+//! A call as the enforcer needs it, and the enforcer's ruling in the platform's words.
+
+use std::time::Duration;
+
+use botpace_core::{
+    Charge, Counts, Decision, Enforcer, Key, Label, Outcome, Receipt, Rule, Ruling, Standing, Time,
+    Toll,
+};
+use bytes::Bytes;
+use http::response::Parts;
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use smallvec::SmallVec;
+
+use super::costs::Price;
+use super::refusals::{Facts, exact_seconds, whole_seconds};
+use crate::Classified;
+use crate::compile::Limit;
+use crate::format::{Announced, KeySpec, Meaning};
+
+/// What a call owes the receiving end.
+pub struct Bill<'c> {
+    call: &'c Classified<'c>,
+    tolls: SmallVec<[Toll; 3]>,
+}
+
+/// What the API's response changes about a call's charges.
+#[derive(Debug)]
+pub struct Settlement {
+    undone: Vec<bool>,
+    aliases: Vec<(Key, Key)>,
+}
+
+impl<'p> Classified<'p> {
+    /// What it owes the receiving end.
+    pub fn bill(&self) -> Bill<'_> {
+        Bill { call: self, tolls: self.tolls().map(|(_, toll)| toll).collect() }
+    }
+
+    pub(crate) fn tolls(&self) -> impl Iterator<Item = (Limit<'p>, Toll)> {
+        let price = self.price();
+        let limits =
+            self.limits(price).filter(|it| self.strict || self.has_all(it.spec.per.indexes()));
+        limits.filter_map(move |limit| {
+            let mut toll = Toll::from(self.charge(limit, self.counted_key(limit), price)?);
+            // A cautious cost is a guess, and no reason to refuse a call for good.
+            if price == Price::Cautious && self.route.cautious_cost.is_some() {
+                toll.charge.cost = toll.charge.cost.min(toll.charge.rule.capacity());
+            }
+            (toll.sanction, toll.shadow) = (limit.spec.sanction(), limit.spec.shadow);
+            Some((limit, toll))
+        })
+    }
+
+    fn counted_key(&self, limit: Limit<'_>) -> Key {
+        if self.is_shared(limit) {
+            self.key_under(self.profile.everyone, limit.spec.per.indexes())
+        } else {
+            self.own_key(limit.spec.per.indexes())
+        }
+    }
+
+    pub(crate) fn is_shared(&self, limit: Limit<'_>) -> bool {
+        limit.spec.shared || self.is_per(limit, KeySpec::is_of_caller)
+    }
+
+    fn is_per(&self, limit: Limit<'_>, kind: fn(&KeySpec) -> bool) -> bool {
+        limit.spec.per.indexes().iter().any(|key| kind(&self.profile.spec.keys[*key]))
+    }
+
+    /// Writes where a limit stands, if it is one that senders learn.
+    pub(crate) fn tell(&self, limit: Limit<'_>, it: &Standing, now: Time, headers: &mut HeaderMap) {
+        let Some(learned) = &limit.spec.learned else { return };
+        let is_bucket = it.rule.burst().is_some();
+        let resets_in = if is_bucket { it.rule.time_for(it.used) } else { it.rule.period() };
+        let name = self.key_under(self.profile.everyone, learned.route.indexes());
+        let values = [
+            (learned.name.as_ref(), format!("{:016x}", name.to_bits())),
+            (Some(&learned.count), it.rule.capacity().to_string()),
+            (Some(&learned.remaining), it.remaining.to_string()),
+            (learned.reset_after.as_ref(), exact_seconds(resets_in)),
+            (learned.reset_at.as_ref(), exact_seconds((now + resets_in).since(Time::EPOCH))),
+        ];
+        for (name, value) in values {
+            if let (Some(name), Ok(value)) = (name, value.try_into()) {
+                headers.insert(&name.0, value);
+            }
+        }
+    }
+}
+
+impl<'c> Bill<'c> {
+    /// Has the call judged, and charged if it fits.
+    pub fn present(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
+        enforcer.admit(&self.tolls, |place| self.label(place), now)
+    }
+
+    /// Its limits' claims, for an enforcer that is kept elsewhere.
+    pub fn tolls(&self) -> &[Toll] {
+        &self.tolls
+    }
+
+    /// The counter of the toll at this place, for people.
+    pub fn label(&self, place: usize) -> Label {
+        let label = |limit: Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
+        self.limits().nth(place).map(label).unwrap_or_default()
+    }
+
+    /// What it pays on each limit.
+    pub fn charges(&self) -> impl Iterator<Item = Charge> {
+        self.tolls.iter().map(|toll| toll.charge)
+    }
+
+    /// As a platform sees it that allows the leeway of its profile: bursts, and replies past an
+    /// advisory limit.
+    #[must_use]
+    pub fn tolerant(mut self, is_reply: bool) -> Self {
+        for Toll { charge, shadow, .. } in &mut self.tolls {
+            let (rule, burst) = (charge.rule, u32::from(charge.leeway.reply_burst));
+            if burst > rule.capacity() {
+                charge.rule = Rule::bucket(rule.count(), rule.period(), burst);
+            }
+            *shadow |= is_reply && charge.leeway.advisory;
+        }
+        self
+    }
+
+    /// Only the part that does not depend on who the caller turns out to be, or on its body.
+    #[must_use]
+    pub fn for_address(mut self) -> Self {
+        let is_kept = |limit: Limit<'_>| {
+            let mut keys = limit.spec.keys().filter_map(|key| self.call.spec_of(key));
+            !limit.spec.per.is_empty() && keys.all(KeySpec::is_address)
+        };
+        let profile = self.call.profile;
+        self.tolls.retain(|it| profile.limit_by_id(it.charge.counter.limit).is_some_and(is_kept));
+        self
+    }
+
+    /// The refusal for the longest of the waits, if there is one, and the name of its limit.
+    fn refusal(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
+        let waits = self.enforced(ruling).filter(|(_, it)| it.fits_at > now).map(|(limit, it)| {
+            let least = match limit.spec.wait {
+                Announced::Window => limit.spec.window,
+                Announced::Left => Duration::ZERO,
+            };
+            (it.fits_at.since(now).max(least), limit, it)
+        });
+        let (wait, limit, standing) = waits.max_by_key(|(wait, ..)| *wait)?;
+        let mut facts = Facts::of_limit(limit.name, standing.rule, wait, now);
+        facts.remaining = standing.remaining;
+        let mut refusal = self.call.refuse(Some(limit), facts);
+        self.call.tell(limit, standing, now, refusal.headers_mut());
+        Some((limit.name, refusal))
+    }
+
+    /// The answer to a call that a ruling keeps out, and the name of the limit that did.
+    pub fn objection(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
+        let Decision::Never(place) = ruling.decision else {
+            return (ruling.decision == Decision::Later).then(|| self.refusal(ruling, now))?;
+        };
+        let (name, charge) = (self.limits().nth(place)?.name, self.tolls.get(place)?.charge);
+        let (cost, most) = (charge.cost, charge.rule.capacity());
+        let cause =
+            format!("the call costs {cost}, and the limit `{name}` never allows over {most}");
+        Some((name, self.call.profile.error(StatusCode::BAD_REQUEST, &cause)))
+    }
+
+    /// The names of the shadow limits that would have refused the call.
+    pub fn shadowed(&self, ruling: &Ruling) -> impl Iterator<Item = &'c str> {
+        let limits = self.limits().zip(&ruling.standings);
+        limits.filter(|(limit, it)| limit.spec.shadow && it.objected).map(|(limit, _)| limit.name)
+    }
+
+    /// Adds the headers of the limit that senders learn, for a call that has passed.
+    pub fn tell(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
+        self.enforced(ruling).for_each(|(limit, it)| self.call.tell(limit, it, now, headers));
+    }
+
+    /// Whether the body of a response with this status matters to its [settlement](Self::settlement).
+    pub fn reads_body(&self, status: StatusCode) -> bool {
+        let is_undone_by_failure = |limit: Limit<'_>| limit.spec.counts() == Counts::Successes;
+        let may_fail = self.limits().any(is_undone_by_failure)
+            && self.call.kinds_of(status).any(|kind| kind.means != Meaning::Success);
+        status.is_success() && (may_fail || self.call.may_reveal())
+    }
+
+    /// Adds the IETF draft's `RateLimit-Policy` and `RateLimit`, with an item for each limit.
+    pub fn advertise(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
+        let items = self.enforced(ruling).map(|(Limit { name, .. }, it)| {
+            let (quota, window) = (it.rule.count(), whole_seconds(it.rule.period()));
+            let gains_in = whole_seconds(it.gains_at.since(now));
+            let policy = format!("{name:?};q={quota};w={window}");
+            (policy, format!("{name:?};r={};t={gains_in}", it.remaining))
+        });
+        let (policies, states): (Vec<_>, Vec<_>) = items.unzip();
+        for (name, items) in [("ratelimit-policy", policies), ("ratelimit", states)] {
+            if let Ok(value) = HeaderValue::try_from(items.join(", "))
+                && !value.is_empty()
+            {
+                headers.append(name, value);
+            }
+        }
+    }
+
+    /// What a response changes, if anything.
+    pub fn settlement(&self, head: &Parts, body: &[u8]) -> Option<Settlement> {
+        let failed = head.status.is_client_error()
+            || head.status.is_server_error()
+            || self.reads_body(head.status)
+                // The API is the guard's own, so a 2xx in a shape that the profile lacks still counts.
+                && self.call.recognise(head, body).is_some_and(|found| {
+                    self.call.outcome_of(head, body, Some(found), false) != Outcome::Answered
+                });
+        let undone = self.limits().map(|limit| {
+            // A forged token must not spend what real ones share. Its address still pays.
+            let is_forged = head.status == StatusCode::UNAUTHORIZED
+                && !self.call.is_per(limit, KeySpec::is_address);
+            is_forged || failed && limit.spec.counts() == Counts::Successes
+        });
+        let revealed = self.call.revealed(head, body);
+        let names =
+            revealed.iter().flat_map(|(proper, all)| all.iter().map(move |it| (it, proper)));
+        let aliases = names.flat_map(|(other, proper)| {
+            self.limits().map(|limit| (other.counted_key(limit), proper.counted_key(limit)))
+        });
+        let aliases: Vec<_> = aliases.filter(|(from, into)| from != into).collect();
+        (failed || !aliases.is_empty()).then(|| Settlement { undone: undone.collect(), aliases })
+    }
+
+    /// The limit of each toll.
+    fn limits(&self) -> impl Iterator<Item = Limit<'c>> {
+        self.charges().filter_map(|charge| self.call.profile.limit_by_id(charge.counter.limit))
+    }
+
+    fn enforced<'s>(&self, ruling: &'s Ruling) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
+        let all = self.limits().zip(&ruling.standings).zip(&self.tolls);
+        all.filter(|(_, toll)| !toll.shadow).map(|(item, _)| item)
+    }
+}
+
+impl Settlement {
+    /// Whether the toll at this place is given back.
+    pub fn undoes(&self, place: usize) -> bool {
+        self.undone.get(place) == Some(&true)
+    }
+
+    /// Each key that turned out to be another name, with the key that it stands for.
+    pub fn aliases(&self) -> &[(Key, Key)] {
+        &self.aliases
+    }
+
+    /// Tells the enforcer that gave the receipt.
+    pub fn apply(self, receipt: Receipt, enforcer: &mut Enforcer, now: Time) {
+        enforcer.refund(receipt, |place| self.undoes(place), now);
+        self.aliases.into_iter().for_each(|(from, into)| enforcer.handle_alias(from, into, now));
+    }
+}

@@ -1,0 +1,151 @@
+//! The responses that botpace makes itself.
+
+use std::time::{Duration, SystemTime};
+
+use botpace_core::{LimitId, Rule, Scope, Time};
+use bytes::Bytes;
+use http::{Response, StatusCode};
+
+use crate::compile::Limit;
+use crate::format::ReplySpec;
+use crate::{Classified, Profile};
+
+/// What fills the blanks.
+#[derive(Default)]
+pub(crate) struct Facts<'a> {
+    message: Option<String>,
+    wait: Duration,
+    now: Option<Time>,
+    limit: Option<(&'a str, Rule)>,
+    pub(crate) remaining: u32,
+}
+
+impl<'a> Facts<'a> {
+    pub(crate) fn of_limit(name: &'a str, rule: Rule, wait: Duration, now: Time) -> Self {
+        Self { wait, now: Some(now), limit: Some((name, rule)), ..Self::default() }
+    }
+
+    fn get(&self, blank: &str, status: StatusCode) -> Option<String> {
+        let rule = self.limit.map(|(_, rule)| rule);
+        Some(match blank {
+            "status" => status.as_str().to_owned(),
+            "message" => self.message.clone().unwrap_or_else(|| reason(status).to_owned()),
+            "wait" => whole_seconds(self.wait).max(1).to_string(),
+            "exact_wait" if self.wait.is_zero() => "1".to_owned(),
+            "exact_wait" => exact_seconds(self.wait),
+            "limit" => self.limit.map_or("", |(name, _)| name).to_owned(),
+            "count" => rule.map_or(0, |rule| rule.count()).to_string(),
+            "window" => rule.map_or(0.0, |rule| rule.period().as_secs_f64()).to_string(),
+            "remaining" => self.remaining.to_string(),
+            "reset_at" => self.now.map(|now| timestamp(now + self.wait)).unwrap_or_default(),
+            _ => return None,
+        })
+    }
+
+    fn render(&self, reply: &ReplySpec, status: StatusCode) -> Response<Bytes> {
+        let status = reply.status().unwrap_or(status);
+        reply.render(status, |blank| self.get(blank, status).unwrap_or_default())
+    }
+}
+
+impl Profile {
+    /// The platform's usual refusal. The wait is rounded up to whole seconds, and is never 0.
+    pub fn refusal(&self, wait: Duration) -> Response<Bytes> {
+        self.render("refusal", &Facts { wait, ..Facts::default() }, StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    /// An error in the platform's shape, which reads like `Bad Request: the cause`.
+    pub fn error(&self, status: StatusCode, cause: &str) -> Response<Bytes> {
+        let message = Some(format!("{}: {cause}", reason(status)));
+        self.render("error", &Facts { message, ..Facts::default() }, status)
+    }
+
+    /// The reply named `acknowledgement`: the success of an edit that has yet to be sent, for a
+    /// platform that has no [`Dialect`](crate::Dialect).
+    pub fn acknowledgement(&self) -> Option<Response<Bytes>> {
+        Some(Facts::default().render(self.spec.replies.get("acknowledgement")?, StatusCode::OK))
+    }
+
+    fn render(&self, reply: &str, facts: &Facts<'_>, status: StatusCode) -> Response<Bytes> {
+        match self.spec.replies.get(reply) {
+            Some(reply) => facts.render(reply, status),
+            None => facts.render(&ReplySpec::plain(reply == "refusal"), status),
+        }
+    }
+}
+
+impl Classified<'_> {
+    /// The platform's refusal of this call, in the words of the limit that is in its way, if one is.
+    pub fn refusal(&self, wait: Duration, limit: Option<LimitId>, now: Time) -> Response<Bytes> {
+        let charge = self.charges().into_iter().find(|it| Some(it.counter.limit) == limit);
+        let limit = limit.and_then(|id| self.profile.limit_by_id(id));
+        let facts = match limit {
+            Some(Limit { name, spec, .. }) => {
+                Facts::of_limit(name, charge.map_or(spec.rule(None), |it| it.rule), wait, now)
+            }
+            None => Facts { wait, now: Some(now), ..Facts::default() },
+        };
+        self.refuse(limit, facts)
+    }
+
+    /// The refusal of this call during a freeze. The widest frozen scope that has words of its own
+    /// gives them.
+    pub fn frozen(
+        &self,
+        wait: Duration,
+        is_frozen: impl Fn(Scope) -> bool,
+        now: Time,
+    ) -> Response<Bytes> {
+        let replies = self.scopes().filter_map(|(name, scope)| {
+            self.profile.spec.scopes.get(name)?.refusal.as_ref().filter(|_| is_frozen(scope))
+        });
+        let facts = Facts { wait, now: Some(now), ..Facts::default() };
+        match replies.last() {
+            Some(reply) => self.profile.render(reply, &facts, StatusCode::TOO_MANY_REQUESTS),
+            None => self.refuse(None, facts),
+        }
+    }
+
+    /// The platform's answer to this call while it cannot count.
+    pub fn failure(&self, now: Time) -> Response<Bytes> {
+        let (failure, route) = (&self.profile.spec.failure, self.route);
+        let reply = route.failure.as_ref().or(failure.reply.as_ref()).or(route.refusal.as_ref());
+        let message = Some(failure.message.clone());
+        let facts = Facts { message, wait: failure.wait, now: Some(now), ..Facts::default() };
+        self.profile.render(reply.map_or("refusal", |it| it), &facts, StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    pub(crate) fn refuse(&self, limit: Option<Limit<'_>>, mut facts: Facts<'_>) -> Response<Bytes> {
+        let status = StatusCode::TOO_MANY_REQUESTS;
+        let value_of = |blank: &str| {
+            facts.get(blank, status).unwrap_or_else(|| self.value(blank).unwrap_or_default().into())
+        };
+        facts.message = limit.and_then(|limit| Some(limit.spec.message.as_ref()?.fill(value_of)));
+        let reply = limit.and_then(|it| it.spec.refusal.as_ref()).or(self.route.refusal.as_ref());
+        self.profile.render(reply.map_or("refusal", |it| it), &facts, status)
+    }
+}
+
+/// A wait in seconds, rounded up so that whoever waits that long has waited enough.
+pub fn whole_seconds(span: Duration) -> u64 {
+    span.as_secs().saturating_add((span.subsec_nanos() > 0).into())
+}
+
+/// The same, to the millisecond.
+pub(crate) fn exact_seconds(span: Duration) -> String {
+    let millis = span.as_nanos().div_ceil(1_000_000);
+    format!("{}.{:03}", millis / 1_000, millis % 1_000)
+}
+
+pub(crate) fn timestamp(time: Time) -> String {
+    let since_epoch = Duration::from_secs(whole_seconds(time.since(Time::EPOCH)));
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_epoch).to_string()
+}
+
+fn reason(status: StatusCode) -> &'static str {
+    match status {
+        // Client libraries know this status by its older name.
+        StatusCode::PAYLOAD_TOO_LARGE => "Request Entity Too Large",
+        _ => status.canonical_reason().unwrap_or("Error"),
+    }
+}

@@ -1,0 +1,8 @@
+//! From a request to its route and its keys.
+
+pub(crate) mod body;
+pub(crate) mod caller;
+mod routing;
+pub(crate) mod unreadable;
+mod usage;
+pub(crate) mod values;
