@@ -56,12 +56,12 @@ pub fn read<'p>(profile: &'p Profile, head: &request::Parts, body: &[u8]) -> Vec
     let strict = fields(Keep::NamedStrictly).ok();
     let guarded = strict.and_then(|it| profile.inspect(head, &it, &Caller::default()).ok());
     if let Some(call) = &guarded {
-        let (bill, mut enforcer) = (call.bill(), Enforcer::new(100, 0));
+        let (checks, mut enforcer) = (call.limit_checks(), Enforcer::new(100, 0));
         let now = Time::EPOCH + Duration::from_secs(1_800_000_000);
         for _ in 0..3 {
-            let ruling = bill.present(&mut enforcer, now);
-            bill.advertise(&ruling, now, &mut HeaderMap::new());
-            bill.objection(&ruling, now);
+            let ruling = checks.present(&mut enforcer, now);
+            checks.advertise(&ruling, now, &mut HeaderMap::new());
+            checks.objection(&ruling, now);
         }
     }
     paced.into_iter().chain(guarded).collect()

@@ -3,7 +3,7 @@
 
 use std::io::{Cursor, Write};
 
-use botpace_outbox::list::{self, ListError, Reading};
+use botpace_outbox::list::{self, ListError, ListOptions};
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 fn workbook(sheet: &[u8]) -> Vec<u8> {
@@ -32,7 +32,7 @@ fn workbook(sheet: &[u8]) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let list = if bytes.starts_with(b"<") { workbook(bytes) } else { bytes.to_vec() };
     for id_column in [None, Some("2"), Some("a")] {
-        let mut reading = Reading::default();
+        let mut reading = ListOptions::default();
         reading.id_column = id_column.map(str::to_owned);
         _ = list::read::<ListError>(Cursor::new(&list), &reading, |columns, row| {
             assert!(!row.chat.is_empty() && row.cells.len() <= columns.len());

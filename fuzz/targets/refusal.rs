@@ -14,6 +14,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         if let Outcome::Paused(pause) = call.report(&answer, text, false).outcome {
             assert!(pause.wait.is_none_or(|wait| wait <= Span::LONGEST));
         }
-        call.bill().settlement(&answer, text);
+        call.limit_checks().settlement(&answer, text);
     }
 });

@@ -15,6 +15,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let Ok((options, rest)) = url::split_options(path) else { continue };
         // Without its slash, the rest could become part of the upstream's host.
         assert!(path.ends_with(rest) && (rest.is_empty() || rest.starts_with('/')));
-        options.into_iter().fold(url::Choices::default(), url::Choices::with).objection();
+        options.into_iter().fold(url::CallOptions::default(), url::CallOptions::with).objection();
     }
 });

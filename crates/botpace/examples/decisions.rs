@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use botpace_core::{
-    Answer, Arrival, Call, Caps, Charge, Key, Label, LeaseId, LimitId, Request, Rule, Scheduler,
-    Toll,
+    Answer, Arrival, Call, Charge, Key, Label, LeaseId, LimitCheck, LimitId, Request, Rule,
+    Scheduler, SchedulerCaps,
 };
 use botpace_tower::{Asker, Clock, Pacer, Redis, RedisEnforcer, RedisLedger};
 use futures_util::future::try_join_all;
@@ -24,7 +24,7 @@ async fn main() -> Result<()> {
     redis.tried().await;
     let (enforcer, ledger) = (RedisEnforcer::new(redis.clone()), RedisLedger::new(redis));
     let call = Call::new(Key::of_bot(["any"]), Duration::ZERO, std::sync::Arc::default());
-    let call = Scheduler::new(Caps::default(), 0)
+    let call = Scheduler::new(SchedulerCaps::default(), 0)
         .handle_call(call, clock.now())
         .ok()
         .context("no call")?;
@@ -35,8 +35,8 @@ async fn main() -> Result<()> {
             let (charges, lease) =
                 (bots[fastrand::usize(..bots.len())], LeaseId(fastrand::u64(..)));
             if side == "guard" {
-                let tolls = charges.map(Toll::from);
-                _ = enforcer.admit(lease, &tolls, |_| Label::default(), clock.now()).await?;
+                let checks = charges.map(LimitCheck::from);
+                _ = enforcer.admit(lease, &checks, |_| Label::default(), clock.now()).await?;
                 continue;
             }
             let reserve = Request::Reserve { call, lease, charges: charges.into(), spread: false };

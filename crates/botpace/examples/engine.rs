@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use botpace_core::{
-    Action, Arrival, Call, Caps, Charge, Decision, Enforcer, Key, Label, LeaseId, Ledger, LimitId,
-    Outcome, Request, Rule, Scheduler, Time, Toll,
+    Action, Arrival, Call, Charge, Decision, Enforcer, Key, Label, LeaseId, Ledger, LimitCheck,
+    LimitId, Outcome, Request, Rule, Scheduler, SchedulerCaps, Time,
 };
 use botpace_tower::plain::Limiter;
 use botpace_tower::{Clock, Pacer};
@@ -56,17 +56,17 @@ fn governor(keys: usize) -> Result<f64> {
     time_decisions(keys, |key| limiters.iter().all(|it| it.check_key(&key).is_ok()))
 }
 
-/// As a warden does it: it takes the lock, reads the clock and hands the journal its records.
+/// As a guard state does it: it takes the lock, reads the clock and hands the journal its records.
 fn enforcer(keys: usize, rule: fn(u32, Duration) -> Rule) -> Result<f64> {
     let (enforcer, clock) = (parking_lot::Mutex::new(Enforcer::new(usize::MAX, 7)), Clock::start());
-    let mut tolls = LIMITS.map(|(name, count, seconds)| {
+    let mut checks = LIMITS.map(|(name, count, seconds)| {
         let rule = rule(count, Duration::from_secs(seconds));
-        Toll::from(Charge::new(LimitId::named(name), Key::from_bits(0), rule, 1))
+        LimitCheck::from(Charge::new(LimitId::named(name), Key::from_bits(0), rule, 1))
     });
     time_decisions(keys, |key| {
-        tolls.iter_mut().for_each(|toll| toll.charge.counter.key = Key::from_bits(key));
+        checks.iter_mut().for_each(|check| check.charge.counter.key = Key::from_bits(key));
         let enforcer = &mut *enforcer.lock();
-        let ruling = enforcer.admit(&tolls, |_| Label::default(), clock.now());
+        let ruling = enforcer.admit(&checks, |_| Label::default(), clock.now());
         while black_box(enforcer.poll_record()).is_some() {}
         matches!(black_box(ruling).decision, Decision::Pass(_))
     })
@@ -81,10 +81,13 @@ fn resident_bytes() -> Result<f64> {
 /// What a gateway's ledgers keep of chats that have each had `messages`, by the built-in profile.
 fn bytes_per_chat(chats: usize, sign: i64, messages: u32) -> Result<f64> {
     let profile = botpace_platforms::TELEGRAM.profile()?;
-    let mut shards: [_; 16] = std::array::from_fn(|_| Ledger::new(Caps::default().keys));
+    let mut shards: [_; 16] = std::array::from_fn(|_| Ledger::new(SchedulerCaps::default().keys));
     let now = Time::EPOCH + SECOND * 1_000;
     let call = Call::new(Key::from_bits(0), Duration::ZERO, Arc::default());
-    let call = Scheduler::new(Caps::default(), 0).handle_call(call, now).ok().context("no call")?;
+    let call = Scheduler::new(SchedulerCaps::default(), 0)
+        .handle_call(call, now)
+        .ok()
+        .context("no call")?;
     let before = resident_bytes()?;
     for chat in 1..=chats as i64 {
         let url = format!("/bot1:a/sendMessage?chat_id={}", chat * sign);
@@ -107,7 +110,7 @@ fn bytes_per_chat(chats: usize, sign: i64, messages: u32) -> Result<f64> {
 /// The nanoseconds for a call to come, wait behind this many chats, leave and land.
 fn scheduler(chats: usize) -> Result<f64> {
     const CALLS: usize = 300_000;
-    let mut caps = Caps::default();
+    let mut caps = SchedulerCaps::default();
     (caps.calls_per_bot, caps.keys) = (usize::MAX, usize::MAX);
     let (mut scheduler, mut ledger) = (Scheduler::new(caps, 7), Ledger::new(caps.keys));
     let (bot, retry, mut now) = (Key::of_bot(["a"]), Arc::default(), Time::EPOCH + SECOND * 1_000);

@@ -10,15 +10,15 @@ use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 use crate::admin::{self, Engine};
-use crate::config::Fixed;
-use crate::data_dir::{Claim, DataDir};
+use crate::config::StartupSettings;
+use crate::data_dir::{DataDir, DirLock};
 use crate::logging;
-use crate::net::listener::{Listener, Site};
-use crate::signals::{Order, Signals};
-use crate::stats::Watch;
+use crate::net::listener::{Handler, Listener};
+use crate::signals::{SignalRequest, Signals};
+use crate::stats::Stats;
 
 pub(crate) struct Daemon {
-    pub(crate) fixed: Fixed,
+    pub(crate) fixed: StartupSettings,
     pub(crate) data_dir: DataDir,
     pub(crate) stopping: CancellationToken,
     signals: Signals,
@@ -27,24 +27,24 @@ pub(crate) struct Daemon {
 }
 
 /// What a daemon runs.
-pub(crate) struct Work<S> {
+pub(crate) struct DaemonParts<S> {
     /// What its listener is announced as.
     pub(crate) name: &'static str,
-    pub(crate) site: S,
+    pub(crate) handler: S,
     pub(crate) engine: Engine,
-    pub(crate) watch: Arc<Watch>,
+    pub(crate) stats: Arc<Stats>,
     /// Admin routes beyond those that every daemon has.
     pub(crate) admin: Router,
     pub(crate) serves_without_redis: bool,
 }
 
 impl Daemon {
-    pub(crate) fn start(fixed: Fixed) -> Result<Self> {
+    pub(crate) fn start(fixed: StartupSettings) -> Result<Self> {
         logging::start(fixed.log_format, LevelFilter::INFO)?;
         let signals = Signals::catch()?;
         let data_dir = match DataDir::claim(&fixed.data_dir)? {
-            Claim::Ours(data_dir) => data_dir,
-            Claim::Taken(holder) => bail!(
+            DirLock::Ours(data_dir) => data_dir,
+            DirLock::Taken(holder) => bail!(
                 "another botpace{} is using {}: stop it, or pass another --data-dir",
                 holder.map(|holder| format!(" (process {})", holder.pid)).unwrap_or_default(),
                 fixed.data_dir.display(),
@@ -62,28 +62,30 @@ impl Daemon {
     /// Serves until it is told to stop. The engine outlives a reload, and with it every counter.
     pub(crate) async fn run(
         self,
-        Work { name, site, engine, watch, admin, serves_without_redis }: Work<impl Site>,
-        reload: impl Fn(&Fixed) -> Result<()>,
+        DaemonParts { name, handler, engine, stats, admin, serves_without_redis }: DaemonParts<
+            impl Handler,
+        >,
+        reload: impl Fn(&StartupSettings) -> Result<()>,
     ) -> Result<()> {
         let Self { fixed, mut data_dir, stopping, mut signals, front, back } = self;
         data_dir.announce(back.address)?;
         front.announce(name);
         back.announce("admin");
 
-        let watched = admin::Watched {
+        let state = admin::AdminState {
             engine: engine.clone(),
-            watch,
+            stats,
             connections_turned_away: front.turned_away.clone(),
             stopping: stopping.clone(),
             serves_without_redis,
             started: engine.now(),
         };
-        admin::spawn(back, watched, admin, &fixed);
+        admin::spawn(back, state, admin, &fixed);
         engine.ready().await;
         let serving =
-            tokio::spawn(front.serve(site, fixed.connections, fixed.timeouts, stopping.clone()));
+            tokio::spawn(front.serve(handler, fixed.connections, fixed.timeouts, stopping.clone()));
 
-        while signals.next().await == Order::Reload {
+        while signals.next().await == SignalRequest::Reload {
             match reload(&fixed) {
                 Ok(()) => tracing::info!("reloaded the config"),
                 Err(error) => tracing::error!("the old config stays in force: {error:#}"),

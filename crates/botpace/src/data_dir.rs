@@ -7,9 +7,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use botpace_outbox::{SecretKey, Setup, Ways};
+use botpace_outbox::{SecretKey, Senders, Setup};
 use botpace_store::{Sqlite, SqliteOutbox};
-use botpace_tower::{BoxError, Pacer, Warden};
+use botpace_tower::{BoxError, GuardState, Pacer};
 use serde::{Deserialize, Serialize};
 
 const LOCK: &str = "lock";
@@ -52,7 +52,7 @@ impl LiftMarker {
     }
 }
 
-pub(crate) enum Claim {
+pub(crate) enum DirLock {
     Ours(DataDir),
     /// Its holder is unknown while that one is starting.
     Taken(Option<Holder>),
@@ -63,7 +63,7 @@ pub(crate) fn has_database(path: &Path) -> bool {
 }
 
 impl DataDir {
-    pub(crate) fn claim(path: &Path) -> Result<Claim> {
+    pub(crate) fn claim(path: &Path) -> Result<DirLock> {
         Self::try_claim(path)
             .with_context(|| format!("cannot use the data directory {}", path.display()))
     }
@@ -80,13 +80,13 @@ impl DataDir {
         self.open(Pacer::with_journal)
     }
 
-    /// A warden that carries on from what the directory holds.
-    pub(crate) fn warden(&self) -> Result<Warden> {
-        self.open(Warden::with_journal)
+    /// A guard state that carries on from what the directory holds.
+    pub(crate) fn guard_state(&self) -> Result<GuardState> {
+        self.open(GuardState::with_journal)
     }
 
     /// The outbox that the directory holds. With no secret given, the directory has its own.
-    pub(crate) fn outbox(&self, secret: Option<&str>, ways: impl Ways) -> Result<Setup> {
+    pub(crate) fn outbox(&self, secret: Option<&str>, ways: impl Senders) -> Result<Setup> {
         let key =
             SecretKey::new(&secret.map_or_else(|| self.own_secret(), |it| Ok(it.to_owned()))?);
         Ok(Setup::new(SqliteOutbox::open(&self.outbox_path())?, key, ways))
@@ -125,19 +125,19 @@ impl DataDir {
             .with_context(|| format!("cannot open {}", path.display()))
     }
 
-    fn try_claim(path: &Path) -> Result<Claim> {
+    fn try_claim(path: &Path) -> Result<DirLock> {
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let mut options = File::options();
         let mut lock = options.read(true).write(true).create(true).open(path.join(LOCK))?;
         match lock.try_lock() {
             Ok(()) => {
                 lock.set_len(0)?;
-                Ok(Claim::Ours(Self { path: path.to_owned(), lock }))
+                Ok(DirLock::Ours(Self { path: path.to_owned(), lock }))
             }
             Err(TryLockError::WouldBlock) => {
                 let mut text = String::new();
                 lock.read_to_string(&mut text)?;
-                Ok(Claim::Taken(serde_json::from_str(&text).ok()))
+                Ok(DirLock::Taken(serde_json::from_str(&text).ok()))
             }
             Err(TryLockError::Error(error)) => Err(error.into()),
         }

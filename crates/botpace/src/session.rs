@@ -1,4 +1,4 @@
-//! How `send` and `jobs` reach an outbox: through the running gateway, or through a stand-in of their
+//! How `send` and `jobs` reach an outbox: through the running gateway, or through a temporary gateway of their
 //! own, which has the same admin API and no port for bots.
 
 use std::time::Duration;
@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use crate::admin::{self, Client, Engine};
 use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
-use crate::data_dir::{Claim, DataDir, has_database};
-use crate::gateway::{DeliveryMode, Station, shared_outbox};
+use crate::data_dir::{DataDir, DirLock, has_database};
+use crate::gateway::{DeliveryMode, Gateway, shared_outbox};
 use crate::net::listener::Listener;
 
 /// How long another process may hold the directory without saying where it listens.
@@ -19,16 +19,16 @@ const STARTING: Duration = Duration::from_secs(10);
 
 pub(crate) struct Session {
     pub(crate) client: Client,
-    stand_in: Option<StandIn>,
+    temporary: Option<TemporaryGateway>,
 }
 
-struct StandIn {
-    station: Station,
+struct TemporaryGateway {
+    gateway: Gateway,
     patience: Duration,
     _data_dir: DataDir,
 }
 
-/// What a stand-in is for.
+/// What a temporary gateway is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
     /// It sends the jobs that it is asked about.
@@ -44,7 +44,7 @@ impl Session {
         let config = Config::read(flags.instance.config.as_deref())?;
         let token = config.admin_token(&flags.instance);
         let remote =
-            |address| Ok(Self { client: Client::new(address, token.clone()), stand_in: None });
+            |address| Ok(Self { client: Client::new(address, token.clone()), temporary: None });
         if let Some(address) = flags.admin_listen.filter(|address| address.0.port() != 0) {
             return remote(address.0);
         }
@@ -54,10 +54,10 @@ impl Session {
         }
         loop {
             match DataDir::claim(&path)? {
-                Claim::Ours(data_dir) => return Self::stand_in(flags, data_dir, need).await,
-                Claim::Taken(Some(holder)) => return remote(holder.admin),
-                Claim::Taken(None) if started.elapsed() < STARTING => sleep(STARTING / 100).await,
-                Claim::Taken(None) => {
+                DirLock::Ours(data_dir) => return Self::temporary(flags, data_dir, need).await,
+                DirLock::Taken(Some(holder)) => return remote(holder.admin),
+                DirLock::Taken(None) if started.elapsed() < STARTING => sleep(STARTING / 100).await,
+                DirLock::Taken(None) => {
                     bail!("another botpace is busy with {}: try again", path.display())
                 }
             }
@@ -65,26 +65,26 @@ impl Session {
     }
 
     pub(crate) fn is_standing_in(&self) -> bool {
-        self.stand_in.is_some()
+        self.temporary.is_some()
     }
 
-    /// Lets a stand-in's calls in flight finish.
+    /// Lets a temporary gateway's calls in flight finish.
     pub(crate) async fn close(self) {
-        if let Some(StandIn { station, patience, .. }) = &self.stand_in {
-            _ = timeout(*patience, station.close()).await;
-            station.pacer.flush().await;
+        if let Some(TemporaryGateway { gateway, patience, .. }) = &self.temporary {
+            _ = timeout(*patience, gateway.close()).await;
+            gateway.pacer.flush().await;
         }
     }
 
-    async fn stand_in(flags: &GatewayFlags, mut data_dir: DataDir, need: Need) -> Result<Self> {
+    async fn temporary(flags: &GatewayFlags, mut data_dir: DataDir, need: Need) -> Result<Self> {
         let settings = GatewaySettings::load(&flags.to_serve())?;
-        let station = Station::new(&settings, &data_dir)?;
+        let gateway = Gateway::new(&settings, &data_dir)?;
         let setup = match &settings.postgres {
-            Some(url) => shared_outbox::connect(url, &settings, station.routes.clone()).await,
-            None => data_dir.outbox(settings.secret.as_deref(), station.routes.clone()),
+            Some(url) => shared_outbox::connect(url, &settings, gateway.routes.clone()).await,
+            None => data_dir.outbox(settings.secret.as_deref(), gateway.routes.clone()),
         };
         let mode = if need == Need::Sending { DeliveryMode::OnRequest } else { DeliveryMode::Idle };
-        station.open_outbox(setup, mode).await?;
+        gateway.open_outbox(setup, mode).await?;
         let fixed = settings.common.fixed;
         let listener = Listener::bind(fixed.admin_listen)?;
         // Another command may join one that sends. It must not hand a job to one that does not.
@@ -92,16 +92,17 @@ impl Session {
             data_dir.announce(listener.address)?;
         }
         let client = Client::new(listener.address, fixed.admin_token.clone());
-        let watched = admin::Watched {
+        let state = admin::AdminState {
             serves_without_redis: false,
-            started: station.pacer.now(),
-            engine: Engine::Gateway(station.clone()),
-            watch: station.watch.clone(),
+            started: gateway.pacer.now(),
+            engine: Engine::Gateway(gateway.clone()),
+            stats: gateway.stats.clone(),
             connections_turned_away: Default::default(),
             stopping: CancellationToken::new(),
         };
-        admin::spawn(listener, watched, admin::gateway_router(&station), &fixed);
-        let stand_in = StandIn { station, patience: fixed.timeouts.shutdown, _data_dir: data_dir };
-        Ok(Self { client, stand_in: Some(stand_in) })
+        admin::spawn(listener, state, admin::gateway_router(&gateway), &fixed);
+        let temporary =
+            TemporaryGateway { gateway, patience: fixed.timeouts.shutdown, _data_dir: data_dir };
+        Ok(Self { client, temporary: Some(temporary) })
     }
 }

@@ -14,10 +14,10 @@
 //!
 //! let chat = Key::of_bot(["a token"]).child(["chat", "42"]);
 //! let once_a_second = Rule::window(1, Duration::from_secs(1));
-//! let tolls = [Charge::new(LimitId::named("chat"), chat, once_a_second, 1).into()];
+//! let checks = [Charge::new(LimitId::named("chat"), chat, once_a_second, 1).into()];
 //!
 //! let mut enforcer = Enforcer::new(1_000, 7);
-//! let mut call = || enforcer.admit(&tolls, |_| Label::default(), Time::EPOCH);
+//! let mut call = || enforcer.admit(&checks, |_| Label::default(), Time::EPOCH);
 //! assert!(matches!(call().decision, Decision::Pass(_)));
 //!
 //! let second = call();
@@ -26,6 +26,7 @@
 //! ```
 
 mod aliases;
+mod deprecated;
 mod enforcer;
 mod key;
 mod ledger;
@@ -38,15 +39,16 @@ mod table;
 mod time;
 mod timers;
 
-pub use enforcer::{Decision, Enforcer, Payment, Receipt, Ruling, Sanction, Standing, Toll};
+pub use deprecated::*;
+pub use enforcer::{Decision, Enforcer, LimitCheck, Payment, Receipt, Ruling, Sanction, Standing};
 pub use key::{ClassId, Counter, Key, LimitId, Scope};
 pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Verdict};
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
 pub use rule::{BRIEF, Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
-    Action, Admission, Backlog, Call, CallId, Cap, Caps, Cause, Caution, Edit, Finding, Gauge,
-    Lane, Lesson, Moot, Next, Outcome, Passage, Pause, Prospect, Reading, Refusal, RetryPolicy,
-    Scheduler, Teaching, Topic,
+    Action, Admission, Backlog, Call, CallId, Cap, Cause, Caution, Edit, Finding, Gauge,
+    GaugeReading, Lane, Lesson, Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy,
+    Scheduler, SchedulerCaps, Superseded, Teaching, Topic,
 };
 pub use strikes::{Strikes, Tolerance};
 pub use time::Time;

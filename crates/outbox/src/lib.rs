@@ -1,13 +1,13 @@
 //! Broadcasts, scheduled posts and queued calls that survive a crash.
 //!
 //! An [`Outbox`] keeps jobs in a [`Storage`](storage::Storage) and sends them through a
-//! [`Courier`](botpace_tower::Courier), so they share each bot's budgets with its live calls.
+//! [`Sender`](botpace_tower::Sender), so they share each bot's budgets with its live calls.
 //! That a call is leaving is on disk before it leaves. So after a crash each recipient is known to
 //! be sent, unsent, or one of the few that were in flight.
 
 mod calendar;
 mod delivery;
-mod desk;
+mod deprecated;
 mod error;
 mod form;
 mod intake;
@@ -18,11 +18,14 @@ mod order;
 mod outbox;
 mod records;
 mod seal;
+mod senders;
 pub mod storage;
+mod storage_worker;
 mod template;
-mod ways;
 mod writer;
 
+#[allow(deprecated)]
+pub use deprecated::{Caps, Ways};
 pub use error::Error;
 pub use form::{Form, Streamed};
 pub use intake::{Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted, Survey, survey};
@@ -31,7 +34,7 @@ pub use outbox::export::Format;
 pub use outbox::insight::{Census, Delay, Explanation, Totals};
 pub use outbox::restore::pause_restored;
 pub use outbox::view::{JobState, JobView, Recipient, State};
-pub use outbox::{Caps, Outbox, Setup};
+pub use outbox::{Outbox, OutboxCaps, Setup};
 pub use records::{Counts, JobId, Kind};
 pub use seal::SecretKey;
-pub use ways::Ways;
+pub use senders::Senders;

@@ -3,11 +3,11 @@
 
 use botpace_profile::Redactor;
 
-use crate::desk::transact;
 use crate::error::Result;
 use crate::intake::BATCH;
 use crate::records::{Item, Job, QueuedCall};
-use crate::storage::{ItemRow, Pick, Shelf, Stage, Storage, Tables};
+use crate::storage::{ItemFilter, ItemRow, JobFilter, Stage, Storage, Tables};
+use crate::storage_worker::transact;
 use crate::{JobId, SecretKey};
 
 /// No word of an error is this long, and every token is.
@@ -40,7 +40,7 @@ pub(crate) fn redact_once(storage: &mut dyn Storage, key: &SecretKey) -> Result<
 fn redact_all(tables: &mut dyn Tables, key: &SecretKey) -> Result<usize> {
     let (mut before, mut redacted) = (JobId::MAX, 0);
     loop {
-        let rows = tables.jobs(Shelf::Before(before), BATCH)?;
+        let rows = tables.jobs(JobFilter::Before(before), BATCH)?;
         let Some(last) = rows.last() else { return Ok(redacted) };
         before = last.id;
         for job in rows.into_iter().map(Job::from) {
@@ -80,13 +80,13 @@ fn redact_job(tables: &mut dyn Tables, key: &SecretKey, job: &Job) -> Result<usi
     let unsent: Vec<_> = Stage::ALL.into_iter().filter(|stage| *stage != Stage::Sent).collect();
     let mut after = 0;
     loop {
-        let rows = tables.items(job.id, Pick::After(after, &unsent), BATCH)?;
+        let rows = tables.items(job.id, ItemFilter::After(after, &unsent), BATCH)?;
         let Some(last) = rows.last() else { return Ok(redacted) };
         after = last.number;
         let numbers: Vec<_> = rows.into_iter().filter_map(clean_row).map(|it| it.number).collect();
         if !numbers.is_empty() {
             tables.job(job.id)?;
-            let rows = tables.items(job.id, Pick::Numbers(&numbers), numbers.len())?;
+            let rows = tables.items(job.id, ItemFilter::Numbers(&numbers), numbers.len())?;
             let rows = rows.into_iter().filter_map(clean_row).map(Item::into_row);
             tables.put_items(job.id, &rows.collect::<Result<Vec<_>>>()?)?;
             redacted += numbers.len();

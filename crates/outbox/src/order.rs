@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::list::Reading;
+use crate::list::ListOptions;
 
 /// A job to be made. Its list and its files come beside it.
 ///
@@ -115,8 +115,8 @@ pub struct Correction {
 }
 
 impl Order {
-    pub(crate) fn reading(&self) -> Reading {
-        Reading { id_column: self.id_column.clone(), encoding: self.encoding.clone() }
+    pub(crate) fn reading(&self) -> ListOptions {
+        ListOptions { id_column: self.id_column.clone(), encoding: self.encoding.clone() }
     }
 
     pub(crate) fn has_posts(&self) -> bool {

@@ -7,6 +7,8 @@ use std::time::Duration;
 use botpace_tower::BoxError;
 
 use crate::JobId;
+#[allow(deprecated)]
+pub use crate::deprecated::{Pick, Shelf, Standing};
 
 /// What a database's work comes to.
 pub type Stored<T> = Result<T, BoxError>;
@@ -48,7 +50,7 @@ pub struct Sharing {
 #[allow(clippy::missing_errors_doc, reason = "each fails only if the database does")]
 pub trait Lease: Send + 'static {
     /// Takes the lease, or makes it last for [`LEASE`] from now.
-    fn renew(&mut self) -> Stored<Standing>;
+    fn renew(&mut self) -> Stored<LeaseStatus>;
     /// Takes some of the unfinished jobs that no live node holds.
     fn take_over(&mut self) -> Stored<()>;
     /// The node's jobs that have changed, or become its own, since it last [held](Tables::hold) them.
@@ -59,7 +61,7 @@ pub trait Lease: Send + 'static {
 
 /// Whether a node has its lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum LeaseStatus {
     /// It has.
     Admitted,
     /// Another has one until this time, and the two would not share their budgets.
@@ -82,7 +84,7 @@ pub trait Tables {
     /// a new term. If another node has it, that one is told to have a look.
     fn hold(&mut self, id: JobId) -> Stored<Option<i64>>;
     /// At most `limit` jobs, newest first.
-    fn jobs(&mut self, shelf: Shelf, limit: usize) -> Stored<Vec<JobRow>>;
+    fn jobs(&mut self, filter: JobFilter, limit: usize) -> Stored<Vec<JobRow>>;
     /// How many jobs are unfinished: of those that are queues, or of the others.
     fn count_unfinished(&mut self, queues: bool) -> Stored<u64>;
     /// Replaces a job.
@@ -91,7 +93,7 @@ pub trait Tables {
     fn remove_job(&mut self, id: JobId) -> Stored<()>;
 
     /// At most `limit` of a job's items.
-    fn items(&mut self, job: JobId, pick: Pick<'_>, limit: usize) -> Stored<Vec<ItemRow>>;
+    fn items(&mut self, job: JobId, pick: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>>;
     /// Adds or replaces items. No two have one number.
     fn put_items(&mut self, job: JobId, items: &[ItemRow]) -> Stored<()>;
     /// Removes items, with their receipts.
@@ -131,7 +133,7 @@ pub struct JobRow {
 
 /// Some jobs.
 #[derive(Clone, Copy, Debug)]
-pub enum Shelf {
+pub enum JobFilter {
     /// Those with a lower id.
     Before(JobId),
     /// The unfinished ones with a lower id.
@@ -202,7 +204,7 @@ impl Stage {
 
 /// Some of a job's items. They come by number, unless it says otherwise.
 #[derive(Clone, Copy, Debug)]
-pub enum Pick<'a> {
+pub enum ItemFilter<'a> {
     /// Those with these numbers.
     Numbers(&'a [i64]),
     /// Those after this number that are at one of these stages.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use botpace_profile::{Deed, Draft, Medium, MediumSource, Post, Profile, Upload};
-use botpace_tower::Courier;
+use botpace_profile::{Draft, Medium, MediumSource, Post, PostAction, Profile, Upload};
+use botpace_tower::Sender;
 use serde_json::{Map, Value};
 
-use crate::records::{Habits, Message};
+use crate::records::{Message, SendOptions};
 use crate::template::Template;
 
 /// A [`Message`], ready to be filled in.
@@ -63,12 +63,12 @@ impl Writer {
     /// One call for each message that the row's recipient is to get.
     pub(crate) fn sends(
         &self,
-        courier: &Courier,
+        sender: &Sender,
         to: Addressee<'_>,
         files: &BTreeMap<String, i64>,
         file_ids: &BTreeMap<String, String>,
     ) -> Result<Vec<Post>, String> {
-        let text = self.write(courier, Deed::Send, to)?;
+        let text = self.write(sender, PostAction::Send, to)?;
         let media = self.sources(to)?.into_iter().map(|(kind, source)| {
             let source =
                 match files.get(&source).map(|it| (*it, file_ids.get(&file_key(kind, *it)))) {
@@ -83,26 +83,24 @@ impl Writer {
         });
         match &media.collect::<Vec<_>>()[..] {
             [] => Ok(vec![text]),
-            media => {
-                courier.dialect().and_then(|it| it.illustrate(&text, media)).ok_or_else(|| {
-                    format!("a job cannot send media of this kind on {}", courier.profile().name())
-                })
-            }
+            media => sender.dialect().and_then(|it| it.illustrate(&text, media)).ok_or_else(|| {
+                format!("a job cannot send media of this kind on {}", sender.profile().name())
+            }),
         }
     }
 
     /// The edit of whichever of a row's messages has its text.
     pub(crate) fn edit(
         &self,
-        courier: &Courier,
+        sender: &Sender,
         to: Addressee<'_>,
         messages: &[String],
     ) -> Result<Post, String> {
         let is_caption = messages.len() <= self.sources(to)?.len();
         let id = if is_caption { messages.first() } else { messages.last() };
         let edit =
-            self.write(courier, Deed::Edit(id.ok_or("its message's id is not known")?), to)?;
-        Ok(match courier.dialect().filter(|_| is_caption) {
+            self.write(sender, PostAction::Edit(id.ok_or("its message's id is not known")?), to)?;
+        Ok(match sender.dialect().filter(|_| is_caption) {
             Some(dialect) => dialect.recaption(edit),
             None => edit,
         })
@@ -110,23 +108,27 @@ impl Writer {
 
     pub(crate) fn write(
         &self,
-        courier: &Courier,
-        deed: Deed<'_>,
+        sender: &Sender,
+        action: PostAction<'_>,
         to: Addressee<'_>,
     ) -> Result<Post, String> {
-        let (text, fields) = match deed {
-            Deed::Delete(_) => (String::new(), &Map::new()),
+        let (text, fields) = match action {
+            PostAction::Delete(_) => (String::new(), &Map::new()),
             _ => (self.text(to)?, &self.fields),
         };
         let draft = Draft { token: to.token, chat: to.chat, text: &text, fields };
-        courier.profile().posting().write(deed, draft)
+        sender.profile().posting().write(action, draft)
     }
 }
 
 /// The first of these calls, or one that stands for the first few. Tells for how many.
-pub(crate) fn pack(courier: &Courier, habits: Habits, posts: &[Post]) -> Option<(Post, usize)> {
-    let album = || courier.dialect().filter(|_| habits.albums)?.album(posts);
-    let digest = || habits.digests.then(|| courier.profile().posting().digest(posts))?;
+pub(crate) fn pack(
+    sender: &Sender,
+    send_options: SendOptions,
+    posts: &[Post],
+) -> Option<(Post, usize)> {
+    let album = || sender.dialect().filter(|_| send_options.albums)?.album(posts);
+    let digest = || send_options.digests.then(|| sender.profile().posting().digest(posts))?;
     album().or_else(digest).or_else(|| Some((posts.first()?.clone(), 1)))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use botpace_core::Time;
-use botpace_profile::Visit;
+use botpace_profile::ImitatedCall;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
@@ -45,19 +45,19 @@ impl Recent {
     }
 
     /// As many as a call's `limit` asks for, of those that `fit`, newest first.
-    pub(crate) fn page(&self, visit: &Visit<'_>, fits: impl Fn(&Value) -> bool) -> Value {
-        let limit = number(visit, "limit").unwrap_or(50).min(100);
+    pub(crate) fn page(&self, imitated: &ImitatedCall<'_>, fits: impl Fn(&Value) -> bool) -> Value {
+        let limit = number(imitated, "limit").unwrap_or(50).min(100);
         self.by_number.values().rev().filter(|item| fits(item)).take(limit).cloned().collect()
     }
 }
 
-pub(crate) fn number<T: std::str::FromStr>(visit: &Visit<'_>, name: &str) -> Option<T> {
-    visit.fields.get(name)?.parse().ok()
+pub(crate) fn number<T: std::str::FromStr>(imitated: &ImitatedCall<'_>, name: &str) -> Option<T> {
+    imitated.fields.get(name)?.parse().ok()
 }
 
 /// The segments of a call's path, from the one at this place.
-pub(crate) fn segments<'a>(visit: &Visit<'a>, from: usize) -> Vec<&'a str> {
-    visit.head.uri.path().split('/').filter(|segment| !segment.is_empty()).skip(from).collect()
+pub(crate) fn segments<'a>(imitated: &ImitatedCall<'a>, from: usize) -> Vec<&'a str> {
+    imitated.head.uri.path().split('/').filter(|segment| !segment.is_empty()).skip(from).collect()
 }
 
 pub(crate) fn timestamp(time: Time) -> String {

@@ -11,10 +11,10 @@ use crate::{Classified, Fields};
 /// The part of a platform that cannot be data: what it answers to calls that are within its limits.
 pub trait Imitation: Send {
     /// Answers a call.
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn;
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep;
 
     /// What the platform does to a call before it counts it, by rules that no profile can state.
-    fn delay(&mut self, _visit: &Visit<'_>) -> Delay {
+    fn delay(&mut self, _visit: &ImitatedCall<'_>) -> Delay {
         Delay::default()
     }
 
@@ -29,7 +29,7 @@ pub trait Imitation: Send {
 }
 
 /// A call to an [`Imitation`].
-pub struct Visit<'a> {
+pub struct ImitatedCall<'a> {
     /// Its route and keys.
     pub call: &'a Classified<'a>,
     /// Its method, path, query and headers.
@@ -43,7 +43,7 @@ pub struct Visit<'a> {
 /// What an [`Imitation`] does with a call.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Turn {
+pub enum ImitationStep {
     /// It answers.
     Answer(Response<Bytes>),
     /// It has nothing yet for a long poll. Ask again after each event, and give up with this

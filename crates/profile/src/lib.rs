@@ -27,6 +27,7 @@
 mod advice;
 mod classified;
 mod compile;
+mod deprecated;
 mod dialect;
 mod document;
 mod format;
@@ -38,13 +39,16 @@ mod size;
 mod span;
 
 pub use advice::Advice;
-pub use classified::{Bill, Claim, Classified, Report, Settlement, text_of, whole_seconds};
+pub use classified::{
+    Classified, LimitChecks, LimitCost, Report, Settlement, text_of, whole_seconds,
+};
 pub use compile::Profile;
+pub use deprecated::*;
 pub use dialect::Dialect;
 pub use document::{Document, Layer, Mistake, no_such};
 pub use format::ParseMode;
-pub use imitation::{Delay, Imitation, Turn, Visit};
-pub use posting::{Blame, Deed, Draft, Medium, MediumSource, Paid, Post, Posting, Upload};
+pub use imitation::{Delay, ImitatedCall, Imitation, ImitationStep};
+pub use posting::{Blame, Draft, Medium, MediumSource, Paid, Post, PostAction, Posting, Upload};
 pub use redact::Redactor;
 pub use request::body::{Fields, File, Keep, accept_only_readable};
 pub use request::caller::{Caller, Identity};

@@ -54,16 +54,16 @@ impl Redactor {
     pub fn redact(&self, text: &str) -> String {
         let (starts, bytes) = unescaped(text.as_bytes());
         let mut is_secret = vec![false; text.len()];
-        for place in 0..bytes.len() {
-            for end in place + SHORTEST_SECRET..=bytes.len().min(place + SHORTEST_FRAGMENT) {
-                if self.fragments.binary_search_by(|it| it[..].cmp(&bytes[place..end])).is_ok() {
-                    is_secret[starts[place]..*starts.get(end).unwrap_or(&text.len())].fill(true);
+        for index in 0..bytes.len() {
+            for end in index + SHORTEST_SECRET..=bytes.len().min(index + SHORTEST_FRAGMENT) {
+                if self.fragments.binary_search_by(|it| it[..].cmp(&bytes[index..end])).is_ok() {
+                    is_secret[starts[index]..*starts.get(end).unwrap_or(&text.len())].fill(true);
                 }
             }
         }
         let (mut redacted, mut was_secret) = (String::new(), false);
-        for (place, character) in text.char_indices() {
-            match (std::mem::replace(&mut was_secret, is_secret[place]), is_secret[place]) {
+        for (index, character) in text.char_indices() {
+            match (std::mem::replace(&mut was_secret, is_secret[index]), is_secret[index]) {
                 (_, false) => redacted.push(character),
                 (false, true) => redacted.push_str(MARK),
                 (true, true) => {}
@@ -81,16 +81,16 @@ impl std::fmt::Debug for Redactor {
 
 /// The bytes that a text stands for, in lower case, and where in the text each begins.
 fn unescaped(text: &[u8]) -> (Vec<usize>, Vec<u8>) {
-    let (mut starts, mut bytes, mut place) = (Vec::new(), Vec::new(), 0);
-    while let Some(&first) = text.get(place) {
-        starts.push(place);
-        let (mut byte, mut end) = (first, place + 1);
+    let (mut starts, mut bytes, mut index) = (Vec::new(), Vec::new(), 0);
+    while let Some(&first) = text.get(index) {
+        starts.push(index);
+        let (mut byte, mut end) = (first, index + 1);
         // An escape can stand for the start of another, as in `%253A`.
         while let Some((decoded, length)) = escape(byte, &text[end..]) {
             (byte, end) = (decoded, end + length);
         }
         bytes.push(byte.to_ascii_lowercase());
-        place = end;
+        index = end;
     }
     (starts, bytes)
 }

@@ -14,11 +14,16 @@
 //! ```
 
 #[cfg(feature = "postgres")]
+mod deprecated;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
 
 #[cfg(feature = "postgres")]
-pub use self::postgres::{Company, PostgresOutbox, PostgresUrl};
+pub use deprecated::*;
+
+#[cfg(feature = "postgres")]
+pub use self::postgres::{NodeMode, PostgresOutbox, PostgresUrl};
 #[cfg(feature = "outbox")]
 pub use self::sqlite::SqliteOutbox;
 pub use self::sqlite::{OpenError, Sqlite, copy_database};

@@ -5,7 +5,7 @@
 use axum::extract::Request;
 use axum::routing::post;
 use axum::{Router, middleware};
-use botpace_tower::{BoxError, Caller, GuardLayer, Profile, Warden};
+use botpace_tower::{BoxError, Caller, GuardLayer, GuardState, Profile};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use tokio::net::TcpListener;
@@ -33,7 +33,7 @@ async fn identify(mut request: Request) -> Request {
 async fn main() -> Result<(), BoxError> {
     let api = Router::new()
         .route("/notes", post(async || "noted"))
-        .layer(GuardLayer::new(Warden::new(), LIMITS.parse::<Profile>()?.into()))
+        .layer(GuardLayer::new(GuardState::new(), LIMITS.parse::<Profile>()?.into()))
         .layer(middleware::map_request(identify));
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/notes", listener.local_addr()?);

@@ -3,12 +3,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use botpace_core::Cap;
 
-/// How much a [`Pacer`](crate::Pacer) or a [`Warden`](crate::Warden) holds.
+/// How much a [`Pacer`](crate::Pacer) or a [`GuardState`](crate::GuardState) holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Caps {
     /// The engine's caps. In a pacer, the one on keys applies to each of 16 shards of bots.
-    pub engine: botpace_core::Caps,
+    pub engine: botpace_core::SchedulerCaps,
     /// The most live calls in flight. Past it, those whose callers have hung up are given up.
     pub calls_in_flight: usize,
     /// The largest request body, in bytes.
@@ -22,7 +22,7 @@ pub struct Caps {
 impl Default for Caps {
     fn default() -> Self {
         Self {
-            engine: botpace_core::Caps::default(),
+            engine: botpace_core::SchedulerCaps::default(),
             calls_in_flight: 10_000,
             body: 2 << 30,
             spool: 16 << 30,

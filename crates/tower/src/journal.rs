@@ -48,7 +48,7 @@ pub struct Saved {
 
 /// Hands records to a journal's thread.
 #[derive(Clone, Debug)]
-pub(crate) struct Scribe {
+pub(crate) struct JournalWriter {
     inbox: Sender<Message>,
     /// Bounds the inbox. A bounded channel would take all its memory at the start.
     backlog: Arc<AtomicUsize>,
@@ -62,16 +62,16 @@ enum Message {
     Flush(oneshot::Sender<()>),
 }
 
-impl Scribe {
+impl JournalWriter {
     pub(crate) fn start(journal: impl Journal, clock: Clock) -> std::io::Result<Self> {
         let (inbox, messages) = mpsc::channel();
         let [backlog, unwritten_pauses] = <[Arc<AtomicUsize>; 2]>::default();
         let failing = Arc::<AtomicBool>::default();
-        let desk = Desk { journal, clock, batch: Vec::new(), failing: failing.clone() };
+        let thread = JournalThread { journal, clock, batch: Vec::new(), failing: failing.clone() };
         let (waiting, unwritten) = (backlog.clone(), unwritten_pauses.clone());
         std::thread::Builder::new()
             .name("journal".into())
-            .spawn(move || desk.work(&messages, &waiting, &unwritten))?;
+            .spawn(move || thread.work(&messages, &waiting, &unwritten))?;
         Ok(Self { inbox, backlog, unwritten_pauses, failing })
     }
 
@@ -117,14 +117,14 @@ fn is_pause(record: &Record) -> bool {
     matches!(record, Record::Frozen(_) | Record::Penalised(_))
 }
 
-struct Desk<J> {
+struct JournalThread<J> {
     journal: J,
     clock: Clock,
     batch: Vec<Record>,
     failing: Arc<AtomicBool>,
 }
 
-impl<J: Journal> Desk<J> {
+impl<J: Journal> JournalThread<J> {
     fn work(
         mut self,
         messages: &Receiver<Message>,
@@ -203,11 +203,11 @@ mod tests {
     #[test]
     fn a_stuck_journal_has_a_bounded_backlog_and_room_again_once_it_is_written() {
         let (disk, writes) = mpsc::sync_channel(0);
-        let scribe = Scribe::start(Stuck(disk), Clock::start()).unwrap();
+        let journal_writer = JournalWriter::start(Stuck(disk), Clock::start()).unwrap();
         let key = Key::from_bits(1);
         let record = || Record::Aliased(Alias { from: key, into: key, until: Time::EPOCH });
 
-        let taken = (0..3 * LONGEST_BACKLOG).filter(|_| scribe.write(record())).count();
+        let taken = (0..3 * LONGEST_BACKLOG).filter(|_| journal_writer.write(record())).count();
         // The batch that is being written has left the backlog.
         assert!((LONGEST_BACKLOG..=2 * LONGEST_BACKLOG).contains(&taken), "{taken}");
 
@@ -215,7 +215,7 @@ mod tests {
         while written < taken {
             written += writes.recv().unwrap();
         }
-        assert!(scribe.write(record()));
+        assert!(journal_writer.write(record()));
         assert_eq!((written, writes.recv().unwrap()), (taken, 1));
     }
 }

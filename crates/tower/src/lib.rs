@@ -9,12 +9,13 @@
 //! | Pace anything else | [`plain::Limiter`] | |
 //!
 //! Each takes a [`Profile`], which is a built-in one from `botpace-platforms` or your own TOML, and
-//! a store of counters: a [`Pacer`] for a sender and a [`Warden`] for a guard. Those count in memory.
-//! With the `redis` feature, `Pacer::share` and `Warden::share` make them count in Redis.
+//! a store of counters: a [`Pacer`] for a sender and a [`GuardState`] for a guard. Those count in memory.
+//! With the `redis` feature, `Pacer::share` and `GuardState::share` make them count in Redis.
 
 mod body;
 mod caps;
 mod clock;
+mod deprecated;
 mod detachable;
 mod guard;
 mod in_flight;
@@ -30,17 +31,18 @@ pub use botpace_core::{Lane, Outcome};
 pub use botpace_profile::{Caller, Identity, Profile};
 pub use caps::Caps;
 pub use clock::Clock;
-pub use guard::{Guard, GuardLayer, SafeToResend, Tally, Warden};
+pub use deprecated::*;
+pub use guard::{Guard, GuardLayer, GuardState, SafeToResend, Tally};
 pub use journal::{Journal, Saved};
 #[cfg(feature = "reqwest")]
 pub use pace::PaceMiddleware;
 pub use pace::{
-    Courier, Delivered, KeptWaiting, Obstruction, Options, Origin, Pace, PaceLayer, Parcel, Permit,
-    SuspendedPermit, Transport, Undelivered, WriteCheck, plain, refused,
+    Delivered, KeptWaiting, Obstruction, Options, Origin, Pace, PaceLayer, Permit, PreparedCall,
+    Sender, SuspendedPermit, Transport, Undelivered, WriteCheck, plain, refused,
 };
 pub use pacer::{Outlook, Pacer};
 pub use tower::BoxError;
-pub use watch::{Fate, Sighting, Watcher};
+pub use watch::{CallEvent, Fate, Watcher};
 
 #[cfg(feature = "redis")]
 pub use self::redis::{

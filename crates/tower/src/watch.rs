@@ -10,7 +10,7 @@ use http::request::Parts;
 /// Hears what becomes of each call. It is called on the call's own path, so it must be quick.
 pub trait Watcher: Send + Sync + std::fmt::Debug {
     /// An attempt has ended, or a call has ended without one.
-    fn see(&self, sighting: &Sighting<'_>);
+    fn see(&self, event: &CallEvent<'_>);
 
     /// A request was turned away before it was known for what it is.
     fn see_unreadable(&self, profile: &Profile);
@@ -18,7 +18,7 @@ pub trait Watcher: Send + Sync + std::fmt::Debug {
 
 /// One call at one moment.
 #[non_exhaustive]
-pub struct Sighting<'a> {
+pub struct CallEvent<'a> {
     /// Its route and keys.
     pub call: &'a Classified<'a>,
     /// Its method, path and headers, which hold its token.
@@ -62,7 +62,7 @@ pub enum Fate<'a> {
     Queued,
 }
 
-impl<'a> Sighting<'a> {
+impl<'a> CallEvent<'a> {
     /// A call that neither waited nor cost anything.
     pub fn new(call: &'a Classified<'a>, head: &'a Parts, fate: Fate<'a>, at: Time) -> Self {
         let (lane, waited) = Default::default();

@@ -1,17 +1,17 @@
 use botpace_core::{Backlog, Charge, Label, Rule, Time};
 use botpace_outbox::Outbox;
-use botpace_tower::{BoxError, Pacer, Redis, Warden};
+use botpace_tower::{BoxError, GuardState, Pacer, Redis};
 use serde_json::{Value, json};
 
-use crate::gateway::Station;
+use crate::gateway::Gateway;
 
 /// What holds a daemon's counters. To its operator, a guard's penalties are freezes too.
 #[derive(Clone)]
 pub(crate) enum Engine {
-    Gateway(Station),
+    Gateway(Gateway),
     /// A gateway's counters, while none is running.
     Pacer(Pacer),
-    Warden(Warden),
+    GuardState(GuardState),
 }
 
 impl Engine {
@@ -19,58 +19,58 @@ impl Engine {
         if let Some(redis) = self.redis() {
             redis.tried().await;
         }
-        if let Self::Warden(warden) = self {
-            warden.ready().await;
+        if let Self::GuardState(guard_state) = self {
+            guard_state.ready().await;
         }
     }
 
     pub(crate) async fn close(&self) {
-        if let Self::Gateway(station) = self {
-            station.close().await;
+        if let Self::Gateway(gateway) = self {
+            gateway.close().await;
         }
     }
 
     pub(crate) async fn flush(&self) {
         match self {
-            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => pacer.flush().await,
-            Self::Warden(warden) => warden.flush().await,
+            Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.flush().await,
+            Self::GuardState(guard_state) => guard_state.flush().await,
         }
     }
 
     pub(super) fn redis(&self) -> Option<&Redis> {
         match self {
-            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => pacer.redis(),
-            Self::Warden(warden) => warden.redis(),
+            Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.redis(),
+            Self::GuardState(guard_state) => guard_state.redis(),
         }
     }
 
     /// Whether it can count at least some calls. A Redis Cluster may have lost only some masters.
     pub(super) fn can_count(&self) -> bool {
         match self {
-            Self::Warden(warden) => warden.can_count(),
+            Self::GuardState(guard_state) => guard_state.can_count(),
             _ => self.redis().is_none_or(Redis::is_partly_up),
         }
     }
 
     pub(crate) fn now(&self) -> Time {
         match self {
-            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => pacer.now(),
-            Self::Warden(warden) => warden.now(),
+            Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.now(),
+            Self::GuardState(guard_state) => guard_state.now(),
         }
     }
 
     /// Its part of `/v1/status`.
     pub(super) fn status(&self) -> Value {
         match self {
-            Self::Gateway(Station { pacer, routes, .. }) => {
+            Self::Gateway(Gateway { pacer, routes, .. }) => {
                 json!({ "calls": pacer.calls(), "upstreams": routes.upstreams() })
             }
             Self::Pacer(_) => json!({}),
-            Self::Warden(warden) => {
-                let tally = warden.tally();
+            Self::GuardState(guard_state) => {
+                let tally = guard_state.tally();
                 json!({
                     "passed": tally.passed, "refused": tally.refused, "shadowed": tally.shadowed,
-                    "unreadable": tally.unreadable, "keys": warden.keys(),
+                    "unreadable": tally.unreadable, "keys": guard_state.keys(),
                 })
             }
         }
@@ -83,7 +83,7 @@ impl Engine {
                 it.pacer.caps_reached().chain(of_outbox).collect()
             }
             Self::Pacer(pacer) => pacer.caps_reached().collect(),
-            Self::Warden(warden) => warden.caps_reached().collect(),
+            Self::GuardState(guard_state) => guard_state.caps_reached().collect(),
         }
     }
 
@@ -95,27 +95,27 @@ impl Engine {
                 ("outbox", it.outbox().is_ok_and(|outbox| !outbox.is_failing())),
             ],
             Self::Pacer(pacer) => vec![("journal", pacer.is_journal_working())],
-            Self::Warden(warden) => vec![("journal", warden.is_journal_working())],
+            Self::GuardState(guard_state) => vec![("journal", guard_state.is_journal_working())],
         };
         stores.extend(self.redis().map(|redis| ("redis", redis.is_up())));
         stores
     }
 
     pub(super) fn backlog(&self) -> Backlog {
-        if let Self::Gateway(station) = self { station.pacer.backlog() } else { Backlog::default() }
+        if let Self::Gateway(gateway) = self { gateway.pacer.backlog() } else { Backlog::default() }
     }
 
     /// How full each charge's counter is, from 0 to 1.
     pub(super) async fn use_of(&self, charges: Vec<Charge>) -> Vec<f64> {
         let share = |used: u32, rule: Rule| (f64::from(used) / f64::from(rule.capacity())).min(1.0);
         match self {
-            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => {
+            Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => {
                 let load: Vec<_> = charges.into_iter().map(|charge| (charge, 0)).collect();
                 pacer.usage(&load).await.iter().map(|it| share(it.used, it.rule)).collect()
             }
-            Self::Warden(warden) => {
+            Self::GuardState(guard_state) => {
                 let each = charges.into_iter().map(async |charge| {
-                    warden
+                    guard_state
                         .total_usage(&charge.into())
                         .await
                         .map_or(0.0, |it| share(it.used, it.rule))
@@ -128,22 +128,24 @@ impl Engine {
     /// What is frozen, and until when.
     pub(super) fn freezes(&self) -> Vec<(Label, Time)> {
         match self {
-            Self::Gateway(Station { pacer: it, .. }) | Self::Pacer(it) => {
+            Self::Gateway(Gateway { pacer: it, .. }) | Self::Pacer(it) => {
                 it.freezes().into_iter().map(|it| (it.label, it.until)).collect()
             }
-            Self::Warden(it) => it.penalties().into_iter().map(|it| (it.label, it.until)).collect(),
+            Self::GuardState(it) => {
+                it.penalties().into_iter().map(|it| (it.label, it.until)).collect()
+            }
         }
     }
 
     pub(super) async fn lift(&self, is_picked: impl Fn(&Label) -> bool) -> Result<(), BoxError> {
         match self {
-            Self::Gateway(Station { pacer, .. }) | Self::Pacer(pacer) => {
+            Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => {
                 let picked = pacer.freezes().into_iter().filter(|it| is_picked(&it.label));
                 pacer.try_lift(picked.map(|it| it.scope).collect::<Vec<_>>()).await
             }
-            Self::Warden(warden) => {
-                let picked = warden.penalties().into_iter().filter(|it| is_picked(&it.label));
-                warden.try_lift(picked.map(|it| it.counter).collect::<Vec<_>>()).await
+            Self::GuardState(guard_state) => {
+                let picked = guard_state.penalties().into_iter().filter(|it| is_picked(&it.label));
+                guard_state.try_lift(picked.map(|it| it.counter).collect::<Vec<_>>()).await
             }
         }
     }

@@ -27,25 +27,25 @@ use self::access::Access;
 pub(crate) use self::client::{Client, Unavailable};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
-use crate::config::Fixed;
-use crate::gateway::Station;
+use crate::config::StartupSettings;
+use crate::gateway::Gateway;
 use crate::net::listener::Listener;
-use crate::stats::{Watch, timestamp};
+use crate::stats::{Stats, timestamp};
 
 const MOST_CONNECTIONS: usize = 256;
 
 /// What the admin API looks at.
 #[derive(Clone)]
-pub(crate) struct Watched {
+pub(crate) struct AdminState {
     pub(crate) engine: Engine,
-    pub(crate) watch: Arc<Watch>,
+    pub(crate) stats: Arc<Stats>,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
     pub(crate) serves_without_redis: bool,
     pub(crate) started: Time,
 }
 
-impl Watched {
+impl AdminState {
     fn caps_reached(&self) -> Vec<(&'static str, u64)> {
         let connections = ("connections", self.connections_turned_away.load(Ordering::Relaxed));
         self.engine.caps_reached().into_iter().chain([connections]).collect()
@@ -53,20 +53,20 @@ impl Watched {
 }
 
 /// Serves the routes that every daemon has, and `more`, for as long as the process runs.
-pub(crate) fn spawn(listener: Listener, watched: Watched, more: Router, fixed: &Fixed) {
+pub(crate) fn spawn(listener: Listener, state: AdminState, more: Router, fixed: &StartupSettings) {
     let access = Access::new(listener.address, fixed.admin_token.as_deref());
-    let (site, never) = (router(watched, more, access), CancellationToken::new());
-    tokio::spawn(listener.serve(site, MOST_CONNECTIONS, fixed.timeouts, never));
+    let (handler, never) = (router(state, more, access), CancellationToken::new());
+    tokio::spawn(listener.serve(handler, MOST_CONNECTIONS, fixed.timeouts, never));
 }
 
 /// The routes that only a gateway has.
-pub(crate) fn gateway_router(station: &Station) -> Router {
-    learned::router(station.pacer.clone())
-        .merge(jobs::router(station.clone()))
-        .merge(insight::explain_router(station.clone()))
+pub(crate) fn gateway_router(gateway: &Gateway) -> Router {
+    learned::router(gateway.pacer.clone())
+        .merge(jobs::router(gateway.clone()))
+        .merge(insight::explain_router(gateway.clone()))
 }
 
-fn router(watched: Watched, more: Router, access: Access) -> Router {
+fn router(state: AdminState, more: Router, access: Access) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
@@ -74,7 +74,7 @@ fn router(watched: Watched, more: Router, access: Access) -> Router {
         .route("/v1/freezes", get(list_freezes))
         .route("/v1/freezes/lift", post(lift_freezes))
         .merge(insight::router())
-        .with_state(watched)
+        .with_state(state)
         .merge(dashboard::router())
         .merge(more)
         .fallback(async || {
@@ -95,15 +95,15 @@ async fn in_json(response: Response) -> Response {
     failure(status, &String::from_utf8_lossy(&text))
 }
 
-async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
-    if watched.stopping.is_cancelled() {
+async fn ready(State(state): State<AdminState>) -> (StatusCode, &'static str) {
+    if state.stopping.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if matches!(&watched.engine, Engine::Gateway(it) if it.is_cut_off()) {
+    } else if matches!(&state.engine, Engine::Gateway(it) if it.is_cut_off()) {
         (StatusCode::SERVICE_UNAVAILABLE, "PostgreSQL cannot be reached\n")
-    } else if watched.engine.redis().is_some_and(|redis| !redis.is_up()) {
-        if watched.serves_without_redis {
+    } else if state.engine.redis().is_some_and(|redis| !redis.is_up()) {
+        if state.serves_without_redis {
             (StatusCode::OK, "degraded: Redis does not answer\n")
-        } else if watched.engine.can_count() {
+        } else if state.engine.can_count() {
             (StatusCode::OK, "degraded: a part of the Redis Cluster does not answer\n")
         } else {
             (StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer\n")
@@ -113,22 +113,22 @@ async fn ready(State(watched): State<Watched>) -> (StatusCode, &'static str) {
     }
 }
 
-async fn status(State(watched): State<Watched>) -> Json<Value> {
-    let mut status = watched.engine.status();
+async fn status(State(state): State<AdminState>) -> Json<Value> {
+    let mut status = state.engine.status();
     status["version"] = env!("CARGO_PKG_VERSION").into();
-    status["caps_reached"] = watched.caps_reached().into_iter().collect();
+    status["caps_reached"] = state.caps_reached().into_iter().collect();
     Json(status)
 }
 
-async fn list_freezes(State(watched): State<Watched>) -> Json<Listing> {
-    Json(Listing::of(&watched.engine))
+async fn list_freezes(State(state): State<AdminState>) -> Json<Listing> {
+    Json(Listing::of(&state.engine))
 }
 
 async fn lift_freezes(
-    State(watched): State<Watched>,
+    State(state): State<AdminState>,
     Json(selection): Json<Selection>,
 ) -> Response {
-    match selection.lift(&watched.engine).await {
+    match selection.lift(&state.engine).await {
         Ok(lifted) => Json(lifted).into_response(),
         Err((status, cause)) => failure(status, &cause),
     }

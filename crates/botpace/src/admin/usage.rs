@@ -6,43 +6,43 @@ use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use botpace_tower::Warden;
+use botpace_tower::GuardState;
 use http::StatusCode;
 use serde_json::json;
 
 use super::{failure, seconds_until};
 use crate::config::Id;
-use crate::guard::Sentry;
+use crate::guard::GuardServer;
 
-type Shared = State<(Warden, Sentry)>;
+type Shared = State<(GuardState, GuardServer)>;
 
 /// A token belongs in a body, so there is a POST too.
-pub(crate) fn router(warden: Warden, sentry: Sentry) -> Router {
+pub(crate) fn router(guard_state: GuardState, server: GuardServer) -> Router {
     let by_query = async |state: Shared, Query(keys)| usage(state, &keys).await;
     let by_body = async |state: Shared, Json(keys): Json<BTreeMap<String, Id>>| {
         usage(state, &keys.into_iter().map(|(name, value)| (name, value.text())).collect()).await
     };
-    Router::new().route("/v1/usage", get(by_query).post(by_body)).with_state((warden, sentry))
+    Router::new().route("/v1/usage", get(by_query).post(by_body)).with_state((guard_state, server))
 }
 
-async fn usage(State((warden, sentry)): Shared, keys: &BTreeMap<String, String>) -> Response {
-    let profile = sentry.profile();
-    let tolls = match profile.tolls_of(keys) {
-        Ok(tolls) if keys.is_empty() && tolls.is_empty() => {
+async fn usage(State((guard_state, server)): Shared, keys: &BTreeMap<String, String>) -> Response {
+    let profile = server.profile();
+    let checks = match profile.checks_of(keys) {
+        Ok(checks) if keys.is_empty() && checks.is_empty() => {
             let names = profile.keys().collect::<Vec<_>>().join(", ");
             let cause =
                 format!("say whose usage: give a fingerprint, or values for any of {names}");
             return failure(StatusCode::BAD_REQUEST, &cause);
         }
-        Ok(tolls) => tolls,
+        Ok(checks) => checks,
         Err(cause) => return failure(StatusCode::BAD_REQUEST, &cause),
     };
     let mut limits = BTreeMap::new();
-    for (name, toll) in &tolls {
-        let Some(standing) = warden.total_usage(toll).await else {
+    for (name, check) in &checks {
+        let Some(standing) = guard_state.total_usage(check).await else {
             return failure(StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer");
         };
-        let now = warden.now();
+        let now = guard_state.now();
         let row = json!({
             "count": standing.rule.count(),
             "window_seconds": standing.rule.period().as_secs_f64(),

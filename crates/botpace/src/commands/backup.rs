@@ -11,7 +11,7 @@ use botpace_store::{Sqlite, SqliteOutbox, copy_database};
 
 use crate::cli::BackupFlags;
 use crate::config::Config;
-use crate::data_dir::{Claim, DATABASE, DataDir, OUTBOX, SECRET, has_database};
+use crate::data_dir::{DATABASE, DataDir, DirLock, OUTBOX, SECRET, has_database};
 
 const IN_POSTGRES: &str = "Jobs in PostgreSQL are not in a backup. Save them with `pg_dump \
                            --schema=botpace`, and after restoring them start the first node with \
@@ -64,7 +64,7 @@ pub(crate) fn restore(BackupFlags { path, profile, instance }: &BackupFlags) -> 
     if let Some(lost) = contents.lines().find(|name| !path.join(name).exists()) {
         bail!("the backup {} has lost its {lost}, so nothing was restored", path.display());
     }
-    let Claim::Ours(_lock) = DataDir::claim(&data_dir)? else {
+    let DirLock::Ours(_lock) = DataDir::claim(&data_dir)? else {
         bail!("a botpace is using {}: stop it, or pass another --data-dir", data_dir.display());
     };
     // A write-ahead log that was left behind would be applied to the restored database.

@@ -5,7 +5,9 @@ use botpace_core::Rule;
 use botpace_profile::Profile;
 
 use crate::cli::CheckFlags;
-use crate::config::{Config, Fixed, GatewaySettings, GuardFlags, GuardSettings, ServeFlags};
+use crate::config::{
+    Config, GatewaySettings, GuardFlags, GuardSettings, ServeFlags, StartupSettings,
+};
 use crate::net::upstream::Connections;
 
 const NO_SUCCESS_SHAPE: &str = "note: any 2xx counts as sent, even a captive portal's page, because \
@@ -26,7 +28,7 @@ pub(crate) fn run(CheckFlags { profile, serve }: CheckFlags) -> Result<()> {
 fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
-    let connections = Connections::new(&settings.common.reach, urls)?;
+    let connections = Connections::new(&settings.common.upstream_settings, urls)?;
     write_fixed(out, "gateway", &settings.common.fixed)?;
     if let Some(url) = &settings.postgres {
         writeln!(out, "outbox in {url}")?;
@@ -55,7 +57,7 @@ fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
     let settings = GuardSettings::load(flags)?;
     let profile = &settings.profile;
     if let Ok(url) = settings.upstream() {
-        Connections::new(&settings.common.reach, settings.urls()?.iter())?;
+        Connections::new(&settings.common.upstream_settings, settings.urls()?.iter())?;
         write_fixed(out, "guard", &settings.common.fixed)?;
         writeln!(out, "upstream {url}")?;
     }
@@ -75,7 +77,7 @@ fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
     Ok(())
 }
 
-fn write_fixed(out: &mut impl Write, name: &str, fixed: &Fixed) -> io::Result<()> {
+fn write_fixed(out: &mut impl Write, name: &str, fixed: &StartupSettings) -> io::Result<()> {
     writeln!(out, "{name} on {}", fixed.listen.0)?;
     writeln!(out, "admin API on {}", fixed.admin_listen.0)?;
     writeln!(out, "data in {}", fixed.data_dir.display())

@@ -7,7 +7,7 @@ use http::Method;
 use crate::admin::{Client, Engine, Listing};
 use crate::cli::{FreezesCommand, FreezesFlags};
 use crate::config::Config;
-use crate::data_dir::{Claim, DataDir, has_database};
+use crate::data_dir::{DataDir, DirLock, has_database};
 use crate::terminal::{self, write_json};
 
 pub(crate) async fn run(FreezesFlags { command, daemon }: FreezesFlags) -> Result<()> {
@@ -43,14 +43,19 @@ async fn through(path: &Path, token: Option<String>, command: &FreezesCommand) -
         path.display()
     );
     let data_dir = match DataDir::claim(path)? {
-        Claim::Taken(Some(holder)) => return ask(&Client::new(holder.admin, token), command).await,
-        Claim::Taken(None) => bail!("botpace is still starting: try again"),
-        Claim::Ours(data_dir) => data_dir,
+        DirLock::Taken(Some(holder)) => {
+            return ask(&Client::new(holder.admin, token), command).await;
+        }
+        DirLock::Taken(None) => bail!("botpace is still starting: try again"),
+        DirLock::Ours(data_dir) => data_dir,
     };
-    let warden = data_dir.warden()?;
-    let is_of_guard = !warden.penalties().is_empty();
-    let engine =
-        if is_of_guard { Engine::Warden(warden) } else { Engine::Pacer(data_dir.pacer()?) };
+    let guard_state = data_dir.guard_state()?;
+    let is_of_guard = !guard_state.penalties().is_empty();
+    let engine = if is_of_guard {
+        Engine::GuardState(guard_state)
+    } else {
+        Engine::Pacer(data_dir.pacer()?)
+    };
     match command {
         FreezesCommand::List => Ok(Listing::of(&engine)),
         FreezesCommand::Lift(selection) => {

@@ -4,39 +4,39 @@ use anyhow::Result;
 
 use crate::admin::{self, Engine};
 use crate::config::{GuardFlags, GuardSettings};
-use crate::daemon::{Daemon, Work};
-use crate::guard::{Checkpoint, Sentry, Streams};
-use crate::stats::Watch;
+use crate::daemon::{Daemon, DaemonParts};
+use crate::guard::{GuardConfig, GuardServer, Streams};
+use crate::stats::Stats;
 
 pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     let settings = GuardSettings::load(flags)?;
     settings.upstream()?;
     let daemon = Daemon::start(settings.common.fixed.clone())?;
-    let warden = daemon.data_dir.warden()?;
+    let guard_state = daemon.data_dir.guard_state()?;
     if let Some(redis) = &daemon.fixed.redis {
-        warden.share(redis.client());
+        guard_state.share(redis.client());
     }
     let streams = Streams::new(daemon.fixed.connections, daemon.stopping.clone());
-    warden.set_caps(settings.common.caps.clone());
-    let watch = Arc::new(Watch::new()?);
-    let sentry = Sentry::new(Checkpoint::new(&settings, &warden, &streams, &watch)?);
+    guard_state.set_caps(settings.common.caps.clone());
+    let stats = Arc::new(Stats::new()?);
+    let server = GuardServer::new(GuardConfig::new(&settings, &guard_state, &streams, &stats)?);
 
-    let admin = admin::usage::router(warden.clone(), sentry.clone());
-    let engine = Engine::Warden(warden.clone());
+    let admin = admin::usage::router(guard_state.clone(), server.clone());
+    let engine = Engine::GuardState(guard_state.clone());
     let running = daemon.run(
-        Work {
+        DaemonParts {
             name: "guard",
-            site: sentry.clone(),
+            handler: server.clone(),
             engine,
             admin,
-            watch: watch.clone(),
+            stats: stats.clone(),
             serves_without_redis: settings.fails_open,
         },
         |fixed| {
             let mut settings = GuardSettings::load(flags)?;
             settings.common.keep(fixed);
-            sentry.replace(Checkpoint::new(&settings, &warden, &streams, &watch)?);
-            warden.set_caps(settings.common.caps);
+            server.replace(GuardConfig::new(&settings, &guard_state, &streams, &stats)?);
+            guard_state.set_caps(settings.common.caps);
             Ok(())
         },
     );

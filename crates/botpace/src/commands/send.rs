@@ -17,7 +17,7 @@ use crate::config::GatewaySettings;
 use crate::gateway::{Routes, Routing};
 use crate::logging::{self, LogFormat};
 use crate::session::{Need, Session};
-use crate::stats::Watch;
+use crate::stats::Stats;
 use crate::terminal::{count, local, seconds, write_json, write_table};
 
 /// Long enough for a second try after a mishap, and short enough for a daily script.
@@ -52,7 +52,7 @@ pub(crate) async fn run(flags: &SendFlags) -> Result<()> {
 
 fn survey(flags: &SendFlags, order: &Order, list: Option<&File>) -> Result<Survey> {
     let (settings, mut order) = (GatewaySettings::load(&flags.gateway.to_serve())?, order.clone());
-    let routes = Routes::new(Routing::new(&settings, &Pacer::new(), &Watch::new()?.into())?);
+    let routes = Routes::new(Routing::new(&settings, &Pacer::new(), &Stats::new()?.into())?);
     routes.fill_in(&mut order).map_err(Error::msg)?;
     Ok(botpace_outbox::survey(&routes, &order, list, &|it| order::size_of(&order, it))?)
 }

@@ -5,8 +5,8 @@ use tokio::time::timeout;
 
 use crate::admin::{self, Engine};
 use crate::config::{GatewaySettings, ServeFlags};
-use crate::daemon::{Daemon, Work};
-use crate::gateway::{DeliveryMode, Station, shared_outbox};
+use crate::daemon::{Daemon, DaemonParts};
+use crate::gateway::{DeliveryMode, Gateway, shared_outbox};
 
 /// How long the start waits for PostgreSQL, before live calls are served without it.
 const FIRST_WAIT: Duration = Duration::from_secs(3);
@@ -14,18 +14,18 @@ const FIRST_WAIT: Duration = Duration::from_secs(3);
 pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let daemon = Daemon::start(settings.common.fixed.clone())?;
-    let station = Station::new(&settings, &daemon.data_dir)?;
+    let gateway = Gateway::new(&settings, &daemon.data_dir)?;
     let mode = if flags.start_paused { DeliveryMode::Paused } else { DeliveryMode::Running };
-    let (routes, mut still_connecting) = (station.routes.clone(), None);
+    let (routes, mut still_connecting) = (gateway.routes.clone(), None);
     if let Some(url) = &settings.postgres {
         let mut connecting = Box::pin(shared_outbox::connect_when_up(url, &settings, routes));
         match timeout(FIRST_WAIT, &mut connecting).await {
-            Ok(setup) => station.open_outbox(setup, mode).await?,
+            Ok(setup) => gateway.open_outbox(setup, mode).await?,
             Err(_) => still_connecting = Some(connecting),
         }
     } else {
         let setup = daemon.data_dir.outbox(settings.secret.as_deref(), routes);
-        station.open_outbox(setup, mode).await?;
+        gateway.open_outbox(setup, mode).await?;
     }
 
     let stopping = daemon.stopping.clone();
@@ -34,19 +34,19 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
             let Some(setup) = stopping.run_until_cancelled(connecting).await else {
                 return std::future::pending().await;
             };
-            station.open_outbox(setup, mode).await?;
+            gateway.open_outbox(setup, mode).await?;
             tracing::info!("the outbox is open");
         }
-        station.outbox()?.superseded().await;
+        gateway.outbox()?.superseded().await;
         // Its held calls would spend the other node's budget too, so all of it stops.
         bail!("another node has taken this one's place in the database: several need --redis")
     };
-    let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
+    let (engine, admin) = (Engine::Gateway(gateway.clone()), admin::gateway_router(&gateway));
     let running = daemon.run(
-        Work {
+        DaemonParts {
             name: "gateway",
-            watch: station.watch.clone(),
-            site: station.clone(),
+            stats: gateway.stats.clone(),
+            handler: gateway.clone(),
             engine,
             admin,
             serves_without_redis: settings
@@ -59,7 +59,7 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
         |fixed| {
             let mut settings = GatewaySettings::load(flags)?;
             settings.common.keep(fixed);
-            station.reload(&settings)
+            gateway.reload(&settings)
         },
     );
     tokio::select! {

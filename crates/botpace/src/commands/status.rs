@@ -12,7 +12,7 @@ use crate::admin::jobs::Jobs;
 use crate::admin::{Client, Listing};
 use crate::cli::StatusFlags;
 use crate::config::Config;
-use crate::data_dir::{Claim, DataDir, has_database};
+use crate::data_dir::{DataDir, DirLock, has_database};
 use crate::stats::Health;
 use crate::terminal::{count, one_line, seconds, word, write_json, write_table};
 
@@ -65,7 +65,7 @@ fn connect(StatusFlags { daemon, .. }: &StatusFlags) -> Result<Client> {
     }
     let path = daemon.data_dir(&config)?;
     match has_database(&path).then(|| DataDir::claim(&path)).transpose()? {
-        Some(Claim::Taken(Some(holder))) => Ok(Client::new(holder.admin, token)),
+        Some(DirLock::Taken(Some(holder))) => Ok(Client::new(holder.admin, token)),
         _ => bail!(
             "no botpace is running on {}: start one, or pass its --data-dir, --admin-listen or --profile",
             path.display()

@@ -13,17 +13,17 @@ use super::{Config, DEFAULT_CONNECTIONS};
 use crate::logging::LogFormat;
 use crate::net::listener::{Address, within_file_limit};
 use crate::net::timeouts::Timeouts;
-use crate::net::upstream::{Proxy, Reach};
+use crate::net::upstream::{Proxy, UpstreamSettings};
 
 pub(crate) struct Common {
-    pub(crate) fixed: Fixed,
+    pub(crate) fixed: StartupSettings,
     pub(crate) caps: Caps,
-    pub(crate) reach: Reach,
+    pub(crate) upstream_settings: UpstreamSettings,
 }
 
 /// The settings that a reload cannot change.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Fixed {
+pub(crate) struct StartupSettings {
     pub(crate) listen: Address,
     pub(crate) admin_listen: Address,
     pub(crate) admin_token: Option<String>,
@@ -51,7 +51,7 @@ impl Common {
     ) -> Result<Self> {
         let file = &config.file;
         let admin_listen = flags.admin_listen.or(file.admin_listen);
-        let fixed = Fixed {
+        let fixed = StartupSettings {
             listen: flags.listen.or(file.listen).unwrap_or(Address::loopback(defaults.port)),
             admin_listen: admin_listen.unwrap_or(Address::loopback(defaults.port + 1)),
             admin_token: config.admin_token(&flags.instance),
@@ -80,11 +80,15 @@ impl Common {
 
         let in_file = || Some(config.dir.join(file.ca_file.as_ref()?));
         let ca_file = flags.ca_file.clone().or_else(in_file);
-        Ok(Self { fixed, caps, reach: Reach { proxy, ca_file, timeouts: file.timeouts } })
+        Ok(Self {
+            fixed,
+            caps,
+            upstream_settings: UpstreamSettings { proxy, ca_file, timeouts: file.timeouts },
+        })
     }
 
     /// On a reload, goes back to what the process started with where it must.
-    pub(crate) fn keep(&mut self, fixed: &Fixed) {
+    pub(crate) fn keep(&mut self, fixed: &StartupSettings) {
         if self.fixed != *fixed {
             tracing::warn!(
                 "a change of listeners, admin token, data directory, Redis, log format, timeouts or \
@@ -94,6 +98,6 @@ impl Common {
         self.fixed = fixed.clone();
         self.caps.spool_dir.clone_from(&fixed.data_dir);
         self.caps.calls_in_flight = within_file_limit(fixed.connections);
-        self.reach.timeouts = fixed.timeouts;
+        self.upstream_settings.timeouts = fixed.timeouts;
     }
 }

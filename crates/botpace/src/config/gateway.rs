@@ -25,7 +25,7 @@ pub(crate) struct GatewaySettings {
     pub(crate) bots: IndexMap<String, NamedBot>,
     pub(crate) only_named_bots: bool,
     pub(crate) interim_responses: bool,
-    pub(crate) outbox_caps: botpace_outbox::Caps,
+    pub(crate) outbox_caps: botpace_outbox::OutboxCaps,
     /// What the outbox's key is made from, unless the data directory is to have its own.
     pub(crate) secret: Option<String>,
     /// Where the outbox is, if not in the data directory.
@@ -45,16 +45,16 @@ pub(crate) struct PlatformSettings {
     /// Its segment in gateway URLs.
     pub(crate) name: String,
     pub(crate) origins: IndexMap<String, BaseUrl>,
-    pub(crate) usual: Treatment,
+    pub(crate) usual: BotSettings,
     /// By the bot's id or fingerprint.
-    pub(crate) bots: IndexMap<String, Treatment>,
+    pub(crate) bots: IndexMap<String, BotSettings>,
     file_limits: Option<bool>,
     layers: Vec<Layer>,
 }
 
 /// How a bot's calls are paced.
 #[derive(Clone)]
-pub(crate) struct Treatment {
+pub(crate) struct BotSettings {
     pub(crate) profile: Arc<Profile>,
     pub(crate) options: Vec<UrlOption>,
 }
@@ -65,7 +65,7 @@ impl GatewaySettings {
         let proxy = flags.proxy.clone().map(TryInto::try_into).transpose();
         let proxy = proxy.map_err(|why| anyhow!("--proxy: {why}"))?.or(config.file.proxy.clone());
         let proxy = proxy.map_or(Proxy::FromVariables, Proxy::Url);
-        let keys = botpace_core::Caps::default().keys;
+        let keys = botpace_core::SchedulerCaps::default().keys;
         let defaults = Defaults { port: 8480, data_dir: GATEWAY_DIR.to_owned(), keys };
         let common = Common::load(&config, &flags.daemon, &defaults, proxy)?;
         let mut platforms = platforms(&config, &flags.upstream)?;
@@ -96,8 +96,8 @@ impl GatewaySettings {
     }
 }
 
-fn outbox_caps(config: &Config) -> botpace_outbox::Caps {
-    let (given, mut caps) = (&config.file.caps, botpace_outbox::Caps::default());
+fn outbox_caps(config: &Config) -> botpace_outbox::OutboxCaps {
+    let (given, mut caps) = (&config.file.caps, botpace_outbox::OutboxCaps::default());
     caps.size = given.outbox.map_or(caps.size, Size::bytes);
     caps.jobs = given.jobs.map_or(caps.jobs, u64::from);
     caps.queued = given.queued_calls.map_or(caps.queued, u64::from);
@@ -215,7 +215,7 @@ impl PlatformSettings {
         let mut platform = Self {
             name: name.to_owned(),
             origins: origins.collect::<Result<_, _>>()?,
-            usual: Treatment { profile, options: table.options.clone() },
+            usual: BotSettings { profile, options: table.options.clone() },
             bots: IndexMap::new(),
             file_limits: table.file_limits,
             layers,
@@ -271,15 +271,15 @@ impl PlatformSettings {
             let why = "one bot cannot have its own server: add a platform with this profile and that upstream";
             return Err(config.document.mistake(&["bots", name, "overrides", "origins"], why));
         }
-        let mut treatment = self.usual.clone();
-        treatment.options.extend(&table.options);
+        let mut bot_settings = self.usual.clone();
+        bot_settings.options.extend(&table.options);
         if !table.overrides.is_empty() {
             let own =
                 config.document.layer_at(&["bots", name, "overrides"], table.overrides.clone());
-            treatment.profile =
+            bot_settings.profile =
                 Arc::new(Profile::load(&[self.layers.as_slice(), &[own]].concat())?);
         }
-        self.bots.insert(id.clone(), treatment);
+        self.bots.insert(id.clone(), bot_settings);
         Ok(id)
     }
 }

@@ -20,11 +20,11 @@ use anyhow::{Context, Result, ensure};
 use botpace_profile::Document;
 use etcetera::BaseStrategy;
 
-pub(crate) use self::common::Fixed;
+pub(crate) use self::common::StartupSettings;
 use self::file::ConfigFile;
 pub(crate) use self::flags::{DaemonFlags, GuardFlags, InstanceFlags, ServeFlags};
 pub(crate) use self::gateway::{
-    GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings, Treatment,
+    BotSettings, GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings,
 };
 pub(crate) use self::guard::GuardSettings;
 pub(crate) use self::identity::{Header, Id, LookupSettings};

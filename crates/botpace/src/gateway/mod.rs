@@ -4,7 +4,7 @@ mod keep_waiting;
 mod queue;
 mod routing;
 pub(crate) mod shared_outbox;
-mod station;
+mod state;
 mod url;
 
 use std::sync::{Arc, Once};
@@ -17,18 +17,18 @@ use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode, Uri};
 use hyper::ext::ReasonPhrase;
 
-use self::routing::Way;
+use self::routing::BotRoute;
 pub(crate) use self::routing::{Routes, Routing};
-pub(crate) use self::station::{DeliveryMode, Station};
-use self::url::Choices;
-use crate::net::listener::{Inbound, Site};
+pub(crate) use self::state::{DeliveryMode, Gateway};
+use self::url::CallOptions;
+use crate::net::listener::{Handler, Inbound};
 
 impl Routes {
     /// The request as its platform is to see it, and how it is to get there.
     fn route(
         &self,
         request: Inbound,
-    ) -> Result<(Arc<Way>, Choices, Inbound), Box<Response<Bytes>>> {
+    ) -> Result<(Arc<BotRoute>, CallOptions, Inbound), Box<Response<Bytes>>> {
         let routing = self.current();
         let (mut head, body) = request.into_parts();
         let (platform, path) = routing.platform(head.uri.path());
@@ -39,33 +39,35 @@ impl Routes {
         let (url_options, path) = url::split_options(path).map_err(bad_request)?;
         head.uri = with_path(&head.uri, path).map_err(|error| bad_request(error.to_string()))?;
 
-        let way = platform.own_way(&head).or((!routing.only_named_bots).then(|| platform.usual()));
+        let route =
+            platform.own_route(&head).or((!routing.only_named_bots).then(|| platform.usual()));
         let unnamed = "this gateway serves only the bots that its config names";
         // Not a 403, which a bot would take for a user who has blocked it.
-        let way = way.ok_or_else(|| platform.profile().error(StatusCode::UNAUTHORIZED, unnamed))?;
-        let choices = url_options.into_iter().fold(way.choices, Choices::with);
+        let route =
+            route.ok_or_else(|| platform.profile().error(StatusCode::UNAUTHORIZED, unnamed))?;
+        let choices = url_options.into_iter().fold(route.choices, CallOptions::with);
         if let Some(cause) = choices.objection() {
             return Err(bad_request(cause.to_owned()).into());
         }
-        Ok((way.clone(), choices, Request::from_parts(head, body)))
+        Ok((route.clone(), choices, Request::from_parts(head, body)))
     }
 }
 
-impl Site for Station {
+impl Handler for Gateway {
     type Body = Relay;
 
     async fn respond(self, request: Inbound) -> Response<Relay> {
-        let (way, choices, request) = match self.routes.route(request) {
+        let (route, choices, request) = match self.routes.route(request) {
             Ok(routed) => routed,
             Err(response) => return refused(*response),
         };
         let respond = |request| async {
             if choices.queue {
-                return Box::pin(queue::respond(self.outbox(), &way, choices, request)).await;
+                return Box::pin(queue::respond(self.outbox(), &route, choices, request)).await;
             }
-            way.pace.respond(request, choices.options).await
+            route.pace.respond(request, choices.options).await
         };
-        if way.interim_responses {
+        if route.interim_responses {
             keep_waiting::during(request, respond).await
         } else {
             respond(request).await

@@ -5,8 +5,8 @@ use botpace_tower::{Relay, refused};
 use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode};
 
-use super::routing::Way;
-use super::url::Choices;
+use super::routing::BotRoute;
+use super::url::CallOptions;
 use crate::net::listener::Inbound;
 
 /// A full outbox or a full disk will not clear up at once.
@@ -14,22 +14,23 @@ const TRY_AGAIN: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub(super) async fn respond(
     outbox: Result<&Outbox, Error>,
-    way: &Way,
-    choices: Choices,
+    route: &BotRoute,
+    choices: CallOptions,
     mut request: Inbound,
 ) -> Response<Relay> {
     request.extensions_mut().insert(choices.options);
-    let parcel = match way.courier.receive(request).await {
-        Ok(parcel) => parcel,
+    let prepared = match route.sender.receive(request).await {
+        Ok(prepared) => prepared,
         Err(response) => return response,
     };
-    if !parcel.call().is_queueable() {
-        let request = Request::from_parts(parcel.head().clone(), parcel.body());
-        return way.pace.respond(request, choices.options).await;
+    if !prepared.call().is_queueable() {
+        let request = Request::from_parts(prepared.head().clone(), prepared.body());
+        return route.pace.respond(request, choices.options).await;
     }
-    let profile = way.courier.profile();
-    let queued =
-        async { outbox?.enqueue(&way.platform, &way.courier, &parcel, choices.queueing()).await };
+    let profile = route.sender.profile();
+    let queued = async {
+        outbox?.enqueue(&route.platform, &route.sender, &prepared, choices.queueing()).await
+    };
     let mut response = match queued.await {
         Ok(Queued { job, number, mut response, .. }) => {
             let headers = response.headers_mut();

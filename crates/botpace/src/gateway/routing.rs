@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arc_swap::{ArcSwap, Guard};
-use botpace_outbox::{Order, Ways};
+use botpace_outbox::{Order, Senders};
 use botpace_profile::{Fields, Profile, no_such};
-use botpace_tower::{Courier, Pace, PaceLayer, Pacer};
+use botpace_tower::{Pace, PaceLayer, Pacer, Sender};
 use http::request::Parts;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tower::Layer;
 
-use super::url::{Choices, first_segment};
-use crate::config::{GatewaySettings, NamedBot, PlatformSettings, Treatment};
+use super::url::{CallOptions, first_segment};
+use crate::config::{BotSettings, GatewaySettings, NamedBot, PlatformSettings};
 use crate::net::upstream::{Connections, Upstream};
-use crate::stats::Watch;
+use crate::stats::Stats;
 
 /// The routing that is in force. Clones see the same one.
 #[derive(Clone)]
@@ -32,16 +32,16 @@ pub(crate) struct Routing {
 
 #[derive(Clone)]
 pub(super) struct Platform {
-    usual: Arc<Way>,
-    by_bot_id: HashMap<String, Arc<Way>>,
+    usual: Arc<BotRoute>,
+    by_bot_id: HashMap<String, Arc<BotRoute>>,
     upstreams: Value,
 }
 
-pub(super) struct Way {
+pub(super) struct BotRoute {
     pub(super) platform: String,
     pub(super) pace: Pace<Upstream>,
-    pub(super) courier: Courier,
-    pub(super) choices: Choices,
+    pub(super) sender: Sender,
+    pub(super) choices: CallOptions,
     pub(super) interim_responses: bool,
 }
 
@@ -111,12 +111,12 @@ impl Routes {
     }
 }
 
-impl Ways for Routes {
-    fn courier(&self, platform: &str, bot: &[&str]) -> Result<Courier, String> {
+impl Senders for Routes {
+    fn courier(&self, platform: &str, bot: &[&str]) -> Result<Sender, String> {
         let named = &self.current().named;
         let unknown = || no_such("platform", platform, named.keys().map(String::as_str));
         let platform = named.get(platform).ok_or_else(unknown)?;
-        Ok(platform.way_of(bot).unwrap_or(&platform.usual).courier.clone())
+        Ok(platform.route_of(bot).unwrap_or(&platform.usual).sender.clone())
     }
 }
 
@@ -124,12 +124,12 @@ impl Routing {
     pub(crate) fn new(
         settings: &GatewaySettings,
         pacer: &Pacer,
-        watch: &Arc<Watch>,
+        stats: &Arc<Stats>,
     ) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
-        let connections = Connections::new(&settings.common.reach, urls)?;
+        let connections = Connections::new(&settings.common.upstream_settings, urls)?;
         let platform =
-            |it| Platform::new(it, settings.interim_responses, &connections, pacer, watch);
+            |it| Platform::new(it, settings.interim_responses, &connections, pacer, stats);
         let named: IndexMap<_, _> =
             settings.platforms.iter().map(|it| (it.name.clone(), platform(it))).collect();
         let default =
@@ -155,48 +155,53 @@ impl Platform {
         interim_responses: bool,
         connections: &Connections,
         pacer: &Pacer,
-        watch: &Arc<Watch>,
+        stats: &Arc<Stats>,
     ) -> Self {
         let upstream = Upstream::new(connections.clone(), settings.origins.clone());
         let urls: String = settings.origins.values().map(ToString::to_string).collect();
-        let way = |treatment: &Treatment| {
-            let choices = treatment.options.iter().copied().fold(Choices::default(), Choices::with);
-            let layer = PaceLayer::new(pacer.clone(), treatment.profile.clone())
-                .watched_by(watch.watcher(&treatment.profile));
+        let route = |bot_settings: &BotSettings| {
+            let choices = bot_settings
+                .options
+                .iter()
+                .copied()
+                .fold(CallOptions::default(), CallOptions::with);
+            let layer = PaceLayer::new(pacer.clone(), bot_settings.profile.clone())
+                .watched_by(stats.watcher(&bot_settings.profile));
             let layer = layer.file_limits(settings.limits_files()).upstream(&urls);
-            let built_in = botpace_platforms::find(treatment.profile.name());
+            let built_in = botpace_platforms::find(bot_settings.profile.name());
             let layer = layer.dialect(built_in.and_then(|platform| platform.dialect()));
             let pace = layer.layer(upstream.clone());
-            Arc::new(Way {
+            Arc::new(BotRoute {
                 platform: settings.name.clone(),
-                courier: pace.courier(),
+                sender: pace.sender(),
                 pace,
                 choices,
                 interim_responses,
             })
         };
-        let by_bot_id = settings.bots.iter().map(|(id, treatment)| (id.clone(), way(treatment)));
+        let by_bot_id =
+            settings.bots.iter().map(|(id, bot_settings)| (id.clone(), route(bot_settings)));
         let upstreams =
             settings.origins.iter().map(|(name, url)| (name, url.to_string())).collect();
-        Self { by_bot_id: by_bot_id.collect(), usual: way(&settings.usual), upstreams }
+        Self { by_bot_id: by_bot_id.collect(), usual: route(&settings.usual), upstreams }
     }
 
     pub(super) fn profile(&self) -> &Profile {
         self.usual.pace.profile()
     }
 
-    pub(super) fn usual(&self) -> &Arc<Way> {
+    pub(super) fn usual(&self) -> &Arc<BotRoute> {
         &self.usual
     }
 
     /// The way of a bot that the config names.
-    pub(super) fn own_way(&self, head: &Parts) -> Option<&Arc<Way>> {
+    pub(super) fn own_route(&self, head: &Parts) -> Option<&Arc<BotRoute>> {
         let call = (!self.by_bot_id.is_empty())
             .then(|| self.profile().classify(head, &Fields::default()))??;
-        self.way_of(&[&call.fingerprint(), &call.bot_label()])
+        self.route_of(&[&call.fingerprint(), &call.bot_label()])
     }
 
-    fn way_of(&self, bot: &[&str]) -> Option<&Arc<Way>> {
+    fn route_of(&self, bot: &[&str]) -> Option<&Arc<BotRoute>> {
         bot.iter().find_map(|name| self.by_bot_id.get(*name))
     }
 }

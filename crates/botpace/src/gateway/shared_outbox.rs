@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use botpace_outbox::{SecretKey, Setup};
-use botpace_store::{Company, OpenError, PostgresOutbox, PostgresUrl};
+use botpace_store::{NodeMode, OpenError, PostgresOutbox, PostgresUrl};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
@@ -18,11 +18,11 @@ pub(crate) async fn connect(
     settings: &GatewaySettings,
     routes: Routes,
 ) -> Result<Setup> {
-    let company =
-        if settings.common.fixed.redis.is_some() { Company::Several } else { Company::Alone };
+    let mode =
+        if settings.common.fixed.redis.is_some() { NodeMode::Several } else { NodeMode::Alone };
     let key = SecretKey::new(settings.secret.as_deref().context("it needs a secret key")?);
-    let (url, tls) = (url.clone(), settings.common.reach.tls(url.may_use_tls())?);
-    let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, company)).await??;
+    let (url, tls) = (url.clone(), settings.common.upstream_settings.tls(url.may_use_tls())?);
+    let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, mode)).await??;
     Ok(Setup::new(storage, key, routes))
 }
 

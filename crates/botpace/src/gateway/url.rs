@@ -7,13 +7,13 @@ use crate::config::UrlOption;
 
 /// What a call's options come to.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Choices {
+pub(super) struct CallOptions {
     pub(super) options: Options,
     pub(super) queue: bool,
     queueing: Queueing,
 }
 
-impl Choices {
+impl CallOptions {
     pub(super) fn with(mut self, option: UrlOption) -> Self {
         match option {
             UrlOption::Wait(hold) => self.options.hold = Some(hold),

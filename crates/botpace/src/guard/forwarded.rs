@@ -27,7 +27,7 @@ impl Proxies {
     }
 
     /// Reads who is calling, and leaves in the request only what the API can believe.
-    pub(super) fn introduce(&self, headers: &mut HeaderMap, peer: &Peer) -> Caller {
+    pub(super) fn identify_caller(&self, headers: &mut HeaderMap, peer: &Peer) -> Caller {
         let (mut caller, nearest) = (Caller::default(), peer.address.ip().to_canonical());
         let may_forge = |name: &HeaderName| {
             let mut own =

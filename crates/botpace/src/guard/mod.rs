@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use arc_swap::ArcSwap;
 use botpace_profile::{Caller, Fields, Identity, Profile};
-use botpace_tower::{Guard, GuardLayer, Relay, Warden};
+use botpace_tower::{Guard, GuardLayer, GuardState, Relay};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Request, Response};
@@ -22,19 +22,19 @@ pub(crate) use self::api::Streams;
 use self::forwarded::Proxies;
 use self::lookup::{Lookup, Unanswered};
 use crate::config::GuardSettings;
-use crate::net::listener::{Inbound, Site};
+use crate::net::listener::{Handler, Inbound};
 use crate::net::upstream::Connections;
-use crate::stats::Watch;
+use crate::stats::Stats;
 
 #[derive(Clone)]
-pub(crate) struct Sentry {
-    checkpoint: Arc<ArcSwap<Checkpoint>>,
+pub(crate) struct GuardServer {
+    config: Arc<ArcSwap<GuardConfig>>,
 }
 
 /// What one config says. A reload replaces it whole.
-pub(crate) struct Checkpoint {
+pub(crate) struct GuardConfig {
     profile: Arc<Profile>,
-    warden: Warden,
+    guard_state: GuardState,
     layer: GuardLayer,
     guard: Guard<Api>,
     fails_open: bool,
@@ -43,35 +43,35 @@ pub(crate) struct Checkpoint {
     lookup: Option<Lookup>,
 }
 
-impl Sentry {
-    pub(crate) fn new(checkpoint: Checkpoint) -> Self {
-        Self { checkpoint: Arc::new(ArcSwap::from_pointee(checkpoint)) }
+impl GuardServer {
+    pub(crate) fn new(config: GuardConfig) -> Self {
+        Self { config: Arc::new(ArcSwap::from_pointee(config)) }
     }
 
-    /// Calls under way finish by the old checkpoint.
-    pub(crate) fn replace(&self, checkpoint: Checkpoint) {
-        self.checkpoint.store(Arc::new(checkpoint));
+    /// Calls under way finish by the old config.
+    pub(crate) fn replace(&self, config: GuardConfig) {
+        self.config.store(Arc::new(config));
     }
 
     pub(crate) fn profile(&self) -> Arc<Profile> {
-        self.checkpoint.load().profile.clone()
+        self.config.load().profile.clone()
     }
 }
 
-impl Site for Sentry {
+impl Handler for GuardServer {
     type Body = Relay;
 
     async fn respond(self, request: Inbound) -> Response<Relay> {
-        let checkpoint = self.checkpoint.load_full();
+        let config = self.config.load_full();
         let (mut head, body) = request.into_parts();
         // The API never sees these, so the guard must not count by them.
         api::strip_all_but_websocket(&mut head);
-        let caller = checkpoint.proxies.introduce(&mut head.headers, body.peer());
-        let caller = match checkpoint.identify(&head, caller).await {
+        let caller = config.proxies.identify_caller(&mut head.headers, body.peer());
+        let caller = match config.identify(&head, caller).await {
             Ok(caller) => caller,
             Err(response) => return response.map(Relay::from),
         };
-        let Ok(response) = checkpoint.guard.respond(Request::from_parts(head, body), caller).await;
+        let Ok(response) = config.guard.respond(Request::from_parts(head, body), caller).await;
         response
     }
 
@@ -80,23 +80,24 @@ impl Site for Sentry {
     }
 }
 
-impl Checkpoint {
+impl GuardConfig {
     pub(crate) fn new(
         settings: &GuardSettings,
-        warden: &Warden,
+        guard_state: &GuardState,
         streams: &Streams,
-        watch: &Arc<Watch>,
+        stats: &Arc<Stats>,
     ) -> Result<Self> {
         let GuardSettings { profile, identity, fails_open, .. } = settings;
-        let connections = Connections::new(&settings.common.reach, settings.urls()?.iter())?;
+        let connections =
+            Connections::new(&settings.common.upstream_settings, settings.urls()?.iter())?;
         let upstream = settings.upstream()?;
-        let layer =
-            GuardLayer::new(warden.clone(), profile.clone()).watched_by(watch.watcher(profile));
+        let layer = GuardLayer::new(guard_state.clone(), profile.clone())
+            .watched_by(stats.watcher(profile));
         let layer = layer.fail_open(*fails_open).ratelimit_headers(settings.ratelimit_headers);
         let api = Api::new(connections.clone(), upstream.clone(), profile.clone(), streams.clone());
         Ok(Self {
             profile: profile.clone(),
-            warden: warden.clone(),
+            guard_state: guard_state.clone(),
             guard: layer.layer(api),
             layer,
             fails_open: *fails_open,
@@ -130,7 +131,7 @@ impl Checkpoint {
             Ok(found) => caller.identity = caller.identity.or(found),
             Err(Unanswered::Refused(response)) => return Err(response),
             Err(Unanswered::Failed) if self.fails_open => {}
-            Err(Unanswered::Failed) => return Err(call.failure(self.warden.now()).into()),
+            Err(Unanswered::Failed) => return Err(call.failure(self.guard_state.now()).into()),
         }
         Ok(caller)
     }

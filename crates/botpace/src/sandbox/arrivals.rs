@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use botpace_core::Time;
-use botpace_profile::Visit;
+use botpace_profile::ImitatedCall;
 use http::StatusCode;
 use serde_json::json;
 
@@ -21,7 +21,11 @@ impl Arrivals {
         Self { started, entries: VecDeque::new(), bytes: 0, forgotten: 0 }
     }
 
-    pub(super) fn note(&mut self, Visit { call, fields, now, .. }: &Visit<'_>, status: StatusCode) {
+    pub(super) fn note(
+        &mut self,
+        ImitatedCall { call, fields, now, .. }: &ImitatedCall<'_>,
+        status: StatusCode,
+    ) {
         let files = fields
             .files()
             .iter()

@@ -6,14 +6,14 @@ use botpace_tower::Clock;
 use crate::config::Speed;
 
 /// The sandbox's time, which a test can hurry, stop and step.
-pub(super) struct Steerable {
+pub(super) struct SandboxClock {
     real: Clock,
     speed: Speed,
     /// The real time and its own when the speed was set.
     set_at: (Time, Time),
 }
 
-impl Steerable {
+impl SandboxClock {
     pub(super) fn start(speed: Speed) -> Self {
         let real = Clock::start();
         let now = real.now();

@@ -20,7 +20,7 @@ type Done = Result<StatusCode, (StatusCode, String)>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Steering {
+struct ClockChange {
     advance: Span,
     speed: Option<Speed>,
 }
@@ -49,7 +49,7 @@ async fn inject(State(sandbox): Shared, Json(event): Json<Value>) -> Done {
     done(injected)
 }
 
-async fn steer_clock(State(sandbox): Shared, Json(steering): Json<Steering>) -> StatusCode {
+async fn steer_clock(State(sandbox): Shared, Json(steering): Json<ClockChange>) -> StatusCode {
     sandbox.world.lock().clock.steer(steering.advance.0, steering.speed);
     StatusCode::NO_CONTENT
 }

@@ -10,7 +10,7 @@ const MOST_FAULTS: usize = 10_000;
 
 /// What a fault does to one call.
 #[derive(Clone, Copy)]
-pub(super) enum Strike {
+pub(super) enum FaultEffect {
     Blocked,
     Error(StatusCode),
     /// The call is carried out, and its caller gets a 502.
@@ -46,9 +46,9 @@ impl Fault {
         })
     }
 
-    fn strike(&mut self, now: Time) -> Option<Strike> {
+    fn strike(&mut self, now: Time) -> Option<FaultEffect> {
         if let Some(ends) = self.ends.filter(|ends| *ends > now) {
-            return Some(Strike::Wait(ends.since(now)));
+            return Some(FaultEffect::Wait(ends.since(now)));
         }
         let times = self.times.or((self.fault == FaultKind::Wait).then_some(1));
         if times == Some(0) || self.rate.is_some_and(|rate| fastrand::f64() >= rate) {
@@ -58,14 +58,14 @@ impl Fault {
         let span = Duration::from_secs(self.seconds.unwrap_or(0).into());
         let status = self.status.and_then(|code| code.try_into().ok());
         Some(match self.fault {
-            FaultKind::Blocked => Strike::Blocked,
-            FaultKind::Error => Strike::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
-            FaultKind::Lost => Strike::Lost,
-            FaultKind::Unavailable => Strike::Unavailable,
-            FaultKind::Slow => Strike::Slow(span),
+            FaultKind::Blocked => FaultEffect::Blocked,
+            FaultKind::Error => FaultEffect::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
+            FaultKind::Lost => FaultEffect::Lost,
+            FaultKind::Unavailable => FaultEffect::Unavailable,
+            FaultKind::Slow => FaultEffect::Slow(span),
             FaultKind::Wait => {
                 self.ends = Some(now + span);
-                Strike::Wait(span)
+                FaultEffect::Wait(span)
             }
         })
     }
@@ -84,7 +84,7 @@ impl Faults {
     }
 
     /// What the first fault that strikes does to a call.
-    pub(super) fn strike(&mut self, call: &Classified<'_>, now: Time) -> Option<Strike> {
+    pub(super) fn strike(&mut self, call: &Classified<'_>, now: Time) -> Option<FaultEffect> {
         self.0
             .iter_mut()
             .filter(|fault| fault.is_meant_for(call))

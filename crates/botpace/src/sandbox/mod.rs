@@ -5,7 +5,7 @@ mod clock;
 mod compression;
 mod control;
 mod faults;
-mod talk;
+mod recent_chats;
 mod timing;
 
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use botpace_core::{Decision, Enforcer};
-use botpace_profile::{Fields, Imitation, Keep, Profile, Turn, Visit};
+use botpace_profile::{Fields, ImitatedCall, Imitation, ImitationStep, Keep, Profile};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, Response, StatusCode};
@@ -24,10 +24,10 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use self::arrivals::Arrivals;
-use self::clock::Steerable;
+use self::clock::SandboxClock;
 use self::compression::Encoding;
-use self::faults::{Faults, Strike};
-use self::talk::Talk;
+use self::faults::{FaultEffect, Faults};
+use self::recent_chats::RecentChats;
 pub(crate) use self::timing::Timing;
 use crate::config::{Fault, Speed};
 
@@ -38,17 +38,17 @@ const MOST_KEYS: usize = 1_000_000;
 pub(crate) struct Sandbox {
     profile: Profile,
     timing: Timing,
-    world: Mutex<World>,
+    world: Mutex<SandboxState>,
     /// Wakes the long polls.
     news: Notify,
 }
 
-struct World {
-    clock: Steerable,
+struct SandboxState {
+    clock: SandboxClock,
     enforcer: Enforcer,
     imitation: Box<dyn Imitation>,
     /// A strict sandbox tolerates nothing, so it has no use for this.
-    talk: Option<Talk>,
+    recent_chats: Option<RecentChats>,
     faults: Faults,
     arrivals: Arrivals,
 }
@@ -61,13 +61,13 @@ impl Sandbox {
         speed: Speed,
         strict: bool,
     ) -> Self {
-        let clock = Steerable::start(speed);
+        let clock = SandboxClock::start(speed);
         let arrivals = Arrivals::new(clock.now());
-        let world = World {
+        let world = SandboxState {
             clock,
             enforcer: Enforcer::new(MOST_KEYS, 0),
             imitation,
-            talk: (!strict).then(Talk::default),
+            recent_chats: (!strict).then(RecentChats::default),
             faults: Faults::default(),
             arrivals,
         };
@@ -86,7 +86,7 @@ impl Sandbox {
             .with_state(Arc::new(self))
     }
 
-    async fn visit(&self, head: Parts, body: Bytes) -> Response<Bytes> {
+    async fn imitated(&self, head: Parts, body: Bytes) -> Response<Bytes> {
         let (names, largest) = (self.profile.body_fields(), LARGEST_BODY as u64);
         let fields = match Fields::read(&head.headers, &body[..], names, Keep::Everything, largest)
         {
@@ -96,7 +96,7 @@ impl Sandbox {
         let Some(call) = self.profile.classify(&head, &fields) else {
             return self.profile.error(StatusCode::NOT_FOUND, "no such path");
         };
-        let visit = |world: &World| Visit {
+        let imitated = |world: &SandboxState| ImitatedCall {
             call: &call,
             head: &head,
             fields: &fields,
@@ -106,22 +106,22 @@ impl Sandbox {
         let mut news = self.news.notified();
         let (mut turn, slowness) = {
             let world = &mut *self.world.lock();
-            self.arrive(world, visit(world))
+            self.arrive(world, imitated(world))
         };
         let arrived = Instant::now();
         let response = loop {
             match turn {
-                Turn::Wait(patience, empty)
+                ImitationStep::Wait(patience, empty)
                     if timeout_at(arrived + patience, news).await.is_err() =>
                 {
                     break empty;
                 }
-                Turn::Answer(response) => break response,
+                ImitationStep::Answer(response) => break response,
                 _ => {}
             }
             news = self.news.notified();
             let world = &mut *self.world.lock();
-            turn = world.answer(&visit(world));
+            turn = world.answer(&imitated(world));
         };
         if !slowness.is_zero() {
             sleep(slowness).await;
@@ -130,73 +130,85 @@ impl Sandbox {
     }
 
     /// Judges a call and notes its arrival. Also tells how long its response is held back.
-    fn arrive(&self, world: &mut World, visit: Visit<'_>) -> (Turn, Duration) {
-        let (strike, mut slowness) = (world.faults.strike(visit.call, visit.now), Duration::ZERO);
+    fn arrive(
+        &self,
+        world: &mut SandboxState,
+        imitated: ImitatedCall<'_>,
+    ) -> (ImitationStep, Duration) {
+        let (strike, mut slowness) =
+            (world.faults.strike(imitated.call, imitated.now), Duration::ZERO);
         let fault = |status| self.profile.error(status, "a fault of the sandbox");
         let objection = match strike {
-            Some(Strike::Blocked) => Some(world.imitation.blocked()),
-            Some(Strike::Wait(left)) => Some(visit.call.refusal(left, None, visit.now)),
-            Some(Strike::Unavailable) => Some(visit.call.failure(visit.now)),
-            Some(Strike::Error(status)) => Some(fault(status)),
-            Some(Strike::Slow(_) | Strike::Lost) | None => self.refuse_file(&visit).or_else(|| {
-                let delay = world.imitation.delay(&visit);
-                slowness = delay.time;
-                delay.refusal
-            }),
+            Some(FaultEffect::Blocked) => Some(world.imitation.blocked()),
+            Some(FaultEffect::Wait(left)) => Some(imitated.call.refusal(left, None, imitated.now)),
+            Some(FaultEffect::Unavailable) => Some(imitated.call.failure(imitated.now)),
+            Some(FaultEffect::Error(status)) => Some(fault(status)),
+            Some(FaultEffect::Slow(_) | FaultEffect::Lost) | None => {
+                self.refuse_file(&imitated).or_else(|| {
+                    let delay = world.imitation.delay(&imitated);
+                    slowness = delay.time;
+                    delay.refusal
+                })
+            }
         };
-        let mut turn = objection.map_or_else(|| world.enforce(&visit), Turn::Answer);
-        let status =
-            if let Turn::Answer(response) = &turn { response.status() } else { StatusCode::OK };
-        world.arrivals.note(&visit, status);
+        let mut turn = objection.map_or_else(|| world.enforce(&imitated), ImitationStep::Answer);
+        let status = if let ImitationStep::Answer(response) = &turn {
+            response.status()
+        } else {
+            StatusCode::OK
+        };
+        world.arrivals.note(&imitated, status);
         if status.is_success() {
             slowness += self.timing.draw_work();
         }
         match strike {
-            Some(Strike::Slow(more)) => slowness += more,
-            Some(Strike::Lost) => turn = Turn::Answer(fault(StatusCode::BAD_GATEWAY)),
+            Some(FaultEffect::Slow(more)) => slowness += more,
+            Some(FaultEffect::Lost) => turn = ImitationStep::Answer(fault(StatusCode::BAD_GATEWAY)),
             _ => {}
         }
         (turn, slowness)
     }
 
-    fn refuse_file(&self, visit: &Visit<'_>) -> Option<Response<Bytes>> {
-        let cause = visit.call.oversized_file(visit.fields)?;
+    fn refuse_file(&self, imitated: &ImitatedCall<'_>) -> Option<Response<Bytes>> {
+        let cause = imitated.call.oversized_file(imitated.fields)?;
         Some(self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause))
     }
 }
 
-impl World {
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
-        let turn = self.imitation.answer(visit);
-        self.talk.iter_mut().for_each(|talk| talk.overhear(visit, &turn));
+impl SandboxState {
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        let turn = self.imitation.answer(imitated);
+        self.recent_chats
+            .iter_mut()
+            .for_each(|recent_chats| recent_chats.overhear(imitated, &turn));
         turn
     }
 
     /// What a guard would do, in front of the imitation.
-    fn enforce(&mut self, visit: &Visit<'_>) -> Turn {
-        let (mut bill, now) = (visit.call.bill(), visit.now);
-        if let Some(talk) = &self.talk {
-            bill = bill.tolerant(talk.is_reply(visit));
+    fn enforce(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        let (mut checks, now) = (imitated.call.limit_checks(), imitated.now);
+        if let Some(recent_chats) = &self.recent_chats {
+            checks = checks.tolerant(recent_chats.is_reply(imitated));
         }
-        let ruling = bill.present(&mut self.enforcer, now);
+        let ruling = checks.present(&mut self.enforcer, now);
         let mut told = HeaderMap::new();
-        bill.tell(&ruling, now, &mut told);
-        let turn = match (bill.objection(&ruling, now), ruling.decision) {
-            (Some((_, refusal)), _) => Turn::Answer(refusal),
+        checks.tell(&ruling, now, &mut told);
+        let turn = match (checks.objection(&ruling, now), ruling.decision) {
+            (Some((_, refusal)), _) => ImitationStep::Answer(refusal),
             (None, Decision::Pass(receipt)) => {
-                let mut turn = self.answer(visit);
-                if let Turn::Answer(response) = &mut turn {
+                let mut turn = self.answer(imitated);
+                if let ImitationStep::Answer(response) = &mut turn {
                     response.headers_mut().extend(told);
                 }
-                if let Turn::Answer(response) = &turn
+                if let ImitationStep::Answer(response) = &turn
                     && let (head, body) = response.clone().into_parts()
-                    && let Some(settlement) = bill.settlement(&head, &body)
+                    && let Some(settlement) = checks.settlement(&head, &body)
                 {
                     settlement.apply(receipt, &mut self.enforcer, now);
                 }
                 turn
             }
-            (None, _) => Turn::Answer(visit.call.failure(now)),
+            (None, _) => ImitationStep::Answer(imitated.call.failure(now)),
         };
         // There is no journal to take these.
         while self.enforcer.poll_record().is_some() {}
@@ -214,7 +226,7 @@ async fn receive(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Respo
             let sandbox = sandbox.clone();
             let answered = tokio::spawn(async move {
                 sandbox.timing.travel().await;
-                sandbox.visit(head, body).await
+                sandbox.imitated(head, body).await
             });
             answered.await.unwrap_or_else(|error| {
                 failure(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())

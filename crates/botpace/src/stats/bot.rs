@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use botpace_core::{Charge, Outcome, Rule, Time};
-use botpace_tower::{Fate, Sighting};
+use botpace_tower::{CallEvent, Fate};
 use serde::{Deserialize, Serialize};
 
 use super::Health;
-use super::habits::Habits;
 use super::health::{Diagnosis, Refusals};
+use super::patterns::UsagePatterns;
 use super::series::Series;
 
 /// A charge says nothing of its counter once its window has passed, and this at the least.
@@ -26,7 +26,7 @@ pub(super) struct Bot {
     charges: Vec<(String, Charge, Time)>,
     refusals: Refusals,
     refused_by: String,
-    habits: Habits,
+    patterns: UsagePatterns,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,8 +59,8 @@ pub(crate) struct LimitView {
 }
 
 impl Bot {
-    pub(super) fn new(Sighting { call, at, .. }: &Sighting<'_>) -> Self {
-        let (series, charges, refusals, refused_by, habits) = Default::default();
+    pub(super) fn new(CallEvent { call, at, .. }: &CallEvent<'_>) -> Self {
+        let (series, charges, refusals, refused_by, patterns) = Default::default();
         let (platform, label) = (call.profile().name().to_owned(), call.bot_label());
         Self {
             seen: *at,
@@ -71,15 +71,15 @@ impl Bot {
             charges,
             refusals,
             refused_by,
-            habits,
+            patterns,
         }
     }
 
-    pub(super) fn add(&mut self, sighting: &Sighting<'_>) {
-        let Sighting { call, at, .. } = *sighting;
+    pub(super) fn add(&mut self, event: &CallEvent<'_>) {
+        let CallEvent { call, at, .. } = *event;
         self.seen = at;
-        self.series.add(sighting);
-        for charge in sighting.charges {
+        self.series.add(event);
+        for charge in event.charges {
             let limit = charge.counter.limit;
             match self.charges.iter_mut().find(|(_, known, _)| known.counter.limit == limit) {
                 Some((_, known, paid)) => (*known, *paid) = (*charge, at),
@@ -88,15 +88,15 @@ impl Bot {
                     .extend(call.profile().limit_name(limit).map(|it| (it.into(), *charge, at))),
             }
         }
-        match sighting.fate {
+        match event.fate {
             Fate::Attempted { outcome: Outcome::Paused(pause), .. } => {
                 self.refusals.add(call, pause, at);
             }
             Fate::Attempted { outcome: Outcome::NotSent, .. } => {}
-            Fate::Attempted { .. } => self.habits.add_attempt(sighting),
+            Fate::Attempted { .. } => self.patterns.add_attempt(event),
             Fate::Refused => {
-                sighting.held_by.unwrap_or_default().clone_into(&mut self.refused_by);
-                sighting.advice.into_iter().for_each(|advice| self.habits.advise(advice, at));
+                event.held_by.unwrap_or_default().clone_into(&mut self.refused_by);
+                event.advice.into_iter().for_each(|advice| self.patterns.advise(advice, at));
             }
             _ => {}
         }
@@ -127,14 +127,14 @@ impl Bot {
             name: None,
             fingerprint: self.fingerprint.clone(),
             calls_per_minute: self.series.last_minute(now, |second| second.calls),
-            calls_today: self.habits.calls_today(now),
+            calls_today: self.patterns.calls_today(now),
             refusals_per_minute: self.series.last_minute(now, |second| second.platform_429s),
             own_refusals_per_minute: own_refusals,
             retry_after_average: (average * 100.0).round() / 100.0,
             health,
             verdict,
             suspect,
-            advice: self.habits.advice(now),
+            advice: self.patterns.advice(now),
             limit: self.pace(now),
         }
     }

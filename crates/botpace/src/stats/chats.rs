@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
-use botpace_tower::{Fate, Sighting};
+use botpace_tower::{CallEvent, Fate};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +38,7 @@ pub(crate) struct ChatView {
 }
 
 impl Chats {
-    pub(super) fn add(&mut self, Sighting { call, fate, at, waited, .. }: &Sighting<'_>) {
+    pub(super) fn add(&mut self, CallEvent { call, fate, at, waited, .. }: &CallEvent<'_>) {
         let Some(key) = call.chat().filter(|_| !matches!(fate, Fate::Queued)) else { return };
         if *at >= self.period_ends {
             let is_next = *at < self.period_ends + PERIOD;

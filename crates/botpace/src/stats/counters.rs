@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use botpace_core::{Lane, Outcome};
 use botpace_profile::Profile;
-use botpace_tower::{Fate, Sighting};
+use botpace_tower::{CallEvent, Fate};
 use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry,
 };
@@ -87,29 +87,25 @@ impl Counters {
         }
     }
 
-    pub(super) fn count(&self, own: &PlatformCounters, sighting: &Sighting<'_>) {
-        let (platform, limit) =
-            (sighting.call.profile().name(), sighting.held_by.unwrap_or("none"));
-        match outcome_of(sighting.fate) {
+    pub(super) fn count(&self, own: &PlatformCounters, event: &CallEvent<'_>) {
+        let (platform, limit) = (event.call.profile().name(), event.held_by.unwrap_or("none"));
+        match outcome_of(event.fate) {
             "ok" => own.ok.inc(),
             outcome => self.calls.with_label_values(&[platform, outcome]).inc(),
         }
-        match sighting.fate {
+        match event.fate {
             Fate::Refused => self.own_refusals.with_label_values(&[platform, limit]).inc(),
             Fate::Attempted { outcome, .. } => {
                 let waits =
-                    || self.waits.with_label_values(&[platform, lane_name(sighting.lane), limit]);
-                let waited = sighting.waited.as_secs_f64();
-                match own.unheld.get(sighting.lane as usize).filter(|_| sighting.held_by.is_none())
-                {
-                    Some(_) if sighting.charges.is_empty() => {}
+                    || self.waits.with_label_values(&[platform, lane_name(event.lane), limit]);
+                let waited = event.waited.as_secs_f64();
+                match own.unheld.get(event.lane as usize).filter(|_| event.held_by.is_none()) {
+                    Some(_) if event.charges.is_empty() => {}
                     Some(unheld) => unheld.get_or_init(waits).observe(waited),
                     None => waits().observe(waited),
                 }
                 if let Outcome::Paused(pause) = outcome {
-                    self.platform_refusals
-                        .with_label_values(&[platform, sighting.call.route()])
-                        .inc();
+                    self.platform_refusals.with_label_values(&[platform, event.call.route()]).inc();
                     let pauses = self.retry_after.with_label_values(&[platform]);
                     pause.wait.into_iter().for_each(|wait| pauses.observe(wait.as_secs_f64()));
                 }

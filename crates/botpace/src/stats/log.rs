@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use botpace_core::Outcome;
-use botpace_tower::{Fate, Sighting};
+use botpace_tower::{CallEvent, Fate};
 use serde::Serialize;
 
 use super::{outcome_of, timestamp};
@@ -32,7 +32,7 @@ pub(crate) struct Entry {
 impl Entry {
     /// `None` for a call that went well.
     pub(super) fn of(
-        Sighting { call, fate, at, waited, held_by, .. }: &Sighting<'_>,
+        CallEvent { call, fate, at, waited, held_by, .. }: &CallEvent<'_>,
     ) -> Option<Self> {
         let (status, took, is_fine) = match *fate {
             Fate::Attempted { outcome, status, took } => (

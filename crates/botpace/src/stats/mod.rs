@@ -3,9 +3,9 @@
 mod bot;
 mod chats;
 mod counters;
-mod habits;
 mod health;
 mod log;
+mod patterns;
 mod series;
 #[cfg(test)]
 mod tests;
@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 
 use botpace_core::{Charge, Key, Outcome, Time};
 use botpace_profile::Profile;
-use botpace_tower::{Fate, Sighting, Watcher};
+use botpace_tower::{CallEvent, Fate, Watcher};
 use foldhash::HashMap;
 use http::StatusCode;
 use parking_lot::Mutex;
@@ -40,16 +40,16 @@ const QUIET: Duration = Duration::from_secs(15 * 60);
 const FORGOTTEN: Duration = Duration::from_secs(24 * 60 * 60);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 
-pub(crate) struct Watch {
+pub(crate) struct Stats {
     pub(crate) counters: Counters,
     shards: [Mutex<Shard>; SHARDS],
     log: Mutex<Log>,
 }
 
-/// Feeds one platform's calls into a [`Watch`].
+/// Feeds one platform's calls into a [`Stats`].
 #[derive(Debug)]
-struct PlatformWatch {
-    watch: Arc<Watch>,
+struct PlatformStats {
+    stats: Arc<Stats>,
     counters: PlatformCounters,
 }
 
@@ -61,14 +61,14 @@ struct Shard {
     swept: Time,
 }
 
-impl Watch {
+impl Stats {
     pub(crate) fn new() -> anyhow::Result<Self> {
         Ok(Self { counters: Counters::new()?, shards: Default::default(), log: Mutex::default() })
     }
 
     pub(crate) fn watcher(self: &Arc<Self>, profile: &Profile) -> Arc<dyn Watcher> {
         let counters = self.counters.of_platform(profile.name());
-        Arc::new(PlatformWatch { watch: self.clone(), counters })
+        Arc::new(PlatformStats { stats: self.clone(), counters })
     }
 
     /// The busiest first.
@@ -112,48 +112,48 @@ impl Watch {
     }
 }
 
-impl Watcher for PlatformWatch {
-    fn see(&self, sighting: &Sighting<'_>) {
-        let Self { watch, counters } = self;
-        watch.counters.count(counters, sighting);
-        if let Some(entry) = Entry::of(sighting) {
-            watch.log.lock().add(entry);
+impl Watcher for PlatformStats {
+    fn see(&self, event: &CallEvent<'_>) {
+        let Self { stats, counters } = self;
+        stats.counters.count(counters, event);
+        if let Some(entry) = Entry::of(event) {
+            stats.log.lock().add(entry);
         }
-        let shard = &mut *watch.shards[usize::from(sighting.call.bot().family()) % SHARDS].lock();
-        shard.all.add(sighting);
-        if let Some(bot) = shard.bot(sighting) {
-            bot.add(sighting);
-            shard.chats.add(sighting);
+        let shard = &mut *stats.shards[usize::from(event.call.bot().family()) % SHARDS].lock();
+        shard.all.add(event);
+        if let Some(bot) = shard.bot(event) {
+            bot.add(event);
+            shard.chats.add(event);
         }
     }
 
     fn see_unreadable(&self, profile: &Profile) {
-        self.watch.counters.count_unreadable(profile);
+        self.stats.counters.count_unreadable(profile);
     }
 }
 
 impl Shard {
     /// A token is remembered once the platform has taken it, so forged ones take no room.
-    fn bot(&mut self, sighting: &Sighting<'_>) -> Option<&mut Bot> {
-        let (key, now) = (sighting.call.bot(), sighting.at);
+    fn bot(&mut self, event: &CallEvent<'_>) -> Option<&mut Bot> {
+        let (key, now) = (event.call.bot(), event.at);
         if now >= self.swept + SWEEP_EVERY {
             let kept_for = if self.bots.len() < MOST_BOTS_IN_SHARD { FORGOTTEN } else { QUIET };
             self.bots.retain(|_, bot| now < bot.seen + kept_for);
             self.swept = now;
         }
         let is_real = matches!(
-            sighting.fate,
+            event.fate,
             Fate::Attempted { outcome: Outcome::Answered | Outcome::Paused(_), .. }
                 | Fate::Attempted { status: Some(StatusCode::FORBIDDEN), .. }
         );
         if is_real && self.bots.len() < MOST_BOTS_IN_SHARD {
-            return Some(self.bots.entry(key).or_insert_with(|| Bot::new(sighting)));
+            return Some(self.bots.entry(key).or_insert_with(|| Bot::new(event)));
         }
         self.bots.get_mut(&key)
     }
 }
 
-impl std::fmt::Debug for Watch {
+impl std::fmt::Debug for Stats {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Watch").finish_non_exhaustive()
     }

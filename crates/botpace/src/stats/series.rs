@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use botpace_core::{Outcome, Time};
-use botpace_tower::{Fate, Sighting};
+use botpace_tower::{CallEvent, Fate};
 use serde::Serialize;
 
 use super::seconds_of;
@@ -34,20 +34,20 @@ pub(crate) struct SeriesView {
 }
 
 impl Series {
-    pub(super) fn add(&mut self, sighting: &Sighting<'_>) {
-        let at = seconds_of(sighting.at);
+    pub(super) fn add(&mut self, event: &CallEvent<'_>) {
+        let at = seconds_of(event.at);
         if self.0.back().is_none_or(|last| last.at < at) {
             while self.0.pop_front_if(|first| first.at + SECONDS < at).is_some() {}
             self.0.push_back(Second { at, ..Second::default() });
         }
         let Some(second) = self.0.back_mut() else { return };
-        match sighting.fate {
+        match event.fate {
             Fate::Refused => second.own_429s += 1,
             Fate::Attempted { outcome: Outcome::NotSent, .. } => {}
             Fate::Attempted { outcome, .. } => {
-                second.calls += u32::from(!sighting.charges.is_empty());
+                second.calls += u32::from(!event.charges.is_empty());
                 second.platform_429s += u32::from(matches!(outcome, Outcome::Paused(_)));
-                let waited = sighting.waited.as_millis().try_into().unwrap_or(u32::MAX);
+                let waited = event.waited.as_millis().try_into().unwrap_or(u32::MAX);
                 second.longest_wait_ms = second.longest_wait_ms.max(waited);
             }
             _ => {}

@@ -6,14 +6,14 @@ use super::*;
 
 /// Shows a watch calls at chosen seconds, and what came back.
 struct Stage {
-    watch: Arc<Watch>,
+    stats: Arc<Stats>,
     profile: Profile,
 }
 
 impl Stage {
     fn on(platform: &str) -> Self {
         let layer = botpace_platforms::find(platform).unwrap().document().layer().unwrap();
-        Self { watch: Watch::new().unwrap().into(), profile: Profile::load(&[layer]).unwrap() }
+        Self { stats: Stats::new().unwrap().into(), profile: Profile::load(&[layer]).unwrap() }
     }
 
     fn call(&self, line: &str, second: u64, lane: Lane, (status, wait): (u16, u32)) {
@@ -28,10 +28,9 @@ impl Stage {
         let outcome = &call.outcome(&response, body.as_bytes(), false);
         let fate =
             Fate::Attempted { outcome, status: status.try_into().ok(), took: Duration::ZERO };
-        let (mut sighting, charges) =
-            (Sighting::new(&call, &head, fate, at(second)), call.charges());
-        (sighting.lane, sighting.charges) = (lane, &charges);
-        self.watch.watcher(&self.profile).see(&sighting);
+        let (mut event, charges) = (CallEvent::new(&call, &head, fate, at(second)), call.charges());
+        (event.lane, event.charges) = (lane, &charges);
+        self.stats.watcher(&self.profile).see(&event);
     }
 
     fn send(&self, chat: i64, second: u64, answer: (u16, u32)) {
@@ -39,7 +38,7 @@ impl Stage {
     }
 
     fn bot(&self, second: u64) -> BotView {
-        self.watch.bots(at(second)).remove(0)
+        self.stats.bots(at(second)).remove(0)
     }
 }
 
@@ -110,16 +109,16 @@ fn a_broadcast_beside_replies_and_a_high_volume_get_advice() {
     let (head, ()) = Request::get("/bot1:a/sendMessage?chat_id=7").body(()).unwrap().into_parts();
     let call = stage.profile.classify(&head, &Fields::default()).unwrap();
     let fate = Fate::Attempted { outcome: &Outcome::Answered, status: None, took: Duration::ZERO };
-    let (mut sighting, charges) = (Sighting::new(&call, &head, fate, at(0)), call.charges());
-    (sighting.lane, sighting.charges) = (Lane::Bulk, &charges);
-    let watcher = stage.watch.watcher(&stage.profile);
-    (0..99_990).for_each(|_| watcher.see(&sighting));
+    let (mut event, charges) = (CallEvent::new(&call, &head, fate, at(0)), call.charges());
+    (event.lane, event.charges) = (Lane::Bulk, &charges);
+    let watcher = stage.stats.watcher(&stage.profile);
+    (0..99_990).for_each(|_| watcher.see(&event));
     assert!(stage.bot(1).advice.is_empty());
 
-    sighting.lane = Lane::Reply;
-    (0..10).for_each(|_| watcher.see(&sighting));
+    event.lane = Lane::Reply;
+    (0..10).for_each(|_| watcher.see(&event));
     assert!(matches!(&stage.bot(1).advice[..], [only] if only.contains("shares this token")));
-    watcher.see(&sighting);
+    watcher.see(&event);
     assert!(stage.bot(1).advice[1].contains("100,000") && stage.bot(25 * 3_600).advice.is_empty());
 }
 
@@ -130,7 +129,7 @@ fn forged_tokens_and_a_broadcast_push_out_neither_a_bot_nor_its_busiest_chat() {
         stage.call(&format!("GET /bot{n}:forged/no{n}?chat_id=1"), 0, Lane::Normal, (401, 0));
         stage.send(if n % 20 == 0 { -7 } else { n }, 0, OK);
     }
-    assert_eq!((stage.watch.bots(at(1)).len(), stage.watch.log().len()), (1, 500));
-    let chats = stage.watch.chats(at(1));
+    assert_eq!((stage.stats.bots(at(1)).len(), stage.stats.log().len()), (1, 500));
+    let chats = stage.stats.chats(at(1));
     assert!(chats.len() == 1 && chats[0].chat == "-7" && chats[0].calls == 150);
 }

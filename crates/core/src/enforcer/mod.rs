@@ -1,15 +1,15 @@
 //! The receiving end: it counts calls as they arrive, and refuses those that do not fit.
 
+mod check;
 mod penalties;
-mod toll;
 
 use std::collections::VecDeque;
 
 use fastrand::Rng;
 use smallvec::SmallVec;
 
+pub use self::check::{Decision, LimitCheck, Payment, Receipt, Ruling, Sanction, Standing};
 use self::penalties::Penalties;
-pub use self::toll::{Decision, Payment, Receipt, Ruling, Sanction, Standing, Toll};
 use crate::aliases::Aliases;
 use crate::meters::{Meter, Meters};
 use crate::{Alias, Charge, Counter, Counts, Key, Label, LeaseId, Penalty, Record, Spend, Time};
@@ -62,35 +62,40 @@ impl Enforcer {
         aliases.into_iter().for_each(|alias| self.unite(alias, now));
     }
 
-    /// Judges a call that has just arrived. `label` names the toll at a place, for a penalty.
-    pub fn admit(&mut self, tolls: &[Toll], label: impl Fn(usize) -> Label, now: Time) -> Ruling {
+    /// Judges a call that has just arrived. `label` names the check at a place, for a penalty.
+    pub fn admit(
+        &mut self,
+        checks: &[LimitCheck],
+        label: impl Fn(usize) -> Label,
+        now: Time,
+    ) -> Ruling {
         let (mut objections, mut keys) =
             (SmallVec::<[bool; 8]>::new(), SmallVec::<[Key; 4]>::new());
-        for toll in tolls {
-            let charge = self.resolve(toll.charge, now);
+        for check in checks {
+            let charge = self.resolve(check.charge, now);
             let meter = self.meters.current(&charge, now);
             let fits = meter.is_none_or(|it| it.free_at(charge.cost, &charge.terms, now) <= now);
-            let is_paused = self.paused_until(toll, charge.counter, now).is_some();
+            let is_paused = self.paused_until(check, charge.counter, now).is_some();
             objections.push(!fits || is_paused || charge.never_fits());
             keys.push(charge.counter.key);
         }
         let refused =
-            tolls.iter().zip(&objections).any(|(toll, objected)| *objected && !toll.shadow);
-        let dead_end = match tolls.iter().position(|it| !it.shadow && it.charge.never_fits()) {
+            checks.iter().zip(&objections).any(|(check, objected)| *objected && !check.shadow);
+        let dead_end = match checks.iter().position(|it| !it.shadow && it.charge.never_fits()) {
             Some(place) => Some(Decision::Never(place)),
             None => (!refused && !self.meters.has_room_for(keys.iter().copied(), now))
                 .then_some(Decision::Full),
         };
 
-        let items = Vec::with_capacity(if refused { 0 } else { tolls.len() });
+        let items = Vec::with_capacity(if refused { 0 } else { checks.len() });
         let mut receipt = Receipt { lease: LeaseId(self.rng.u64(..)), items };
         let mut standings = SmallVec::new();
-        for (place, toll) in tolls.iter().enumerate() {
-            let (objected, mut charge) = (objections[place], toll.charge);
+        for (place, check) in checks.iter().enumerate() {
+            let (objected, mut charge) = (objections[place], check.charge);
             charge.counter.key = keys[place];
             match () {
                 () if dead_end.is_some() => {}
-                () if objected => self.rebuke(toll, &charge, || label(place), now),
+                () if objected => self.penalise(check, &charge, || label(place), now),
                 () if !refused => {
                     let (meter, span) = self.spend(receipt.lease, &charge, now);
                     standings.push(Standing { objected, ..standing(meter, &charge, None, now) });
@@ -106,14 +111,14 @@ impl Enforcer {
                 () => {}
             }
             // A caller that waits as it is told must pass, so the wait allows for this attempt.
-            standings.push(Standing { objected, ..self.judge(toll, &charge, now) });
+            standings.push(Standing { objected, ..self.judge(check, &charge, now) });
         }
         let decision =
             dead_end.unwrap_or(if refused { Decision::Later } else { Decision::Pass(receipt) });
         Ruling { decision, standings }
     }
 
-    /// Gives back what a call paid on the tolls at the places that `undone` picks.
+    /// Gives back what a call paid on the checks at the places that `undone` picks.
     pub fn refund(&mut self, receipt: Receipt, undone: impl Fn(usize) -> bool, now: Time) {
         for item in receipt.items.into_iter().filter(|item| undone(item.place)) {
             let Charge { counter, rule, cost, .. } = self.resolve(item.charge, now);
@@ -149,12 +154,12 @@ impl Enforcer {
         }
     }
 
-    /// Where a toll stands, under the rule of the last call unless the toll's is newer. It changes
+    /// Where a check stands, under the rule of the last call unless the check's is newer. It changes
     /// nothing.
-    pub fn usage(&mut self, toll: &Toll, now: Time) -> Standing {
-        let charge = self.resolve(toll.charge, now);
+    pub fn usage(&mut self, check: &LimitCheck, now: Time) -> Standing {
+        let charge = self.resolve(check.charge, now);
         let meter = self.meters.copy(&charge, now);
-        standing(&meter, &charge, self.paused_until(toll, charge.counter, now), now)
+        standing(&meter, &charge, self.paused_until(check, charge.counter, now), now)
     }
 
     /// How many keys are in memory. Idle ones are dropped as others come.
@@ -191,20 +196,26 @@ impl Enforcer {
         self.meters.merge(alias.from, alias.into, now);
     }
 
-    fn judge(&mut self, toll: &Toll, charge: &Charge, now: Time) -> Standing {
-        let paused_until = self.paused_until(toll, charge.counter, now);
+    fn judge(&mut self, check: &LimitCheck, charge: &Charge, now: Time) -> Standing {
+        let paused_until = self.paused_until(check, charge.counter, now);
         self.meters.read(charge, now, |meter| standing(meter, charge, paused_until, now))
     }
 
-    fn paused_until(&self, toll: &Toll, counter: Counter, now: Time) -> Option<Time> {
-        toll.sanction.as_ref().filter(|_| !toll.shadow)?;
+    fn paused_until(&self, check: &LimitCheck, counter: Counter, now: Time) -> Option<Time> {
+        check.sanction.as_ref().filter(|_| !check.shadow)?;
         self.penalties.paused_until(counter, now)
     }
 
-    /// What follows from an attempt that a toll objected to.
-    fn rebuke(&mut self, toll: &Toll, charge: &Charge, label: impl FnOnce() -> Label, now: Time) {
-        match &toll.sanction {
-            Some(sanction) if !toll.shadow => {
+    /// What follows from an attempt that a check objected to.
+    fn penalise(
+        &mut self,
+        check: &LimitCheck,
+        charge: &Charge,
+        label: impl FnOnce() -> Label,
+        now: Time,
+    ) {
+        match &check.sanction {
+            Some(sanction) if !check.shadow => {
                 let news = self.penalties.impose(charge, sanction, label, now);
                 self.records.extend(news.map(Record::Penalised));
             }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::bucket::Bucket;
-use super::kind::{Kind, Kinds};
+use super::meter_rule::{MeterRule, MeterRules};
 use super::window::Window;
 use crate::rule::Terms;
 use crate::{Charge, Leeway, LimitId, Rule, Time};
@@ -15,7 +15,7 @@ const CATCH_UP: Duration = Duration::from_millis(4);
 /// One limit's state for one key: what is spent, and what is held by calls in flight.
 #[derive(Clone, Debug)]
 pub(crate) struct Meter {
-    kind: Arc<Kind>,
+    shared: Arc<MeterRule>,
     spent: Spent,
     held: u32,
     /// None of what is held was reserved before this.
@@ -34,45 +34,45 @@ enum Spent {
 }
 
 impl Meter {
-    pub(super) fn new(kind: Arc<Kind>) -> Self {
-        let spent = match kind.rule.burst() {
+    pub(super) fn new(shared: Arc<MeterRule>) -> Self {
+        let spent = match shared.rule.burst() {
             Some(_) => Spent::Bucket(Bucket::default()),
-            None => Spent::Window(Window::new(&kind.rule)),
+            None => Spent::Window(Window::new(&shared.rule)),
         };
         let (held_since, next_departure, latest, as_bucket) = Default::default();
-        Self { kind, spent, held: 0, held_since, next_departure, latest, as_bucket }
+        Self { shared, spent, held: 0, held_since, next_departure, latest, as_bucket }
     }
 
     /// Brings the meter up to `now` and under the newest rule, keeping what is spent.
-    pub(super) fn update(&mut self, charge: &Charge, kinds: &mut Kinds, now: Time) {
+    pub(super) fn update(&mut self, charge: &Charge, rules: &mut MeterRules, now: Time) {
         if let Spent::Window(window) = &mut self.spent {
-            window.forget_expired(&self.kind.rule, now);
+            window.forget_expired(&self.shared.rule, now);
         }
-        if charge.edition >= self.kind.edition && charge.rule != self.kind.rule {
-            let old = std::mem::replace(self, Self::new(kinds.of(charge)));
+        if charge.edition >= self.shared.edition && charge.rule != self.shared.rule {
+            let old = std::mem::replace(self, Self::new(rules.of(charge)));
             self.absorb(&old, now);
-        } else if charge.edition > self.kind.edition {
-            self.kind = kinds.of(charge);
+        } else if charge.edition > self.shared.edition {
+            self.shared = rules.of(charge);
         }
     }
 
     pub(super) fn limit(&self) -> LimitId {
-        self.kind.limit
+        self.shared.limit
     }
 
     pub(super) fn edition(&self) -> u32 {
-        self.kind.edition
+        self.shared.edition
     }
 
     pub(crate) fn rule(&self) -> Rule {
-        self.kind.rule
+        self.shared.rule
     }
 
     /// How many units count at `now`, up to which the meter must have been brought.
     pub(crate) fn used(&self, now: Time) -> u32 {
         self.held.saturating_add(match &self.spent {
             Spent::Window(window) => window.len(),
-            Spent::Bucket(bucket) => bucket.owed(&self.kind.rule, now),
+            Spent::Bucket(bucket) => bucket.owed(&self.shared.rule, now),
         })
     }
 
@@ -80,11 +80,11 @@ impl Meter {
     pub(crate) fn absorb(&mut self, other: &Self, now: Time) {
         match &other.spent {
             Spent::Window(window) => {
-                for (stamp, units) in window.contents_for(&self.kind.rule) {
+                for (stamp, units) in window.contents_for(&self.shared.rule) {
                     self.spend(units, stamp);
                 }
             }
-            Spent::Bucket(bucket) => _ = self.spend(bucket.owed(&other.kind.rule, now), now),
+            Spent::Bucket(bucket) => _ = self.spend(bucket.owed(&other.shared.rule, now), now),
         }
         self.held = self.held.saturating_add(other.held);
         self.held_since = self.held_since.min(other.held_since);
@@ -93,7 +93,7 @@ impl Meter {
 
     /// The earliest moment at which `cost` fits. A cost over the limit fits an empty meter.
     pub(crate) fn free_at(&self, cost: u32, terms: &Terms, now: Time) -> Time {
-        let rule = self.kind.rule.on(terms);
+        let rule = self.shared.rule.on(terms);
         let units = cost.min(rule.capacity());
         let floor = self.held_since.max(now - rule.largest_credit());
         let mut free_at = match &self.spent {
@@ -119,7 +119,7 @@ impl Meter {
         Charge { cost, terms, .. }: &Charge,
         now: Time,
     ) -> Time {
-        let rule = self.kind.rule.on(terms);
+        let rule = self.shared.rule.on(terms);
         let capacity = rule.capacity();
         // Those that go in a burst take none of the time.
         let ahead = ahead.saturating_sub(terms.burst.saturating_sub(1).into());
@@ -147,7 +147,7 @@ impl Meter {
             self.held_since = now;
         }
         self.held = self.held.saturating_add(cost);
-        if let Some(gap) = self.kind.rule.on(&terms).gap_after(cost) {
+        if let Some(gap) = self.shared.rule.on(&terms).gap_after(cost) {
             self.next_departure = self.next_departure.clamp(now - CATCH_UP, now) + gap;
         }
     }
@@ -159,16 +159,16 @@ impl Meter {
     /// Spends `cost` as of `since`, and tells from when to when it counts.
     pub(crate) fn spend(&mut self, cost: u32, since: Time) -> (Time, Time) {
         self.latest = self.latest.max(since);
-        self.as_bucket.spend(&self.kind.rule, cost, since);
-        self.as_bucket.limit_debt(&self.kind.rule, Leeway::LARGEST_BURST.into(), self.latest);
+        self.as_bucket.spend(&self.shared.rule, cost, since);
+        self.as_bucket.limit_debt(&self.shared.rule, Leeway::LARGEST_BURST.into(), self.latest);
         self.count(cost, since)
     }
 
     /// As [`spend`](Self::spend), on a meter that is never asked for leeway.
     pub(crate) fn count(&mut self, cost: u32, since: Time) -> (Time, Time) {
         match &mut self.spent {
-            Spent::Window(window) => (since, window.spend(&self.kind.rule, cost, since)),
-            Spent::Bucket(bucket) => bucket.spend(&self.kind.rule, cost, since),
+            Spent::Window(window) => (since, window.spend(&self.shared.rule, cost, since)),
+            Spent::Bucket(bucket) => bucket.spend(&self.shared.rule, cost, since),
         }
     }
 
@@ -176,9 +176,9 @@ impl Meter {
     pub(crate) fn overfill(&mut self, cost: u32, now: Time) {
         self.count(cost, now);
         match &mut self.spent {
-            Spent::Window(window) => window.keep_newest(self.kind.rule.count()),
+            Spent::Window(window) => window.keep_newest(self.shared.rule.count()),
             Spent::Bucket(bucket) => {
-                bucket.limit_debt(&self.kind.rule, self.kind.rule.capacity(), now);
+                bucket.limit_debt(&self.shared.rule, self.shared.rule.capacity(), now);
             }
         }
     }
@@ -186,7 +186,7 @@ impl Meter {
     /// Undoes a [`count`](Self::count), given what that told.
     pub(crate) fn refund(&mut self, cost: u32, (since, until): (Time, Time), now: Time) {
         match &mut self.spent {
-            Spent::Window(window) => window.remove(&self.kind.rule, cost, since),
+            Spent::Window(window) => window.remove(&self.shared.rule, cost, since),
             // What the bucket has earned back since is not given twice.
             Spent::Bucket(bucket) => bucket.refund(until.since(since.max(now))),
         }
@@ -194,7 +194,7 @@ impl Meter {
 
     pub(crate) fn is_idle(&self, now: Time) -> bool {
         let clear_at = match &self.spent {
-            Spent::Window(window) => window.empty_at(&self.kind.rule),
+            Spent::Window(window) => window.empty_at(&self.shared.rule),
             Spent::Bucket(bucket) => bucket.full_at(),
         };
         self.held == 0 && clear_at.max(self.as_bucket.full_at()) <= now

@@ -1,13 +1,13 @@
 //! What each limit has spent for each key.
 
 mod bucket;
-mod kind;
 mod meter;
+mod meter_rule;
 mod slices;
 mod window;
 
-use self::kind::Kinds;
 pub(crate) use self::meter::Meter;
+use self::meter_rule::MeterRules;
 use crate::table::{Expires, Table};
 use crate::{Charge, Counter, Key, Time};
 
@@ -20,7 +20,7 @@ pub(crate) struct Meters {
     /// The part whose turn it is to be swept.
     next_part: usize,
     max_keys: usize,
-    kinds: Kinds,
+    rules: MeterRules,
 }
 
 impl Expires for Box<[Meter]> {
@@ -33,7 +33,7 @@ impl Meters {
     /// The number of parts must be a power of two.
     pub(crate) fn new(max_keys: usize, parts: usize) -> Self {
         let parts = (0..parts).map(|_| Table::one_of(parts, max_keys)).collect();
-        Self { parts, next_part: 0, max_keys, kinds: Kinds::new() }
+        Self { parts, next_part: 0, max_keys, rules: MeterRules::new() }
     }
 
     pub(crate) fn set_cap(&mut self, max_keys: usize) {
@@ -60,7 +60,7 @@ impl Meters {
     pub(crate) fn read<T>(&mut self, charge: &Charge, now: Time, f: impl FnOnce(&Meter) -> T) -> T {
         match self.current(charge, now) {
             Some(meter) => f(meter),
-            None => f(&Meter::new(self.kinds.of(charge))),
+            None => f(&Meter::new(self.rules.of(charge))),
         }
     }
 
@@ -70,16 +70,16 @@ impl Meters {
             part_of(&mut self.parts, charge.counter.key).get_mut(&charge.counter.key)?,
             charge.counter,
         )?;
-        meter.update(charge, &mut self.kinds, now);
+        meter.update(charge, &mut self.rules, now);
         Some(meter)
     }
 
     /// A copy of a charge's meter as of `now`, under the charge's rule if that was loaded later.
     pub(crate) fn copy(&mut self, charge: &Charge, now: Time) -> Meter {
         let found = self.find(charge.counter).cloned();
-        let mut copy = found.unwrap_or_else(|| Meter::new(self.kinds.of(charge)));
+        let mut copy = found.unwrap_or_else(|| Meter::new(self.rules.of(charge)));
         let rule = if charge.edition > copy.edition() { charge.rule } else { copy.rule() };
-        copy.update(&Charge { rule, ..*charge }, &mut self.kinds, now);
+        copy.update(&Charge { rule, ..*charge }, &mut self.rules, now);
         copy
     }
 
@@ -97,9 +97,9 @@ impl Meters {
     pub(crate) fn of(&mut self, charge: &Charge) -> &mut Meter {
         let meters = part_of(&mut self.parts, charge.counter.key)
             .get_or_insert(charge.counter.key, Box::default);
-        let place = meters.iter().position(|meter| meter.limit() == charge.counter.limit);
-        let place = place.unwrap_or_else(|| push(meters, Meter::new(self.kinds.of(charge))));
-        &mut meters[place]
+        let index = meters.iter().position(|meter| meter.limit() == charge.counter.limit);
+        let index = index.unwrap_or_else(|| push(meters, Meter::new(self.rules.of(charge))));
+        &mut meters[index]
     }
 
     pub(crate) fn merge(&mut self, from: Key, into: Key, now: Time) {

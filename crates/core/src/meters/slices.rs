@@ -35,25 +35,25 @@ impl Slices {
     }
 
     /// The stamp of the unit at this place, from the oldest.
-    pub(super) fn get(&self, place: usize) -> Option<Time> {
+    pub(super) fn get(&self, index: usize) -> Option<Time> {
         let mut passed = 0;
         let found = self.iter().find(|(_, units)| {
             passed += *units as usize;
-            passed > place
+            passed > index
         });
         found.map(|(stamp, _)| stamp)
     }
 
     pub(super) fn add(&mut self, stamp: Time, units: u32) {
-        let place = self.slices.partition_point(|(other, _)| *other < stamp);
-        match self.slices.get_mut(place).filter(|(other, _)| *other == stamp) {
+        let index = self.slices.partition_point(|(other, _)| *other < stamp);
+        match self.slices.get_mut(index).filter(|(other, _)| *other == stamp) {
             Some((_, held)) => {
                 let units = units.min(u32::MAX - *held);
                 *held += units;
                 self.total += u64::from(units);
             }
             None if units > 0 => {
-                self.slices.insert(place, (stamp, units));
+                self.slices.insert(index, (stamp, units));
                 self.total += u64::from(units);
             }
             None => {}
@@ -62,13 +62,13 @@ impl Slices {
 
     /// Takes out up to `units` that have this stamp.
     pub(super) fn remove(&mut self, stamp: Time, units: u32) {
-        let Ok(place) = self.slices.binary_search_by_key(&stamp, |slice| slice.0) else { return };
-        let held = &mut self.slices[place].1;
+        let Ok(index) = self.slices.binary_search_by_key(&stamp, |slice| slice.0) else { return };
+        let held = &mut self.slices[index].1;
         let units = units.min(*held);
         *held -= units;
         self.total -= u64::from(units);
         if *held == 0 {
-            self.slices.remove(place);
+            self.slices.remove(index);
         }
     }
 

@@ -98,7 +98,7 @@ impl Window {
     }
 
     pub(super) fn empty_at(&self, rule: &Rule) -> Time {
-        let newest = (self.len() as usize).checked_sub(1).and_then(|place| self.get(place));
+        let newest = (self.len() as usize).checked_sub(1).and_then(|index| self.get(index));
         newest.map_or(Time::EPOCH, |stamp| stamp + rule.period())
     }
 
@@ -106,18 +106,18 @@ impl Window {
     /// window gives only its newest units, as many as that rule has room for.
     pub(super) fn contents_for(&self, rule: &Rule) -> Vec<(Time, u32)> {
         let Self::Large(slices) = self else {
-            return (0..).map_while(|place| Some((self.get(place)?, 1))).collect();
+            return (0..).map_while(|index| Some((self.get(index)?, 1))).collect();
         };
         let mut newest = slices.clone();
         newest.keep_newest(rule.count());
         newest.iter().collect()
     }
 
-    fn get(&self, place: usize) -> Option<Time> {
+    fn get(&self, index: usize) -> Option<Time> {
         match self {
-            Self::Few(stamp) => stamp.filter(|_| place == 0),
-            Self::Many(stamps) => stamps.get(place).copied(),
-            Self::Large(slices) => slices.get(place),
+            Self::Few(stamp) => stamp.filter(|_| index == 0),
+            Self::Many(stamps) => stamps.get(index).copied(),
+            Self::Large(slices) => slices.get(index),
         }
     }
 

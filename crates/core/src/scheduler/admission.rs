@@ -1,6 +1,6 @@
 //! A new call goes at once, waits or is refused.
 
-use super::gates::{Obstacle, Place};
+use super::gates::{GatePosition, Obstacle};
 use super::learning::Departure;
 use super::line::Line;
 use super::terms::takes_leeway;
@@ -61,8 +61,8 @@ impl Scheduler {
         let deadline = now + call.hold;
         // A call that resumes is not behind those that wait, so they do not count against it.
         let too_many_ahead =
-            || call.resumes.is_none().then(|| self.hopeless_gauge(call, deadline, now))?;
-        if let Some(refusal) = self.hopeless_freeze(call, deadline, now).or_else(too_many_ahead) {
+            || call.resumes.is_none().then(|| self.refusal_by_gauge(call, deadline, now))?;
+        if let Some(refusal) = self.refusal_by_freeze(call, deadline, now).or_else(too_many_ahead) {
             return Err(refusal);
         }
         let replaced = self.replaced_by(call, deadline).filter(|_| !self.closing);
@@ -75,7 +75,7 @@ impl Scheduler {
 
     fn no_room_for(&mut self, call: &Call, now: Time) -> Option<Cause> {
         let in_line = call.line.and_then(|key| self.lines.get(&key)).map_or(0, Line::len);
-        let of_bot = self.crowds.get(&call.bot).map_or(0, |crowd| crowd.calls);
+        let of_bot = self.bots.get(&call.bot).map_or(0, |bot_calls| bot_calls.calls);
         if self.closing {
             Some(Cause::Closing)
         } else if in_line >= self.caps.calls_per_chat {
@@ -146,7 +146,7 @@ impl Scheduler {
 
     fn add_entry(&mut self, id: CallId, call: Call, now: Time) -> &mut Entry {
         if call.queued {
-            self.crowds.entry(call.bot).or_default().calls += 1;
+            self.bots.entry(call.bot).or_default().calls += 1;
         }
         let departures_before = self.departures_of(call.bot);
         self.calls.entry(id).or_insert(Entry {
@@ -158,7 +158,7 @@ impl Scheduler {
             departure: Departure::default(),
             departures_before,
             passage: Passage::default(),
-            place: Place { lane: call.lane, turn: 0, call: id },
+            place: GatePosition { lane: call.lane, turn: 0, call: id },
             gate: None,
             held_by: None,
             earliest: now,

@@ -58,6 +58,6 @@ impl Scheduler {
                 line.insert(id, entry.order, &entry.call);
             }
         }
-        self.stirred.push_back(into);
+        self.changed_lines.push_back(into);
     }
 }

@@ -20,14 +20,14 @@ impl Scheduler {
     /// The ledger has answered, perhaps too late to matter.
     pub fn handle_answer(&mut self, answer: Answer, now: Time) {
         match answer {
-            Answer::Forecast { call, earliest } => self.heed_forecast(call, earliest, now),
+            Answer::Forecast { call, earliest } => self.apply_forecast(call, earliest, now),
             Answer::Reserve { call, lease, verdict, fullest } => {
                 if let Some(entry) = self.calls.get_mut(&call)
                     && entry.state == State::Asking(lease)
                 {
                     entry.departure.fullest = fullest;
                 }
-                self.heed_verdict(call, lease, verdict, now);
+                self.apply_verdict(call, lease, verdict, now);
             }
         }
         self.run(now);
@@ -99,7 +99,7 @@ impl Scheduler {
         }
     }
 
-    fn heed_verdict(&mut self, id: CallId, lease: LeaseId, verdict: Verdict, now: Time) {
+    fn apply_verdict(&mut self, id: CallId, lease: LeaseId, verdict: Verdict, now: Time) {
         let entry = self.calls.get_mut(&id);
         let state = entry.as_ref().map(|entry| entry.state);
         let Some(entry) = entry.filter(|entry| entry.state == State::Asking(lease)) else {
@@ -140,7 +140,7 @@ impl Scheduler {
     /// Parks or refuses the call if it is frozen, and tells whether it was.
     fn stop_for_freeze(&mut self, id: CallId, now: Time) -> bool {
         let Some(entry) = self.calls.get(&id) else { return true };
-        if let Some(refusal) = self.hopeless_freeze(&entry.call, entry.deadline, now) {
+        if let Some(refusal) = self.refusal_by_freeze(&entry.call, entry.deadline, now) {
             self.refuse(id, refusal, now);
             return true;
         }

@@ -152,7 +152,7 @@ pub struct Edit {
 /// Why a call need not go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Moot {
+pub enum Superseded {
     /// This newer edit goes instead.
     Replaced(CallId),
     /// The message says that already.
@@ -253,7 +253,7 @@ pub enum Action {
         /// Which call.
         call: CallId,
         /// Why.
-        why: Moot,
+        why: Superseded,
     },
     /// Store this.
     Record(Record),
@@ -290,22 +290,22 @@ pub enum Cause {
     Closing,
 }
 
-/// One of the [`Caps`].
+/// One of the [`SchedulerCaps`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cap {
-    /// [`Caps::calls_per_chat`].
+    /// [`SchedulerCaps::calls_per_chat`].
     CallsPerChat,
-    /// [`Caps::calls_per_bot`].
+    /// [`SchedulerCaps::calls_per_bot`].
     CallsPerBot,
-    /// [`Caps::keys`].
+    /// [`SchedulerCaps::keys`].
     Keys,
 }
 
 /// How much one scheduler holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Caps {
+pub struct SchedulerCaps {
     /// Calls in one chat's queues.
     pub calls_per_chat: usize,
     /// One bot's calls that wait or are in flight, apart from those that are never queued.
@@ -314,7 +314,7 @@ pub struct Caps {
     pub keys: usize,
 }
 
-impl Default for Caps {
+impl Default for SchedulerCaps {
     fn default() -> Self {
         Self { calls_per_chat: 1_000, calls_per_bot: 5_000, keys: 100_000 }
     }

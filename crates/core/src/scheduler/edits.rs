@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Scheduler;
 use crate::table::{Expires, Table};
-use crate::{Action, Call, CallId, Edit, Key, Moot, Outcome, Time};
+use crate::{Action, Call, CallId, Edit, Key, Outcome, Superseded, Time};
 
 /// Something that bypasses the gateway may edit a message too, so its content is not known long.
 const REMEMBERED: Duration = Duration::from_secs(60);
@@ -98,7 +98,7 @@ impl Scheduler {
         let (line, content) = (entry.call.line, entry.call.edit.and_then(|edit| edit.content));
         let undoes = entry.undoes;
         let is_next = pending.array_windows().any(|pair| *pair == [old, new]);
-        self.drop_call(old, Moot::Replaced(new), now);
+        self.drop_call(old, Superseded::Replaced(new), now);
         let Some(entry) = self.calls.get_mut(&new) else { return };
         entry.undoes |= undoes || entry.call.edit.is_some_and(|edit| edit.content != content);
         if is_next && entry.call.line == line {
@@ -116,7 +116,7 @@ impl Scheduler {
         for old in self.edits.pending(edit.message).to_vec().into_iter().filter(|old| *old < id) {
             let waits = self.calls.get(&old).filter(|entry| !entry.is_in_flight());
             if waits.is_some_and(|it| it.call.edit.is_some_and(|other| other.kind == edit.kind)) {
-                self.drop_call(old, Moot::Replaced(id), now);
+                self.drop_call(old, Superseded::Replaced(id), now);
             }
         }
     }
@@ -139,7 +139,7 @@ impl Scheduler {
         self.edits.applied.remove(&message);
         for id in self.edits.pending(message).to_vec() {
             if self.calls.get(&id).is_some_and(|entry| !entry.is_in_flight()) {
-                self.drop_call(id, Moot::Cancelled, now);
+                self.drop_call(id, Superseded::Cancelled, now);
             }
         }
     }
@@ -151,7 +151,11 @@ impl Scheduler {
             && let Some(content) = entry.call.edit.and_then(|edit| edit.content)
             && self.edits.applied.get(&message, now).is_some_and(|it| it.content == Some(content))
         {
-            self.drop_call(id, if entry.undoes { Moot::Undone } else { Moot::Unchanged }, now);
+            self.drop_call(
+                id,
+                if entry.undoes { Superseded::Undone } else { Superseded::Unchanged },
+                now,
+            );
         }
     }
 
@@ -164,7 +168,7 @@ impl Scheduler {
         })
     }
 
-    fn drop_call(&mut self, id: CallId, why: Moot, now: Time) {
+    fn drop_call(&mut self, id: CallId, why: Superseded, now: Time) {
         self.release_lease(id, now);
         self.remove(id, now);
         self.actions.push_back(Action::Drop { call: id, why });

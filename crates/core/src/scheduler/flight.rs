@@ -58,7 +58,7 @@ impl Scheduler {
                 self.note_pass(id, now);
                 Some(now)
             }
-            Outcome::Paused(pause) => self.honour(id, pause, now),
+            Outcome::Paused(pause) => self.handle_pause(id, pause, now),
             Outcome::Unknown => self.back_off(id, false, now),
             Outcome::NotSent => self.back_off(id, true, now),
         };
@@ -157,7 +157,7 @@ impl Scheduler {
     }
 
     /// Freezes what the platform refused, and tells when the call could go again, if it may.
-    fn honour(&mut self, id: CallId, pause: Pause, now: Time) -> Option<Time> {
+    fn handle_pause(&mut self, id: CallId, pause: Pause, now: Time) -> Option<Time> {
         let entry = self.calls.get_mut(&id)?;
         let call = &entry.call;
         let wait = pause.wait.unwrap_or_else(|| call.retry.backoff_after(entry.repeats));

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::shares::{Shares, Waiting};
+use super::lane_turns::{LaneTurns, Waiting};
 use crate::timers::Timers;
 use crate::{CallId, Counter, Lane, Scope, Time};
 
@@ -16,7 +16,7 @@ pub(super) enum Obstacle {
 /// A call's place at any gate: by lane, then by when it reached the head of its chat's queue.
 /// A chat's next call starts at the back, which is how chats take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct GatePosition {
     pub(super) lane: Lane,
     pub(super) turn: u64,
     pub(super) call: CallId,
@@ -34,16 +34,16 @@ pub(super) struct Gates {
 
 #[derive(Debug, Default)]
 struct Gate {
-    waiting: [BTreeSet<Place>; Lane::COUNT],
+    waiting: [BTreeSet<GatePosition>; Lane::COUNT],
     /// The call that was let through, and whose luck is not known yet.
-    scout: Option<Place>,
+    candidate: Option<GatePosition>,
     opens: Time,
-    shares: Shares,
+    lane_turns: LaneTurns,
 }
 
 impl Gate {
-    fn first(&self) -> Option<Place> {
-        self.waiting[self.shares.pick(self.lanes())?].first().copied()
+    fn first(&self) -> Option<GatePosition> {
+        self.waiting[self.lane_turns.pick(self.lanes())?].first().copied()
     }
 
     fn lanes(&self) -> Waiting {
@@ -56,7 +56,7 @@ impl Gates {
     pub(super) fn ahead(&self, obstacle: Obstacle, lane: Lane) -> usize {
         self.gates.get(&obstacle).map_or(0, |gate| {
             let waiting: usize = gate.waiting[..=lane.rank()].iter().map(BTreeSet::len).sum();
-            waiting + usize::from(gate.scout.is_some_and(|scout| scout.lane <= lane))
+            waiting + usize::from(gate.candidate.is_some_and(|candidate| candidate.lane <= lane))
         })
     }
 
@@ -68,7 +68,11 @@ impl Gates {
     /// Makes this lane go next, unless a reply is waiting.
     pub(super) fn favour(&mut self, obstacle: Obstacle, lane: Lane) {
         if let Some(gate) = self.gates.get_mut(&obstacle) {
-            gate.shares.favour(if gate.lanes()[Lane::Reply.rank()] { Lane::Reply } else { lane });
+            gate.lane_turns.favour(if gate.lanes()[Lane::Reply.rank()] {
+                Lane::Reply
+            } else {
+                lane
+            });
         }
     }
 
@@ -77,31 +81,32 @@ impl Gates {
     }
 
     /// Makes a call wait. The first in line sets the time at which the gate opens.
-    pub(super) fn park(&mut self, obstacle: Obstacle, place: Place, until: Time) {
+    pub(super) fn park(&mut self, obstacle: Obstacle, place: GatePosition, until: Time) {
         let gate = self.gates.entry(obstacle).or_default();
-        gate.scout.take_if(|scout| scout.call == place.call);
+        gate.candidate.take_if(|candidate| candidate.call == place.call);
         gate.waiting[place.lane.rank()].insert(place);
         if gate.first() == Some(place) {
             gate.opens = until;
         }
-        if gate.scout.is_none() {
+        if gate.candidate.is_none() {
             self.openings.set(obstacle, gate.opens);
         }
     }
 
     /// Takes out a call that waits or scouts. If it was first, the next one gets its try.
-    pub(super) fn leave(&mut self, obstacle: Obstacle, place: Place, now: Time) {
+    pub(super) fn leave(&mut self, obstacle: Obstacle, place: GatePosition, now: Time) {
         let Some(gate) = self.gates.get_mut(&obstacle) else { return };
-        let was_scout = gate.scout.take_if(|scout| scout.call == place.call).is_some();
+        let was_candidate =
+            gate.candidate.take_if(|candidate| candidate.call == place.call).is_some();
         let was_first = gate.first() == Some(place);
         gate.waiting[place.lane.rank()].remove(&place);
-        if was_scout {
-            gate.shares.served(place.lane, gate.lanes());
+        if was_candidate {
+            gate.lane_turns.served(place.lane, gate.lanes());
         }
-        if gate.scout.is_none() && gate.first().is_none() {
+        if gate.candidate.is_none() && gate.first().is_none() {
             self.gates.remove(&obstacle);
             self.openings.clear(obstacle);
-        } else if was_scout || was_first {
+        } else if was_candidate || was_first {
             self.open(obstacle, now);
         }
     }
@@ -110,17 +115,18 @@ impl Gates {
     pub(super) fn open(&mut self, obstacle: Obstacle, now: Time) {
         if let Some(gate) = self.gates.get_mut(&obstacle) {
             gate.opens = now;
-            if gate.scout.is_none() {
+            if gate.candidate.is_none() {
                 self.openings.set(obstacle, now);
             }
         }
     }
 
     /// The next call to be let through. It must [`park`](Self::park) or [`leave`](Self::leave).
-    pub(super) fn pop_scout(&mut self, now: Time) -> Option<CallId> {
+    pub(super) fn pop_candidate(&mut self, now: Time) -> Option<CallId> {
         let gate = self.gates.get_mut(&self.openings.pop_due(now)?)?;
-        gate.scout = gate.shares.pick(gate.lanes()).and_then(|rank| gate.waiting[rank].pop_first());
-        gate.scout.map(|scout| scout.call)
+        gate.candidate =
+            gate.lane_turns.pick(gate.lanes()).and_then(|rank| gate.waiting[rank].pop_first());
+        gate.candidate.map(|candidate| candidate.call)
     }
 
     pub(super) fn next_opening(&self) -> Option<Time> {

@@ -30,7 +30,7 @@ pub struct Gauge {
 /// What a response shows of a [`Gauge`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Reading {
+pub struct GaugeReading {
     /// The platform's name for the limit. Routes with the same name share it.
     pub name: Option<Key>,
     /// How many calls it allows.
@@ -146,8 +146,8 @@ impl Gauges {
         }
     }
 
-    fn note(&mut self, counter: Counter, reading: &Reading, left_at: Time, now: Time) {
-        let Reading { count, remaining, resets_in, .. } = *reading;
+    fn note(&mut self, counter: Counter, reading: &GaugeReading, left_at: Time, now: Time) {
+        let GaugeReading { count, remaining, resets_in, .. } = *reading;
         let (count, known) = (count.max(1), self.levels.get(&counter, now).copied());
         let is_first = remaining.saturating_add(1) >= count;
         let period = if is_first { resets_in } else { known.map_or(resets_in, |it| it.period) };
@@ -166,7 +166,7 @@ impl Gauges {
 impl Scheduler {
     /// A response has shown where a call's gauge stands or, with `None`, that its route has no limit.
     /// It comes before [`handle_outcome`](Self::handle_outcome).
-    pub fn handle_reading(&mut self, id: CallId, reading: Option<Reading>, now: Time) {
+    pub fn handle_reading(&mut self, id: CallId, reading: Option<GaugeReading>, now: Time) {
         let Some(entry) = self.calls.get_mut(&id) else { return };
         let Some(route) = entry.call.gauge.as_ref().map(|gauge| gauge.route) else { return };
         entry.departure.is_read = true;

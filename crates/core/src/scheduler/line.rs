@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::shares::{Shares, Waiting};
+use super::lane_turns::{LaneTurns, Waiting};
 use crate::{Call, CallId, Counter, Lane};
 
 /// One chat's ordered calls: those that wait, and the one in flight that they wait for.
@@ -11,7 +11,7 @@ pub(super) struct Line {
     /// Each waiting call after its order, which is its own id unless it has taken an older call's
     /// place. A call that is repeated comes back with its order, so it goes before later ones.
     queues: [BTreeSet<(CallId, CallId)>; Lane::COUNT],
-    shares: Shares,
+    lane_turns: LaneTurns,
     /// The units that each lane's calls will spend on each counter, kept so that no forecast has
     /// to walk a queue.
     load: SmallVec<[(Counter, [u32; Lane::COUNT]); 3]>,
@@ -32,7 +32,7 @@ impl Line {
 
     /// The call that is to go next.
     pub(super) fn first(&self) -> Option<CallId> {
-        self.queues[self.shares.pick(self.lanes())?].first().map(|(_, id)| *id)
+        self.queues[self.lane_turns.pick(self.lanes())?].first().map(|(_, id)| *id)
     }
 
     pub(super) fn top_lane(&self) -> Option<Lane> {
@@ -64,7 +64,7 @@ impl Line {
     pub(super) fn depart(&mut self, id: CallId, order: CallId, call: &Call) {
         self.remove(id, order, call);
         self.head = None;
-        self.shares.served(call.lane, self.lanes());
+        self.lane_turns.served(call.lane, self.lanes());
         self.in_flight.push(id);
     }
 

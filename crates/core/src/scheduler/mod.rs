@@ -17,15 +17,15 @@ mod freezes;
 mod gates;
 mod gauges;
 mod guesses;
-mod insight;
+mod inspect;
+mod lane_turns;
 mod learning;
 mod lessons;
 mod line;
 mod margins;
 mod retry;
 mod round_trips;
-mod shares;
-mod sharing;
+mod shared_ledger;
 mod surges;
 mod terms;
 mod waiting;
@@ -38,17 +38,17 @@ use foldhash::HashMap;
 
 pub use self::admission::Admission;
 pub use self::call::{
-    Action, Call, CallId, Cap, Caps, Cause, Caution, Edit, Lane, Moot, Next, Outcome, Pause,
-    Refusal,
+    Action, Call, CallId, Cap, Cause, Caution, Edit, Lane, Next, Outcome, Pause, Refusal,
+    SchedulerCaps, Superseded,
 };
 use self::edits::Edits;
 use self::freezes::Freezes;
-use self::gates::{Gates, Obstacle, Place};
+use self::gates::{GatePosition, Gates, Obstacle};
 use self::gauges::Gauges;
-pub use self::gauges::{Gauge, Reading};
+pub use self::gauges::{Gauge, GaugeReading};
 use self::guesses::Guesses;
-use self::insight::Crowd;
-pub use self::insight::{Backlog, Passage, Prospect};
+use self::inspect::BotCalls;
+pub use self::inspect::{Backlog, Passage, Prospect};
 use self::learning::{Cycle, Departure, Episode};
 use self::lessons::Lessons;
 pub use self::lessons::{Finding, Lesson, Teaching, Topic};
@@ -72,9 +72,9 @@ const SOON: Duration = Duration::from_secs(1);
 ///
 /// ```
 /// use std::time::Duration;
-/// use botpace_core::{Action, Call, Caps, Key, Next, Outcome, Scheduler, Time};
+/// use botpace_core::{Action, Call, SchedulerCaps, Key, Next, Outcome, Scheduler, Time};
 ///
-/// let mut scheduler = Scheduler::new(Caps::default(), 7);
+/// let mut scheduler = Scheduler::new(SchedulerCaps::default(), 7);
 /// let call = Call::new(Key::of_bot(["a token"]), Duration::from_secs(5), Default::default());
 ///
 /// let id = scheduler.handle_call(call, Time::EPOCH).unwrap();
@@ -83,13 +83,13 @@ const SOON: Duration = Duration::from_secs(1);
 /// ```
 #[derive(Debug)]
 pub struct Scheduler {
-    caps: Caps,
+    caps: SchedulerCaps,
     calls: HashMap<CallId, Entry>,
-    crowds: HashMap<Key, Crowd>,
+    bots: HashMap<Key, BotCalls>,
     lines: HashMap<Key, Line>,
     /// Lines whose head may have changed. Working through a list keeps the stack flat when a
     /// thousand calls are refused in a row.
-    stirred: VecDeque<Key>,
+    changed_lines: VecDeque<Key>,
     gates: Gates,
     timers: Timers<CallId>,
     freezes: Freezes,
@@ -97,7 +97,7 @@ pub struct Scheduler {
     gauges: Gauges,
     aliases: Aliases,
     edits: Edits,
-    talking_until: Table<Key, Time>,
+    replying_until: Table<Key, Time>,
     surges: Surges,
     margins: Margins,
     lessons: Lessons,
@@ -120,7 +120,7 @@ struct Entry {
     deadline: Time,
     /// Its place in its line.
     order: CallId,
-    place: Place,
+    place: GatePosition,
     /// The place at the gates of an edit that it has replaced, or of the call that it resumes.
     inherited_turn: Option<u64>,
     /// It has replaced an edit that said something else.
@@ -162,13 +162,13 @@ impl Entry {
 impl Scheduler {
     /// An empty scheduler. Its jitter and lease ids come from `seed`, so schedulers that share a
     /// ledger or a journal need different seeds.
-    pub fn new(caps: Caps, seed: u64) -> Self {
+    pub fn new(caps: SchedulerCaps, seed: u64) -> Self {
         Self {
             caps,
             calls: HashMap::default(),
-            crowds: HashMap::default(),
+            bots: HashMap::default(),
             lines: HashMap::default(),
-            stirred: VecDeque::new(),
+            changed_lines: VecDeque::new(),
             gates: Gates::default(),
             timers: Timers::default(),
             freezes: Freezes::new(caps.keys),
@@ -176,7 +176,7 @@ impl Scheduler {
             gauges: Gauges::new(caps.keys),
             aliases: Aliases::new(caps.keys),
             edits: Edits::new(caps.keys),
-            talking_until: Table::new(caps.keys),
+            replying_until: Table::new(caps.keys),
             surges: Surges::new(caps.keys),
             margins: Margins::new(caps.keys),
             lessons: Lessons::new(caps.keys),
@@ -192,14 +192,14 @@ impl Scheduler {
     }
 
     /// Changes the caps. What is already held stays.
-    pub fn set_caps(&mut self, caps: Caps) {
+    pub fn set_caps(&mut self, caps: SchedulerCaps) {
         self.caps = caps;
         self.freezes.set_cap(caps.keys);
         self.guesses.set_cap(caps.keys);
         self.gauges.set_cap(caps.keys);
         self.aliases.set_cap(caps.keys);
         self.edits.set_cap(caps.keys);
-        self.talking_until.set_cap(caps.keys);
+        self.replying_until.set_cap(caps.keys);
         self.surges.set_cap(caps.keys);
         self.margins.set_cap(caps.keys);
         self.lessons.set_cap(caps.keys);
@@ -319,9 +319,9 @@ impl Scheduler {
     /// Lets every call try that can: first those whose gate is open, then new heads of lines.
     fn run(&mut self, now: Time) {
         loop {
-            if let Some(scout) = self.gates.pop_scout(now) {
-                self.try_to_go(scout, now);
-            } else if let Some(key) = self.stirred.pop_front() {
+            if let Some(candidate) = self.gates.pop_candidate(now) {
+                self.try_to_go(candidate, now);
+            } else if let Some(key) = self.changed_lines.pop_front() {
                 self.advance_line(key, now);
             } else {
                 return;
@@ -345,14 +345,14 @@ impl Scheduler {
             && let Some(line) = self.lines.get_mut(&key)
         {
             line.remove(id, entry.order, call);
-            self.stirred.push_back(key);
+            self.changed_lines.push_back(key);
         }
         if call.queued
-            && let Some(crowd) = self.crowds.get_mut(&call.bot)
+            && let Some(bot_calls) = self.bots.get_mut(&call.bot)
         {
-            crowd.calls -= 1;
-            if crowd.calls == 0 {
-                self.crowds.remove(&call.bot);
+            bot_calls.calls -= 1;
+            if bot_calls.calls == 0 {
+                self.bots.remove(&call.bot);
             }
         }
     }

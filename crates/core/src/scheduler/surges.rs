@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::shares::PASSED_OVER_AT_MOST;
+use super::lane_turns::PASSED_OVER_AT_MOST;
 use crate::table::{Expires, Table};
 use crate::{Charge, Counter, Lane, Time};
 

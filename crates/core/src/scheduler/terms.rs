@@ -13,9 +13,9 @@ const CONVERSATION: Duration = Duration::from_secs(60);
 impl Scheduler {
     /// A chat has written to its bot. Its normal queue, as a whole, is raised for a minute.
     pub fn handle_heard(&mut self, chat: Key, now: Time) {
-        if self.talking_until.has_room_for(&chat, now) {
-            self.talking_until.insert(chat, now + CONVERSATION);
-            self.stirred.push_back(chat);
+        if self.replying_until.has_room_for(&chat, now) {
+            self.replying_until.insert(chat, now + CONVERSATION);
+            self.changed_lines.push_back(chat);
             self.run(now);
         }
     }
@@ -33,8 +33,8 @@ impl Scheduler {
 
     /// `lane`, or the reply lane if it is the normal one of a chat that has just written.
     pub(super) fn raised(&self, lane: Lane, call: &Call, now: Time) -> Lane {
-        let is_talking = |chat| self.talking_until.get(&chat, now).is_some();
-        if lane == Lane::Normal && call.chat.is_some_and(is_talking) { Lane::Reply } else { lane }
+        let has_written = |chat| self.replying_until.get(&chat, now).is_some();
+        if lane == Lane::Normal && call.chat.is_some_and(has_written) { Lane::Reply } else { lane }
     }
 
     /// What a call pays, as things stand.

@@ -1,6 +1,6 @@
 //! A call waits in its chat's line, then at the gate of whatever is in its way.
 
-use super::gates::{Obstacle, Place};
+use super::gates::{GatePosition, Obstacle};
 use super::{SOON, Scheduler, State};
 use crate::{Action, Call, CallId, Cause, Charge, Key, Lane, NotUntil, Refusal, Request, Time};
 
@@ -12,7 +12,7 @@ impl Scheduler {
         match entry.call.line {
             Some(key) => {
                 self.timers.set(id, entry.deadline);
-                self.stirred.push_back(key);
+                self.changed_lines.push_back(key);
             }
             None => self.take_turn(id, now),
         }
@@ -56,7 +56,8 @@ impl Scheduler {
             self.timers.set(id, entry.rests_until);
             return;
         }
-        entry.place = Place { lane, turn: entry.inherited_turn.take().unwrap_or(turn), call: id };
+        entry.place =
+            GatePosition { lane, turn: entry.inherited_turn.take().unwrap_or(turn), call: id };
         let Some(entry) = self.calls.get(&id) else { return };
         let frozen = self.freezes.covering(&entry.call, entry.deadline, now).is_some();
         let crowded =
@@ -110,7 +111,7 @@ impl Scheduler {
     }
 
     /// The refusal for a call that an announced freeze will not let go in time.
-    pub(super) fn hopeless_freeze(
+    pub(super) fn refusal_by_freeze(
         &self,
         call: &Call,
         deadline: Time,
@@ -124,7 +125,12 @@ impl Scheduler {
     }
 
     /// The refusal for a newcomer whose gauge cannot let it past the calls ahead of it in time.
-    pub(super) fn hopeless_gauge(&self, call: &Call, deadline: Time, now: Time) -> Option<Refusal> {
+    pub(super) fn refusal_by_gauge(
+        &self,
+        call: &Call,
+        deadline: Time,
+        now: Time,
+    ) -> Option<Refusal> {
         let gauge = call.gauge.as_ref()?;
         let line = call.line.and_then(|key| self.lines.get(&key));
         let in_line = line.map_or(0, |line| line.load(gauge.own, call.lane));
@@ -155,7 +161,7 @@ impl Scheduler {
         })
     }
 
-    pub(super) fn heed_forecast(&mut self, id: CallId, earliest: NotUntil, now: Time) {
+    pub(super) fn apply_forecast(&mut self, id: CallId, earliest: NotUntil, now: Time) {
         let Some(entry) = self.calls.get_mut(&id) else { return };
         if !matches!(entry.state, State::Queued | State::Parked) || entry.repeats > 0 {
             return;

@@ -1,5 +1,6 @@
 use botpace_core::{
-    Charge, ClassId, Decision, Enforcer, Key, Label, LimitId, Rule, Ruling, Sanction, Time, Toll,
+    Charge, ClassId, Decision, Enforcer, Key, Label, LimitCheck, LimitId, Rule, Ruling, Sanction,
+    Time,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -11,8 +12,8 @@ fn charge(limit: &str, chat: u32, rule: Rule, cost: u32) -> Charge {
 }
 
 fn admit(enforcer: &mut Enforcer, charges: &[Charge], now: Time) -> Ruling {
-    let tolls: Vec<_> = charges.iter().copied().map(Toll::from).collect();
-    enforcer.admit(&tolls, |_| Label::default(), now)
+    let checks: Vec<_> = charges.iter().copied().map(LimitCheck::from).collect();
+    enforcer.admit(&checks, |_| Label::default(), now)
 }
 
 fn admitted(enforcer: &mut Enforcer, charges: &[Charge], tries: usize, now: Time) -> usize {
@@ -146,9 +147,9 @@ fn five_million_one_off_keys_stay_within_the_cap_and_free_no_blocked_key() {
     let (limit, rule) = (LimitId::named("minute"), Rule::window(1, ms(60_000)));
     let mut enforcer = Enforcer::new(CAP, 0);
     let mut call = |key, now| {
-        let mut toll = Toll::from(Charge::new(limit, Key::from_bits(key), rule, 1));
-        toll.sanction = Some(Sanction::Block(ms(86_400_000)));
-        let decision = enforcer.admit(&[toll], |_| Label::default(), at(now)).decision;
+        let mut check = LimitCheck::from(Charge::new(limit, Key::from_bits(key), rule, 1));
+        check.sanction = Some(Sanction::Block(ms(86_400_000)));
+        let decision = enforcer.admit(&[check], |_| Label::default(), at(now)).decision;
         while enforcer.poll_record().is_some() {}
         assert!(enforcer.keys() <= CAP);
         decision
@@ -188,8 +189,8 @@ fn idle_keys_are_freed_when_the_table_has_stopped_growing() {
     let mut enforcer = Enforcer::new(usize::MAX, 7);
     let mut call = |key, seconds: u64| {
         let rule = Rule::window(1, ms(1_000));
-        let toll = Charge::new(LimitId::named("a"), Key::from_bits(key), rule, 1).into();
-        _ = enforcer.admit(&[toll], |_| Default::default(), at(seconds * 1_000));
+        let check = Charge::new(LimitId::named("a"), Key::from_bits(key), rule, 1).into();
+        _ = enforcer.admit(&[check], |_| Default::default(), at(seconds * 1_000));
         enforcer.keys()
     };
     assert_eq!((0..5_000).map(|key| call(key, 100)).last(), Some(5_000));

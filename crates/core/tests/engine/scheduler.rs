@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use botpace_core::{
-    Action, Call, CallId, Cap, Caps, Cause, Charge, ClassId, Key, Lane, Ledger, LimitId, Next,
-    Outcome, Pause, Refusal, Rule, Scheduler, Scope, Time,
+    Action, Call, CallId, Cap, Cause, Charge, ClassId, Key, Lane, Ledger, LimitId, Next, Outcome,
+    Pause, Refusal, Rule, Scheduler, SchedulerCaps, Scope, Time,
 };
 
 use crate::{at, ms};
@@ -53,7 +53,7 @@ fn pause(seconds: u64) -> Outcome {
 impl Rig {
     fn new(round_trip: Option<u64>) -> Self {
         Self {
-            scheduler: Scheduler::new(Caps::default(), 1),
+            scheduler: Scheduler::new(SchedulerCaps::default(), 1),
             ledger: Ledger::new(100_000),
             now: at(0),
             sent: Vec::new(),
@@ -387,7 +387,7 @@ fn two_names_of_one_chat_come_to_share_a_queue_and_a_freeze() {
 #[test]
 fn caps_refuse_at_once_but_spare_calls_that_are_never_queued() {
     let mut rig = Rig::new(None);
-    let mut caps = Caps::default();
+    let mut caps = SchedulerCaps::default();
     (caps.calls_per_chat, caps.calls_per_bot) = (2, 3);
     rig.scheduler.set_caps(caps);
     ["a", "a", "b"].into_iter().for_each(|name| _ = rig.offer(message(name)));

@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use botpace_core::Lane;
-use botpace_tower::Courier;
+use botpace_tower::Sender;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep_until};
@@ -58,12 +58,12 @@ pub(super) struct AllowancePlace {
 struct Waiting<'a>(&'a AtomicUsize);
 
 impl Allowances {
-    pub(super) fn of(&self, job: &Job, courier: &Courier) -> Arc<Allowance> {
+    pub(super) fn of(&self, job: &Job, sender: &Sender) -> Arc<Allowance> {
         let (mut all, key) = (self.0.lock(), job.queue_key());
         all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             // The three lanes together leave a fifth of the bot's cap to its live calls.
             let fifths = if Lane::from(job.lane) == Lane::Bulk { 2 } else { 1 };
-            let allowance = Arc::new(Allowance::new(courier.calls_per_bot() / 5 * fifths));
+            let allowance = Arc::new(Allowance::new(sender.calls_per_bot() / 5 * fifths));
             if all.len() == all.capacity() {
                 all.retain(|_, allowance| allowance.strong_count() > 0);
             }

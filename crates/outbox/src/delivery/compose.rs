@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use botpace_core::Key;
-use botpace_profile::{Deed, Post};
-use botpace_tower::{Courier, Options};
+use botpace_profile::{Post, PostAction};
+use botpace_tower::{Options, Sender};
 use http::Request;
 use http::header::CONTENT_TYPE;
 use parking_lot::Mutex;
@@ -20,22 +20,22 @@ use crate::records::{Body, DAMAGED_ITEM, Item, Job, Kind, QueuedCall};
 use crate::writer::{self, Addressee, Writer};
 
 /// A job's text and token, as they were at one revision.
-pub(super) struct Edition {
+pub(super) struct JobRevision {
     pub(super) job: Job,
     token: String,
     writer: Writer,
     pub(super) file_ids: Mutex<BTreeMap<String, String>>,
-    /// Held by the one errand that uploads, so that the others can use the file's id.
+    /// Held by the one delivery that uploads, so that the others can use the file's id.
     pub(super) uploading: tokio::sync::Mutex<()>,
     pub(super) allowance: Arc<Allowance>,
-    /// Held by the one errand of the job that is in line for a place in the allowance.
+    /// Held by the one delivery of the job that is in line for a place in the allowance.
     turn: tokio::sync::Mutex<()>,
-    /// Calls back the errands that are still waiting.
+    /// Calls back the deliveries that are still waiting.
     pub(super) recall: CancellationToken,
 }
 
 /// One call, and what it stands for.
-pub(super) struct Letter {
+pub(super) struct ComposedCall {
     pub(super) post: Post,
     pub(super) body: Option<Body>,
     pub(super) load: Load,
@@ -51,16 +51,16 @@ pub(super) struct Load {
     pub(super) left: usize,
 }
 
-impl Edition {
+impl JobRevision {
     pub(super) fn new(outbox: &Outbox, job: &Job) -> Result<Self> {
-        let courier = outbox.courier_of(job)?;
+        let sender = outbox.sender_of(job)?;
         Ok(Self {
             job: job.clone(),
             token: outbox.0.key.open(&job.token)?,
-            writer: Writer::new(&job.message, courier.profile()).map_err(Error::Invalid)?,
+            writer: Writer::new(&job.message, sender.profile()).map_err(Error::Invalid)?,
             file_ids: Mutex::new(job.file_ids.clone()),
             uploading: Default::default(),
-            allowance: outbox.0.allowances.of(job, &courier),
+            allowance: outbox.0.allowances.of(job, &sender),
             turn: Default::default(),
             recall: outbox.0.closing.child_token(),
         })
@@ -72,41 +72,41 @@ impl Edition {
 
     /// Whether a call that ends in doubt may be one that is sent again.
     pub(super) fn is_repeated(&self) -> bool {
-        self.job.habits.at_least_once || self.job.queue.is_some()
+        self.job.send_options.at_least_once || self.job.queue.is_some()
     }
 
     /// The next call of `head`, packed with those of as many of its followers as fit.
-    pub(super) fn letter(
+    pub(super) fn composed(
         &self,
         outbox: &Outbox,
-        courier: &Courier,
+        sender: &Sender,
         head: &Item,
         followers: &[Item],
-    ) -> Result<Letter> {
-        let (mut posts, body) = self.posts(outbox, courier, head)?;
-        let (own, habits) = (posts.len(), head.habits(&self.job));
+    ) -> Result<ComposedCall> {
+        let (mut posts, body) = self.posts(outbox, sender, head)?;
+        let (own, send_options) = (posts.len(), head.send_options(&self.job));
         if own == 1 && body.is_none() {
-            let alike = followers
-                .iter()
-                .take_while(|it| it.habits(&self.job) == habits && it.chat == head.chat);
-            posts.extend(alike.map_while(|it| match self.posts(outbox, courier, it) {
+            let alike = followers.iter().take_while(|it| {
+                it.send_options(&self.job) == send_options && it.chat == head.chat
+            });
+            posts.extend(alike.map_while(|it| match self.posts(outbox, sender, it) {
                 Ok((mut posts, None)) if posts.len() == 1 => posts.pop(),
                 _ => None,
             }));
         }
-        let (mut post, taken) = writer::pack(courier, habits, &posts)
+        let (mut post, taken) = writer::pack(sender, send_options, &posts)
             .ok_or_else(|| Error::Invalid("it has nothing left to send".to_owned()))?;
         if head.detail.moved && head.detail.call.is_some() {
-            post.target = courier.profile().posting().redirect(&post.target, &head.chat);
+            post.target = sender.profile().posting().redirect(&post.target, &head.chat);
         }
         let (items, parts) = if own == 1 { (taken, 1) } else { (1, taken) };
         let numbers: Vec<_> =
             [head].into_iter().chain(followers).take(items).map(|it| it.number).collect();
         if self.job.kind == Kind::Send {
             let nonce = self.nonce(&numbers, head.detail.parts);
-            courier.profile().posting().add_nonce(&mut post, &head.chat, nonce);
+            sender.profile().posting().add_nonce(&mut post, &head.chat, nonce);
         }
-        Ok(Letter { post, body, load: Load { numbers, parts, left: own - parts } })
+        Ok(ComposedCall { post, body, load: Load { numbers, parts, left: own - parts } })
     }
 
     /// The same for each attempt at this part of these items, and different for any other message.
@@ -121,7 +121,7 @@ impl Edition {
     fn posts(
         &self,
         outbox: &Outbox,
-        courier: &Courier,
+        sender: &Sender,
         item: &Item,
     ) -> Result<(Vec<Post>, Option<Body>)> {
         let (message, detail) = (&self.job.message, &item.detail);
@@ -135,16 +135,16 @@ impl Edition {
         }
         let (columns, cells) = (&message.columns, &detail.cells);
         let to = Addressee { token: &self.token, chat: &item.chat, columns, cells };
-        let delete = |id: &String| self.writer.write(courier, Deed::Delete(id), to);
+        let delete = |id: &String| self.writer.write(sender, PostAction::Delete(id), to);
         let posts = match self.job.kind {
-            Kind::Edit => self.writer.edit(courier, to, &detail.targets).map(|edit| vec![edit]),
+            Kind::Edit => self.writer.edit(sender, to, &detail.targets).map(|edit| vec![edit]),
             Kind::Delete => detail.targets.iter().map(delete).collect(),
-            _ => self.writer.sends(courier, to, &message.files, &self.file_ids.lock()),
+            _ => self.writer.sends(sender, to, &message.files, &self.file_ids.lock()),
         };
         let mut posts = posts.map_err(Error::Invalid)?;
         // A correction has made a caption of the text, and the medium that would carry it is out.
         if posts.len() < detail.planned {
-            posts.push(self.writer.write(courier, Deed::Send, to).map_err(Error::Invalid)?);
+            posts.push(self.writer.write(sender, PostAction::Send, to).map_err(Error::Invalid)?);
         }
         Ok((posts.into_iter().skip(detail.parts).collect(), None))
     }
@@ -168,7 +168,7 @@ impl Edition {
     }
 }
 
-impl Letter {
+impl ComposedCall {
     /// Its request, if its body is nothing but its fields as JSON. Most calls of a job are so.
     pub(super) fn json_request(&self, options: Options) -> Option<Result<Request<&Value>>> {
         let Post { fields, uploads, .. } = &self.post;

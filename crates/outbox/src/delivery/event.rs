@@ -1,4 +1,4 @@
-//! What passes between an errand and its job's runner.
+//! What passes between a delivery and its job's runner.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +11,7 @@ use super::verdict::Verdict;
 use crate::outbox::lease::Fence;
 use crate::records::Wait;
 
-/// What an errand tells its runner.
+/// What a delivery tells its runner.
 pub(super) enum Event {
     Leaving(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>),
     /// The whole bot is held up for longer than a moment.
@@ -43,7 +43,7 @@ pub(super) struct Report {
     pub(super) load: Load,
     pub(super) verdict: Verdict,
     pub(super) revision: u32,
-    /// How many messages were put on the bill when it left.
+    /// How many messages were put on the budget when it left.
     pub(super) cost: u64,
     pub(super) has_left: bool,
     /// How long the platform took to answer, if the call went out.

@@ -6,8 +6,8 @@ use super::event::{Clearance, Departure, Report};
 use crate::error::Result;
 use crate::intake::BATCH;
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Kind, Phase, Wait};
-use crate::storage::{Pick, Stage};
+use crate::records::{Item, Job, JobTransaction, Kind, Phase, Wait};
+use crate::storage::{ItemFilter, Stage};
 
 /// More than fit one digest of alerts.
 const MOST_FOLLOWERS: usize = 100;
@@ -15,7 +15,7 @@ const MOST_IN_ALBUM: usize = 10;
 
 /// What a runner brings to a round.
 #[derive(Debug, Default)]
-pub(super) struct Agenda {
+pub(super) struct RoundInput {
     pub(super) reports: Vec<Report>,
     pub(super) departures: Vec<Departure>,
     /// How many more items it has room for.
@@ -23,7 +23,7 @@ pub(super) struct Agenda {
     /// The items that it has out, if the storage may say otherwise: at its start, and after a
     /// transaction that may or may not have happened.
     pub(super) out: Option<HashSet<i64>>,
-    /// Whether any of its errands waits for its turn, and whether any is in flight.
+    /// Whether any of its deliveries waits for its turn, and whether any is in flight.
     pub(super) is_waiting: bool,
     pub(super) is_sending: bool,
     /// What holds up all of them, if it knows.
@@ -32,7 +32,7 @@ pub(super) struct Agenda {
 
 /// What it takes away.
 #[derive(Debug)]
-pub(super) struct Minutes {
+pub(super) struct RoundOutput {
     pub(super) job: Job,
     pub(super) clearances: Vec<Clearance>,
     /// Each claimed item, with those that it may take along.
@@ -41,12 +41,12 @@ pub(super) struct Minutes {
     pub(super) next: Moment,
 }
 
-impl Book<'_> {
-    pub(super) fn round(mut self, agenda: &Agenda) -> Result<Minutes> {
+impl JobTransaction<'_> {
+    pub(super) fn round(mut self, input: &RoundInput) -> Result<RoundOutput> {
         let numbers: Vec<_> =
-            agenda.reports.iter().flat_map(|it| &it.load.numbers).copied().collect();
+            input.reports.iter().flat_map(|it| &it.load.numbers).copied().collect();
         let mut back = self.by_number(&numbers)?;
-        for report in &agenda.reports {
+        for report in &input.reports {
             // A round whose answer was lost may have written the report, and claimed its item anew.
             let is_unsettled = |item: &Item| {
                 item.stage == Stage::Flying || item.stage == Stage::Claimed && !report.has_left
@@ -55,7 +55,7 @@ impl Book<'_> {
             let items = items.filter(is_unsettled);
             self.settle(items.collect(), report)?;
         }
-        if let Some(out) = &agenda.out {
+        if let Some(out) = &input.out {
             self.job.account.resume(self.now);
             self.job.progress = None;
             self.recover(out)?;
@@ -65,12 +65,11 @@ impl Book<'_> {
             self.job.trouble = Some("it could not start within its lateness limit".to_owned());
         }
 
-        let numbers: Vec<_> =
-            agenda.departures.iter().flat_map(|it| &it.numbers).copied().collect();
+        let numbers: Vec<_> = input.departures.iter().flat_map(|it| &it.numbers).copied().collect();
         let mut leaving = self.by_number(&numbers)?;
-        let clearances = agenda.departures.iter().map(|it| self.clear(it, &mut leaving));
+        let clearances = input.departures.iter().map(|it| self.clear(it, &mut leaving));
         let clearances = clearances.collect::<Result<_>>()?;
-        if let Some(Departure { waited: (cause, overtaken), .. }) = agenda.departures.first() {
+        if let Some(Departure { waited: (cause, overtaken), .. }) = input.departures.first() {
             self.job.account.depart(cause, *overtaken, self.now);
         }
         let mut next = self.sweep()?;
@@ -79,21 +78,21 @@ impl Book<'_> {
             match &self.job.recurrence {
                 Some(recurrence) => next = recurrence.next_run,
                 None => {
-                    let due = self.claim(agenda.room, &mut claims)?;
+                    let due = self.claim(input.room, &mut claims)?;
                     next = next.min(due).min(self.job.start_by.unwrap_or(Moment::NEVER));
                 }
             }
         }
-        let (cause, until) = self.waits_for(agenda, !claims.is_empty())?;
+        let (cause, until) = self.waits_for(input, !claims.is_empty())?;
         self.job.account.wait_for(cause, until, self.now);
         self.job.note_progress(self.now);
-        Ok(Minutes { job: self.close()?, clearances, claims, next })
+        Ok(RoundOutput { job: self.close()?, clearances, claims, next })
     }
 
     /// What keeps the job's next call from leaving, and until when if that does not depend on botpace.
     fn waits_for(
         &mut self,
-        agenda: &Agenda,
+        input: &RoundInput,
         has_claimed: bool,
     ) -> Result<(Option<Wait>, Option<Moment>)> {
         let job = &self.job;
@@ -103,25 +102,28 @@ impl Book<'_> {
             }
             _ if job.start > self.now.max(job.created) => (Some(Wait::Schedule), Some(job.start)),
             Phase::Paused(_) => (Some(Wait::Paused), Some(Moment::NEVER)),
-            _ if agenda.held_by.is_some() => (agenda.held_by.clone(), None),
-            _ if has_claimed || agenda.is_waiting => (None, None),
-            _ if agenda.is_sending => (Some(Wait::Sending), None),
-            _ => match self.items(Pick::Due(i64::MAX), 1)?.pop().filter(|it| !self.is_due(it)) {
-                Some(next) => (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due)),
-                None => (None, None),
-            },
+            _ if input.held_by.is_some() => (input.held_by.clone(), None),
+            _ if has_claimed || input.is_waiting => (None, None),
+            _ if input.is_sending => (Some(Wait::Sending), None),
+            _ => {
+                match self.items(ItemFilter::Due(i64::MAX), 1)?.pop().filter(|it| !self.is_due(it))
+                {
+                    Some(next) => (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due)),
+                    None => (None, None),
+                }
+            }
         })
     }
 
     /// Deals with the items that nobody is looking after. Only those that may have left are in doubt.
     fn recover(&mut self, out: &HashSet<i64>) -> Result<()> {
-        for mut item in self.items(Pick::Held, usize::MAX)? {
+        for mut item in self.items(ItemFilter::Held, usize::MAX)? {
             if out.contains(&item.number) {
                 continue;
             }
             let was_flying = item.stage == Stage::Flying;
             item.detail.in_doubt |= was_flying;
-            if was_flying && !item.habits(&self.job).at_least_once {
+            if was_flying && !item.send_options(&self.job).at_least_once {
                 let reason = "botpace stopped while the call was in flight".to_owned();
                 self.end(item, Stage::Unknown, Some(reason))?;
             } else {
@@ -162,11 +164,11 @@ impl Book<'_> {
             _ if self.job.kind == Kind::Schedule => return Ok(Moment::NEVER),
             _ => (Stage::Expired, self.now),
         };
-        let first = self.items(Pick::Expiring(i64::MAX), 1)?.pop().map(|item| item.expires);
+        let first = self.items(ItemFilter::Expiring(i64::MAX), 1)?.pop().map(|item| item.expires);
         if first.is_none_or(|expires| expires > by) {
             return Ok(first.unwrap_or(Moment::NEVER));
         }
-        for mut item in self.items(Pick::Expiring(by.0), BATCH)? {
+        for mut item in self.items(ItemFilter::Expiring(by.0), BATCH)? {
             let reason = item.detail.reason.take().or_else(|| self.job.trouble.clone());
             self.end(item, stage, reason.filter(|_| stage == Stage::Expired))?;
         }
@@ -175,15 +177,15 @@ impl Book<'_> {
 
     /// Tells when the next item is due, if there would be room for it.
     fn claim(&mut self, room: usize, claims: &mut Vec<(Item, Vec<Item>)>) -> Result<Moment> {
-        for item in self.items(Pick::Due(i64::MAX), room)? {
+        for item in self.items(ItemFilter::Due(i64::MAX), room)? {
             if !self.is_due(&item) {
                 return Ok(item.due);
             }
-            let habits = item.habits(&self.job);
+            let send_options = item.send_options(&self.job);
             let most = match () {
                 () if !self.job.step.is_zero() => 0,
-                () if habits.digests => MOST_FOLLOWERS,
-                () if habits.albums
+                () if send_options.digests => MOST_FOLLOWERS,
+                () if send_options.albums
                     && (item.detail.call.is_some() || !self.job.message.media.is_empty()) =>
                 {
                     MOST_IN_ALBUM - 1
@@ -191,7 +193,7 @@ impl Book<'_> {
                 () => 0,
             };
             let mut followers = match item.line.filter(|_| most > 0) {
-                Some(line) => self.items(Pick::Behind(line), most)?,
+                Some(line) => self.items(ItemFilter::Behind(line), most)?,
                 None => Vec::new(),
             };
             let in_time =
@@ -210,7 +212,7 @@ impl Book<'_> {
     }
 
     fn by_number(&mut self, numbers: &[i64]) -> Result<BTreeMap<i64, Item>> {
-        let items = self.items(Pick::Numbers(numbers), numbers.len())?;
+        let items = self.items(ItemFilter::Numbers(numbers), numbers.len())?;
         Ok(items.into_iter().map(|item| (item.number, item)).collect())
     }
 }

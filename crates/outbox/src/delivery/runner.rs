@@ -10,15 +10,15 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::compose::Edition;
-use super::errand::{Errand, LONGEST_COMMIT};
+use super::compose::JobRevision;
 use super::event::{Clearance, ClearanceCheck, Departure, Event, Report};
-use super::round::{Agenda, Minutes};
+use super::round::{RoundInput, RoundOutput};
+use super::task::{Delivery, LONGEST_COMMIT};
 use super::throttle::Throttle;
 use super::verdict::Verdict;
 use crate::error::{Error, Result};
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Phase, Wait};
+use crate::records::{Item, Job, JobTransaction, Phase, Wait};
 use crate::{JobId, Kind, Outbox};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -77,9 +77,9 @@ struct Runner {
     /// Marked when a freeze is lifted, once the job has started.
     lifts: Option<watch::Receiver<()>>,
     events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
-    edition: Option<Arc<Edition>>,
+    revision: Option<Arc<JobRevision>>,
     /// By the head of each.
-    errands: HashMap<i64, Out>,
+    deliveries: HashMap<i64, RunningDelivery>,
     held_by: Option<Wait>,
     reports: Vec<Report>,
     leaving: Vec<(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>)>,
@@ -87,13 +87,13 @@ struct Runner {
     next_free: Instant,
     is_in_step: bool,
     is_storage_slow: bool,
-    /// The term of holding the job that its errands and reports belong to.
+    /// The term of holding the job that its deliveries and reports belong to.
     term: Option<i64>,
 }
 
-/// An errand that is out.
+/// A delivery that is out.
 #[derive(Default)]
-struct Out {
+struct RunningDelivery {
     /// It set out as a free call of a paid job.
     is_free: bool,
     /// The items that have left with it, once it has.
@@ -108,7 +108,7 @@ impl Runner {
         nudges: watch::Receiver<()>,
         operator_edits: Arc<AtomicU64>,
     ) -> Self {
-        let (edition, errands, held_by, reports, leaving, throttle) = Default::default();
+        let (revision, deliveries, held_by, reports, leaving, throttle) = Default::default();
         let (events, next_free, is_in_step) = (mpsc::unbounded_channel(), Instant::now(), false);
         Self {
             outbox,
@@ -117,8 +117,8 @@ impl Runner {
             operator_edits,
             lifts: None,
             events,
-            edition,
-            errands,
+            revision,
+            deliveries,
             held_by,
             reports,
             leaving,
@@ -153,15 +153,15 @@ impl Runner {
             };
             // What a database that is restarting has missed would otherwise end as unknown.
             let owes_reports =
-                !self.reports.is_empty() && self.outbox.0.tenure.fence().is_running();
+                !self.reports.is_empty() && self.outbox.0.lease_holder.fence().is_running();
             let is_done = is_closing && !owes_reports;
-            if self.errands.is_empty() && (is_done || is_finished && self.retire()) {
+            if self.deliveries.is_empty() && (is_done || is_finished && self.retire()) {
                 return;
             }
             let now = Instant::now();
             let due = now + next.since(self.outbox.now()).min(LONGEST_SLEEP);
             let throttled =
-                self.throttle.next_change(self.errands.values().map(|it| it.sent_at), now);
+                self.throttle.next_change(self.deliveries.values().map(|it| it.sent_at), now);
             let wake = throttled.map_or(due, |until| due.min(until));
             tokio::select! {
                 Some(event) = self.events.1.recv() => self.note(event),
@@ -181,7 +181,7 @@ impl Runner {
             }
             Event::Held(cause) => self.held_by = Some(cause),
             Event::Back(report) => {
-                let is_repeated = self.edition.as_ref().is_some_and(|it| it.is_repeated());
+                let is_repeated = self.revision.as_ref().is_some_and(|it| it.is_repeated());
                 self.throttle.note(
                     &report.verdict,
                     report.answer_time,
@@ -189,7 +189,7 @@ impl Runner {
                     Instant::now(),
                 );
                 if let Some(head) = report.load.numbers.first() {
-                    self.errands.remove(head);
+                    self.deliveries.remove(head);
                 }
                 self.reports.push(report);
             }
@@ -210,66 +210,70 @@ impl Runner {
     /// Tells whether the job is finished or another node's, and when it next needs a look.
     async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
         // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
-        let fence = self.outbox.0.tenure.fence();
+        let fence = self.outbox.0.lease_holder.fence();
         let is_fenced = !fence.is_open();
         let (check, started) =
             (ClearanceCheck::from_now(fence, self.operator_edits.clone()), Instant::now());
-        let sent_at = self.errands.values().map(|it| it.sent_at);
+        let sent_at = self.deliveries.values().map(|it| it.sent_at);
         // Until a job has seen its bot's allowance, thousands of others may be ahead of it.
-        let min_claims = self.edition.as_ref().map(|it| it.allowance.min_claims());
+        let min_claims = self.revision.as_ref().map(|it| it.allowance.min_claims());
         let room = match min_claims.unwrap_or(1) {
             _ if is_closing || is_fenced => 0,
             min_claims => self.throttle.room(sent_at, min_claims, started),
         };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
-        let out = self.errands.keys().chain(self.errands.values().flat_map(|it| &it.flying));
-        let grounded = self.errands.values().filter(|it| it.flying.is_empty()).count();
+        let out = self.deliveries.keys().chain(self.deliveries.values().flat_map(|it| &it.flying));
+        let grounded = self.deliveries.values().filter(|it| it.flying.is_empty()).count();
         self.held_by.take_if(|_| grounded == 0);
-        let agenda = Arc::new(Agenda {
+        let input = Arc::new(RoundInput {
             reports: self.reports.clone(),
             is_waiting: grounded > departures.len(),
-            is_sending: !self.errands.is_empty(),
+            is_sending: !self.deliveries.is_empty(),
             held_by: self.throttle.is_in_outage().then_some(Wait::Outage).or(self.held_by.clone()),
             departures,
             room,
             out: (!self.is_in_step).then(|| out.copied().collect()),
         });
-        let (outbox, id, shared) = (self.outbox.clone(), self.id, agenda.clone());
+        let (outbox, id, shared) = (self.outbox.clone(), self.id, input.clone());
         let known = self.term;
-        let round = self.outbox.0.desk.run(move |tables| {
+        let round = self.outbox.0.storage_worker.run(move |tables| {
             let term = tables.hold(id)?;
             if term.is_none() || known.is_some_and(|known| Some(known) != term) {
                 return Ok((term, None));
             }
-            Ok((term, Some(Book::open_to_change(tables, id, outbox.now())?.round(&shared)?)))
+            Ok((
+                term,
+                Some(JobTransaction::open_to_change(tables, id, outbox.now())?.round(&shared)?),
+            ))
         });
         // If it fails, the replies are dropped and nothing leaves.
-        let (term, minutes) = round.await?;
+        let (term, output) = round.await?;
         self.is_storage_slow = started.elapsed() > LONGEST_COMMIT;
-        let Some(Minutes { job, clearances, claims, next }) = minutes else {
+        let Some(RoundOutput { job, clearances, claims, next }) = output else {
             self.start_afresh();
             return Ok((term.is_none(), Moment::default()));
         };
         self.term = term;
         self.outbox.log_and_count_changes(&job);
         if self.lifts.is_none() && job.kind != Kind::Schedule && job.start <= self.outbox.now() {
-            self.lifts = self.outbox.courier_of(&job).ok().map(|courier| courier.lifts());
+            self.lifts = self.outbox.sender_of(&job).ok().map(|sender| sender.lifts());
         }
         self.is_in_step = true;
         self.reports.clear();
-        for ((departure, reply), clearance) in agenda.departures.iter().zip(replies).zip(clearances)
+        for ((departure, reply), clearance) in input.departures.iter().zip(replies).zip(clearances)
         {
-            let errand = departure.numbers.first().and_then(|head| self.errands.get_mut(head));
-            if let Some(errand) = errand.filter(|_| clearance == Clearance::Go) {
-                errand.flying.clone_from(&departure.numbers);
-                errand.sent_at = Some(Instant::now());
+            let delivery = departure.numbers.first().and_then(|head| self.deliveries.get_mut(head));
+            if let Some(delivery) = delivery.filter(|_| clearance == Clearance::Go) {
+                delivery.flying.clone_from(&departure.numbers);
+                delivery.sent_at = Some(Instant::now());
             }
             _ = reply.send((clearance, check.clone()));
         }
 
-        let is_outdated =
-            |old: &mut Arc<Edition>| job.phase != Phase::Active || old.job.revision != job.revision;
-        if let Some(old) = self.edition.take_if(is_outdated) {
+        let is_outdated = |old: &mut Arc<JobRevision>| {
+            job.phase != Phase::Active || old.job.revision != job.revision
+        };
+        if let Some(old) = self.revision.take_if(is_outdated) {
             old.recall.cancel();
         }
         claims.into_iter().for_each(|(head, followers)| self.dispatch(&job, head, followers));
@@ -281,15 +285,15 @@ impl Runner {
         }
         let next = if is_fenced { self.outbox.now() + AFTER_FAILURE } else { next };
         let may_claim_more =
-            min_claims.is_none() && self.edition.is_some() && job.counts.pending > 1;
+            min_claims.is_none() && self.revision.is_some() && job.counts.pending > 1;
         let is_due = may_claim_more || !self.reports.is_empty();
         Ok((job.finished.is_some(), if is_due { Moment::default() } else { next }))
     }
 
     /// Whoever took the job has dealt with the items that were out. A late report on one of them
-    /// could undo what has happened to it since, so the errands lose their way back.
+    /// could undo what has happened to it since, so the deliveries lose their way back.
     fn start_afresh(&mut self) {
-        if let Some(old) = self.edition.take() {
+        if let Some(old) = self.revision.take() {
             old.recall.cancel();
         }
         *self = Self::new(
@@ -301,12 +305,12 @@ impl Runner {
     }
 
     fn dispatch(&mut self, job: &Job, head: Item, followers: Vec<Item>) {
-        let edition = match self
-            .edition
+        let revision = match self
+            .revision
             .take()
-            .map_or_else(|| Edition::new(&self.outbox, job).map(Arc::new), Ok)
+            .map_or_else(|| JobRevision::new(&self.outbox, job).map(Arc::new), Ok)
         {
-            Ok(edition) => self.edition.insert(edition).clone(),
+            Ok(revision) => self.revision.insert(revision).clone(),
             Err(why) => {
                 let verdict = match why {
                     // The key was checked at the start, so the fault is in this job's record.
@@ -319,21 +323,22 @@ impl Runner {
         };
         let budget = job.budget.filter(|budget| budget.spent < budget.most);
         let is_free = budget.is_some_and(|budget| self.take_free_turn(budget.free_gap));
-        self.errands.insert(head.number, Out { is_free, ..Out::default() });
+        self.deliveries
+            .insert(head.number, RunningDelivery { is_free, ..RunningDelivery::default() });
         let (outbox, runner) = (self.outbox.clone(), self.events.0.clone());
         let is_paid = budget.is_some() && !is_free;
         let commits_before_permit =
             self.is_storage_slow && self.throttle.rate(Instant::now()) >= FAST_RATE;
-        let errand =
-            Errand { outbox, edition, head, followers, is_paid, commits_before_permit, runner };
-        tokio::spawn(errand.run());
+        let delivery =
+            Delivery { outbox, revision, head, followers, is_paid, commits_before_permit, runner };
+        tokio::spawn(delivery.run());
     }
 
     /// What the free rate allows goes without the paid flag, so that the tally is what can be charged.
     fn take_free_turn(&mut self, gap: Duration) -> bool {
         let now = Instant::now();
         let is_free = self.next_free <= now
-            && self.errands.values().filter(|it| it.is_free).count() < MOST_FREE;
+            && self.deliveries.values().filter(|it| it.is_free).count() < MOST_FREE;
         if is_free {
             self.next_free =
                 self.next_free.max(now.checked_sub(FREE_CATCH_UP).unwrap_or(now)) + gap;

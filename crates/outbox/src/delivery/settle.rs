@@ -7,8 +7,8 @@ use botpace_profile::Blame;
 use super::event::Report;
 use super::verdict::Verdict;
 use crate::error::Result;
-use crate::records::{Book, Item, Kind, Phase, Stop, Wait};
-use crate::storage::{Pick, Stage};
+use crate::records::{Item, JobTransaction, Kind, Phase, Stop, Wait};
+use crate::storage::{ItemFilter, Stage};
 
 /// This many payloads turned down in a row show that the fault is the job's.
 const EVERYONE: u32 = 5;
@@ -17,7 +17,7 @@ const MOST_RECURRENCES: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
-impl Book<'_> {
+impl JobTransaction<'_> {
     pub(super) fn settle(&mut self, items: Vec<Item>, report: &Report) -> Result<()> {
         let (job, verdict, count) = (&mut self.job, &report.verdict, items.len());
         if count == 0 {
@@ -67,7 +67,7 @@ impl Book<'_> {
                         item.detail.sent_at_doubt.replace(sent).is_some_and(|it| it < sent);
                     let is_own_fault = *may_recur || is_overtaken;
                     let is_futile = is_own_fault && item.detail.setbacks + 1 >= MOST_RECURRENCES;
-                    if is_futile || !item.habits(&self.job).at_least_once {
+                    if is_futile || !item.send_options(&self.job).at_least_once {
                         self.end(item, Stage::Unknown, Some(reason.clone()))?;
                     } else {
                         // An outage holds back the whole job, so only a call's own fault counts here.
@@ -145,7 +145,7 @@ impl Book<'_> {
     fn follow(&mut self, mut item: Item, chat: &str) -> Result<()> {
         // A broadcast's list may have the group under both ids.
         let is_broadcast = self.job.kind == Kind::Send && !self.job.has_posts;
-        if item.chat == chat || is_broadcast && !self.items(Pick::Chat(chat), 1)?.is_empty() {
+        if item.chat == chat || is_broadcast && !self.items(ItemFilter::Chat(chat), 1)?.is_empty() {
             let reason = format!("the group has moved to {chat}, which the job has too");
             return self.end(item, Stage::Failed, Some(reason));
         } else if backoff(&mut item) == LONGEST_BACKOFF {

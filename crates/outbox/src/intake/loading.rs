@@ -3,7 +3,7 @@
 use futures_util::{Stream, TryStreamExt};
 
 use crate::error::{Error, Result};
-use crate::records::{Book, Counts, Job, Phase};
+use crate::records::{Counts, Job, JobTransaction, Phase};
 use crate::storage::{ItemRow, Tables};
 use crate::{JobId, Outbox};
 
@@ -20,23 +20,24 @@ impl Outbox {
         seal: impl FnOnce(&mut dyn Tables, JobId) -> Result<()> + Send + 'static,
     ) -> Result<Job> {
         let outbox = self.clone();
-        let id = self.0.desk.run(move |tables| outbox.add_job(tables, &job)).await?;
+        let id = self.0.storage_worker.run(move |tables| outbox.add_job(tables, &job)).await?;
         let loaded = async {
             let count = batches.try_fold(0, |count, rows| async move {
                 let (outbox, more) = (self.clone(), rows.len() as u64);
-                let put = self.0.desk.run(move |tables| {
+                let put = self.0.storage_worker.run(move |tables| {
                     outbox.check_room(tables)?;
                     Ok(tables.put_items(id, &rows)?)
                 });
                 put.await.map(|()| count + more)
             });
             let (count, now) = (count.await?, self.now());
-            let activate = self.0.desk.run(move |tables| {
-                let mut book = Book::open_any(tables, id, now)?;
-                seal(book.tables, id)?;
-                (book.job.phase, book.job.counts) = (Phase::Active, Counts::waiting(count));
-                book.job.account.open(now, book.job.start);
-                book.close()
+            let activate = self.0.storage_worker.run(move |tables| {
+                let mut transaction = JobTransaction::open_any(tables, id, now)?;
+                seal(transaction.tables, id)?;
+                (transaction.job.phase, transaction.job.counts) =
+                    (Phase::Active, Counts::waiting(count));
+                transaction.job.account.open(now, transaction.job.start);
+                transaction.close()
             });
             activate.await
         };

@@ -1,8 +1,8 @@
 //! The ways in: an order with its list, a queued call, or another job's items.
 
+mod derived;
 mod estimate;
 mod loading;
-mod offspring;
 mod queue;
 mod rows;
 mod submit;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use botpace_core::Lane;
 use botpace_profile::{Fields, Post, Upload};
-use botpace_tower::{Courier, Fate, Parcel};
+use botpace_tower::{Fate, PreparedCall, Sender};
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use http::Response;
@@ -18,8 +18,10 @@ use serde_json::{Map, Value};
 use super::DEFAULT_LIFETIME;
 use crate::error::{Error, Result};
 use crate::order::LaneName;
-use crate::records::{Body, Book, Detail, Habits, Item, Job, Kind, Phase, QueuedCall, Stop};
-use crate::storage::{Receipt, Shelf, Tables};
+use crate::records::{
+    Body, Detail, Item, Job, JobTransaction, Kind, Phase, QueuedCall, SendOptions, Stop,
+};
+use crate::storage::{JobFilter, Receipt, Tables};
 use crate::{JobId, Outbox, writer};
 
 /// A larger body is stored as a file.
@@ -66,26 +68,27 @@ struct Entry {
 }
 
 impl Outbox {
-    /// Stores a call that `courier` has received for this platform.
+    /// Stores a call that `sender` has received for this platform.
     ///
     /// # Errors
     /// If it cannot be stored. Then it will not be sent, unless only the commit's answer was lost.
     pub async fn enqueue(
         &self,
         platform: &str,
-        courier: &Courier,
-        parcel: &Parcel<'_>,
+        sender: &Sender,
+        prepared: &PreparedCall<'_>,
         how: Queueing,
     ) -> Result<Queued> {
         if self.is_cut_off() {
             return Err(Error::Storage("the database does not answer".to_owned()));
         }
-        let (call, Queueing { at_least_once, albums, digests, .. }) = (parcel.call(), how);
-        let (habits, mut files) = (Habits { at_least_once, albums, digests }, Vec::new());
+        let (call, Queueing { at_least_once, albums, digests, .. }) = (prepared.call(), how);
+        let (send_options, mut files) =
+            (SendOptions { at_least_once, albums, digests }, Vec::new());
         let stored = async {
-            let queued = match self.taken_apart(courier, parcel, habits, &mut files).await? {
+            let queued = match self.taken_apart(sender, prepared, send_options, &mut files).await? {
                 Some(post) => QueuedCall { token: call.token().to_owned(), post, body: None },
-                None => self.verbatim(parcel, &mut files).await?,
+                None => self.verbatim(prepared, &mut files).await?,
             };
             let (now, lane) = (self.now(), LaneName::from(how.lane));
             let mut queue = Job {
@@ -107,7 +110,7 @@ impl Outbox {
             let detail = Detail {
                 call: Some(self.0.key.seal(&queued)?),
                 files: files.clone(),
-                habits: Some(habits),
+                send_options: Some(send_options),
                 accepted: Some(now),
                 ..Detail::default()
             };
@@ -119,16 +122,17 @@ impl Outbox {
                 detail,
                 ..Item::default()
             };
-            let key = parcel.head().headers.get("idempotency-key").filter(|key| !key.is_empty());
+            let key = prepared.head().headers.get("idempotency-key").filter(|key| !key.is_empty());
             let key = key.map(|key| {
                 let name = format!("call {} {}", call.fingerprint(), blake3::hash(key.as_bytes()));
-                (name, parcel.signature().to_string())
+                (name, prepared.signature().to_string())
             });
             // The task outlives a caller that hangs up, so a call that was stored is not left asleep.
             let outbox = self.clone();
             tokio::spawn(async move {
                 let (entry, writer) = (Entry { queue, item, key }, outbox.clone());
-                let place = outbox.0.desk.run(move |tables| writer.enter(tables, entry)).await?;
+                let place =
+                    outbox.0.storage_worker.run(move |tables| writer.enter(tables, entry)).await?;
                 outbox.nudge(place.0);
                 Ok::<_, Error>(place)
             })
@@ -141,16 +145,16 @@ impl Outbox {
                 return Err(error);
             }
         };
-        parcel.sight(Fate::Queued);
+        prepared.notify(Fate::Queued);
         let now = botpace_core::Time::EPOCH + self.now().since(Default::default());
-        let fields = parcel.fields(LARGEST_INLINE * 4).await.unwrap_or_default();
-        let own = courier.dialect().and_then(|dialect| dialect.queued(call, &fields, now));
+        let fields = prepared.fields(LARGEST_INLINE * 4).await.unwrap_or_default();
+        let own = sender.dialect().and_then(|dialect| dialect.queued(call, &fields, now));
         Ok(Queued { job, number, response: own.unwrap_or_else(|| call.queued(now)) })
     }
 
     fn enter(&self, tables: &mut dyn Tables, entry: Entry) -> Result<(JobId, i64)> {
         let (Entry { queue, mut item, key }, now) = (entry, self.now());
-        let latest = tables.jobs(Shelf::Queue(queue.queue.unwrap_or_default()), 1)?.pop();
+        let latest = tables.jobs(JobFilter::Queue(queue.queue.unwrap_or_default()), 1)?.pop();
         if let Some((key, digest)) = &key
             && let Some(receipt) = tables.receipt(key)?
         {
@@ -173,60 +177,65 @@ impl Outbox {
             None => self.add_job(tables, &queue)?,
         };
 
-        let mut book = Book::open(tables, id, now)?;
+        let mut transaction = JobTransaction::open(tables, id, now)?;
         // The platform may have been wrong about the token, and a new call is a reason to ask again.
-        if book.job.phase == Phase::Paused(Stop::Token) {
-            book.job.phase = Phase::Active;
+        if transaction.job.phase == Phase::Paused(Stop::Token) {
+            transaction.job.phase = Phase::Active;
         }
-        let counts = &mut book.job.counts;
+        let counts = &mut transaction.job.counts;
         (counts.recipients, counts.pending) = (counts.recipients + 1, counts.pending + 1);
         let number = counts.recipients.cast_signed();
         item.number = number;
-        item.detail.files.iter().try_for_each(|file| book.tables.adopt_file(*file, id))?;
+        item.detail.files.iter().try_for_each(|file| transaction.tables.adopt_file(*file, id))?;
         if let Some((key, digest)) = key {
-            book.tables.put_receipt(&key, &Receipt { job: id, number, digest })?;
+            transaction.tables.put_receipt(&key, &Receipt { job: id, number, digest })?;
         }
-        book.requeue(item)?;
-        book.close().map(|_| (id, number))
+        transaction.requeue(item)?;
+        transaction.close().map(|_| (id, number))
     }
 
-    async fn verbatim(&self, parcel: &Parcel<'_>, files: &mut Vec<i64>) -> Result<QueuedCall> {
-        let is_small = parcel.body().size_hint().lower() <= LARGEST_INLINE;
-        let inline = if is_small { Some(parcel.body().collect().await?.to_bytes()) } else { None };
+    async fn verbatim(
+        &self,
+        prepared: &PreparedCall<'_>,
+        files: &mut Vec<i64>,
+    ) -> Result<QueuedCall> {
+        let is_small = prepared.body().size_hint().lower() <= LARGEST_INLINE;
+        let inline =
+            if is_small { Some(prepared.body().collect().await?.to_bytes()) } else { None };
         let body = match inline.and_then(|bytes| String::from_utf8(bytes.into()).ok()) {
             Some(text) => Body::Text(text),
             None => {
-                let file = self.store_file(parcel.body().into_data_stream().err_into()).await?;
+                let file = self.store_file(prepared.body().into_data_stream().err_into()).await?;
                 files.push(file);
                 Body::File(file)
             }
         };
-        let (token, post) = (parcel.call().token().to_owned(), head_of(parcel, &[]));
+        let (token, post) = (prepared.call().token().to_owned(), head_of(prepared, &[]));
         Ok(QueuedCall { token, post, body: Some(body) })
     }
 
     /// The call as fields and files, if it could be joined with others like it.
     async fn taken_apart(
         &self,
-        courier: &Courier,
-        parcel: &Parcel<'_>,
-        habits: Habits,
+        sender: &Sender,
+        prepared: &PreparedCall<'_>,
+        send_options: SendOptions,
         files: &mut Vec<i64>,
     ) -> Result<Option<Post>> {
-        if !habits.albums && !habits.digests {
+        if !send_options.albums && !send_options.digests {
             return Ok(None);
         }
-        let is_large = parcel.body().size_hint().lower() > LARGEST_INLINE;
+        let is_large = prepared.body().size_hint().lower() > LARGEST_INLINE;
         let _turn = if is_large { Some(self.0.taking_apart.lock().await) } else { None };
-        let largest = if habits.albums { LARGEST_JOINED } else { LARGEST_INLINE };
-        let Some(fields) = parcel.fields(largest).await else { return Ok(None) };
-        let mut post = head_of(parcel, &[CONTENT_TYPE, CONTENT_ENCODING]);
-        post.target = parcel.head().uri.path().to_owned();
-        post.fields = typed(parcel, &fields).await?.into();
+        let largest = if send_options.albums { LARGEST_JOINED } else { LARGEST_INLINE };
+        let Some(fields) = prepared.fields(largest).await else { return Ok(None) };
+        let mut post = head_of(prepared, &[CONTENT_TYPE, CONTENT_ENCODING]);
+        post.target = prepared.head().uri.path().to_owned();
+        post.fields = typed(prepared, &fields).await?.into();
         post.uploads =
             fields.files().iter().map(|it| Upload::new(&it.field, &it.name, 0)).collect();
         let pair = [post.clone(), post.clone()];
-        if writer::pack(courier, habits, &pair).is_none_or(|(_, taken)| taken < pair.len()) {
+        if writer::pack(sender, send_options, &pair).is_none_or(|(_, taken)| taken < pair.len()) {
             return Ok(None);
         }
         for (upload, file) in post.uploads.iter_mut().zip(fields.files()) {
@@ -238,14 +247,14 @@ impl Outbox {
 }
 
 /// A JSON body keeps its types. Any other field is text.
-async fn typed(parcel: &Parcel<'_>, fields: &Fields) -> Result<Map<String, Value>> {
+async fn typed(prepared: &PreparedCall<'_>, fields: &Fields) -> Result<Map<String, Value>> {
     let body = if fields.files().is_empty() {
-        parcel.body().collect().await?.to_bytes()
+        prepared.body().collect().await?.to_bytes()
     } else {
         Bytes::new()
     };
     let mut json: Map<_, _> = serde_json::from_slice(&body).unwrap_or_default();
-    let query = parcel.head().uri.query().unwrap_or_default();
+    let query = prepared.head().uri.query().unwrap_or_default();
     form_urlencoded::parse(query.as_bytes()).for_each(|(name, _)| _ = json.remove(&*name));
     let typed = fields
         .iter()
@@ -253,8 +262,8 @@ async fn typed(parcel: &Parcel<'_>, fields: &Fields) -> Result<Map<String, Value
     Ok(typed.collect())
 }
 
-fn head_of(parcel: &Parcel<'_>, without: &[http::HeaderName]) -> Post {
-    let (head, mut post) = (parcel.head(), Post::default());
+fn head_of(prepared: &PreparedCall<'_>, without: &[http::HeaderName]) -> Post {
+    let (head, mut post) = (prepared.head(), Post::default());
     let of_this_hop = [HOST, EXPECT, CONTENT_LENGTH, TRANSFER_ENCODING];
     let kept = head.headers.iter().filter(|(name, _)| {
         // Two calls that differ in their keys alone can still be joined.

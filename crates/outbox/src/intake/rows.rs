@@ -49,7 +49,7 @@ impl Chats {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct RowCounts {
     pub(super) columns: Vec<String>,
     pub(super) rows: u64,
     pub(super) duplicates: u64,
@@ -61,8 +61,8 @@ pub(super) fn distinct(
     order: &Order,
     list: Option<&File>,
     mut each: impl FnMut(&[String], Row, Place) -> Result<()>,
-) -> Result<Tally> {
-    let (hasher, mut tally) = (RandomState::new(), Tally::default());
+) -> Result<RowCounts> {
+    let (hasher, mut tally) = (RandomState::new(), RowCounts::default());
     let (mut seen, mut places) = (HashSet::default(), HashMap::default());
     let visit = |columns: &[String], mut row: Row| {
         row.cells.iter_mut().for_each(crate::outbox::export::restore);

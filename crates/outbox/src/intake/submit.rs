@@ -6,7 +6,7 @@ use std::io::Seek;
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_tower::Courier;
+use botpace_tower::Sender;
 use futures_util::stream;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -19,8 +19,8 @@ use crate::error::{Error, Result, invalid};
 use crate::form::quoted;
 use crate::outbox::files::chunks_of;
 use crate::records::{Detail, Item, Job, Kind, Phase, Stop};
+use crate::senders::{Bot, sender_for};
 use crate::storage::{ItemRow, Receipt, Stage, Tables};
-use crate::ways::{Bot, way_for};
 use crate::{JobView, Order, Outbox};
 
 const LONGEST_NAME: usize = 100;
@@ -80,28 +80,29 @@ impl Outbox {
     /// If anything is wrong with it.
     pub async fn survey(&self, submission: Submission) -> Result<Survey> {
         let _turn = self.0.reading_lists.lock().await;
-        let (courier, _) = way_for(&*self.0.ways, &submission.order)?;
-        Ok(self.plan(courier, Arc::new(submission)).await?.survey)
+        let (sender, _) = sender_for(&*self.0.senders, &submission.order)?;
+        Ok(self.plan(sender, Arc::new(submission)).await?.survey)
     }
 
     async fn take(&self, submission: Arc<Submission>) -> Result<Submitted> {
         // One at a time bounds the memory, and lets a repeat find the job that it repeats.
         let _turn = self.0.reading_lists.lock().await;
         let order = &submission.order;
-        let (courier, bot) = way_for(&*self.0.ways, order)?;
+        let (sender, bot) = sender_for(&*self.0.senders, order)?;
         let token = order.token.as_deref().map(str::trim);
         let (Some(token), Some(bot)) = (token, bot) else { return invalid("give the bot's token") };
         let shared = submission.clone();
         let digest = spawn_blocking(move || shared.digest()).await??;
         let keys = submission.repeat.keys(&digest, &bot);
         let first = keys.first().cloned();
-        let earlier = self.0.desk.run(move |tables| receipt_of(tables, first.as_ref())).await?;
+        let earlier =
+            self.0.storage_worker.run(move |tables| receipt_of(tables, first.as_ref())).await?;
         let original = || self.original(&submission.repeat, &keys, &digest, token, &bot);
         if let Some(job) = original().await? {
             return Ok(Submitted { job, survey: None });
         }
 
-        let mut plan = self.plan(courier, submission.clone()).await?;
+        let mut plan = self.plan(sender, submission.clone()).await?;
         let name = order.name.as_deref().unwrap_or(&order.text).trim().lines().next().unwrap_or("");
         let mut job = Job {
             kind: if plan.timing.recurrence.is_some() { Kind::Schedule } else { Kind::Send },
@@ -111,7 +112,7 @@ impl Outbox {
             fingerprint: bot.fingerprint.clone(),
             token: self.0.key.seal(&token)?,
             lane: order.lane,
-            habits: plan.habits,
+            send_options: plan.send_options,
             has_posts: order.has_posts(),
             created: self.now(),
             start: plan.timing.start,
@@ -157,14 +158,14 @@ impl Outbox {
     }
 
     /// A test is its list's first row, sent to another chat.
-    async fn plan(&self, courier: Courier, submission: Arc<Submission>) -> Result<Plan> {
+    async fn plan(&self, sender: Sender, submission: Arc<Submission>) -> Result<Plan> {
         let now = self.now();
         let planned = spawn_blocking(move || {
             let size_of = |name: &str| Some(submission.file(name)?.metadata().ok()?.len());
             let Submission { order, list, .. } = &*submission;
-            let plan = Plan::make(&courier, order, list.as_ref(), &size_of, now)?;
+            let plan = Plan::make(&sender, order, list.as_ref(), &size_of, now)?;
             match plan.test(order) {
-                Some(test) => Plan::make(&courier, &test, None, &size_of, now),
+                Some(test) => Plan::make(&sender, &test, None, &size_of, now),
                 None => Ok(plan),
             }
         });
@@ -180,7 +181,7 @@ impl Outbox {
         bot: &Bot,
     ) -> Result<Option<JobView>> {
         for (place, key) in keys.iter().cloned().enumerate() {
-            let found = self.0.desk.run(move |tables| Ok(tables.receipt(&key)?)).await?;
+            let found = self.0.storage_worker.run(move |tables| Ok(tables.receipt(&key)?)).await?;
             let Some(receipt) = found else { continue };
             if receipt.digest != digest {
                 return Err(Error::KeyReused);

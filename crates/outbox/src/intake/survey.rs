@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 
-use botpace_tower::Courier;
+use botpace_tower::Sender;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::estimate::Loads;
-use super::rows::{self, Place, Tally};
+use super::rows::{self, Place, RowCounts};
 use super::timing::Timing;
 use crate::error::{Error, Result, invalid};
 use crate::list::Row;
 use crate::moment::Moment;
-use crate::records::{Budget, Habits, Message};
-use crate::ways::way_for;
+use crate::records::{Budget, Message, SendOptions};
+use crate::senders::sender_for;
 use crate::writer::{self, Addressee, Writer};
-use crate::{Order, Ways};
+use crate::{Order, Senders};
 
 const PREVIEWED: usize = 5;
 const SAMPLED: usize = 1_000;
@@ -83,9 +83,9 @@ pub struct Slot {
 pub(super) struct Plan {
     pub(super) survey: Survey,
     pub(super) message: Message,
-    pub(super) habits: Habits,
+    pub(super) send_options: SendOptions,
     pub(super) timing: Timing,
-    pub(super) tally: Tally,
+    pub(super) tally: RowCounts,
     pub(super) budget: Option<Budget>,
     pub(super) sample: Vec<(Row, Place)>,
 }
@@ -95,18 +95,18 @@ pub(super) struct Plan {
 /// # Errors
 /// The first thing that is wrong with the order or with a row.
 pub fn survey(
-    ways: &dyn Ways,
+    senders: &dyn Senders,
     order: &Order,
     list: Option<&File>,
     size_of: &dyn Fn(&str) -> Option<u64>,
 ) -> Result<Survey> {
-    let (courier, _) = way_for(ways, order)?;
-    Plan::make(&courier, order, list, size_of, Timestamp::now().into()).map(|plan| plan.survey)
+    let (sender, _) = sender_for(senders, order)?;
+    Plan::make(&sender, order, list, size_of, Timestamp::now().into()).map(|plan| plan.survey)
 }
 
 impl Plan {
     pub(super) fn make(
-        courier: &Courier,
+        sender: &Sender,
         order: &Order,
         list: Option<&File>,
         size_of: &dyn Fn(&str) -> Option<u64>,
@@ -114,17 +114,17 @@ impl Plan {
     ) -> Result<Self> {
         let Order { text, parse_mode, fields, media, .. } = order.clone();
         let message = Message { text, parse_mode, fields, media, ..Message::default() };
-        let writer = checked_writer(&message, courier)?;
+        let writer = checked_writer(&message, sender)?;
         let mut plan = Self {
             survey: Survey::default(),
             message,
-            habits: Habits {
+            send_options: SendOptions {
                 at_least_once: order.at_least_once,
                 albums: !order.no_albums,
                 digests: order.digests,
             },
-            timing: Timing::of(order, courier.profile().posting(), now)?,
-            tally: Tally::default(),
+            timing: Timing::of(order, sender.profile().posting(), now)?,
+            tally: RowCounts::default(),
             budget: None,
             sample: Vec::new(),
         };
@@ -132,8 +132,7 @@ impl Plan {
         let mut first_fault = None;
         plan.tally = rows::distinct(order, list, |columns, row, place| {
             if first_fault.is_none()
-                && let Err(why) =
-                    plan.check_row(courier, &writer, addressee(columns, &row), size_of)
+                && let Err(why) = plan.check_row(sender, &writer, addressee(columns, &row), size_of)
             {
                 first_fault = Some(format!("row {}: {why}", row.number));
             }
@@ -144,19 +143,19 @@ impl Plan {
         first_fault.map_or(Ok(()), invalid)?;
         plan.message.columns.clone_from(&plan.tally.columns);
         plan.timing.fit(order, plan.tally.chats.most_posts())?;
-        plan.estimate(courier, &writer, order).map_err(Error::Invalid)?;
+        plan.estimate(sender, &writer, order).map_err(Error::Invalid)?;
         plan.describe(order)?;
         Ok(plan)
     }
 
     fn check_row(
         &mut self,
-        courier: &Courier,
+        sender: &Sender,
         writer: &Writer,
         to: Addressee<'_>,
         size_of: &dyn Fn(&str) -> Option<u64>,
     ) -> Result<(), String> {
-        let posting = courier.profile().posting();
+        let posting = sender.profile().posting();
         posting.check_address(to.chat)?;
         let (text, sources) = (writer.text(to)?, writer.sources(to)?);
         if text.trim().is_empty() && sources.is_empty() {
@@ -167,7 +166,7 @@ impl Plan {
         for (_, source) in sources {
             if !self.message.files.contains_key(&source) && !source.contains("://") {
                 match size_of(&source) {
-                    Some(size) => self.add_file(courier, writer, to, source, size)?,
+                    Some(size) => self.add_file(sender, writer, to, source, size)?,
                     None if source.contains(['.', '/']) => {
                         return Err(format!("there is no file `{}`", source.escape_debug()));
                     }
@@ -184,7 +183,7 @@ impl Plan {
     /// Until it is stored, a file's number is its place.
     fn add_file(
         &mut self,
-        courier: &Courier,
+        sender: &Sender,
         writer: &Writer,
         to: Addressee<'_>,
         name: String,
@@ -195,11 +194,11 @@ impl Plan {
             return Err(format!("a job takes at most {MOST_FILES} files"));
         }
         files.insert(name.clone(), place as i64);
-        for post in writer.sends(courier, to, files, &BTreeMap::new())? {
+        for post in writer.sends(sender, to, files, &BTreeMap::new())? {
             let is_its_call = post.uploads.iter().any(|upload| upload.file == place as i64);
             if is_its_call
-                && courier.limits_files()
-                && let Some(why) = post.classify(courier.profile())?.oversized(size)
+                && sender.limits_files()
+                && let Some(why) = post.classify(sender.profile())?.oversized(size)
             {
                 return Err(format!("{name}: {why}"));
             }
@@ -208,19 +207,14 @@ impl Plan {
         Ok(())
     }
 
-    fn estimate(
-        &mut self,
-        courier: &Courier,
-        writer: &Writer,
-        order: &Order,
-    ) -> Result<(), String> {
-        let (profile, Tally { columns, rows, chats, .. }) = (courier.profile(), &self.tally);
+    fn estimate(&mut self, sender: &Sender, writer: &Writer, order: &Order) -> Result<(), String> {
+        let (profile, RowCounts { columns, rows, chats, .. }) = (sender.profile(), &self.tally);
         // What may be packed together: a chat's rows, unless each has its own slot.
         let mut bundles = BTreeMap::<_, Vec<_>>::new();
         let mut sampled = BTreeMap::<_, f64>::new();
         for (row, place) in &self.sample {
             let sends = writer.sends(
-                courier,
+                sender,
                 addressee(columns, row),
                 &self.message.files,
                 &BTreeMap::new(),
@@ -234,7 +228,7 @@ impl Plan {
         for ((chat, _), posts) in bundles {
             let weight = f64::from(chats.posts_to(chat)) / sampled.get(&chat).unwrap_or(&1.0);
             let mut rest = &posts[..];
-            while let Some((mut post, taken)) = writer::pack(courier, self.habits, rest) {
+            while let Some((mut post, taken)) = writer::pack(sender, self.send_options, rest) {
                 free.add(&post.classify(profile)?, chat, weight);
                 writer::make_paid(&mut post, profile);
                 paid.add(&post.classify(profile)?, chat, weight);
@@ -297,8 +291,8 @@ impl Plan {
 }
 
 /// A writer for a message that spends no money by itself.
-pub(crate) fn checked_writer(message: &Message, courier: &Courier) -> Result<Writer> {
-    if let Some(paid) = courier.profile().posting().paid()
+pub(crate) fn checked_writer(message: &Message, sender: &Sender) -> Result<Writer> {
+    if let Some(paid) = sender.profile().posting().paid()
         && message.fields.contains_key(&paid.field)
     {
         return invalid(format!("`{}` is set only under a cap: give one in Stars", paid.field));
@@ -307,7 +301,7 @@ pub(crate) fn checked_writer(message: &Message, courier: &Courier) -> Result<Wri
     } else if message.media.len() > MOST_FILES {
         return invalid(format!("a job takes at most {MOST_FILES} media"));
     }
-    Writer::new(message, courier.profile()).map_err(Error::Invalid)
+    Writer::new(message, sender.profile()).map_err(Error::Invalid)
 }
 
 pub(super) fn addressee<'a>(columns: &'a [String], row: &'a Row) -> Addressee<'a> {

@@ -59,18 +59,18 @@ impl Wanted {
         let is_alone = written.iter().filter(|it| !it.is_empty()).count() == 1;
         let written = &written[..written.len().min(MOST_COLUMNS)];
         let columns = names::all(written);
-        let rank = |place: usize| {
+        let rank = |index: usize| {
             // A second column of one name can be asked for as `name_2`.
-            let name = column_name(&written[place]);
-            self.rank(&name, is_alone).or_else(|| self.rank(&columns[place], false))
+            let name = column_name(&written[index]);
+            self.rank(&name, is_alone).or_else(|| self.rank(&columns[index], false))
         };
         let ranked: Vec<_> = (0..written.len()).filter_map(|it| Some((rank(it)?, it))).collect();
-        let &(rank, place) = ranked.iter().min()?;
-        let rival = ranked.iter().find(|it| it.0 == rank && it.1 != place).map(|it| it.1);
+        let &(rank, index) = ranked.iter().min()?;
+        let rival = ranked.iter().find(|it| it.0 == rank && it.1 != index).map(|it| it.1);
         Some(match self {
-            Self::Place(place) => Choice { rank, place: *place, rival: None },
-            Self::Named(_) => Choice { rank, place, rival: None },
-            Self::Usual => Choice { rank, place, rival },
+            Self::Place(index) => Choice { rank, index: *index, rival: None },
+            Self::Named(_) => Choice { rank, index, rival: None },
+            Self::Usual => Choice { rank, index, rival },
         })
     }
 }
@@ -78,7 +78,7 @@ impl Wanted {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Choice {
     pub(super) rank: usize,
-    pub(super) place: usize,
+    pub(super) index: usize,
     /// A column whose name fits just as well.
     pub(super) rival: Option<usize>,
 }
@@ -87,7 +87,7 @@ pub(super) struct Choice {
 pub(super) fn find(head: &[Record], wanted: &Wanted) -> Option<(usize, Choice)> {
     let mut found: Option<(usize, Choice)> = None;
     for (index, record) in head.iter().enumerate().take(HEAD_ROWS) {
-        if found.is_some_and(|(_, choice)| id::is_likely(record.cell(choice.place))) {
+        if found.is_some_and(|(_, choice)| id::is_likely(record.cell(choice.index))) {
             break;
         }
         let Some(choice) = wanted.choose(&record.cells) else { continue };

@@ -111,8 +111,8 @@ fn whole(number: &str) -> Result<String, Flaw> {
         return if is_rounded { Err(Flaw::Rounded) } else { Ok(grouped.to_owned()) };
     };
     let groups: Vec<_> = grouped.split(mark).collect();
-    let is_regular = groups.iter().enumerate().all(|(place, group)| {
-        is_digits(group) && (group.len() == 3 || (place == 0 && group.len() < 3))
+    let is_regular = groups.iter().enumerate().all(|(index, group)| {
+        is_digits(group) && (group.len() == 3 || (index == 0 && group.len() < 3))
     });
     let could_be_fraction = matches!(mark, '.' | ',') && groups.len() == 2 && decimal.is_none();
     let digits = groups.concat();

@@ -85,15 +85,15 @@ impl Keys {
             let id_place = self.learn(written, wanted)?;
             (values, self.places.clone(), id_place)
         } else {
-            let place = match self.id {
-                Some((place, _)) => place,
-                None => self.place(wanted.name().to_owned())?,
+            let index = match self.id {
+                Some((index, _)) => index,
+                None => self.index(wanted.name().to_owned())?,
             };
-            (vec![serde_json::from_str(line).map_err(invalid)?], vec![place], place)
+            (vec![serde_json::from_str(line).map_err(invalid)?], vec![index], index)
         };
         let mut cells = vec![String::new(); self.columns.len()];
-        for (place, value) in places.into_iter().zip(values) {
-            cells[place] = text_of(value)?;
+        for (index, value) in places.into_iter().zip(values) {
+            cells[index] = text_of(value)?;
         }
         let cell = &mut cells[id_place];
         if cell.is_empty() {
@@ -105,23 +105,23 @@ impl Keys {
 
     /// Finds the columns of an object's keys, and returns that of the id.
     fn learn(&mut self, written: Vec<String>, wanted: &Wanted) -> Result<usize, Problem> {
-        if let Some((place, _)) = self.id.filter(|_| written == self.written) {
-            return Ok(place);
+        if let Some((index, _)) = self.id.filter(|_| written == self.written) {
+            return Ok(index);
         }
         if written.len() > MOST_COLUMNS {
             return Err(Problem::Columns);
         }
         let names = names::all(&written).into_iter();
-        self.places = names.map(|it| self.place(it)).collect::<Result<_, _>>()?;
+        self.places = names.map(|it| self.index(it)).collect::<Result<_, _>>()?;
         let rivals = |first: usize, second: usize| {
             Problem::Rivals(self.columns[first].clone(), self.columns[second].clone())
         };
         let chosen = match (wanted, wanted.choose(&written)) {
-            (Wanted::Place(place), _) => self.places.get(*place).map(|it| (*it, usize::MAX)),
+            (Wanted::Place(index), _) => self.places.get(*index).map(|it| (*it, usize::MAX)),
             (_, None) => None,
             (_, Some(choice)) => match choice.rival {
-                Some(rival) => return Err(rivals(self.places[choice.place], self.places[rival])),
-                None => Some((self.places[choice.place], choice.rank)),
+                Some(rival) => return Err(rivals(self.places[choice.index], self.places[rival])),
+                None => Some((self.places[choice.index], choice.rank)),
             },
         };
         let id = match (self.id, chosen) {
@@ -136,9 +136,9 @@ impl Keys {
         Ok(id.0)
     }
 
-    fn place(&mut self, name: String) -> Result<usize, Problem> {
-        if let Some(place) = self.columns.iter().position(|it| *it == name) {
-            return Ok(place);
+    fn index(&mut self, name: String) -> Result<usize, Problem> {
+        if let Some(index) = self.columns.iter().position(|it| *it == name) {
+            return Ok(index);
         }
         if self.columns.len() == MOST_COLUMNS {
             return Err(Problem::Columns);

@@ -60,7 +60,7 @@ impl Layout {
 
     fn headed(titles: &[Record], header: &Record, choice: Choice) -> Result<Self, ListError> {
         for record in titles {
-            let cell = record.cell(choice.place);
+            let cell = record.cell(choice.index);
             // A short number is a year or a count, unless the rest of a recipient's row is there.
             let is_full = id::is_likely(cell) && record.width() >= header.width();
             let first = record.filled().next().unwrap_or("");
@@ -73,14 +73,14 @@ impl Layout {
             return Err(Problem::Columns.in_row(header.number));
         }
         let mut written = header.cells.clone();
-        written.resize(header.width().max(choice.place + 1), String::new());
+        written.resize(header.width().max(choice.index + 1), String::new());
         let columns = names::all(&written);
         if let Some(rival) = choice.rival {
-            let rivals = Problem::Rivals(columns[choice.place].clone(), columns[rival].clone());
+            let rivals = Problem::Rivals(columns[choice.index].clone(), columns[rival].clone());
             return Err(rivals.in_row(header.number));
         }
         let shape = Shape::Headed(header.cells.len());
-        Ok(Self { above: titles.len() + 1, columns, id_place: choice.place, shape })
+        Ok(Self { above: titles.len() + 1, columns, id_place: choice.index, shape })
     }
 }
 

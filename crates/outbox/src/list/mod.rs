@@ -28,10 +28,13 @@ use limits::{LARGEST_LIST, MOST_ROWS};
 use lines::Text;
 pub use names::column_name;
 
+#[allow(deprecated)]
+pub use crate::deprecated::Reading;
+
 /// What the user says about a list.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Reading {
+pub struct ListOptions {
     /// The id column's name, or its number from 1.
     pub id_column: Option<String>,
     /// The label of a text list's encoding, such as `windows-1251`. A BOM overrides it.
@@ -56,10 +59,10 @@ pub struct Row {
 /// nothing should be sent before this returns.
 pub fn read<E: From<ListError>>(
     mut source: impl Read + Seek,
-    reading: &Reading,
+    options: &ListOptions,
     mut each: impl FnMut(&[String], Row) -> Result<(), E>,
 ) -> Result<Vec<String>, E> {
-    let wanted = Wanted::new(reading.id_column.as_deref())?;
+    let wanted = Wanted::new(options.id_column.as_deref())?;
     let mut rows = 0;
     let mut counted = |columns: &[String], row| {
         rows += 1;
@@ -71,7 +74,7 @@ pub fn read<E: From<ListError>>(
     let columns = if is_zip(&mut source)? {
         workbook::read(source, &wanted, &mut counted)?
     } else {
-        let mut text = Text::new(source, reading.encoding.as_deref())?;
+        let mut text = Text::new(source, options.encoding.as_deref())?;
         if json::is_json(&mut text)? {
             json::read(&mut text, &wanted, &mut counted)?
         } else {

@@ -12,8 +12,8 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub(super) fn cell(&self, place: usize) -> &str {
-        self.cells.get(place).map_or("", String::as_str)
+    pub(super) fn cell(&self, index: usize) -> &str {
+        self.cells.get(index).map_or("", String::as_str)
     }
 
     pub(super) fn filled(&self) -> impl Iterator<Item = &str> {

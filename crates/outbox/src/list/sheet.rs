@@ -15,10 +15,10 @@ const SECONDS_A_DAY: f64 = 86_400.0;
 
 /// The non-empty rows.
 pub(super) fn records<'a, R: Read + Seek>(
-    book: &'a mut Xlsx<R>,
+    transaction: &'a mut Xlsx<R>,
     name: &str,
 ) -> Result<impl Iterator<Item = Result<Record, ListError>> + use<'a, R>, ListError> {
-    let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
+    let mut cells = transaction.worksheet_cells_reader(name).map_err(damaged)?;
     let mut record = Record::default();
     let (mut bytes, mut has_ended) = (0, false);
     let mut next = move || {
@@ -35,7 +35,7 @@ pub(super) fn records<'a, R: Read + Seek>(
             if text.is_empty() && flaw.is_none() {
                 continue;
             }
-            let (number, place) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
+            let (number, index) = (u64::from(cell.pos.0) + 1, cell.pos.1 as usize);
             let mut finished = None;
             if number != record.number {
                 bytes = 0;
@@ -43,16 +43,16 @@ pub(super) fn records<'a, R: Read + Seek>(
                     Some(std::mem::replace(&mut record, Record { number, ..Record::default() }));
             }
             bytes += text.len();
-            if place >= MOST_COLUMNS {
+            if index >= MOST_COLUMNS {
                 return Err(Problem::Columns.in_row(number));
             } else if bytes > LARGEST_ROW {
                 return Err(Problem::Long.in_row(number));
-            } else if place < record.cells.len() {
+            } else if index < record.cells.len() {
                 return Err(damaged(format_args!("the cells of row {number} are out of order")));
             }
-            record.cells.resize(place, String::new());
+            record.cells.resize(index, String::new());
             record.cells.push(text);
-            record.flaws.extend(flaw.map(|it| (place, it)));
+            record.flaws.extend(flaw.map(|it| (index, it)));
             if let Some(finished) = finished.filter(|it| !it.is_empty()) {
                 return Ok(Some(finished));
             }

@@ -17,19 +17,19 @@ pub(super) fn read<E: From<ListError>>(
     each: &mut impl FnMut(&[String], Row) -> Result<(), E>,
 ) -> Result<Vec<String>, E> {
     archive::check(&mut source)?;
-    let mut book = Xlsx::new(source).map_err(damaged)?;
-    let name = choose(&mut book, wanted)?;
-    table::read(sheet::records(&mut book, &name)?, None, wanted, each)
+    let mut transaction = Xlsx::new(source).map_err(damaged)?;
+    let name = choose(&mut transaction, wanted)?;
+    table::read(sheet::records(&mut transaction, &name)?, None, wanted, each)
 }
 
 /// The one visible sheet that looks like a list, or else the first that has rows.
-fn choose(book: &mut Xlsx<impl Read + Seek>, wanted: &Wanted) -> Result<String, ListError> {
+fn choose(transaction: &mut Xlsx<impl Read + Seek>, wanted: &Wanted) -> Result<String, ListError> {
     let (mut first, mut list) = (None, None::<String>);
-    for sheet in book.sheets_metadata().to_vec() {
+    for sheet in transaction.sheets_metadata().to_vec() {
         if sheet.visible != SheetVisible::Visible || sheet.typ != SheetType::WorkSheet {
             continue;
         }
-        let mut records = sheet::records(book, &sheet.name)?.take(HEAD_ROWS).peekable();
+        let mut records = sheet::records(transaction, &sheet.name)?.take(HEAD_ROWS).peekable();
         if records.peek().is_none() {
             continue;
         }
@@ -51,7 +51,7 @@ fn has_ids(head: &[Record], wanted: &Wanted, is_first: bool) -> bool {
     let is_id = if is_first { id::is_likely } else { id::is_certain };
     let rows = head.iter().filter(|record| match wanted {
         Wanted::Usual => record.filled().next().is_some_and(is_id),
-        Wanted::Place(place) => is_id(record.cell(*place)),
+        Wanted::Place(index) => is_id(record.cell(*index)),
         Wanted::Named(_) => false,
     });
     rows.count() * 2 > head.len()

@@ -1,14 +1,14 @@
 //! What an operator can do to a job. What is done to a schedule is done to its current run too.
 
-use botpace_profile::Deed;
+use botpace_profile::PostAction;
 use futures_util::TryStreamExt;
 
 use crate::error::{Error, Result, invalid};
 use crate::intake::checked_writer;
 use crate::outbox::view::stages;
-use crate::records::{Book, Item, Job, Message, Phase, Stop, Wait};
-use crate::storage::{Pick, Shelf, Stage};
-use crate::ways::Bot;
+use crate::records::{Item, Job, JobTransaction, Message, Phase, Stop, Wait};
+use crate::senders::Bot;
+use crate::storage::{ItemFilter, JobFilter, Stage};
 use crate::writer::Addressee;
 use crate::{Correction, Counts, JobId, JobView, Kind, Outbox, State};
 
@@ -18,9 +18,9 @@ impl Outbox {
     /// # Errors
     /// If it has ended.
     pub async fn pause(&self, id: JobId) -> Result<JobView> {
-        let paused = self.change(id, |book| {
-            ensure_going(&book.job)?;
-            book.job.phase = Phase::Paused(Stop::Operator);
+        let paused = self.change(id, |transaction| {
+            ensure_going(&transaction.job)?;
+            transaction.job.phase = Phase::Paused(Stop::Operator);
             Ok(())
         });
         paused.await?;
@@ -32,7 +32,9 @@ impl Outbox {
     /// # Errors
     /// If it has ended.
     pub async fn resume(&self, id: JobId) -> Result<JobView> {
-        let resumed = self.change(id, |book| ensure_going(&book.job).and_then(|()| book.go_on()));
+        let resumed = self.change(id, |transaction| {
+            ensure_going(&transaction.job).and_then(|()| transaction.go_on())
+        });
         resumed.await?;
         self.bring_forward(id, |_| true).await?;
         self.and_its_run(id, |run| self.resume(run)).await
@@ -44,7 +46,7 @@ impl Outbox {
     /// # Errors
     /// If the storage fails.
     pub async fn recheck_pauses(&self) -> Result<()> {
-        for job in self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await? {
+        for job in self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await? {
             if let Err(error @ Error::Storage(_)) = self.recheck_pauses_of(job.id).await {
                 return Err(error);
             }
@@ -61,9 +63,9 @@ impl Outbox {
     async fn bring_forward(&self, id: JobId, is_picked: fn(&Item) -> bool) -> Result<()> {
         let now = self.now();
         let is_put_off = move |it: &Item| it.detail.slot.is_some() && it.due > now && is_picked(it);
-        let revised = self.revise(id, vec![Stage::Ready], is_put_off, |book, mut item| {
+        let revised = self.revise(id, vec![Stage::Ready], is_put_off, |transaction, mut item| {
             item.due = item.detail.slot.take().unwrap_or(item.due);
-            book.put(item, Stage::Ready)
+            transaction.put(item, Stage::Ready)
         });
         revised.await
     }
@@ -76,17 +78,22 @@ impl Outbox {
         if self.job(id).await?.is_damaged {
             self.replace_damaged(id).await?;
         }
-        let cancelled = self.change(id, |book| {
-            if book.job.phase != Phase::Cancelled {
-                ensure_going(&book.job)?;
+        let cancelled = self.change(id, |transaction| {
+            if transaction.job.phase != Phase::Cancelled {
+                ensure_going(&transaction.job)?;
             }
-            (book.job.phase, book.job.trouble) = (Phase::Cancelled, None);
+            (transaction.job.phase, transaction.job.trouble) = (Phase::Cancelled, None);
             Ok(())
         });
         cancelled.await?;
         let waiting = vec![Stage::Behind, Stage::Ready];
-        self.revise(id, waiting, |_| true, |book, item| book.end(item, Stage::Cancelled, None))
-            .await?;
+        self.revise(
+            id,
+            waiting,
+            |_| true,
+            |transaction, item| transaction.end(item, Stage::Cancelled, None),
+        )
+        .await?;
         self.and_its_run(id, |run| self.cancel(run)).await
     }
 
@@ -99,15 +106,15 @@ impl Outbox {
                 std::future::ready(Ok(counts))
             });
         let (counts, now) = (counts.await?, self.now());
-        let replaced = self.0.desk.run(move |tables| {
-            let mut book = Book::open(tables, id, now)?;
-            let job = &mut book.job;
+        let replaced = self.0.storage_worker.run(move |tables| {
+            let mut transaction = JobTransaction::open(tables, id, now)?;
+            let job = &mut transaction.job;
             if std::mem::take(&mut job.is_damaged) {
                 (job.phase, job.counts, job.created, job.start) =
                     (Phase::Cancelled, counts, now, now);
                 job.account.open(now, now);
             }
-            book.close().map(drop)
+            transaction.close().map(drop)
         });
         replaced.await
     }
@@ -123,18 +130,23 @@ impl Outbox {
             return Err(Error::Conflict("this job has no text to correct".to_owned()));
         }
         let message = self.corrected(&job, correction.clone())?;
-        let corrected = self.change(id, |book| {
-            ensure_revivable(&book.job)?;
-            (book.job.message, book.job.revision) = (message, book.job.revision + 1);
-            book.job.rejections = 0;
-            if book.job.phase == Phase::Paused(Stop::Payload) { book.go_on() } else { Ok(()) }
+        let corrected = self.change(id, |transaction| {
+            ensure_revivable(&transaction.job)?;
+            (transaction.job.message, transaction.job.revision) =
+                (message, transaction.job.revision + 1);
+            transaction.job.rejections = 0;
+            if transaction.job.phase == Phase::Paused(Stop::Payload) {
+                transaction.go_on()
+            } else {
+                Ok(())
+            }
         });
         corrected.await?;
         self.revise(
             id,
             vec![Stage::Failed],
             |it| it.detail.bad_payload,
-            |book, it| book.revive(it),
+            |transaction, it| transaction.revive(it),
         )
         .await?;
         self.and_its_run(id, |run| self.correct(run, correction)).await
@@ -150,9 +162,9 @@ impl Outbox {
             return Err(Error::Damaged(id));
         }
         let (bot, sealed) =
-            (Bot::of(&*self.0.ways, &job.platform, token)?, self.0.key.seal(&token)?);
-        let replaced = self.change(id, |book| {
-            let job = &mut book.job;
+            (Bot::of(&*self.0.senders, &job.platform, token)?, self.0.key.seal(&token)?);
+        let replaced = self.change(id, |transaction| {
+            let job = &mut transaction.job;
             // A file's id holds for one bot only.
             if job.bot != bot.label {
                 job.file_ids.clear();
@@ -161,7 +173,7 @@ impl Outbox {
             job.revision += 1;
             // Whoever still has the old token must not get to send under the new one.
             job.queue = job.queue.map(|_| job.queue_key());
-            if job.phase == Phase::Paused(Stop::Token) { book.go_on() } else { Ok(()) }
+            if job.phase == Phase::Paused(Stop::Token) { transaction.go_on() } else { Ok(()) }
         });
         replaced.await?;
         self.and_its_run(id, |run| self.replace_token(run, token)).await
@@ -177,12 +189,13 @@ impl Outbox {
         if states.is_empty() || !states.iter().all(has_ended_unsent) {
             return invalid("say whom to try again: any of failed, unknown and expired");
         }
-        let reopened = self.change(id, |book| {
-            ensure_revivable(&book.job)?;
-            if book.job.phase == Phase::Late { book.go_on() } else { Ok(()) }
+        let reopened = self.change(id, |transaction| {
+            ensure_revivable(&transaction.job)?;
+            if transaction.job.phase == Phase::Late { transaction.go_on() } else { Ok(()) }
         });
         reopened.await?;
-        self.revise(id, stages(states), |_| true, |book, item| book.revive(item)).await?;
+        self.revise(id, stages(states), |_| true, |transaction, item| transaction.revive(item))
+            .await?;
         self.show(id).await
     }
 
@@ -193,11 +206,11 @@ impl Outbox {
         }
         let (text, fields) = (text.unwrap_or(old.text), fields.unwrap_or(old.fields));
         let message = Message { text, fields, parse_mode: parse_mode.or(old.parse_mode), ..old };
-        let courier = self.courier_of(job)?;
-        let (writer, posting) = (checked_writer(&message, &courier)?, courier.profile().posting());
+        let sender = self.sender_of(job)?;
+        let (writer, posting) = (checked_writer(&message, &sender)?, sender.profile().posting());
         writer.check_columns(&message.columns).map_err(Error::Invalid)?;
         let to = Addressee { token: "", chat: posting.example_address(), columns: &[], cells: &[] };
-        writer.write(&courier, Deed::Send, to).map_err(Error::Invalid)?;
+        writer.write(&sender, PostAction::Send, to).map_err(Error::Invalid)?;
         Ok(message)
     }
 
@@ -231,13 +244,13 @@ impl Outbox {
     async fn change(
         &self,
         id: JobId,
-        change: impl FnOnce(&mut Book<'_>) -> Result<()> + Send + 'static,
+        change: impl FnOnce(&mut JobTransaction<'_>) -> Result<()> + Send + 'static,
     ) -> Result<JobView> {
         let now = self.now();
-        let changed = self.0.desk.run(move |tables| {
-            let mut book = Book::open_to_change(tables, id, now)?;
-            change(&mut book)?;
-            book.close()
+        let changed = self.0.storage_worker.run(move |tables| {
+            let mut transaction = JobTransaction::open_to_change(tables, id, now)?;
+            change(&mut transaction)?;
+            transaction.close()
         });
         let job = changed.await?;
         self.revoke_clearances(id);
@@ -252,7 +265,7 @@ impl Outbox {
         id: JobId,
         stages: Vec<Stage>,
         is_picked: impl Fn(&Item) -> bool,
-        revise: fn(&mut Book<'_>, Item) -> Result<()>,
+        revise: fn(&mut JobTransaction<'_>, Item) -> Result<()>,
     ) -> Result<()> {
         let mut pages = std::pin::pin!(self.pages(id, stages.clone()));
         while let Some(page) = pages.try_next().await? {
@@ -262,10 +275,10 @@ impl Outbox {
                 continue;
             }
             let stages = stages.clone();
-            let batch = self.change(id, move |book| {
-                let mut items = book.items(Pick::Numbers(&numbers), numbers.len())?;
+            let batch = self.change(id, move |transaction| {
+                let mut items = transaction.items(ItemFilter::Numbers(&numbers), numbers.len())?;
                 items.retain(|item| stages.contains(&item.stage));
-                items.into_iter().try_for_each(|item| revise(book, item))
+                items.into_iter().try_for_each(|item| revise(transaction, item))
             });
             batch.await?;
         }
@@ -273,7 +286,7 @@ impl Outbox {
     }
 }
 
-impl Book<'_> {
+impl JobTransaction<'_> {
     /// An operator who starts a job late knows that it is late. A schedule skips what it has missed.
     fn go_on(&mut self) -> Result<()> {
         let (job, now) = (&mut self.job, self.now);

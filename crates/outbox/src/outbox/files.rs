@@ -31,7 +31,7 @@ impl Outbox {
                 // A short piece is the last, even an empty one.
                 let chunk = buffer.split_to(buffer.len().min(CHUNK));
                 let (sealed, outbox) = (self.0.key.encrypt(&chunk)?, self.clone());
-                let put = self.0.desk.run(move |tables| {
+                let put = self.0.storage_worker.run(move |tables| {
                     outbox.check_room(tables)?;
                     Ok(tables.put_chunk(file, place, &sealed, outbox.now().0)?)
                 });
@@ -52,7 +52,8 @@ impl Outbox {
     pub(crate) fn read_file(&self, file: i64) -> Chunks {
         let next = move |(outbox, place): (Self, Option<i64>)| async move {
             let Some(place) = place else { return Ok(None) };
-            let sealed = outbox.0.desk.run(move |tables| Ok(tables.chunk(file, place)?)).await?;
+            let sealed =
+                outbox.0.storage_worker.run(move |tables| Ok(tables.chunk(file, place)?)).await?;
             let gone = || Error::Invalid("its file is no longer kept".to_owned());
             let chunk = outbox.0.key.decrypt(&sealed.ok_or_else(gone)?)?;
             let next = (chunk.len() == CHUNK).then_some(place + 1);
@@ -65,8 +66,10 @@ impl Outbox {
     /// too, they are pruned as strays.
     pub(crate) async fn discard_files(&self, files: Vec<i64>) {
         if !files.is_empty() {
-            let remove =
-                self.0.desk.run(|it| Ok(files.into_iter().try_for_each(|f| it.discard_file(f))?));
+            let remove = self
+                .0
+                .storage_worker
+                .run(|it| Ok(files.into_iter().try_for_each(|f| it.discard_file(f))?));
             _ = remove.await;
         }
     }

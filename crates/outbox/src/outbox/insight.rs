@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::error::Result;
 use crate::records::{Item, Job, Phase, Wait};
-use crate::storage::{Pick, Shelf};
+use crate::storage::{ItemFilter, JobFilter};
 use crate::{Counts, JobId, JobState, JobView, Kind, Outbox};
 
 /// A cause with less of a job's time than this is left out of its summary.
@@ -90,15 +90,19 @@ impl Outbox {
     /// # Errors
     /// If the storage fails.
     pub async fn census(&self) -> Result<Census> {
-        let size = self.0.desk.run(|tables| Ok(tables.size()?)).await?;
-        let (jobs, now) = (self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await?, self.now());
+        let size = self.0.storage_worker.run(|tables| Ok(tables.size()?)).await?;
+        let (jobs, now) =
+            (self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await?, self.now());
         let jobs = jobs.iter().filter(|job| job.phase != Phase::Loading).map(async |job| {
             let (view, id) = (JobView::of(job, now), job.id);
             if view.state == JobState::Scheduled {
                 return Ok((view, Duration::ZERO));
             }
-            let heads = self.0.desk.run(move |tables| {
-                Ok([tables.items(id, Pick::Held, 1)?, tables.items(id, Pick::Due(i64::MAX), 1)?])
+            let heads = self.0.storage_worker.run(move |tables| {
+                Ok([
+                    tables.items(id, ItemFilter::Held, 1)?,
+                    tables.items(id, ItemFilter::Due(i64::MAX), 1)?,
+                ])
             });
             let heads = heads.await?.into_iter().flatten().map(Item::from);
             let age = heads.map(|item| now.since(item.detail.slot.unwrap_or(item.due))).max();
@@ -119,8 +123,11 @@ impl Outbox {
     pub async fn queues_with_losses(&self, within: Duration) -> Result<Vec<JobView>> {
         let (now, mut before, mut found) = (self.now(), JobId::MAX, Vec::new());
         loop {
-            let rows =
-                self.0.desk.run(move |it| Ok(it.jobs(Shelf::Before(before), 1_000)?)).await?;
+            let rows = self
+                .0
+                .storage_worker
+                .run(move |it| Ok(it.jobs(JobFilter::Before(before), 1_000)?))
+                .await?;
             let Some(last) = rows.last() else { return Ok(found) };
             before = last.id;
             let queues = rows.into_iter().filter(|row| row.queue.is_some()).map(Job::from);

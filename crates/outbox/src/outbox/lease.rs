@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Outbox;
 use crate::error::{Error, Result};
-use crate::storage::{LEASE, Lease, Standing, Stored};
+use crate::storage::{LEASE, Lease, LeaseStatus, Stored};
 
 /// A job that another node has changed waits this long, at most, for its holder to notice.
 const BEAT: Duration = Duration::from_millis(250);
@@ -48,10 +48,10 @@ impl Fence {
 }
 
 /// Emptied when the node leaves, so that no late beat brings it back.
-type Slot = Arc<Mutex<Option<Box<dyn Lease>>>>;
+type SharedLease = Arc<Mutex<Option<Box<dyn Lease>>>>;
 
-pub(crate) struct Tenure {
-    lease: Option<Slot>,
+pub(crate) struct LeaseHolder {
+    lease: Option<SharedLease>,
     fence: Mutex<Fence>,
     takes_over: AtomicBool,
     has_missed_beat: AtomicBool,
@@ -59,21 +59,21 @@ pub(crate) struct Tenure {
     superseded: CancellationToken,
 }
 
-impl Tenure {
+impl LeaseHolder {
     /// Waits for the lease of a node that has died to run out, but not for one that is being renewed.
     pub(crate) async fn begin(lease: Option<Box<dyn Lease>>) -> Result<Self> {
         let (takes_over, has_missed_beat, ended, superseded) = Default::default();
         let (lease, fence) =
             (lease.map(|it| Arc::new(Mutex::new(Some(it)))), Fence::Needless.into());
-        let tenure = Self { lease, fence, takes_over, has_missed_beat, ended, superseded };
+        let lease_holder = Self { lease, fence, takes_over, has_missed_beat, ended, superseded };
         let mut first = None;
-        while let Some(Standing::Barred(until)) = tenure.renew().await? {
+        while let Some(LeaseStatus::Barred(until)) = lease_holder.renew().await? {
             if until > *first.get_or_insert(until) {
                 return Err(Error::NotAlone);
             }
             sleep(BEAT).await;
         }
-        Ok(tenure)
+        Ok(lease_holder)
     }
 
     /// Tells whether the storage is shared, so that jobs come by taking them over.
@@ -98,10 +98,10 @@ impl Tenure {
         }
     }
 
-    async fn renew(&self) -> Result<Option<Standing>> {
+    async fn renew(&self) -> Result<Option<LeaseStatus>> {
         let fence = Fence::from_now();
         let standing = self.ask(|lease| lease.renew()).await?;
-        if standing == Some(Standing::Admitted) {
+        if standing == Some(LeaseStatus::Admitted) {
             *self.fence.lock() = fence;
         }
         Ok(standing)
@@ -119,26 +119,26 @@ impl Tenure {
 impl Outbox {
     /// Whether it shares a storage with other nodes, and cannot reach it.
     pub fn is_cut_off(&self) -> bool {
-        self.0.tenure.is_failing()
+        self.0.lease_holder.is_failing()
     }
 
     /// Returns if it has lost its lease to a node that it cannot run beside. It then sends no more.
     pub async fn superseded(&self) {
-        self.0.tenure.superseded.cancelled().await;
+        self.0.lease_holder.superseded.cancelled().await;
     }
 
     pub(crate) fn keep_lease(&self) {
-        if self.0.tenure.lease.is_some() {
-            let ended = self.0.tenure.ended.clone();
+        if self.0.lease_holder.lease.is_some() {
+            let ended = self.0.lease_holder.ended.clone();
             tokio::spawn(ended.run_until_cancelled_owned(self.clone().keep_beating()));
         }
     }
 
     async fn keep_beating(self) {
-        let tenure = &self.0.tenure;
-        while !tenure.superseded.is_cancelled() {
+        let lease_holder = &self.0.lease_holder;
+        while !lease_holder.superseded.is_cancelled() {
             let beat = self.beat().await;
-            match (tenure.has_missed_beat.swap(beat.is_err(), Ordering::Relaxed), beat) {
+            match (lease_holder.has_missed_beat.swap(beat.is_err(), Ordering::Relaxed), beat) {
                 (false, Err(error)) => tracing::error!("this node's lease is at risk: {error}"),
                 (true, Ok(())) => tracing::info!("the outbox's storage is back"),
                 _ => {}
@@ -148,19 +148,19 @@ impl Outbox {
     }
 
     async fn beat(&self) -> Result<()> {
-        let tenure = &self.0.tenure;
-        if let Some(Standing::Barred(_)) = tenure.renew().await? {
-            tenure.superseded.cancel();
+        let lease_holder = &self.0.lease_holder;
+        if let Some(LeaseStatus::Barred(_)) = lease_holder.renew().await? {
+            lease_holder.superseded.cancel();
             return Err(Error::NotAlone);
         }
-        self.0.desk.probe();
+        self.0.storage_worker.probe();
         if self.0.closing.is_cancelled() {
             return Ok(());
         }
-        if tenure.takes_over.load(Ordering::Relaxed) {
-            tenure.ask(|lease| lease.take_over()).await?;
+        if lease_holder.takes_over.load(Ordering::Relaxed) {
+            lease_holder.ask(|lease| lease.take_over()).await?;
         }
-        let stirred = tenure.ask(|lease| lease.stirred()).await?;
+        let stirred = lease_holder.ask(|lease| lease.stirred()).await?;
         stirred.into_iter().flatten().for_each(|job| self.nudge(job));
         Ok(())
     }

@@ -14,22 +14,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_tower::Courier;
+use botpace_tower::Sender;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::lease::Tenure;
+use self::lease::LeaseHolder;
 use crate::delivery::{Allowances, Runners};
-use crate::desk::{Desk, transact};
 use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::records::{Job, Phase};
 use crate::seal::Sealed;
-use crate::storage::{Shelf, Storage};
-use crate::{JobId, SecretKey, Totals, Ways, old_reasons};
+use crate::storage::{JobFilter, Storage};
+use crate::storage_worker::{StorageWorker, transact};
+use crate::{JobId, SecretKey, Senders, Totals, old_reasons};
 
 const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 
@@ -38,20 +38,20 @@ const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 pub struct Outbox(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    pub(crate) desk: Desk,
+    pub(crate) storage_worker: StorageWorker,
     pub(crate) key: SecretKey,
     pub(crate) delivers: bool,
     pub(crate) runners: Runners,
     pub(crate) allowances: Allowances,
-    pub(crate) tenure: Tenure,
+    pub(crate) lease_holder: LeaseHolder,
     pub(crate) tasks: TaskTracker,
     pub(crate) closing: CancellationToken,
     pub(crate) reading_lists: tokio::sync::Mutex<()>,
     pub(crate) taking_apart: tokio::sync::Mutex<()>,
-    pub(crate) ways: Box<dyn Ways>,
+    pub(crate) senders: Box<dyn Senders>,
     pub(crate) totals: Mutex<Totals>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
-    caps: Mutex<Caps>,
+    caps: Mutex<OutboxCaps>,
     reached: Mutex<BTreeMap<&'static str, u64>>,
 }
 
@@ -63,7 +63,7 @@ pub struct Setup {
     /// What its secrets are encrypted with.
     pub key: SecretKey,
     /// Where it sends.
-    pub ways: Box<dyn Ways>,
+    pub ways: Box<dyn Senders>,
     /// Whether it sends at all. One that does not can still be read and changed.
     pub delivers: bool,
     /// The wall clock.
@@ -73,7 +73,7 @@ pub struct Setup {
 /// How much an [`Outbox`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Caps {
+pub struct OutboxCaps {
     /// The bytes in its storage.
     pub size: u64,
     /// Unfinished jobs. As many bots' queues are allowed besides.
@@ -84,7 +84,7 @@ pub struct Caps {
     pub keep: Duration,
 }
 
-impl Default for Caps {
+impl Default for OutboxCaps {
     fn default() -> Self {
         let keep = Duration::from_secs(30 * 24 * 60 * 60);
         Self { size: 32 << 30, jobs: 10_000, queued: 1_000_000, keep }
@@ -93,9 +93,10 @@ impl Default for Caps {
 
 impl Setup {
     /// An outbox that delivers, by the system's clock.
-    pub fn new(storage: impl Storage, key: SecretKey, ways: impl Ways) -> Self {
-        let (storage, ways, clock) = (Box::new(storage), Box::new(ways), Box::new(Timestamp::now));
-        Self { storage, key, ways, delivers: true, clock }
+    pub fn new(storage: impl Storage, key: SecretKey, senders: impl Senders) -> Self {
+        let (storage, senders, clock) =
+            (Box::new(storage), Box::new(senders), Box::new(Timestamp::now));
+        Self { storage, key, ways: senders, delivers: true, clock }
     }
 }
 
@@ -105,7 +106,9 @@ impl Outbox {
     /// # Errors
     /// If the storage fails, was written with another key, or has a node that this one cannot run
     /// beside.
-    pub async fn open(Setup { mut storage, key, ways, delivers, clock }: Setup) -> Result<Self> {
+    pub async fn open(
+        Setup { mut storage, key, ways: senders, delivers, clock }: Setup,
+    ) -> Result<Self> {
         let (more, lease) = storage.sharing().map(|it| (it.connections, it.lease)).unzip();
         let prepared = spawn_blocking(move || {
             let sample = key.seal(&true)?;
@@ -114,14 +117,14 @@ impl Outbox {
             old_reasons::redact_once(&mut *storage, &key).map(|()| (storage, key))
         });
         let (storage, key) = prepared.await??;
-        let desk = Desk::start(storage, more);
+        let storage_worker = StorageWorker::start(storage, more);
         let (runners, tasks, closing, reading_lists, taking_apart, totals, caps) =
             Default::default();
         let reached = Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect());
-        let tenure = Tenure::begin(lease.filter(|_| delivers)).await?;
+        let lease_holder = LeaseHolder::begin(lease.filter(|_| delivers)).await?;
         let outbox = Self(Arc::new(Shared {
-            tenure,
-            desk,
+            lease_holder,
+            storage_worker,
             key,
             delivers,
             runners,
@@ -130,7 +133,7 @@ impl Outbox {
             closing,
             reading_lists,
             taking_apart,
-            ways,
+            senders,
             totals,
             clock,
             caps,
@@ -145,8 +148,8 @@ impl Outbox {
     /// # Errors
     /// If the storage fails.
     pub async fn start(&self) -> Result<()> {
-        if !self.0.tenure.start_taking_over() {
-            let unfinished = self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await?;
+        if !self.0.lease_holder.start_taking_over() {
+            let unfinished = self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await?;
             let loaded = unfinished.iter().rev().filter(|it| it.phase != Phase::Loading);
             loaded.for_each(|it| self.nudge(it.id));
         }
@@ -160,11 +163,11 @@ impl Outbox {
         self.0.closing.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
-        self.0.tenure.end().await;
+        self.0.lease_holder.end().await;
     }
 
     /// Changes the caps. What is already held stays.
-    pub fn set_caps(&self, caps: Caps) {
+    pub fn set_caps(&self, caps: OutboxCaps) {
         *self.0.caps.lock() = caps;
     }
 
@@ -175,10 +178,10 @@ impl Outbox {
 
     /// Whether its last transaction failed, its storage hangs, or it cannot renew its lease.
     pub fn is_failing(&self) -> bool {
-        self.0.desk.is_failing() || self.0.tenure.is_failing()
+        self.0.storage_worker.is_failing() || self.0.lease_holder.is_failing()
     }
 
-    pub(crate) fn caps(&self) -> Caps {
+    pub(crate) fn caps(&self) -> OutboxCaps {
         *self.0.caps.lock()
     }
 
@@ -192,11 +195,11 @@ impl Outbox {
         (self.0.clock)().into()
     }
 
-    pub(crate) fn courier_of(&self, job: &Job) -> Result<Courier> {
+    pub(crate) fn sender_of(&self, job: &Job) -> Result<Sender> {
         if job.is_damaged {
             return Err(Error::Damaged(job.id));
         }
-        self.0.ways.courier(&job.platform, &[&job.fingerprint, &job.bot]).map_err(Error::Invalid)
+        self.0.senders.courier(&job.platform, &[&job.fingerprint, &job.bot]).map_err(Error::Invalid)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::intake::BATCH;
 use crate::records::{Job, Phase};
-use crate::storage::{Pick, Shelf, Stage};
+use crate::storage::{ItemFilter, JobFilter, Stage};
 use crate::{JobId, Kind, Outbox};
 
 const EVERY: Duration = Duration::from_secs(10 * 60);
@@ -15,7 +15,7 @@ const ABANDONED: Duration = Duration::from_secs(60 * 60);
 impl Outbox {
     pub(crate) async fn keep_pruning(self) {
         loop {
-            // The desk has logged a failure, and the next turn tries again.
+            // The worker has logged a failure, and the next turn tries again.
             _ = self.prune().await;
             tokio::time::sleep(EVERY).await;
         }
@@ -25,19 +25,19 @@ impl Outbox {
         let now = self.now();
         let (cutoff, abandoned) = (now - self.caps().keep, now - ABANDONED);
         let is_old = move |job: &Job| job.finished.is_some_and(|finished| finished < cutoff);
-        while let old @ [_, ..] = &self.jobs(Shelf::FinishedBefore(cutoff.0), 100).await?[..] {
+        while let old @ [_, ..] = &self.jobs(JobFilter::FinishedBefore(cutoff.0), 100).await?[..] {
             for job in old {
                 self.remove_job(job.id, is_old).await?;
             }
         }
-        for job in self.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX).await? {
+        for job in self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await? {
             if job.phase == Phase::Loading && job.created < abandoned {
                 self.remove_job(job.id, |job| job.phase == Phase::Loading).await?;
             } else if job.kind == Kind::Queue && job.created < cutoff {
                 while self.thin_out(job.id).await? {}
             }
         }
-        self.0.desk.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
+        self.0.storage_worker.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
     }
 
     /// Removes a job that is `doomed`. It is hidden first, so that nothing revives half of it.
@@ -50,14 +50,14 @@ impl Outbox {
             let job = tables.job(id)?.map(Job::from);
             let Some(job) = job.filter(doomed) else { return Ok(false) };
             tables.put_job(&Job { phase: Phase::Loading, ..job }.to_row()?)?;
-            let items = tables.items(id, Pick::After(0, &Stage::ALL), BATCH)?;
+            let items = tables.items(id, ItemFilter::After(0, &Stage::ALL), BATCH)?;
             tables.remove_items(id, &items.iter().map(|item| item.number).collect::<Vec<_>>())?;
             if items.len() < BATCH {
                 tables.remove_job(id)?;
             }
             Ok(true)
         };
-        while self.0.desk.run(batch).await? {}
+        while self.0.storage_worker.run(batch).await? {}
         Ok(())
     }
 
@@ -66,11 +66,11 @@ impl Outbox {
         let cutoff = self.now() - self.caps().keep;
         let mut old = self.page(id, 0, Stage::ALL[Stage::Sent as usize..].into(), BATCH).await?;
         old.retain(|item| item.detail.ended.is_some_and(|ended| ended < cutoff));
-        let removed = self.0.desk.run(move |tables| {
+        let removed = self.0.storage_worker.run(move |tables| {
             // The lock keeps another node from reviving one of them meanwhile.
             tables.job(id)?;
             let numbers: Vec<_> = old.iter().map(|item| item.number).collect();
-            let mut rows = tables.items(id, Pick::Numbers(&numbers), numbers.len())?;
+            let mut rows = tables.items(id, ItemFilter::Numbers(&numbers), numbers.len())?;
             rows.retain(|row| row.stage >= Stage::Sent);
             old.retain(|item| rows.binary_search_by_key(&item.number, |row| row.number).is_ok());
             old.iter()

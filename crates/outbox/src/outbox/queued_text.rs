@@ -67,8 +67,8 @@ impl Outbox {
         let query = form_urlencoded::parse(query.as_bytes());
         fields.extend(query.map(|(name, value)| (name.into_owned(), value.into())));
         let fields = Value::Object(fields);
-        let text = match self.courier_of(job) {
-            Ok(courier) => courier.profile().posting().text_in(&fields),
+        let text = match self.sender_of(job) {
+            Ok(sender) => sender.profile().posting().text_in(&fields),
             Err(_) => fields.to_string(),
         };
         Ok(Some(Redactor::new([&*call.token]).redact(&text)))

@@ -1,9 +1,9 @@
 //! A storage that comes from a backup does not know what was sent after the backup was made.
 
-use crate::desk::transact;
 use crate::error::Result;
 use crate::records::{Job, Phase, Stop};
-use crate::storage::{Shelf, Storage, Tables};
+use crate::storage::{JobFilter, Storage, Tables};
+use crate::storage_worker::transact;
 use crate::{JobId, Outbox};
 
 const WARNING: &str = "it was restored from a backup, and what was pending then may have been sent \
@@ -24,13 +24,13 @@ impl Outbox {
     /// # Errors
     /// If the storage fails. Then no job has been paused.
     pub async fn pause_restored(&self) -> Result<usize> {
-        self.0.desk.run(pause_all).await
+        self.0.storage_worker.run(pause_all).await
     }
 }
 
 fn pause_all(tables: &mut dyn Tables) -> Result<usize> {
     let mut paused = 0;
-    for row in tables.jobs(Shelf::Unfinished(JobId::MAX), usize::MAX)? {
+    for row in tables.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX)? {
         let may_send =
             |job: &Job| !job.is_damaged && matches!(job.phase, Phase::Active | Phase::Paused(_));
         let Some(mut job) = tables.job(row.id)?.map(Job::from).filter(may_send) else { continue };

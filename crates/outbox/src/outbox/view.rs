@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 use crate::error::{Error, Result};
 use crate::intake::BATCH;
 use crate::moment::Moment;
-use crate::records::{Book, Item, Job, Phase, Stop, Wait};
-use crate::storage::{Pick, Shelf, Stage};
+use crate::records::{Item, Job, JobTransaction, Phase, Stop, Wait};
+use crate::storage::{ItemFilter, JobFilter, Stage};
 use crate::{Counts, JobId, Kind, Outbox, Slot};
 
 /// A job.
@@ -145,9 +145,10 @@ impl Outbox {
         unfinished: bool,
         limit: usize,
     ) -> Result<Vec<JobView>> {
-        let shelf = if unfinished { Shelf::Unfinished(before) } else { Shelf::Before(before) };
+        let filter =
+            if unfinished { JobFilter::Unfinished(before) } else { JobFilter::Before(before) };
         let jobs =
-            self.jobs(shelf, limit).await?.into_iter().filter(|it| it.phase != Phase::Loading);
+            self.jobs(filter, limit).await?.into_iter().filter(|it| it.phase != Phase::Loading);
         Ok(jobs.map(|job| JobView::of(&job, self.now())).collect())
     }
 
@@ -181,11 +182,14 @@ impl Outbox {
     /// If there is no such job.
     pub async fn slots(&self, id: JobId, limit: usize) -> Result<Vec<Slot>> {
         let now = self.now();
-        let slots = self.0.desk.run(move |tables| {
-            let mut book = Book::open(tables, id, now)?;
-            let shift =
-                book.job.recurrence.as_ref().map_or(0, |it| it.next_run.0 - book.job.start.0);
-            let mut items = book.items(Pick::Expiring(i64::MAX), limit)?;
+        let slots = self.0.storage_worker.run(move |tables| {
+            let mut transaction = JobTransaction::open(tables, id, now)?;
+            let shift = transaction
+                .job
+                .recurrence
+                .as_ref()
+                .map_or(0, |it| it.next_run.0 - transaction.job.start.0);
+            let mut items = transaction.items(ItemFilter::Expiring(i64::MAX), limit)?;
             items.sort_by_key(|item| item.due);
             let slot = |it: Item| Slot {
                 at: Moment(it.due.0.saturating_add(shift)).text(),
@@ -197,11 +201,14 @@ impl Outbox {
     }
 
     pub(crate) async fn job(&self, id: JobId) -> Result<Job> {
-        self.0.desk.run(move |tables| Ok(Book::open(tables, id, Moment::default())?.job)).await
+        self.0
+            .storage_worker
+            .run(move |tables| Ok(JobTransaction::open(tables, id, Moment::default())?.job))
+            .await
     }
 
-    pub(crate) async fn jobs(&self, shelf: Shelf, limit: usize) -> Result<Vec<Job>> {
-        let rows = self.0.desk.run(move |tables| Ok(tables.jobs(shelf, limit)?)).await?;
+    pub(crate) async fn jobs(&self, filter: JobFilter, limit: usize) -> Result<Vec<Job>> {
+        let rows = self.0.storage_worker.run(move |tables| Ok(tables.jobs(filter, limit)?)).await?;
         Ok(rows.into_iter().map(Job::from).collect())
     }
 
@@ -212,8 +219,10 @@ impl Outbox {
         stages: Vec<Stage>,
         limit: usize,
     ) -> Result<Vec<Item>> {
-        let rows =
-            self.0.desk.run(move |it| Ok(it.items(job, Pick::After(after, &stages), limit)?));
+        let rows = self
+            .0
+            .storage_worker
+            .run(move |it| Ok(it.items(job, ItemFilter::After(after, &stages), limit)?));
         Ok(rows.await?.into_iter().map(Item::from).collect())
     }
 

@@ -1,7 +1,7 @@
 use botpace_profile::Post;
 use serde::{Deserialize, Serialize};
 
-use super::{Habits, Job, Wait, is_default};
+use super::{Job, SendOptions, Wait, is_default};
 use crate::error::Result;
 use crate::moment::Moment;
 use crate::seal::Sealed;
@@ -35,8 +35,8 @@ pub(crate) struct Detail {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) files: Vec<i64>,
     /// A queued call has its own.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) habits: Option<Habits>,
+    #[serde(rename = "habits", skip_serializing_if = "is_default")]
+    pub(crate) send_options: Option<SendOptions>,
     /// The messages that it is to edit or delete.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) targets: Vec<String>,
@@ -103,9 +103,13 @@ pub(crate) enum Body {
 }
 
 impl Item {
-    pub(crate) fn habits(&self, job: &Job) -> Habits {
-        let habits = self.detail.habits.unwrap_or(job.habits);
-        if self.detail.alone { Habits { albums: false, digests: false, ..habits } } else { habits }
+    pub(crate) fn send_options(&self, job: &Job) -> SendOptions {
+        let send_options = self.detail.send_options.unwrap_or(job.send_options);
+        if self.detail.alone {
+            SendOptions { albums: false, digests: false, ..send_options }
+        } else {
+            send_options
+        }
     }
 
     pub(crate) fn into_row(self) -> Result<ItemRow> {

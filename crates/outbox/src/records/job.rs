@@ -35,7 +35,8 @@ pub(crate) struct Job {
     pub(crate) fingerprint: String,
     pub(crate) token: Sealed,
     pub(crate) lane: LaneName,
-    pub(crate) habits: Habits,
+    #[serde(rename = "habits")]
+    pub(crate) send_options: SendOptions,
     /// Whether a chat may come many times.
     pub(crate) has_posts: bool,
     pub(crate) message: Message,
@@ -132,7 +133,7 @@ pub(crate) enum Stop {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Habits {
+pub(crate) struct SendOptions {
     pub(crate) at_least_once: bool,
     pub(crate) albums: bool,
     pub(crate) digests: bool,
@@ -270,7 +271,7 @@ impl Job {
     }
 
     /// A job like this one that has done nothing yet.
-    pub(crate) fn offspring(&self, kind: Kind, now: Moment) -> Self {
+    pub(crate) fn derived(&self, kind: Kind, now: Moment) -> Self {
         Self {
             kind,
             phase: Phase::Loading,

@@ -3,17 +3,17 @@
 //! The JSON of these types is part of the stored format: a field may be added, with a default.
 
 mod account;
-mod book;
 mod item;
 mod job;
 mod progress;
+mod transaction;
 
 pub(crate) use self::account::{Account, Wait};
-pub(crate) use self::book::Book;
 pub(crate) use self::item::{Body, DAMAGED_ITEM, Detail, Item, QueuedCall};
-pub(crate) use self::job::{Budget, Habits, Job, Message, Phase, Recurrence, Stop};
+pub(crate) use self::job::{Budget, Job, Message, Phase, Recurrence, SendOptions, Stop};
 pub use self::job::{Counts, JobId, Kind};
 pub(crate) use self::progress::Progress;
+pub(crate) use self::transaction::JobTransaction;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -2,13 +2,13 @@
 
 use std::io::{Cursor, Write};
 
-use botpace_outbox::list::{self, ListError, Reading, column_name};
+use botpace_outbox::list::{self, ListError, ListOptions, column_name};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet};
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 /// The columns and then each row as `number:cells`, or the error.
 fn shown_with(bytes: &[u8], id_column: Option<&str>, encoding: Option<&str>) -> String {
-    let mut reading = Reading::default();
+    let mut reading = ListOptions::default();
     reading.id_column = id_column.map(str::to_owned);
     reading.encoding = encoding.map(str::to_owned);
     let mut source = Cursor::new(bytes);

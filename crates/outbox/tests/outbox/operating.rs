@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use botpace_outbox::{Caps, Correction, Error, JobState, Repeat, State};
+use botpace_outbox::{Correction, Error, JobState, OutboxCaps, Repeat, State};
 use serde_json::json;
 
 use super::rig::*;
@@ -132,7 +132,7 @@ async fn only_the_states_that_are_named_are_tried_again() {
 
 #[tokio::test(start_paused = true)]
 async fn finished_jobs_are_pruned_and_caps_refuse() {
-    let (rig, mut caps) = (Rig::new().await, Caps::default());
+    let (rig, mut caps) = (Rig::new().await, OutboxCaps::default());
     (caps.keep, caps.jobs) = (Duration::from_secs(3_600), 1);
     rig.outbox.set_caps(caps);
     let done = rig.run(json!({}), &chats(3)).await.id;

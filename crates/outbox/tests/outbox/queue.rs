@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use botpace_outbox::{Caps, Error, JobState, Queueing, State};
+use botpace_outbox::{Error, JobState, OutboxCaps, Queueing, State};
 use http::Request;
 use serde_json::{Value, json};
 
@@ -200,7 +200,7 @@ async fn each_platform_gets_its_own_acknowledgement_and_a_key_stops_a_second_cop
 
 #[tokio::test(start_paused = true)]
 async fn a_full_queue_refuses() {
-    let (rig, mut caps) = (Rig::scripted(|_, _| unreachable()).await, Caps::default());
+    let (rig, mut caps) = (Rig::scripted(|_, _| unreachable()).await, OutboxCaps::default());
     caps.queued = 3;
     rig.outbox.set_caps(caps);
     alerts(&rig, numbers(3), |_| {}).await;

@@ -8,12 +8,12 @@ use std::time::Duration;
 use botpace_core::Time;
 use botpace_outbox::storage::{Storage, Stored, Tables};
 use botpace_outbox::{
-    Error, JobId, JobState, JobView, Order, Outbox, Queued, Queueing, Recipient, SecretKey, Setup,
-    State, Submission, Submitted, Ways,
+    Error, JobId, JobState, JobView, Order, Outbox, Queued, Queueing, Recipient, SecretKey,
+    Senders, Setup, State, Submission, Submitted,
 };
-use botpace_profile::{Document, Fields, Keep, Profile, Turn, Visit};
+use botpace_profile::{Document, Fields, ImitatedCall, Keep, Profile, Turn};
 use botpace_store::{Sqlite, copy_database};
-use botpace_tower::{Courier, Pace, PaceLayer, Pacer, Replay, Undelivered, WriteCheck};
+use botpace_tower::{Pace, PaceLayer, Pacer, Replay, Sender, Undelivered, WriteCheck};
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Full};
@@ -112,9 +112,9 @@ pub(crate) struct Rig {
 #[derive(Clone)]
 pub(crate) struct Paces(pub(crate) HashMap<&'static str, Pace<Client>>);
 
-impl Ways for Paces {
-    fn courier(&self, platform: &str, _: &[&str]) -> Result<Courier, String> {
-        self.0.get(platform).map(Pace::courier).ok_or_else(|| "no such platform".to_owned())
+impl Senders for Paces {
+    fn courier(&self, platform: &str, _: &[&str]) -> Result<Sender, String> {
+        self.0.get(platform).map(Pace::sender).ok_or_else(|| "no such platform".to_owned())
     }
 }
 
@@ -321,11 +321,11 @@ impl Rig {
         request: Request<Full<Bytes>>,
         set: impl FnOnce(&mut Queueing),
     ) -> Result<Queued, Error> {
-        let (courier, mut how) = (self.paces.courier(platform, &[]).unwrap(), Queueing::default());
+        let (sender, mut how) = (self.paces.courier(platform, &[]).unwrap(), Queueing::default());
         set(&mut how);
-        let parcel = courier.receive(request).await.unwrap();
-        assert!(parcel.call().is_queueable());
-        self.outbox.enqueue(platform, &courier, &parcel, how).await
+        let prepared = sender.receive(request).await.unwrap();
+        assert!(prepared.call().is_queueable());
+        self.outbox.enqueue(platform, &sender, &prepared, how).await
     }
 
     pub(crate) async fn recipients(&self, id: JobId, states: &[State]) -> Vec<Recipient> {
@@ -404,7 +404,7 @@ fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>)
             };
             let scripted = world.script.lock()(&arrival, &world.arrivals.lock());
             let answer = scripted.unwrap_or_else(|| {
-                match imitation.lock().answer(&Visit {
+                match imitation.lock().answer(&ImitatedCall {
                     call: &call,
                     head: &head,
                     fields: &fields,

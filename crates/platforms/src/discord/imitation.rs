@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
-use botpace_profile::{Imitation, Turn, Visit};
+use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -28,15 +28,15 @@ pub(super) struct Discord {
 }
 
 impl Imitation for Discord {
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
-        let is_revoked = visit.call.token().contains("revoked");
-        Turn::Answer(match visit.call.route() {
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        let is_revoked = imitated.call.token().contains("revoked");
+        ImitationStep::Answer(match imitated.call.route() {
             "interaction" => no_content(),
             "webhook" if is_revoked => fail(StatusCode::NOT_FOUND, 10_015, "Unknown Webhook"),
             route if is_revoked || route == "anonymous" => {
                 fail(StatusCode::UNAUTHORIZED, 0, "401: Unauthorized")
             }
-            _ => self.call(visit),
+            _ => self.call(imitated),
         })
     }
 
@@ -50,36 +50,36 @@ impl Imitation for Discord {
 }
 
 impl Discord {
-    fn call(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
+    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
         let ok = |body: Value| json_response(StatusCode::OK, body);
-        let (method, channel) = (visit.head.method.as_str(), visit.call.value("channel"));
-        match (method, visit.call.value("endpoint").unwrap_or_default()) {
+        let (method, channel) = (imitated.head.method.as_str(), imitated.call.value("channel"));
+        match (method, imitated.call.value("endpoint").unwrap_or_default()) {
             ("GET", "users/@me") => ok(bot_user()),
-            ("GET", "oauth2/@me") if !has_bearer_token(visit) => {
+            ("GET", "oauth2/@me") if !has_bearer_token(imitated) => {
                 fail(StatusCode::UNAUTHORIZED, 0, "401: Unauthorized")
             }
-            ("PATCH", "channels/:id") => self.change_channel(visit),
+            ("PATCH", "channels/:id") => self.change_channel(imitated),
             ("GET", "oauth2/applications/@me" | "applications/@me") => ok(json!({
                 "id": "1", "name": "Sandbox", "description": "", "icon": null, "verify_key": "",
                 "bot_public": false, "bot_require_code_grant": false, "owner": bot_user(),
             })),
-            ("GET", "channels/:id/messages") => {
-                ok(self.messages.page(visit, |message| message["channel_id"].as_str() == channel))
-            }
-            ("POST", "channels/:id/messages" | "webhooks/:id/:token") => self.send(visit),
-            (_, endpoint) if endpoint.ends_with("/messages/:id") => self.change(visit),
+            ("GET", "channels/:id/messages") => ok(self
+                .messages
+                .page(imitated, |message| message["channel_id"].as_str() == channel)),
+            ("POST", "channels/:id/messages" | "webhooks/:id/:token") => self.send(imitated),
+            (_, endpoint) if endpoint.ends_with("/messages/:id") => self.change(imitated),
             ("GET", _) => ok(json!([])),
             _ => no_content(),
         }
     }
 
-    fn send(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
-        let Visit { call, fields, now, .. } = visit;
+    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
+        let ImitatedCall { call, fields, now, .. } = imitated;
         let mut parts = ["content", "embeds", "components", "poll", "payload_json"].into_iter();
         if fields.files().is_empty() && parts.all(|it| fields.get(it).is_none_or(str::is_empty)) {
             return fail(StatusCode::BAD_REQUEST, 50_006, "Cannot send an empty message");
         }
-        let nonce = enforced_nonce(visit);
+        let nonce = enforced_nonce(imitated);
         if let Some(earlier) = nonce.and_then(|nonce| self.by_nonce.get(&nonce, *now)) {
             return json_response(StatusCode::OK, earlier);
         }
@@ -93,7 +93,10 @@ impl Discord {
         json_response(StatusCode::OK, message)
     }
 
-    fn change_channel(&mut self, Visit { call, fields, now, .. }: &Visit<'_>) -> Response<Bytes> {
+    fn change_channel(
+        &mut self,
+        ImitatedCall { call, fields, now, .. }: &ImitatedCall<'_>,
+    ) -> Response<Bytes> {
         let channel = call.value("channel").unwrap_or_default();
         if fields.get("name").or(fields.get("topic")).is_some() {
             let key = call.bot().child([channel]);
@@ -108,12 +111,12 @@ impl Discord {
         json_response(StatusCode::OK, json!({ "id": channel, "type": 0, "name": name }))
     }
 
-    fn change(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
-        let id = segments(visit, 0).pop().and_then(|id| id.parse().ok()).unwrap_or(0);
+    fn change(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
+        let id = segments(imitated, 0).pop().and_then(|id| id.parse().ok()).unwrap_or(0);
         let Some(message) = self.messages.by_number.get_mut(&id) else {
             return fail(StatusCode::NOT_FOUND, 10_008, "Unknown Message");
         };
-        match (visit.head.method.as_str(), visit.fields.get("content")) {
+        match (imitated.head.method.as_str(), imitated.fields.get("content")) {
             ("DELETE", _) => {
                 self.messages.by_number.remove(&id);
                 return no_content();
@@ -125,12 +128,12 @@ impl Discord {
     }
 }
 
-fn has_bearer_token(visit: &Visit<'_>) -> bool {
-    visit.call.value("credential").is_some_and(|it| it.starts_with("Bearer "))
+fn has_bearer_token(imitated: &ImitatedCall<'_>) -> bool {
+    imitated.call.value("credential").is_some_and(|it| it.starts_with("Bearer "))
 }
 
 /// A webhook takes no nonce.
-fn enforced_nonce(Visit { call, fields, .. }: &Visit<'_>) -> Option<Key> {
+fn enforced_nonce(ImitatedCall { call, fields, .. }: &ImitatedCall<'_>) -> Option<Key> {
     (call.route() == "send" && field(fields, "enforce_nonce")? == "true").then_some(())?;
     Some(call.bot().child([field(fields, "nonce")?]))
 }

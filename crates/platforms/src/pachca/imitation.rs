@@ -1,7 +1,7 @@
 //! Enough of Pachca for its SDK to send, edit, list and invite.
 
 use botpace_core::Time;
-use botpace_profile::{Imitation, Turn, Visit};
+use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -30,16 +30,16 @@ type Failure = (&'static str, &'static str, &'static str);
 const NOT_FOUND: Failure = ("system", "not_found", "Not found");
 
 impl Imitation for Pachca {
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
-        Turn::Answer(match visit.call.route() {
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        ImitationStep::Answer(match imitated.call.route() {
             "webhook" => typed("OK".into(), "text/plain"),
-            "oauth" => json_response(StatusCode::OK, token(visit.now)),
+            "oauth" => json_response(StatusCode::OK, token(imitated.now)),
             "other" => fail(NOT_FOUND),
-            _ if visit.call.value("token").is_none() => json_response(
+            _ if imitated.call.value("token").is_none() => json_response(
                 StatusCode::UNAUTHORIZED,
                 json!({ "error": "invalid_token", "error_description": "The token is missing" }),
             ),
-            _ => self.call(visit).unwrap_or_else(fail),
+            _ => self.call(imitated).unwrap_or_else(fail),
         })
     }
 
@@ -53,20 +53,20 @@ impl Imitation for Pachca {
 }
 
 impl Pachca {
-    fn call(&mut self, visit: &Visit<'_>) -> Answer {
+    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
         let id = |text: &str| text.parse::<i64>().map_err(|_| NOT_FOUND);
         let found = |data| Ok(json_response(StatusCode::OK, json!({ "data": data })));
-        match (visit.head.method.as_str(), &segments(visit, 3)[..]) {
-            _ if visit.call.route() == "send" => self.send(visit).map(created),
+        match (imitated.head.method.as_str(), &segments(imitated, 3)[..]) {
+            _ if imitated.call.route() == "send" => self.send(imitated).map(created),
             ("GET", ["messages"]) => {
-                let chat = number::<i64>(visit, "chat_id").ok_or(blank("chat_id"))?;
-                Ok(listed(self.messages.page(visit, |message| message["chat_id"] == chat)))
+                let chat = number::<i64>(imitated, "chat_id").ok_or(blank("chat_id"))?;
+                Ok(listed(self.messages.page(imitated, |message| message["chat_id"] == chat)))
             }
             ("GET", ["messages", at]) => found(self.message(id(at)?)?.clone()),
             ("PUT", ["messages", at]) => {
                 let message = self.message(id(at)?)?;
-                message["content"] = content(visit)?;
-                message["changed_at"] = timestamp(visit.now).into();
+                message["content"] = content(imitated)?;
+                message["changed_at"] = timestamp(imitated.now).into();
                 found(message.clone())
             }
             ("DELETE", ["messages", at]) => {
@@ -76,18 +76,18 @@ impl Pachca {
                 let id = id(at)?;
                 let parent_chat = self.message(id)?["chat_id"].clone();
                 Ok(created(json!({
-                    "id": id, "chat_id": THREAD_CHATS + id, "updated_at": timestamp(visit.now),
+                    "id": id, "chat_id": THREAD_CHATS + id, "updated_at": timestamp(imitated.now),
                     "message_id": id, "message_chat_id": parent_chat,
                 })))
             }
             ("POST", ["users"]) => {
-                visit.call.value("email").ok_or(blank("email"))?;
+                imitated.call.value("email").ok_or(blank("email"))?;
                 self.users += 1;
-                Ok(created(user(visit, self.users)))
+                Ok(created(user(imitated, self.users)))
             }
-            ("GET" | "PUT", ["users", at]) => found(user(visit, id(at)?)),
-            ("GET", ["profile"]) => found(user(visit, 1)),
-            ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(visit, |_| true))),
+            ("GET" | "PUT", ["users", at]) => found(user(imitated, id(at)?)),
+            ("GET", ["profile"]) => found(user(imitated, 1)),
+            ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(imitated, |_| true))),
             ("DELETE", ["webhooks", "events", at]) => {
                 self.events.by_number.remove(&id(at)?).map(|_| no_content()).ok_or(NOT_FOUND)
             }
@@ -96,10 +96,10 @@ impl Pachca {
         }
     }
 
-    fn send(&mut self, visit: &Visit<'_>) -> Result<Value, Failure> {
-        let entity = visit.call.value("recipient").and_then(|id| id.parse::<i32>().ok());
+    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Result<Value, Failure> {
+        let entity = imitated.call.value("recipient").and_then(|id| id.parse::<i32>().ok());
         let entity = i64::from(entity.ok_or(blank("entity_id"))?);
-        let kind = visit.call.value("entity_type").unwrap_or_default();
+        let kind = imitated.call.value("entity_type").unwrap_or_default();
         let chat = match kind {
             "discussion" => entity,
             "user" => DIRECT_CHATS + entity,
@@ -110,12 +110,12 @@ impl Pachca {
             Some(parent) => parent["root_chat_id"].clone(),
             None => if chat > THREAD_CHATS { FIRST_CHAT } else { chat }.into(),
         };
-        let content = content(visit)?;
+        let content = content(imitated)?;
         Ok(self.messages.add(|id| {
             json!({
                 "id": id, "entity_type": kind, "entity_id": entity, "chat_id": chat,
                 "root_chat_id": root, "content": content, "user_id": 1, "files": [],
-                "created_at": timestamp(visit.now),
+                "created_at": timestamp(imitated.now),
                 "url": format!("https://pachca.example/chats/{chat}?message={id}"),
             })
         }))
@@ -126,19 +126,19 @@ impl Pachca {
     }
 }
 
-fn content(visit: &Visit<'_>) -> Result<Value, Failure> {
-    let message = visit.fields.get("message").and_then(|json| json.parse::<Value>().ok());
+fn content(imitated: &ImitatedCall<'_>) -> Result<Value, Failure> {
+    let message = imitated.fields.get("message").and_then(|json| json.parse::<Value>().ok());
     match message.unwrap_or_default()["content"].as_str().unwrap_or_default() {
         text if text.len() > LONGEST_TEXT_BYTES => Err(("content", "too_long", "This is too long")),
         text => Ok(text.into()),
     }
 }
 
-fn user(visit: &Visit<'_>, id: i64) -> Value {
+fn user(imitated: &ImitatedCall<'_>, id: i64) -> Value {
     json!({
-        "id": id, "email": visit.call.value("email"), "nickname": "", "role": "user",
+        "id": id, "email": imitated.call.value("email"), "nickname": "", "role": "user",
         "suspended": false, "invite_status": "sent", "list_tags": [], "custom_properties": [],
-        "bot": false, "sso": false, "created_at": timestamp(visit.now),
+        "bot": false, "sso": false, "created_at": timestamp(imitated.now),
     })
 }
 

@@ -4,7 +4,7 @@ use std::ops::Bound;
 use std::time::Duration;
 
 use botpace_core::Time;
-use botpace_profile::{Imitation, Turn, Visit};
+use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -23,15 +23,15 @@ pub(super) struct ReasonSpace {
 }
 
 impl Imitation for ReasonSpace {
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
-        Turn::Answer(match visit.call.route() {
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        ImitationStep::Answer(match imitated.call.route() {
             "other" => fail(StatusCode::NOT_FOUND, "Not Found"),
-            _ if visit.call.value("token").is_none() => {
+            _ if imitated.call.value("token").is_none() => {
                 fail(StatusCode::UNAUTHORIZED, "the token is missing")
             }
-            "events" => return self.poll(visit),
-            "send" | "direct" => self.send(visit),
-            _ => self.call(visit),
+            "events" => return self.poll(imitated),
+            "send" | "direct" => self.send(imitated),
+            _ => self.call(imitated),
         })
     }
 
@@ -45,12 +45,12 @@ impl Imitation for ReasonSpace {
 }
 
 impl ReasonSpace {
-    fn call(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
+    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
         let ok = |body: Value| json_response(StatusCode::OK, body);
-        match (visit.head.method.as_str(), &segments(visit, 2)[..]) {
-            ("GET", [.., "messages"]) => ok(self.messages.page(visit, |message| {
-                message["channel_id"].as_str() == visit.call.value("channel")
-                    && message["recipient_id"].as_str() == visit.call.value("recipient")
+        match (imitated.head.method.as_str(), &segments(imitated, 2)[..]) {
+            ("GET", [.., "messages"]) => ok(self.messages.page(imitated, |message| {
+                message["channel_id"].as_str() == imitated.call.value("channel")
+                    && message["recipient_id"].as_str() == imitated.call.value("recipient")
             })),
             ("DELETE", [.., "messages", id]) => {
                 let deleted = id.parse().ok().and_then(|id| self.messages.by_number.remove(&id));
@@ -58,7 +58,7 @@ impl ReasonSpace {
             }
             ("GET", [.., "key"]) => fail(StatusCode::NOT_FOUND, "this channel has no key"),
             ("PUT", ["commands"]) => {
-                let commands = visit.fields.get("commands").map(serde_json::from_str);
+                let commands = imitated.fields.get("commands").map(serde_json::from_str);
                 self.commands = commands.and_then(Result::ok).unwrap_or_default();
                 ok(self.commands.clone().into())
             }
@@ -72,8 +72,8 @@ impl ReasonSpace {
         }
     }
 
-    fn send(&mut self, visit: &Visit<'_>) -> Response<Bytes> {
-        let Visit { call, fields, now, .. } = visit;
+    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
+        let ImitatedCall { call, fields, now, .. } = imitated;
         let Some(content) = fields.get("content") else {
             return fail(StatusCode::UNPROCESSABLE_ENTITY, "content is required");
         };
@@ -89,16 +89,18 @@ impl ReasonSpace {
         json_response(StatusCode::CREATED, message)
     }
 
-    fn poll(&self, visit: &Visit<'_>) -> Turn {
-        let after = number(visit, "after").unwrap_or(0);
-        let limit = number(visit, "limit").unwrap_or(MOST_PER_POLL).min(MOST_PER_POLL);
+    fn poll(&self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        let after = number(imitated, "after").unwrap_or(0);
+        let limit = number(imitated, "limit").unwrap_or(MOST_PER_POLL).min(MOST_PER_POLL);
         let later = self.events.by_number.range((Bound::Excluded(after), Bound::Unbounded));
         let (ids, events): (Vec<i64>, Vec<_>) = later.take(limit).unzip();
         let page = json!({ "events": events, "next_after": ids.last().unwrap_or(&after) });
         let response = json_response(StatusCode::OK, page);
-        match number(visit, "wait").filter(|_| ids.is_empty()) {
-            Some(wait) => Turn::Wait(Duration::from_secs(LONGEST_POLL_SECONDS.min(wait)), response),
-            None => Turn::Answer(response),
+        match number(imitated, "wait").filter(|_| ids.is_empty()) {
+            Some(wait) => {
+                ImitationStep::Wait(Duration::from_secs(LONGEST_POLL_SECONDS.min(wait)), response)
+            }
+            None => ImitationStep::Answer(response),
         }
     }
 }

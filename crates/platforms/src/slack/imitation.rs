@@ -1,7 +1,7 @@
 //! Enough of Slack for its SDKs. Like Slack, it gives most errors inside a 200.
 
 use botpace_core::Time;
-use botpace_profile::{Imitation, Turn, Visit};
+use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -18,13 +18,13 @@ pub(super) struct Slack {
 }
 
 impl Imitation for Slack {
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
-        Turn::Answer(match visit.call.value("token") {
-            _ if visit.call.route() == "webhook" => webhook(visit),
-            _ if visit.call.route() == "trigger" => respond(Ok(json!({}))),
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        ImitationStep::Answer(match imitated.call.value("token") {
+            _ if imitated.call.route() == "webhook" => webhook(imitated),
+            _ if imitated.call.route() == "trigger" => respond(Ok(json!({}))),
             None => respond(Err("not_authed")),
             Some(token) if !token.starts_with("xox") => respond(Err("invalid_auth")),
-            Some(_) => respond(self.call(visit)),
+            Some(_) => respond(self.call(imitated)),
         })
     }
 
@@ -38,13 +38,13 @@ impl Imitation for Slack {
 }
 
 impl Slack {
-    fn call(&mut self, visit: &Visit<'_>) -> Result<Value, &'static str> {
-        let channel = visit.call.value("channel").map(id_of).ok_or("channel_not_found");
-        let text = visit.fields.get("text");
-        let number = || visit.fields.get("ts")?.strip_prefix(TS)?.parse::<i64>().ok();
+    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Result<Value, &'static str> {
+        let channel = imitated.call.value("channel").map(id_of).ok_or("channel_not_found");
+        let text = imitated.fields.get("text");
+        let number = || imitated.fields.get("ts")?.strip_prefix(TS)?.parse::<i64>().ok();
         let about = |message: &Value| json!({ "channel": message["channel"], "ts": message["ts"], "message": message });
-        match visit.call.value("method").unwrap_or_default() {
-            "chat.postmessage" if !has_content(visit) => Err("no_text"),
+        match imitated.call.value("method").unwrap_or_default() {
+            "chat.postmessage" if !has_content(imitated) => Err("no_text"),
             "chat.postmessage" => {
                 let channel = channel?;
                 Ok(about(&self.messages.add(|number| {
@@ -64,7 +64,7 @@ impl Slack {
             }
             "conversations.history" => {
                 let channel = channel?;
-                let page = self.messages.page(visit, |message| message["channel"] == *channel);
+                let page = self.messages.page(imitated, |message| message["channel"] == *channel);
                 Ok(json!({ "messages": page, "has_more": false }))
             }
             "auth.test" => Ok(json!({ "team_id": "T1", "user_id": "U1", "bot_id": "B1" })),
@@ -82,13 +82,13 @@ fn id_of(given: &str) -> String {
     }
 }
 
-fn has_content(visit: &Visit<'_>) -> bool {
+fn has_content(imitated: &ImitatedCall<'_>) -> bool {
     let mut fields = ["text", "markdown_text", "blocks", "attachments", "payload"].into_iter();
-    fields.any(|name| visit.fields.get(name).is_some_and(|value| !value.is_empty()))
+    fields.any(|name| imitated.fields.get(name).is_some_and(|value| !value.is_empty()))
 }
 
-fn webhook(visit: &Visit<'_>) -> Response<Bytes> {
-    let (status, text) = if has_content(visit) {
+fn webhook(imitated: &ImitatedCall<'_>) -> Response<Bytes> {
+    let (status, text) = if has_content(imitated) {
         (StatusCode::OK, "ok")
     } else {
         (StatusCode::BAD_REQUEST, "no_text")

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::Time;
-use botpace_profile::{Delay, Imitation, Turn, Visit};
+use botpace_profile::{Delay, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -30,20 +30,20 @@ pub(super) struct Telegram {
 type Answer = Result<Value, Failure>;
 
 impl Imitation for Telegram {
-    fn answer(&mut self, visit: &Visit<'_>) -> Turn {
-        if visit.call.value("bot_id").is_none() {
+    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
+        if imitated.call.value("bot_id").is_none() {
             let description = "Unauthorized: invalid token specified".to_owned();
-            return Turn::Answer(respond(Err((StatusCode::UNAUTHORIZED, description))));
+            return ImitationStep::Answer(respond(Err((StatusCode::UNAUTHORIZED, description))));
         }
-        match visit.call.route() {
-            "download" => Turn::Answer(self.download(visit)),
-            "updates" => self.poll(visit),
-            _ => Turn::Answer(respond(self.call(visit))),
+        match imitated.call.route() {
+            "download" => ImitationStep::Answer(self.download(imitated)),
+            "updates" => self.poll(imitated),
+            _ => ImitationStep::Answer(respond(self.call(imitated))),
         }
     }
 
-    fn delay(&mut self, visit: &Visit<'_>) -> Delay {
-        self.uploads.delay(visit)
+    fn delay(&mut self, imitated: &ImitatedCall<'_>) -> Delay {
+        self.uploads.delay(imitated)
     }
 
     /// Takes a whole `Update`, or just the `chat_id` and `text` of a user's message.
@@ -69,38 +69,39 @@ impl Imitation for Telegram {
 }
 
 impl Telegram {
-    fn download(&self, visit: &Visit<'_>) -> Response<Bytes> {
-        let id = visit.call.value("file").and_then(|path| path.rsplit('/').next());
+    fn download(&self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
+        let id = imitated.call.value("file").and_then(|path| path.rsplit('/').next());
         match id.and_then(|id| self.files.content(id)) {
             Some(content) => typed(content.clone(), "application/octet-stream"),
             None => respond(Err((StatusCode::NOT_FOUND, "Not Found".to_owned()))),
         }
     }
 
-    fn poll(&mut self, visit: &Visit<'_>) -> Turn {
+    fn poll(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
         let updates =
-            self.updates.poll(number(visit, "offset").unwrap_or(0), number(visit, "limit"));
-        let patience = number(visit, "timeout").filter(|_| updates.is_empty());
+            self.updates.poll(number(imitated, "offset").unwrap_or(0), number(imitated, "limit"));
+        let patience = number(imitated, "timeout").filter(|_| updates.is_empty());
         let response = respond(Ok(updates.into()));
         match patience {
-            Some(seconds) => {
-                Turn::Wait(Duration::from_secs(LONGEST_POLL_SECONDS.min(seconds)), response)
-            }
-            None => Turn::Answer(response),
+            Some(seconds) => ImitationStep::Wait(
+                Duration::from_secs(LONGEST_POLL_SECONDS.min(seconds)),
+                response,
+            ),
+            None => ImitationStep::Answer(response),
         }
     }
 
-    fn call(&mut self, visit: &Visit<'_>) -> Answer {
-        let method = visit.call.value("method").unwrap_or_default();
-        match (visit.call.route(), method) {
-            (_, "getme") => Ok(me(visit)),
-            (_, "getchat") => self.get_chat(visit),
-            (_, "getfile") => self.get_file(visit),
+    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let method = imitated.call.value("method").unwrap_or_default();
+        match (imitated.call.route(), method) {
+            (_, "getme") => Ok(me(imitated)),
+            (_, "getchat") => self.get_chat(imitated),
+            (_, "getfile") => self.get_file(imitated),
             (_, "getwebhookinfo") => Ok(
                 json!({ "url": "", "has_custom_certificate": false, "pending_update_count": self.updates.len() }),
             ),
             (_, "deletewebhook") => {
-                if visit
+                if imitated
                     .fields
                     .get("drop_pending_updates")
                     .is_some_and(|it| it.eq_ignore_ascii_case("true"))
@@ -109,30 +110,32 @@ impl Telegram {
                 }
                 Ok(true.into())
             }
-            (_, "sendmessage") => self.send_text(visit),
-            (_, "sendmediagroup") => self.send_album(visit),
-            (_, "copymessage") => Ok(json!({ "message_id": self.send(visit)?["message_id"] })),
+            (_, "sendmessage") => self.send_text(imitated),
+            (_, "sendmediagroup") => self.send_album(imitated),
+            (_, "copymessage") => Ok(json!({ "message_id": self.send(imitated)?["message_id"] })),
             (_, "createforumtopic") => {
-                let (id, name) = (&self.send(visit)?["message_id"], visit.fields.get("name"));
+                let (id, name) = (&self.send(imitated)?["message_id"], imitated.fields.get("name"));
                 Ok(json!({ "message_thread_id": id, "name": name, "icon_color": 0x6F_B9F0 }))
             }
-            (_, "deletemessage") => self.delete(visit),
-            ("batch", _) => self.send_batch(visit),
-            ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => self.edit(visit),
-            ("send" | "paid_send", _) => self.send(visit),
-            ("ephemeral", _) if method.starts_with("send") => self.send(visit),
+            (_, "deletemessage") => self.delete(imitated),
+            ("batch", _) => self.send_batch(imitated),
+            ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => {
+                self.edit(imitated)
+            }
+            ("send" | "paid_send", _) => self.send(imitated),
+            ("ephemeral", _) if method.starts_with("send") => self.send(imitated),
             ("read", _) => Err((StatusCode::NOT_FOUND, "Not Found: method not found".to_owned())),
             ("other", _) if method.starts_with("send") => Err(bad_request("chat_id is empty")),
             _ => Ok(true.into()),
         }
     }
 
-    fn chat(&mut self, visit: &Visit<'_>) -> Answer {
-        self.chats.find(visit.call.value("chat"))
+    fn chat(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        self.chats.find(imitated.call.value("chat"))
     }
 
-    fn get_chat(&mut self, visit: &Visit<'_>) -> Answer {
-        let mut chat = self.chat(visit)?;
+    fn get_chat(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let mut chat = self.chat(imitated)?;
         chat["accent_color_id"] = 0.into();
         chat["max_reaction_count"] = 1.into();
         chat["accepted_gift_types"] = json!({
@@ -142,47 +145,47 @@ impl Telegram {
         Ok(chat)
     }
 
-    fn get_file(&self, visit: &Visit<'_>) -> Answer {
-        let id = visit.fields.get("file_id").unwrap_or_default();
+    fn get_file(&self, imitated: &ImitatedCall<'_>) -> Answer {
+        let id = imitated.fields.get("file_id").unwrap_or_default();
         let size = self.files.content(id).ok_or_else(|| bad_request("invalid file_id"))?.len();
         Ok(
             json!({ "file_id": id, "file_unique_id": id, "file_size": size, "file_path": format!("files/{id}") }),
         )
     }
 
-    fn send_text(&mut self, visit: &Visit<'_>) -> Answer {
-        self.chat(visit)?;
-        match visit.fields.get("text").unwrap_or_default().trim().chars().count() {
+    fn send_text(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        self.chat(imitated)?;
+        match imitated.fields.get("text").unwrap_or_default().trim().chars().count() {
             0 => Err(bad_request("message text is empty")),
-            1..=LONGEST_TEXT => self.send(visit),
+            1..=LONGEST_TEXT => self.send(imitated),
             _ => Err(bad_request("message is too long")),
         }
     }
 
-    fn send(&mut self, visit: &Visit<'_>) -> Answer {
-        let mut message = self.blank_message(visit)?;
-        write_content(visit, &mut message);
+    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let mut message = self.blank_message(imitated)?;
+        write_content(imitated, &mut message);
         for kind in MEDIA {
-            let attached = visit.fields.files().iter().any(|file| file.field == kind);
-            if let Some(reference) = visit.fields.get(kind).or(attached.then_some(kind)) {
-                self.attach(visit, &mut message, kind, reference);
+            let attached = imitated.fields.files().iter().any(|file| file.field == kind);
+            if let Some(reference) = imitated.fields.get(kind).or(attached.then_some(kind)) {
+                self.attach(imitated, &mut message, kind, reference);
             }
         }
         Ok(self.chats.post(message))
     }
 
-    fn send_album(&mut self, visit: &Visit<'_>) -> Answer {
-        let items = list(visit, "media");
+    fn send_album(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let items = list(imitated, "media");
         if items.is_empty() {
             return Err(bad_request("there are no messages to send"));
         } else if items.len() > LARGEST_ALBUM {
             return Err(bad_request("too many messages to send as an album"));
         }
         let messages = items.iter().map(|item| {
-            let mut message = self.blank_message(visit)?;
+            let mut message = self.blank_message(imitated)?;
             let kind = MEDIA.into_iter().find(|kind| item["type"] == *kind).unwrap_or("document");
-            self.attach(visit, &mut message, kind, item["media"].as_str().unwrap_or_default());
-            message["media_group_id"] = visit.now.as_nanos().to_string().into();
+            self.attach(imitated, &mut message, kind, item["media"].as_str().unwrap_or_default());
+            message["media_group_id"] = imitated.now.as_nanos().to_string().into();
             if let Some(caption) = item.get("caption") {
                 message["caption"] = caption.clone();
             }
@@ -191,44 +194,54 @@ impl Telegram {
         messages.collect()
     }
 
-    fn send_batch(&mut self, visit: &Visit<'_>) -> Answer {
-        let count = list(visit, "message_ids").len();
+    fn send_batch(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let count = list(imitated, "message_ids").len();
         if count > LARGEST_BATCH {
             return Err(bad_request("too many message identifiers specified"));
         }
-        (0..count).map(|_| Ok(json!({ "message_id": self.send(visit)?["message_id"] }))).collect()
+        (0..count)
+            .map(|_| Ok(json!({ "message_id": self.send(imitated)?["message_id"] })))
+            .collect()
     }
 
-    fn edit(&mut self, visit: &Visit<'_>) -> Answer {
-        let (chat, id) = (self.chat(visit)?, number(visit, "message_id").unwrap_or(0));
+    fn edit(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let (chat, id) = (self.chat(imitated)?, number(imitated, "message_id").unwrap_or(0));
         let message = self.chats.message(&chat, id);
         let message = message.ok_or_else(|| bad_request("message to edit not found"))?;
         let before = message.clone();
-        write_content(visit, message);
-        if *message == before && visit.fields.get("media").is_none() {
+        write_content(imitated, message);
+        if *message == before && imitated.fields.get("media").is_none() {
             return Err(bad_request(
                 "message is not modified: specified new message content and reply markup are \
                  exactly the same as a current content and reply markup of the message",
             ));
         }
-        message["edit_date"] = seconds(visit.now).into();
+        message["edit_date"] = seconds(imitated.now).into();
         Ok(message.clone())
     }
 
-    fn delete(&mut self, visit: &Visit<'_>) -> Answer {
-        let (chat, id) = (self.chat(visit)?, number(visit, "message_id").unwrap_or(0));
+    fn delete(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        let (chat, id) = (self.chat(imitated)?, number(imitated, "message_id").unwrap_or(0));
         let deleted = self.chats.delete(&chat, id);
         deleted.map(|_| true.into()).ok_or_else(|| bad_request("message to delete not found"))
     }
 
-    fn blank_message(&mut self, visit: &Visit<'_>) -> Answer {
-        Ok(json!({ "date": seconds(visit.now), "chat": self.chat(visit)?, "from": me(visit) }))
+    fn blank_message(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+        Ok(
+            json!({ "date": seconds(imitated.now), "chat": self.chat(imitated)?, "from": me(imitated) }),
+        )
     }
 
     /// `reference` is a part's name, with or without `attach://`, a `file_id` or a URL.
-    fn attach(&mut self, visit: &Visit<'_>, message: &mut Value, kind: &str, reference: &str) {
+    fn attach(
+        &mut self,
+        imitated: &ImitatedCall<'_>,
+        message: &mut Value,
+        kind: &str,
+        reference: &str,
+    ) {
         let part = reference.strip_prefix("attach://").unwrap_or(reference);
-        let id = match visit.fields.files().iter().find(|file| file.field == part) {
+        let id = match imitated.fields.files().iter().find(|file| file.field == part) {
             Some(upload) => self.files.store(upload.content.clone()),
             None if self.files.content(reference).is_some() => reference.to_owned(),
             None => self.files.store(Bytes::new()),
@@ -238,14 +251,14 @@ impl Telegram {
     }
 }
 
-fn write_content(visit: &Visit<'_>, message: &mut Value) {
+fn write_content(imitated: &ImitatedCall<'_>, message: &mut Value) {
     for name in ["text", "caption"] {
-        if let Some(text) = visit.fields.get(name) {
+        if let Some(text) = imitated.fields.get(name) {
             message[name] = text.into();
         }
     }
     // A message shows only an inline keyboard, and an edit that brings none removes it.
-    let markup = visit.fields.get("reply_markup").and_then(|text| text.parse::<Value>().ok());
+    let markup = imitated.fields.get("reply_markup").and_then(|text| text.parse::<Value>().ok());
     match (markup.filter(|markup| markup.get("inline_keyboard").is_some()), message.as_object_mut())
     {
         (Some(markup), Some(members)) => _ = members.insert("reply_markup".to_owned(), markup),
@@ -254,8 +267,8 @@ fn write_content(visit: &Visit<'_>, message: &mut Value) {
     }
 }
 
-fn me(visit: &Visit<'_>) -> Value {
-    let id = visit.call.value("bot_id").and_then(|id| id.parse::<u64>().ok()).unwrap_or(1);
+fn me(imitated: &ImitatedCall<'_>) -> Value {
+    let id = imitated.call.value("bot_id").and_then(|id| id.parse::<u64>().ok()).unwrap_or(1);
     json!({
         "id": id, "is_bot": true, "first_name": "Sandbox", "username": "sandbox_bot",
         "can_join_groups": true, "can_read_all_group_messages": false,
@@ -264,8 +277,8 @@ fn me(visit: &Visit<'_>) -> Value {
     })
 }
 
-fn list(visit: &Visit<'_>, name: &str) -> Vec<Value> {
-    visit.fields.get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+fn list(imitated: &ImitatedCall<'_>, name: &str) -> Vec<Value> {
+    imitated.fields.get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 fn seconds(time: Time) -> u64 {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
-use botpace_profile::{Delay, Visit};
+use botpace_profile::{Delay, ImitatedCall};
 
 use crate::expiring::Expiring;
 
@@ -24,7 +24,10 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 pub(super) struct Uploads(Expiring<(Key, u64), Time>);
 
 impl Uploads {
-    pub(super) fn delay(&mut self, Visit { call, fields, now, .. }: &Visit<'_>) -> Delay {
+    pub(super) fn delay(
+        &mut self,
+        ImitatedCall { call, fields, now, .. }: &ImitatedCall<'_>,
+    ) -> Delay {
         let (now, mut delay) = (*now, Delay::default());
         let size: u64 = fields.files().iter().map(|file| file.size).sum();
         if size <= LARGEST_UNSPACED {

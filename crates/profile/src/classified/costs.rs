@@ -20,7 +20,7 @@ pub(crate) enum Price {
 /// One limit's claim on a call.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Claim<'p> {
+pub struct LimitCost<'p> {
     /// The limit's name.
     pub limit: &'p str,
     /// The keys by which it is counted, besides the token.
@@ -146,8 +146,8 @@ impl<'p> Classified<'p> {
     }
 
     /// The claim of each limit that it pays, cautious or not.
-    pub fn claims(&self, now: Time) -> Vec<Claim<'p>> {
-        let mut claims = Vec::<Claim<'_>>::new();
+    pub fn claims(&self, now: Time) -> Vec<LimitCost<'p>> {
+        let mut claims = Vec::<LimitCost<'_>>::new();
         for limit in self.limits(self.price()).chain(self.limits(Price::Cautious)) {
             let [usual, cautious] = [self.price(), Price::Cautious].map(|price| {
                 let is_paid = self.limits(price).any(|it| it.id == limit.id);
@@ -157,7 +157,7 @@ impl<'p> Classified<'p> {
             let Some(charge) = usual.or(cautious).filter(|_| is_new) else { continue };
             let mut paced =
                 self.paced_limits(self.price()).chain(self.paced_limits(Price::Cautious));
-            claims.push(Claim {
+            claims.push(LimitCost {
                 limit: limit.name,
                 per: &limit.spec.per,
                 rule: charge.rule,

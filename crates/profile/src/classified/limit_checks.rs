@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use botpace_core::{
-    Charge, Counts, Decision, Enforcer, Key, Label, Outcome, Receipt, Rule, Ruling, Standing, Time,
-    Toll,
+    Charge, Counts, Decision, Enforcer, Key, Label, LimitCheck, Outcome, Receipt, Rule, Ruling,
+    Standing, Time,
 };
 use bytes::Bytes;
 use http::response::Parts;
@@ -12,15 +12,15 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use smallvec::SmallVec;
 
 use super::costs::Price;
-use super::refusals::{Facts, exact_seconds, whole_seconds};
+use super::refusals::{ReplyValues, exact_seconds, whole_seconds};
 use crate::Classified;
 use crate::compile::Limit;
 use crate::format::{Announced, KeySpec, Meaning};
 
 /// What a call owes the receiving end.
-pub struct Bill<'c> {
+pub struct LimitChecks<'c> {
     call: &'c Classified<'c>,
-    tolls: SmallVec<[Toll; 3]>,
+    checks: SmallVec<[LimitCheck; 3]>,
 }
 
 /// What the API's response changes about a call's charges.
@@ -32,22 +32,22 @@ pub struct Settlement {
 
 impl<'p> Classified<'p> {
     /// What it owes the receiving end.
-    pub fn bill(&self) -> Bill<'_> {
-        Bill { call: self, tolls: self.tolls().map(|(_, toll)| toll).collect() }
+    pub fn limit_checks(&self) -> LimitChecks<'_> {
+        LimitChecks { call: self, checks: self.checks().map(|(_, check)| check).collect() }
     }
 
-    pub(crate) fn tolls(&self) -> impl Iterator<Item = (Limit<'p>, Toll)> {
+    pub(crate) fn checks(&self) -> impl Iterator<Item = (Limit<'p>, LimitCheck)> {
         let price = self.price();
         let limits =
             self.limits(price).filter(|it| self.strict || self.has_all(it.spec.per.indexes()));
         limits.filter_map(move |limit| {
-            let mut toll = Toll::from(self.charge(limit, self.counted_key(limit), price)?);
+            let mut check = LimitCheck::from(self.charge(limit, self.counted_key(limit), price)?);
             // A cautious cost is a guess, and no reason to refuse a call for good.
             if price == Price::Cautious && self.route.cautious_cost.is_some() {
-                toll.charge.cost = toll.charge.cost.min(toll.charge.rule.capacity());
+                check.charge.cost = check.charge.cost.min(check.charge.rule.capacity());
             }
-            (toll.sanction, toll.shadow) = (limit.spec.sanction(), limit.spec.shadow);
-            Some((limit, toll))
+            (check.sanction, check.shadow) = (limit.spec.sanction(), limit.spec.shadow);
+            Some((limit, check))
         })
     }
 
@@ -88,33 +88,33 @@ impl<'p> Classified<'p> {
     }
 }
 
-impl<'c> Bill<'c> {
+impl<'c> LimitChecks<'c> {
     /// Has the call judged, and charged if it fits.
     pub fn present(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
-        enforcer.admit(&self.tolls, |place| self.label(place), now)
+        enforcer.admit(&self.checks, |index| self.label(index), now)
     }
 
     /// Its limits' claims, for an enforcer that is kept elsewhere.
-    pub fn tolls(&self) -> &[Toll] {
-        &self.tolls
+    pub fn as_slice(&self) -> &[LimitCheck] {
+        &self.checks
     }
 
-    /// The counter of the toll at this place, for people.
-    pub fn label(&self, place: usize) -> Label {
+    /// The counter of the check at this index, for people.
+    pub fn label(&self, index: usize) -> Label {
         let label = |limit: Limit<'_>| self.call.label(limit.name, limit.spec.per.iter());
-        self.limits().nth(place).map(label).unwrap_or_default()
+        self.limits().nth(index).map(label).unwrap_or_default()
     }
 
     /// What it pays on each limit.
     pub fn charges(&self) -> impl Iterator<Item = Charge> {
-        self.tolls.iter().map(|toll| toll.charge)
+        self.checks.iter().map(|check| check.charge)
     }
 
     /// As a platform sees it that allows the leeway of its profile: bursts, and replies past an
     /// advisory limit.
     #[must_use]
     pub fn tolerant(mut self, is_reply: bool) -> Self {
-        for Toll { charge, shadow, .. } in &mut self.tolls {
+        for LimitCheck { charge, shadow, .. } in &mut self.checks {
             let (rule, burst) = (charge.rule, u32::from(charge.leeway.reply_burst));
             if burst > rule.capacity() {
                 charge.rule = Rule::bucket(rule.count(), rule.period(), burst);
@@ -132,7 +132,7 @@ impl<'c> Bill<'c> {
             !limit.spec.per.is_empty() && keys.all(KeySpec::is_address)
         };
         let profile = self.call.profile;
-        self.tolls.retain(|it| profile.limit_by_id(it.charge.counter.limit).is_some_and(is_kept));
+        self.checks.retain(|it| profile.limit_by_id(it.charge.counter.limit).is_some_and(is_kept));
         self
     }
 
@@ -146,19 +146,19 @@ impl<'c> Bill<'c> {
             (it.fits_at.since(now).max(least), limit, it)
         });
         let (wait, limit, standing) = waits.max_by_key(|(wait, ..)| *wait)?;
-        let mut facts = Facts::of_limit(limit.name, standing.rule, wait, now);
-        facts.remaining = standing.remaining;
-        let mut refusal = self.call.refuse(Some(limit), facts);
+        let mut values = ReplyValues::of_limit(limit.name, standing.rule, wait, now);
+        values.remaining = standing.remaining;
+        let mut refusal = self.call.refuse(Some(limit), values);
         self.call.tell(limit, standing, now, refusal.headers_mut());
         Some((limit.name, refusal))
     }
 
     /// The answer to a call that a ruling keeps out, and the name of the limit that did.
     pub fn objection(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
-        let Decision::Never(place) = ruling.decision else {
+        let Decision::Never(index) = ruling.decision else {
             return (ruling.decision == Decision::Later).then(|| self.refusal(ruling, now))?;
         };
-        let (name, charge) = (self.limits().nth(place)?.name, self.tolls.get(place)?.charge);
+        let (name, charge) = (self.limits().nth(index)?.name, self.checks.get(index)?.charge);
         let (cost, most) = (charge.cost, charge.rule.capacity());
         let cause =
             format!("the call costs {cost}, and the limit `{name}` never allows over {most}");
@@ -227,21 +227,21 @@ impl<'c> Bill<'c> {
         (failed || !aliases.is_empty()).then(|| Settlement { undone: undone.collect(), aliases })
     }
 
-    /// The limit of each toll.
+    /// The limit of each check.
     fn limits(&self) -> impl Iterator<Item = Limit<'c>> {
         self.charges().filter_map(|charge| self.call.profile.limit_by_id(charge.counter.limit))
     }
 
     fn enforced<'s>(&self, ruling: &'s Ruling) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
-        let all = self.limits().zip(&ruling.standings).zip(&self.tolls);
-        all.filter(|(_, toll)| !toll.shadow).map(|(item, _)| item)
+        let all = self.limits().zip(&ruling.standings).zip(&self.checks);
+        all.filter(|(_, check)| !check.shadow).map(|(item, _)| item)
     }
 }
 
 impl Settlement {
-    /// Whether the toll at this place is given back.
-    pub fn undoes(&self, place: usize) -> bool {
-        self.undone.get(place) == Some(&true)
+    /// Whether the check at this index is given back.
+    pub fn undoes(&self, index: usize) -> bool {
+        self.undone.get(index) == Some(&true)
     }
 
     /// Each key that turned out to be another name, with the key that it stands for.
@@ -251,7 +251,7 @@ impl Settlement {
 
     /// Tells the enforcer that gave the receipt.
     pub fn apply(self, receipt: Receipt, enforcer: &mut Enforcer, now: Time) {
-        enforcer.refund(receipt, |place| self.undoes(place), now);
+        enforcer.refund(receipt, |index| self.undoes(index), now);
         self.aliases.into_iter().for_each(|(from, into)| enforcer.handle_alias(from, into, now));
     }
 }

@@ -10,7 +10,7 @@ mod response;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use botpace_core::{Edit, Key, Label, Moot, Time};
+use botpace_core::{Edit, Key, Label, Superseded, Time};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Method, Response, StatusCode};
@@ -18,8 +18,8 @@ use serde_json::Value;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-pub use self::costs::Claim;
-pub use self::limit_checks::{Bill, Settlement};
+pub use self::costs::LimitCost;
+pub use self::limit_checks::{LimitChecks, Settlement};
 use self::refusals::timestamp;
 pub use self::refusals::whole_seconds;
 pub(crate) use self::response::scalar;
@@ -263,10 +263,10 @@ impl<'p> Classified<'p> {
     }
 
     /// What the platform says to an edit that is unchanged, or whose message is gone.
-    pub fn moot(&self, why: Moot) -> Response<Bytes> {
+    pub fn superseded(&self, why: Superseded) -> Response<Bytes> {
         let edits = self.route.edits.as_ref();
         let cause = edits.and_then(|edits| match why {
-            Moot::Unchanged | Moot::Undone => edits.unchanged.as_deref(),
+            Superseded::Unchanged | Superseded::Undone => edits.unchanged.as_deref(),
             _ => edits.cancelled.as_deref(),
         });
         self.profile

@@ -12,7 +12,7 @@ use crate::{Classified, Profile};
 
 /// What fills the blanks.
 #[derive(Default)]
-pub(crate) struct Facts<'a> {
+pub(crate) struct ReplyValues<'a> {
     message: Option<String>,
     wait: Duration,
     now: Option<Time>,
@@ -20,7 +20,7 @@ pub(crate) struct Facts<'a> {
     pub(crate) remaining: u32,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> ReplyValues<'a> {
     pub(crate) fn of_limit(name: &'a str, rule: Rule, wait: Duration, now: Time) -> Self {
         Self { wait, now: Some(now), limit: Some((name, rule)), ..Self::default() }
     }
@@ -51,25 +51,32 @@ impl<'a> Facts<'a> {
 impl Profile {
     /// The platform's usual refusal. The wait is rounded up to whole seconds, and is never 0.
     pub fn refusal(&self, wait: Duration) -> Response<Bytes> {
-        self.render("refusal", &Facts { wait, ..Facts::default() }, StatusCode::TOO_MANY_REQUESTS)
+        self.render(
+            "refusal",
+            &ReplyValues { wait, ..ReplyValues::default() },
+            StatusCode::TOO_MANY_REQUESTS,
+        )
     }
 
     /// An error in the platform's shape, which reads like `Bad Request: the cause`.
     pub fn error(&self, status: StatusCode, cause: &str) -> Response<Bytes> {
         let message = Some(format!("{}: {cause}", reason(status)));
-        self.render("error", &Facts { message, ..Facts::default() }, status)
+        self.render("error", &ReplyValues { message, ..ReplyValues::default() }, status)
     }
 
     /// The reply named `acknowledgement`: the success of an edit that has yet to be sent, for a
     /// platform that has no [`Dialect`](crate::Dialect).
     pub fn acknowledgement(&self) -> Option<Response<Bytes>> {
-        Some(Facts::default().render(self.spec.replies.get("acknowledgement")?, StatusCode::OK))
+        Some(
+            ReplyValues::default()
+                .render(self.spec.replies.get("acknowledgement")?, StatusCode::OK),
+        )
     }
 
-    fn render(&self, reply: &str, facts: &Facts<'_>, status: StatusCode) -> Response<Bytes> {
+    fn render(&self, reply: &str, values: &ReplyValues<'_>, status: StatusCode) -> Response<Bytes> {
         match self.spec.replies.get(reply) {
-            Some(reply) => facts.render(reply, status),
-            None => facts.render(&ReplySpec::plain(reply == "refusal"), status),
+            Some(reply) => values.render(reply, status),
+            None => values.render(&ReplySpec::plain(reply == "refusal"), status),
         }
     }
 }
@@ -79,13 +86,13 @@ impl Classified<'_> {
     pub fn refusal(&self, wait: Duration, limit: Option<LimitId>, now: Time) -> Response<Bytes> {
         let charge = self.charges().into_iter().find(|it| Some(it.counter.limit) == limit);
         let limit = limit.and_then(|id| self.profile.limit_by_id(id));
-        let facts = match limit {
+        let values = match limit {
             Some(Limit { name, spec, .. }) => {
-                Facts::of_limit(name, charge.map_or(spec.rule(None), |it| it.rule), wait, now)
+                ReplyValues::of_limit(name, charge.map_or(spec.rule(None), |it| it.rule), wait, now)
             }
-            None => Facts { wait, now: Some(now), ..Facts::default() },
+            None => ReplyValues { wait, now: Some(now), ..ReplyValues::default() },
         };
-        self.refuse(limit, facts)
+        self.refuse(limit, values)
     }
 
     /// The refusal of this call during a freeze. The widest frozen scope that has words of its own
@@ -99,10 +106,10 @@ impl Classified<'_> {
         let replies = self.scopes().filter_map(|(name, scope)| {
             self.profile.spec.scopes.get(name)?.refusal.as_ref().filter(|_| is_frozen(scope))
         });
-        let facts = Facts { wait, now: Some(now), ..Facts::default() };
+        let values = ReplyValues { wait, now: Some(now), ..ReplyValues::default() };
         match replies.last() {
-            Some(reply) => self.profile.render(reply, &facts, StatusCode::TOO_MANY_REQUESTS),
-            None => self.refuse(None, facts),
+            Some(reply) => self.profile.render(reply, &values, StatusCode::TOO_MANY_REQUESTS),
+            None => self.refuse(None, values),
         }
     }
 
@@ -111,18 +118,29 @@ impl Classified<'_> {
         let (failure, route) = (&self.profile.spec.failure, self.route);
         let reply = route.failure.as_ref().or(failure.reply.as_ref()).or(route.refusal.as_ref());
         let message = Some(failure.message.clone());
-        let facts = Facts { message, wait: failure.wait, now: Some(now), ..Facts::default() };
-        self.profile.render(reply.map_or("refusal", |it| it), &facts, StatusCode::TOO_MANY_REQUESTS)
+        let values =
+            ReplyValues { message, wait: failure.wait, now: Some(now), ..ReplyValues::default() };
+        self.profile.render(
+            reply.map_or("refusal", |it| it),
+            &values,
+            StatusCode::TOO_MANY_REQUESTS,
+        )
     }
 
-    pub(crate) fn refuse(&self, limit: Option<Limit<'_>>, mut facts: Facts<'_>) -> Response<Bytes> {
+    pub(crate) fn refuse(
+        &self,
+        limit: Option<Limit<'_>>,
+        mut values: ReplyValues<'_>,
+    ) -> Response<Bytes> {
         let status = StatusCode::TOO_MANY_REQUESTS;
         let value_of = |blank: &str| {
-            facts.get(blank, status).unwrap_or_else(|| self.value(blank).unwrap_or_default().into())
+            values
+                .get(blank, status)
+                .unwrap_or_else(|| self.value(blank).unwrap_or_default().into())
         };
-        facts.message = limit.and_then(|limit| Some(limit.spec.message.as_ref()?.fill(value_of)));
+        values.message = limit.and_then(|limit| Some(limit.spec.message.as_ref()?.fill(value_of)));
         let reply = limit.and_then(|it| it.spec.refusal.as_ref()).or(self.route.refusal.as_ref());
-        self.profile.render(reply.map_or("refusal", |it| it), &facts, status)
+        self.profile.render(reply.map_or("refusal", |it| it), &values, status)
     }
 }
 

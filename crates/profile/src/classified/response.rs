@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::time::{Duration, SystemTime};
 
-use botpace_core::{Key, Label, Outcome, Pause, Reading, Scope};
+use botpace_core::{GaugeReading, Key, Label, Outcome, Pause, Scope};
 use http::header::DATE;
 use http::response::Parts;
 use http::{HeaderMap, StatusCode};
@@ -39,7 +39,7 @@ pub struct Report {
     /// The chats that have written to the bot.
     pub heard: Vec<Key>,
     /// Where its learned limit stands.
-    pub reading: Option<Reading>,
+    pub reading: Option<GaugeReading>,
     /// It succeeded and showed no such limit, so its route has none.
     pub is_unlimited: bool,
     /// Whether it counts against the sender's address.
@@ -280,7 +280,7 @@ impl<'p> Classified<'p> {
     }
 
     /// What a response's headers show of that limit.
-    pub(crate) fn reading(&self, headers: &HeaderMap) -> Option<Reading> {
+    pub(crate) fn reading(&self, headers: &HeaderMap) -> Option<GaugeReading> {
         let (limit, learned) = self.learned_limit()?;
         let text = |name: &Header| Some(headers.get(&name.0)?.to_str().ok()?.trim());
         let seconds = |name: &Option<Header>| text(name.as_ref()?);
@@ -290,7 +290,7 @@ impl<'p> Classified<'p> {
             let sent = sent.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs_f64();
             seconds_in((seconds(&learned.reset_at)?.parse::<f64>().ok()? - sent).max(0.0))
         };
-        let mut reading = Reading::default();
+        let mut reading = GaugeReading::default();
         reading.resets_in = seconds(&learned.reset_after)
             .and_then(|text| seconds_in(text.parse().ok()?))
             .or_else(by_its_clock)?;

@@ -24,9 +24,9 @@ static LOADED: AtomicU32 = AtomicU32::new(1);
 pub struct Profile {
     pub(crate) spec: Spec,
     /// In the order of `spec.routes`.
-    readings: Vec<Reading>,
+    keys_by_route: Vec<RouteKeys>,
     /// What a guard makes of a request that fits no route.
-    pub(crate) unrouted: (RouteSpec, Reading),
+    pub(crate) unrouted: (RouteSpec, RouteKeys),
     /// In the order of `spec.limits`.
     limit_ids: Vec<LimitId>,
     /// The indexes of the limits that apply to every call.
@@ -49,8 +49,8 @@ pub struct Profile {
 
 /// The keys that decide whether a route takes a call, and what the call pays.
 #[derive(Debug)]
-pub(crate) struct Reading {
-    /// Their places in `spec.keys`.
+pub(crate) struct RouteKeys {
+    /// Their indexes in `spec.keys`.
     pub(crate) keys: Vec<usize>,
     /// Those that no earlier route without `on` has.
     pub(crate) new_keys: Vec<usize>,
@@ -140,9 +140,9 @@ impl Profile {
         Key::of_bot([self.name()].into_iter().chain(values))
     }
 
-    pub(crate) fn routes(&self) -> impl Iterator<Item = (&str, &RouteSpec, &Reading)> {
-        let routes = self.spec.routes.iter().zip(&self.readings);
-        routes.map(|((name, route), reading)| (name.as_str(), route, reading))
+    pub(crate) fn routes(&self) -> impl Iterator<Item = (&str, &RouteSpec, &RouteKeys)> {
+        let routes = self.spec.routes.iter().zip(&self.keys_by_route);
+        routes.map(|((name, route), route_keys)| (name.as_str(), route, route_keys))
     }
 
     pub(crate) fn unrouted(&self) -> (&str, &RouteSpec) {
@@ -170,20 +170,20 @@ impl Profile {
         spec.limits.keys().filter(is_own).try_for_each(|name| check_in_use(&spec, name))?;
 
         let everywhere = indexes_where(&spec.limits, |limit| limit.everywhere);
-        let reading = |route: &RouteSpec| Reading::of(route, &spec);
-        let mut readings: Vec<_> = spec.routes.values().map(reading).collect();
+        let route_keys = |route: &RouteSpec| RouteKeys::of(route, &spec);
+        let mut keys_by_route: Vec<_> = spec.routes.values().map(route_keys).collect();
         let mut met = IndexSet::new();
-        for (reading, _) in
-            readings.iter_mut().zip(spec.routes.values()).filter(|it| it.1.on.is_empty())
+        for (route_keys, _) in
+            keys_by_route.iter_mut().zip(spec.routes.values()).filter(|it| it.1.on.is_empty())
         {
-            reading.new_keys.retain(|key| met.insert(*key));
+            route_keys.new_keys.retain(|key| met.insert(*key));
         }
         let fields: IndexSet<_> =
             spec.keys.values().flat_map(KeySpec::body_fields).cloned().collect();
         let everyone = Key::of_bot([&spec.name]);
         Ok(Self {
-            readings,
-            unrouted: (RouteSpec::default(), reading(&RouteSpec::default())),
+            keys_by_route,
+            unrouted: (RouteSpec::default(), route_keys(&RouteSpec::default())),
             limit_ids: spec.limits.keys().map(|name| LimitId::named(name)).collect(),
             classes: spec.scopes.keys().map(|name| ClassId::named(name)).collect(),
             everyone,
@@ -222,7 +222,7 @@ impl FromStr for Profile {
     }
 }
 
-impl Reading {
+impl RouteKeys {
     fn of(route: &RouteSpec, spec: &Spec) -> Self {
         let listed = route.listed_limits().filter_map(|it| spec.limits.get(it));
         let limits = listed.chain(spec.limits.values().filter(|limit| limit.everywhere));

@@ -15,7 +15,7 @@ pub use self::answers::Blame;
 pub(crate) use self::answers::shortened;
 pub use self::post::{Medium, MediumSource, Post, Upload};
 pub(crate) use self::writing::nonce_fields;
-pub use self::writing::{Deed, Draft};
+pub use self::writing::{Draft, PostAction};
 use crate::Profile;
 use crate::format::OutboxSpec;
 

@@ -17,7 +17,7 @@ const BETWEEN_TEXTS: &str = "\n\n";
 /// What a call does for its recipient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Deed<'a> {
+pub enum PostAction<'a> {
     /// It sends a message.
     Send,
     /// It changes the text of the message with this id.
@@ -57,12 +57,12 @@ impl<'p> Posting<'p> {
     ///
     /// # Errors
     /// If the recipient is none, or the platform has no such call.
-    pub fn write(&self, deed: Deed<'_>, draft: Draft<'_>) -> Result<Post, String> {
+    pub fn write(&self, action: PostAction<'_>, draft: Draft<'_>) -> Result<Post, String> {
         let (address, name) = (self.address(draft.chat)?, self.profile.name());
-        let (call, verb, message_id) = match deed {
-            Deed::Send => (Some(&address.send), "send", ""),
-            Deed::Edit(id) => (address.edit.as_ref(), "edit", id),
-            Deed::Delete(id) => (address.delete.as_ref(), "delete", id),
+        let (call, verb, message_id) = match action {
+            PostAction::Send => (Some(&address.send), "send", ""),
+            PostAction::Edit(id) => (address.edit.as_ref(), "edit", id),
+            PostAction::Delete(id) => (address.delete.as_ref(), "delete", id),
         };
         let call = call.ok_or_else(|| format!("{name} has no call to {verb} this message"))?;
         let groups = address.pattern.0.captures(draft.chat);

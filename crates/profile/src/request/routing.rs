@@ -65,12 +65,12 @@ impl Profile {
     /// Whether a request's route, keys or cost may depend on its body. If not, it can stream past.
     pub fn reads_body(&self, head: &Parts) -> bool {
         let Some(path) = Path::new(head.uri.path()) else { return false };
-        let mut routes = self.routes().map(|(_, route, reading)| (route, reading));
-        let decisive = routes.find(|(route, reading)| {
-            (reading.needs_body || route.when.is_empty())
+        let mut routes = self.routes().map(|(_, route, route_keys)| (route, route_keys));
+        let decisive = routes.find(|(route, route_keys)| {
+            (route_keys.needs_body || route.when.is_empty())
                 && self.params(route, &head.method, &path).is_some()
         });
-        decisive.map_or(&self.unrouted.1, |(_, reading)| reading).needs_body
+        decisive.map_or(&self.unrouted.1, |(_, route_keys)| route_keys).needs_body
     }
 
     /// Only a guard has a `caller`, and only a guard is strict.
@@ -89,20 +89,20 @@ impl Profile {
         };
         // Routes with no paths of their own share one reading, in which each key is checked once.
         let mut common = None;
-        for (name, route, reading) in self.routes() {
+        for (name, route, route_keys) in self.routes() {
             let mut own;
             let (found, unchecked) = if route.on.is_empty() {
                 let read = || self.params(route, method, &path).map(read);
-                (common.get_or_insert_with(read), &reading.new_keys)
+                (common.get_or_insert_with(read), &route_keys.new_keys)
             } else {
                 own = self.params(route, method, &path).map(read);
-                (&mut own, &reading.keys)
+                (&mut own, &route_keys.keys)
             };
             let Some((values, sources)) = found else { continue };
             for (key, spec) in unchecked
                 .iter()
                 .filter(|key| caller.is_some() && (values.is_written(**key) || !query.is_empty()))
-                .filter_map(|place| self.spec.keys.get_index(*place))
+                .filter_map(|index| self.spec.keys.get_index(*index))
             {
                 sources.check(key, spec)?;
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use botpace_core::{Key, Toll};
+use botpace_core::{Key, LimitCheck};
 
 use crate::format::KeySpec;
 use crate::request::caller::network_of;
@@ -10,12 +10,15 @@ use crate::request::values::Values;
 use crate::{Classified, Profile, no_such};
 
 impl Profile {
-    /// The name and the toll of each limit whose counter these values of keys pick out.
+    /// The name and the check of each limit whose counter these values of keys pick out.
     /// A `fingerprint` can take the token's place.
     ///
     /// # Errors
     /// If a name is no key, or the fingerprint is none.
-    pub fn tolls_of(&self, given: &BTreeMap<String, String>) -> Result<Vec<(&str, Toll)>, String> {
+    pub fn checks_of(
+        &self,
+        given: &BTreeMap<String, String>,
+    ) -> Result<Vec<(&str, LimitCheck)>, String> {
         let names = || self.keys().chain(["fingerprint"]);
         if let Some(name) = given.keys().find(|name| names().all(|known| known != *name)) {
             return Err(no_such("key", name, names()));
@@ -30,7 +33,7 @@ impl Profile {
             values.set(index, key.normalise(&text).unwrap_or(text.into()));
         }
 
-        let mut tolls: Vec<(&str, Toll)> = Vec::new();
+        let mut checks: Vec<(&str, LimitCheck)> = Vec::new();
         for (name, route) in self.routes().map(|it| (it.0, it.1)).chain([self.unrouted()]) {
             let mut call = Classified::new(self, (name, route), values.clone(), false);
             call.bot = bot.map_or(call.bot, Key::from_bits);
@@ -41,17 +44,17 @@ impl Profile {
             if knows_bot {
                 call.values.stand_in(&self.stand_ins, call.bot);
             }
-            for (limit, toll) in call.tolls() {
+            for (limit, check) in call.checks() {
                 let lacks_address = limit.spec.per.iter().any(|key| {
                     call.spec_of(key).is_some_and(KeySpec::is_address) && !given.contains_key(key)
                 });
                 let is_known =
                     (knows_bot || token.is_none() || call.is_shared(limit)) && !lacks_address;
-                if is_known && tolls.iter().all(|(listed, _)| *listed != limit.name) {
-                    tolls.push((limit.name, toll));
+                if is_known && checks.iter().all(|(listed, _)| *listed != limit.name) {
+                    checks.push((limit.name, check));
                 }
             }
         }
-        Ok(tolls)
+        Ok(checks)
     }
 }

@@ -161,14 +161,14 @@ fn engine_judges(profile: &Profile, enforcer: &mut Enforcer, call: Call, now: u6
     let (head, ()) =
         request.header("authorization", u16::from(token)).body(()).unwrap().into_parts();
     let call = profile.inspect(&head, &Fields::default(), &Caller::default()).unwrap();
-    let (bill, now) = (call.bill(), Time::EPOCH + Duration::from_millis(now));
-    let ruling = bill.present(enforcer, now);
-    if let Some((_, refusal)) = bill.objection(&ruling, now) {
+    let (checks, now) = (call.limit_checks(), Time::EPOCH + Duration::from_millis(now));
+    let ruling = checks.present(enforcer, now);
+    if let Some((_, refusal)) = checks.objection(&ruling, now) {
         return Some(refusal.headers()["retry-after"].to_str().unwrap().parse().unwrap());
     }
     let Decision::Pass(receipt) = ruling.decision else { panic!("{ruling:?}") };
     let (head, ()) = Response::builder().status(status).body(()).unwrap().into_parts();
-    if let Some(settlement) = bill.settlement(&head, b"") {
+    if let Some(settlement) = checks.settlement(&head, b"") {
         settlement.apply(receipt, enforcer, now);
     }
     None

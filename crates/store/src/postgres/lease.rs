@@ -1,15 +1,15 @@
 //! A node's row in `nodes`. Removing the row frees its jobs, so a renewal and a takeover cannot both win.
 
 use botpace_outbox::JobId;
-use botpace_outbox::storage::{LEASE, Lease, Standing, Stored};
+use botpace_outbox::storage::{LEASE, Lease, LeaseStatus, Stored};
 
-use super::Company;
+use super::NodeMode;
 use super::link::{Link, Lock};
 
 pub(super) struct NodeLease {
     pub(super) link: Link,
     pub(super) node: i64,
-    pub(super) company: Company,
+    pub(super) mode: NodeMode,
 }
 
 const RENEW: &str = "
@@ -35,19 +35,18 @@ const CLAIM: &str = "
     ))";
 
 impl Lease for NodeLease {
-    fn renew(&mut self) -> Stored<Standing> {
-        let (node, seconds, alone) =
-            (self.node, LEASE.as_secs_f64(), self.company == Company::Alone);
+    fn renew(&mut self) -> Stored<LeaseStatus> {
+        let (node, seconds, alone) = (self.node, LEASE.as_secs_f64(), self.mode == NodeMode::Alone);
         self.link.transact(|session| {
             if session.rows(RENEW, &[&node, &seconds])?.is_empty() {
                 session.lock(Lock::Nodes, "")?;
                 session.run(CLEAR_RIVALS, &[&alone])?;
                 if let Some(until) = session.value(RIVAL, &[&alone])? {
-                    return Ok(Standing::Barred(until));
+                    return Ok(LeaseStatus::Barred(until));
                 }
                 session.run(JOIN, &[&node, &alone, &seconds])?;
             }
-            Ok(Standing::Admitted)
+            Ok(LeaseStatus::Admitted)
         })
     }
 

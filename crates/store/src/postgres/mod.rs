@@ -30,7 +30,7 @@ const LEASE_PATIENCE: Duration = Duration::from_secs(3);
 /// Whether a node can run beside others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Company {
+pub enum NodeMode {
     /// Its budgets are its own, so a second node would double them.
     Alone,
     /// It shares its budgets with the others.
@@ -41,7 +41,7 @@ pub enum Company {
 pub struct PostgresOutbox {
     link: Link,
     node: i64,
-    company: Company,
+    mode: NodeMode,
     gauge: Gauge,
 }
 
@@ -54,7 +54,7 @@ impl PostgresOutbox {
     pub fn open(
         url: PostgresUrl,
         mut tls: ClientConfig,
-        company: Company,
+        mode: NodeMode,
     ) -> Result<Self, OpenError> {
         if let Some(root_cert) = url.root_cert.as_ref().filter(|_| url.may_use_tls()) {
             root_cert.apply_to(&mut tls).map_err(OpenError::Unreadable)?;
@@ -62,12 +62,7 @@ impl PostgresOutbox {
         let mut link = Link::new(url, tls, PATIENCE);
         migrate::to_latest(&mut link)?;
         let node = link.transact(|it| it.value("SELECT nextval('nodes_id_seq')", &[]));
-        Ok(Self {
-            link,
-            node: node.map_err(OpenError::Unreadable)?,
-            company,
-            gauge: Gauge::default(),
-        })
+        Ok(Self { link, node: node.map_err(OpenError::Unreadable)?, mode, gauge: Gauge::default() })
     }
 }
 
@@ -86,16 +81,16 @@ impl Storage for PostgresOutbox {
     }
 
     fn sharing(&self) -> Option<Sharing> {
-        let Self { node, company, .. } = *self;
+        let Self { node, mode, .. } = *self;
         let another = |_| -> Box<dyn Storage> {
             Box::new(Self {
                 link: self.link.another(PATIENCE),
                 node,
-                company,
+                mode,
                 gauge: Gauge::default(),
             })
         };
-        let lease = NodeLease { link: self.link.another(LEASE_PATIENCE), node, company };
+        let lease = NodeLease { link: self.link.another(LEASE_PATIENCE), node, mode };
         Some(Sharing {
             connections: (1..CONNECTIONS).map(another).collect(),
             lease: Box::new(lease),

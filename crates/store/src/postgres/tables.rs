@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use botpace_outbox::JobId;
-use botpace_outbox::storage::{ItemRow, JobRow, Pick, Receipt, Shelf, Stage, Stored, Tables};
+use botpace_outbox::storage::{
+    ItemFilter, ItemRow, JobFilter, JobRow, Receipt, Stage, Stored, Tables,
+};
 use tokio_postgres::Row;
 
 use super::link::{Lock, Param, Session};
@@ -128,16 +130,16 @@ impl Tables for Open<'_> {
         Ok(term)
     }
 
-    fn jobs(&mut self, shelf: Shelf, limit: usize) -> Stored<Vec<JobRow>> {
-        let (sql, value) = match shelf {
-            Shelf::Before(id) => (jobs_where!("id < $1 ORDER BY id DESC LIMIT $2"), id),
-            Shelf::Unfinished(id) => {
+    fn jobs(&mut self, filter: JobFilter, limit: usize) -> Stored<Vec<JobRow>> {
+        let (sql, value) = match filter {
+            JobFilter::Before(id) => (jobs_where!("id < $1 ORDER BY id DESC LIMIT $2"), id),
+            JobFilter::Unfinished(id) => {
                 (jobs_where!("finished IS NULL AND id < $1 ORDER BY id DESC LIMIT $2"), id)
             }
-            Shelf::FinishedBefore(time) => {
+            JobFilter::FinishedBefore(time) => {
                 (jobs_where!("finished < $1 ORDER BY id DESC LIMIT $2"), time)
             }
-            Shelf::Queue(queue) => {
+            JobFilter::Queue(queue) => {
                 // A queue that has no job yet has no row to lock.
                 self.session.lock(Lock::Queue, &queue.to_string())?;
                 (jobs_where!("queue = $1 ORDER BY id DESC LIMIT $2 FOR NO KEY UPDATE"), queue)
@@ -159,30 +161,30 @@ impl Tables for Open<'_> {
         self.session.run("DELETE FROM jobs WHERE id = $1", &[&id])
     }
 
-    fn items(&mut self, job: JobId, pick: Pick<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
+    fn items(&mut self, job: JobId, pick: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
         let limit = bigint(limit);
         let mut read = |sql, more: &[&dyn Param]| -> Stored<Vec<ItemRow>> {
             let params = [&[&job as &dyn Param, &limit], more].concat();
             self.session.rows(sql, &params)?.iter().map(read_item).collect()
         };
         match pick {
-            Pick::Numbers(numbers) => {
+            ItemFilter::Numbers(numbers) => {
                 read(items_where!("number = ANY ($3) ORDER BY number"), &[&numbers])
             }
-            Pick::After(number, stages) => {
+            ItemFilter::After(number, stages) => {
                 let stages: Vec<_> = stages.iter().map(|stage| *stage as i16).collect();
                 read(
                     items_where!("number > $3 AND stage = ANY ($4) ORDER BY number"),
                     &[&number, &stages],
                 )
             }
-            Pick::Due(by) => {
+            ItemFilter::Due(by) => {
                 read(items_where!("stage = 1 AND due <= $3 ORDER BY due, number"), &[&by])
             }
-            Pick::Expiring(by) => {
+            ItemFilter::Expiring(by) => {
                 read(items_where!("stage <= 1 AND expires <= $3 ORDER BY expires, number"), &[&by])
             }
-            Pick::Held => {
+            ItemFilter::Held => {
                 // Asked for by number alone, they could be sought by a walk through the whole job.
                 let all = "
                     WITH held AS MATERIALIZED (
@@ -191,14 +193,14 @@ impl Tables for Open<'_> {
                     ) SELECT * FROM held ORDER BY number LIMIT $2";
                 read(all, &[])
             }
-            Pick::Behind(line) => {
+            ItemFilter::Behind(line) => {
                 read(items_where!("line = $3 AND stage = 0 ORDER BY number"), &[&line])
             }
-            Pick::Head(line) => read(
+            ItemFilter::Head(line) => read(
                 items_where!("line = $3 AND stage BETWEEN 1 AND 3 ORDER BY stage, number"),
                 &[&line],
             ),
-            Pick::Chat(chat) => {
+            ItemFilter::Chat(chat) => {
                 read(items_where!("chat = $3 ORDER BY number"), &[&chat.as_bytes()])
             }
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use botpace_outbox::JobId;
 use botpace_outbox::storage::{
-    ItemRow, JobRow, Pick, Receipt, Shelf, Stage, Storage, Stored, Tables,
+    ItemFilter, ItemRow, JobFilter, JobRow, Receipt, Stage, Storage, Stored, Tables,
 };
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, params};
 use rusqlite_migration::M;
@@ -108,12 +108,12 @@ impl Tables for Open<'_> {
         Ok(Some(0))
     }
 
-    fn jobs(&mut self, shelf: Shelf, limit: usize) -> Stored<Vec<JobRow>> {
-        let (condition, value) = match shelf {
-            Shelf::Before(id) => ("id < ?", id),
-            Shelf::Unfinished(id) => ("finished IS NULL AND id < ?", id),
-            Shelf::FinishedBefore(time) => ("finished < ?", time),
-            Shelf::Queue(queue) => ("queue = ?", queue),
+    fn jobs(&mut self, filter: JobFilter, limit: usize) -> Stored<Vec<JobRow>> {
+        let (condition, value) = match filter {
+            JobFilter::Before(id) => ("id < ?", id),
+            JobFilter::Unfinished(id) => ("finished IS NULL AND id < ?", id),
+            JobFilter::FinishedBefore(time) => ("finished < ?", time),
+            JobFilter::Queue(queue) => ("queue = ?", queue),
         };
         self.some(
             &format!("SELECT * FROM jobs WHERE {condition} ORDER BY id DESC"),
@@ -141,7 +141,7 @@ impl Tables for Open<'_> {
         self.run("DELETE FROM jobs WHERE id = ?", [id])
     }
 
-    fn items(&mut self, job: JobId, pick: Pick<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
+    fn items(&mut self, job: JobId, pick: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
         // With no statistics the planner would take the primary key, and walk the whole job.
         let by = |index: &str, rest: &str, value: &dyn rusqlite::ToSql| {
             let sql = format!("SELECT * FROM items {index} WHERE job = ? AND {rest}");
@@ -152,29 +152,29 @@ impl Tables for Open<'_> {
             by("INDEXED BY items_in_line", &rest, &line)
         };
         match pick {
-            Pick::Numbers(numbers) => {
+            ItemFilter::Numbers(numbers) => {
                 let sql = "SELECT * FROM items WHERE job = ? AND number = ?";
                 let rows =
                     numbers.iter().take(limit).map(|it| self.one(sql, [job, *it], read_item));
                 rows.filter_map(Stored::transpose).collect()
             }
-            Pick::After(number, stages) => {
+            ItemFilter::After(number, stages) => {
                 let mask: i64 = stages.iter().map(|stage| 1 << *stage as u8).sum();
                 by("", &format!("number > ? AND (1 << stage) & {mask} ORDER BY number"), &number)
             }
-            Pick::Due(by_then) => {
+            ItemFilter::Due(by_then) => {
                 by("INDEXED BY items_due", "stage = 1 AND due <= ? ORDER BY due, number", &by_then)
             }
-            Pick::Expiring(by_then) => {
+            ItemFilter::Expiring(by_then) => {
                 let rest = "stage <= 1 AND expires <= ? ORDER BY expires, number";
                 by("INDEXED BY items_expiring", rest, &by_then)
             }
-            Pick::Held => {
+            ItemFilter::Held => {
                 by("INDEXED BY items_held", "stage IN (2, 3) AND number > ? ORDER BY number", &0)
             }
-            Pick::Behind(line) => in_line("stage = 0", line),
-            Pick::Head(line) => in_line("stage > 0", line),
-            Pick::Chat(chat) => by("", "chat = ? ORDER BY number", &chat),
+            ItemFilter::Behind(line) => in_line("stage = 0", line),
+            ItemFilter::Head(line) => in_line("stage > 0", line),
+            ItemFilter::Chat(chat) => by("", "chat = ? ORDER BY number", &chat),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use botpace_core::{Cap, Charges, Decision, Outcome, Receipt};
-use botpace_profile::{Bill, Caller, Classified, Fields, Keep};
+use botpace_profile::{Caller, Classified, Fields, Keep, LimitChecks};
 use bytes::Bytes;
 use http::header::ACCEPT_ENCODING;
 use http::request::Parts;
@@ -16,12 +16,12 @@ use tower::{Service, ServiceExt};
 use super::new_counters::CountedCall;
 use super::{GuardLayer, SafeToResend};
 use crate::body::{Spool, SpoolError};
-use crate::{BoxError, Fate, Relay, Replay, Sighting};
+use crate::{BoxError, CallEvent, Fate, Relay, Replay};
 
 type Refusal = Box<Response<Bytes>>;
 
 /// A call may go on.
-pub(super) struct Leave {
+pub(super) struct Admitted {
     /// A call that passes uncounted has none.
     receipt: Option<Receipt>,
     /// What to add to its response.
@@ -45,13 +45,13 @@ impl GuardLayer {
             Ok(received) => received,
             Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
         };
-        let bill = call.bill();
-        let Leave { receipt, headers, counted } = match self.judge(&call, &head, &bill).await {
-            Ok(leave) => leave,
+        let checks = call.limit_checks();
+        let Admitted { receipt, headers, counted } = match self.judge(&call, &head, &checks).await {
+            Ok(admitted) => admitted,
             Err(refusal) => return Ok(refusal.map(Relay::from)),
         };
-        self.warden.count(|tally| tally.passed += 1);
-        if bill.reads_body(StatusCode::OK) {
+        self.guard_state.count(|tally| tally.passed += 1);
+        if checks.reads_body(StatusCode::OK) {
             // A caller must not be able to hide its chat, or a failure, by asking for a reply that we cannot unpack.
             head.headers.remove(ACCEPT_ENCODING);
         }
@@ -69,17 +69,17 @@ impl GuardLayer {
             };
             let fate =
                 Fate::Attempted { outcome, status: Some(head.status), took: started.elapsed() };
-            self.sight(&call, asked, &bill, fate, None);
+            self.notify(&call, asked, &checks, fate, None);
         }
         let mut body = Relay::new(body);
-        let seen = if bill.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-        let settlement = bill.settlement(&head, &seen);
+        let seen = if checks.reads_body(head.status) { body.peek().await } else { Bytes::new() };
+        let settlement = checks.settlement(&head, &seen);
         if let Some(counted) = &counted {
             let rejection = settlement.as_ref().filter(|_| head.status == StatusCode::UNAUTHORIZED);
-            counted.answered(|place| rejection.is_some_and(|it| it.undoes(place)));
+            counted.answered(|index| rejection.is_some_and(|it| it.undoes(index)));
         }
         if let Some((receipt, settlement)) = receipt.zip(settlement) {
-            self.warden.settle(receipt, settlement).await;
+            self.guard_state.settle(receipt, settlement).await;
         }
         head.headers.extend(headers);
         Ok(Response::from_parts(head, body))
@@ -92,10 +92,10 @@ impl GuardLayer {
         body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
         caller: &Caller,
     ) -> Result<(Classified<'_>, Relay), SpoolError> {
-        let Self { warden, profile, .. } = self;
+        let Self { guard_state, profile, .. } = self;
         let (fields, body) = if profile.reads_body(head) {
-            let caps = warden.caps();
-            let spool = Spool::fill(body, &caps, warden.disk()).await?;
+            let caps = guard_state.caps();
+            let spool = Spool::fill(body, &caps, guard_state.disk()).await?;
             let names = profile.body_fields();
             let fields = spool.fields(&head.headers, names, Keep::NamedStrictly, caps.body).await?;
             (fields, Relay::new(Replay::new(spool, None)))
@@ -109,78 +109,78 @@ impl GuardLayer {
         &self,
         call: &Classified<'_>,
         head: &Parts,
-        bill: &Bill<'_>,
-    ) -> Result<Leave, Refusal> {
-        let warden = &self.warden;
-        let counted = CountedCall::begin(warden, bill.tolls());
-        let (ruling, now) = warden.rule(bill).await;
-        let Some(ruling) = ruling else { return self.uncounted(call, head, bill, "store") };
+        checks: &LimitChecks<'_>,
+    ) -> Result<Admitted, Refusal> {
+        let guard_state = &self.guard_state;
+        let counted = CountedCall::begin(guard_state, checks.as_slice());
+        let (ruling, now) = guard_state.rule(checks).await;
+        let Some(ruling) = ruling else { return self.uncounted(call, head, checks, "store") };
         counted.iter().for_each(|counted| counted.ruled(&ruling));
-        for limit in bill.shadowed(&ruling) {
-            let times = warden.count(|tally| add_one(&mut tally.shadowed, limit));
+        for limit in checks.shadowed(&ruling) {
+            let times = guard_state.count(|tally| add_one(&mut tally.shadowed, limit));
             if times.is_power_of_two() {
                 tracing::info!(limit, times, bot = call.bot_label(), "a shadow limit would refuse");
             }
         }
         let mut headers = HeaderMap::new();
         if self.advertises && ruling.decision != Decision::Full {
-            bill.advertise(&ruling, now, &mut headers);
+            checks.advertise(&ruling, now, &mut headers);
         }
-        if let Some((limit, mut refusal)) = bill.objection(&ruling, now) {
-            warden.count(|tally| add_one(&mut tally.refused, limit));
-            self.sight(call, head, bill, Fate::Refused, Some(limit));
+        if let Some((limit, mut refusal)) = checks.objection(&ruling, now) {
+            guard_state.count(|tally| add_one(&mut tally.refused, limit));
+            self.notify(call, head, checks, Fate::Refused, Some(limit));
             tracing::debug!(bot = call.bot_label(), route = call.route(), limit, "refused");
             if ruling.standings.iter().any(|standing| standing.paused_until.is_some()) {
-                warden.flush_pauses().await;
+                guard_state.flush_pauses().await;
             }
             refusal.headers_mut().extend(headers);
             return Err(refusal.into());
         }
-        bill.tell(&ruling, now, &mut headers);
+        checks.tell(&ruling, now, &mut headers);
         if let Decision::Pass(receipt) = ruling.decision {
-            return Ok(Leave { receipt: Some(receipt), headers, counted });
+            return Ok(Admitted { receipt: Some(receipt), headers, counted });
         }
-        let times = warden.reached().engine(Cap::Keys).1.add();
+        let times = guard_state.reached().engine(Cap::Keys).1.add();
         if times.is_power_of_two() {
             tracing::error!(times, "there is no room to count a new key: raise caps.keys");
         }
-        self.uncounted(call, head, bill, "keys")
+        self.uncounted(call, head, checks, "keys")
     }
 
     fn uncounted(
         &self,
         call: &Classified<'_>,
         head: &Parts,
-        bill: &Bill<'_>,
+        checks: &LimitChecks<'_>,
         why: &str,
-    ) -> Result<Leave, Refusal> {
+    ) -> Result<Admitted, Refusal> {
         if self.fails_open {
-            return Ok(Leave { receipt: None, headers: HeaderMap::new(), counted: None });
+            return Ok(Admitted { receipt: None, headers: HeaderMap::new(), counted: None });
         }
-        self.sight(call, head, bill, Fate::Refused, Some(why));
-        Err(call.failure(self.warden.now()).into())
+        self.notify(call, head, checks, Fate::Refused, Some(why));
+        Err(call.failure(self.guard_state.now()).into())
     }
 
     pub(super) fn unreadable(&self, why: &SpoolError) -> Response<Bytes> {
-        self.warden.count(|tally| tally.unreadable += 1);
+        self.guard_state.count(|tally| tally.unreadable += 1);
         self.watcher.iter().for_each(|watcher| watcher.see_unreadable(&self.profile));
-        why.answer(&self.profile, self.warden.reached())
+        why.answer(&self.profile, self.guard_state.reached())
     }
 
-    fn sight(
+    fn notify(
         &self,
         call: &Classified<'_>,
         head: &Parts,
-        bill: &Bill<'_>,
+        checks: &LimitChecks<'_>,
         fate: Fate<'_>,
         held_by: Option<&str>,
     ) {
         let Some(watcher) = &self.watcher else { return };
-        let charges: Charges = bill.charges().collect();
-        watcher.see(&Sighting {
+        let charges: Charges = checks.charges().collect();
+        watcher.see(&CallEvent {
             charges: &charges,
             held_by,
-            ..Sighting::new(call, head, fate, self.warden.now())
+            ..CallEvent::new(call, head, fate, self.guard_state.now())
         });
     }
 }

@@ -1,10 +1,10 @@
 //! The layer for an API's owner: a call that fits its limits goes on, and any other is refused.
 
 mod exchange;
+mod guard_state;
 mod new_counters;
 #[cfg(feature = "redis")]
-mod sharing;
-mod warden;
+mod with_redis;
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use http::{Request, Response};
 use http_body::Body;
 use tower::{Layer, Service};
 
-pub use self::warden::{Tally, Warden};
+pub use self::guard_state::{GuardState, Tally};
 use crate::detachable::Detachable;
 use crate::{BoxError, Relay, Watcher};
 
@@ -40,12 +40,12 @@ pub struct SafeToResend;
 ///
 /// ```
 /// use axum::{Router, routing::any};
-/// use botpace_tower::{GuardLayer, Warden};
+/// use botpace_tower::{GuardLayer, GuardState};
 /// use tower::ServiceExt;
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
 /// # async fn main() -> Result<(), botpace_tower::BoxError> {
-/// let guard = GuardLayer::new(Warden::new(), botpace_platforms::TELEGRAM.profile()?.into());
+/// let guard = GuardLayer::new(GuardState::new(), botpace_platforms::TELEGRAM.profile()?.into());
 /// let api = Router::new().route("/{*path}", any(async || "sent")).layer(guard);
 ///
 /// let send = || http::Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
@@ -56,7 +56,7 @@ pub struct SafeToResend;
 /// ```
 #[derive(Clone, Debug)]
 pub struct GuardLayer {
-    warden: Warden,
+    guard_state: GuardState,
     profile: Arc<Profile>,
     fails_open: bool,
     advertises: bool,
@@ -64,9 +64,9 @@ pub struct GuardLayer {
 }
 
 impl GuardLayer {
-    /// Enforces this profile. Layers that share a warden share its counters.
-    pub fn new(warden: Warden, profile: Arc<Profile>) -> Self {
-        Self { warden, profile, fails_open: false, advertises: false, watcher: None }
+    /// Enforces this profile. Layers that share a guard state share its counters.
+    pub fn new(guard_state: GuardState, profile: Arc<Profile>) -> Self {
+        Self { guard_state, profile, fails_open: false, advertises: false, watcher: None }
     }
 
     /// Whether a call that cannot be counted passes. By default it gets the profile's failure.
@@ -99,7 +99,7 @@ impl GuardLayer {
     ) -> Result<(), Box<Response<Bytes>>> {
         let call = self.profile.inspect(head, &Fields::default(), caller);
         let call = call.map_err(|why| self.unreadable(&why.into()))?;
-        self.judge(&call, head, &call.bill().for_address()).await.map(drop)
+        self.judge(&call, head, &call.limit_checks().for_address()).await.map(drop)
     }
 }
 
@@ -107,7 +107,7 @@ impl<S> Layer<S> for GuardLayer {
     type Service = Guard<S>;
 
     fn layer(&self, inner: S) -> Guard<S> {
-        Guard { setup: Arc::new(self.clone()), inner }
+        Guard { layer: Arc::new(self.clone()), inner }
     }
 }
 
@@ -117,7 +117,7 @@ impl<S> Layer<S> for GuardLayer {
 /// a request whose limits depend on its body.
 #[derive(Clone, Debug)]
 pub struct Guard<S> {
-    setup: Arc<GuardLayer>,
+    layer: Arc<GuardLayer>,
     inner: S,
 }
 
@@ -136,8 +136,8 @@ where
     where
         In: Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + 'static,
     {
-        let mut counted = self.setup.warden.enter_flight();
-        let exchange = Box::pin(self.setup.clone().exchange(self.inner.clone(), request, caller));
+        let mut counted = self.layer.guard_state.enter_flight();
+        let exchange = Box::pin(self.layer.clone().exchange(self.inner.clone(), request, caller));
         let mut call = Detachable::new(exchange, async move |call| {
             tokio::select! {
                 _ = tokio::time::timeout(GRACE, call) => {}

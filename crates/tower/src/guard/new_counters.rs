@@ -4,11 +4,11 @@
 //! refused meanwhile, which the API never saw. So a counter is removed if it was empty when these
 //! calls began, and the API has answered none of them with anything but 401.
 
-use botpace_core::{Counter, Counts, Decision, Ruling, Toll};
+use botpace_core::{Counter, Counts, Decision, LimitCheck, Ruling};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::Warden;
+use super::GuardState;
 
 /// The counters of attempts that have calls under way.
 #[derive(Debug, Default)]
@@ -26,20 +26,21 @@ struct Usage {
 
 /// One call's part in its counters of attempts, until it is dropped.
 pub(super) struct CountedCall {
-    warden: Warden,
+    guard_state: GuardState,
     /// Each counter, after the index of its limit and before its cost.
     counters: Vec<(usize, Counter, u32)>,
 }
 
 impl CountedCall {
     /// `None` if no limit counts the call's attempts.
-    pub(super) fn begin(warden: &Warden, tolls: &[Toll]) -> Option<Self> {
-        let charges = tolls.iter().map(|toll| toll.charge).enumerate();
+    pub(super) fn begin(guard_state: &GuardState, checks: &[LimitCheck]) -> Option<Self> {
+        let charges = checks.iter().map(|check| check.charge).enumerate();
         let counters: Vec<_> = charges
             .filter(|(_, charge)| charge.counts == Counts::Attempts)
             .map(|(index, charge)| (index, charge.counter, charge.cost))
             .collect();
-        let call = (!counters.is_empty()).then(|| Self { warden: warden.clone(), counters })?;
+        let call =
+            (!counters.is_empty()).then(|| Self { guard_state: guard_state.clone(), counters })?;
         call.note(|_, _, usage| usage.calls += 1);
         Some(call)
     }
@@ -51,7 +52,7 @@ impl CountedCall {
         });
     }
 
-    /// The API has answered. `is_rejected` tells whether that refunds a toll as a forged token's.
+    /// The API has answered. `is_rejected` tells whether that refunds a check as a forged token's.
     pub(super) fn answered(&self, is_rejected: impl Fn(usize) -> bool) {
         self.note(|index, _, usage| {
             usage.has_rejection |= is_rejected(index);
@@ -60,7 +61,7 @@ impl CountedCall {
     }
 
     fn note(&self, note: impl Fn(usize, u32, &mut Usage)) {
-        let mut all = self.warden.new_counters().0.lock();
+        let mut all = self.guard_state.new_counters().0.lock();
         for &(index, counter, cost) in &self.counters {
             note(index, cost, all.entry(counter).or_default());
         }
@@ -69,7 +70,7 @@ impl CountedCall {
 
 impl Drop for CountedCall {
     fn drop(&mut self) {
-        let mut all = self.warden.new_counters().0.lock();
+        let mut all = self.guard_state.new_counters().0.lock();
         for (_, counter, _) in &self.counters {
             let Some(usage) = all.get_mut(counter) else { continue };
             usage.calls -= 1;
@@ -79,7 +80,7 @@ impl Drop for CountedCall {
                 }) = all.remove(counter)
                 && (was_empty && has_refusal && has_rejection && !has_other_answer)
             {
-                self.warden.remove_counter(*counter);
+                self.guard_state.remove_counter(*counter);
             }
         }
     }

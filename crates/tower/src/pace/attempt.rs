@@ -7,7 +7,7 @@ use http::Response;
 use tokio::time::Instant;
 
 use super::Undelivered;
-use super::intake::Intake;
+use super::received::ReceivedCall;
 use crate::pacer::Reservation;
 use crate::{Fate, Relay};
 
@@ -22,17 +22,17 @@ pub(super) struct Attempt {
 impl Attempt {
     /// Reads the response, and tells the watcher and the log.
     pub(super) async fn read(
-        intake: &Intake<'_>,
+        received: &ReceivedCall<'_>,
         reservation: &Reservation,
         started: Instant,
         result: Result<Response<Relay>, Undelivered>,
     ) -> Self {
-        let call = &intake.call;
+        let call = &received.call;
         let attempt = match result.map(Response::into_parts) {
             Ok((head, mut body)) => {
                 let seen =
                     if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-                let report = call.report(&head, &seen, intake.options.at_least_once);
+                let report = call.report(&head, &seen, received.options.at_least_once);
                 Self { report, seen, result: Ok(Response::from_parts(head, body)) }
             }
             Err(mut why) => {
@@ -44,18 +44,18 @@ impl Attempt {
                 Self { report: outcome.into(), seen: Bytes::new(), result: Err(why) }
             }
         };
-        attempt.note(intake, reservation, started);
+        attempt.note(received, reservation, started);
         attempt
     }
 
-    fn note(&self, intake: &Intake<'_>, reservation: &Reservation, started: Instant) {
+    fn note(&self, received: &ReceivedCall<'_>, reservation: &Reservation, started: Instant) {
         let (status, took) = (self.result.as_ref().ok().map(Response::status), started.elapsed());
-        let (platform, call) = (intake.setup.profile.name(), &intake.call);
-        let waited = started - intake.accepted;
+        let (platform, call) = (received.layer.profile.name(), &received.call);
+        let waited = started - received.accepted;
         let fate = Fate::Attempted { outcome: &self.report.outcome, status, took };
-        let mut sighting = intake.sighting(fate, waited, reservation.held_by);
-        (sighting.lane, sighting.charges) = (reservation.passage.lane, &reservation.charges);
-        intake.notify(&sighting);
+        let mut event = received.event(fate, waited, reservation.held_by);
+        (event.lane, event.charges) = (reservation.passage.lane, &reservation.charges);
+        received.notify(&event);
         let (route, bot) = (call.route(), || call.bot_label());
         match (&self.report.outcome, &self.result) {
             (_, Err(why)) => tracing::warn!(platform, bot = bot(), route, "{why}"),

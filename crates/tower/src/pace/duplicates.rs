@@ -8,11 +8,13 @@ use botpace_core::{Cause, Key, Refusal};
 use http::{Response, StatusCode};
 use tokio::time::{Instant, sleep_until};
 
-use super::audience::Audience;
+use super::callers::Callers;
 use super::exchange::Exchange;
-use super::intake::Intake;
-use super::{Undelivered, own};
-use crate::pacer::{Answer, Effect, Follower, Kind, News, Original, Share};
+use super::received::ReceivedCall;
+use super::{Undelivered, responses};
+use crate::pacer::{
+    DedupKind, Effect, Follower, KeptResponse, Original, ResponseState, SharedResponse,
+};
 use crate::{Fate, Relay};
 
 /// A newer edit that leaves just as an older one's hold ends is worth this much more waiting.
@@ -21,13 +23,13 @@ const LAST_ROUND_TRIP: Duration = Duration::from_millis(500);
 impl Exchange<'_> {
     /// The earlier call that this one is. If there is none, it claims its idempotency key.
     pub(super) fn original(&self) -> Option<Original> {
-        let Intake { setup, signature, options, .. } = &self.intake;
-        let key = self.intake.idempotency_key();
-        let name = key.or(self.intake.is_known_by_signature().then_some(*signature))?;
-        setup.pacer.with_echoes(name, |echoes, now| {
-            let original = echoes.claim(name, options.at_least_once.then_some(*signature), now);
+        let ReceivedCall { layer, signature, options, .. } = &self.received;
+        let key = self.received.idempotency_key();
+        let name = key.or(self.received.is_known_by_signature().then_some(*signature))?;
+        layer.pacer.with_dedup_cache(name, |dedup, now| {
+            let original = dedup.claim(name, options.at_least_once.then_some(*signature), now);
             if original.is_none() && key.is_some() {
-                echoes.add(name, self.audience.share().clone(), Kind::Keyed(*signature));
+                dedup.add(name, self.callers.share().clone(), DedupKind::Keyed(*signature));
             }
             original
         })
@@ -35,14 +37,14 @@ impl Exchange<'_> {
 
     /// Tells whether the caller needs nothing more.
     pub(super) async fn join(&mut self, Original { mut follower, share, kind }: Original) -> bool {
-        let Intake { setup, signature, .. } = self.intake;
-        if matches!(kind, Kind::Keyed(original) if original != signature) {
+        let ReceivedCall { layer, signature, .. } = self.received;
+        if matches!(kind, DedupKind::Keyed(original) if original != signature) {
             let cause = "this Idempotency-Key was used for another call";
-            let response = setup.profile.error(StatusCode::UNPROCESSABLE_ENTITY, cause);
-            self.audience.answer(own::refused(response));
+            let response = layer.profile.error(StatusCode::UNPROCESSABLE_ENTITY, cause);
+            self.callers.answer(responses::refused(response));
             return true;
         }
-        if matches!(share.news(), News::Pending) && self.acknowledge() {
+        if matches!(share.state(), ResponseState::Pending) && self.acknowledge() {
             return true;
         }
         let answer = tokio::select! {
@@ -50,14 +52,16 @@ impl Exchange<'_> {
                 None => return false,
                 answer => answer,
             },
-            () = self.audience.hang_up() => None,
+            () = self.callers.hang_up() => None,
         };
-        self.intake.notify_end(if answer.is_some() { Fate::Merged } else { Fate::Abandoned });
-        let is_heard = answer.as_ref().is_some_and(|it| self.audience.answer(self.echo(it)));
-        if kind == Kind::Orphan && !is_heard {
-            self.intake.keep(share, Kind::Orphan);
-        } else if kind == Kind::Orphan && answer.is_some_and(|it| it.effect == Effect::Unknown) {
-            self.intake.keep(share, Kind::Doubt(setup.pacer.now()));
+        self.received.notify_end(if answer.is_some() { Fate::Merged } else { Fate::Abandoned });
+        let is_heard =
+            answer.as_ref().is_some_and(|it| self.callers.answer(self.merged_response(it)));
+        if kind == DedupKind::Orphan && !is_heard {
+            self.received.keep(share, DedupKind::Orphan);
+        } else if kind == DedupKind::Orphan && answer.is_some_and(|it| it.effect == Effect::Unknown)
+        {
+            self.received.keep(share, DedupKind::Doubt(layer.pacer.now()));
         }
         true
     }
@@ -65,20 +69,20 @@ impl Exchange<'_> {
     /// Passes on the response to the edit that replaced this one. Tells whether it came to that.
     pub(super) async fn follow(&mut self, mut newer: Follower, deadline: Instant) -> bool {
         loop {
-            let has_caller = self.audience.has_caller();
+            let has_caller = self.callers.has_caller();
             tokio::select! {
                 biased;
                 answer = newer.answer() => {
                     let Some(answer) = answer else { return false };
-                    self.audience.answer(self.echo(&answer));
-                    self.audience.share().end(News::Answered(answer));
+                    self.callers.answer(self.merged_response(&answer));
+                    self.callers.share().end(ResponseState::Answered(answer));
                     return true;
                 }
-                () = self.audience.gone() => return true,
+                () = self.callers.gone() => return true,
                 () = sleep_until(deadline + LAST_ROUND_TRIP), if has_caller => {
                     let refusal = Refusal { wait: Duration::ZERO, cause: Cause::Order };
                     let response = self.refuse(refusal).await;
-                    self.audience.answer(response);
+                    self.callers.answer(response);
                 }
             }
         }
@@ -86,52 +90,52 @@ impl Exchange<'_> {
 
     /// Answers the caller, and keeps a copy of the response if another may need it.
     pub(super) async fn conclude(&mut self, mut response: Response<Relay>, effect: Effect) {
-        let Intake { setup, options, .. } = self.intake;
-        if effect != Effect::None && !self.audience.has_caller() {
-            self.audience.keep_for_second_try(&self.intake);
+        let ReceivedCall { layer, options, .. } = self.received;
+        if effect != Effect::None && !self.callers.has_caller() {
+            self.callers.keep_for_second_try(&self.received);
         }
         let is_doubt = effect == Effect::Unknown
             && !options.at_least_once
-            && self.intake.is_known_by_signature();
-        let is_wanted = self.audience.is_orphan || self.intake.idempotency_key().is_some();
-        if is_wanted || is_doubt || self.audience.has_followers() {
+            && self.received.is_known_by_signature();
+        let is_wanted = self.callers.is_orphan || self.received.idempotency_key().is_some();
+        if is_wanted || is_doubt || self.callers.has_followers() {
             let (head, mut body) = response.into_parts();
             let copy = match body.whole().await {
                 Some(bytes) => Response::from_parts(head.clone(), bytes),
-                None => own::failure(
-                    &setup.profile,
+                None => responses::failure(
+                    &layer.profile,
                     &Undelivered::Unknown("its answer was lost".into()),
                 ),
             };
-            let answer = Answer::new(copy, effect, setup.pacer.now());
-            self.audience.share().end(News::Answered(Arc::new(answer)));
+            let answer = KeptResponse::new(copy, effect, layer.pacer.now());
+            self.callers.share().end(ResponseState::Answered(Arc::new(answer)));
             response = Response::from_parts(head, body);
         }
         if is_doubt {
-            self.intake.keep(self.audience.share().clone(), Kind::Doubt(setup.pacer.now()));
+            self.received.keep(self.callers.share().clone(), DedupKind::Doubt(layer.pacer.now()));
         }
-        self.audience.answer(response);
+        self.callers.answer(response);
     }
 
-    fn echo(&self, answer: &Answer) -> Response<Relay> {
-        let response = own::merged(answer.response.clone());
-        own::stamped(self.intake.setup, response, self.intake.accepted.elapsed(), None)
+    fn merged_response(&self, answer: &KeptResponse) -> Response<Relay> {
+        let response = responses::merged(answer.response.clone());
+        responses::stamped(self.received.layer, response, self.received.accepted.elapsed(), None)
     }
 }
 
-impl Audience {
+impl Callers {
     /// The caller has hung up after its call went out, and may well try again.
-    pub(super) fn keep_for_second_try(&mut self, intake: &Intake<'_>) {
-        if intake.is_known_by_signature() && !std::mem::replace(&mut self.is_orphan, true) {
-            intake.keep(self.share().clone(), Kind::Orphan);
+    pub(super) fn keep_for_second_try(&mut self, received: &ReceivedCall<'_>) {
+        if received.is_known_by_signature() && !std::mem::replace(&mut self.is_orphan, true) {
+            received.keep(self.share().clone(), DedupKind::Orphan);
         }
     }
 }
 
-impl Intake<'_> {
-    fn keep(&self, share: Share, kind: Kind) {
-        let Self { setup, signature, .. } = *self;
-        setup.pacer.with_echoes(signature, |echoes, _| echoes.add(signature, share, kind));
+impl ReceivedCall<'_> {
+    fn keep(&self, share: SharedResponse, kind: DedupKind) {
+        let Self { layer, signature, .. } = *self;
+        layer.pacer.with_dedup_cache(signature, |dedup, _| dedup.add(signature, share, kind));
     }
 
     /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong. The same

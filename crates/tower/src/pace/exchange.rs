@@ -3,22 +3,22 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use botpace_core::{Cause, Moot, Next, Outcome, Refusal};
+use botpace_core::{Cause, Next, Outcome, Refusal, Superseded};
 use http::{Request, Response};
 use http_body::Body;
 use tokio::time::Instant;
 
 use super::attempt::Attempt;
-use super::audience::Audience;
-use super::intake::Intake;
+use super::callers::Callers;
+use super::received::ReceivedCall;
 use super::write_check::Check;
-use super::{Options, PaceLayer, Transport, Undelivered, WriteCheck, own};
+use super::{Options, PaceLayer, Transport, Undelivered, WriteCheck, responses};
 use crate::pacer::{Effect, Follower, Reservation, Turn};
-use crate::{BoxError, Fate, Relay, Sighting};
+use crate::{BoxError, CallEvent, Fate, Relay};
 
 pub(super) struct Exchange<'a> {
-    pub(super) intake: Intake<'a>,
-    pub(super) audience: Audience,
+    pub(super) received: ReceivedCall<'a>,
+    pub(super) callers: Callers,
 }
 
 /// How a call leaves the scheduler.
@@ -30,21 +30,21 @@ enum End {
 }
 
 pub(super) async fn run(
-    setup: Arc<PaceLayer>,
+    layer: Arc<PaceLayer>,
     mut client: impl Transport,
     request: Request<impl Body<Error: Into<BoxError>>>,
     options: Options,
-    mut audience: Audience,
+    mut callers: Callers,
 ) {
     let received = tokio::select! {
         biased;
-        received = Intake::receive(&setup, request, options) => received,
-        () = setup.pacer.closing() => Err(own::closing(&setup)),
+        received = ReceivedCall::receive(&layer, request, options) => received,
+        () = layer.pacer.closing() => Err(responses::closing(&layer)),
     };
     let mut exchange = match received {
-        Ok(intake) => Exchange { intake, audience },
+        Ok(received) => Exchange { received, callers },
         Err(response) => {
-            audience.answer(response);
+            callers.answer(response);
             return;
         }
     };
@@ -69,9 +69,9 @@ pub(super) async fn run(
 impl Exchange<'_> {
     /// Waits for the call's turn and sends it, as often as the scheduler says.
     async fn deliver(&mut self, client: &mut impl Transport) -> End {
-        let PaceLayer { pacer, hints, profile, .. } = self.intake.setup;
-        let (call, share) = (self.intake.to_call(), || self.audience.share().clone());
-        let (deadline, share) = (self.intake.accepted + call.hold, call.edit.map(|_| share()));
+        let PaceLayer { pacer, hints, profile, .. } = self.received.layer;
+        let (call, share) = (self.received.to_call(), || self.callers.share().clone());
+        let (deadline, share) = (self.received.accepted + call.hold, call.edit.map(|_| share()));
         let mut reservation = match pacer.admit(call, share) {
             Ok(reservation) => reservation,
             Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),
@@ -87,13 +87,15 @@ impl Exchange<'_> {
                 }
                 Some(Turn::Replaced(newer)) => {
                     self.acknowledge();
-                    self.intake.notify_end(Fate::Merged);
+                    self.received.notify_end(Fate::Merged);
                     return End::Replaced(newer, deadline);
                 }
-                Some(Turn::Moot(why)) => return End::Response(self.moot(why), Effect::None),
+                Some(Turn::Superseded(why)) => {
+                    return End::Response(self.superseded(why), Effect::None);
+                }
                 None => {
-                    hints.hung_up(&self.intake.call, self.intake.accepted.elapsed());
-                    self.intake.notify_end(Fate::Abandoned);
+                    hints.hung_up(&self.received.call, self.received.accepted.elapsed());
+                    self.received.notify_end(Fate::Abandoned);
                     return End::Abandoned;
                 }
             }
@@ -101,9 +103,9 @@ impl Exchange<'_> {
             let Some(Attempt { mut report, seen, result }) =
                 self.attempt(client, &mut reservation, started).await
             else {
-                return End::Response(own::closing(self.intake.setup), Effect::None);
+                return End::Response(responses::closing(self.received.layer), Effect::None);
             };
-            if self.audience.is_acknowledged && report.outcome == Outcome::Rejected {
+            if self.callers.is_acknowledged && report.outcome == Outcome::Rejected {
                 let headers = result.as_ref().map(Response::headers).ok();
                 let rejection = headers.map(|it| botpace_profile::text_of(it, &seen));
                 report.outcome = self.rejected_late(&rejection.unwrap_or_default());
@@ -116,8 +118,8 @@ impl Exchange<'_> {
             };
             let paused = report.freezes();
             in_doubt |= effect == Effect::Unknown
-                && (self.intake.options.at_least_once
-                    || self.intake.call.deduplicated_for().is_some());
+                && (self.received.options.at_least_once
+                    || self.received.call.deduplicated_for().is_some());
             if reservation.report(report) == Next::Repeat {
                 continue;
             }
@@ -127,10 +129,10 @@ impl Exchange<'_> {
                 return self.doubt();
             }
             let response =
-                result.unwrap_or_else(|why| own::failure(profile, &why).map(Relay::from));
-            let (waited, held_by) = (started - self.intake.accepted, reservation.held_by);
+                result.unwrap_or_else(|why| responses::failure(profile, &why).map(Relay::from));
+            let (waited, held_by) = (started - self.received.accepted, reservation.held_by);
             return End::Response(
-                own::stamped(self.intake.setup, response, waited, held_by),
+                responses::stamped(self.received.layer, response, waited, held_by),
                 effect,
             );
         }
@@ -142,25 +144,25 @@ impl Exchange<'_> {
             self.acknowledge();
         }
         // An edit that may have replaced an acknowledged one owes its text just as much.
-        if self.intake.is_acknowledged_early() {
+        if self.received.is_acknowledged_early() {
             return Some(reservation.turn().await);
         }
         tokio::select! {
             biased;
-            () = self.audience.gone() => None,
+            () = self.callers.gone() => None,
             turn = reservation.turn() => Some(turn),
         }
     }
 
     /// Tells whether the call has been acknowledged.
     pub(super) fn acknowledge(&mut self) -> bool {
-        if self.audience.has_caller()
-            && self.intake.is_acknowledged_early()
-            && let Some(acknowledgement) = self.intake.acknowledgement()
+        if self.callers.has_caller()
+            && self.received.is_acknowledged_early()
+            && let Some(acknowledgement) = self.received.acknowledgement()
         {
-            self.audience.is_acknowledged = self.audience.answer(acknowledgement);
+            self.callers.is_acknowledged = self.callers.answer(acknowledgement);
         }
-        self.audience.is_acknowledged
+        self.callers.is_acknowledged
     }
 
     /// Sends the call and reads its response. `None` for a long poll or a download that is given up,
@@ -171,28 +173,28 @@ impl Exchange<'_> {
         reservation: &mut Reservation,
         started: Instant,
     ) -> Option<Attempt> {
-        let Self { intake, audience } = self;
-        let (pacer, streams) = (&intake.setup.pacer, intake.call.streams());
+        let Self { received, callers } = self;
+        let (pacer, streams) = (&received.layer.pacer, received.call.streams());
         let mut counted = pacer.enter_flight();
         let check = WriteCheck(Check::NotPaused(reservation.pause_check()));
-        let (request, reservation) = (intake.request(reservation), &*reservation);
+        let (request, reservation) = (received.request(reservation), &*reservation);
         let mut attempt = pin!(async {
-            let result = client.send(request, intake.call.origin(), check).await;
-            Attempt::read(intake, reservation, started, result).await
+            let result = client.send(request, received.call.origin(), check).await;
+            Attempt::read(received, reservation, started, result).await
         });
         tokio::select! {
             biased;
             attempt = &mut attempt => return Some(attempt),
-            () = audience.hang_up() => (!streams).then_some(())?,
+            () = callers.hang_up() => (!streams).then_some(())?,
             () = pacer.closing(), if streams => return None,
         }
-        audience.keep_for_second_try(intake);
+        callers.keep_for_second_try(received);
         let displaced = async {
             counted.until_displaced().await;
             // The caller's second try may have joined the call, and has a connection of its own.
-            audience.gone().await;
+            callers.gone().await;
             let why = "its caller had hung up, and too many calls were in flight".to_owned();
-            Attempt::read(intake, reservation, started, Err(Undelivered::Unknown(why))).await
+            Attempt::read(received, reservation, started, Err(Undelivered::Unknown(why))).await
         };
         tokio::select! {
             attempt = attempt => Some(attempt),
@@ -201,40 +203,40 @@ impl Exchange<'_> {
     }
 
     pub(super) async fn refuse(&mut self, Refusal { wait, cause }: Refusal) -> Response<Relay> {
-        let setup = self.intake.setup;
+        let layer = self.received.layer;
         match cause {
-            Cause::Freeze => setup.pacer.flush_freezes().await,
-            Cause::Full(cap) => _ = setup.pacer.reached().engine(cap).1.add(),
+            Cause::Freeze => layer.pacer.flush_freezes().await,
+            Cause::Full(cap) => _ = layer.pacer.reached().engine(cap).1.add(),
             _ => {}
         }
-        let call = &self.intake.call;
-        let (route, held_by) = (call.route(), own::name_of(setup, cause));
-        if self.audience.is_acknowledged && call.stale_after().is_none() {
+        let call = &self.received.call;
+        let (route, held_by) = (call.route(), responses::name_of(layer, cause));
+        if self.callers.is_acknowledged && call.stale_after().is_none() {
             tracing::warn!(bot = call.bot_label(), route, held_by, "gave up an acknowledged edit");
         } else {
             tracing::debug!(bot = call.bot_label(), route, held_by, ?wait, "refused");
         }
-        let now = setup.pacer.now();
+        let now = layer.pacer.now();
         let refusal = || match cause {
             Cause::Limit(limit) => call.refusal(wait, Some(limit), now),
-            Cause::Freeze => call.frozen(wait, |scope| setup.pacer.is_frozen(scope), now),
+            Cause::Freeze => call.frozen(wait, |scope| layer.pacer.is_frozen(scope), now),
             _ => call.refusal(wait, None, now),
         };
         let stale = self.dropped_as_stale();
-        let advice = self.intake.advice_on_hold(Refusal { wait, cause });
-        let waited = self.intake.accepted.elapsed();
+        let advice = self.received.advice_on_hold(Refusal { wait, cause });
+        let waited = self.received.accepted.elapsed();
         let fate = if stale.is_some() { Fate::Merged } else { Fate::Refused };
-        let sighting = self.intake.sighting(fate, waited, Some(cause));
-        self.intake.notify(&Sighting { advice: advice.as_deref(), ..sighting });
-        let response = stale.unwrap_or_else(|| own::told_to_wait(refusal(), wait));
-        own::stamped(setup, response, waited, Some(cause))
+        let event = self.received.event(fate, waited, Some(cause));
+        self.received.notify(&CallEvent { advice: advice.as_deref(), ..event });
+        let response = stale.unwrap_or_else(|| responses::told_to_wait(refusal(), wait));
+        responses::stamped(layer, response, waited, Some(cause))
     }
 
     /// Its caller has been told that it went, so only the log can say otherwise.
     fn rejected_late(&mut self, rejection: &str) -> Outcome {
-        let resent_as_plain_text = self.intake.drop_markup(rejection).is_some();
+        let resent_as_plain_text = self.received.drop_markup(rejection).is_some();
         let start = |text: &str, length| text.chars().take(length).collect::<String>();
-        let call = &self.intake.call;
+        let call = &self.received.call;
         let response = start(&call.redactor().redact(&start(rejection, 1_000)), 300);
         tracing::warn!(
             bot = call.bot_label(),
@@ -246,28 +248,28 @@ impl Exchange<'_> {
         if resent_as_plain_text { Outcome::Mended } else { Outcome::Rejected }
     }
 
-    fn moot(&self, why: Moot) -> Response<Relay> {
-        self.intake.notify_end(Fate::Merged);
-        let success = if why == Moot::Undone {
-            self.intake.acknowledgement()
+    fn superseded(&self, why: Superseded) -> Response<Relay> {
+        self.received.notify_end(Fate::Merged);
+        let success = if why == Superseded::Undone {
+            self.received.acknowledgement()
         } else {
             self.dropped_as_stale()
         };
-        success.unwrap_or_else(|| own::merged(self.intake.call.moot(why)))
+        success.unwrap_or_else(|| responses::merged(self.received.call.superseded(why)))
     }
 
     /// Nobody misses a typing indicator, so a bot is not made to handle an error for one.
     fn dropped_as_stale(&self) -> Option<Response<Relay>> {
-        self.intake.call.stale_after().and_then(|_| self.intake.acknowledgement())
+        self.received.call.stale_after().and_then(|_| self.received.acknowledgement())
     }
 
     fn doubt(&self) -> End {
-        let setup = self.intake.setup;
+        let layer = self.received.layer;
         let why =
             Undelivered::Unknown("an attempt got no answer, and no later one went out".into());
-        let response = own::failure(&setup.profile, &why).map(Relay::from);
+        let response = responses::failure(&layer.profile, &why).map(Relay::from);
         End::Response(
-            own::stamped(setup, response, self.intake.accepted.elapsed(), None),
+            responses::stamped(layer, response, self.received.accepted.elapsed(), None),
             Effect::Unknown,
         )
     }

@@ -62,8 +62,8 @@ impl Middleware for PaceMiddleware {
 
         // The layer's client may outlive this call, and `next` is only borrowed. So each attempt
         // comes back here to be made.
-        let (errands, mut attempts) = mpsc::channel(1);
-        let client = service_fn(move |request| hand_over(request, errands.clone()));
+        let (requests, mut attempts) = mpsc::channel(1);
+        let client = service_fn(move |request| hand_over(request, requests.clone()));
         let (mut paced, mut failure) = (pin!(self.0.layer(client).oneshot(request)), None);
         let Ok(response) = loop {
             tokio::select! {
@@ -94,10 +94,10 @@ impl PaceMiddleware {
 
 async fn hand_over(
     request: Request<Replay>,
-    errands: mpsc::Sender<(Request<Replay>, oneshot::Sender<Sent>)>,
+    requests: mpsc::Sender<(Request<Replay>, oneshot::Sender<Sent>)>,
 ) -> Sent {
     let ((report, sent), gone) = (oneshot::channel(), || "its caller has gone".to_owned());
-    errands.send((request, report)).await.map_err(|_| Undelivered::NotSent(gone()))?;
+    requests.send((request, report)).await.map_err(|_| Undelivered::NotSent(gone()))?;
     sent.await.map_err(|_| Undelivered::Unknown(gone()))?
 }
 

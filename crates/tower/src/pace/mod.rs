@@ -1,18 +1,18 @@
 //! The layer: a request goes in, waits its turn, and the platform's response comes out.
 
 mod attempt;
-mod audience;
-mod courier;
+mod callers;
 mod duplicates;
 mod exchange;
 mod hints;
-mod intake;
 #[cfg(feature = "reqwest")]
 mod middleware;
 mod obstruction;
-mod own;
 mod partial_edit;
 pub mod plain;
+mod received;
+mod responses;
+mod sender;
 mod transport;
 mod undelivered;
 mod write_check;
@@ -33,13 +33,13 @@ use http_body::Body;
 use tokio::sync::oneshot;
 use tower::{Layer, Service};
 
-use self::audience::Audience;
-pub use self::courier::{Courier, Delivered, Parcel, Permit, SuspendedPermit};
+use self::callers::Callers;
 use self::hints::Hints;
 #[cfg(feature = "reqwest")]
 pub use self::middleware::PaceMiddleware;
 pub use self::obstruction::Obstruction;
-pub use self::own::refused;
+pub use self::responses::refused;
+pub use self::sender::{Delivered, Permit, PreparedCall, Sender, SuspendedPermit};
 pub use self::transport::{Origin, Transport};
 pub use self::undelivered::Undelivered;
 pub use self::write_check::WriteCheck;
@@ -151,7 +151,7 @@ impl<S> Layer<S> for PaceLayer {
     type Service = Pace<S>;
 
     fn layer(&self, inner: S) -> Pace<S> {
-        Pace { setup: Arc::new(self.clone()), inner }
+        Pace { layer: Arc::new(self.clone()), inner }
     }
 }
 
@@ -162,14 +162,14 @@ impl<S> Layer<S> for PaceLayer {
 /// future drives the call, so one that is kept and not polled holds up its chat's later calls.
 #[derive(Clone, Debug)]
 pub struct Pace<S> {
-    setup: Arc<PaceLayer>,
+    layer: Arc<PaceLayer>,
     inner: S,
 }
 
 impl<S> Pace<S> {
     /// The profile that it paces by.
     pub fn profile(&self) -> &Profile {
-        &self.setup.profile
+        &self.layer.profile
     }
 }
 
@@ -183,9 +183,9 @@ impl<S: Transport + Clone> Pace<S> {
     where
         In: Body<Data: Send, Error: Into<BoxError> + Send> + Send + 'static,
     {
-        let (setup, (caller, mut response)) = (self.setup.clone(), oneshot::channel());
-        let (client, audience) = (self.inner.clone(), Audience::new(caller, &setup.pacer));
-        let exchange = exchange::run(setup.clone(), client, request, options, audience);
+        let (layer, (caller, mut response)) = (self.layer.clone(), oneshot::channel());
+        let (client, callers) = (self.inner.clone(), Callers::new(caller, &layer.pacer));
+        let exchange = exchange::run(layer.clone(), client, request, options, callers);
         let mut call =
             Detachable::new(Box::pin(AssertUnwindSafe(exchange).catch_unwind()), identity);
         async move {
@@ -196,7 +196,7 @@ impl<S: Transport + Clone> Pace<S> {
             });
             response.await.unwrap_or_else(|_| {
                 let why = Undelivered::Unknown("it was cut off".into());
-                own::failure(&setup.profile, &why).map(Relay::from)
+                responses::failure(&layer.profile, &why).map(Relay::from)
             })
         }
     }

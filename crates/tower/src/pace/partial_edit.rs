@@ -13,7 +13,7 @@ pub(super) fn narrowed(edit: Edit, fields: &Fields) -> Option<Edit> {
     for (name, value) in fields.iter() {
         // The changes may be wrapped, as in `{"message": {"content": "…"}}`.
         let members: Map<String, Value> = serde_json::from_str(value).unwrap_or_default();
-        names.extend(members.keys().map(|member| format!("{name}/{member}")));
+        names.extend(members.keys().map(|subscriber| format!("{name}/{subscriber}")));
         names.push(name.to_owned());
     }
     names.sort_unstable();

@@ -27,7 +27,7 @@ use http_body_util::Full;
 use tokio::time::Instant;
 
 use super::attempt::Attempt;
-use super::intake::Intake;
+use super::received::ReceivedCall;
 use super::{Obstruction, PaceLayer, Undelivered};
 use crate::pacer::Reservation;
 use crate::{Pacer, Relay};
@@ -39,7 +39,7 @@ pub struct Limiter(PaceLayer);
 /// Leave to make one call, now. Dropping it counts the call as sent, with an unknown outcome.
 #[must_use]
 pub struct Permit<'l> {
-    intake: Intake<'l>,
+    received: ReceivedCall<'l>,
     reservation: Reservation,
     granted: Instant,
 }
@@ -75,16 +75,16 @@ impl Limiter {
         copy.headers_mut().clone_from(call.headers());
         copy.extensions_mut().clone_from(call.extensions());
         let options = copy.extensions_mut().remove().unwrap_or_default();
-        let intake = match Intake::receive(&self.0, copy, options).await {
-            Ok(intake) => intake,
+        let received = match ReceivedCall::receive(&self.0, copy, options).await {
+            Ok(received) => received,
             Err(answer) => {
                 let words = answer.into_body().peek().await;
                 return Err(Denied::Unfit(String::from_utf8_lossy(&words).into_owned()));
             }
         };
-        let mut reservation = intake.reserve_once(intake.hold(), &[], None).await?;
+        let mut reservation = received.reserve_once(received.hold(), &[], None).await?;
         reservation.send();
-        Ok(Permit { intake, reservation, granted: Instant::now() })
+        Ok(Permit { received, reservation, granted: Instant::now() })
     }
 }
 
@@ -111,15 +111,15 @@ impl Permit<'_> {
 
     async fn end(mut self, result: Result<Response<Relay>, Undelivered>) -> Outcome {
         let report =
-            Attempt::read(&self.intake, &self.reservation, self.granted, result).await.report;
+            Attempt::read(&self.received, &self.reservation, self.granted, result).await.report;
         let outcome = report.outcome.clone();
-        self.reservation.settle(report, &self.intake.setup.pacer).await;
+        self.reservation.settle(report, &self.received.layer.pacer).await;
         outcome
     }
 }
 
 impl std::fmt::Debug for Permit<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Permit").field("route", &self.intake.call.route()).finish_non_exhaustive()
+        f.debug_struct("Permit").field("route", &self.received.call.route()).finish_non_exhaustive()
     }
 }

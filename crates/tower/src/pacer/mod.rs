@@ -1,15 +1,15 @@
 //! The engine, driven by tokio.
 
-mod echoes;
+mod dedup;
 mod outlook;
 #[cfg(feature = "redis")]
 mod redis_driver;
 mod reservation;
 mod shard;
-mod share;
-#[cfg(feature = "redis")]
-mod sharing;
+mod shared_response;
 mod strikes;
+#[cfg(feature = "redis")]
+mod with_redis;
 
 use std::sync::Arc;
 
@@ -21,16 +21,18 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-pub(crate) use self::echoes::{Echoes, Kind, Original};
+pub(crate) use self::dedup::{DedupCache, DedupKind, Original};
 pub use self::outlook::Outlook;
 pub(crate) use self::reservation::{PauseCheck, Reservation};
 use self::shard::Shard;
 pub(crate) use self::shard::Turn;
-pub(crate) use self::share::{Answer, Effect, Follower, News, Share};
+pub(crate) use self::shared_response::{
+    Effect, Follower, KeptResponse, ResponseState, SharedResponse,
+};
 use crate::body::Disk;
 use crate::caps::Reached;
 use crate::in_flight::{InFlight, InFlightCall};
-use crate::journal::Scribe;
+use crate::journal::JournalWriter;
 use crate::{BoxError, Caps, Clock, Journal, Saved};
 
 /// Bots in different shards never wait for each other's lock.
@@ -46,7 +48,7 @@ pub struct Pacer(Arc<Shared>);
 struct Shared {
     shards: [Arc<Shard>; SHARDS],
     clock: Clock,
-    scribe: Option<Scribe>,
+    journal_writer: Option<JournalWriter>,
     #[cfg(feature = "redis")]
     redis: std::sync::OnceLock<crate::Redis>,
     caps: RwLock<Arc<Caps>>,
@@ -79,7 +81,7 @@ impl Pacer {
     pub fn with_journal(mut journal: impl Journal) -> Result<Self, BoxError> {
         let clock = Clock::start();
         let saved = journal.load(clock.now())?;
-        let pacer = Self::start(clock, Some(Scribe::start(journal, clock)?));
+        let pacer = Self::start(clock, Some(JournalWriter::start(journal, clock)?));
         if let Some(saved) = saved {
             pacer.restore(&saved);
         }
@@ -175,8 +177,8 @@ impl Pacer {
         if let Some(redis) = self.redis() {
             redis.flush().await;
         }
-        if let Some(scribe) = &self.0.scribe {
-            scribe.flush().await;
+        if let Some(journal_writer) = &self.0.journal_writer {
+            journal_writer.flush().await;
         }
     }
 
@@ -185,8 +187,8 @@ impl Pacer {
         if let Some(redis) = self.redis() {
             redis.posted().await;
         }
-        if let Some(scribe) = &self.0.scribe {
-            scribe.flush_pauses().await;
+        if let Some(journal_writer) = &self.0.journal_writer {
+            journal_writer.flush_pauses().await;
         }
     }
 
@@ -199,17 +201,25 @@ impl Pacer {
     }
 
     /// `share` is where the callers of the edits that this call replaces will find its response.
-    pub(crate) fn admit(&self, call: Call, share: Option<Share>) -> Result<Reservation, Refusal> {
+    pub(crate) fn admit(
+        &self,
+        call: Call,
+        share: Option<SharedResponse>,
+    ) -> Result<Reservation, Refusal> {
         Reservation::new(self.shard(call.bot).clone(), call, share)
     }
 
     /// Works on the calls that may come again, among which is the one with this name.
-    pub(crate) fn with_echoes<T>(&self, name: Key, work: impl FnOnce(&mut Echoes, Time) -> T) -> T {
-        let (echoes, now) = (&mut *self.shard(name).echoes.lock(), self.now());
-        if echoes.sweep(now) {
+    pub(crate) fn with_dedup_cache<T>(
+        &self,
+        name: Key,
+        work: impl FnOnce(&mut DedupCache, Time) -> T,
+    ) -> T {
+        let (dedup, now) = (&mut *self.shard(name).dedup.lock(), self.now());
+        if dedup.sweep(now) {
             self.0.reached.kept_responses.add();
         }
-        work(echoes, now)
+        work(dedup, now)
     }
 
     /// [`Pacer::close`] waits until this is dropped.
@@ -238,16 +248,16 @@ impl Pacer {
         &self.0.disk
     }
 
-    fn start(clock: Clock, scribe: Option<Scribe>) -> Self {
+    fn start(clock: Clock, journal_writer: Option<JournalWriter>) -> Self {
         let reached = Arc::<Reached>::default();
-        let address = strikes::Address::default();
-        let shard = |_| Shard::new(clock, scribe.clone(), reached.clone(), address.clone());
+        let address = strikes::AddressStrikes::default();
+        let shard = |_| Shard::new(clock, journal_writer.clone(), reached.clone(), address.clone());
         let shards = std::array::from_fn(shard).map(Arc::new);
         Self(Arc::new(Shared {
             _timers: shards.iter().cloned().map(Shard::keep_time).collect(),
             shards,
             clock,
-            scribe,
+            journal_writer,
             #[cfg(feature = "redis")]
             redis: std::sync::OnceLock::new(),
             caps: RwLock::default(),
@@ -261,8 +271,8 @@ impl Pacer {
     }
 
     fn restore(&self, saved: &Saved) {
-        for (place, shard) in self.0.shards.iter().enumerate() {
-            let here = |key| place_of(key) == place;
+        for (index, shard) in self.0.shards.iter().enumerate() {
+            let here = |key| shard_index(key) == index;
             let spends = saved.spends.iter().filter(|spend| here(spend.charge.counter.key));
             let freezes = saved.freezes.iter().filter(|freeze| here(freeze.scope.key));
             let aliases = saved.aliases.iter().filter(|alias| here(alias.from));
@@ -274,10 +284,10 @@ impl Pacer {
     }
 
     fn shard(&self, key: Key) -> &Arc<Shard> {
-        &self.0.shards[place_of(key)]
+        &self.0.shards[shard_index(key)]
     }
 }
 
-fn place_of(key: Key) -> usize {
+fn shard_index(key: Key) -> usize {
     usize::from(key.family()) % SHARDS
 }

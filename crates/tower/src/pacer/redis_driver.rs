@@ -9,7 +9,7 @@ use crate::redis::{Asker, Note, Redis, RedisLedger, Reply};
 type OnReply = Arc<dyn Fn(Reply, Option<Request>) + Send + Sync>;
 
 /// Carries one shard's requests and records to Redis.
-pub(super) struct Agent {
+pub(super) struct RedisDriver {
     redis: Redis,
     remote: RedisLedger,
     on_reply: OnReply,
@@ -21,7 +21,7 @@ pub(super) struct Agent {
     pub(super) is_adopting: bool,
 }
 
-impl Agent {
+impl RedisDriver {
     pub(super) fn new(redis: Redis, part: Option<f64>, on_reply: OnReply) -> Self {
         let (remote, part) =
             (RedisLedger::new(redis.clone()), part.filter(|it| 0.0 < *it && *it < 1.0));
@@ -100,7 +100,7 @@ impl Agent {
     }
 }
 
-impl std::fmt::Debug for Agent {
+impl std::fmt::Debug for RedisDriver {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.redis.fmt(f)
     }

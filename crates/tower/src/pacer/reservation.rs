@@ -6,7 +6,7 @@ use botpace_profile::Report;
 use tokio::sync::oneshot;
 
 use super::shard::{Shard, Turn};
-use super::{Pacer, Share};
+use super::{Pacer, SharedResponse};
 use crate::body::WriteListener;
 
 /// A call's claim on its limits: it waits for its turn, is sent, and reports how that ended. Every
@@ -19,7 +19,7 @@ pub(crate) struct Reservation {
     shard: Arc<Shard>,
     pub(crate) call: CallId,
     /// Where an edit that this call replaces will find the response.
-    share: Option<Share>,
+    share: Option<SharedResponse>,
     stage: Stage,
     pub(crate) charges: Charges,
     /// What the call last waited for.
@@ -42,7 +42,7 @@ impl Reservation {
     pub(super) fn new(
         shard: Arc<Shard>,
         call: Call,
-        share: Option<Share>,
+        share: Option<SharedResponse>,
     ) -> Result<Self, Refusal> {
         let charges = call.charges.clone();
         let (call, stage, passage) = shard.drive(|engine, now| {

@@ -1,19 +1,19 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Action, Admission, Answer, Call, CallId, Caps, Cause, Freeze, Ledger, Moot, Next, Passage,
-    Record, Refusal, Request, Scheduler, Time,
+    Action, Admission, Answer, Call, CallId, Cause, Freeze, Ledger, Next, Passage, Record, Refusal,
+    Request, Scheduler, SchedulerCaps, Superseded, Time,
 };
 use botpace_profile::Report;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use super::strikes::Address;
-use super::{Echoes, Follower, Share};
+use super::strikes::AddressStrikes;
+use super::{DedupCache, Follower, SharedResponse};
 use crate::Clock;
 use crate::caps::Reached;
-use crate::journal::Scribe;
+use crate::journal::JournalWriter;
 
 /// What becomes of a call that waits.
 #[derive(Debug)]
@@ -23,17 +23,17 @@ pub(crate) enum Turn {
     Refused(Refusal),
     /// A newer edit goes instead.
     Replaced(Follower),
-    Moot(Moot),
+    Superseded(Superseded),
 }
 
 /// The engine for some of the bots, behind a lock of its own.
 #[derive(Debug)]
 pub(crate) struct Shard {
     engine: Mutex<Engine>,
-    pub(super) echoes: Mutex<Echoes>,
+    pub(super) dedup: Mutex<DedupCache>,
     alarm_moved: Notify,
     clock: Clock,
-    scribe: Option<Scribe>,
+    journal_writer: Option<JournalWriter>,
     reached: Arc<Reached>,
 }
 
@@ -42,9 +42,9 @@ pub(super) struct Engine {
     pub(super) scheduler: Scheduler,
     pub(super) ledger: Ledger,
     #[cfg(feature = "redis")]
-    pub(super) agent: Option<super::redis_driver::Agent>,
-    pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Option<Share>)>,
-    address: Address,
+    pub(super) driver: Option<super::redis_driver::RedisDriver>,
+    pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Option<SharedResponse>)>,
+    address: AddressStrikes,
     /// When the shard's timer will next fire.
     alarm: Option<Time>,
 }
@@ -58,7 +58,11 @@ impl Engine {
     }
 
     /// Where the next decision about a call will arrive.
-    pub(super) fn listen(&mut self, call: CallId, share: Option<Share>) -> oneshot::Receiver<Turn> {
+    pub(super) fn listen(
+        &mut self,
+        call: CallId,
+        share: Option<SharedResponse>,
+    ) -> oneshot::Receiver<Turn> {
         let (waiter, decision) = oneshot::channel();
         self.waiters.insert(call, (waiter, share));
         decision
@@ -87,8 +91,8 @@ impl Engine {
             return Some(objection);
         }
         #[cfg(feature = "redis")]
-        if let Some(agent) = &mut self.agent {
-            return agent.ask(request, &self.scheduler, &mut self.ledger, now);
+        if let Some(driver) = &mut self.driver {
+            return driver.ask(request, &self.scheduler, &mut self.ledger, now);
         }
         self.ledger.handle(request, now)
     }
@@ -104,22 +108,22 @@ impl Engine {
 impl Shard {
     pub(super) fn new(
         clock: Clock,
-        scribe: Option<Scribe>,
+        journal_writer: Option<JournalWriter>,
         reached: Arc<Reached>,
-        address: Address,
+        address: AddressStrikes,
     ) -> Self {
-        let caps = Caps::default();
+        let caps = SchedulerCaps::default();
         let engine = Engine {
             scheduler: Scheduler::new(caps, fastrand::u64(..)),
             ledger: Ledger::new(caps.keys),
             #[cfg(feature = "redis")]
-            agent: None,
+            driver: None,
             waiters: HashMap::default(),
             address,
             alarm: None,
         };
-        let (echoes, alarm_moved) = Default::default();
-        Self { engine: Mutex::new(engine), echoes, alarm_moved, clock, scribe, reached }
+        let (dedup, alarm_moved) = Default::default();
+        Self { engine: Mutex::new(engine), dedup, alarm_moved, clock, journal_writer, reached }
     }
 
     /// Gives the engine an event, then does all that follows from it.
@@ -169,25 +173,26 @@ impl Shard {
                 Action::Refuse { call, refusal } => engine.tell(call, Turn::Refused(refusal)),
                 Action::Drop { call, why } => {
                     let share = match why {
-                        Moot::Replaced(newer) => {
+                        Superseded::Replaced(newer) => {
                             engine.waiters.get(&newer).and_then(|it| it.1.as_ref())
                         }
                         _ => None,
                     };
-                    let turn = share.map_or(Turn::Moot(why), |it| Turn::Replaced(it.follow()));
+                    let turn =
+                        share.map_or(Turn::Superseded(why), |it| Turn::Replaced(it.follow()));
                     engine.tell(call, turn);
                 }
                 Action::Record(record) => {
                     #[cfg(feature = "redis")]
-                    engine.agent.iter_mut().for_each(|agent| agent.note(&record));
+                    engine.driver.iter_mut().for_each(|driver| driver.note(&record));
                     self.record(record);
                 }
                 _ => {}
             }
         }
         #[cfg(feature = "redis")]
-        if let Some(agent) = &mut engine.agent {
-            agent.dispatch(&mut engine.scheduler, now);
+        if let Some(driver) = &mut engine.driver {
+            driver.dispatch(&mut engine.scheduler, now);
         }
         while let Some(record) = engine.ledger.poll_record() {
             self.record(record);
@@ -195,7 +200,8 @@ impl Shard {
     }
 
     fn record(&self, record: Record) {
-        if self.scribe.as_ref().is_some_and(|scribe| !scribe.write(record)) {
+        if self.journal_writer.as_ref().is_some_and(|journal_writer| !journal_writer.write(record))
+        {
             self.reached.journal.add();
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Answer, Call, Caps, Counter, Key, LimitId, NotUntil, Outcome, Request, Rule, Strikes, Time,
-    Verdict,
+    Answer, Call, Counter, Key, LimitId, NotUntil, Outcome, Request, Rule, SchedulerCaps, Strikes,
+    Time, Verdict,
 };
 use botpace_profile::Report;
 use foldhash::HashMap;
@@ -12,9 +12,9 @@ use parking_lot::Mutex;
 
 /// This node's strikes at each platform that counts them. Other platforms' calls never take the lock.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Address(Arc<Mutex<HashMap<Key, Strikes>>>);
+pub(super) struct AddressStrikes(Arc<Mutex<HashMap<Key, Strikes>>>);
 
-impl Address {
+impl AddressStrikes {
     pub(super) fn note(&self, call: &Call, report: &Report, now: Time) {
         if !matches!(report.outcome, Outcome::NotSent | Outcome::Unknown) {
             self.with(call, |it, rule| it.handle_answer(call.bot, report.is_strike, rule, now));
@@ -34,7 +34,7 @@ impl Address {
     fn with<T>(&self, call: &Call, work: impl FnOnce(&mut Strikes, &Rule) -> T) -> Option<T> {
         let tolerance = call.tolerance.as_ref()?;
         let mut platforms = self.0.lock();
-        let new = || Strikes::new(Caps::default().keys);
+        let new = || Strikes::new(SchedulerCaps::default().keys);
         Some(work(platforms.entry(tolerance.platform).or_insert_with(new), &tolerance.rule))
     }
 }

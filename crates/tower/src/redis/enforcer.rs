@@ -1,14 +1,14 @@
 //! The receiving end's account, in Redis.
 
 use botpace_core::{
-    Alias, Charge, Decision, Label, LeaseId, Payment, Penalty, Receipt, Rule, Ruling, Sanction,
-    Standing, Time, Toll,
+    Alias, Charge, Decision, Label, LeaseId, LimitCheck, Payment, Penalty, Receipt, Rule, Ruling,
+    Sanction, Standing, Time,
 };
 
-use super::order::{Order, PREFIX, Side, micros, span, unpack};
-use super::{Errand, Note, Redis, Unreachable};
+use super::script_call::{PREFIX, ScriptCall, Side, micros, span, unpack};
+use super::{Note, PendingWrite, Redis, Unreachable};
 
-/// How many numbers the script gives for each toll.
+/// How many numbers the script gives for each check.
 const ROW: usize = 9;
 
 /// An [`Enforcer`](botpace_core::Enforcer) that several guards share. Each ruling is one script.
@@ -22,30 +22,31 @@ impl RedisEnforcer {
     }
 
     /// Judges a call that has just arrived, and tells which penalties it has earned. A repeat with
-    /// the same lease gets the same ruling. `label` names the toll at a place.
+    /// the same lease gets the same ruling. `label` names the check at a place.
     ///
     /// # Errors
     /// If Redis does not answer. The call may have been charged.
     pub async fn admit(
         &self,
         lease: LeaseId,
-        tolls: &[Toll],
+        checks: &[LimitCheck],
         label: impl Fn(usize) -> Label,
         now: Time,
     ) -> Result<(Ruling, Vec<Penalty>), Unreachable> {
-        let mut order = self.order("admit", tolls, now);
-        order.keys.push(format!("{PREFIX}:{{guard}}:ruling:{:x}", lease.0));
-        self.0.meet(tolls.iter().map(|toll| toll.charge));
-        let mut numbers = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        let mut script_call = self.script_call("admit", checks, now);
+        script_call.keys.push(format!("{PREFIX}:{{guard}}:ruling:{:x}", lease.0));
+        self.0.meet(checks.iter().map(|check| check.charge));
+        let mut numbers = unpack(&self.0.ask::<Vec<u8>>(&script_call, now).await?.0);
         if let [at, windows @ ..] = &numbers[..]
-            && windows.len() == 2 * tolls.len()
+            && windows.len() == 2 * checks.len()
         {
-            numbers = spelled_out(*at, windows.as_chunks().0, tolls);
+            numbers = spelled_out(*at, windows.as_chunks().0, checks);
         }
         let [kind, culprit, rows @ ..] = &numbers[..] else { return Err(Unreachable) };
 
         let (mut standings, mut payments, mut penalties) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, (&Toll { charge, .. }, row)) in tolls.iter().zip(rows.as_chunks().0).enumerate()
+        for (place, (&LimitCheck { charge, .. }, row)) in
+            checks.iter().zip(rows.as_chunks().0).enumerate()
         {
             let standing = standing(charge.rule, row, now);
             let [.., since, ends, step] = *row;
@@ -74,7 +75,7 @@ impl RedisEnforcer {
         Ok((Ruling { decision, standings: standings.into() }, penalties))
     }
 
-    /// Gives back what a call paid on the tolls at the places that `undone` picks, and tells which
+    /// Gives back what a call paid on the checks at the places that `undone` picks, and tells which
     /// of those payments had brought a pause on.
     ///
     /// # Errors
@@ -89,34 +90,34 @@ impl RedisEnforcer {
         if payments.is_empty() {
             return Ok(Vec::new());
         }
-        let mut order = self.order("refund", &[], now);
+        let mut script_call = self.script_call("refund", &[], now);
         for Payment { charge, span, .. } in &payments {
-            order.charge(
+            script_call.charge(
                 Side::Guard,
                 charge,
                 [span.0, span.1].map(|it| micros(it.since(Time::EPOCH))),
             );
         }
-        order.keys.push(format!("{PREFIX}:{{guard}}:refund:{:x}", receipt.lease().0));
-        let were_paused = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
+        script_call.keys.push(format!("{PREFIX}:{{guard}}:refund:{:x}", receipt.lease().0));
+        let were_paused = unpack(&self.0.ask::<Vec<u8>>(&script_call, now).await?.0);
         let paused = payments.into_iter().zip(were_paused).filter(|(_, was)| *was > 0.0);
         Ok(paused.map(|(payment, _)| *payment).collect())
     }
 
-    /// Where a toll stands. It changes nothing.
+    /// Where a check stands. It changes nothing.
     ///
     /// # Errors
     /// If Redis does not answer.
-    pub async fn usage(&self, toll: &Toll, now: Time) -> Result<Standing, Unreachable> {
-        let order = self.order("usage", std::slice::from_ref(toll), now);
-        let row = unpack(&self.0.ask::<Vec<u8>>(&order, now).await?.0);
-        Ok(standing(toll.charge.rule, row.first_chunk().ok_or(Unreachable)?, now))
+    pub async fn usage(&self, check: &LimitCheck, now: Time) -> Result<Standing, Unreachable> {
+        let script_call = self.script_call("usage", std::slice::from_ref(check), now);
+        let row = unpack(&self.0.ask::<Vec<u8>>(&script_call, now).await?.0);
+        Ok(standing(check.charge.rule, row.first_chunk().ok_or(Unreachable)?, now))
     }
 
     /// Two keys turned out to be one.
     pub(crate) async fn unite(&self, alias: Alias, now: Time) {
-        if let Some(order) = self.0.merger(Side::Guard, alias, now) {
-            self.0.deliver(Errand::Run(order)).await;
+        if let Some(script_call) = self.0.merger(Side::Guard, alias, now) {
+            self.0.deliver(PendingWrite::Run(script_call)).await;
         }
         self.0.post(Note::Aliased(alias)).await;
     }
@@ -127,32 +128,40 @@ impl RedisEnforcer {
         let known = self.0.0.limits.lock().get(&counter.limit).copied();
         let rule = known.unwrap_or_else(|| Rule::window(1, left));
         let numbers = [micros(left), step.into(), 0.0];
-        let mut order = self.0.order(Side::Guard, "punish", LeaseId(0), now, numbers);
-        order.charge(Side::Guard, &Charge::new(counter.limit, counter.key, rule, 0), [0.0; 2]);
-        self.0.defer(Errand::Run(order));
+        let mut script_call = self.0.script_call(Side::Guard, "punish", LeaseId(0), now, numbers);
+        script_call.charge(
+            Side::Guard,
+            &Charge::new(counter.limit, counter.key, rule, 0),
+            [0.0; 2],
+        );
+        self.0.defer(PendingWrite::Run(script_call));
     }
 
-    fn order(&self, operation: &str, tolls: &[Toll], now: Time) -> Order {
-        let mut order = self.0.order(Side::Guard, operation, LeaseId(0), now, [0.0; 3]);
-        for Toll { charge, sanction, shadow, .. } in tolls {
+    fn script_call(&self, operation: &str, checks: &[LimitCheck], now: Time) -> ScriptCall {
+        let mut script_call = self.0.script_call(Side::Guard, operation, LeaseId(0), now, [0.0; 3]);
+        for LimitCheck { charge, sanction, shadow, .. } in checks {
             let (kind, pauses) = match sanction {
                 Some(Sanction::Block(pause)) => (1.0, std::slice::from_ref(pause)),
                 Some(Sanction::Ladder(pauses)) => (2.0, &pauses[..]),
                 _ => (0.0, &[][..]),
             };
             let pauses = pauses.iter().copied().map(micros);
-            order.charge(Side::Guard, charge, [f64::from(*shadow), kind].into_iter().chain(pauses));
+            script_call.charge(
+                Side::Guard,
+                charge,
+                [f64::from(*shadow), kind].into_iter().chain(pauses),
+            );
         }
-        order
+        script_call
     }
 }
 
 /// The short reply of `plain.lua`, as `enforcer.lua` would have given it.
-fn spelled_out(at: f64, windows: &[[f64; 2]], tolls: &[Toll]) -> Vec<f64> {
-    let rows = windows.iter().zip(tolls).flat_map(|(&[oldest, used], toll)| {
-        let period = micros(toll.charge.rule.period());
+fn spelled_out(at: f64, windows: &[[f64; 2]], checks: &[LimitCheck]) -> Vec<f64> {
+    let rows = windows.iter().zip(checks).flat_map(|(&[oldest, used], check)| {
+        let period = micros(check.charge.rule.period());
         let (remaining, gains_in) =
-            (f64::from(toll.charge.rule.count()) - used, oldest + period - at);
+            (f64::from(check.charge.rule.count()) - used, oldest + period - at);
         let fits_in = if remaining > 0.0 { 0.0 } else { gains_in };
         [0.0, fits_in, used, remaining, gains_in, 0.0, at, at + period, -1.0]
     });

@@ -12,8 +12,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-use super::order::{Order, Side, freeze_key, line_key, micros, span};
-use super::{Errand, Note, Redis, Unreachable};
+use super::script_call::{ScriptCall, Side, freeze_key, line_key, micros, span};
+use super::{Note, PendingWrite, Redis, Unreachable};
 
 /// How soon a call asks again while another node has one in flight to its chat.
 const LINE_POLL: Duration = Duration::from_millis(10);
@@ -79,7 +79,7 @@ impl RedisLedger {
             Request::Renew { lease, presumed_arrived } => {
                 let claim = self.leases.lock().get(&lease).cloned();
                 claim.map(|it| {
-                    self.order("renew", &it, [presumed_arrived.into(), 0.0], |_| 0.0, now)
+                    self.script_call("renew", &it, [presumed_arrived.into(), 0.0], |_| 0.0, now)
                 })
             }
             Request::Settle { lease, arrival } => take(lease).map(|claim| {
@@ -88,7 +88,7 @@ impl RedisLedger {
                         now.since(arrival.answered) + arrival.credit.min(it.rule.largest_credit()),
                     )
                 };
-                self.order("settle", &claim, [arrival.rejected.into(), 0.0], ago, now)
+                self.script_call("settle", &claim, [arrival.rejected.into(), 0.0], ago, now)
             }),
             Request::Release(lease) => take(lease).map(|claim| self.release(&claim, now)),
             Request::Merge { from, into } => {
@@ -97,8 +97,8 @@ impl RedisLedger {
             _ => None,
         };
         Box::pin(async move {
-            if let Some(order) = report {
-                this.redis.deliver(Errand::Run(order)).await;
+            if let Some(script_call) = report {
+                this.redis.deliver(PendingWrite::Run(script_call)).await;
             }
             Reply::default()
         })
@@ -116,11 +116,12 @@ impl RedisLedger {
         if load.is_empty() {
             return Ok(Vec::new());
         }
-        let mut order = self.redis.order(Side::Sender, "usage", LeaseId(0), now, [0.0; 3]);
+        let mut script_call =
+            self.redis.script_call(Side::Sender, "usage", LeaseId(0), now, [0.0; 3]);
         for (charge, ahead) in load {
-            order.charge(Side::Sender, charge, [f64::from(*ahead), 0.0]);
+            script_call.charge(Side::Sender, charge, [f64::from(*ahead), 0.0]);
         }
-        let (rows, heard): (Vec<(u32, f64)>, _) = self.redis.ask(&order, now).await?;
+        let (rows, heard): (Vec<(u32, f64)>, _) = self.redis.ask(&script_call, now).await?;
         let each = load.iter().zip(rows).map(|(&(charge, ahead), (used, wait))| Usage {
             limit: charge.counter.limit,
             rule: charge.rule.on(&charge.terms),
@@ -150,15 +151,17 @@ impl RedisLedger {
     ) -> Reply {
         let Claim { lease, charges, line } = claim;
         let who = f64::from(self.redis.0.node) * 4.0 + f64::from(asker.lane as u8);
-        let mut order = self.order("reserve", claim, [spread.into(), who], |_| 0.0, now);
-        order.keys.extend(asker.scopes.iter().copied().map(freeze_key));
+        let mut script_call =
+            self.script_call("reserve", claim, [spread.into(), who], |_| 0.0, now);
+        script_call.keys.extend(asker.scopes.iter().copied().map(freeze_key));
         self.redis.meet(charges.iter().copied());
 
-        let Ok(((numbers, note), now)) = self.redis.ask::<(Vec<u64>, Vec<u8>)>(&order, now).await
+        let Ok(((numbers, note), now)) =
+            self.redis.ask::<(Vec<u64>, Vec<u8>)>(&script_call, now).await
         else {
             // It may have been granted all the same.
             self.leases.lock().remove(lease);
-            self.redis.defer(Errand::Run(self.release(claim, now)));
+            self.redis.defer(PendingWrite::Run(self.release(claim, now)));
             return Reply::default();
         };
         let [kind, place, wait, used @ ..] = &numbers[..] else { return Reply::default() };
@@ -180,29 +183,29 @@ impl RedisLedger {
             self.leases.lock().remove(lease);
         } else if !self.leases.lock().contains_key(lease) {
             // Its release may have overtaken it.
-            self.redis.deliver(Errand::Run(self.release(claim, now))).await;
+            self.redis.deliver(PendingWrite::Run(self.release(claim, now))).await;
         }
         let used = used.iter().map(|used| u32::try_from(*used).unwrap_or(u32::MAX));
         let fullest = Charge::fullest(charges.iter().zip(used));
         Reply { answer: Some(Answer::Reserve { call, lease: *lease, verdict, fullest }), freeze }
     }
 
-    fn release(&self, claim: &Claim, now: Time) -> Order {
-        self.order("release", claim, [0.0; 2], |_| 0.0, now)
+    fn release(&self, claim: &Claim, now: Time) -> ScriptCall {
+        self.script_call("release", claim, [0.0; 2], |_| 0.0, now)
     }
 
-    fn order(
+    fn script_call(
         &self,
         operation: &str,
         Claim { lease, charges, line }: &Claim,
         [second, third]: [f64; 2],
         of_charge: impl Fn(&Charge) -> f64,
         now: Time,
-    ) -> Order {
+    ) -> ScriptCall {
         let numbers = [line.is_some().into(), second, third];
-        let mut order = self.redis.order(Side::Sender, operation, *lease, now, numbers);
-        charges.iter().for_each(|it| order.charge(Side::Sender, it, [of_charge(it), 0.0]));
-        order.keys.extend(line.map(line_key));
-        order
+        let mut script_call = self.redis.script_call(Side::Sender, operation, *lease, now, numbers);
+        charges.iter().for_each(|it| script_call.charge(Side::Sender, it, [of_charge(it), 0.0]));
+        script_call.keys.extend(line.map(line_key));
+        script_call
     }
 }

@@ -1,16 +1,16 @@
 //! Budgets that several processes share, in Redis or Valkey.
 //!
 //! [`ledger`] and [`enforcer`] are the core's two accounts again, as scripts. What must reach every
-//! node is a [`note`] on a board, which each node's [`keeper`] reads, and which shows whether Redis
+//! node is a [`note`] on a board, which each node's [`poller`] reads, and which shows whether Redis
 //! is there. On a Cluster each of the [`servers`] is up or down by itself.
 
 mod address;
 mod cluster;
 mod enforcer;
-mod keeper;
 mod ledger;
 mod note;
-mod order;
+mod poller;
+mod script_call;
 mod servers;
 
 use std::borrow::Cow;
@@ -31,11 +31,11 @@ use tokio_util::task::TaskTracker;
 use self::address::{Address, PATIENCE};
 pub use self::address::{BadRedisUrl, RedisUrl};
 pub use self::enforcer::RedisEnforcer;
-pub(crate) use self::keeper::Member;
 pub use self::ledger::{Asker, RedisLedger, Reply};
 pub(crate) use self::note::Note;
 use self::note::{BOARD_HEAD, Posting};
-use self::order::{Order, Side, line_key, micros};
+pub(crate) use self::poller::Subscriber;
+use self::script_call::{ScriptCall, Side, line_key, micros};
 use self::servers::{Server, Servers, State};
 use crate::Clock;
 
@@ -49,7 +49,7 @@ const MOVE_PATIENCE: Duration = Duration::from_millis(700);
 
 /// One process's connection to Redis, which it keeps up unaided. Clones share it.
 ///
-/// Give it to one [`Pacer`](crate::Pacer::share) or one [`Warden`](crate::Warden::share).
+/// Give it to one [`Pacer`](crate::Pacer::share) or one [`GuardState`](crate::GuardState::share).
 #[derive(Clone)]
 pub struct Redis(Arc<Shared>);
 
@@ -59,10 +59,10 @@ struct Shared {
     clock: Clock,
     on_callers_clock: bool,
     servers: Servers,
-    /// How many scripts the pacer or the warden has run. It shows whether the node is idle.
+    /// How many scripts the pacer or the guard state has run. It shows whether the node is idle.
     commands: AtomicU64,
     has_slot_moved: AtomicBool,
-    backlog: Mutex<VecDeque<Errand>>,
+    backlog: Mutex<VecDeque<PendingWrite>>,
     unposted: watch::Sender<usize>,
     tasks: TaskTracker,
     /// The limits met so far, since two names of a chat must be merged on each.
@@ -71,20 +71,20 @@ struct Shared {
 
 /// What must reach Redis, now or when it is back.
 #[derive(Debug)]
-enum Errand {
+enum PendingWrite {
     /// A note's change to its key.
     Apply(Note),
     /// A note's place on the board.
     Post(Note),
-    Run(Order),
+    Run(ScriptCall),
 }
 
-impl Errand {
+impl PendingWrite {
     fn key(&self) -> String {
         match self {
             Self::Apply(note) => note.subject(),
             Self::Post(_) => BOARD_HEAD.to_owned(),
-            Self::Run(order) => order.key().to_owned(),
+            Self::Run(script_call) => script_call.key().to_owned(),
         }
     }
 }
@@ -141,19 +141,19 @@ impl Redis {
         async move {
             let applied = redis.apply(&note).await;
             if applied.is_err() {
-                redis.defer(Errand::Apply(note.clone()));
+                redis.defer(PendingWrite::Apply(note.clone()));
             }
             if applied != Ok(false) {
-                redis.deliver(Errand::Post(note)).await;
+                redis.deliver(PendingWrite::Post(note)).await;
             }
             redis.0.unposted.send_modify(|count| *count -= 1);
         }
     }
 
-    /// Tells the other nodes of each note, and then `member`. It stops at one that Redis does not take.
+    /// Tells the other nodes of each note, and then `subscriber`. It stops at one that Redis does not take.
     pub(crate) async fn post_or_fail(
         &self,
-        member: &impl Member,
+        subscriber: &impl Subscriber,
         notes: impl IntoIterator<Item = Note>,
     ) -> Result<(), Unreachable> {
         for note in notes.into_iter().collect::<Vec<_>>() {
@@ -161,7 +161,7 @@ impl Redis {
             self.apply(&note).await?;
             self.run::<()>(&note.board_order(Posting::News, self.0.node, self.0.clock.now()))
                 .await?;
-            member.adopt(note);
+            subscriber.adopt(note);
         }
         Ok(())
     }
@@ -169,7 +169,9 @@ impl Redis {
     /// Removes a guard's counter, and leaves no note of that.
     pub(crate) fn remove_counter(&self, counter: Counter) {
         let redis = self.clone();
-        self.spawn(async move { redis.deliver(Errand::Apply(Note::Pardoned(counter))).await });
+        self.spawn(
+            async move { redis.deliver(PendingWrite::Apply(Note::Pardoned(counter))).await },
+        );
     }
 
     /// Returns once each note so far is on the board, or waits for Redis to come back.
@@ -226,41 +228,41 @@ impl Redis {
         }
     }
 
-    fn order(
+    fn script_call(
         &self,
         side: Side,
         operation: &str,
         lease: LeaseId,
         now: Time,
         more: [f64; 3],
-    ) -> Order {
+    ) -> ScriptCall {
         let clock = if self.0.on_callers_clock { micros(now.since(Time::EPOCH)) } else { 0.0 };
-        Order::on_meters(side, operation, lease, [clock, more[0], more[1], more[2]])
+        ScriptCall::on_meters(side, operation, lease, [clock, more[0], more[1], more[2]])
     }
 
     fn meet(&self, charges: impl IntoIterator<Item = Charge>) {
         self.0.limits.lock().extend(charges.into_iter().map(|it| (it.counter.limit, it.rule)));
     }
 
-    fn merger(&self, side: Side, Alias { from, into, .. }: Alias, now: Time) -> Option<Order> {
-        let mut order = self.order(side, "merge", LeaseId(0), now, [0.0; 3]);
+    fn merger(&self, side: Side, Alias { from, into, .. }: Alias, now: Time) -> Option<ScriptCall> {
+        let mut script_call = self.script_call(side, "merge", LeaseId(0), now, [0.0; 3]);
         let limits = self.0.limits.lock();
         for key in [from, into] {
             for (limit, rule) in &*limits {
-                order.charge(side, &Charge::new(*limit, key, *rule, 0), [0.0; 2]);
+                script_call.charge(side, &Charge::new(*limit, key, *rule, 0), [0.0; 2]);
             }
         }
-        (!limits.is_empty()).then_some(order)
+        (!limits.is_empty()).then_some(script_call)
     }
 
     /// The reply, and the moment from which its waits count: the latest at which it can have been made.
     async fn ask<T: FromRedisValue>(
         &self,
-        order: &Order,
+        script_call: &ScriptCall,
         now: Time,
     ) -> Result<(T, Time), Unreachable> {
         let started = Instant::now();
-        let reply = self.run(order).await?;
+        let reply = self.run(script_call).await?;
         // This process was stopped meanwhile, so a grant may have run out.
         if started.elapsed() > 2 * PATIENCE {
             return Err(Unreachable);
@@ -268,47 +270,49 @@ impl Redis {
         Ok((reply, if self.0.on_callers_clock { now } else { now + started.elapsed() }))
     }
 
-    async fn deliver(&self, errand: Errand) {
-        let Some(order) = self.order_of(&errand) else { return };
-        if self.run::<()>(&order).await.is_err() {
-            self.defer(errand);
+    async fn deliver(&self, write: PendingWrite) {
+        let Some(script_call) = self.order_of(&write) else { return };
+        if self.run::<()>(&script_call).await.is_err() {
+            self.defer(write);
         }
     }
 
     /// Makes a note's change to its key, and tells whether the note is news.
     async fn apply(&self, note: &Note) -> Result<bool, Unreachable> {
         match note.key_order(self.0.node, self.0.clock.now()) {
-            Some(order) => self.run(&order).await,
+            Some(script_call) => self.run(&script_call).await,
             None => Ok(true),
         }
     }
 
-    fn defer(&self, errand: Errand) {
+    fn defer(&self, write: PendingWrite) {
         let mut backlog = self.0.backlog.lock();
         if backlog.len() >= LONGEST_BACKLOG {
             backlog.pop_front();
         }
-        backlog.push_back(errand);
+        backlog.push_back(write);
     }
 
     /// A note's order is made anew each time, because it says how long the note has left.
-    fn order_of<'e>(&self, errand: &'e Errand) -> Option<Cow<'e, Order>> {
+    fn order_of<'e>(&self, write: &'e PendingWrite) -> Option<Cow<'e, ScriptCall>> {
         let (author, now) = (self.0.node, self.0.clock.now());
-        match errand {
-            Errand::Apply(note) => note.key_order(author, now).map(Cow::Owned),
-            Errand::Post(note) => Some(Cow::Owned(note.board_order(Posting::News, author, now))),
-            Errand::Run(order) => Some(Cow::Borrowed(order)),
+        match write {
+            PendingWrite::Apply(note) => note.key_order(author, now).map(Cow::Owned),
+            PendingWrite::Post(note) => {
+                Some(Cow::Owned(note.board_order(Posting::News, author, now)))
+            }
+            PendingWrite::Run(script_call) => Some(Cow::Borrowed(script_call)),
         }
     }
 
     /// Runs a script on the server that has its keys. If that fails, only that server counts as down.
-    async fn run<T: FromRedisValue>(&self, order: &Order) -> Result<T, Unreachable> {
+    async fn run<T: FromRedisValue>(&self, script_call: &ScriptCall) -> Result<T, Unreachable> {
         self.0.commands.fetch_add(1, Ordering::Relaxed);
         let (servers, started) = (&self.0.servers, Instant::now());
-        let mut server = servers.of(|| order.key());
+        let mut server = servers.of(|| script_call.key());
         loop {
             let mut link = server.link().ok_or(Unreachable)?;
-            let error = match within(PATIENCE, order.run(&mut link)).await {
+            let error = match within(PATIENCE, script_call.run(&mut link)).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
@@ -326,7 +330,7 @@ impl Redis {
             sleep(MOVE_RETRY).await;
             let moved_to = error.redirect_node().filter(|_| error.code() == Some("MOVED"));
             let named = moved_to.and_then(|(host, _)| servers.at(host));
-            server = named.unwrap_or_else(|| servers.of(|| order.key()));
+            server = named.unwrap_or_else(|| servers.of(|| script_call.key()));
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use botpace_core::{Alias, Counter, Freeze, Penalty, Scope, Teaching, Time};
 use serde::{Deserialize, Serialize};
 
-use super::order::{BOARD, DELETE, FREEZE, Order, PREFIX, Side, freeze_key, millis};
+use super::script_call::{BOARD, DELETE, FREEZE, PREFIX, ScriptCall, Side, freeze_key, millis};
 
 /// The first of the board's keys.
 pub(super) const BOARD_HEAD: &str = "botpace:1:{board}:head";
@@ -30,9 +30,9 @@ pub(super) enum Posting {
     Again,
 }
 
-pub(super) fn board_order(arguments: &[&str]) -> Order {
+pub(super) fn board_order(arguments: &[&str]) -> ScriptCall {
     let keys = ["head", "order", "ends", "texts"].map(|it| format!("{PREFIX}:{{board}}:{it}"));
-    Order::new(&BOARD, keys.into(), arguments)
+    ScriptCall::new(&BOARD, keys.into(), arguments)
 }
 
 impl Note {
@@ -48,19 +48,19 @@ impl Note {
 
     /// The change to the key that scripts look at, which binds every node before the note is read.
     /// It answers false if the note is no news.
-    pub(super) fn key_order(&self, author: u32, now: Time) -> Option<Order> {
+    pub(super) fn key_order(&self, author: u32, now: Time) -> Option<ScriptCall> {
         let keys = vec![self.subject()];
         match self {
             Self::Frozen(_) => {
-                Some(Order::new(&FREEZE, keys, &[&self.text(author), &self.life(now)]))
+                Some(ScriptCall::new(&FREEZE, keys, &[&self.text(author), &self.life(now)]))
             }
-            Self::Lifted(_) | Self::Pardoned(_) => Some(Order::new(&DELETE, keys, &[])),
+            Self::Lifted(_) | Self::Pardoned(_) => Some(ScriptCall::new(&DELETE, keys, &[])),
             _ => None,
         }
     }
 
     /// What puts it on the board.
-    pub(super) fn board_order(&self, posting: Posting, author: u32, now: Time) -> Order {
+    pub(super) fn board_order(&self, posting: Posting, author: u32, now: Time) -> ScriptCall {
         let operation = if posting == Posting::News { "post" } else { "offer" };
         board_order(&[operation, &self.subject(), &self.text(author), &self.life(now)])
     }

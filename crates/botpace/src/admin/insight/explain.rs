@@ -7,15 +7,15 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use botpace_core::{Key, Time};
-use botpace_outbox::{Order, Ways};
-use botpace_profile::{Deed, Draft, Profile};
+use botpace_outbox::{Order, Senders};
+use botpace_profile::{Draft, PostAction, Profile};
 use botpace_tower::Outlook;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::key_of;
 use crate::admin::failure;
-use crate::gateway::Station;
+use crate::gateway::Gateway;
 use crate::stats::LimitView;
 use crate::terminal::seconds;
 
@@ -53,24 +53,24 @@ pub(crate) struct Used {
 }
 
 /// A token belongs in a body, so there is a POST too.
-pub(crate) fn router(station: Station) -> Router {
-    let by_query = async |State(station), Query(question)| respond(&station, question).await;
-    let by_body = async |State(station), Json(question)| respond(&station, question).await;
-    Router::new().route("/v1/explain", get(by_query).post(by_body)).with_state(station)
+pub(crate) fn router(gateway: Gateway) -> Router {
+    let by_query = async |State(gateway), Query(question)| respond(&gateway, question).await;
+    let by_body = async |State(gateway), Json(question)| respond(&gateway, question).await;
+    Router::new().route("/v1/explain", get(by_query).post(by_body)).with_state(gateway)
 }
 
-async fn respond(station: &Station, question: Question) -> Response {
-    match explain(station, question).await {
+async fn respond(gateway: &Gateway, question: Question) -> Response {
+    match explain(gateway, question).await {
         Ok(explained) => Json(explained).into_response(),
         Err(cause) => failure(StatusCode::BAD_REQUEST, &cause),
     }
 }
 
-async fn explain(station: &Station, question: Question) -> Result<Explained, String> {
-    let (platform, bot, label) = find_bot(station, &question)?;
-    let courier =
-        station.routes.courier(&platform, &[&format!("{:016x}", bot.to_bits()), &label])?;
-    let (profile, mut kinds) = (courier.profile(), Vec::new());
+async fn explain(gateway: &Gateway, question: Question) -> Result<Explained, String> {
+    let (platform, bot, label) = find_bot(gateway, &question)?;
+    let sender =
+        gateway.routes.courier(&platform, &[&format!("{:016x}", bot.to_bits()), &label])?;
+    let (profile, mut kinds) = (sender.profile(), Vec::new());
     let draft = Draft {
         token: "1:token",
         chat: question.chat.trim(),
@@ -78,16 +78,18 @@ async fn explain(station: &Station, question: Question) -> Result<Explained, Str
         fields: &Default::default(),
     };
     profile.posting().check_address(draft.chat)?;
-    for (kind, deed) in
-        [("send", Deed::Send), ("edit", Deed::Edit("1")), ("delete", Deed::Delete("1"))]
-    {
-        let Ok(post) = profile.posting().write(deed, draft) else { continue };
+    for (kind, action) in [
+        ("send", PostAction::Send),
+        ("edit", PostAction::Edit("1")),
+        ("delete", PostAction::Delete("1")),
+    ] {
+        let Ok(post) = profile.posting().write(action, draft) else { continue };
         let call = post.classify(profile)?.as_from(bot).to_call(Duration::ZERO);
         kinds.push(Kind::of(
             kind,
-            &station.pacer.outlook(call).await,
+            &gateway.pacer.outlook(call).await,
             profile,
-            station.pacer.now(),
+            gateway.pacer.now(),
         ));
     }
     let summary = kinds.first().map(|send| {
@@ -118,23 +120,23 @@ async fn explain(station: &Station, question: Question) -> Result<Explained, Str
 }
 
 /// Its platform, its key and its public id.
-fn find_bot(station: &Station, question: &Question) -> Result<(String, Key, String), String> {
+fn find_bot(gateway: &Gateway, question: &Question) -> Result<(String, Key, String), String> {
     let mut order = Order::default();
     (order.platform, order.token) = (question.platform.clone(), question.token.clone());
-    order.bot = question.bot.clone().filter(|name| station.routes.has_token_of(name));
-    station.routes.fill_in(&mut order)?;
+    order.bot = question.bot.clone().filter(|name| gateway.routes.has_token_of(name));
+    gateway.routes.fill_in(&mut order)?;
     let platform = order.platform.unwrap_or_default();
     if let Some(token) = &order.token {
-        let courier = station.routes.courier(&platform, &[])?;
-        let posting = courier.profile().posting();
+        let sender = gateway.routes.courier(&platform, &[])?;
+        let posting = sender.profile().posting();
         let draft =
             Draft { token, chat: posting.example_address(), text: "", fields: &Default::default() };
-        let call = posting.write(Deed::Send, draft)?.classify(courier.profile())?;
+        let call = posting.write(PostAction::Send, draft)?.classify(sender.profile())?;
         return Ok((platform, call.bot(), call.bot_label()));
     }
-    let mut seen = station.watch.bots(station.pacer.now());
+    let mut seen = gateway.stats.bots(gateway.pacer.now());
     seen.retain(|bot| {
-        let name = station.routes.name_of(&[&bot.fingerprint, &bot.bot]);
+        let name = gateway.routes.name_of(&[&bot.fingerprint, &bot.bot]);
         let names = [Some(&bot.bot), Some(&bot.fingerprint), name.as_ref()];
         (question.bot.is_none() || names.contains(&question.bot.as_ref()))
             && (question.platform.is_none() || bot.platform == platform)

@@ -12,22 +12,23 @@ use http::header::CONTENT_TYPE;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TEXT_FORMAT, TextEncoder};
 
 use super::overview::bots;
-use crate::admin::{Engine, Listing, Watched, failure, learned};
-use crate::gateway::Station;
+use crate::admin::{AdminState, Engine, Listing, failure, learned};
+use crate::gateway::Gateway;
 use crate::stats::{Health, lane_name};
 use crate::terminal::word;
 
-pub(super) async fn scrape(State(watched): State<Watched>) -> Response {
+pub(super) async fn scrape(State(state): State<AdminState>) -> Response {
     let text = async {
         let snapshot = Snapshot(Registry::new_custom(Some("botpace".to_owned()), None)?);
-        snapshot.of_any(&watched).await?;
-        match &watched.engine {
-            Engine::Gateway(station) => {
-                snapshot.of_pacer(station)?;
-                snapshot.of_outbox(station).await?;
+        snapshot.of_any(&state).await?;
+        match &state.engine {
+            Engine::Gateway(gateway) => {
+                snapshot.of_pacer(gateway)?;
+                snapshot.of_outbox(gateway).await?;
             }
-            Engine::Warden(warden) => {
-                let shadowed = warden.tally().shadowed.into_iter().map(|(it, n)| ([it], n as f64));
+            Engine::GuardState(guard_state) => {
+                let shadowed =
+                    guard_state.tally().shadowed.into_iter().map(|(it, n)| ([it], n as f64));
                 snapshot.counter(
                     "shadow_refusals_total",
                     "Calls that a shadow limit would have refused.",
@@ -38,12 +39,12 @@ pub(super) async fn scrape(State(watched): State<Watched>) -> Response {
                     "keys",
                     "Keys with counters in memory.",
                     [],
-                    [([], warden.keys() as f64)],
+                    [([], guard_state.keys() as f64)],
                 )?;
             }
             Engine::Pacer(_) => {}
         }
-        let families = [watched.watch.counters.registry.gather(), snapshot.0.gather()].concat();
+        let families = [state.stats.counters.registry.gather(), snapshot.0.gather()].concat();
         TextEncoder::new().encode_to_string(&families)
     };
     match text.await {
@@ -57,10 +58,10 @@ struct Snapshot(Registry);
 type Sample<const N: usize> = ([String; N], f64);
 
 impl Snapshot {
-    async fn of_any(&self, watched: &Watched) -> Result<()> {
-        let (engine, version) = (&watched.engine, env!("CARGO_PKG_VERSION").to_owned());
+    async fn of_any(&self, state: &AdminState) -> Result<()> {
+        let (engine, version) = (&state.engine, env!("CARGO_PKG_VERSION").to_owned());
         self.gauge("build_info", "The version, as a label.", ["version"], [([version], 1.0)])?;
-        let started = watched.started.since(Time::EPOCH).as_secs_f64();
+        let started = state.started.since(Time::EPOCH).as_secs_f64();
         self.gauge(
             "start_time_seconds",
             "When the process started, since 1970.",
@@ -68,7 +69,7 @@ impl Snapshot {
             [([], started)],
         )?;
         let caps =
-            watched.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
+            state.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
         self.counter(
             "caps_reached_total",
             "Times that a cap turned something away.",
@@ -87,7 +88,7 @@ impl Snapshot {
             ["platform", "scope"],
             each,
         )?;
-        let bots = bots(watched, &freezes);
+        let bots = bots(state, &freezes);
         let each = bots.iter().map(|bot| ([bot.platform.clone(), word(bot.health)], 1.0));
         self.gauge("bots", "Bots that have called in the last day.", ["platform", "health"], each)?;
         let drifting = bots.iter().filter(|bot| bot.health == Health::Drifting);
@@ -100,7 +101,7 @@ impl Snapshot {
             each,
         )?;
 
-        let budgets = watched.watch.budgets(engine.now());
+        let budgets = state.stats.budgets(engine.now());
         let uses = engine.use_of(budgets.iter().map(|(.., charge)| *charge).collect()).await;
         let each = budgets
             .into_iter()
@@ -114,7 +115,7 @@ impl Snapshot {
         )
     }
 
-    fn of_pacer(&self, Station { pacer, .. }: &Station) -> Result<()> {
+    fn of_pacer(&self, Gateway { pacer, .. }: &Gateway) -> Result<()> {
         let (backlog, lessons) = (pacer.backlog(), pacer.lessons());
         let lanes = [Lane::Reply, Lane::Normal, Lane::Bulk].into_iter().zip(backlog.by_lane);
         let each = lanes.map(|(lane, calls)| ([lane_name(lane).into()], calls as f64));
@@ -149,9 +150,9 @@ impl Snapshot {
         )
     }
 
-    async fn of_outbox(&self, station: &Station) -> Result<()> {
+    async fn of_outbox(&self, gateway: &Gateway) -> Result<()> {
         // An alert sees a counter's first rise only if a zero came before it.
-        let totals = station.outbox().map(|outbox| outbox.totals()).unwrap_or_default();
+        let totals = gateway.outbox().map(|outbox| outbox.totals()).unwrap_or_default();
         let ended = by_state(totals.ended).into_iter().skip(1).map(|(state, n)| ([state], n));
         self.counter(
             "recipients_total",
@@ -168,7 +169,7 @@ impl Snapshot {
             [([], totals.stars)],
         )?;
         // If the storage is down, `store_up` says so.
-        let Ok(outbox) = station.outbox() else { return Ok(()) };
+        let Ok(outbox) = gateway.outbox() else { return Ok(()) };
         let Ok(Ok(census)) = tokio::time::timeout(Duration::from_secs(3), outbox.census()).await
         else {
             return Ok(());

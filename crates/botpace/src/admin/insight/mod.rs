@@ -14,32 +14,35 @@ use serde_json::{Value, json};
 pub(crate) use self::explain::Explained;
 pub(super) use self::explain::router as explain_router;
 pub(crate) use self::overview::Overview;
-use super::Watched;
+use super::AdminState;
 use crate::stats::SeriesView;
 
-pub(super) fn router() -> Router<Watched> {
+pub(super) fn router() -> Router<AdminState> {
     Router::new()
         .route("/metrics", get(metrics::scrape))
-        .route("/v1/overview", get(async |State(it): State<Watched>| Json(Overview::of(&it).await)))
+        .route(
+            "/v1/overview",
+            get(async |State(it): State<AdminState>| Json(Overview::of(&it).await)),
+        )
         .route("/v1/series", get(series))
         .route("/v1/log", get(log))
 }
 
 #[derive(Deserialize)]
-struct Whose {
+struct BotQuery {
     fingerprint: Option<String>,
 }
 
 async fn series(
-    State(watched): State<Watched>,
-    Query(Whose { fingerprint }): Query<Whose>,
+    State(state): State<AdminState>,
+    Query(BotQuery { fingerprint }): Query<BotQuery>,
 ) -> Json<SeriesView> {
     let bot = fingerprint.map(|text| key_of(&text).unwrap_or(Key::from_bits(0)));
-    Json(watched.watch.series(bot, watched.engine.now()))
+    Json(state.stats.series(bot, state.engine.now()))
 }
 
-async fn log(State(watched): State<Watched>) -> Json<Value> {
-    Json(json!({ "calls": watched.watch.log() }))
+async fn log(State(state): State<AdminState>) -> Json<Value> {
+    Json(json!({ "calls": state.stats.log() }))
 }
 
 fn key_of(fingerprint: &str) -> Option<Key> {

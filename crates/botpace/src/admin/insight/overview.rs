@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::admin::freezes::Row;
-use crate::admin::{Engine, Listing, Watched, learned, timestamp};
+use crate::admin::{AdminState, Engine, Listing, learned, timestamp};
 use crate::stats::{BotView, ChatView, Health};
 use crate::terminal::seconds;
 
@@ -32,10 +32,10 @@ pub(crate) struct Overview {
 }
 
 impl Overview {
-    pub(super) async fn of(watched: &Watched) -> Self {
-        let (engine, now) = (&watched.engine, watched.engine.now());
+    pub(super) async fn of(state: &AdminState) -> Self {
+        let (engine, now) = (&state.engine, state.engine.now());
         let (backlog, mut freezes) = (engine.backlog(), Listing::of(engine).freezes);
-        let (mut bots, mut chats) = (bots(watched, &freezes), watched.watch.chats(now));
+        let (mut bots, mut chats) = (bots(state, &freezes), state.stats.chats(now));
         // A bot in trouble is shown however quiet it is.
         if bots.len() > MOST_BOTS {
             bots.sort_by_key(|bot| bot.health == Health::Healthy);
@@ -44,9 +44,9 @@ impl Overview {
         chats.truncate(MOST_CHATS);
         freezes.sort_by_key(|row| (!row.key.is_empty(), std::cmp::Reverse(row.seconds_left)));
         freezes.truncate(MOST_ROWS);
-        let station = if let Engine::Gateway(station) = engine { Some(station) } else { None };
+        let gateway = if let Engine::Gateway(gateway) = engine { Some(gateway) } else { None };
         Self {
-            role: station.map_or("guard", |_| "gateway").to_owned(),
+            role: gateway.map_or("guard", |_| "gateway").to_owned(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             now: timestamp(now),
             waiting: backlog.by_lane.iter().sum(),
@@ -55,20 +55,20 @@ impl Overview {
             bots,
             chats,
             freezes,
-            learned: station
+            learned: gateway
                 .iter()
                 .flat_map(|it| learned::rows(&it.pacer))
                 .take(MOST_ROWS)
                 .collect(),
-            platforms: station.map(|it| it.routes.describe_platforms()).unwrap_or_default(),
-            named_bots: station.map(|it| it.routes.describe_bots()).unwrap_or_default(),
+            platforms: gateway.map(|it| it.routes.describe_platforms()).unwrap_or_default(),
+            named_bots: gateway.map(|it| it.routes.describe_bots()).unwrap_or_default(),
         }
     }
 }
 
 /// Each bot as the watch sees it, and as the engine and the config add to that.
-pub(super) fn bots(watched: &Watched, freezes: &[Row]) -> Vec<BotView> {
-    let mut bots = watched.watch.bots(watched.engine.now());
+pub(super) fn bots(state: &AdminState, freezes: &[Row]) -> Vec<BotView> {
+    let mut bots = state.stats.bots(state.engine.now());
     let whole = freezes.iter().filter(|row| row.key.is_empty());
     let whole: BTreeMap<_, _> = whole.map(|row| ((&row.platform, &row.bot), row)).collect();
     for bot in &mut bots {
@@ -78,9 +78,9 @@ pub(super) fn bots(watched: &Watched, freezes: &[Row]) -> Vec<BotView> {
             (bot.health, bot.verdict) =
                 (Health::Paused, format!("Its `{}` are paused for {left} more.", row.scope));
         }
-        match &watched.engine {
-            Engine::Gateway(station) => {
-                bot.name = station.routes.name_of(&[&bot.fingerprint, &bot.bot]);
+        match &state.engine {
+            Engine::Gateway(gateway) => {
+                bot.name = gateway.routes.name_of(&[&bot.fingerprint, &bot.bot]);
             }
             _ => {
                 bot.refusals_per_minute = bot.own_refusals_per_minute;

@@ -4,8 +4,8 @@ use botpace_outbox::{Correction, JobView, Order};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoResponses, ToSchema};
 
-use super::{Answer, Failure, Given, invalid};
-use crate::gateway::Station;
+use super::{Answer, Failure, JsonBody, invalid};
+use crate::gateway::Gateway;
 
 #[derive(IntoResponses)]
 #[allow(dead_code, reason = "it only describes the API")]
@@ -35,72 +35,72 @@ pub(crate) struct NewToken {
 
 /// Pause a job
 #[utoipa::path(post, path = "/v1/jobs/{id}/pause", responses(Changed))]
-pub(super) async fn pause(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.pause(id).await?))
+pub(super) async fn pause(State(gateway): State<Gateway>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(gateway.outbox()?.pause(id).await?))
 }
 
 /// Resume a job
 #[utoipa::path(post, path = "/v1/jobs/{id}/resume", responses(Changed))]
-pub(super) async fn resume(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.resume(id).await?))
+pub(super) async fn resume(State(gateway): State<Gateway>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(gateway.outbox()?.resume(id).await?))
 }
 
 /// Cancel a job
 #[utoipa::path(post, path = "/v1/jobs/{id}/cancel", responses(Changed))]
-pub(super) async fn cancel(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.cancel(id).await?))
+pub(super) async fn cancel(State(gateway): State<Gateway>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(gateway.outbox()?.cancel(id).await?))
 }
 
 /// Correct what a job has yet to send
 #[utoipa::path(patch, path = "/v1/jobs/{id}", request_body = Correction, responses(Changed))]
 pub(super) async fn correct(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
-    Given(correction): Given<Correction>,
+    JsonBody(correction): JsonBody<Correction>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.correct(id, correction).await?))
+    Ok(Json(gateway.outbox()?.correct(id, correction).await?))
 }
 
 /// Try some recipients again
 #[utoipa::path(post, path = "/v1/jobs/{id}/retry", request_body = Retry, responses(Changed))]
 pub(super) async fn retry(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
-    Given(Retry { states }): Given<Retry>,
+    JsonBody(Retry { states }): JsonBody<Retry>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.retry(id, &states).await?))
+    Ok(Json(gateway.outbox()?.retry(id, &states).await?))
 }
 
 /// Replace a job's token
 #[utoipa::path(post, path = "/v1/jobs/{id}/token", request_body = NewToken, responses(Changed))]
 pub(super) async fn replace_token(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
-    Given(NewToken { token, bot }): Given<NewToken>,
+    JsonBody(NewToken { token, bot }): JsonBody<NewToken>,
 ) -> Answer<JobView> {
     let mut order = Order::default();
     (order.token, order.bot) = (token, bot);
-    order.platform = Some(station.outbox()?.show(id).await?.platform);
-    station.routes.fill_in(&mut order).map_err(invalid)?;
+    order.platform = Some(gateway.outbox()?.show(id).await?.platform);
+    gateway.routes.fill_in(&mut order).map_err(invalid)?;
     let token = order.token.ok_or_else(|| invalid("give a token, or the name of a bot"))?;
-    Ok(Json(station.outbox()?.replace_token(id, &token).await?))
+    Ok(Json(gateway.outbox()?.replace_token(id, &token).await?))
 }
 
 /// Start a job that edits the copies already sent
 #[utoipa::path(post, path = "/v1/jobs/{id}/edit-sent", request_body = Correction, responses(Changed))]
 pub(super) async fn edit_sent(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
-    Given(correction): Given<Correction>,
+    JsonBody(correction): JsonBody<Correction>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.edit_sent(id, correction).await?))
+    Ok(Json(gateway.outbox()?.edit_sent(id, correction).await?))
 }
 
 /// Start a job that deletes the copies already sent
 #[utoipa::path(post, path = "/v1/jobs/{id}/delete-sent", responses(Changed))]
 pub(super) async fn delete_sent(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
 ) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.delete_sent(id).await?))
+    Ok(Json(gateway.outbox()?.delete_sent(id).await?))
 }

@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Failure, Problem, invalid, parse};
-use crate::gateway::Station;
+use crate::gateway::Gateway;
 
 const LARGEST_ORDER: u64 = 8 << 20;
 const LARGEST_PART: u64 = 2 << 30;
@@ -25,7 +25,7 @@ const MOST_FILES: usize = 1_000;
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct How {
+pub(super) struct SubmitQuery {
     /// Store nothing, and answer with a `Survey`. It needs no token.
     dry_run: Option<bool>,
     /// With no `Idempotency-Key`: it is a repeat if just the same job is unfinished, or finished
@@ -48,7 +48,7 @@ struct OrderForm {
 /// Make a job
 #[utoipa::path(
     post, path = "/v1/jobs",
-    params(How, ("Idempotency-Key" = Option<String>, Header, description = "A repeat with this key makes no second job.")),
+    params(SubmitQuery, ("Idempotency-Key" = Option<String>, Header, description = "A repeat with this key makes no second job.")),
     request_body(content((Order = "application/json"), (OrderForm = "multipart/form-data"))),
     responses(
         (status = CREATED, description = "The job is on disk.", body = Submitted),
@@ -58,8 +58,8 @@ struct OrderForm {
     )
 )]
 pub(super) async fn submit(
-    State(station): State<Station>,
-    Query(how): Query<How>,
+    State(gateway): State<Gateway>,
+    Query(how): Query<SubmitQuery>,
     request: Request,
 ) -> Result<Response, Problem> {
     let (head, body) = request.into_parts();
@@ -69,7 +69,7 @@ pub(super) async fn submit(
     let repeat = key.or(how.unless_sent_within.map(|Span(within)| Repeat::ByContent(within)));
     let mut submission = Submission::default();
     match header(CONTENT_TYPE.as_str()).and_then(|kind| multer::parse_boundary(kind).ok()) {
-        Some(boundary) => submission = read_form(body, boundary, &station.spool_dir).await?,
+        Some(boundary) => submission = read_form(body, boundary, &gateway.spool_dir).await?,
         None => {
             let json = axum::body::to_bytes(body, LARGEST_ORDER as usize).await;
             let too_large = |_| {
@@ -81,11 +81,11 @@ pub(super) async fn submit(
         }
     }
     submission.repeat = repeat.unwrap_or_default();
-    station.routes.fill_in(&mut submission.order).map_err(invalid)?;
+    gateway.routes.fill_in(&mut submission.order).map_err(invalid)?;
     if how.dry_run == Some(true) {
-        return Ok(Json(station.outbox()?.survey(submission).await?).into_response());
+        return Ok(Json(gateway.outbox()?.survey(submission).await?).into_response());
     }
-    let submitted = station.outbox()?.submit(submission).await?;
+    let submitted = gateway.outbox()?.submit(submission).await?;
     let status = if submitted.survey.is_some() { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, [(LOCATION, format!("/v1/jobs/{}", submitted.job.id))], Json(submitted))
         .into_response())

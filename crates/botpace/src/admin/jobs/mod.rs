@@ -20,7 +20,7 @@ use utoipa_axum::routes;
 
 pub(crate) use self::changing::{NewToken, Retry};
 pub(crate) use self::reading::{Jobs, Recipients, Slots};
-use crate::gateway::Station;
+use crate::gateway::Gateway;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -29,7 +29,7 @@ use crate::gateway::Station;
 )]
 struct Description;
 
-pub(crate) fn router(station: Station) -> Router {
+pub(crate) fn router(gateway: Gateway) -> Router {
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(reading::list, making::submit))
         .routes(routes!(reading::show, changing::correct))
@@ -52,7 +52,7 @@ pub(crate) fn router(station: Station) -> Router {
         [SecurityRequirement::default(), SecurityRequirement::new("admin_token", [""; 0])];
     description.security = Some(optional.into());
     let description = Json(description);
-    router.route("/openapi.json", get(async || description)).with_state(station)
+    router.route("/openapi.json", get(async || description)).with_state(gateway)
 }
 
 /// Why a request was not carried out.
@@ -91,9 +91,9 @@ fn invalid(cause: impl ToString) -> Problem {
 }
 
 /// A JSON body, whatever type it claims, with a mistake in it named by its key.
-struct Given<T>(T);
+struct JsonBody<T>(T);
 
-impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Given<T> {
+impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {

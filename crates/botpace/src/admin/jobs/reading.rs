@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Answer, Failure, Problem, invalid};
 use crate::admin::timestamp;
-use crate::gateway::Station;
+use crate::gateway::Gateway;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 10_000;
@@ -92,12 +92,12 @@ pub(super) struct Export {
 /// List jobs, newest first
 #[utoipa::path(get, path = "/v1/jobs", params(WhichJobs, Page), responses((status = OK, body = Jobs)))]
 pub(super) async fn list(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Query(WhichJobs { before, unfinished, lost }): Query<WhichJobs>,
     Query(page): Query<Page>,
 ) -> Answer<Jobs> {
     let (outbox, before, unfinished) =
-        (station.outbox()?, before.unwrap_or(i64::MAX), unfinished == Some(true));
+        (gateway.outbox()?, before.unwrap_or(i64::MAX), unfinished == Some(true));
     if lost != Some(true) {
         return Ok(Json(Jobs { jobs: outbox.list(before, unfinished, page.size()).await? }));
     }
@@ -109,8 +109,8 @@ pub(super) async fn list(
 
 /// Show a job
 #[utoipa::path(get, path = "/v1/jobs/{id}", responses((status = OK, body = JobView), (status = "4XX", body = Failure)))]
-pub(super) async fn show(State(station): State<Station>, Path(id): Path<i64>) -> Answer<JobView> {
-    Ok(Json(station.outbox()?.show(id).await?))
+pub(super) async fn show(State(gateway): State<Gateway>, Path(id): Path<i64>) -> Answer<JobView> {
+    Ok(Json(gateway.outbox()?.show(id).await?))
 }
 
 /// List a job's recipients
@@ -119,13 +119,13 @@ pub(super) async fn show(State(station): State<Station>, Path(id): Path<i64>) ->
     responses((status = OK, body = Recipients), (status = "4XX", body = Failure))
 )]
 pub(super) async fn recipients(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
     Query(which): Query<WhichRecipients>,
     Query(After { after }): Query<After>,
     Query(page): Query<Page>,
 ) -> Answer<Recipients> {
-    let (outbox, states, after) = (station.outbox()?, which.states()?, after.unwrap_or(0));
+    let (outbox, states, after) = (gateway.outbox()?, which.states()?, after.unwrap_or(0));
     let recipients = match which.text {
         Some(true) => outbox.recipients_with_text(id, &states, after, page.size()).await?,
         _ => outbox.recipients(id, &states, after, page.size()).await?,
@@ -136,17 +136,17 @@ pub(super) async fn recipients(
 /// Show when a job's next posts are due
 #[utoipa::path(get, path = "/v1/jobs/{id}/slots", params(Page), responses((status = OK, body = Slots), (status = "4XX", body = Failure)))]
 pub(super) async fn slots(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
     Query(page): Query<Page>,
 ) -> Answer<Slots> {
-    Ok(Json(Slots { slots: station.outbox()?.slots(id, page.size()).await? }))
+    Ok(Json(Slots { slots: gateway.outbox()?.slots(id, page.size()).await? }))
 }
 
 /// Show the next slots of all jobs
 #[utoipa::path(get, path = "/v1/slots", responses((status = OK, body = Upcoming)))]
-pub(super) async fn upcoming(State(station): State<Station>) -> Answer<Upcoming> {
-    let (outbox, now, mut slots) = (station.outbox()?, timestamp(station.pacer.now()), Vec::new());
+pub(super) async fn upcoming(State(gateway): State<Gateway>) -> Answer<Upcoming> {
+    let (outbox, now, mut slots) = (gateway.outbox()?, timestamp(gateway.pacer.now()), Vec::new());
     let mut jobs = outbox.list(i64::MAX, true, LARGEST_PAGE).await?;
     jobs.retain(|job| job.state != JobState::Paused && job.kind != Kind::Queue);
     jobs.sort_by(|a, b| a.starts_at.cmp(&b.starts_at));
@@ -169,10 +169,10 @@ pub(super) async fn upcoming(State(station): State<Station>) -> Answer<Upcoming>
 /// Say why a job has taken as long as it has
 #[utoipa::path(get, path = "/v1/jobs/{id}/explanation", responses((status = OK, body = Explanation), (status = "4XX", body = Failure)))]
 pub(super) async fn explanation(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
 ) -> Answer<Explanation> {
-    Ok(Json(station.outbox()?.explain(id).await?))
+    Ok(Json(gateway.outbox()?.explain(id).await?))
 }
 
 /// Download a job's results
@@ -184,13 +184,13 @@ pub(super) async fn explanation(
     )
 )]
 pub(super) async fn export(
-    State(station): State<Station>,
+    State(gateway): State<Gateway>,
     Path(id): Path<i64>,
     Query(which): Query<WhichRecipients>,
     Query(Export { format }): Query<Export>,
 ) -> Result<impl IntoResponse, Problem> {
     let format = format.unwrap_or_default();
-    let (outbox, states) = (station.outbox()?, which.states()?);
+    let (outbox, states) = (gateway.outbox()?, which.states()?);
     let rows = match which.text {
         Some(true) => outbox.export_with_text(id, &states, format).await?.left_stream(),
         _ => outbox.export(id, &states, format).await?.right_stream(),

@@ -14,8 +14,8 @@ use crate::cli::DemoFlags;
 use crate::config::{
     DEFAULT_CONNECTIONS, DaemonFlags, GatewaySettings, InstanceFlags, NamedBot, ServeFlags, Speed,
 };
-use crate::daemon::{Daemon, Work};
-use crate::gateway::{DeliveryMode, Station};
+use crate::daemon::{Daemon, DaemonParts};
+use crate::gateway::{DeliveryMode, Gateway};
 use crate::net::listener::{Address, Listener};
 use crate::net::timeouts::Timeouts;
 use crate::net::upstream::Proxy;
@@ -61,7 +61,7 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         instance,
     };
     let mut settings = GatewaySettings::load(&ServeFlags { upstream, ..ServeFlags::with(daemon) })?;
-    settings.common.reach.proxy = Proxy::None;
+    settings.common.upstream_settings.proxy = Proxy::None;
     for (name, token) in BOTS {
         let (platform, id) =
             (botpace_platforms::DEFAULT.name().to_owned(), token.split(':').next().map(Into::into));
@@ -72,30 +72,30 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     }
 
     let daemon = Daemon::start(settings.common.fixed.clone())?;
-    let station = Station::new(&settings, &daemon.data_dir)?;
-    let setup = daemon.data_dir.outbox(settings.secret.as_deref(), station.routes.clone());
-    station.open_outbox(setup, DeliveryMode::OnRequest).await?;
-    let (gateway, dashboard) = daemon.addresses();
+    let gateway = Gateway::new(&settings, &daemon.data_dir)?;
+    let setup = daemon.data_dir.outbox(settings.secret.as_deref(), gateway.routes.clone());
+    gateway.open_outbox(setup, DeliveryMode::OnRequest).await?;
+    let (address, dashboard) = daemon.addresses();
     writeln!(io::stdout(), "dashboard listening on http://{dashboard}")?;
     eprintln!(
         "Open the dashboard in a browser. Every platform is imitated, so nothing leaves this machine. Ctrl-C stops the demo."
     );
-    let scene = traffic::Scene {
+    let traffic = traffic::DemoTraffic {
         sandbox: Client::new(*sandboxes.first().context("there is no platform")?, None),
-        gateway: Client::new(gateway, None),
+        gateway: Client::new(address, None),
         admin: Client::new(dashboard, settings.common.fixed.admin_token.clone()),
     };
-    let (engine, admin) = (Engine::Gateway(station.clone()), admin::gateway_router(&station));
-    let work = Work {
+    let (engine, admin) = (Engine::Gateway(gateway.clone()), admin::gateway_router(&gateway));
+    let work = DaemonParts {
         name: "gateway",
-        watch: station.watch.clone(),
-        site: station,
+        stats: gateway.stats.clone(),
+        handler: gateway,
         engine,
         admin,
         serves_without_redis: false,
     };
     tokio::select! {
         stopped = daemon.run(work, |_| Ok(())) => stopped,
-        Err(error) = scene.play() => Err(error.context("the demo's traffic failed")),
+        Err(error) = traffic.play() => Err(error.context("the demo's traffic failed")),
     }
 }

@@ -18,13 +18,13 @@ const SUBSCRIBERS: u32 = 20_000;
 const FROZEN_GROUP: i64 = -1_002_000_000_007;
 const OPEN_GROUP: i64 = -1_002_000_000_003;
 
-pub(super) struct Scene {
+pub(super) struct DemoTraffic {
     pub(super) sandbox: Client,
     pub(super) gateway: Client,
     pub(super) admin: Client,
 }
 
-impl Scene {
+impl DemoTraffic {
     pub(super) async fn play(&self) -> Result<Infallible> {
         for fault in [
             json!({ "fault": "wait", "seconds": 1_500, "when": { "chat": FROZEN_GROUP } }),

@@ -21,17 +21,17 @@ use crate::terminal::write_json;
 pub(crate) async fn run(JobsFlags { command, json, gateway }: JobsFlags) -> Result<()> {
     let session = Session::open(&gateway, Need::Looking).await?;
     let command = command.unwrap_or(JobsCommand::List { unfinished: false, limit: 50 });
-    let done = Desk { session: &session, json }.work(command).await;
+    let done = JobsClient { session: &session, json }.work(command).await;
     session.close().await;
     done
 }
 
-struct Desk<'s> {
+struct JobsClient<'s> {
     session: &'s Session,
     json: bool,
 }
 
-impl Desk<'_> {
+impl JobsClient<'_> {
     async fn work(&self, command: JobsCommand) -> Result<()> {
         let (client, json) = (&self.session.client, self.json);
         match command {
@@ -44,7 +44,7 @@ impl Desk<'_> {
                 let job = client.get(&format!("/v1/jobs/{id}")).await?;
                 if json { write_json(&job) } else { showing::write_job(client, &job).await }
             }
-            JobsCommand::Watch(Which { id }) => {
+            JobsCommand::Stats(Which { id }) => {
                 let job: JobView = client.get(&format!("/v1/jobs/{id}")).await?;
                 let can_end = !self.session.is_standing_in() || !is_going(&job);
                 ensure!(

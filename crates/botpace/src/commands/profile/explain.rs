@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use botpace_profile::{Claim, Classified, Fields, Keep, Profile};
+use botpace_profile::{Classified, Fields, Keep, LimitCost, Profile};
 use botpace_tower::Clock;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
@@ -79,8 +79,8 @@ fn write_keys(out: &mut impl Write, call: &Classified<'_>) -> Result<()> {
     Ok(())
 }
 
-fn write_claim(out: &mut impl Write, call: &Classified<'_>, claim: &Claim<'_>) -> Result<()> {
-    let Claim { limit, per, rule, cost, cautious_cost, is_paced, .. } = claim;
+fn write_claim(out: &mut impl Write, call: &Classified<'_>, claim: &LimitCost<'_>) -> Result<()> {
+    let LimitCost { limit, per, rule, cost, cautious_cost, is_paced, .. } = claim;
     let whose = if per.is_empty() { "token".to_owned() } else { per.join(" and ") };
     let rule = describe(call.profile(), limit, *rule);
     write!(out, "limit {limit}: costs {cost}")?;

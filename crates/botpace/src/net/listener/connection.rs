@@ -18,7 +18,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::Site;
+use super::Handler;
 use super::bodies::{Download, Upload};
 use super::socket::{LARGEST_HEAD, Socket};
 use super::state::ConnectionState;
@@ -29,9 +29,9 @@ const TURN_AWAY_WITHIN: Duration = Duration::from_secs(2);
 /// How long a client that has been answered early may go on sending.
 const LINGER: Duration = Duration::from_secs(5);
 
-pub(super) async fn converse(
+pub(super) async fn serve_connection(
     stream: TcpStream,
-    site: impl Site,
+    handler: impl Handler,
     timeouts: Timeouts,
     state: ConnectionState,
     stop: CancellationToken,
@@ -40,7 +40,7 @@ pub(super) async fn converse(
     let service = service_fn(|request: Request<Incoming>| {
         let upload =
             |body| Upload::begin(TimedBody::new(Some(timeouts.body), body, ()), state.clone());
-        let response = site.clone().respond(request.map(upload));
+        let response = handler.clone().respond(request.map(upload));
         let state = state.clone();
         response.map(|response| Ok::<_, Infallible>(Download::begin(response, state)))
     });
@@ -98,10 +98,10 @@ async fn close_gently(mut stream: TcpStream, response: &str) -> std::io::Result<
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
 }
 
-pub(super) async fn turn_away(stream: TcpStream, site: impl Site) {
+pub(super) async fn turn_away(stream: TcpStream, handler: impl Handler) {
     let service = service_fn(|request: Request<Incoming>| {
         std::future::ready(Ok::<_, Infallible>(
-            site.overloaded(request.uri().path()).map(Full::new),
+            handler.overloaded(request.uri().path()).map(Full::new),
         ))
     });
     let connection =

@@ -3,7 +3,7 @@
 mod address;
 mod bodies;
 mod connection;
-mod crowd;
+mod open_connections;
 mod request_line;
 mod socket;
 mod state;
@@ -26,8 +26,8 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use self::address::Address;
 use self::bodies::Upload;
-use self::connection::{converse, turn_away};
-use self::crowd::Crowd;
+use self::connection::{serve_connection, turn_away};
+use self::open_connections::OpenConnections;
 pub(crate) use self::state::{Interim, Peer};
 use crate::net::timeouts::Timeouts;
 
@@ -41,7 +41,7 @@ const SPARE_FILES: usize = 128;
 pub(crate) type Inbound = Request<Upload>;
 
 /// What a listener serves.
-pub(crate) trait Site: Clone + Send + Sync + 'static {
+pub(crate) trait Handler: Clone + Send + Sync + 'static {
     type Body: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static;
 
     /// The future is dropped if the client hangs up.
@@ -80,7 +80,7 @@ impl Listener {
     /// Serves until `stop`, and then until the responses under way have been written.
     pub(crate) async fn serve(
         self,
-        site: impl Site,
+        handler: impl Handler,
         cap: usize,
         timeouts: Timeouts,
         stop: CancellationToken,
@@ -91,31 +91,33 @@ impl Listener {
                 "{files} open files allow {most} connections, not {cap}: raise `ulimit -Hn`"
             );
         }
-        let (mut crowd, refused) = (Crowd::new(most), TaskTracker::new());
+        let (mut open_connections, refused) = (OpenConnections::new(most), TaskTracker::new());
         loop {
             let accepted = tokio::select! {
                 () = stop.cancelled() => break,
-                () = crowd.thin_out(), if crowd.is_dense() => continue,
+                () = open_connections.close_stalled(), if open_connections.is_nearly_full() => continue,
                 accepted = self.socket.accept() => accepted,
             };
             match accepted {
-                Ok((stream, peer)) if crowd.has_room() => crowd.admit(peer, |state| {
-                    converse(stream, site.clone(), timeouts, state, stop.clone())
-                }),
+                Ok((stream, peer)) if open_connections.has_room() => {
+                    open_connections.admit(peer, |state| {
+                        serve_connection(stream, handler.clone(), timeouts, state, stop.clone())
+                    });
+                }
                 Ok((stream, _)) => {
                     self.turned_away.fetch_add(1, Ordering::Relaxed);
                     if refused.len() < MOST_TURNED_AWAY {
-                        refused.spawn(turn_away(stream, site.clone()));
+                        refused.spawn(turn_away(stream, handler.clone()));
                     }
                 }
                 Err(error) => {
                     tracing::error!(%error, "cannot accept a connection");
-                    tokio::join!(crowd.thin_out(), sleep(Duration::from_secs(1)));
+                    tokio::join!(open_connections.close_stalled(), sleep(Duration::from_secs(1)));
                 }
             }
         }
         drop(self.socket);
-        crowd.wait().await;
+        open_connections.wait().await;
     }
 }
 
@@ -130,7 +132,7 @@ fn file_limit() -> usize {
     usize::try_from(files).unwrap_or(usize::MAX)
 }
 
-impl Site for axum::Router {
+impl Handler for axum::Router {
     type Body = axum::body::Body;
 
     async fn respond(self, request: Inbound) -> Response<Self::Body> {

@@ -86,7 +86,7 @@ impl State {
 }
 
 impl Interim {
-    /// Sends `100 Continue`. Call it from the future of [`Site::respond`](super::Site::respond):
+    /// Sends `100 Continue`. Call it from the future of [`Handler::respond`](super::Handler::respond):
     /// the socket writes it when hyper flushes, which hyper does after each poll of that future.
     pub(crate) fn send(&self) {
         self.0.lock().is_interim_due = true;

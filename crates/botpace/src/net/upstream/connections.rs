@@ -20,8 +20,8 @@ use tower::timeout::Timeout;
 use tower::util::BoxCloneSyncService;
 
 use super::dial::dial;
-use super::link::Link;
 use super::pool::{Connection, Pool};
+use super::stream::UpstreamStream;
 use super::{BaseUrl, Proxy, ProxyUrl};
 use crate::net::timed_body::TimedBody;
 use crate::net::timeouts::Timeouts;
@@ -34,16 +34,16 @@ const SLOWEST_UPLOAD: u64 = 50_000;
 /// later has been taken in, and is not sent again.
 const LONGEST_CROSSING: Duration = Duration::from_secs(2);
 
-type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<Link>, BoxError>;
+type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<UpstreamStream>, BoxError>;
 
 /// How upstreams are reached.
-pub(crate) struct Reach {
+pub(crate) struct UpstreamSettings {
     pub(crate) proxy: Proxy,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) timeouts: Timeouts,
 }
 
-impl Reach {
+impl UpstreamSettings {
     /// The authorities are read only if they are needed, since a machine may have none.
     pub(crate) fn tls(&self, is_needed: bool) -> Result<ClientConfig> {
         let roots =
@@ -75,11 +75,14 @@ struct Server {
 
 impl Connections {
     /// Checks that these URLs could be reached, without connecting to any.
-    pub(crate) fn new<'a>(reach: &Reach, urls: impl Iterator<Item = &'a BaseUrl>) -> Result<Self> {
+    pub(crate) fn new<'a>(
+        upstream_settings: &UpstreamSettings,
+        urls: impl Iterator<Item = &'a BaseUrl>,
+    ) -> Result<Self> {
         let urls: Vec<_> = urls.collect();
-        let tls = reach.tls(urls.iter().any(|url| url.is_https()))?;
-        let servers = urls.into_iter().map(|url| Server::new(url, reach, tls.clone()));
-        Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: reach.timeouts })
+        let tls = upstream_settings.tls(urls.iter().any(|url| url.is_https()))?;
+        let servers = urls.into_iter().map(|url| Server::new(url, upstream_settings, tls.clone()));
+        Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: upstream_settings.timeouts })
     }
 
     /// Sends a request's path and query to this server, whatever host the request names. The
@@ -143,15 +146,16 @@ impl Connections {
 }
 
 impl Server {
-    fn new(url: &BaseUrl, reach: &Reach, tls: ClientConfig) -> Result<Self> {
-        let proxy = reach.proxy.to(url)?;
+    fn new(url: &BaseUrl, upstream_settings: &UpstreamSettings, tls: ClientConfig) -> Result<Self> {
+        let proxy = upstream_settings.proxy.to(url)?;
         let dialer = {
             let proxy = proxy.clone();
             tower::service_fn(move |url| dial(url, proxy.clone()))
         };
         let https =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
-        let connector = Timeout::new(https.wrap_connector(dialer), reach.timeouts.connect);
+        let connector =
+            Timeout::new(https.wrap_connector(dialer), upstream_settings.timeouts.connect);
         let forwarder = proxy.as_ref().filter(|proxy| proxy.forwards_to(&url.0));
         let path = url.0.path().trim_end_matches('/');
         Ok(Self {

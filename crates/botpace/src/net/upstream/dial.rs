@@ -6,11 +6,11 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use tower::ServiceExt;
 
 use super::ProxyUrl;
-use super::link::Link;
+use super::stream::UpstreamStream;
 use super::tcp::Tcp;
 
-pub(super) async fn dial(url: Uri, proxy: Option<ProxyUrl>) -> Result<Link, BoxError> {
-    Ok(Link(match proxy {
+pub(super) async fn dial(url: Uri, proxy: Option<ProxyUrl>) -> Result<UpstreamStream, BoxError> {
+    Ok(UpstreamStream(match proxy {
         None => Tcp.oneshot(url).await?,
         Some(proxy) if proxy.forwards_to(&url) => Tcp.oneshot(proxy.address).await?,
         Some(proxy) if proxy.is_http() => {

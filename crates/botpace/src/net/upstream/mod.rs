@@ -3,9 +3,9 @@
 mod connections;
 mod dial;
 mod idle_timeout;
-mod link;
 mod pool;
 mod proxy;
+mod stream;
 mod tcp;
 mod url;
 
@@ -16,7 +16,7 @@ use http::header::{self, HeaderMap};
 use http::{Request, Response};
 use indexmap::IndexMap;
 
-pub(crate) use self::connections::{Connections, Reach};
+pub(crate) use self::connections::{Connections, UpstreamSettings};
 pub(crate) use self::proxy::{Proxy, ProxyUrl};
 pub(crate) use self::url::BaseUrl;
 

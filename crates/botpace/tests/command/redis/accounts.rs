@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use botpace_core::{
-    Answer, Arrival, Call, CallId, Caps, Charge, Counts, Decision, Enforcer, Key, Label, LeaseId,
-    Ledger, LimitId, Request, Rule, Sanction, Scheduler, Time, Toll, Verdict,
+    Answer, Arrival, Call, CallId, Charge, Counts, Decision, Enforcer, Key, Label, LeaseId, Ledger,
+    LimitCheck, LimitId, Request, Rule, Sanction, Scheduler, SchedulerCaps, Time, Verdict,
 };
 use botpace_tower::{Asker, RedisEnforcer, RedisLedger};
 use fastrand::Rng;
@@ -23,7 +23,7 @@ fn charge(name: &str, key: Key, rule: Rule) -> Charge {
 
 fn some_call() -> CallId {
     let call = Call::new(Key::of_bot(["any"]), SECOND, std::sync::Arc::default());
-    Scheduler::new(Caps::default(), 0).handle_call(call, at(0)).unwrap()
+    Scheduler::new(SchedulerCaps::default(), 0).handle_call(call, at(0)).unwrap()
 }
 
 async fn connect(server: &Redis) -> botpace_tower::Redis {
@@ -201,17 +201,17 @@ fn timing(answer: Option<Answer>) -> impl PartialEq + std::fmt::Debug {
     })
 }
 
-fn draw_tolls(rng: &mut Rng, bot: Key) -> Vec<Toll> {
-    let toll = |charge: Charge| {
-        let mut toll = Toll::from(charge);
+fn draw_checks(rng: &mut Rng, bot: Key) -> Vec<LimitCheck> {
+    let check = |charge: Charge| {
+        let mut check = LimitCheck::from(charge);
         match charge.rule.count() {
-            2 => toll.sanction = Some(Sanction::Ladder([SECOND / 2, SECOND].into())),
-            4 => toll.sanction = Some(Sanction::Block(SECOND)),
-            count => toll.shadow = count == 10,
+            2 => check.sanction = Some(Sanction::Ladder([SECOND / 2, SECOND].into())),
+            4 => check.sanction = Some(Sanction::Block(SECOND)),
+            count => check.shadow = count == 10,
         }
-        toll
+        check
     };
-    draw_charges(rng, bot).into_iter().map(toll).collect()
+    draw_charges(rng, bot).into_iter().map(check).collect()
 }
 
 #[tokio::test]
@@ -224,11 +224,11 @@ async fn the_enforcers_agree_on_random_traffic() {
         let (mut memory, mut millis, mut receipts) = (Enforcer::new(1_000, 0), 0, Vec::new());
         for step in 0..300 {
             millis += draw_step(rng);
-            let (tolls, lease, now) = (draw_tolls(rng, bot), LeaseId(rng.u64(..)), at(millis));
-            let expected = memory.admit(&tolls, label, now);
-            let (ruling, earned) = redis.admit(lease, &tolls, label, now).await.unwrap();
+            let (checks, lease, now) = (draw_checks(rng, bot), LeaseId(rng.u64(..)), at(millis));
+            let expected = memory.admit(&checks, label, now);
+            let (ruling, earned) = redis.admit(lease, &checks, label, now).await.unwrap();
             assert_eq!(ruling.standings, expected.standings, "seed {seed}, step {step}");
-            assert_eq!(redis.admit(lease, &tolls, label, now).await.unwrap().0, ruling);
+            assert_eq!(redis.admit(lease, &checks, label, now).await.unwrap().0, ruling);
             assert!(earned.iter().all(|it| memory.penalties(now).any(|known| known == it)));
             penalties += earned.len();
             match (expected.decision, ruling.decision) {
@@ -252,11 +252,11 @@ async fn a_large_counter_takes_little_room_whatever_its_costs() {
     let (server, bot) = (Redis::start().await, Key::of_bot(["a"]));
     let (redis, label) = (RedisEnforcer::new(connect(&server).await), |_| Label::default());
     let monthly = Rule::window(10_000_000, 30 * 86_400 * SECOND);
-    let tolls = [Toll::from(Charge::new(LimitId::named("monthly"), bot, monthly, 60_000))];
+    let checks = [LimitCheck::from(Charge::new(LimitId::named("monthly"), bot, monthly, 60_000))];
     let mut passes = 0;
     for call in 0..200 {
         let (ruling, _) =
-            redis.admit(LeaseId(call), &tolls, label, at(call * 60_000)).await.unwrap();
+            redis.admit(LeaseId(call), &checks, label, at(call * 60_000)).await.unwrap();
         passes += u32::from(matches!(ruling.decision, Decision::Pass(_)));
     }
     assert_eq!(passes, 166);
@@ -273,8 +273,8 @@ async fn a_counter_with_a_stamp_for_each_unit_is_read_whole_as_a_large_one() {
     let (redis, label) = (RedisEnforcer::new(connect(&server).await), |_| Label::default());
     for (call, count) in (0..30).zip([1_000, 1_000, 1_000_000].into_iter().cycle()) {
         let charge = Charge::new(LimitId::named("a"), bot, Rule::window(count, 3_600 * SECOND), 7);
-        let (tolls, now) = ([Toll::from(charge)], at(call * 10_000));
-        let (ruling, _) = redis.admit(LeaseId(call), &tolls, label, now).await.unwrap();
+        let (checks, now) = ([LimitCheck::from(charge)], at(call * 10_000));
+        let (ruling, _) = redis.admit(LeaseId(call), &checks, label, now).await.unwrap();
         assert_eq!(u64::from(ruling.standings[0].used), 7 * (call + 1));
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use botpace_core::{
-    Action, Admission, Answer, CallId, Caps, Ledger, Moot, Next, Outcome, Pause, Request,
-    Scheduler, Time,
+    Action, Admission, Answer, CallId, Ledger, Next, Outcome, Pause, Request, Scheduler,
+    SchedulerCaps, Superseded, Time,
 };
 use fastrand::Rng;
 
@@ -194,7 +194,7 @@ impl World {
                     self.end(self.process.as_ref().unwrap().messages[&call], Ending::Refused);
                 }
                 Action::Drop { call, why } => {
-                    let unchanged = matches!(why, Moot::Unchanged | Moot::Undone)
+                    let unchanged = matches!(why, Superseded::Unchanged | Superseded::Undone)
                         .then_some(Ending::Unchanged(self.now));
                     let message = self.process.as_ref().unwrap().messages[&call];
                     self.end(message, unchanged.unwrap_or(Ending::Replaced));
@@ -323,7 +323,7 @@ impl World {
     }
 
     fn start(&mut self) {
-        let mut scheduler = Scheduler::new(Caps::default(), self.rng.u64(..));
+        let mut scheduler = Scheduler::new(SchedulerCaps::default(), self.rng.u64(..));
         let mut ledger = Ledger::new(100_000);
         self.journal.restore(&mut ledger, &mut scheduler, self.now);
         let (calls, messages) = Default::default();

@@ -25,7 +25,7 @@ mod server;
 mod time;
 
 use botpace_outbox::storage::Storage;
-use botpace_store::{Company, OpenError, PostgresOutbox};
+use botpace_store::{NodeMode, OpenError, PostgresOutbox};
 use rustls::crypto::aws_lc_rs;
 use rustls::{ClientConfig, RootCertStore};
 
@@ -42,7 +42,7 @@ impl Database {
     /// Leases run on the server's clock, which does not jump with a test's. So the last node's is
     /// ended here, and the new one's stays as it is.
     fn open(&self) -> PostgresOutbox {
-        let storage = connect(&self.0, Company::Alone).unwrap();
+        let storage = connect(&self.0, NodeMode::Alone).unwrap();
         self.0.sql("DELETE FROM botpace.nodes");
         let mut lease = storage.sharing().unwrap().lease;
         off_the_runtime(|| lease.renew().unwrap());
@@ -54,13 +54,13 @@ impl Database {
     }
 }
 
-fn connect(server: &Postgres, company: Company) -> Result<PostgresOutbox, OpenError> {
+fn connect(server: &Postgres, mode: NodeMode) -> Result<PostgresOutbox, OpenError> {
     let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_root_certificates(RootCertStore::empty());
     off_the_runtime(|| {
-        PostgresOutbox::open(server.url().parse().unwrap(), tls.with_no_client_auth(), company)
+        PostgresOutbox::open(server.url().parse().unwrap(), tls.with_no_client_auth(), mode)
     })
 }
 

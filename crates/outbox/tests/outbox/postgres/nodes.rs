@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use botpace_outbox::storage::{Lease, Sharing, Standing, Storage, Stored, Tables};
+use botpace_outbox::storage::{Lease, LeaseStatus, Sharing, Storage, Stored, Tables};
 use botpace_outbox::{Error, JobId, Kind, Repeat};
-use botpace_store::{Company, OpenError};
+use botpace_store::{NodeMode, OpenError};
 use futures_util::future::join_all;
 use http::Request;
 use parking_lot::Mutex;
@@ -33,7 +33,7 @@ impl Storage for Hooked<dyn Storage> {
 }
 
 impl Lease for Hooked<dyn Lease> {
-    fn renew(&mut self) -> Stored<Standing> {
+    fn renew(&mut self) -> Stored<LeaseStatus> {
         self.2().and_then(|()| self.0.renew())
     }
 
@@ -52,11 +52,12 @@ impl Lease for Hooked<dyn Lease> {
 
 /// Another node in the same world as `rig`.
 async fn node(rig: &Rig) -> Rig {
-    rig.beside(connect(&rig.database().0, Company::Several).unwrap()).await.unwrap()
+    rig.beside(connect(&rig.database().0, NodeMode::Several).unwrap()).await.unwrap()
 }
 
 async fn hooked(rig: &Rig, after_commit: Hook, before_renewal: Hook) -> Rig {
-    let storage: Box<dyn Storage> = Box::new(connect(&rig.database().0, Company::Several).unwrap());
+    let storage: Box<dyn Storage> =
+        Box::new(connect(&rig.database().0, NodeMode::Several).unwrap());
     rig.beside(Hooked(storage, after_commit, before_renewal)).await.unwrap()
 }
 
@@ -80,20 +81,20 @@ async fn until(mut happened: impl AsyncFnMut() -> bool) {
 fn nodes_that_start_together_migrate_once_and_a_newer_format_is_refused() {
     let mut server = Postgres::start();
     std::thread::scope(|scope| {
-        (0..8).for_each(|_| _ = scope.spawn(|| connect(&server, Company::Several).unwrap()));
+        (0..8).for_each(|_| _ = scope.spawn(|| connect(&server, NodeMode::Several).unwrap()));
     });
     assert_eq!(server.sql("SELECT * FROM botpace.format"), "1");
 
     server.sql("INSERT INTO botpace.format VALUES (999)");
-    assert!(matches!(connect(&server, Company::Several), Err(OpenError::TooNew(999))));
+    assert!(matches!(connect(&server, NodeMode::Several), Err(OpenError::TooNew(999))));
     server.stop();
-    assert!(matches!(connect(&server, Company::Several), Err(OpenError::Unreadable(_))));
+    assert!(matches!(connect(&server, NodeMode::Several), Err(OpenError::Unreadable(_))));
 }
 
 #[test]
 fn a_connection_that_died_while_idle_fails_no_transaction() {
     let mut server = Postgres::start();
-    let mut storage = connect(&server, Company::Alone).unwrap();
+    let mut storage = connect(&server, NodeMode::Alone).unwrap();
     server.stop();
     server.start_again();
     storage.transact(&mut |tables| tables.setting("a", "b").map(drop)).unwrap();
@@ -251,7 +252,7 @@ async fn a_node_that_stands_still_in_a_transaction_loses_its_locks() {
     let rig = world().await;
     let id = rig.submit(json!({ "at": "2028-01-01 09:00" }), "1\n").await;
     let [mut still, mut other] =
-        [(); 2].map(|()| connect(&rig.database().0, Company::Several).unwrap());
+        [(); 2].map(|()| connect(&rig.database().0, NodeMode::Several).unwrap());
     let mut has_got_it = false;
     let commit = off_the_runtime(|| {
         still.transact(&mut |tables| {
@@ -291,8 +292,9 @@ async fn an_upload_whose_commit_is_in_doubt_is_not_acknowledged_and_another_node
 #[tokio::test]
 async fn a_node_with_budgets_of_its_own_runs_beside_no_other() {
     let rig = world().await;
-    let join = async |company| rig.beside(connect(&rig.database().0, company).unwrap()).await;
-    for (first, second) in [(Company::Alone, Company::Several), (Company::Several, Company::Alone)]
+    let join = async |mode| rig.beside(connect(&rig.database().0, mode).unwrap()).await;
+    for (first, second) in
+        [(NodeMode::Alone, NodeMode::Several), (NodeMode::Several, NodeMode::Alone)]
     {
         let first = join(first).await.unwrap();
         assert_eq!(join(second).await.err(), Some(Error::NotAlone));

@@ -30,11 +30,11 @@ impl Digest {
         if let Some(whole) = self.whole {
             return whole;
         }
-        for (place, (field, _)) in self.files.iter_mut().enumerate().take(MOST_RENAMED) {
+        for (index, (field, _)) in self.files.iter_mut().enumerate().take(MOST_RENAMED) {
             let is_made_up = field.len() >= SHORTEST_MADE_UP
                 && self.texts.iter().any(|(_, text)| text.contains(field.as_str()));
             if is_made_up {
-                let made_up = std::mem::replace(field, format!("\0{place}"));
+                let made_up = std::mem::replace(field, format!("\0{index}"));
                 self.texts.iter_mut().for_each(|(_, text)| *text = text.replace(&made_up, field));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_tower::Warden;
+use botpace_tower::GuardState;
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -62,9 +62,9 @@ async fn one_key_can_have_its_own_numbers() {
 async fn a_shadow_limit_is_tallied_and_neither_refuses_nor_punishes() {
     let api = Api::changed("reasonspace", "limits.channel = { shadow = true, block = '1h' }");
     assert_eq!(api.passing_of(70, &send(1, 1)).await, 60);
-    let tally = api.warden.tally();
+    let tally = api.guard_state.tally();
     assert_eq!((tally.passed, tally.refused["space"], tally.shadowed["channel"]), (60, 10, 65));
-    assert!(api.warden.penalties().is_empty() && tally.refused.len() == 1);
+    assert!(api.guard_state.penalties().is_empty() && tally.refused.len() == 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -73,7 +73,7 @@ async fn ratelimit_headers_come_only_when_asked_for() {
     assert!(quiet.headers.is_empty());
 
     let shadow = "limits.api.shadow = true";
-    let api = Api::build(Warden::new(), "reasonspace", shadow, |it| it.ratelimit_headers(true));
+    let api = Api::build(GuardState::new(), "reasonspace", shadow, |it| it.ratelimit_headers(true));
     let first = api.hear(&send(1, 1)).await;
     assert_eq!(first.header("ratelimit-policy"), Some(r#""space";q=60;w=60, "channel";q=5;w=1"#));
     assert_eq!(first.header("ratelimit"), Some(r#""space";r=59;t=60, "channel";r=4;t=1"#));
@@ -98,7 +98,7 @@ async fn a_failed_store_is_closed_in_the_routes_words_unless_it_is_set_to_open()
 
     let open = Api::without_room("reasonspace", |layer| layer.fail_open(true));
     assert_eq!(open.passing_of(9, &send(1, 1)).await, 9);
-    assert!(open.warden.caps_reached().any(|cap| cap == ("keys", 9)));
+    assert!(open.guard_state.caps_reached().any(|cap| cap == ("keys", 9)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,6 @@
 //! Pachca's limits, as Pachca enforces them.
 
-use botpace_tower::{Caps, Warden};
+use botpace_tower::{Caps, GuardState};
 use serde_json::{Value, json};
 
 use super::rig::{Api, Call, Heard, call, wait};
@@ -180,7 +180,7 @@ async fn threads_and_direct_messages_count_to_the_chat_that_a_reply_shows() {
 #[tokio::test(start_paused = true)]
 async fn the_fifty_first_invitation_gets_a_422_and_never_reaches_the_api() {
     let api = Api::new("pachca");
-    let started = api.warden.now().as_nanos().div_ceil(1_000_000_000);
+    let started = api.guard_state.now().as_nanos().div_ceil(1_000_000_000);
     let change_email =
         api_call("PUT /users/3").json(json!({ "user": { "email": "b@example.com" } }));
     assert_eq!(api.passing_of(47, &invite()).await, 47);
@@ -250,10 +250,10 @@ async fn a_client_that_waits_as_it_is_told_is_never_refused_twice_or_blocked() {
 
 #[tokio::test(start_paused = true)]
 async fn tokens_that_the_api_rejects_leave_no_counter_behind() {
-    let (warden, mut caps) = (Warden::new(), Caps::default());
+    let (guard_state, mut caps) = (GuardState::new(), Caps::default());
     caps.engine.keys = 200;
-    warden.set_caps(caps);
-    let api = Api::build(warden, "pachca", "", |layer| layer);
+    guard_state.set_caps(caps);
+    let api = Api::build(guard_state, "pachca", "", |layer| layer);
     for token in 0..240 {
         let forged =
             send(7).token(&token.to_string()).with("x-status", "401").with("x-takes", "0.01");

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use botpace_profile::{Caller, Identity};
-use botpace_tower::{Caps, Guard, GuardLayer, Relay, Warden};
+use botpace_tower::{Caps, Guard, GuardLayer, GuardState, Relay};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, Request, Response};
 use http_body_util::{BodyExt, Full};
@@ -18,7 +18,7 @@ type Inner = BoxCloneSyncService<Request<Relay>, Response<Full<Bytes>>, Infallib
 /// A guarded API. It answers with a request's `x-status` and `x-reply`, after its `x-takes`.
 #[derive(Clone)]
 pub(super) struct Api {
-    pub(super) warden: Warden,
+    pub(super) guard_state: GuardState,
     guard: Guard<Inner>,
     reached: Arc<AtomicUsize>,
 }
@@ -41,23 +41,23 @@ pub(super) struct Heard {
 
 impl Api {
     pub(super) fn new(platform: &str) -> Self {
-        Self::build(Warden::new(), platform, "", |layer| layer)
+        Self::build(GuardState::new(), platform, "", |layer| layer)
     }
 
     pub(super) fn changed(platform: &str, overrides: &str) -> Self {
-        Self::build(Warden::new(), platform, overrides, |layer| layer)
+        Self::build(GuardState::new(), platform, overrides, |layer| layer)
     }
 
     /// Its counter store fails for every caller.
     pub(super) fn without_room(platform: &str, set: fn(GuardLayer) -> GuardLayer) -> Self {
-        let (warden, mut caps) = (Warden::new(), Caps::default());
+        let (guard_state, mut caps) = (GuardState::new(), Caps::default());
         caps.engine.keys = 0;
-        warden.set_caps(caps);
-        Self::build(warden, platform, "", set)
+        guard_state.set_caps(caps);
+        Self::build(guard_state, platform, "", set)
     }
 
     pub(super) fn build(
-        warden: Warden,
+        guard_state: GuardState,
         platform: &str,
         overrides: &str,
         set: fn(GuardLayer) -> GuardLayer,
@@ -78,8 +78,8 @@ impl Api {
                 Ok(response)
             }
         });
-        let layer = set(GuardLayer::new(warden.clone(), crate::profile(platform, overrides)));
-        Self { warden, guard: layer.layer(Inner::new(inner)), reached }
+        let layer = set(GuardLayer::new(guard_state.clone(), crate::profile(platform, overrides)));
+        Self { guard_state, guard: layer.layer(Inner::new(inner)), reached }
     }
 
     pub(super) async fn hear(&self, call: &Call) -> Heard {

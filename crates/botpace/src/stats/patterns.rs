@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use botpace_core::{Key, Lane, Time};
-use botpace_tower::Sighting;
+use botpace_tower::CallEvent;
 use foldhash::HashMap;
 
 use super::seconds_of;
@@ -23,7 +23,7 @@ const VOLUME: &str = "It has passed 100,000 calls a day. At this volume send all
     keep broadcasts on a token of their own, and alert on drift. On Telegram, host the Bot API server too.";
 
 #[derive(Default)]
-pub(super) struct Habits {
+pub(super) struct UsagePatterns {
     /// When each run of calls of one kind is over, and how many it has had.
     runs: HashMap<Key, (Time, u32)>,
     lanes: Lanes,
@@ -42,20 +42,20 @@ struct Lanes {
     crowding: u32,
 }
 
-impl Habits {
-    pub(super) fn add_attempt(&mut self, sighting: &Sighting<'_>) {
-        let (now, hour) = (sighting.at, seconds_of(sighting.at) / 3_600);
-        if !sighting.charges.is_empty() {
+impl UsagePatterns {
+    pub(super) fn add_attempt(&mut self, event: &CallEvent<'_>) {
+        let (now, hour) = (event.at, seconds_of(event.at) / 3_600);
+        if !event.charges.is_empty() {
             match self.by_hour.back_mut() {
                 Some((last, calls)) if *last >= hour => *calls += 1,
                 _ => self.by_hour.push_back((hour, 1)),
             }
             while self.by_hour.pop_front_if(|(first, _)| *first + 24 <= hour).is_some() {}
-            if self.lanes.add(sighting) {
+            if self.lanes.add(event) {
                 self.advise(SHARED_TOKEN, now);
             }
         }
-        for (key, advice) in sighting.call.advice(sighting.head) {
+        for (key, advice) in event.call.advice(event.head) {
             if self.runs.len() == MOST_RUNS {
                 self.runs.retain(|_, (until, calls)| *until > now && *calls > 1);
                 self.runs.extract_if(|_, _| true).take(1).for_each(drop);
@@ -95,7 +95,7 @@ impl Habits {
 
 impl Lanes {
     /// Tells whether a broadcast and a conversation are going on together.
-    fn add(&mut self, Sighting { call, at, lane, held_by, charges, .. }: &Sighting<'_>) -> bool {
+    fn add(&mut self, CallEvent { call, at, lane, held_by, charges, .. }: &CallEvent<'_>) -> bool {
         if *at >= self.until {
             *self = Self { until: *at + LANES_JUDGED_OVER, ..Self::default() };
         }

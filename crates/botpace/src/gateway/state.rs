@@ -4,20 +4,20 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
-use botpace_outbox::{Caps, Error, Outbox, Setup};
+use botpace_outbox::{Error, Outbox, OutboxCaps, Setup};
 use botpace_tower::Pacer;
 use parking_lot::Mutex;
 
 use super::{Routes, Routing};
 use crate::config::GatewaySettings;
 use crate::data_dir::{DataDir, LiftMarker};
-use crate::stats::Watch;
+use crate::stats::Stats;
 
 #[derive(Clone)]
-pub(crate) struct Station {
+pub(crate) struct Gateway {
     pub(crate) routes: Routes,
     pub(crate) pacer: Pacer,
-    pub(crate) watch: Arc<Watch>,
+    pub(crate) stats: Arc<Stats>,
     /// Where lists and files wait while they are read.
     pub(crate) spool_dir: Arc<Path>,
     outbox: Arc<OutboxCell>,
@@ -26,7 +26,7 @@ pub(crate) struct Station {
 /// Live calls are served before the outbox is open, if its database comes up late.
 struct OutboxCell {
     opened: OnceLock<Outbox>,
-    caps: Mutex<Caps>,
+    caps: Mutex<OutboxCaps>,
     /// Where the outbox is, for error messages.
     place: String,
     lift_marker: LiftMarker,
@@ -45,15 +45,15 @@ pub(crate) enum DeliveryMode {
     Paused,
 }
 
-impl Station {
-    /// Carries on from the directory's journal. It has no outbox until [`Station::open_outbox`].
+impl Gateway {
+    /// Carries on from the directory's journal. It has no outbox until [`Gateway::open_outbox`].
     pub(crate) fn new(settings: &GatewaySettings, data_dir: &DataDir) -> Result<Self> {
-        let (pacer, watch) = (data_dir.pacer()?, Arc::new(Watch::new()?));
+        let (pacer, stats) = (data_dir.pacer()?, Arc::new(Stats::new()?));
         if let Some(redis) = &settings.common.fixed.redis {
             pacer.share(redis.client(), redis.outage_share);
         }
         pacer.set_caps(settings.common.caps.clone());
-        let routes = Routes::new(Routing::new(settings, &pacer, &watch)?);
+        let routes = Routes::new(Routing::new(settings, &pacer, &stats)?);
         let place = match &settings.postgres {
             Some(url) => format!("the outbox in {url}"),
             None => data_dir.outbox_path().display().to_string(),
@@ -65,7 +65,7 @@ impl Station {
             lift_marker: data_dir.lift_marker(),
         });
         let spool_dir = settings.common.caps.spool_dir.as_path().into();
-        Ok(Self { routes, pacer, watch, spool_dir, outbox })
+        Ok(Self { routes, pacer, stats, spool_dir, outbox })
     }
 
     /// Opens the outbox. If its storage could not be set up, the error says where that is.
@@ -86,7 +86,7 @@ impl Station {
 
     /// Calls under way finish by the old settings.
     pub(crate) fn reload(&self, settings: &GatewaySettings) -> Result<()> {
-        self.routes.replace(Routing::new(settings, &self.pacer, &self.watch)?);
+        self.routes.replace(Routing::new(settings, &self.pacer, &self.stats)?);
         self.pacer.set_caps(settings.common.caps.clone());
         *self.outbox.caps.lock() = settings.outbox_caps;
         if let Ok(outbox) = self.outbox() {

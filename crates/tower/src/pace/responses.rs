@@ -34,26 +34,26 @@ pub(super) fn failure(profile: &Profile, why: &Undelivered) -> Response<Bytes> {
     marked(profile.error(status, &why.to_string()), outcome)
 }
 
-pub(super) fn unknown_path(setup: &PaceLayer) -> Response<Relay> {
+pub(super) fn unknown_path(layer: &PaceLayer) -> Response<Relay> {
     // The path is not quoted, because it may hold a token.
-    let name = setup.profile.name();
+    let name = layer.profile.name();
     let cause = format!("botpace knows no such path on {name}; check the bot's base URL");
-    unreadable(setup, refused(setup.profile.error(StatusCode::NOT_FOUND, &cause)))
+    unreadable(layer, refused(layer.profile.error(StatusCode::NOT_FOUND, &cause)))
 }
 
 /// Tells the watcher of a request that gets this response before it has been classified.
-pub(super) fn unreadable(setup: &PaceLayer, response: Response<Relay>) -> Response<Relay> {
-    setup.watcher.iter().for_each(|watcher| watcher.see_unreadable(&setup.profile));
+pub(super) fn unreadable(layer: &PaceLayer, response: Response<Relay>) -> Response<Relay> {
+    layer.watcher.iter().for_each(|watcher| watcher.see_unreadable(&layer.profile));
     response
 }
 
-pub(super) fn closing(setup: &PaceLayer) -> Response<Relay> {
-    let response = told_to_wait(setup.profile.refusal(Duration::ZERO), Duration::ZERO);
-    stamped(setup, response, Duration::ZERO, Some(Cause::Closing))
+pub(super) fn closing(layer: &PaceLayer) -> Response<Relay> {
+    let response = told_to_wait(layer.profile.refusal(Duration::ZERO), Duration::ZERO);
+    stamped(layer, response, Duration::ZERO, Some(Cause::Closing))
 }
 
-pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay> {
-    let response = error.answer(&setup.profile, setup.pacer.reached());
+pub(super) fn unspooled(layer: &PaceLayer, error: &SpoolError) -> Response<Relay> {
+    let response = error.answer(&layer.profile, layer.pacer.reached());
     let response = match error {
         SpoolError::Disk(_) => marked(response, "not-sent").map(Relay::from),
         SpoolError::Full => {
@@ -63,7 +63,7 @@ pub(super) fn unspooled(setup: &PaceLayer, error: &SpoolError) -> Response<Relay
         }
         _ => refused(response),
     };
-    unreadable(setup, response)
+    unreadable(layer, response)
 }
 
 /// A refusal that names its wait, also where the platform's own would leave the caller guessing.
@@ -75,7 +75,7 @@ pub(super) fn told_to_wait(mut response: Response<Bytes>, wait: Duration) -> Res
 
 /// Says on a response how long its call waited, and for what.
 pub(super) fn stamped(
-    setup: &PaceLayer,
+    layer: &PaceLayer,
     mut response: Response<Relay>,
     waited: Duration,
     held_by: Option<Cause>,
@@ -88,16 +88,16 @@ pub(super) fn stamped(
             waited => waited.into(),
         },
     );
-    if let Some(name) = held_by.and_then(|cause| name_of(setup, cause).parse().ok()) {
+    if let Some(name) = held_by.and_then(|cause| name_of(layer, cause).parse().ok()) {
         headers.insert(HELD_BY, name);
     }
     response
 }
 
-pub(super) fn name_of(setup: &PaceLayer, cause: Cause) -> &str {
+pub(super) fn name_of(layer: &PaceLayer, cause: Cause) -> &str {
     match cause {
-        Cause::Limit(limit) => setup.profile.limit_name(limit).unwrap_or("limit"),
-        Cause::Full(cap) => setup.pacer.reached().engine(cap).0,
+        Cause::Limit(limit) => layer.profile.limit_name(limit).unwrap_or("limit"),
+        Cause::Full(cap) => layer.pacer.reached().engine(cap).0,
         Cause::Freeze => "freeze",
         Cause::Strikes => "strikes",
         Cause::Order => "order",

@@ -1,15 +1,15 @@
-//! A warden whose counters are in Redis. Its own enforcer keeps aliases, and a list of penalties.
+//! A guard state whose counters are in Redis. Its own enforcer keeps aliases, and a list of penalties.
 
 use std::sync::{Arc, Weak};
 
-use botpace_core::{Decision, LeaseId, Penalty, Receipt, Ruling, Standing, Time, Toll};
-use botpace_profile::{Bill, Settlement};
+use botpace_core::{Decision, LeaseId, LimitCheck, Penalty, Receipt, Ruling, Standing, Time};
+use botpace_profile::{LimitChecks, Settlement};
 
-use super::warden::{Shared, Warden};
-use crate::redis::{Member, Note, Redis, RedisEnforcer};
+use super::guard_state::{GuardState, Shared};
+use crate::redis::{Note, Redis, RedisEnforcer, Subscriber};
 
-impl Warden {
-    /// Shares counters and penalties with the other wardens on this Redis. Call it once, before any
+impl GuardState {
+    /// Shares counters and penalties with the other guard states on this Redis. Call it once, before any
     /// call. While Redis is down, no call can be counted.
     pub fn share(&self, redis: Redis) {
         redis.keep(Arc::downgrade(&self.0));
@@ -30,24 +30,24 @@ impl Warden {
     pub(super) async fn rule_in(
         &self,
         redis: &Redis,
-        bill: &Bill<'_>,
+        checks: &LimitChecks<'_>,
         now: Time,
     ) -> Option<Ruling> {
-        let (tolls, lease) = (self.resolve(bill.tolls()), LeaseId(fastrand::u64(..)));
-        if tolls.is_empty() {
+        let (resolved, lease) = (self.resolve(checks.as_slice()), LeaseId(fastrand::u64(..)));
+        if resolved.is_empty() {
             let decision = Decision::Pass(Receipt::new(lease, Vec::new()));
             return Some(Ruling { decision, standings: Vec::new().into() });
         }
         let enforcer = RedisEnforcer::new(redis.clone());
         let (ruling, penalties) =
-            enforcer.admit(lease, &tolls, |it| bill.label(it), now).await.ok()?;
+            enforcer.admit(lease, &resolved, |it| checks.label(it), now).await.ok()?;
         penalties.into_iter().for_each(|penalty| self.announce(redis, Note::Penalised(penalty)));
         Some(ruling)
     }
 
     pub(super) async fn settle_in(&self, redis: &Redis, receipt: Receipt, settlement: Settlement) {
         let (enforcer, now) = (RedisEnforcer::new(redis.clone()), self.now());
-        let refunded = enforcer.refund(&receipt, |place| settlement.undoes(place), now).await;
+        let refunded = enforcer.refund(&receipt, |index| settlement.undoes(index), now).await;
         for counter in refunded.into_iter().flatten().map(|payment| payment.charge.counter) {
             let listed =
                 self.drive(|it, now| it.penalties(now).find(|it| it.counter == counter).cloned());
@@ -65,9 +65,9 @@ impl Warden {
         }
     }
 
-    pub(super) async fn usage_in(&self, redis: &Redis, toll: &Toll) -> Option<Standing> {
-        let toll = self.resolve(std::slice::from_ref(toll)).pop()?;
-        RedisEnforcer::new(redis.clone()).usage(&toll, self.now()).await.ok()
+    pub(super) async fn usage_in(&self, redis: &Redis, check: &LimitCheck) -> Option<Standing> {
+        let check = self.resolve(std::slice::from_ref(check)).pop()?;
+        RedisEnforcer::new(redis.clone()).usage(&check, self.now()).await.ok()
     }
 
     fn announce(&self, redis: &Redis, note: Note) {
@@ -75,23 +75,23 @@ impl Warden {
         redis.spawn(redis.post(note));
     }
 
-    fn resolve(&self, tolls: &[Toll]) -> Vec<Toll> {
-        let mut tolls = tolls.to_vec();
+    fn resolve(&self, checks: &[LimitCheck]) -> Vec<LimitCheck> {
+        let mut resolved = checks.to_vec();
         self.drive(|it, now| {
-            tolls.iter_mut().for_each(|toll| toll.charge = it.resolve(toll.charge, now));
+            resolved.iter_mut().for_each(|check| check.charge = it.resolve(check.charge, now));
         });
-        tolls
+        resolved
     }
 }
 
-impl Member for Weak<Shared> {
+impl Subscriber for Weak<Shared> {
     fn is_alive(&self) -> bool {
         self.strong_count() > 0
     }
 
     fn adopt(&self, note: Note) {
-        let Some(warden) = self.upgrade().map(Warden) else { return };
-        warden.drive(|enforcer, now| match note {
+        let Some(guard_state) = self.upgrade().map(GuardState) else { return };
+        guard_state.drive(|enforcer, now| match note {
             Note::Penalised(penalty) => enforcer.adopt_penalty(penalty, now),
             Note::Pardoned(counter) => enforcer.lift(counter),
             Note::Aliased(alias) => enforcer.handle_alias(alias.from, alias.into, now),
@@ -100,12 +100,15 @@ impl Member for Weak<Shared> {
     }
 
     fn known(&self) -> Vec<Note> {
-        let penalties = self.upgrade().map(|it| Warden(it).penalties());
+        let penalties = self.upgrade().map(|it| GuardState(it).penalties());
         penalties.into_iter().flatten().map(Note::Penalised).collect()
     }
 
     fn write_back(&self, enforcer: &RedisEnforcer) {
-        let Some(warden) = self.upgrade().map(Warden) else { return };
-        warden.penalties().iter().for_each(|penalty| enforcer.write_back(penalty, warden.now()));
+        let Some(guard_state) = self.upgrade().map(GuardState) else { return };
+        guard_state
+            .penalties()
+            .iter()
+            .for_each(|penalty| enforcer.write_back(penalty, guard_state.now()));
     }
 }

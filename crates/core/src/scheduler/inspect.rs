@@ -41,7 +41,7 @@ pub struct Prospect {
 
 /// One bot's calls that wait or are in flight.
 #[derive(Debug, Default)]
-pub(super) struct Crowd {
+pub(super) struct BotCalls {
     pub(super) calls: usize,
     /// How many paced calls have left in each lane since it was last empty. It wraps.
     pub(super) departures: [u32; Lane::COUNT],
@@ -87,17 +87,17 @@ impl Scheduler {
     }
 
     pub(super) fn departures_of(&self, bot: Key) -> [u32; Lane::COUNT] {
-        self.crowds.get(&bot).map(|crowd| crowd.departures).unwrap_or_default()
+        self.bots.get(&bot).map(|bot_calls| bot_calls.departures).unwrap_or_default()
     }
 
     pub(super) fn note_departure(&mut self, id: CallId, lane: Lane) {
         let Some(entry) = self.calls.get_mut(&id) else { return };
         entry.passage.lane = lane;
-        let Some(crowd) = self.crowds.get_mut(&entry.call.bot) else { return };
-        let own = &mut crowd.departures[lane.rank()];
+        let Some(bot_calls) = self.bots.get_mut(&entry.call.bot) else { return };
+        let own = &mut bot_calls.departures[lane.rank()];
         *own = own.wrapping_add((!entry.call.charges.is_empty()).into());
         let since =
-            |rank: usize| crowd.departures[rank].wrapping_sub(entry.departures_before[rank]);
+            |rank: usize| bot_calls.departures[rank].wrapping_sub(entry.departures_before[rank]);
         entry.passage.departures = (0..Lane::COUNT).map(since).fold(0, u32::saturating_add);
         entry.passage.overtakers = (0..lane.rank()).map(since).fold(0, u32::saturating_add);
     }

@@ -16,9 +16,9 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::attempt::Attempt;
-use super::intake::Intake;
+use super::received::ReceivedCall;
 use super::write_check::Check;
-use super::{Obstruction, Pace, PaceLayer, Transport, Undelivered, WriteCheck, own};
+use super::{Obstruction, Pace, PaceLayer, Transport, Undelivered, WriteCheck, responses};
 use crate::body::{Spool, SpoolError};
 use crate::pacer::Reservation;
 use crate::{BoxError, Fate, Relay, Replay};
@@ -28,31 +28,31 @@ type BoxTransport = Arc<dyn Fn(Request<Replay>, &str, WriteCheck) -> Sending<'_>
 
 /// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
 ///
-/// A request becomes a [`Parcel`], which waits for a [`Permit`], which makes one attempt. Between
+/// A request becomes a [`PreparedCall`], which waits for a [`Permit`], which makes one attempt. Between
 /// the last two a caller can note on disk that the call is about to leave.
 #[derive(Clone)]
-pub struct Courier {
-    setup: Arc<PaceLayer>,
+pub struct Sender {
+    layer: Arc<PaceLayer>,
     client: BoxTransport,
 }
 
 /// A request that has been taken in whole.
-pub struct Parcel<'c> {
-    courier: &'c Courier,
-    intake: Intake<'c>,
+pub struct PreparedCall<'c> {
+    sender: &'c Sender,
+    received: ReceivedCall<'c>,
 }
 
 /// A call's slot on each of its limits. Dropping it unused gives them back.
 #[must_use]
 pub struct Permit<'p> {
-    parcel: &'p Parcel<'p>,
+    prepared: &'p PreparedCall<'p>,
     reservation: Reservation,
 }
 
 /// A [`Permit`] that has given its slots back, and remembers its place in line.
 #[must_use]
 pub struct SuspendedPermit<'p> {
-    parcel: &'p Parcel<'p>,
+    prepared: &'p PreparedCall<'p>,
     call: CallId,
 }
 
@@ -70,47 +70,47 @@ pub struct Delivered {
 }
 
 impl<S: Transport + Clone + Sync> Pace<S> {
-    /// A courier with this service's profile, budgets and client.
-    pub fn courier(&self) -> Courier {
+    /// A sender with this service's profile, budgets and client.
+    pub fn sender(&self) -> Sender {
         let inner = self.inner.clone();
         let client: BoxTransport = Arc::new(move |request, origin, check| {
             let mut client = inner.clone();
             Box::pin(async move { client.send(request, origin, check).await })
         });
-        Courier { setup: self.setup.clone(), client }
+        Sender { layer: self.layer.clone(), client }
     }
 }
 
-impl std::fmt::Debug for Courier {
+impl std::fmt::Debug for Sender {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Courier").field("setup", &self.setup).finish_non_exhaustive()
+        f.debug_struct("Courier").field("setup", &self.layer).finish_non_exhaustive()
     }
 }
 
-impl Courier {
+impl Sender {
     /// The profile that it paces by.
     pub fn profile(&self) -> &Profile {
-        &self.setup.profile
+        &self.layer.profile
     }
 
     /// What the profile cannot say.
     pub fn dialect(&self) -> Option<&'static dyn Dialect> {
-        self.setup.dialect
+        self.layer.dialect
     }
 
     /// Whether files over the profile's limits are refused.
     pub fn limits_files(&self) -> bool {
-        self.setup.file_limits
+        self.layer.file_limits
     }
 
     /// The cap on one bot's calls that wait or are in flight, which live calls need room under too.
     pub fn calls_per_bot(&self) -> usize {
-        self.setup.pacer.caps().engine.calls_per_bot
+        self.layer.pacer.caps().engine.calls_per_bot
     }
 
     /// A receiver that is marked as changed whenever a freeze is lifted, on this node or another.
     pub fn lifts(&self) -> watch::Receiver<()> {
-        self.setup.pacer.lifts()
+        self.layer.pacer.lifts()
     }
 
     /// Takes in a request, with [`Options`](crate::Options) in its extensions if it has any.
@@ -120,12 +120,15 @@ impl Courier {
     pub async fn receive(
         &self,
         mut request: Request<impl Body<Error: Into<BoxError>>>,
-    ) -> Result<Parcel<'_>, Response<Relay>> {
+    ) -> Result<PreparedCall<'_>, Response<Relay>> {
         let options = request.extensions_mut().remove().unwrap_or_default();
-        Ok(Parcel { courier: self, intake: Intake::receive(&self.setup, request, options).await? })
+        Ok(PreparedCall {
+            sender: self,
+            received: ReceivedCall::receive(&self.layer, request, options).await?,
+        })
     }
 
-    /// As [`Courier::receive`], for a JSON body that the caller has built. The call is classified
+    /// As [`Sender::receive`], for a JSON body that the caller has built. The call is classified
     /// from the value, so its text is not parsed again.
     ///
     /// # Errors
@@ -133,43 +136,43 @@ impl Courier {
     pub fn receive_json(
         &self,
         request: Request<&Value>,
-    ) -> Result<Parcel<'_>, Box<Response<Relay>>> {
-        let (setup, (mut head, json)) = (&*self.setup, request.into_parts());
+    ) -> Result<PreparedCall<'_>, Box<Response<Relay>>> {
+        let (layer, (mut head, json)) = (&*self.layer, request.into_parts());
         let options = head.extensions.remove().unwrap_or_default();
-        let (body, largest) = (Bytes::from(json.to_string()), setup.pacer.caps().body);
+        let (body, largest) = (Bytes::from(json.to_string()), layer.pacer.caps().body);
         if body.len() as u64 > largest {
-            return Err(own::unspooled(setup, &SpoolError::TooLarge(largest)).into());
+            return Err(responses::unspooled(layer, &SpoolError::TooLarge(largest)).into());
         }
-        let fields = Fields::of_json(json, setup.profile.body_fields(), &body);
-        let intake = Intake::classify(setup, head, Spool::Memory(body), &fields, options)?;
-        Ok(Parcel { courier: self, intake })
+        let fields = Fields::of_json(json, layer.profile.body_fields(), &body);
+        let received = ReceivedCall::classify(layer, head, Spool::Memory(body), &fields, options)?;
+        Ok(PreparedCall { sender: self, received })
     }
 }
 
-impl<'c> Parcel<'c> {
+impl<'c> PreparedCall<'c> {
     /// Its route and keys.
     pub fn call(&self) -> &Classified<'c> {
-        &self.intake.call
+        &self.received.call
     }
 
     /// Its method, path and headers.
     pub fn head(&self) -> &Parts {
-        &self.intake.head
+        &self.received.head
     }
 
     /// Its body, from the start.
     pub fn body(&self) -> Replay {
-        Replay::new(self.intake.spool.clone(), None)
+        Replay::new(self.received.spool.clone(), None)
     }
 
     /// A hash of the whole call, which a second try at it has too.
     pub fn signature(&self) -> u64 {
-        self.intake.signature.to_bits()
+        self.received.signature.to_bits()
     }
 
     /// All its fields and files, unless they take more than `largest` bytes.
     pub async fn fields(&self, largest: u64) -> Option<Fields> {
-        let Intake { head, spool, .. } = &self.intake;
+        let ReceivedCall { head, spool, .. } = &self.received;
         let fits = (spool.len() <= largest).then_some(());
         let fields = fits.map(|()| spool.fields(&head.headers, &[], Keep::Everything, largest))?;
         Some(fields.await.ok()?.under_query(head.uri.query().unwrap_or_default()))
@@ -180,30 +183,33 @@ impl<'c> Parcel<'c> {
     /// # Errors
     /// If its turn does not come within `hold`.
     pub async fn permit(&self, hold: Duration, more: &[Charge]) -> Result<Permit<'_>, Obstruction> {
-        Ok(Permit { parcel: self, reservation: self.intake.reserve_once(hold, more, None).await? })
+        Ok(Permit {
+            prepared: self,
+            reservation: self.received.reserve_once(hold, more, None).await?,
+        })
     }
 
     /// Tells the watcher what has become of it, if that is not an attempt.
-    pub fn sight(&self, fate: Fate<'_>) {
-        self.intake.notify(&self.intake.sighting(fate, Duration::ZERO, None));
+    pub fn notify(&self, fate: Fate<'_>) {
+        self.received.notify(&self.received.event(fate, Duration::ZERO, None));
     }
 
     /// What `Botpace-Held-By` calls a cause.
     pub fn name_of(&self, cause: Cause) -> &'c str {
-        own::name_of(&self.courier.setup, cause)
+        responses::name_of(&self.sender.layer, cause)
     }
 }
 
 impl<'p> SuspendedPermit<'p> {
-    /// As [`Parcel::permit`], but the call waits ahead of those that came after it first did.
+    /// As [`PreparedCall::permit`], but the call waits ahead of those that came after it first did.
     ///
     /// # Errors
     /// If its turn does not come within `hold`.
     pub async fn resume(self, hold: Duration, more: &[Charge]) -> Result<Permit<'p>, Obstruction> {
-        let Self { parcel, call } = self;
+        let Self { prepared, call } = self;
         Ok(Permit {
-            parcel,
-            reservation: parcel.intake.reserve_once(hold, more, Some(call)).await?,
+            prepared,
+            reservation: prepared.received.reserve_once(hold, more, Some(call)).await?,
         })
     }
 }
@@ -211,7 +217,7 @@ impl<'p> SuspendedPermit<'p> {
 impl<'p> Permit<'p> {
     /// Gives the slots back, so that other calls need not wait while this one cannot leave yet.
     pub fn suspend(self) -> SuspendedPermit<'p> {
-        SuspendedPermit { parcel: self.parcel, call: self.reservation.call }
+        SuspendedPermit { prepared: self.prepared, call: self.reservation.call }
     }
 
     /// What it last waited for.
@@ -243,7 +249,8 @@ impl<'p> Permit<'p> {
         mut self,
         may_go: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Option<Delivered> {
-        let (Parcel { courier, intake }, reservation) = (self.parcel, &mut self.reservation);
+        let (PreparedCall { sender, received }, reservation) =
+            (self.prepared, &mut self.reservation);
         let (pause, was_withheld) = (reservation.pause_check(), Arc::<AtomicBool>::default());
         let note = was_withheld.clone();
         let check = WriteCheck(Check::Custom(Arc::new(move || {
@@ -253,16 +260,16 @@ impl<'p> Permit<'p> {
         })));
         check.passes().then_some(())?;
 
-        let (request, started) = (intake.request(reservation), Instant::now());
-        let result = (courier.client)(request, intake.call.origin(), check).await;
+        let (request, started) = (received.request(reservation), Instant::now());
+        let result = (sender.client)(request, received.call.origin(), check).await;
         if matches!(result, Err(Undelivered::NotSent(_))) && was_withheld.load(Ordering::Relaxed) {
             reservation.withhold();
             return None;
         }
         let Attempt { report, result, .. } =
-            Attempt::read(intake, reservation, started, result).await;
+            Attempt::read(received, reservation, started, result).await;
         let (outcome, is_success) = (report.outcome.clone(), report.is_success);
-        reservation.settle(report, &intake.setup.pacer).await;
+        reservation.settle(report, &received.layer.pacer).await;
         let response = match result.map(Response::into_parts) {
             Ok((head, mut body)) => {
                 let text = text_of(&head.headers, &body.peek().await);

@@ -21,7 +21,7 @@ type Work = Box<dyn FnOnce(&mut dyn Tables) -> Stored<()> + Send>;
 type Task = (Work, oneshot::Sender<Result<()>>);
 
 #[derive(Clone, Debug)]
-pub(crate) struct Desk {
+pub(crate) struct StorageWorker {
     inbox: mpsc::Sender<Task>,
     health: Arc<Health>,
 }
@@ -33,7 +33,7 @@ struct Health {
     responsive: AtomicUsize,
 }
 
-/// Runs one transaction on a storage that has no desk yet. It blocks.
+/// Runs one transaction on a storage that has no worker yet. It blocks.
 pub(crate) fn transact<T>(
     storage: &mut dyn Storage,
     mut work: impl FnMut(&mut dyn Tables) -> Result<T>,
@@ -49,7 +49,7 @@ pub(crate) fn transact<T>(
     result
 }
 
-impl Desk {
+impl StorageWorker {
     pub(crate) fn start(storage: Box<dyn Storage>, more: Option<Vec<Box<dyn Storage>>>) -> Self {
         let (inbox, tasks) = mpsc::channel(MOST_TOGETHER);
         let health = Arc::<Health>::default();

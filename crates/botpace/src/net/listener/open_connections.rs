@@ -9,11 +9,11 @@ use tokio_util::task::TaskTracker;
 
 use super::state::ConnectionState;
 
-const THIN_OUT_EVERY: Duration = Duration::from_millis(250);
+const CLOSE_STALLED_EVERY: Duration = Duration::from_millis(250);
 /// A client that means to call has sent its request by then, even from far away.
 const LONGEST_STALL: Duration = Duration::from_secs(2);
 
-pub(super) struct Crowd {
+pub(super) struct OpenConnections {
     cap: usize,
     open: TaskTracker,
     /// Up to half of these have ended.
@@ -21,9 +21,9 @@ pub(super) struct Crowd {
     turns: Interval,
 }
 
-impl Crowd {
+impl OpenConnections {
     pub(super) fn new(cap: usize) -> Self {
-        let mut turns = interval(THIN_OUT_EVERY);
+        let mut turns = interval(CLOSE_STALLED_EVERY);
         turns.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Self { cap, open: TaskTracker::new(), members: Vec::new(), turns }
     }
@@ -33,7 +33,7 @@ impl Crowd {
     }
 
     /// It is thinned out before it is full, so that nobody need be turned away.
-    pub(super) fn is_dense(&self) -> bool {
+    pub(super) fn is_nearly_full(&self) -> bool {
         self.open.len() >= self.cap - self.cap / 8
     }
 
@@ -52,7 +52,7 @@ impl Crowd {
     }
 
     /// Closes the stalled connections, when the next turn for that comes.
-    pub(super) async fn thin_out(&mut self) {
+    pub(super) async fn close_stalled(&mut self) {
         self.turns.tick().await;
         let stalled =
             self.members.extract_if(.., |(_, state)| state.stalled_for() >= LONGEST_STALL);

@@ -10,10 +10,10 @@ use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
 use tokio::time::Instant;
 
-use super::{KeptWaiting, Obstruction, Options, PaceLayer, own, partial_edit};
+use super::{KeptWaiting, Obstruction, Options, PaceLayer, partial_edit, responses};
 use crate::body::Spool;
 use crate::pacer::{Reservation, Turn};
-use crate::{BoxError, Fate, Relay, Replay, Sighting};
+use crate::{BoxError, CallEvent, Fate, Relay, Replay};
 
 /// A socket's buffer swallows a larger body long before the network has carried it, so its round
 /// trip says little about the network's delay.
@@ -22,8 +22,8 @@ const LARGEST_TIMED: u64 = 16 << 10;
 const ACKNOWLEDGED_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A call that has been taken in.
-pub(super) struct Intake<'a> {
-    pub(super) setup: &'a PaceLayer,
+pub(super) struct ReceivedCall<'a> {
+    pub(super) layer: &'a PaceLayer,
     pub(super) head: Parts,
     pub(super) spool: Spool,
     pub(super) call: Classified<'a>,
@@ -34,52 +34,53 @@ pub(super) struct Intake<'a> {
     is_kept_waiting: bool,
 }
 
-impl<'a> Intake<'a> {
+impl<'a> ReceivedCall<'a> {
     /// Reads a request's body, and classifies it. The error is the response to give instead.
     pub(super) async fn receive(
-        setup: &'a PaceLayer,
+        layer: &'a PaceLayer,
         request: Request<impl Body<Error: Into<BoxError>>>,
         options: Options,
     ) -> Result<Self, Response<Relay>> {
-        let (PaceLayer { pacer, profile, .. }, (head, body)) = (setup, request.into_parts());
+        let (PaceLayer { pacer, profile, .. }, (head, body)) = (layer, request.into_parts());
         if !profile.knows_path(&head) {
-            return Err(own::unknown_path(setup));
+            return Err(responses::unknown_path(layer));
         }
-        let (caps, unspooled) = (pacer.caps(), |error| own::unspooled(setup, &error));
+        let (caps, unspooled) = (pacer.caps(), |error| responses::unspooled(layer, &error));
         let spool = Spool::fill(body, &caps, pacer.disk()).await.map_err(unspooled)?;
         let fields = spool.fields(&head.headers, profile.body_fields(), Keep::Named, caps.body);
         let fields = fields.await.map_err(unspooled)?;
-        Self::classify(setup, head, spool, &fields, options).map_err(|response| *response)
+        Self::classify(layer, head, spool, &fields, options).map_err(|response| *response)
     }
 
     pub(super) fn classify(
-        setup: &'a PaceLayer,
+        layer: &'a PaceLayer,
         mut head: Parts,
         spool: Spool,
         fields: &Fields,
         options: Options,
     ) -> Result<Self, Box<Response<Relay>>> {
-        let call = setup.profile.classify(&head, fields).ok_or_else(|| own::unknown_path(setup))?;
-        if let Some(cause) = call.oversized_file(fields).filter(|_| setup.file_limits) {
-            let response = setup.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause);
-            return Err(own::unreadable(setup, own::refused(response)).into());
+        let call =
+            layer.profile.classify(&head, fields).ok_or_else(|| responses::unknown_path(layer))?;
+        if let Some(cause) = call.oversized_file(fields).filter(|_| layer.file_limits) {
+            let response = layer.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause);
+            return Err(responses::unreadable(layer, responses::refused(response)).into());
         }
         let signature = call.signature(&head, fields);
         accept_only_readable(&mut head.headers);
         let (edit, kept_waiting) = (call.edit(signature), head.extensions.get().cloned());
         let (is_kept_waiting, accepted) = (kept_waiting.is_some(), Instant::now());
-        let mut intake =
-            Self { setup, head, spool, call, options, signature, edit, accepted, is_kept_waiting };
-        if intake.call.edits_in_part() {
-            intake.edit = edit.and_then(|it| partial_edit::narrowed(it, &intake.all_fields()?));
+        let mut received =
+            Self { layer, head, spool, call, options, signature, edit, accepted, is_kept_waiting };
+        if received.call.edits_in_part() {
+            received.edit = edit.and_then(|it| partial_edit::narrowed(it, &received.all_fields()?));
         }
-        if intake.options.stream && intake.edit.is_some() && !intake.can_be_acknowledged() {
-            setup.hints.cannot_stream(&intake.call);
+        if received.options.stream && received.edit.is_some() && !received.can_be_acknowledged() {
+            layer.hints.cannot_stream(&received.call);
         }
-        if let Some(KeptWaiting(start)) = kept_waiting.filter(|_| !intake.call.streams()) {
-            start(intake.hold());
+        if let Some(KeptWaiting(start)) = kept_waiting.filter(|_| !received.call.streams()) {
+            start(received.hold());
         }
-        Ok(intake)
+        Ok(received)
     }
 
     /// Waits for the turn of one attempt, which is neither repeated nor merged with another edit. It
@@ -90,7 +91,7 @@ impl<'a> Intake<'a> {
         more: &[Charge],
         resumes: Option<CallId>,
     ) -> Result<Reservation, Obstruction> {
-        let (pacer, mut call) = (&self.setup.pacer, self.to_call());
+        let (pacer, mut call) = (&self.layer.pacer, self.to_call());
         let mut retry = RetryPolicy::clone(&call.retry);
         retry.repeats = 0;
         (call.hold, call.retry, call.edit, call.persistent) = (hold, retry.into(), None, false);
@@ -109,25 +110,25 @@ impl<'a> Intake<'a> {
         }
     }
 
-    pub(super) fn sighting<'s>(
+    pub(super) fn event<'s>(
         &'s self,
         fate: Fate<'s>,
         waited: Duration,
         held_by: Option<Cause>,
-    ) -> Sighting<'s> {
-        let held_by = held_by.map(|cause| own::name_of(self.setup, cause));
-        let sighting = Sighting::new(&self.call, &self.head, fate, self.setup.pacer.now());
-        Sighting { waited, held_by, lane: self.options.lane, ..sighting }
+    ) -> CallEvent<'s> {
+        let held_by = held_by.map(|cause| responses::name_of(self.layer, cause));
+        let event = CallEvent::new(&self.call, &self.head, fate, self.layer.pacer.now());
+        CallEvent { waited, held_by, lane: self.options.lane, ..event }
     }
 
     /// Tells the watcher, if there is one.
-    pub(super) fn notify(&self, sighting: &Sighting<'_>) {
-        self.setup.watcher.iter().for_each(|watcher| watcher.see(sighting));
+    pub(super) fn notify(&self, event: &CallEvent<'_>) {
+        self.layer.watcher.iter().for_each(|watcher| watcher.see(event));
     }
 
     /// Tells the watcher of a call that has ended without an attempt.
     pub(super) fn notify_end(&self, fate: Fate<'_>) {
-        self.notify(&self.sighting(fate, self.accepted.elapsed(), None));
+        self.notify(&self.event(fate, self.accepted.elapsed(), None));
     }
 
     /// Whether it is acknowledged as soon as it would have to wait.
@@ -159,7 +160,7 @@ impl<'a> Intake<'a> {
             _ => false,
         };
         would_have_waited.then_some(())?;
-        self.setup.hints.refused_by_default_hold(&self.call)
+        self.layer.hints.refused_by_default_hold(&self.call)
     }
 
     pub(super) fn to_call(&self) -> Call {
@@ -171,7 +172,7 @@ impl<'a> Intake<'a> {
             None => usual_hold,
         };
         let mut call = self.call.to_call(hold);
-        (call.lane, call.upstream) = (self.options.lane, self.setup.upstream);
+        (call.lane, call.upstream) = (self.options.lane, self.layer.upstream);
         (call.edit, call.persistent) = (self.edit, persistent);
         // An edit that is made twice shows once.
         call.safe_to_repeat |= persistent || self.options.at_least_once;
@@ -187,16 +188,16 @@ impl<'a> Intake<'a> {
 
     /// The success that it would get, if the platform's dialect or its profile has one.
     pub(super) fn acknowledgement(&self) -> Option<Response<Relay>> {
-        let Some(dialect) = self.setup.dialect else {
-            return self.setup.profile.acknowledgement().map(own::merged);
+        let Some(dialect) = self.layer.dialect else {
+            return self.layer.profile.acknowledgement().map(responses::merged);
         };
-        let (fields, now) = (self.all_fields().unwrap_or_default(), self.setup.pacer.now());
-        Some(own::merged(dialect.acknowledge(&self.call, &fields, now)))
+        let (fields, now) = (self.all_fields().unwrap_or_default(), self.layer.pacer.now());
+        Some(responses::merged(dialect.acknowledge(&self.call, &fields, now)))
     }
 
     /// Turns it into plain text, if the bot wants that and its markup is what was rejected.
     pub(super) fn drop_markup(&mut self, rejection: &str) -> Option<()> {
-        let dialect = self.setup.dialect.filter(|_| self.setup.profile.resends_plain())?;
+        let dialect = self.layer.dialect.filter(|_| self.layer.profile.resends_plain())?;
         let body = dialect.without_markup(&self.all_fields()?, rejection)?;
         self.head.uri = self.head.uri.path().parse().ok()?;
         self.head.method = Method::POST;
@@ -208,7 +209,7 @@ impl<'a> Intake<'a> {
     }
 
     fn can_be_acknowledged(&self) -> bool {
-        self.setup.dialect.is_some() || self.setup.profile.acknowledgement().is_some()
+        self.layer.dialect.is_some() || self.layer.profile.acknowledgement().is_some()
     }
 
     /// `None` for a body that is too large to be a text.

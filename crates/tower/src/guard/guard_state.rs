@@ -1,20 +1,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use botpace_core::{BRIEF, Counter, Enforcer, Penalty, Receipt, Ruling, Standing, Time, Toll};
-use botpace_profile::{Bill, Settlement};
+use botpace_core::{
+    BRIEF, Counter, Enforcer, LimitCheck, Penalty, Receipt, Ruling, Standing, Time,
+};
+use botpace_profile::{LimitChecks, Settlement};
 use parking_lot::{Mutex, RwLock};
 
 use super::new_counters::NewCounters;
 use crate::body::Disk;
 use crate::caps::Reached;
 use crate::in_flight::{InFlight, InFlightCall};
-use crate::journal::Scribe;
+use crate::journal::JournalWriter;
 use crate::{BoxError, Caps, Clock, Journal};
 
 /// The counters and penalties of all of an API's callers. Clones share them.
 #[derive(Clone, Debug)]
-pub struct Warden(pub(super) Arc<Shared>);
+pub struct GuardState(pub(super) Arc<Shared>);
 
 #[derive(Debug)]
 pub(super) struct Shared {
@@ -24,7 +26,7 @@ pub(super) struct Shared {
     new_counters: NewCounters,
     clock: Clock,
     ready_at: Time,
-    scribe: Option<Scribe>,
+    journal_writer: Option<JournalWriter>,
     #[cfg(feature = "redis")]
     pub(super) redis: std::sync::OnceLock<crate::Redis>,
     caps: RwLock<Arc<Caps>>,
@@ -47,19 +49,19 @@ pub struct Tally {
     pub unreadable: u64,
 }
 
-impl Default for Warden {
+impl Default for GuardState {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl Warden {
-    /// A warden that forgets everything when it is dropped.
+impl GuardState {
+    /// A guard state that forgets everything when it is dropped.
     pub fn new() -> Self {
         Self::start(Clock::start(), Time::EPOCH, None)
     }
 
-    /// A warden that takes over what the journal holds, and keeps it up to date.
+    /// A guard state that takes over what the journal holds, and keeps it up to date.
     ///
     /// # Errors
     /// If the journal cannot be read.
@@ -67,11 +69,12 @@ impl Warden {
         let clock = Clock::start();
         let saved = journal.load(clock.now())?;
         let ready_at = if saved.is_some() { clock.now() + BRIEF } else { Time::EPOCH };
-        let warden = Self::start(clock, ready_at, Some(Scribe::start(journal, clock)?));
+        let guard_state = Self::start(clock, ready_at, Some(JournalWriter::start(journal, clock)?));
         if let Some(saved) = saved {
-            warden.drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));
+            guard_state
+                .drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));
         }
-        Ok(warden)
+        Ok(guard_state)
     }
 
     /// Returns once the limits that are too short for the journal have outlived the last process.
@@ -105,26 +108,26 @@ impl Warden {
 
     /// Whether the journal's last write worked.
     pub fn is_journal_working(&self) -> bool {
-        self.0.scribe.as_ref().is_none_or(Scribe::is_working)
+        self.0.journal_writer.as_ref().is_none_or(JournalWriter::is_working)
     }
 
-    /// The warden's time.
+    /// The guard state's time.
     pub fn now(&self) -> Time {
         self.0.clock.now()
     }
 
-    /// Where a counter stands. [`Profile::tolls_of`](botpace_profile::Profile::tolls_of) finds it.
-    pub fn usage(&self, toll: &Toll) -> Standing {
-        self.drive(|enforcer, now| enforcer.usage(toll, now))
+    /// Where a counter stands. [`Profile::checks_of`](botpace_profile::Profile::checks_of) finds it.
+    pub fn usage(&self, check: &LimitCheck) -> Standing {
+        self.drive(|enforcer, now| enforcer.usage(check, now))
     }
 
-    /// As [`Warden::usage`], but over all the wardens that share its counters, if those can be read.
-    pub async fn total_usage(&self, toll: &Toll) -> Option<Standing> {
+    /// As [`GuardState::usage`], but over all the guard states that share its counters, if those can be read.
+    pub async fn total_usage(&self, check: &LimitCheck) -> Option<Standing> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
-            return self.usage_in(redis, toll).await;
+            return self.usage_in(redis, check).await;
         }
-        Some(self.usage(toll))
+        Some(self.usage(check))
     }
 
     /// The pauses that are being served, in the order of their labels.
@@ -146,7 +149,7 @@ impl Warden {
         self.flush().await;
     }
 
-    /// As [`Warden::lift`], but a penalty that Redis shares ends only once Redis has been told.
+    /// As [`GuardState::lift`], but a penalty that Redis shares ends only once Redis has been told.
     ///
     /// # Errors
     /// If Redis does not take a lift. That penalty and those after it stay.
@@ -171,25 +174,25 @@ impl Warden {
         if let Some(redis) = self.redis() {
             redis.flush().await;
         }
-        if let Some(scribe) = &self.0.scribe {
-            scribe.flush().await;
+        if let Some(journal_writer) = &self.0.journal_writer {
+            journal_writer.flush().await;
         }
     }
 
     pub(super) async fn flush_pauses(&self) {
-        if let Some(scribe) = &self.0.scribe {
-            scribe.flush_pauses().await;
+        if let Some(journal_writer) = &self.0.journal_writer {
+            journal_writer.flush_pauses().await;
         }
     }
 
     /// The ruling on a call, unless its counters cannot be reached, and when it was made.
-    pub(super) async fn rule(&self, bill: &Bill<'_>) -> (Option<Ruling>, Time) {
+    pub(super) async fn rule(&self, checks: &LimitChecks<'_>) -> (Option<Ruling>, Time) {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
             let now = self.now();
-            return (Box::pin(self.rule_in(redis, bill, now)).await, now);
+            return (Box::pin(self.rule_in(redis, checks, now)).await, now);
         }
-        self.drive(|enforcer, now| (Some(bill.present(enforcer, now)), now))
+        self.drive(|enforcer, now| (Some(checks.present(enforcer, now)), now))
     }
 
     pub(super) async fn settle(&self, receipt: Receipt, settlement: Settlement) {
@@ -205,7 +208,12 @@ impl Warden {
         let enforcer = &mut *self.0.enforcer.lock();
         let result = event(enforcer, self.now());
         while let Some(record) = enforcer.poll_record() {
-            if self.0.scribe.as_ref().is_some_and(|scribe| !scribe.write(record)) {
+            if self
+                .0
+                .journal_writer
+                .as_ref()
+                .is_some_and(|journal_writer| !journal_writer.write(record))
+            {
                 self.0.reached.journal.add();
             }
         }
@@ -245,7 +253,7 @@ impl Warden {
         &self.0.disk
     }
 
-    fn start(clock: Clock, ready_at: Time, scribe: Option<Scribe>) -> Self {
+    fn start(clock: Clock, ready_at: Time, journal_writer: Option<JournalWriter>) -> Self {
         let caps = Caps::default();
         Self(Arc::new(Shared {
             enforcer: Mutex::new(Enforcer::new(caps.engine.keys, fastrand::u64(..))),
@@ -253,7 +261,7 @@ impl Warden {
             new_counters: NewCounters::default(),
             clock,
             ready_at,
-            scribe,
+            journal_writer,
             #[cfg(feature = "redis")]
             redis: std::sync::OnceLock::new(),
             caps: RwLock::new(caps.into()),

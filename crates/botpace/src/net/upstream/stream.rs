@@ -12,15 +12,15 @@ use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-pub(super) struct Link(pub(super) TokioIo<TcpStream>);
+pub(super) struct UpstreamStream(pub(super) TokioIo<TcpStream>);
 
-impl Connection for Link {
+impl Connection for UpstreamStream {
     fn connected(&self) -> Connected {
         Connected::new()
     }
 }
 
-impl Read for Link {
+impl Read for UpstreamStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -30,7 +30,7 @@ impl Read for Link {
     }
 }
 
-impl Write for Link {
+impl Write for UpstreamStream {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,

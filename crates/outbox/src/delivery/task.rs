@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use botpace_core::{Cause, Charge};
 use botpace_profile::Blame;
-use botpace_tower::{Courier, Obstruction, Options, Parcel, Permit};
+use botpace_tower::{Obstruction, Options, Permit, PreparedCall, Sender};
 use http::StatusCode;
 use http_body::Body;
 use http_body_util::BodyExt;
@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::allowance::AllowancePlace;
-use super::compose::{Edition, Letter};
+use super::compose::{ComposedCall, JobRevision};
 use super::event::{Clearance, Departure, Event, Report};
 use super::verdict::Verdict;
 use crate::error::Error;
@@ -38,9 +38,9 @@ const LONGEST_REPEAT_BACKOFF: Duration = Duration::from_secs(16);
 /// A larger body may still be on its way after seconds, so silence says nothing about it.
 const LARGEST_QUICK_BODY: u64 = 256 << 10;
 
-pub(super) struct Errand {
+pub(super) struct Delivery {
     pub(super) outbox: Outbox,
-    pub(super) edition: Arc<Edition>,
+    pub(super) revision: Arc<JobRevision>,
     pub(super) head: Item,
     /// The items behind it that it may take along.
     pub(super) followers: Vec<Item>,
@@ -51,10 +51,10 @@ pub(super) struct Errand {
     pub(super) runner: mpsc::UnboundedSender<Event>,
 }
 
-impl Errand {
+impl Delivery {
     pub(super) async fn run(mut self) {
         let mut report =
-            Report::new(self.head.number, self.edition.job.revision, Verdict::Withdrawn);
+            Report::new(self.head.number, self.revision.job.revision, Verdict::Withdrawn);
         report.verdict = loop {
             match self.attempt(&mut report).await {
                 Ok(Some(verdict)) | Err(verdict) => break verdict,
@@ -66,34 +66,39 @@ impl Errand {
 
     /// `None` if the job's money has run out meanwhile.
     async fn attempt(&self, report: &mut Report) -> Result<Option<Verdict>, Verdict> {
-        let Self { outbox, edition, head, .. } = self;
-        let courier =
-            outbox.courier_of(&edition.job).map_err(|it| Verdict::Unreached(it.to_string()))?;
-        let write = || edition.letter(outbox, &courier, head, &self.followers).map_err(unwritable);
-        let (mut letter, mut uploading) = (write()?, None);
-        if !letter.post.uploads.is_empty() && head.detail.call.is_none() {
-            let turn = self.unless_recalled(edition.uploading.lock()).await?;
-            letter = write()?;
-            uploading = Some(turn).filter(|_| !letter.post.uploads.is_empty());
+        let Self { outbox, revision, head, .. } = self;
+        let sender =
+            outbox.sender_of(&revision.job).map_err(|it| Verdict::Unreached(it.to_string()))?;
+        let write =
+            || revision.composed(outbox, &sender, head, &self.followers).map_err(unwritable);
+        let (mut composed, mut uploading) = (write()?, None);
+        if !composed.post.uploads.is_empty() && head.detail.call.is_none() {
+            let turn = self.unless_recalled(revision.uploading.lock()).await?;
+            composed = write()?;
+            uploading = Some(turn).filter(|_| !composed.post.uploads.is_empty());
         }
-        let more = self.set_price(&courier, &mut letter);
-        let mut place = Some(self.unless_recalled(edition.place()).await?);
-        let parcel = self.unless_recalled(self.receive(&courier, &letter)).await??;
+        let more = self.set_price(&sender, &mut composed);
+        let mut place = Some(self.unless_recalled(revision.place()).await?);
+        let prepared = self.unless_recalled(self.receive(&sender, &composed)).await??;
         let mut permit = None;
         if !self.commits_before_permit {
-            permit =
-                Some(self.unless_recalled(self.wait(&courier, &parcel, &more, &mut place)).await??);
+            permit = Some(
+                self.unless_recalled(self.wait(&sender, &prepared, &more, &mut place)).await??,
+            );
         }
         let place = place.ok_or(Verdict::Withdrawn)?;
 
-        let cost =
-            if self.is_paid { (letter.load.numbers.len() * letter.load.parts) as u64 } else { 0 };
+        let cost = if self.is_paid {
+            (composed.load.numbers.len() * composed.load.parts) as u64
+        } else {
+            0
+        };
         let waited = match &permit {
             _ if place.follows_outage => (Wait::Outage, 0.0),
-            Some(permit) => (wait_for(permit.held_by(), &parcel), permit.overtaken()),
+            Some(permit) => (wait_for(permit.held_by(), &prepared), permit.overtaken()),
             None => (Wait::Downtime, 0.0),
         };
-        let numbers = letter.load.numbers.clone();
+        let numbers = composed.load.numbers.clone();
         let departure = Departure { numbers, revision: report.revision, cost, waited };
         let (reply, mut clearance) = oneshot::channel();
         _ = self.runner.send(Event::Leaving(departure, reply));
@@ -111,42 +116,46 @@ impl Errand {
             Ok(_) => return Err(Verdict::Withdrawn),
             // The round has failed, perhaps after it noted the whole load as leaving.
             Err(_) => {
-                report.load = letter.load.clone();
+                report.load = composed.load.clone();
                 return Err(Verdict::Withdrawn);
             }
         };
-        (report.load, report.cost, report.has_left) = (letter.load.clone(), cost, true);
+        (report.load, report.cost, report.has_left) = (composed.load.clone(), cost, true);
         let permit = async {
             // A crash would now leave the item in doubt, so it does not wait long.
             match (permit, suspended) {
                 (Some(permit), _) => Ok(permit),
                 (_, Some(suspended)) => suspended.resume(BRIEF_HOLD, &more).await,
-                (None, None) => parcel.permit(BRIEF_HOLD, &more).await,
+                (None, None) => prepared.permit(BRIEF_HOLD, &more).await,
             }
         };
-        let permit = self.unless_recalled(permit).await?.map_err(|it| put_off(it, &parcel))?;
+        let permit = self.unless_recalled(permit).await?.map_err(|it| put_off(it, &prepared))?;
 
-        let (sent_at, recall) = (Instant::now(), edition.recall.clone());
+        let (sent_at, recall) = (Instant::now(), revision.recall.clone());
         place.note_sent();
         let may_go = move || check.is_valid() && !recall.is_cancelled();
-        let (mut verdict, mut json) = send(permit, &parcel, may_go).await;
+        let (mut verdict, mut json) = send(permit, &prepared, may_go).await;
         report.answer_time = Some(sent_at.elapsed());
         if matches!(verdict, Verdict::Doubt { .. })
-            && let Some(span) = parcel.call().deduplicated_for()
-            && let Some(sent) = self.repeat_until_sent(&parcel, &more, sent_at + span).await
+            && let Some(span) = prepared.call().deduplicated_for()
+            && let Some(sent) = self.repeat_until_sent(&prepared, &more, sent_at + span).await
         {
             (verdict, json) = sent;
         }
-        place.note_verdict(&verdict, report.answer_time.unwrap_or_default(), edition.is_repeated());
+        place.note_verdict(
+            &verdict,
+            report.answer_time.unwrap_or_default(),
+            revision.is_repeated(),
+        );
         if uploading.is_some() {
-            let ids = letter.post.uploads.iter().filter_map(|upload| {
+            let ids = composed.post.uploads.iter().filter_map(|upload| {
                 Some((
                     writer::upload_key(upload),
-                    courier.dialect()?.file_id(&letter.post, upload, &json)?,
+                    sender.dialect()?.file_id(&composed.post, upload, &json)?,
                 ))
             });
             report.file_ids = ids.collect();
-            edition.file_ids.lock().extend(report.file_ids.clone());
+            revision.file_ids.lock().extend(report.file_ids.clone());
         }
         Ok(Some(verdict))
     }
@@ -155,7 +164,7 @@ impl Errand {
     /// until `deadline`. `None` if it stays unknown: no later error shows what the first attempt did.
     async fn repeat_until_sent(
         &self,
-        parcel: &Parcel<'_>,
+        prepared: &PreparedCall<'_>,
         more: &[Charge],
         deadline: Instant,
     ) -> Option<(Verdict, Value)> {
@@ -163,11 +172,11 @@ impl Errand {
         while Instant::now() + backoff < deadline {
             let turn = async {
                 sleep(backoff).await;
-                parcel.permit(deadline.saturating_duration_since(Instant::now()), more).await
+                prepared.permit(deadline.saturating_duration_since(Instant::now()), more).await
             };
             let permit = self.unless_recalled(timeout_at(deadline, turn)).await.ok()?.ok()?.ok()?;
-            let fence = self.outbox.0.tenure.fence();
-            match send(permit, parcel, move || fence.is_open()).await {
+            let fence = self.outbox.0.lease_holder.fence();
+            match send(permit, prepared, move || fence.is_open()).await {
                 sent @ (Verdict::Sent(_), _) => return Some(sent),
                 (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), _) => {}
                 _ => return None,
@@ -178,43 +187,43 @@ impl Errand {
     }
 
     /// Marks a paid call. A paid job's free calls count towards the paid rate too, as it tells.
-    fn set_price(&self, courier: &Courier, letter: &mut Letter) -> Vec<Charge> {
+    fn set_price(&self, sender: &Sender, composed: &mut ComposedCall) -> Vec<Charge> {
         if self.is_paid {
-            writer::make_paid(&mut letter.post, courier.profile());
+            writer::make_paid(&mut composed.post, sender.profile());
         }
-        if self.is_paid || self.edition.job.budget.is_none() {
+        if self.is_paid || self.revision.job.budget.is_none() {
             return Vec::new();
         }
-        let mut paid = letter.post.clone();
-        writer::make_paid(&mut paid, courier.profile());
-        paid.classify(courier.profile()).map(|it| it.charges().into_vec()).unwrap_or_default()
+        let mut paid = composed.post.clone();
+        writer::make_paid(&mut paid, sender.profile());
+        paid.classify(sender.profile()).map(|it| it.charges().into_vec()).unwrap_or_default()
     }
 
     async fn receive<'c>(
         &self,
-        courier: &'c Courier,
-        letter: &Letter,
-    ) -> Result<Parcel<'c>, Verdict> {
-        let (job, mut options) = (&self.edition.job, Options::default());
+        sender: &'c Sender,
+        composed: &ComposedCall,
+    ) -> Result<PreparedCall<'c>, Verdict> {
+        let (job, mut options) = (&self.revision.job, Options::default());
         (options.lane, options.at_least_once) =
-            (job.lane.into(), self.head.habits(job).at_least_once);
+            (job.lane.into(), self.head.send_options(job).at_least_once);
         // The pacer would blame the caller for a body that breaks off, and here that is the storage.
         let broken = Arc::new(Mutex::new(None));
-        let received = if let Some(request) = letter.json_request(options) {
-            courier.receive_json(request.map_err(unwritable)?).map_err(|refusal| *refusal)
+        let received = if let Some(request) = composed.json_request(options) {
+            sender.receive_json(request.map_err(unwritable)?).map_err(|refusal| *refusal)
         } else {
-            let (request, note) = (letter.request(&self.outbox, options), broken.clone());
+            let (request, note) = (composed.request(&self.outbox, options), broken.clone());
             let noted =
                 |body: Streamed| body.inspect_err(move |it| *note.lock() = Some(it.clone()));
-            courier.receive(request.map_err(unwritable)?.map(noted)).await
+            sender.receive(request.map_err(unwritable)?.map(noted)).await
         };
         let (head, body) = match received {
-            Ok(parcel) => return Ok(parcel),
+            Ok(prepared) => return Ok(prepared),
             Err(refusal) => refusal.into_parts(),
         };
         let body = body.collect().await.map(|it| it.to_bytes()).unwrap_or_default();
         let reason =
-            courier.profile().posting().reason(head.status, &String::from_utf8_lossy(&body));
+            sender.profile().posting().reason(head.status, &String::from_utf8_lossy(&body));
         let is_passing =
             head.status.is_server_error() || head.status == StatusCode::TOO_MANY_REQUESTS;
         Err(match broken.lock().take() {
@@ -227,19 +236,19 @@ impl Errand {
     /// Waits for the call's turn. For a long wait it gives up `place`, and takes another.
     async fn wait<'p>(
         &self,
-        courier: &Courier,
-        parcel: &'p Parcel<'p>,
+        sender: &Sender,
+        prepared: &'p PreparedCall<'p>,
         more: &[Charge],
         place: &mut Option<AllowancePlace>,
     ) -> Result<Permit<'p>, Verdict> {
-        let (mut hold, mut lifts) = (BRIEF_HOLD, courier.lifts());
+        let (mut hold, mut lifts) = (BRIEF_HOLD, sender.lifts());
         loop {
-            let obstruction = match parcel.permit(hold, more).await {
+            let obstruction = match prepared.permit(hold, more).await {
                 Ok(permit) => return Ok(permit),
                 Err(it) if it.is_bot_wide && it.cause != Cause::Closing => it,
-                Err(obstruction) => return Err(put_off(obstruction, parcel)),
+                Err(obstruction) => return Err(put_off(obstruction, prepared)),
             };
-            let cause = wait_for(Some(obstruction.cause), parcel);
+            let cause = wait_for(Some(obstruction.cause), prepared);
             if !matches!(cause, Wait::Limit(_)) {
                 _ = self.runner.send(Event::Held(cause));
             }
@@ -249,13 +258,13 @@ impl Errand {
             }
             *place = None;
             let long_wait = tokio::select! {
-                place = self.edition.allowance.place_for_long_wait() => Some(place),
+                place = self.revision.allowance.place_for_long_wait() => Some(place),
                 () = sleep(obstruction.wait.max(LOOK_AGAIN)) => None,
                 Ok(()) = lifts.changed() => None,
             };
             (*place, hold) = match long_wait {
                 Some(place) => (Some(place), LONG_HOLD),
-                None => (Some(self.edition.place().await), BRIEF_HOLD),
+                None => (Some(self.revision.place().await), BRIEF_HOLD),
             };
         }
     }
@@ -264,7 +273,7 @@ impl Errand {
     async fn unless_recalled<T>(&self, work: impl Future<Output = T>) -> Result<T, Verdict> {
         tokio::select! {
             biased;
-            () = self.edition.recall.cancelled() => Err(Verdict::Withdrawn),
+            () = self.revision.recall.cancelled() => Err(Verdict::Withdrawn),
             done = work => Ok(done),
             () = sleep(self.head.expires.since(self.outbox.now())) => Err(Verdict::Withdrawn),
         }
@@ -272,19 +281,19 @@ impl Errand {
 }
 
 /// The verdict on a call that does not wait any longer.
-fn put_off(obstruction: Obstruction, parcel: &Parcel<'_>) -> Verdict {
+fn put_off(obstruction: Obstruction, prepared: &PreparedCall<'_>) -> Verdict {
     if obstruction.is_bot_wide {
         return Verdict::Withdrawn;
     }
-    Verdict::Parked(obstruction.wait, wait_for(Some(obstruction.cause), parcel))
+    Verdict::Parked(obstruction.wait, wait_for(Some(obstruction.cause), prepared))
 }
 
-fn wait_for(cause: Option<Cause>, parcel: &Parcel<'_>) -> Wait {
+fn wait_for(cause: Option<Cause>, prepared: &PreparedCall<'_>) -> Wait {
     match cause {
         Some(Cause::Freeze) => Wait::PlatformPause,
         Some(Cause::Ledger) => Wait::Downtime,
         Some(cause @ (Cause::Limit(_) | Cause::Full(_) | Cause::Strikes)) => {
-            Wait::Limit(parcel.name_of(cause).to_owned())
+            Wait::Limit(prepared.name_of(cause).to_owned())
         }
         _ => Wait::Sending,
     }
@@ -301,11 +310,11 @@ fn unwritable(error: Error) -> Verdict {
 /// the platform would forget the nonce meanwhile.
 async fn send(
     permit: Permit<'_>,
-    parcel: &Parcel<'_>,
+    prepared: &PreparedCall<'_>,
     may_go: impl Fn() -> bool + Send + Sync + 'static,
 ) -> (Verdict, Value) {
-    let (call, attempt) = (parcel.call(), permit.send_if(may_go));
-    let is_small = || parcel.body().size_hint().lower() <= LARGEST_QUICK_BODY;
+    let (call, attempt) = (prepared.call(), permit.send_if(may_go));
+    let is_small = || prepared.body().size_hint().lower() <= LARGEST_QUICK_BODY;
     let delivered = match call.deduplicated_for().filter(|_| is_small()) {
         Some(span) => timeout(span / 4, attempt).await,
         None => Ok(attempt.await),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use botpace_core::{Key, Time};
 use foldhash::HashMap;
 
-use super::share::{Effect, Follower, News, Share};
+use super::shared_response::{Effect, Follower, ResponseState, SharedResponse};
 
 const ORPHAN_KEPT: Duration = Duration::from_secs(60);
 const KEYED_KEPT: Duration = Duration::from_secs(60 * 60);
@@ -20,19 +20,19 @@ const OVERHEAD_BYTES: usize = 2 << 10;
 
 /// By a call's signature, or by its idempotency key.
 #[derive(Debug, Default)]
-pub(crate) struct Echoes {
-    by_name: HashMap<Key, Vec<Echo>>,
+pub(crate) struct DedupCache {
+    by_name: HashMap<Key, Vec<DedupEntry>>,
     swept: Time,
 }
 
 #[derive(Debug)]
-struct Echo {
-    share: Share,
-    kind: Kind,
+struct DedupEntry {
+    share: SharedResponse,
+    kind: DedupKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum DedupKind {
     /// Its caller hung up after it went out. One other caller can take its place.
     Orphan,
     /// Its outcome is unknown, and it was last asked for at this time.
@@ -44,38 +44,38 @@ pub(crate) enum Kind {
 /// An earlier call that a new one turns out to be.
 pub(crate) struct Original {
     pub(crate) follower: Follower,
-    pub(crate) share: Share,
-    pub(crate) kind: Kind,
+    pub(crate) share: SharedResponse,
+    pub(crate) kind: DedupKind,
 }
 
-impl Echo {
+impl DedupEntry {
     fn is_live(&self, now: Time) -> bool {
-        let answer = match self.share.news() {
-            News::Pending => return true,
-            News::Answered(answer) if answer.effect != Effect::None => answer,
+        let answer = match self.share.state() {
+            ResponseState::Pending => return true,
+            ResponseState::Answered(answer) if answer.effect != Effect::None => answer,
             _ => return false,
         };
         now < match self.kind {
-            Kind::Orphan => answer.at + ORPHAN_KEPT,
-            Kind::Doubt(asked) => asked + DOUBT_KEPT,
-            Kind::Keyed(_) => answer.at + KEYED_KEPT,
+            DedupKind::Orphan => answer.at + ORPHAN_KEPT,
+            DedupKind::Doubt(asked) => asked + DOUBT_KEPT,
+            DedupKind::Keyed(_) => answer.at + KEYED_KEPT,
         }
     }
 
     fn is_in_doubt(&self) -> bool {
-        matches!(self.share.news(), News::Answered(answer) if answer.effect == Effect::Unknown)
+        matches!(self.share.state(), ResponseState::Answered(answer) if answer.effect == Effect::Unknown)
     }
 
     /// When its response came, and how much it takes.
     fn weight(&self) -> Option<(Time, usize)> {
-        let News::Answered(answer) = self.share.news() else { return None };
+        let ResponseState::Answered(answer) = self.share.state() else { return None };
         Some((answer.at, answer.response.body().len() + OVERHEAD_BYTES))
     }
 }
 
-impl Echoes {
-    pub(crate) fn add(&mut self, name: Key, share: Share, kind: Kind) {
-        self.by_name.entry(name).or_default().push(Echo { share, kind });
+impl DedupCache {
+    pub(crate) fn add(&mut self, name: Key, share: SharedResponse, kind: DedupKind) {
+        self.by_name.entry(name).or_default().push(DedupEntry { share, kind });
     }
 
     /// A caller that accepts duplicates gives its signature, and gets no unknown outcome for that.
@@ -85,22 +85,23 @@ impl Echoes {
         insisting: Option<Key>,
         now: Time,
     ) -> Option<Original> {
-        let echoes = self.by_name.get_mut(&name)?;
-        echoes.retain(|echo| echo.is_live(now));
-        let is_passed_over = |echo: &Echo| match (insisting, echo.kind) {
-            (Some(signature), Kind::Keyed(original)) if signature != original => false,
-            _ => insisting.is_some() && echo.is_in_doubt(),
+        let entries = self.by_name.get_mut(&name)?;
+        entries.retain(|entry| entry.is_live(now));
+        let is_passed_over = |entry: &DedupEntry| match (insisting, entry.kind) {
+            (Some(signature), DedupKind::Keyed(original)) if signature != original => false,
+            _ => insisting.is_some() && entry.is_in_doubt(),
         };
-        let place = echoes.iter().position(|echo| !is_passed_over(echo))?;
-        let Echo { share, kind } = echoes.get_mut(place)?;
+        let index = entries.iter().position(|entry| !is_passed_over(entry))?;
+        let DedupEntry { share, kind } = entries.get_mut(index)?;
         let original = Original { follower: share.follow(), share: share.clone(), kind: *kind };
         match kind {
-            Kind::Orphan => _ = echoes.remove(place),
-            Kind::Doubt(asked) => {
-                let since = if let News::Answered(it) = share.news() { it.at } else { now };
+            DedupKind::Orphan => _ = entries.remove(index),
+            DedupKind::Doubt(asked) => {
+                let since =
+                    if let ResponseState::Answered(it) = share.state() { it.at } else { now };
                 *asked = now.min(since + LONGEST_DOUBT - DOUBT_KEPT).max(*asked);
             }
-            Kind::Keyed(_) => {}
+            DedupKind::Keyed(_) => {}
         }
         Some(original)
     }
@@ -111,9 +112,9 @@ impl Echoes {
             return false;
         }
         self.swept = now;
-        self.retain(|echo| echo.is_live(now));
+        self.retain(|entry| entry.is_live(now));
         let mut weights: Vec<_> =
-            self.by_name.values().flatten().filter_map(Echo::weight).collect();
+            self.by_name.values().flatten().filter_map(DedupEntry::weight).collect();
         weights.sort_unstable();
         let mut bytes = 0;
         let too_old = weights.into_iter().rev().find(|(_, more)| {
@@ -121,15 +122,15 @@ impl Echoes {
             bytes > MOST_BYTES
         });
         if let Some((cutoff, _)) = too_old {
-            self.retain(|echo| echo.weight().is_none_or(|(at, _)| at > cutoff));
+            self.retain(|entry| entry.weight().is_none_or(|(at, _)| at > cutoff));
         }
         too_old.is_some()
     }
 
-    fn retain(&mut self, keep: impl Fn(&Echo) -> bool) {
-        self.by_name.retain(|_, echoes| {
-            echoes.retain(&keep);
-            !echoes.is_empty()
+    fn retain(&mut self, keep: impl Fn(&DedupEntry) -> bool) {
+        self.by_name.retain(|_, entries| {
+            entries.retain(&keep);
+            !entries.is_empty()
         });
     }
 }

@@ -3,50 +3,54 @@ use std::collections::BTreeMap;
 use super::{Item, Job, JobId, Kind, Phase};
 use crate::error::{Error, Result};
 use crate::moment::Moment;
-use crate::storage::{ItemRow, Pick, Stage, Tables};
+use crate::storage::{ItemFilter, ItemRow, Stage, Tables};
 
 /// One job, open for changes within a transaction.
 ///
 /// It keeps two things true: the job's counts are those of its items, and each line with an item
 /// that has not ended has exactly one head.
-pub(crate) struct Book<'t> {
+pub(crate) struct JobTransaction<'t> {
     pub(crate) tables: &'t mut dyn Tables,
     pub(crate) job: Job,
     pub(crate) now: Moment,
     as_opened: String,
     unwritten: BTreeMap<i64, ItemRow>,
     /// The lines that may have lost their head, and the earliest that each one's next may go.
-    stirred: BTreeMap<i64, Moment>,
+    changed_lines: BTreeMap<i64, Moment>,
 }
 
-impl<'t> Book<'t> {
+impl<'t> JobTransaction<'t> {
     pub(crate) fn open(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
-        let book = Self::open_any(tables, id, now)?;
-        if book.job.phase == Phase::Loading { Err(Error::NoSuchJob(id)) } else { Ok(book) }
+        let transaction = Self::open_any(tables, id, now)?;
+        if transaction.job.phase == Phase::Loading {
+            Err(Error::NoSuchJob(id))
+        } else {
+            Ok(transaction)
+        }
     }
 
-    /// As [`Book::open`], but not a damaged job: writing it would destroy what is left of its record.
+    /// As [`JobTransaction::open`], but not a damaged job: writing it would destroy what is left of its record.
     pub(crate) fn open_to_change(
         tables: &'t mut dyn Tables,
         id: JobId,
         now: Moment,
     ) -> Result<Self> {
-        let book = Self::open(tables, id, now)?;
-        if book.job.is_damaged { Err(Error::Damaged(id)) } else { Ok(book) }
+        let transaction = Self::open(tables, id, now)?;
+        if transaction.job.is_damaged { Err(Error::Damaged(id)) } else { Ok(transaction) }
     }
 
     /// Also a job that is still loading.
     pub(crate) fn open_any(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
         let row = tables.job(id)?.ok_or(Error::NoSuchJob(id))?;
-        let (as_opened, (unwritten, stirred)) = (row.data.clone(), Default::default());
-        Ok(Self { tables, job: row.into(), now, as_opened, unwritten, stirred })
+        let (as_opened, (unwritten, changed_lines)) = (row.data.clone(), Default::default());
+        Ok(Self { tables, job: row.into(), now, as_opened, unwritten, changed_lines })
     }
 
-    pub(crate) fn items(&mut self, pick: Pick<'_>, limit: usize) -> Result<Vec<Item>> {
+    pub(crate) fn items(&mut self, pick: ItemFilter<'_>, limit: usize) -> Result<Vec<Item>> {
         self.write()?;
-        while let Some((line, not_before)) = self.stirred.pop_first() {
-            if self.read(Pick::Head(line), 1)?.is_empty()
-                && let Some(mut next) = self.read(Pick::Behind(line), 1)?.pop()
+        while let Some((line, not_before)) = self.changed_lines.pop_first() {
+            if self.read(ItemFilter::Head(line), 1)?.is_empty()
+                && let Some(mut next) = self.read(ItemFilter::Behind(line), 1)?.pop()
             {
                 next.due = next.due.max(not_before);
                 self.put(next, Stage::Ready)?;
@@ -65,7 +69,7 @@ impl<'t> Book<'t> {
     /// Makes an item wait, in its old place in its line.
     pub(crate) fn requeue(&mut self, item: Item) -> Result<()> {
         let Some(line) = item.line else { return self.put(item, Stage::Ready) };
-        self.stirred.entry(line).or_default();
+        self.changed_lines.entry(line).or_default();
         self.put(item, Stage::Behind)
     }
 
@@ -98,7 +102,7 @@ impl<'t> Book<'t> {
             detail.files.drain(..).try_for_each(|file| self.tables.remove_file(file))?;
         }
         if let Some(line) = item.line {
-            let not_before = self.stirred.entry(line).or_default();
+            let not_before = self.changed_lines.entry(line).or_default();
             if !self.job.step.is_zero() && matches!(stage, Stage::Sent | Stage::Unknown) {
                 *not_before = self.now + self.job.step;
             }
@@ -108,8 +112,8 @@ impl<'t> Book<'t> {
 
     /// Writes all that has changed, and gives the job as it now stands.
     pub(crate) fn close(mut self) -> Result<Job> {
-        if !self.stirred.is_empty() {
-            self.items(Pick::Numbers(&[]), 0)?;
+        if !self.changed_lines.is_empty() {
+            self.items(ItemFilter::Numbers(&[]), 0)?;
         }
         self.write()?;
         let (was_finished, job) = (self.job.finished.is_some(), &mut self.job);
@@ -130,7 +134,7 @@ impl<'t> Book<'t> {
         Ok(self.job)
     }
 
-    fn read(&mut self, pick: Pick<'_>, limit: usize) -> Result<Vec<Item>> {
+    fn read(&mut self, pick: ItemFilter<'_>, limit: usize) -> Result<Vec<Item>> {
         if limit == 0 {
             return Ok(Vec::new());
         }

@@ -10,7 +10,7 @@ use crate::{Charge, LeaseId, Rule, Time};
 /// One limit's claim on a call that has arrived.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Toll {
+pub struct LimitCheck {
     /// What the call costs, and where.
     pub charge: Charge,
     /// What crossing the limit brings, beyond the refusal.
@@ -19,7 +19,7 @@ pub struct Toll {
     pub shadow: bool,
 }
 
-impl From<Charge> for Toll {
+impl From<Charge> for LimitCheck {
     fn from(charge: Charge) -> Self {
         Self { charge, sanction: None, shadow: false }
     }
@@ -41,7 +41,7 @@ pub enum Sanction {
 pub struct Ruling {
     /// Whether the call passes.
     pub decision: Decision,
-    /// Where each toll stands after it, in their order.
+    /// Where each check stands after it, in their order.
     pub standings: SmallVec<[Standing; 4]>,
 }
 
@@ -51,9 +51,9 @@ pub struct Ruling {
 pub enum Decision {
     /// It fits, and has been charged.
     Pass(Receipt),
-    /// It does not fit yet. It will at the latest of its tolls' [`Standing::fits_at`], shadows apart.
+    /// It does not fit yet. It will at the latest of its checks' [`Standing::fits_at`], shadows apart.
     Later,
-    /// It costs more than the toll at this place ever allows.
+    /// It costs more than the check at this place ever allows.
     Never(usize),
     /// There is no room to count another key.
     Full,
@@ -119,10 +119,10 @@ impl Receipt {
     }
 }
 
-/// What a call paid on one toll.
+/// What a call paid on one check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Payment {
-    /// Its toll's place.
+    /// Its check's place.
     pub place: usize,
     /// How much, and where.
     pub charge: Charge,

@@ -5,10 +5,10 @@ use std::sync::{Arc, Weak};
 use botpace_core::{Answer, Charge, Request, Time, Usage, Verdict};
 use futures_util::future::join_all;
 
-use super::redis_driver::Agent;
+use super::redis_driver::RedisDriver;
 use super::shard::Engine;
 use super::{Pacer, Shared};
-use crate::redis::{Member, Note, Redis, RedisLedger, Reply};
+use crate::redis::{Note, Redis, RedisLedger, Reply, Subscriber};
 
 impl Pacer {
     /// Shares budgets, freezes and lessons with the other pacers on this Redis. Call it once, before
@@ -31,10 +31,10 @@ impl Pacer {
             let on_reply = move |reply, copy| {
                 weak.upgrade().inspect(|it| it.drive(|engine, now| hear(engine, reply, copy, now)));
             };
-            let agent = Agent::new(redis.clone(), part, Arc::new(on_reply));
+            let driver = RedisDriver::new(redis.clone(), part, Arc::new(on_reply));
             shard.drive(|engine, _| {
                 engine.scheduler.share_ledger();
-                engine.agent = Some(agent);
+                engine.driver = Some(driver);
             });
         }
         redis.keep(Arc::downgrade(&self.0));
@@ -53,7 +53,7 @@ impl Pacer {
     }
 }
 
-impl Member for Weak<Shared> {
+impl Subscriber for Weak<Shared> {
     fn is_alive(&self) -> bool {
         self.strong_count() > 0
     }
@@ -68,8 +68,8 @@ impl Member for Weak<Shared> {
             Note::Penalised(_) | Note::Pardoned(_) => return,
         };
         let (shard, is_lift) = (pacer.shard(key), matches!(note, Note::Lifted(_)));
-        shard.drive(|Engine { scheduler, agent, .. }, now| {
-            agent.iter_mut().for_each(|agent| agent.is_adopting = true);
+        shard.drive(|Engine { scheduler, driver, .. }, now| {
+            driver.iter_mut().for_each(|driver| driver.is_adopting = true);
             match note {
                 Note::Frozen(freeze) => scheduler.adopt_freeze(freeze, now),
                 Note::Lifted(scope) => scheduler.lift(scope, now),
@@ -97,7 +97,7 @@ impl Member for Weak<Shared> {
 
 fn hear(engine: &mut Engine, Reply { answer, freeze }: Reply, copy: Option<Request>, now: Time) {
     if let Some(freeze) = freeze {
-        engine.agent.iter_mut().for_each(|agent| agent.is_adopting = true);
+        engine.driver.iter_mut().for_each(|driver| driver.is_adopting = true);
         engine.scheduler.adopt_freeze(freeze, now);
     }
     if let (Some(Answer::Reserve { verdict: Verdict::Now, .. }), Some(copy)) = (answer, copy) {

@@ -5,14 +5,14 @@ use http::Response;
 use tokio::sync::oneshot;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::pacer::{News, Share};
+use crate::pacer::{ResponseState, SharedResponse};
 use crate::{Pacer, Relay};
 
 /// Those who wait for one call's response: its caller, and any whose calls it stands for.
-pub(super) struct Audience {
+pub(super) struct Callers {
     caller: Option<oneshot::Sender<Response<Relay>>>,
     /// Most calls have one caller, and never need it.
-    share: OnceLock<Share>,
+    share: OnceLock<SharedResponse>,
     /// The caller has been told that the call went, so it goes whether anyone waits or not.
     pub(super) is_acknowledged: bool,
     /// The caller hung up after the call went out, and the response is kept for its second try.
@@ -20,19 +20,19 @@ pub(super) struct Audience {
     _delays_close: TaskTrackerToken,
 }
 
-impl Audience {
+impl Callers {
     pub(super) fn new(caller: oneshot::Sender<Response<Relay>>, pacer: &Pacer) -> Self {
         let (share, is_acknowledged, is_orphan) = Default::default();
         let (caller, _delays_close) = (Some(caller), pacer.track_call());
         Self { caller, share, is_acknowledged, is_orphan, _delays_close }
     }
 
-    pub(super) fn share(&self) -> &Share {
-        self.share.get_or_init(Share::new)
+    pub(super) fn share(&self) -> &SharedResponse {
+        self.share.get_or_init(SharedResponse::new)
     }
 
     pub(super) fn has_followers(&self) -> bool {
-        self.share.get().is_some_and(Share::is_followed)
+        self.share.get().is_some_and(SharedResponse::is_followed)
     }
 
     pub(super) fn has_caller(&self) -> bool {
@@ -62,8 +62,8 @@ impl Audience {
     }
 }
 
-impl Drop for Audience {
+impl Drop for Callers {
     fn drop(&mut self) {
-        self.share.get().inspect(|share| share.end(News::Gone));
+        self.share.get().inspect(|share| share.end(ResponseState::Gone));
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use botpace_profile::Deed;
+use botpace_profile::PostAction;
 use futures_util::{Stream, TryStreamExt};
 
 use super::checked_writer;
 use crate::error::{Error, Result};
-use crate::records::{Book, Counts, Detail, Item, Job, Kind, Phase, Recurrence};
+use crate::records::{Counts, Detail, Item, Job, JobTransaction, Kind, Phase, Recurrence};
 use crate::storage::{ItemRow, Stage, Tables};
 use crate::writer::Addressee;
 use crate::{Correction, JobId, JobView, Outbox};
@@ -20,14 +20,14 @@ impl Outbox {
     /// If the job has no such copies, or the platform cannot edit them.
     pub async fn edit_sent(&self, id: JobId, correction: Correction) -> Result<JobView> {
         let parent = self.job(id).await?;
-        if parent.habits.digests {
+        if parent.send_options.digests {
             return Err(Error::Conflict(
                 "posts that were joined into digests cannot be edited".into(),
             ));
         }
-        let mut job = parent.offspring(Kind::Edit, self.now());
+        let mut job = parent.derived(Kind::Edit, self.now());
         job.message = self.corrected(&parent, correction)?;
-        self.amend(&parent, job, Deed::Edit("1")).await
+        self.amend(&parent, job, PostAction::Edit("1")).await
     }
 
     /// Starts a job that deletes each copy that this one has sent so far.
@@ -36,10 +36,10 @@ impl Outbox {
     /// If the job has no such copies, or the platform cannot delete them.
     pub async fn delete_sent(&self, id: JobId) -> Result<JobView> {
         let parent = self.job(id).await?;
-        self.amend(&parent, parent.offspring(Kind::Delete, self.now()), Deed::Delete("1")).await
+        self.amend(&parent, parent.derived(Kind::Delete, self.now()), PostAction::Delete("1")).await
     }
 
-    async fn amend(&self, parent: &Job, mut job: Job, deed: Deed<'_>) -> Result<JobView> {
+    async fn amend(&self, parent: &Job, mut job: Job, action: PostAction<'_>) -> Result<JobView> {
         if parent.kind != Kind::Send {
             let only =
                 "only the copies of a job with a list, or of one run of a schedule, can be changed";
@@ -48,20 +48,21 @@ impl Outbox {
         let sent = self.page(parent.id, 0, vec![Stage::Sent], 1).await?;
         let sent =
             sent.first().ok_or_else(|| Error::Conflict("the job has sent nothing".into()))?;
-        let courier = self.courier_of(parent)?;
+        let sender = self.sender_of(parent)?;
         let (columns, cells) = (&job.message.columns, &sent.detail.cells);
         let to = Addressee { token: "", chat: &sent.chat, columns, cells };
-        checked_writer(&job.message, &courier)?
-            .write(&courier, deed, to)
+        checked_writer(&job.message, &sender)?
+            .write(&sender, action, to)
             .map_err(Error::Conflict)?;
 
         // Either does no harm twice.
-        (job.habits.at_least_once, job.habits.albums, job.habits.digests) = (true, false, false);
+        (job.send_options.at_least_once, job.send_options.albums, job.send_options.digests) =
+            (true, false, false);
         (job.budget, job.step, job.duplicates) = (None, Duration::ZERO, 0);
         job.lifetime = job.lifetime.max(super::DEFAULT_LIFETIME);
         job.estimated_seconds = 0.0;
         let (due, expires, mut digests) = (job.start, job.start + job.lifetime, HashSet::new());
-        let is_joined = parent.habits.digests;
+        let is_joined = parent.send_options.digests;
         let items = self.copies(parent.id, move |Item { number, chat, detail, .. }| {
             let Detail { cells, messages: targets, .. } = detail;
             let is_new = !is_joined || digests.insert((chat.clone(), targets.clone()));
@@ -77,7 +78,7 @@ impl Outbox {
     /// Starts the run that is due, or records that it was missed.
     pub(crate) async fn recur(&self, schedule: &Job, due: &Recurrence) -> Result<()> {
         let (now, mut next) = (self.now(), due.clone());
-        let (latest, mut run) = (due.latest(now)?, schedule.offspring(Kind::Send, now));
+        let (latest, mut run) = (due.latest(now)?, schedule.derived(Kind::Send, now));
         (run.start, run.start_by) = (due.next_run, Some(due.next_run + due.lateness));
         let is_busy = self.unfinished_run(schedule).await?.is_some();
         let missed = match () {
@@ -94,8 +95,8 @@ impl Outbox {
 
         let (id, revision, due) = (schedule.id, schedule.revision, due.clone());
         let move_on = move |tables: &mut dyn Tables, run: Option<JobId>| {
-            let mut book = Book::open(tables, id, now)?;
-            let job = &mut book.job;
+            let mut transaction = JobTransaction::open(tables, id, now)?;
+            let job = &mut transaction.job;
             if (job.phase, job.revision, job.recurrence.as_ref())
                 != (Phase::Active, revision, Some(&due))
             {
@@ -104,7 +105,7 @@ impl Outbox {
             next.last_run = run.or(next.last_run);
             job.recurrence = Some(next);
             job.phase = if is_last { Phase::Late } else { job.phase };
-            book.close().map(drop)
+            transaction.close().map(drop)
         };
         let Some(why) = missed else {
             // A run's slots lie as the schedule's own do, from its own start.
@@ -120,7 +121,7 @@ impl Outbox {
         run.counts = Counts { recipients, expired: recipients, ..Counts::default() };
         (run.phase, run.finished, run.trouble) = (Phase::Late, Some(now), Some(why.to_owned()));
         tracing::warn!(job = id, due = run.start.text(), "a run was left out: {why}");
-        let record = self.0.desk.run(move |tables| {
+        let record = self.0.storage_worker.run(move |tables| {
             move_on(tables, None)?;
             Ok(tables.add_job(&run.to_row()?).map(drop)?)
         });

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::address::{Link, PATIENCE};
 use super::note::{BOARD_HEAD, Note, Posting, board_order};
-use super::order::PREFIX;
+use super::script_call::PREFIX;
 use super::servers::{Server, State};
 use super::{QUIET, Redis, RedisEnforcer, within};
 
@@ -30,8 +30,8 @@ const LOCATE_EVERY: Duration = Duration::from_secs(1);
 /// As in `board.lua`.
 const FULL_PAGE: u64 = 500;
 
-/// A pacer or a warden, to its keeper.
-pub(crate) trait Member: Send + Sync + 'static {
+/// A pacer or a guard state, to its poller.
+pub(crate) trait Subscriber: Send + Sync + 'static {
     /// Whether it is still in use.
     fn is_alive(&self) -> bool;
     fn adopt(&self, note: Note);
@@ -41,9 +41,9 @@ pub(crate) trait Member: Send + Sync + 'static {
     fn write_back(&self, _: &RedisEnforcer) {}
 }
 
-struct Keeper<M> {
+struct BoardPoller<M> {
     redis: Redis,
-    member: M,
+    subscriber: M,
     /// The board can move from one master to another.
     cursor: Mutex<Cursor>,
 }
@@ -61,22 +61,23 @@ struct Cursor {
 
 impl Redis {
     /// Connects, and stays connected for as long as the member lives.
-    pub(crate) fn keep(&self, member: impl Member) {
-        let keeper = Arc::new(Keeper { redis: self.clone(), member, cursor: Mutex::default() });
+    pub(crate) fn keep(&self, subscriber: impl Subscriber) {
+        let poller =
+            Arc::new(BoardPoller { redis: self.clone(), subscriber, cursor: Mutex::default() });
         if self.is_cluster() {
-            tokio::spawn(keeper.follow_cluster());
+            tokio::spawn(poller.follow_cluster());
         } else {
-            tokio::spawn(keeper.keep(self.0.servers.default.clone()));
+            tokio::spawn(poller.keep(self.0.servers.default.clone()));
         }
     }
 }
 
-impl<M: Member> Keeper<M> {
+impl<M: Subscriber> BoardPoller<M> {
     /// Asks for the slots at the start, while a master is down, and when a slot has moved.
     async fn follow_cluster(self: Arc<Self>) {
         let (redis, servers) = (&self.redis, &self.redis.0.servers);
         let mut asked: Option<Instant> = None;
-        while self.member.is_alive() {
+        while self.subscriber.is_alive() {
             let has_moved = redis.0.has_slot_moved.swap(false, Ordering::Relaxed);
             if has_moved || !redis.is_up() && asked.is_none_or(|at| at.elapsed() >= LOCATE_EVERY) {
                 asked = Some(Instant::now());
@@ -105,7 +106,7 @@ impl<M: Member> Keeper<M> {
 
     fn is_needed(&self, server: &Arc<Server>) -> bool {
         let all = self.redis.0.servers.all();
-        self.member.is_alive() && all.iter().any(|it| Arc::ptr_eq(it, server))
+        self.subscriber.is_alive() && all.iter().any(|it| Arc::ptr_eq(it, server))
     }
 
     fn has_key(&self, server: &Arc<Server>, key: &str) -> bool {
@@ -164,7 +165,7 @@ impl<M: Member> Keeper<M> {
             // After a failover the board may have gone back a little, so all of it is read again.
             self.cursor.lock().await.last_read = 0;
             self.read(link).await?;
-            for note in self.member.known() {
+            for note in self.subscriber.known() {
                 let offer = note.board_order(Posting::Again, redis.0.node, redis.0.clock.now());
                 within(PATIENCE, offer.run::<()>(link)).await?;
             }
@@ -176,7 +177,7 @@ impl<M: Member> Keeper<M> {
                 self.read(link).await?;
             }
         }
-        self.member.write_back(&RedisEnforcer::new(redis.clone()));
+        self.subscriber.write_back(&RedisEnforcer::new(redis.clone()));
         self.ignore_slot_move(self.catch_up(server, link).await)?;
         server.set(State::Up(link.clone()));
         Ok(())
@@ -196,7 +197,7 @@ impl<M: Member> Keeper<M> {
         within(PATIENCE, redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
     }
 
-    /// Runs the errands that wait for this server, in their order.
+    /// Runs the writes that wait for this server, in their order.
     async fn catch_up(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
         let backlog = &self.redis.0.backlog;
         let mut own = {
@@ -205,12 +206,12 @@ impl<M: Member> Keeper<M> {
             (own, *backlog) = backlog.drain(..).partition(|it| self.has_key(server, &it.key()));
             own
         };
-        while let Some(errand) = own.pop_front() {
-            let Some(order) = self.redis.order_of(&errand) else { continue };
-            if let Err(error) = within(PATIENCE, order.run::<()>(link)).await {
+        while let Some(write) = own.pop_front() {
+            let Some(script_call) = self.redis.order_of(&write) else { continue };
+            if let Err(error) = within(PATIENCE, script_call.run::<()>(link)).await {
                 // One whose script fails would stand in the way for good.
                 if !matches!(error.code(), Some("ERR" | "WRONGTYPE")) {
-                    own.push_front(errand);
+                    own.push_front(write);
                 }
                 let backlog = &mut *backlog.lock();
                 own.append(backlog);
@@ -244,9 +245,9 @@ impl<M: Member> Keeper<M> {
         cursor.read_at = Some(Instant::now());
         loop {
             let (after, proposal) = (cursor.last_read.to_string(), fastrand::u64(..).to_string());
-            let order = board_order(&["read", &cursor.epoch, &after, &proposal]);
+            let script_call = board_order(&["read", &cursor.epoch, &after, &proposal]);
             let (epoch, notes): (String, Vec<(u64, u64, Vec<u8>)>) =
-                within(PATIENCE, order.run(link)).await?;
+                within(PATIENCE, script_call.run(link)).await?;
             if epoch != cursor.epoch {
                 (cursor.epoch, cursor.last_read, is_new) = (epoch, 0, true);
             }
@@ -256,7 +257,7 @@ impl<M: Member> Keeper<M> {
                 if let Some((author, note)) = Note::read(&text, now + Duration::from_millis(left))
                     && author != self.redis.0.node
                 {
-                    self.member.adopt(note);
+                    self.subscriber.adopt(note);
                 }
             }
             if cursor.last_read - was_read < FULL_PAGE {

@@ -8,11 +8,11 @@ pub(super) type Waiting = [bool; Lane::COUNT];
 
 /// Whose turn it is among the lanes: the highest, unless a lower one is owed its share.
 #[derive(Debug, Default)]
-pub(super) struct Shares {
+pub(super) struct LaneTurns {
     passed_over: [u8; Lane::COUNT],
 }
 
-impl Shares {
+impl LaneTurns {
     /// The rank of the lane that goes next.
     pub(super) fn pick(&self, waiting: Waiting) -> Option<usize> {
         let ranks = || (0..Lane::COUNT).filter(|rank| waiting[*rank]);

@@ -9,22 +9,22 @@ use tokio::sync::watch;
 
 /// The call's end of it. Clones are the same share.
 #[derive(Clone, Debug)]
-pub(crate) struct Share(watch::Sender<News>);
+pub(crate) struct SharedResponse(watch::Sender<ResponseState>);
 
 /// Another caller's end of it. The call is not cancelled while there is one.
 #[derive(Debug)]
-pub(crate) struct Follower(watch::Receiver<News>);
+pub(crate) struct Follower(watch::Receiver<ResponseState>);
 
 #[derive(Clone, Debug)]
-pub(crate) enum News {
+pub(crate) enum ResponseState {
     Pending,
-    Answered(Arc<Answer>),
+    Answered(Arc<KeptResponse>),
     /// The call ended with nothing to share.
     Gone,
 }
 
 #[derive(Debug)]
-pub(crate) struct Answer {
+pub(crate) struct KeptResponse {
     pub(crate) response: Response<Bytes>,
     pub(crate) effect: Effect,
     pub(crate) at: Time,
@@ -40,7 +40,7 @@ pub(crate) enum Effect {
     Final,
 }
 
-impl Answer {
+impl KeptResponse {
     /// Copies the headers, which would keep the whole read buffer of their connection alive.
     pub(crate) fn new(mut response: Response<Bytes>, effect: Effect, at: Time) -> Self {
         for value in response.headers_mut().values_mut() {
@@ -53,9 +53,9 @@ impl Answer {
     }
 }
 
-impl Share {
+impl SharedResponse {
     pub(crate) fn new() -> Self {
-        Self(watch::Sender::new(News::Pending))
+        Self(watch::Sender::new(ResponseState::Pending))
     }
 
     pub(crate) fn follow(&self) -> Follower {
@@ -70,16 +70,16 @@ impl Share {
         self.0.closed().await;
     }
 
-    pub(crate) fn news(&self) -> News {
+    pub(crate) fn state(&self) -> ResponseState {
         self.0.borrow().clone()
     }
 
     /// Only the first word counts.
-    pub(crate) fn end(&self, last: News) {
-        self.0.send_if_modified(|news| {
-            let is_first = matches!(news, News::Pending);
+    pub(crate) fn end(&self, last: ResponseState) {
+        self.0.send_if_modified(|state| {
+            let is_first = matches!(state, ResponseState::Pending);
             if is_first {
-                *news = last;
+                *state = last;
             }
             is_first
         });
@@ -88,8 +88,8 @@ impl Share {
 
 impl Follower {
     /// `None` if the call ended with nothing to share.
-    pub(crate) async fn answer(&mut self) -> Option<Arc<Answer>> {
-        let news = self.0.wait_for(|news| !matches!(news, News::Pending)).await.ok()?;
-        if let News::Answered(answer) = &*news { Some(answer.clone()) } else { None }
+    pub(crate) async fn answer(&mut self) -> Option<Arc<KeptResponse>> {
+        let state = self.0.wait_for(|state| !matches!(state, ResponseState::Pending)).await.ok()?;
+        if let ResponseState::Answered(answer) = &*state { Some(answer.clone()) } else { None }
     }
 }

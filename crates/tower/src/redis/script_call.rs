@@ -54,13 +54,13 @@ pub(super) fn freeze_key(Scope { class, key }: Scope) -> String {
 
 /// One run of a script.
 #[derive(Clone, Debug)]
-pub(super) struct Order {
+pub(super) struct ScriptCall {
     script: &'static Script,
     pub(super) keys: Vec<String>,
     arguments: Vec<Vec<u8>>,
 }
 
-impl Order {
+impl ScriptCall {
     pub(super) fn new(script: &'static Script, keys: Vec<String>, arguments: &[&str]) -> Self {
         Self { script, keys, arguments: arguments.iter().map(|it| it.as_bytes().into()).collect() }
     }

@@ -5,35 +5,35 @@ use crate::{Charge, LimitId, Rule, Time};
 
 /// What all the meters of one limit have in common. They share it, which keeps each small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Kind {
+pub(super) struct MeterRule {
     pub(super) limit: LimitId,
     pub(super) rule: Rule,
     pub(super) edition: u32,
 }
 
 #[derive(Debug)]
-pub(super) struct Kinds(Table<Kind, Arc<Kind>>);
+pub(super) struct MeterRules(Table<MeterRule, Arc<MeterRule>>);
 
-impl Expires for Arc<Kind> {
+impl Expires for Arc<MeterRule> {
     fn is_over(&self, _: Time) -> bool {
         Arc::strong_count(self) == 1
     }
 }
 
-impl Kind {
+impl MeterRule {
     pub(super) fn of(&Charge { counter, rule, edition, .. }: &Charge) -> Self {
         Self { limit: counter.limit, rule, edition }
     }
 }
 
-impl Kinds {
+impl MeterRules {
     pub(super) fn new() -> Self {
         Self(Table::new(usize::MAX))
     }
 
-    pub(super) fn of(&mut self, charge: &Charge) -> Arc<Kind> {
-        let kind = Kind::of(charge);
+    pub(super) fn of(&mut self, charge: &Charge) -> Arc<MeterRule> {
+        let shared = MeterRule::of(charge);
         self.0.has_room(Time::EPOCH);
-        self.0.get_or_insert(kind, || kind.into()).clone()
+        self.0.get_or_insert(shared, || shared.into()).clone()
     }
 }
