@@ -1,7 +1,6 @@
 //! The life of a gateway or a guard: it takes its directory and its ports, serves, reloads and stops.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use axum::Router;
@@ -9,16 +8,15 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
-use crate::admin::{self, Engine};
+use crate::admin::{self, AdminState, Engine};
 use crate::config::StartupSettings;
 use crate::data_dir::{DataDir, DirLock};
 use crate::logging;
 use crate::net::listener::{Handler, Listener};
 use crate::signals::{SignalRequest, Signals};
-use crate::stats::Stats;
 
 pub(crate) struct Daemon {
-    pub(crate) fixed: StartupSettings,
+    pub(crate) startup: StartupSettings,
     pub(crate) data_dir: DataDir,
     pub(crate) stopping: CancellationToken,
     signals: Signals,
@@ -26,32 +24,21 @@ pub(crate) struct Daemon {
     back: Listener,
 }
 
-/// What a daemon runs.
-pub(crate) struct DaemonParts<S> {
-    /// What its listener is announced as.
-    pub(crate) name: &'static str,
-    pub(crate) handler: S,
-    pub(crate) engine: Engine,
-    pub(crate) stats: Arc<Stats>,
-    /// Admin routes beyond those that every daemon has.
-    pub(crate) admin: Router,
-    pub(crate) serves_without_redis: bool,
-}
-
 impl Daemon {
-    pub(crate) fn start(fixed: StartupSettings) -> Result<Self> {
-        logging::start(fixed.log_format, LevelFilter::INFO)?;
+    pub(crate) fn start(startup: StartupSettings) -> Result<Self> {
+        logging::start(startup.log_format, LevelFilter::INFO)?;
         let signals = Signals::catch()?;
-        let data_dir = match DataDir::claim(&fixed.data_dir)? {
+        let data_dir = match DataDir::claim(&startup.data_dir)? {
             DirLock::Ours(data_dir) => data_dir,
             DirLock::Taken(holder) => bail!(
                 "another botpace{} is using {}: stop it, or pass another --data-dir",
                 holder.map(|holder| format!(" (process {})", holder.pid)).unwrap_or_default(),
-                fixed.data_dir.display(),
+                startup.data_dir.display(),
             ),
         };
-        let (front, back) = (Listener::bind(fixed.listen)?, Listener::bind(fixed.admin_listen)?);
-        Ok(Self { fixed, data_dir, stopping: CancellationToken::new(), signals, front, back })
+        let (front, back) =
+            (Listener::bind(startup.listen)?, Listener::bind(startup.admin_listen)?);
+        Ok(Self { startup, data_dir, stopping: CancellationToken::new(), signals, front, back })
     }
 
     /// Where callers connect, and where the admin API listens.
@@ -60,33 +47,33 @@ impl Daemon {
     }
 
     /// Serves until it is told to stop. The engine outlives a reload, and with it every counter.
+    /// `admin` has the admin routes beyond those that every daemon has.
     pub(crate) async fn run(
         self,
-        DaemonParts { name, handler, engine, stats, admin, serves_without_redis }: DaemonParts<
-            impl Handler,
-        >,
+        handler: impl Handler,
+        mut state: AdminState,
+        admin: Router,
         reload: impl Fn(&StartupSettings) -> Result<()>,
     ) -> Result<()> {
-        let Self { fixed, mut data_dir, stopping, mut signals, front, back } = self;
+        let Self { startup, mut data_dir, stopping, mut signals, front, back } = self;
         data_dir.announce(back.address)?;
-        front.announce(name);
+        let engine = state.engine.clone();
+        front.announce(if matches!(engine, Engine::Guard(_)) { "guard" } else { "gateway" });
         back.announce("admin");
 
-        let state = admin::AdminState {
-            engine: engine.clone(),
-            stats,
-            connections_turned_away: front.turned_away.clone(),
-            stopping: stopping.clone(),
-            serves_without_redis,
-            started: engine.now(),
-        };
-        admin::spawn(back, state, admin, &fixed);
+        (state.connections_turned_away, state.stopping) =
+            (front.turned_away.clone(), stopping.clone());
+        admin::spawn(back, state, admin, &startup);
         engine.ready().await;
-        let serving =
-            tokio::spawn(front.serve(handler, fixed.connections, fixed.timeouts, stopping.clone()));
+        let serving = tokio::spawn(front.serve(
+            handler,
+            startup.connections,
+            startup.timeouts,
+            stopping.clone(),
+        ));
 
         while signals.next().await == SignalRequest::Reload {
-            match reload(&fixed) {
+            match reload(&startup) {
                 Ok(()) => tracing::info!("reloaded the config"),
                 Err(error) => tracing::error!("the old config stays in force: {error:#}"),
             }
@@ -96,7 +83,7 @@ impl Daemon {
         stopping.cancel();
         tokio::select! {
             _ = async { tokio::join!(engine.close(), serving) } => {}
-            () = sleep(fixed.timeouts.shutdown) => tracing::warn!("gave up waiting for calls"),
+            () = sleep(startup.timeouts.shutdown) => tracing::warn!("gave up waiting for calls"),
             () = signals.stop() => tracing::warn!("stopping at once"),
         }
         engine.flush().await;

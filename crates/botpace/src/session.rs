@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
-use crate::admin::{self, Client, Engine};
+use crate::admin::{self, Client};
 use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{DataDir, DirLock, has_database};
@@ -64,7 +63,7 @@ impl Session {
         }
     }
 
-    pub(crate) fn is_standing_in(&self) -> bool {
+    pub(crate) fn is_temporary(&self) -> bool {
         self.temporary.is_some()
     }
 
@@ -85,24 +84,17 @@ impl Session {
         };
         let mode = if need == Need::Sending { DeliveryMode::OnRequest } else { DeliveryMode::Idle };
         gateway.open_outbox(setup, mode).await?;
-        let fixed = settings.common.fixed;
-        let listener = Listener::bind(fixed.admin_listen)?;
+        let startup = settings.common.startup;
+        let listener = Listener::bind(startup.admin_listen)?;
         // Another command may join one that sends. It must not hand a job to one that does not.
         if need == Need::Sending {
             data_dir.announce(listener.address)?;
         }
-        let client = Client::new(listener.address, fixed.admin_token.clone());
-        let state = admin::AdminState {
-            serves_without_redis: false,
-            started: gateway.pacer.now(),
-            engine: Engine::Gateway(gateway.clone()),
-            stats: gateway.stats.clone(),
-            connections_turned_away: Default::default(),
-            stopping: CancellationToken::new(),
-        };
-        admin::spawn(listener, state, admin::gateway_router(&gateway), &fixed);
+        let client = Client::new(listener.address, startup.admin_token.clone());
+        let state = admin::AdminState::of_gateway(&gateway, false);
+        admin::spawn(listener, state, admin::gateway_router(&gateway), &startup);
         let temporary =
-            TemporaryGateway { gateway, patience: fixed.timeouts.shutdown, _data_dir: data_dir };
+            TemporaryGateway { gateway, patience: startup.timeouts.shutdown, _data_dir: data_dir };
         Ok(Self { client, temporary: Some(temporary) })
     }
 }

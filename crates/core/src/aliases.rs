@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Alias, Key, Time};
 
 /// How long a link is believed after its last confirmation. It outlasts any pause that it carries.
@@ -20,12 +20,8 @@ impl Expires for Alias {
 }
 
 impl Aliases {
-    pub(crate) fn new(cap: usize) -> Self {
+    pub(crate) fn new(cap: &TableCap) -> Self {
         Self { by_name: Table::new(cap) }
-    }
-
-    pub(crate) fn set_cap(&mut self, cap: usize) {
-        self.by_name.set_cap(cap);
     }
 
     /// The alias to add, unless it is known already or there is no room.

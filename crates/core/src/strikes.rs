@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::table::Table;
+use crate::table::{Table, TableCap};
 use crate::{Key, Rule, Time};
 
 /// The shares of the tolerance, in percent, from which calls are slowed: first those of bots in
@@ -39,7 +39,7 @@ pub struct Strikes {
 impl Strikes {
     /// No strikes yet, and room to know `max_bots`.
     pub fn new(max_bots: usize) -> Self {
-        let [trusted_until, turns] = [max_bots; 2].map(Table::new);
+        let [trusted_until, turns] = [&TableCap::new(max_bots); 2].map(Table::new);
         Self { recent: VecDeque::new(), trusted_until, turns, next_turn: Time::EPOCH }
     }
 

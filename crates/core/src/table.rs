@@ -1,4 +1,6 @@
 use std::hash::Hash;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -23,29 +25,40 @@ const SWEEP_WHEN_FULL: Duration = Duration::from_secs(1);
 /// One that has stopped growing still gives its memory back.
 const SWEEP_WHEN_STEADY: Duration = Duration::from_secs(60);
 
+/// The most entries in each of an engine's tables. Clones are the same cap, so one change reaches all.
+#[derive(Clone, Debug)]
+pub(crate) struct TableCap(Arc<AtomicUsize>);
+
+impl TableCap {
+    pub(crate) fn new(cap: usize) -> Self {
+        Self(Arc::new(cap.into()))
+    }
+
+    pub(crate) fn set(&self, cap: usize) {
+        self.0.store(cap, Ordering::Relaxed);
+    }
+}
+
 /// A capped map that drops expired values as it grows, with no timer per key.
 #[derive(Debug)]
 pub(crate) struct Table<K, V> {
     entries: HashMap<K, V>,
-    cap: usize,
+    cap: TableCap,
     smallest_sweep: usize,
     sweep_at_len: usize,
     swept: Time,
 }
 
 impl<K: Hash + Eq, V: Expires> Table<K, V> {
-    pub(crate) fn new(cap: usize) -> Self {
+    pub(crate) fn new(cap: &TableCap) -> Self {
         Self::one_of(1, cap)
     }
 
     /// One of several tables that together stand for one.
-    pub(crate) fn one_of(parts: usize, cap: usize) -> Self {
-        let (entries, smallest_sweep) = (HashMap::default(), SMALLEST_SWEEP / parts);
+    pub(crate) fn one_of(parts: usize, cap: &TableCap) -> Self {
+        let (entries, cap, smallest_sweep) =
+            (HashMap::default(), cap.clone(), SMALLEST_SWEEP / parts);
         Self { entries, cap, smallest_sweep, sweep_at_len: smallest_sweep, swept: Time::EPOCH }
-    }
-
-    pub(crate) fn set_cap(&mut self, cap: usize) {
-        self.cap = cap;
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &K> {
@@ -58,10 +71,15 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
 
     /// Whether another key fits. Ask before adding one: this is what sweeps.
     pub(crate) fn has_room(&mut self, now: Time) -> bool {
-        let len = self.entries.len();
-        let patience = if len >= self.cap { SWEEP_WHEN_FULL } else { SWEEP_WHEN_STEADY };
+        self.has_room_beside(0, now)
+    }
+
+    /// As [`Table::has_room`], while the other parts hold this many keys.
+    pub(crate) fn has_room_beside(&mut self, others: usize, now: Time) -> bool {
+        let (len, cap) = (self.len(), self.cap.0.load(Ordering::Relaxed).saturating_sub(others));
+        let patience = if len >= cap { SWEEP_WHEN_FULL } else { SWEEP_WHEN_STEADY };
         if len >= self.sweep_at_len
-            || len >= self.cap.min(self.smallest_sweep) && now >= self.swept + patience
+            || len >= cap.min(self.smallest_sweep) && now >= self.swept + patience
         {
             self.entries.retain(|_, value| !value.is_over(now));
             // Sweeping only once the table has doubled makes the cost per key constant.
@@ -69,7 +87,7 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
             self.entries.shrink_to(self.sweep_at_len);
             self.swept = now;
         }
-        self.entries.len() < self.cap
+        self.entries.len() < cap
     }
 
     /// Whether this key has a live value already, or would fit.

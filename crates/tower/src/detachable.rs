@@ -3,19 +3,11 @@ use std::task::{Context, Poll};
 
 use tokio::runtime::Handle;
 
-/// A call that runs in its caller's task, and gets a task of its own only if the caller drops it
-/// before it has ended. That task runs the future that `detach` makes of it.
-pub(crate) struct Detachable<F, D, Rest>(Option<(Pin<Box<F>>, D)>)
-where
-    D: FnOnce(Pin<Box<F>>) -> Rest,
-    Rest: Future<Output: Send> + Send + 'static;
+/// A call that runs in its caller's task. If the caller drops it before it has ended, `detach` gives
+/// it a task of its own.
+pub(crate) struct Detachable<F, D: FnOnce(Pin<Box<F>>)>(Option<(Pin<Box<F>>, D)>);
 
-impl<F, D, Rest> Detachable<F, D, Rest>
-where
-    F: Future,
-    D: FnOnce(Pin<Box<F>>) -> Rest,
-    Rest: Future<Output: Send> + Send + 'static,
-{
+impl<F: Future, D: FnOnce(Pin<Box<F>>)> Detachable<F, D> {
     pub(crate) fn new(call: Pin<Box<F>>, detach: D) -> Self {
         Self(Some((call, detach)))
     }
@@ -29,16 +21,10 @@ where
     }
 }
 
-impl<F, D, Rest> Drop for Detachable<F, D, Rest>
-where
-    D: FnOnce(Pin<Box<F>>) -> Rest,
-    Rest: Future<Output: Send> + Send + 'static,
-{
+impl<F, D: FnOnce(Pin<Box<F>>)> Drop for Detachable<F, D> {
     fn drop(&mut self) {
-        if let Some((call, detach)) = self.0.take()
-            && let Ok(runtime) = Handle::try_current()
-        {
-            runtime.spawn(detach(call));
+        if let Some((call, detach)) = self.0.take().filter(|_| Handle::try_current().is_ok()) {
+            detach(call);
         }
     }
 }

@@ -47,13 +47,18 @@ pub struct Saved {
 }
 
 /// Hands records to a journal's thread.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct JournalWriter {
     inbox: Sender<Message>,
+    status: Arc<Status>,
+}
+
+#[derive(Debug, Default)]
+struct Status {
     /// Bounds the inbox. A bounded channel would take all its memory at the start.
-    backlog: Arc<AtomicUsize>,
-    unwritten_pauses: Arc<AtomicUsize>,
-    failing: Arc<AtomicBool>,
+    backlog: AtomicUsize,
+    unwritten_pauses: AtomicUsize,
+    failing: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -65,36 +70,29 @@ enum Message {
 impl JournalWriter {
     pub(crate) fn start(journal: impl Journal, clock: Clock) -> std::io::Result<Self> {
         let (inbox, messages) = mpsc::channel();
-        let [backlog, unwritten_pauses] = <[Arc<AtomicUsize>; 2]>::default();
-        let failing = Arc::<AtomicBool>::default();
-        let thread = JournalThread { journal, clock, batch: Vec::new(), failing: failing.clone() };
-        let (waiting, unwritten) = (backlog.clone(), unwritten_pauses.clone());
-        std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(move || thread.work(&messages, &waiting, &unwritten))?;
-        Ok(Self { inbox, backlog, unwritten_pauses, failing })
+        let status = Arc::<Status>::default();
+        let thread = JournalThread { journal, clock, batch: Vec::new(), status: status.clone() };
+        std::thread::Builder::new().name("journal".into()).spawn(move || thread.work(&messages))?;
+        Ok(Self { inbox, status })
     }
 
     pub(crate) fn is_working(&self) -> bool {
-        !self.failing.load(Ordering::Relaxed)
+        !self.status.failing.load(Ordering::Relaxed)
     }
 
     /// Queues a record, and tells whether there was room.
     pub(crate) fn write(&self, record: Record) -> bool {
         let pauses = usize::from(is_pause(&record));
-        self.unwritten_pauses.fetch_add(pauses, Ordering::SeqCst);
+        self.status.unwritten_pauses.fetch_add(pauses, Ordering::SeqCst);
         let queued = self.send(Message::Write(record));
         if !queued {
-            self.unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
+            self.status.unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
         }
         queued
     }
 
-    /// Returns once every freeze and penalty so far has been written.
-    pub(crate) async fn flush_pauses(&self) {
-        if self.unwritten_pauses.load(Ordering::SeqCst) > 0 {
-            self.flush().await;
-        }
+    pub(crate) fn has_unwritten_pauses(&self) -> bool {
+        self.status.unwritten_pauses.load(Ordering::SeqCst) > 0
     }
 
     /// Returns once every record so far has been written.
@@ -107,7 +105,7 @@ impl JournalWriter {
 
     fn send(&self, message: Message) -> bool {
         let one_more = |waiting| (waiting < LONGEST_BACKLOG).then_some(waiting + 1);
-        self.backlog.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+        self.status.backlog.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
             && self.inbox.send(message).is_ok()
     }
 }
@@ -121,16 +119,11 @@ struct JournalThread<J> {
     journal: J,
     clock: Clock,
     batch: Vec<Record>,
-    failing: Arc<AtomicBool>,
+    status: Arc<Status>,
 }
 
 impl<J: Journal> JournalThread<J> {
-    fn work(
-        mut self,
-        messages: &Receiver<Message>,
-        backlog: &AtomicUsize,
-        unwritten_pauses: &AtomicUsize,
-    ) {
+    fn work(mut self, messages: &Receiver<Message>) {
         let mut open = true;
         while open {
             // With nothing to write it sleeps until there is.
@@ -153,10 +146,10 @@ impl<J: Journal> JournalThread<J> {
                 if pauses > 0 || !flushes.is_empty() {
                     due = Instant::now();
                 }
-                backlog.fetch_sub(1, Ordering::Relaxed);
+                self.status.backlog.fetch_sub(1, Ordering::Relaxed);
             }
             self.write_batch();
-            unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
+            self.status.unwritten_pauses.fetch_sub(pauses, Ordering::SeqCst);
             flushes.into_iter().for_each(|done| _ = done.send(()));
         }
     }
@@ -167,7 +160,7 @@ impl<J: Journal> JournalThread<J> {
             return;
         }
         let result = self.journal.write(&self.batch, self.clock.now());
-        let was_failing = self.failing.swap(result.is_err(), Ordering::Relaxed);
+        let was_failing = self.status.failing.swap(result.is_err(), Ordering::Relaxed);
         match &result {
             Ok(()) if was_failing => tracing::info!("the journal is being written again"),
             Err(error) if !was_failing => {
@@ -203,11 +196,11 @@ mod tests {
     #[test]
     fn a_stuck_journal_has_a_bounded_backlog_and_room_again_once_it_is_written() {
         let (disk, writes) = mpsc::sync_channel(0);
-        let journal_writer = JournalWriter::start(Stuck(disk), Clock::start()).unwrap();
+        let writer = JournalWriter::start(Stuck(disk), Clock::start()).unwrap();
         let key = Key::from_bits(1);
         let record = || Record::Aliased(Alias { from: key, into: key, until: Time::EPOCH });
 
-        let taken = (0..3 * LONGEST_BACKLOG).filter(|_| journal_writer.write(record())).count();
+        let taken = (0..3 * LONGEST_BACKLOG).filter(|_| writer.write(record())).count();
         // The batch that is being written has left the backlog.
         assert!((LONGEST_BACKLOG..=2 * LONGEST_BACKLOG).contains(&taken), "{taken}");
 
@@ -215,7 +208,7 @@ mod tests {
         while written < taken {
             written += writes.recv().unwrap();
         }
-        assert!(journal_writer.write(record()));
+        assert!(writer.write(record()));
         assert_eq!((written, writes.recv().unwrap()), (taken, 1));
     }
 }

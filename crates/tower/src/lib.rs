@@ -24,6 +24,7 @@ mod pace;
 mod pacer;
 #[cfg(feature = "redis")]
 mod redis;
+mod resources;
 mod watch;
 
 pub use body::{Relay, Replay};

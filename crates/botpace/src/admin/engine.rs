@@ -11,7 +11,7 @@ pub(crate) enum Engine {
     Gateway(Gateway),
     /// A gateway's counters, while none is running.
     Pacer(Pacer),
-    GuardState(GuardState),
+    Guard(GuardState),
 }
 
 impl Engine {
@@ -19,8 +19,8 @@ impl Engine {
         if let Some(redis) = self.redis() {
             redis.tried().await;
         }
-        if let Self::GuardState(guard_state) = self {
-            guard_state.ready().await;
+        if let Self::Guard(guard) = self {
+            guard.ready().await;
         }
     }
 
@@ -33,21 +33,21 @@ impl Engine {
     pub(crate) async fn flush(&self) {
         match self {
             Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.flush().await,
-            Self::GuardState(guard_state) => guard_state.flush().await,
+            Self::Guard(guard) => guard.flush().await,
         }
     }
 
     pub(super) fn redis(&self) -> Option<&Redis> {
         match self {
             Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.redis(),
-            Self::GuardState(guard_state) => guard_state.redis(),
+            Self::Guard(guard) => guard.redis(),
         }
     }
 
     /// Whether it can count at least some calls. A Redis Cluster may have lost only some masters.
     pub(super) fn can_count(&self) -> bool {
         match self {
-            Self::GuardState(guard_state) => guard_state.can_count(),
+            Self::Guard(guard) => guard.can_count(),
             _ => self.redis().is_none_or(Redis::is_partly_up),
         }
     }
@@ -55,7 +55,7 @@ impl Engine {
     pub(crate) fn now(&self) -> Time {
         match self {
             Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.now(),
-            Self::GuardState(guard_state) => guard_state.now(),
+            Self::Guard(guard) => guard.now(),
         }
     }
 
@@ -66,11 +66,11 @@ impl Engine {
                 json!({ "calls": pacer.calls(), "upstreams": routes.upstreams() })
             }
             Self::Pacer(_) => json!({}),
-            Self::GuardState(guard_state) => {
-                let tally = guard_state.tally();
+            Self::Guard(guard) => {
+                let tally = guard.tally();
                 json!({
                     "passed": tally.passed, "refused": tally.refused, "shadowed": tally.shadowed,
-                    "unreadable": tally.unreadable, "keys": guard_state.keys(),
+                    "unreadable": tally.unreadable, "keys": guard.keys(),
                 })
             }
         }
@@ -83,7 +83,7 @@ impl Engine {
                 it.pacer.caps_reached().chain(of_outbox).collect()
             }
             Self::Pacer(pacer) => pacer.caps_reached().collect(),
-            Self::GuardState(guard_state) => guard_state.caps_reached().collect(),
+            Self::Guard(guard) => guard.caps_reached().collect(),
         }
     }
 
@@ -95,7 +95,7 @@ impl Engine {
                 ("outbox", it.outbox().is_ok_and(|outbox| !outbox.is_failing())),
             ],
             Self::Pacer(pacer) => vec![("journal", pacer.is_journal_working())],
-            Self::GuardState(guard_state) => vec![("journal", guard_state.is_journal_working())],
+            Self::Guard(guard) => vec![("journal", guard.is_journal_working())],
         };
         stores.extend(self.redis().map(|redis| ("redis", redis.is_up())));
         stores
@@ -113,9 +113,9 @@ impl Engine {
                 let load: Vec<_> = charges.into_iter().map(|charge| (charge, 0)).collect();
                 pacer.usage(&load).await.iter().map(|it| share(it.used, it.rule)).collect()
             }
-            Self::GuardState(guard_state) => {
+            Self::Guard(guard) => {
                 let each = charges.into_iter().map(async |charge| {
-                    guard_state
+                    guard
                         .total_usage(&charge.into())
                         .await
                         .map_or(0.0, |it| share(it.used, it.rule))
@@ -131,9 +131,7 @@ impl Engine {
             Self::Gateway(Gateway { pacer: it, .. }) | Self::Pacer(it) => {
                 it.freezes().into_iter().map(|it| (it.label, it.until)).collect()
             }
-            Self::GuardState(it) => {
-                it.penalties().into_iter().map(|it| (it.label, it.until)).collect()
-            }
+            Self::Guard(it) => it.penalties().into_iter().map(|it| (it.label, it.until)).collect(),
         }
     }
 
@@ -143,9 +141,9 @@ impl Engine {
                 let picked = pacer.freezes().into_iter().filter(|it| is_picked(&it.label));
                 pacer.try_lift(picked.map(|it| it.scope).collect::<Vec<_>>()).await
             }
-            Self::GuardState(guard_state) => {
-                let picked = guard_state.penalties().into_iter().filter(|it| is_picked(&it.label));
-                guard_state.try_lift(picked.map(|it| it.counter).collect::<Vec<_>>()).await
+            Self::Guard(guard) => {
+                let picked = guard.penalties().into_iter().filter(|it| is_picked(&it.label));
+                guard.try_lift(picked.map(|it| it.counter).collect::<Vec<_>>()).await
             }
         }
     }

@@ -46,6 +46,15 @@ pub(crate) struct AdminState {
 }
 
 impl AdminState {
+    pub(crate) fn new(engine: Engine, stats: Arc<Stats>, serves_without_redis: bool) -> Self {
+        let (started, (connections_turned_away, stopping)) = (engine.now(), Default::default());
+        Self { engine, stats, connections_turned_away, stopping, serves_without_redis, started }
+    }
+
+    pub(crate) fn of_gateway(gateway: &Gateway, serves_without_redis: bool) -> Self {
+        Self::new(Engine::Gateway(gateway.clone()), gateway.stats.clone(), serves_without_redis)
+    }
+
     fn caps_reached(&self) -> Vec<(&'static str, u64)> {
         let connections = ("connections", self.connections_turned_away.load(Ordering::Relaxed));
         self.engine.caps_reached().into_iter().chain([connections]).collect()
@@ -53,10 +62,14 @@ impl AdminState {
 }
 
 /// Serves the routes that every daemon has, and `more`, for as long as the process runs.
-pub(crate) fn spawn(listener: Listener, state: AdminState, more: Router, fixed: &StartupSettings) {
-    let access = Access::new(listener.address, fixed.admin_token.as_deref());
-    let (handler, never) = (router(state, more, access), CancellationToken::new());
-    tokio::spawn(listener.serve(handler, MOST_CONNECTIONS, fixed.timeouts, never));
+pub(crate) fn spawn(
+    listener: Listener,
+    state: AdminState,
+    more: Router,
+    startup: &StartupSettings,
+) {
+    let access = Access::new(listener.address, startup.admin_token.as_deref());
+    listener.spawn(router(state, more, access), MOST_CONNECTIONS, startup.timeouts);
 }
 
 /// The routes that only a gateway has.

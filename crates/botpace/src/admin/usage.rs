@@ -17,15 +17,15 @@ use crate::guard::GuardServer;
 type Shared = State<(GuardState, GuardServer)>;
 
 /// A token belongs in a body, so there is a POST too.
-pub(crate) fn router(guard_state: GuardState, server: GuardServer) -> Router {
+pub(crate) fn router(guard: GuardState, server: GuardServer) -> Router {
     let by_query = async |state: Shared, Query(keys)| usage(state, &keys).await;
     let by_body = async |state: Shared, Json(keys): Json<BTreeMap<String, Id>>| {
         usage(state, &keys.into_iter().map(|(name, value)| (name, value.text())).collect()).await
     };
-    Router::new().route("/v1/usage", get(by_query).post(by_body)).with_state((guard_state, server))
+    Router::new().route("/v1/usage", get(by_query).post(by_body)).with_state((guard, server))
 }
 
-async fn usage(State((guard_state, server)): Shared, keys: &BTreeMap<String, String>) -> Response {
+async fn usage(State((guard, server)): Shared, keys: &BTreeMap<String, String>) -> Response {
     let profile = server.profile();
     let checks = match profile.checks_of(keys) {
         Ok(checks) if keys.is_empty() && checks.is_empty() => {
@@ -39,10 +39,10 @@ async fn usage(State((guard_state, server)): Shared, keys: &BTreeMap<String, Str
     };
     let mut limits = BTreeMap::new();
     for (name, check) in &checks {
-        let Some(standing) = guard_state.total_usage(check).await else {
+        let Some(standing) = guard.total_usage(check).await else {
             return failure(StatusCode::SERVICE_UNAVAILABLE, "Redis does not answer");
         };
-        let now = guard_state.now();
+        let now = guard.now();
         let row = json!({
             "count": standing.rule.count(),
             "window_seconds": standing.rule.period().as_secs_f64(),

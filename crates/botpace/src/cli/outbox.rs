@@ -283,13 +283,10 @@ impl GatewayFlags {
         let (ca_file, instance, free) =
             (ca_file.clone(), instance.clone(), Some(Address::loopback(0)));
         ServeFlags {
-            interim_responses: None,
-            start_paused: false,
             upstream: upstream.clone(),
             proxy: proxy.clone(),
             secret_key_file: secret_key_file.clone(),
             postgres: std::env::var("BOTPACE_POSTGRES").ok(),
-            only_named_bots: false,
             daemon: DaemonFlags {
                 // A job that runs by itself must not take a budget of its own beside the gateways'.
                 redis: std::env::var("BOTPACE_REDIS").ok(),
@@ -299,6 +296,7 @@ impl GatewayFlags {
                 log_format: None,
                 instance,
             },
+            ..ServeFlags::default()
         }
     }
 }

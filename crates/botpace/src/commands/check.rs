@@ -28,8 +28,8 @@ pub(crate) fn run(CheckFlags { profile, serve }: CheckFlags) -> Result<()> {
 fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
-    let connections = Connections::new(&settings.common.upstream_settings, urls)?;
-    write_fixed(out, "gateway", &settings.common.fixed)?;
+    let connections = Connections::new(&settings.common.upstream, urls)?;
+    write_startup(out, "gateway", &settings.common.startup)?;
     if let Some(url) = &settings.postgres {
         writeln!(out, "outbox in {url}")?;
     }
@@ -57,8 +57,8 @@ fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
     let settings = GuardSettings::load(flags)?;
     let profile = &settings.profile;
     if let Ok(url) = settings.upstream() {
-        Connections::new(&settings.common.upstream_settings, settings.urls()?.iter())?;
-        write_fixed(out, "guard", &settings.common.fixed)?;
+        Connections::new(&settings.common.upstream, settings.urls()?.iter())?;
+        write_startup(out, "guard", &settings.common.startup)?;
         writeln!(out, "upstream {url}")?;
     }
     writeln!(out, "{}, as of {}", profile.name(), profile.as_of())?;
@@ -77,10 +77,10 @@ fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
     Ok(())
 }
 
-fn write_fixed(out: &mut impl Write, name: &str, fixed: &StartupSettings) -> io::Result<()> {
-    writeln!(out, "{name} on {}", fixed.listen.0)?;
-    writeln!(out, "admin API on {}", fixed.admin_listen.0)?;
-    writeln!(out, "data in {}", fixed.data_dir.display())
+fn write_startup(out: &mut impl Write, name: &str, startup: &StartupSettings) -> io::Result<()> {
+    writeln!(out, "{name} on {}", startup.listen.0)?;
+    writeln!(out, "admin API on {}", startup.admin_listen.0)?;
+    writeln!(out, "data in {}", startup.data_dir.display())
 }
 
 fn write_limits<'a>(

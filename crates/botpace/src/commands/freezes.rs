@@ -49,13 +49,9 @@ async fn through(path: &Path, token: Option<String>, command: &FreezesCommand) -
         DirLock::Taken(None) => bail!("botpace is still starting: try again"),
         DirLock::Ours(data_dir) => data_dir,
     };
-    let guard_state = data_dir.guard_state()?;
-    let is_of_guard = !guard_state.penalties().is_empty();
-    let engine = if is_of_guard {
-        Engine::GuardState(guard_state)
-    } else {
-        Engine::Pacer(data_dir.pacer()?)
-    };
+    let guard = data_dir.guard_state()?;
+    let is_of_guard = !guard.penalties().is_empty();
+    let engine = if is_of_guard { Engine::Guard(guard) } else { Engine::Pacer(data_dir.pacer()?) };
     match command {
         FreezesCommand::List => Ok(Listing::of(&engine)),
         FreezesCommand::Lift(selection) => {

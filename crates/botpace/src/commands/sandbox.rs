@@ -2,7 +2,6 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result};
 use botpace_profile::Profile;
-use tokio_util::sync::CancellationToken;
 use tracing::level_filters::LevelFilter;
 
 use crate::cli::SandboxFlags;
@@ -47,12 +46,7 @@ pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
     let listener =
         Listener::bind(flags.listen.or(table.listen).unwrap_or(Address::loopback(8490)))?;
     listener.announce("sandbox");
-    tokio::spawn(listener.serve(
-        sandbox.into_router(),
-        DEFAULT_CONNECTIONS,
-        file.timeouts,
-        CancellationToken::new(),
-    ));
+    listener.spawn(sandbox.into_router(), DEFAULT_CONNECTIONS, file.timeouts);
     signals.stop().await;
     Ok(())
 }

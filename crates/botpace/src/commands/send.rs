@@ -64,7 +64,7 @@ async fn send(
     list: Option<&File>,
     files: &[String],
 ) -> Result<()> {
-    match (session.is_standing_in(), flags.detach) {
+    match (session.is_temporary(), flags.detach) {
         (true, true) => eprintln!("No gateway is running, so the job waits for `botpace serve`."),
         (true, false) => eprintln!(
             "No gateway is running, so this command sends the job itself. If it is stopped, run it again to resume."
@@ -87,7 +87,7 @@ async fn send(
     if is_later {
         eprintln!("It starts at {}.", local(&job.starts_at));
     }
-    if flags.detach || is_later && !session.is_standing_in() {
+    if flags.detach || is_later && !session.is_temporary() {
         return if flags.json { write_json(&submitted) } else { Ok(()) };
     }
     report(session, &watch(session, job.id).await?, flags.json).await

@@ -3,9 +3,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::timeout;
 
-use crate::admin::{self, Engine};
+use crate::admin::{self, AdminState};
 use crate::config::{GatewaySettings, ServeFlags};
-use crate::daemon::{Daemon, DaemonParts};
+use crate::daemon::Daemon;
 use crate::gateway::{DeliveryMode, Gateway, shared_outbox};
 
 /// How long the start waits for PostgreSQL, before live calls are served without it.
@@ -13,7 +13,7 @@ const FIRST_WAIT: Duration = Duration::from_secs(3);
 
 pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
-    let daemon = Daemon::start(settings.common.fixed.clone())?;
+    let daemon = Daemon::start(settings.common.startup.clone())?;
     let gateway = Gateway::new(&settings, &daemon.data_dir)?;
     let mode = if flags.start_paused { DeliveryMode::Paused } else { DeliveryMode::Running };
     let (routes, mut still_connecting) = (gateway.routes.clone(), None);
@@ -41,27 +41,13 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
         // Its held calls would spend the other node's budget too, so all of it stops.
         bail!("another node has taken this one's place in the database: several need --redis")
     };
-    let (engine, admin) = (Engine::Gateway(gateway.clone()), admin::gateway_router(&gateway));
-    let running = daemon.run(
-        DaemonParts {
-            name: "gateway",
-            stats: gateway.stats.clone(),
-            handler: gateway.clone(),
-            engine,
-            admin,
-            serves_without_redis: settings
-                .common
-                .fixed
-                .redis
-                .as_ref()
-                .is_some_and(|it| it.outage_share.is_some()),
-        },
-        |fixed| {
-            let mut settings = GatewaySettings::load(flags)?;
-            settings.common.keep(fixed);
-            gateway.reload(&settings)
-        },
-    );
+    let outage_share = daemon.startup.redis.as_ref().and_then(|redis| redis.outage_share);
+    let state = AdminState::of_gateway(&gateway, outage_share.is_some());
+    let running = daemon.run(gateway.clone(), state, admin::gateway_router(&gateway), |startup| {
+        let mut settings = GatewaySettings::load(flags)?;
+        settings.common.keep(startup);
+        gateway.reload(&settings)
+    });
     tokio::select! {
         stopped = running => stopped,
         failed = outbox_ends => failed,

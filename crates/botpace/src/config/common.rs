@@ -16,9 +16,9 @@ use crate::net::timeouts::Timeouts;
 use crate::net::upstream::{Proxy, UpstreamSettings};
 
 pub(crate) struct Common {
-    pub(crate) fixed: StartupSettings,
+    pub(crate) startup: StartupSettings,
     pub(crate) caps: Caps,
-    pub(crate) upstream_settings: UpstreamSettings,
+    pub(crate) upstream: UpstreamSettings,
 }
 
 /// The settings that a reload cannot change.
@@ -51,7 +51,7 @@ impl Common {
     ) -> Result<Self> {
         let file = &config.file;
         let admin_listen = flags.admin_listen.or(file.admin_listen);
-        let fixed = StartupSettings {
+        let startup = StartupSettings {
             listen: flags.listen.or(file.listen).unwrap_or(Address::loopback(defaults.port)),
             admin_listen: admin_listen.unwrap_or(Address::loopback(defaults.port + 1)),
             admin_token: config.admin_token(&flags.instance),
@@ -61,9 +61,9 @@ impl Common {
             timeouts: file.timeouts,
             redis: RedisSettings::load(config, flags)?,
         };
-        let admin = fixed.admin_listen.0;
+        let admin = startup.admin_listen.0;
         ensure!(
-            admin.ip().is_loopback() || fixed.admin_token.is_some(),
+            admin.ip().is_loopback() || startup.admin_token.is_some(),
             "the admin API on {admin} is not on loopback, so it needs a token: set BOTPACE_ADMIN_TOKEN"
         );
 
@@ -72,32 +72,32 @@ impl Common {
         engine.calls_per_chat = given.calls_per_chat.map_or(engine.calls_per_chat, usize::from);
         engine.calls_per_bot = given.calls_per_bot.map_or(engine.calls_per_bot, usize::from);
         engine.keys = given.keys.map_or(defaults.keys, usize::from);
-        caps.calls_in_flight = within_file_limit(fixed.connections);
+        caps.calls_in_flight = within_file_limit(startup.connections);
         caps.body = given.body.map_or(caps.body, Size::bytes);
         caps.spool = given.spool.map_or(caps.spool, Size::bytes);
         // The system's temporary directory is often in memory.
-        caps.spool_dir.clone_from(&fixed.data_dir);
+        caps.spool_dir.clone_from(&startup.data_dir);
 
         let in_file = || Some(config.dir.join(file.ca_file.as_ref()?));
         let ca_file = flags.ca_file.clone().or_else(in_file);
         Ok(Self {
-            fixed,
+            startup,
             caps,
-            upstream_settings: UpstreamSettings { proxy, ca_file, timeouts: file.timeouts },
+            upstream: UpstreamSettings { proxy, ca_file, timeouts: file.timeouts },
         })
     }
 
     /// On a reload, goes back to what the process started with where it must.
-    pub(crate) fn keep(&mut self, fixed: &StartupSettings) {
-        if self.fixed != *fixed {
+    pub(crate) fn keep(&mut self, startup: &StartupSettings) {
+        if self.startup != *startup {
             tracing::warn!(
                 "a change of listeners, admin token, data directory, Redis, log format, timeouts or \
                  caps.connections takes a restart"
             );
         }
-        self.fixed = fixed.clone();
-        self.caps.spool_dir.clone_from(&fixed.data_dir);
-        self.caps.calls_in_flight = within_file_limit(fixed.connections);
-        self.upstream_settings.timeouts = fixed.timeouts;
+        self.startup = startup.clone();
+        self.caps.spool_dir.clone_from(&startup.data_dir);
+        self.caps.calls_in_flight = within_file_limit(startup.connections);
+        self.upstream.timeouts = startup.timeouts;
     }
 }

@@ -8,7 +8,7 @@ use crate::logging::LogFormat;
 use crate::net::listener::Address;
 
 /// What leads a command to one gateway or guard.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub(crate) struct InstanceFlags {
     /// A TOML config file
     #[arg(long, global = true, env = "BOTPACE_CONFIG", value_name = "FILE")]
@@ -28,7 +28,7 @@ pub(crate) struct InstanceFlags {
 }
 
 /// What a gateway and a guard both take.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct DaemonFlags {
     /// Where callers connect. Port 0 picks a free port [default: 127.0.0.1:8480; for a guard, 8470]
     #[arg(long, env = "BOTPACE_LISTEN", value_name = "ADDR")]
@@ -49,7 +49,7 @@ pub(crate) struct DaemonFlags {
     pub(crate) instance: InstanceFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct ServeFlags {
     /// Send a platform's calls to this URL instead, such as telegram=http://127.0.0.1:8081
     #[arg(
@@ -79,22 +79,6 @@ pub(crate) struct ServeFlags {
     pub(crate) start_paused: bool,
     #[command(flatten)]
     pub(crate) daemon: DaemonFlags,
-}
-
-impl ServeFlags {
-    pub(crate) fn with(daemon: DaemonFlags) -> Self {
-        let (upstream, proxy, secret_key_file, only_named_bots) = Default::default();
-        Self {
-            upstream,
-            proxy,
-            secret_key_file,
-            postgres: None,
-            only_named_bots,
-            interim_responses: None,
-            start_paused: false,
-            daemon,
-        }
-    }
 }
 
 #[derive(Args)]

@@ -127,7 +127,7 @@ impl Routing {
         stats: &Arc<Stats>,
     ) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
-        let connections = Connections::new(&settings.common.upstream_settings, urls)?;
+        let connections = Connections::new(&settings.common.upstream, urls)?;
         let platform =
             |it| Platform::new(it, settings.interim_responses, &connections, pacer, stats);
         let named: IndexMap<_, _> =

@@ -19,9 +19,9 @@ pub(crate) async fn connect(
     routes: Routes,
 ) -> Result<Setup> {
     let mode =
-        if settings.common.fixed.redis.is_some() { NodeMode::Several } else { NodeMode::Alone };
+        if settings.common.startup.redis.is_some() { NodeMode::Several } else { NodeMode::Alone };
     let key = SecretKey::new(settings.secret.as_deref().context("it needs a secret key")?);
-    let (url, tls) = (url.clone(), settings.common.upstream_settings.tls(url.may_use_tls())?);
+    let (url, tls) = (url.clone(), settings.common.upstream.tls(url.may_use_tls())?);
     let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, mode)).await??;
     Ok(Setup::new(storage, key, routes))
 }

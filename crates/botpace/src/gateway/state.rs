@@ -49,7 +49,7 @@ impl Gateway {
     /// Carries on from the directory's journal. It has no outbox until [`Gateway::open_outbox`].
     pub(crate) fn new(settings: &GatewaySettings, data_dir: &DataDir) -> Result<Self> {
         let (pacer, stats) = (data_dir.pacer()?, Arc::new(Stats::new()?));
-        if let Some(redis) = &settings.common.fixed.redis {
+        if let Some(redis) = &settings.common.startup.redis {
             pacer.share(redis.client(), redis.outage_share);
         }
         pacer.set_caps(settings.common.caps.clone());

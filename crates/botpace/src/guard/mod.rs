@@ -34,7 +34,7 @@ pub(crate) struct GuardServer {
 /// What one config says. A reload replaces it whole.
 pub(crate) struct GuardConfig {
     profile: Arc<Profile>,
-    guard_state: GuardState,
+    state: GuardState,
     layer: GuardLayer,
     guard: Guard<Api>,
     fails_open: bool,
@@ -83,21 +83,20 @@ impl Handler for GuardServer {
 impl GuardConfig {
     pub(crate) fn new(
         settings: &GuardSettings,
-        guard_state: &GuardState,
+        state: &GuardState,
         streams: &Streams,
         stats: &Arc<Stats>,
     ) -> Result<Self> {
         let GuardSettings { profile, identity, fails_open, .. } = settings;
-        let connections =
-            Connections::new(&settings.common.upstream_settings, settings.urls()?.iter())?;
+        let connections = Connections::new(&settings.common.upstream, settings.urls()?.iter())?;
         let upstream = settings.upstream()?;
-        let layer = GuardLayer::new(guard_state.clone(), profile.clone())
-            .watched_by(stats.watcher(profile));
+        let layer =
+            GuardLayer::new(state.clone(), profile.clone()).watched_by(stats.watcher(profile));
         let layer = layer.fail_open(*fails_open).ratelimit_headers(settings.ratelimit_headers);
         let api = Api::new(connections.clone(), upstream.clone(), profile.clone(), streams.clone());
         Ok(Self {
             profile: profile.clone(),
-            guard_state: guard_state.clone(),
+            state: state.clone(),
             guard: layer.layer(api),
             layer,
             fails_open: *fails_open,
@@ -131,7 +130,7 @@ impl GuardConfig {
             Ok(found) => caller.identity = caller.identity.or(found),
             Err(Unanswered::Refused(response)) => return Err(response),
             Err(Unanswered::Failed) if self.fails_open => {}
-            Err(Unanswered::Failed) => return Err(call.failure(self.guard_state.now()).into()),
+            Err(Unanswered::Failed) => return Err(call.failure(self.state.now()).into()),
         }
         Ok(caller)
     }

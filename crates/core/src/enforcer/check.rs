@@ -53,7 +53,7 @@ pub enum Decision {
     Pass(Receipt),
     /// It does not fit yet. It will at the latest of its checks' [`Standing::fits_at`], shadows apart.
     Later,
-    /// It costs more than the check at this place ever allows.
+    /// It costs more than the check at this index ever allows.
     Never(usize),
     /// There is no room to count another key.
     Full,
@@ -122,7 +122,7 @@ impl Receipt {
 /// What a call paid on one check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Payment {
-    /// Its check's place.
+    /// The index of its check.
     pub place: usize,
     /// How much, and where.
     pub charge: Charge,

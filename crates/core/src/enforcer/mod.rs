@@ -12,12 +12,14 @@ pub use self::check::{Decision, LimitCheck, Payment, Receipt, Ruling, Sanction, 
 use self::penalties::Penalties;
 use crate::aliases::Aliases;
 use crate::meters::{Meter, Meters};
+use crate::table::TableCap;
 use crate::{Alias, Charge, Counter, Counts, Key, Label, LeaseId, Penalty, Record, Spend, Time};
 
 /// Holds calls to their limits, in memory. A call is charged to all its limits or to none, but for
 /// those that count attempts.
 #[derive(Debug)]
 pub struct Enforcer {
+    cap: TableCap,
     meters: Meters,
     penalties: Penalties,
     aliases: Aliases,
@@ -29,11 +31,13 @@ impl Enforcer {
     /// An enforcer with room for `max_keys` each of keys, penalties and aliases. Its records are
     /// named from `seed`, so those that share a journal need different seeds.
     pub fn new(max_keys: usize, seed: u64) -> Self {
+        let cap = TableCap::new(max_keys);
         Self {
             // One enforcer has all callers' keys, where a ledger has those of one shard.
-            meters: Meters::new(max_keys, 16),
-            penalties: Penalties::new(max_keys),
-            aliases: Aliases::new(max_keys),
+            meters: Meters::new(&cap, 16),
+            penalties: Penalties::new(&cap),
+            aliases: Aliases::new(&cap),
+            cap,
             records: VecDeque::new(),
             rng: Rng::with_seed(seed),
         }
@@ -41,9 +45,7 @@ impl Enforcer {
 
     /// Changes the cap given to [`Enforcer::new`].
     pub fn set_max_keys(&mut self, max_keys: usize) {
-        self.meters.set_cap(max_keys);
-        self.penalties.set_cap(max_keys);
-        self.aliases.set_cap(max_keys);
+        self.cap.set(max_keys);
     }
 
     /// Takes over what an earlier process recorded. Limits of a second or less are not recorded.
@@ -62,7 +64,7 @@ impl Enforcer {
         aliases.into_iter().for_each(|alias| self.unite(alias, now));
     }
 
-    /// Judges a call that has just arrived. `label` names the check at a place, for a penalty.
+    /// Judges a call that has just arrived. `label` names the check at an index, for a penalty.
     pub fn admit(
         &mut self,
         checks: &[LimitCheck],
@@ -82,7 +84,7 @@ impl Enforcer {
         let refused =
             checks.iter().zip(&objections).any(|(check, objected)| *objected && !check.shadow);
         let dead_end = match checks.iter().position(|it| !it.shadow && it.charge.never_fits()) {
-            Some(place) => Some(Decision::Never(place)),
+            Some(index) => Some(Decision::Never(index)),
             None => (!refused && !self.meters.has_room_for(keys.iter().copied(), now))
                 .then_some(Decision::Full),
         };
@@ -90,21 +92,21 @@ impl Enforcer {
         let items = Vec::with_capacity(if refused { 0 } else { checks.len() });
         let mut receipt = Receipt { lease: LeaseId(self.rng.u64(..)), items };
         let mut standings = SmallVec::new();
-        for (place, check) in checks.iter().enumerate() {
-            let (objected, mut charge) = (objections[place], check.charge);
-            charge.counter.key = keys[place];
+        for (index, check) in checks.iter().enumerate() {
+            let (objected, mut charge) = (objections[index], check.charge);
+            charge.counter.key = keys[index];
             match () {
                 () if dead_end.is_some() => {}
-                () if objected => self.penalise(check, &charge, || label(place), now),
+                () if objected => self.penalise(check, &charge, || label(index), now),
                 () if !refused => {
                     let (meter, span) = self.spend(receipt.lease, &charge, now);
                     standings.push(Standing { objected, ..standing(meter, &charge, None, now) });
-                    receipt.items.push(Payment { place, charge, span });
+                    receipt.items.push(Payment { place: index, charge, span });
                     self.reset_penalty(charge.counter, now);
                     continue;
                 }
                 () if charge.counts == Counts::Attempts
-                    && self.meters.has_room_for([keys[place]], now) =>
+                    && self.meters.has_room_for([keys[index]], now) =>
                 {
                     self.spend(receipt.lease, &charge, now);
                 }
@@ -118,7 +120,7 @@ impl Enforcer {
         Ruling { decision, standings }
     }
 
-    /// Gives back what a call paid on the checks at the places that `undone` picks.
+    /// Gives back what a call paid on the checks at the indexes that `undone` picks.
     pub fn refund(&mut self, receipt: Receipt, undone: impl Fn(usize) -> bool, now: Time) {
         for item in receipt.items.into_iter().filter(|item| undone(item.place)) {
             let Charge { counter, rule, cost, .. } = self.resolve(item.charge, now);

@@ -1,4 +1,4 @@
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Charge, Counter, Label, Penalty, Sanction, Time};
 
 /// The pauses that callers have earned. None is dropped to make room for another.
@@ -14,12 +14,8 @@ impl Expires for Penalty {
 }
 
 impl Penalties {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { by_counter: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.by_counter.set_cap(cap);
     }
 
     /// Punishes an attempt that crossed a limit or came during its pause. Returns what has changed.

@@ -11,6 +11,7 @@ pub(crate) use self::protocol::LEASE;
 pub use self::protocol::{Answer, Arrival, LeaseId, NotUntil, Request, Usage, Verdict};
 use crate::meters::Meters;
 use crate::rule::BRIEF;
+use crate::table::TableCap;
 use crate::timers::Timers;
 use crate::{Charge, Charges, Counter, Counts, Key, Record, Spend, Time};
 
@@ -20,6 +21,7 @@ use crate::{Charge, Charges, Counter, Counts, Key, Record, Spend, Time};
 /// call holds a slot while it is in flight, and its window starts when it is settled.
 #[derive(Debug)]
 pub struct Ledger {
+    cap: TableCap,
     meters: Meters,
     leases: HashMap<LeaseId, Lease>,
     expiries: Timers<LeaseId>,
@@ -37,8 +39,10 @@ struct Lease {
 impl Ledger {
     /// An empty ledger that counts for at most `max_keys` keys at a time.
     pub fn new(max_keys: usize) -> Self {
+        let cap = TableCap::new(max_keys);
         Self {
-            meters: Meters::new(max_keys, 1),
+            meters: Meters::new(&cap, 1),
+            cap,
             leases: HashMap::default(),
             expiries: Timers::default(),
             brief_limits_spent_until: Time::EPOCH,
@@ -48,7 +52,7 @@ impl Ledger {
 
     /// Changes the cap given to [`Ledger::new`].
     pub fn set_max_keys(&mut self, max_keys: usize) {
-        self.meters.set_cap(max_keys);
+        self.cap.set(max_keys);
     }
 
     /// Takes over from an earlier process, given what that one recorded.

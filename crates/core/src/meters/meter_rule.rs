@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Charge, LimitId, Rule, Time};
 
 /// What all the meters of one limit have in common. They share it, which keeps each small.
@@ -28,7 +28,7 @@ impl MeterRule {
 
 impl MeterRules {
     pub(super) fn new() -> Self {
-        Self(Table::new(usize::MAX))
+        Self(Table::new(&TableCap::new(usize::MAX)))
     }
 
     pub(super) fn of(&mut self, charge: &Charge) -> Arc<MeterRule> {

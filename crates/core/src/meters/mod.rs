@@ -8,7 +8,7 @@ mod window;
 
 pub(crate) use self::meter::Meter;
 use self::meter_rule::MeterRules;
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Charge, Counter, Key, Time};
 
 /// Every meter, found by its key and then by its limit.
@@ -19,7 +19,6 @@ pub(crate) struct Meters {
     parts: Vec<Table<Key, Box<[Meter]>>>,
     /// The part whose turn it is to be swept.
     next_part: usize,
-    max_keys: usize,
     rules: MeterRules,
 }
 
@@ -31,13 +30,9 @@ impl Expires for Box<[Meter]> {
 
 impl Meters {
     /// The number of parts must be a power of two.
-    pub(crate) fn new(max_keys: usize, parts: usize) -> Self {
-        let parts = (0..parts).map(|_| Table::one_of(parts, max_keys)).collect();
-        Self { parts, next_part: 0, max_keys, rules: MeterRules::new() }
-    }
-
-    pub(crate) fn set_cap(&mut self, max_keys: usize) {
-        self.max_keys = max_keys;
+    pub(crate) fn new(cap: &TableCap, parts: usize) -> Self {
+        let parts = (0..parts).map(|_| Table::one_of(parts, cap)).collect();
+        Self { parts, next_part: 0, rules: MeterRules::new() }
     }
 
     pub(crate) fn keys(&self) -> usize {
@@ -49,8 +44,7 @@ impl Meters {
             let all = self.keys();
             self.next_part = (self.next_part + 1) & (self.parts.len() - 1);
             let part = &mut self.parts[self.next_part];
-            part.set_cap(self.max_keys.saturating_sub(all - part.len()));
-            part.has_room(now)
+            part.has_room_beside(all - part.len(), now)
         });
         has_room
             || keys.into_iter().all(|key| part_of(&mut self.parts, key).get_mut(&key).is_some())

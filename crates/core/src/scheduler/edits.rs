@@ -5,7 +5,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::Scheduler;
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Action, Call, CallId, Edit, Key, Outcome, Superseded, Time};
 
 /// Something that bypasses the gateway may edit a message too, so its content is not known long.
@@ -31,12 +31,8 @@ impl Expires for Applied {
 }
 
 impl Edits {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { pending: HashMap::default(), applied: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.applied.set_cap(cap);
     }
 
     /// Whether its message has been edited lately. A lone edit is not slowed for evenness.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Call, Freeze, Key, Scope, Time};
 
 /// The pauses that platforms have announced. None is ever shortened, except by an operator.
@@ -23,12 +23,8 @@ impl Expires for Frozen {
 }
 
 impl Freezes {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { by_scope: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.by_scope.set_cap(cap);
     }
 
     /// A freeze is never dropped for lack of room. New calls are refused instead.

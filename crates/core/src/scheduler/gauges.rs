@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Scheduler;
 use super::gates::Obstacle;
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{
     Action, Call, CallId, Charge, ClassId, Counter, Freeze, Key, Label, LimitId, NotUntil, Record,
     Rule, Scope, Time,
@@ -108,13 +108,8 @@ impl Level {
 }
 
 impl Gauges {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { names: Table::new(cap), levels: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.names.set_cap(cap);
-        self.levels.set_cap(cap);
     }
 
     /// Brings a call's gauge up to what is known of its route.

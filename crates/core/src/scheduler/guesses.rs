@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{CallId, Freeze, Label, Scope, Time};
 
 /// Two chats can be refused by chance. Three close together seldom are.
@@ -93,12 +93,8 @@ impl Suspicion {
 }
 
 impl Guesses {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { by_scope: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.by_scope.set_cap(cap);
     }
 
     /// Weighs a refusal that lasts until `announced`, of the first of these scopes and labels.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Charge, Counter, Key, Label, Rule, Time};
 
 /// A lowered limit is forgotten this long after its last refusal, however little it was probed.
@@ -106,12 +106,8 @@ impl Expires for (Lesson, Option<Probe>) {
 }
 
 impl Lessons {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { by_topic: Table::new(cap), news: None }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.by_topic.set_cap(cap);
     }
 
     pub(super) fn list(&self, now: Time) -> impl Iterator<Item = &Lesson> {

@@ -10,7 +10,7 @@
 
 use std::time::Duration;
 
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Charge, Counter, Time};
 
 /// A platform that is this slow to answer has the call already, and is holding it.
@@ -59,12 +59,8 @@ impl Expires for Margin {
 }
 
 impl Margins {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { by_counter: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.by_counter.set_cap(cap);
     }
 
     /// Notes how long a call would have held its slot under the full margin.

@@ -58,7 +58,7 @@ pub use self::retry::RetryPolicy;
 use self::round_trips::RoundTrips;
 use self::surges::Surges;
 use crate::aliases::Aliases;
-use crate::table::Table;
+use crate::table::{Table, TableCap};
 use crate::timers::Timers;
 use crate::{Alias, Counter, Freeze, Key, LeaseId, Record, Scope, Time};
 
@@ -84,6 +84,7 @@ const SOON: Duration = Duration::from_secs(1);
 #[derive(Debug)]
 pub struct Scheduler {
     caps: SchedulerCaps,
+    table_cap: TableCap,
     calls: HashMap<CallId, Entry>,
     bots: HashMap<Key, BotCalls>,
     lines: HashMap<Key, Line>,
@@ -163,25 +164,27 @@ impl Scheduler {
     /// An empty scheduler. Its jitter and lease ids come from `seed`, so schedulers that share a
     /// ledger or a journal need different seeds.
     pub fn new(caps: SchedulerCaps, seed: u64) -> Self {
+        let cap = &TableCap::new(caps.keys);
         Self {
             caps,
+            table_cap: cap.clone(),
             calls: HashMap::default(),
             bots: HashMap::default(),
             lines: HashMap::default(),
             changed_lines: VecDeque::new(),
             gates: Gates::default(),
             timers: Timers::default(),
-            freezes: Freezes::new(caps.keys),
-            guesses: Guesses::new(caps.keys),
-            gauges: Gauges::new(caps.keys),
-            aliases: Aliases::new(caps.keys),
-            edits: Edits::new(caps.keys),
-            replying_until: Table::new(caps.keys),
-            surges: Surges::new(caps.keys),
-            margins: Margins::new(caps.keys),
-            lessons: Lessons::new(caps.keys),
-            episodes: Table::new(caps.keys),
-            cycles: Table::new(caps.keys),
+            freezes: Freezes::new(cap),
+            guesses: Guesses::new(cap),
+            gauges: Gauges::new(cap),
+            aliases: Aliases::new(cap),
+            edits: Edits::new(cap),
+            replying_until: Table::new(cap),
+            surges: Surges::new(cap),
+            margins: Margins::new(cap),
+            lessons: Lessons::new(cap),
+            episodes: Table::new(cap),
+            cycles: Table::new(cap),
             round_trips: HashMap::default(),
             actions: VecDeque::new(),
             rng: Rng::with_seed(seed),
@@ -194,17 +197,7 @@ impl Scheduler {
     /// Changes the caps. What is already held stays.
     pub fn set_caps(&mut self, caps: SchedulerCaps) {
         self.caps = caps;
-        self.freezes.set_cap(caps.keys);
-        self.guesses.set_cap(caps.keys);
-        self.gauges.set_cap(caps.keys);
-        self.aliases.set_cap(caps.keys);
-        self.edits.set_cap(caps.keys);
-        self.replying_until.set_cap(caps.keys);
-        self.surges.set_cap(caps.keys);
-        self.margins.set_cap(caps.keys);
-        self.lessons.set_cap(caps.keys);
-        self.episodes.set_cap(caps.keys);
-        self.cycles.set_cap(caps.keys);
+        self.table_cap.set(caps.keys);
     }
 
     /// Takes over what an earlier process recorded. Restore the ledger first.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::lane_turns::PASSED_OVER_AT_MOST;
-use crate::table::{Expires, Table};
+use crate::table::{Expires, Table, TableCap};
 use crate::{Charge, Counter, Lane, Time};
 
 /// The recent replies on each advisory counter.
@@ -28,12 +28,8 @@ impl Expires for Flow {
 }
 
 impl Surges {
-    pub(super) fn new(cap: usize) -> Self {
+    pub(super) fn new(cap: &TableCap) -> Self {
         Self { by_counter: Table::new(cap) }
-    }
-
-    pub(super) fn set_cap(&mut self, cap: usize) {
-        self.by_counter.set_cap(cap);
     }
 
     /// How many replies have left within the limit's window.

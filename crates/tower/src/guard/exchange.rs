@@ -50,7 +50,7 @@ impl GuardLayer {
             Ok(admitted) => admitted,
             Err(refusal) => return Ok(refusal.map(Relay::from)),
         };
-        self.guard_state.count(|tally| tally.passed += 1);
+        self.state.count(|tally| tally.passed += 1);
         if checks.reads_body(StatusCode::OK) {
             // A caller must not be able to hide its chat, or a failure, by asking for a reply that we cannot unpack.
             head.headers.remove(ACCEPT_ENCODING);
@@ -79,7 +79,7 @@ impl GuardLayer {
             counted.answered(|index| rejection.is_some_and(|it| it.undoes(index)));
         }
         if let Some((receipt, settlement)) = receipt.zip(settlement) {
-            self.guard_state.settle(receipt, settlement).await;
+            self.state.settle(receipt, settlement).await;
         }
         head.headers.extend(headers);
         Ok(Response::from_parts(head, body))
@@ -92,10 +92,10 @@ impl GuardLayer {
         body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
         caller: &Caller,
     ) -> Result<(Classified<'_>, Relay), SpoolError> {
-        let Self { guard_state, profile, .. } = self;
+        let Self { state, profile, .. } = self;
         let (fields, body) = if profile.reads_body(head) {
-            let caps = guard_state.caps();
-            let spool = Spool::fill(body, &caps, guard_state.disk()).await?;
+            let caps = state.resources().caps();
+            let spool = Spool::fill(body, &caps, &state.resources().disk).await?;
             let names = profile.body_fields();
             let fields = spool.fields(&head.headers, names, Keep::NamedStrictly, caps.body).await?;
             (fields, Relay::new(Replay::new(spool, None)))
@@ -111,13 +111,13 @@ impl GuardLayer {
         head: &Parts,
         checks: &LimitChecks<'_>,
     ) -> Result<Admitted, Refusal> {
-        let guard_state = &self.guard_state;
-        let counted = CountedCall::begin(guard_state, checks.as_slice());
-        let (ruling, now) = guard_state.rule(checks).await;
+        let state = &self.state;
+        let counted = CountedCall::begin(state, checks.as_slice());
+        let (ruling, now) = state.rule(checks).await;
         let Some(ruling) = ruling else { return self.uncounted(call, head, checks, "store") };
         counted.iter().for_each(|counted| counted.ruled(&ruling));
         for limit in checks.shadowed(&ruling) {
-            let times = guard_state.count(|tally| add_one(&mut tally.shadowed, limit));
+            let times = state.count(|tally| add_one(&mut tally.shadowed, limit));
             if times.is_power_of_two() {
                 tracing::info!(limit, times, bot = call.bot_label(), "a shadow limit would refuse");
             }
@@ -127,11 +127,11 @@ impl GuardLayer {
             checks.advertise(&ruling, now, &mut headers);
         }
         if let Some((limit, mut refusal)) = checks.objection(&ruling, now) {
-            guard_state.count(|tally| add_one(&mut tally.refused, limit));
+            state.count(|tally| add_one(&mut tally.refused, limit));
             self.notify(call, head, checks, Fate::Refused, Some(limit));
             tracing::debug!(bot = call.bot_label(), route = call.route(), limit, "refused");
             if ruling.standings.iter().any(|standing| standing.paused_until.is_some()) {
-                guard_state.flush_pauses().await;
+                state.resources().flush_pauses().await;
             }
             refusal.headers_mut().extend(headers);
             return Err(refusal.into());
@@ -140,7 +140,7 @@ impl GuardLayer {
         if let Decision::Pass(receipt) = ruling.decision {
             return Ok(Admitted { receipt: Some(receipt), headers, counted });
         }
-        let times = guard_state.reached().engine(Cap::Keys).1.add();
+        let times = state.resources().reached.engine(Cap::Keys).1.add();
         if times.is_power_of_two() {
             tracing::error!(times, "there is no room to count a new key: raise caps.keys");
         }
@@ -158,13 +158,13 @@ impl GuardLayer {
             return Ok(Admitted { receipt: None, headers: HeaderMap::new(), counted: None });
         }
         self.notify(call, head, checks, Fate::Refused, Some(why));
-        Err(call.failure(self.guard_state.now()).into())
+        Err(call.failure(self.state.now()).into())
     }
 
     pub(super) fn unreadable(&self, why: &SpoolError) -> Response<Bytes> {
-        self.guard_state.count(|tally| tally.unreadable += 1);
+        self.state.count(|tally| tally.unreadable += 1);
         self.watcher.iter().for_each(|watcher| watcher.see_unreadable(&self.profile));
-        why.answer(&self.profile, self.guard_state.reached())
+        why.answer(&self.profile, &self.state.resources().reached)
     }
 
     fn notify(
@@ -180,7 +180,7 @@ impl GuardLayer {
         watcher.see(&CallEvent {
             charges: &charges,
             held_by,
-            ..CallEvent::new(call, head, fate, self.guard_state.now())
+            ..CallEvent::new(call, head, fate, self.state.now())
         });
     }
 }

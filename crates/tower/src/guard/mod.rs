@@ -1,8 +1,8 @@
 //! The layer for an API's owner: a call that fits its limits goes on, and any other is refused.
 
 mod exchange;
-mod guard_state;
 mod new_counters;
+mod state;
 #[cfg(feature = "redis")]
 mod with_redis;
 
@@ -14,13 +14,13 @@ use std::time::Duration;
 use botpace_profile::{Caller, Fields, Profile};
 use bytes::Bytes;
 use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, lazy};
+use futures_util::future::{BoxFuture, lazy, select};
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
 use tower::{Layer, Service};
 
-pub use self::guard_state::{GuardState, Tally};
+pub use self::state::{GuardState, Tally};
 use crate::detachable::Detachable;
 use crate::{BoxError, Relay, Watcher};
 
@@ -56,7 +56,7 @@ pub struct SafeToResend;
 /// ```
 #[derive(Clone, Debug)]
 pub struct GuardLayer {
-    guard_state: GuardState,
+    state: GuardState,
     profile: Arc<Profile>,
     fails_open: bool,
     advertises: bool,
@@ -65,8 +65,8 @@ pub struct GuardLayer {
 
 impl GuardLayer {
     /// Enforces this profile. Layers that share a guard state share its counters.
-    pub fn new(guard_state: GuardState, profile: Arc<Profile>) -> Self {
-        Self { guard_state, profile, fails_open: false, advertises: false, watcher: None }
+    pub fn new(state: GuardState, profile: Arc<Profile>) -> Self {
+        Self { state, profile, fails_open: false, advertises: false, watcher: None }
     }
 
     /// Whether a call that cannot be counted passes. By default it gets the profile's failure.
@@ -136,13 +136,11 @@ where
     where
         In: Body<Data = Bytes, Error: Into<BoxError> + Send> + Send + 'static,
     {
-        let mut counted = self.layer.guard_state.enter_flight();
+        let mut counted = self.layer.state.resources().enter_flight();
         let exchange = Box::pin(self.layer.clone().exchange(self.inner.clone(), request, caller));
-        let mut call = Detachable::new(exchange, async move |call| {
-            tokio::select! {
-                _ = tokio::time::timeout(GRACE, call) => {}
-                () = counted.until_displaced() => {}
-            }
+        let mut call = Detachable::new(exchange, |call| {
+            let displaced = async move { counted.until_displaced().await };
+            tokio::spawn(tokio::time::timeout(GRACE, select(call, Box::pin(displaced)).map(drop)));
         });
         poll_fn(move |cx| call.poll(cx))
     }

@@ -26,21 +26,20 @@ struct Usage {
 
 /// One call's part in its counters of attempts, until it is dropped.
 pub(super) struct CountedCall {
-    guard_state: GuardState,
+    state: GuardState,
     /// Each counter, after the index of its limit and before its cost.
     counters: Vec<(usize, Counter, u32)>,
 }
 
 impl CountedCall {
     /// `None` if no limit counts the call's attempts.
-    pub(super) fn begin(guard_state: &GuardState, checks: &[LimitCheck]) -> Option<Self> {
+    pub(super) fn begin(state: &GuardState, checks: &[LimitCheck]) -> Option<Self> {
         let charges = checks.iter().map(|check| check.charge).enumerate();
         let counters: Vec<_> = charges
             .filter(|(_, charge)| charge.counts == Counts::Attempts)
             .map(|(index, charge)| (index, charge.counter, charge.cost))
             .collect();
-        let call =
-            (!counters.is_empty()).then(|| Self { guard_state: guard_state.clone(), counters })?;
+        let call = (!counters.is_empty()).then(|| Self { state: state.clone(), counters })?;
         call.note(|_, _, usage| usage.calls += 1);
         Some(call)
     }
@@ -61,7 +60,7 @@ impl CountedCall {
     }
 
     fn note(&self, note: impl Fn(usize, u32, &mut Usage)) {
-        let mut all = self.guard_state.new_counters().0.lock();
+        let mut all = self.state.new_counters().0.lock();
         for &(index, counter, cost) in &self.counters {
             note(index, cost, all.entry(counter).or_default());
         }
@@ -70,7 +69,7 @@ impl CountedCall {
 
 impl Drop for CountedCall {
     fn drop(&mut self) {
-        let mut all = self.guard_state.new_counters().0.lock();
+        let mut all = self.state.new_counters().0.lock();
         for (_, counter, _) in &self.counters {
             let Some(usage) = all.get_mut(counter) else { continue };
             usage.calls -= 1;
@@ -80,7 +79,7 @@ impl Drop for CountedCall {
                 }) = all.remove(counter)
                 && (was_empty && has_refusal && has_rejection && !has_other_answer)
             {
-                self.guard_state.remove_counter(*counter);
+                self.state.remove_counter(*counter);
             }
         }
     }

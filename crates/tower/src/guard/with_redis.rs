@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use botpace_core::{Decision, LeaseId, LimitCheck, Penalty, Receipt, Ruling, Standing, Time};
 use botpace_profile::{LimitChecks, Settlement};
 
-use super::guard_state::{GuardState, Shared};
+use super::state::{GuardState, Shared};
 use crate::redis::{Note, Redis, RedisEnforcer, Subscriber};
 
 impl GuardState {
@@ -13,12 +13,12 @@ impl GuardState {
     /// call. While Redis is down, no call can be counted.
     pub fn share(&self, redis: Redis) {
         redis.keep(Arc::downgrade(&self.0));
-        _ = self.0.redis.set(redis);
+        _ = self.0.resources.redis.set(redis);
     }
 
     /// The Redis that it shares.
     pub fn redis(&self) -> Option<&Redis> {
-        self.0.redis.get()
+        self.0.resources.redis.get()
     }
 
     /// Whether it can reach its counters. On a Cluster that takes only the master that has them.
@@ -90,8 +90,8 @@ impl Subscriber for Weak<Shared> {
     }
 
     fn adopt(&self, note: Note) {
-        let Some(guard_state) = self.upgrade().map(GuardState) else { return };
-        guard_state.drive(|enforcer, now| match note {
+        let Some(state) = self.upgrade().map(GuardState) else { return };
+        state.drive(|enforcer, now| match note {
             Note::Penalised(penalty) => enforcer.adopt_penalty(penalty, now),
             Note::Pardoned(counter) => enforcer.lift(counter),
             Note::Aliased(alias) => enforcer.handle_alias(alias.from, alias.into, now),
@@ -105,10 +105,7 @@ impl Subscriber for Weak<Shared> {
     }
 
     fn write_back(&self, enforcer: &RedisEnforcer) {
-        let Some(guard_state) = self.upgrade().map(GuardState) else { return };
-        guard_state
-            .penalties()
-            .iter()
-            .for_each(|penalty| enforcer.write_back(penalty, guard_state.now()));
+        let Some(state) = self.upgrade().map(GuardState) else { return };
+        state.penalties().iter().for_each(|penalty| enforcer.write_back(penalty, state.now()));
     }
 }

@@ -175,7 +175,7 @@ impl Exchange<'_> {
     ) -> Option<Attempt> {
         let Self { received, callers } = self;
         let (pacer, streams) = (&received.layer.pacer, received.call.streams());
-        let mut counted = pacer.enter_flight();
+        let mut counted = pacer.resources().enter_flight();
         let check = WriteCheck(Check::NotPaused(reservation.pause_check()));
         let (request, reservation) = (received.request(reservation), &*reservation);
         let mut attempt = pin!(async {
@@ -206,7 +206,7 @@ impl Exchange<'_> {
         let layer = self.received.layer;
         match cause {
             Cause::Freeze => layer.pacer.flush_freezes().await,
-            Cause::Full(cap) => _ = layer.pacer.reached().engine(cap).1.add(),
+            Cause::Full(cap) => _ = layer.pacer.resources().reached.engine(cap).1.add(),
             _ => {}
         }
         let call = &self.received.call;

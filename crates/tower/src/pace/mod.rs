@@ -17,7 +17,7 @@ mod transport;
 mod undelivered;
 mod write_check;
 
-use std::convert::{Infallible, identity};
+use std::convert::Infallible;
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -186,8 +186,8 @@ impl<S: Transport + Clone> Pace<S> {
         let (layer, (caller, mut response)) = (self.layer.clone(), oneshot::channel());
         let (client, callers) = (self.inner.clone(), Callers::new(caller, &layer.pacer));
         let exchange = exchange::run(layer.clone(), client, request, options, callers);
-        let mut call =
-            Detachable::new(Box::pin(AssertUnwindSafe(exchange).catch_unwind()), identity);
+        let exchange = Box::pin(AssertUnwindSafe(exchange).catch_unwind());
+        let mut call = Detachable::new(exchange, |call| drop(tokio::spawn(call)));
         async move {
             // An early acknowledgement comes while the call goes on, and detaches it.
             let response = poll_fn(|cx| match (call.poll(cx), response.try_recv()) {

@@ -53,7 +53,7 @@ pub(super) fn closing(layer: &PaceLayer) -> Response<Relay> {
 }
 
 pub(super) fn unspooled(layer: &PaceLayer, error: &SpoolError) -> Response<Relay> {
-    let response = error.answer(&layer.profile, layer.pacer.reached());
+    let response = error.answer(&layer.profile, &layer.pacer.resources().reached);
     let response = match error {
         SpoolError::Disk(_) => marked(response, "not-sent").map(Relay::from),
         SpoolError::Full => {
@@ -97,7 +97,7 @@ pub(super) fn stamped(
 pub(super) fn name_of(layer: &PaceLayer, cause: Cause) -> &str {
     match cause {
         Cause::Limit(limit) => layer.profile.limit_name(limit).unwrap_or("limit"),
-        Cause::Full(cap) => layer.pacer.reached().engine(cap).0,
+        Cause::Full(cap) => layer.pacer.resources().reached.engine(cap).0,
         Cause::Freeze => "freeze",
         Cause::Strikes => "strikes",
         Cause::Order => "order",

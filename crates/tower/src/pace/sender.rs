@@ -105,7 +105,7 @@ impl Sender {
 
     /// The cap on one bot's calls that wait or are in flight, which live calls need room under too.
     pub fn calls_per_bot(&self) -> usize {
-        self.layer.pacer.caps().engine.calls_per_bot
+        self.layer.pacer.resources().caps().engine.calls_per_bot
     }
 
     /// A receiver that is marked as changed whenever a freeze is lifted, on this node or another.
@@ -139,7 +139,7 @@ impl Sender {
     ) -> Result<PreparedCall<'_>, Box<Response<Relay>>> {
         let (layer, (mut head, json)) = (&*self.layer, request.into_parts());
         let options = head.extensions.remove().unwrap_or_default();
-        let (body, largest) = (Bytes::from(json.to_string()), layer.pacer.caps().body);
+        let (body, largest) = (Bytes::from(json.to_string()), layer.pacer.resources().caps().body);
         if body.len() as u64 > largest {
             return Err(responses::unspooled(layer, &SpoolError::TooLarge(largest)).into());
         }

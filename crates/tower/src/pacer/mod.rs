@@ -14,7 +14,6 @@ mod with_redis;
 use std::sync::Arc;
 
 use botpace_core::{Call, Freeze, Key, Lesson, Refusal, Scope, Time};
-use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -29,11 +28,8 @@ pub(crate) use self::shard::Turn;
 pub(crate) use self::shared_response::{
     Effect, Follower, KeptResponse, ResponseState, SharedResponse,
 };
-use crate::body::Disk;
-use crate::caps::Reached;
-use crate::in_flight::{InFlight, InFlightCall};
-use crate::journal::JournalWriter;
-use crate::{BoxError, Caps, Clock, Journal, Saved};
+use crate::resources::Resources;
+use crate::{BoxError, Caps, Journal, Saved};
 
 /// Bots in different shards never wait for each other's lock.
 const SHARDS: usize = 16;
@@ -47,14 +43,7 @@ pub struct Pacer(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     shards: [Arc<Shard>; SHARDS],
-    clock: Clock,
-    journal_writer: Option<JournalWriter>,
-    #[cfg(feature = "redis")]
-    redis: std::sync::OnceLock<crate::Redis>,
-    caps: RwLock<Arc<Caps>>,
-    reached: Arc<Reached>,
-    in_flight: Arc<InFlight>,
-    disk: Disk,
+    resources: Arc<Resources>,
     calls: TaskTracker,
     lifts: watch::Sender<()>,
     closing: CancellationToken,
@@ -71,17 +60,16 @@ impl Default for Pacer {
 impl Pacer {
     /// A pacer that forgets everything when it is dropped.
     pub fn new() -> Self {
-        Self::start(Clock::start(), None)
+        Self::start(Resources::new().into())
     }
 
     /// A pacer that takes over what the journal holds, and keeps it up to date.
     ///
     /// # Errors
     /// If the journal cannot be read.
-    pub fn with_journal(mut journal: impl Journal) -> Result<Self, BoxError> {
-        let clock = Clock::start();
-        let saved = journal.load(clock.now())?;
-        let pacer = Self::start(clock, Some(JournalWriter::start(journal, clock)?));
+    pub fn with_journal(journal: impl Journal) -> Result<Self, BoxError> {
+        let (resources, saved) = Resources::with_journal(journal)?;
+        let pacer = Self::start(resources.into());
         if let Some(saved) = saved {
             pacer.restore(&saved);
         }
@@ -96,12 +84,12 @@ impl Pacer {
                 engine.ledger.set_max_keys(caps.engine.keys);
             });
         }
-        *self.0.caps.write() = Arc::new(caps);
+        self.0.resources.set_caps(caps);
     }
 
     /// How often each cap has been reached, by its name.
     pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        self.0.reached.counts()
+        self.0.resources.reached.counts()
     }
 
     /// How many calls are waiting or in flight.
@@ -111,7 +99,7 @@ impl Pacer {
 
     /// The pacer's time.
     pub fn now(&self) -> Time {
-        self.0.clock.now()
+        self.0.resources.clock.now()
     }
 
     /// The freezes that are in force, in the order of their labels.
@@ -173,13 +161,7 @@ impl Pacer {
 
     /// Returns once the journal has everything so far.
     pub async fn flush(&self) {
-        #[cfg(feature = "redis")]
-        if let Some(redis) = self.redis() {
-            redis.flush().await;
-        }
-        if let Some(journal_writer) = &self.0.journal_writer {
-            journal_writer.flush().await;
-        }
+        self.0.resources.flush().await;
     }
 
     pub(crate) async fn flush_freezes(&self) {
@@ -187,9 +169,7 @@ impl Pacer {
         if let Some(redis) = self.redis() {
             redis.posted().await;
         }
-        if let Some(journal_writer) = &self.0.journal_writer {
-            journal_writer.flush_pauses().await;
-        }
+        self.0.resources.flush_pauses().await;
     }
 
     pub(crate) fn lifts(&self) -> watch::Receiver<()> {
@@ -217,7 +197,7 @@ impl Pacer {
     ) -> T {
         let (dedup, now) = (&mut *self.shard(name).dedup.lock(), self.now());
         if dedup.sweep(now) {
-            self.0.reached.kept_responses.add();
+            self.0.resources.reached.kept_responses.add();
         }
         work(dedup, now)
     }
@@ -227,43 +207,22 @@ impl Pacer {
         self.0.calls.token()
     }
 
-    pub(crate) fn enter_flight(&self) -> InFlightCall {
-        let cap = self.0.caps.read().calls_in_flight;
-        self.0.in_flight.enter(cap, &self.0.reached.calls_in_flight)
-    }
-
     pub(crate) async fn closing(&self) {
         self.0.closing.cancelled().await;
     }
 
-    pub(crate) fn caps(&self) -> Arc<Caps> {
-        self.0.caps.read().clone()
+    pub(crate) fn resources(&self) -> &Resources {
+        &self.0.resources
     }
 
-    pub(crate) fn reached(&self) -> &Reached {
-        &self.0.reached
-    }
-
-    pub(crate) fn disk(&self) -> &Disk {
-        &self.0.disk
-    }
-
-    fn start(clock: Clock, journal_writer: Option<JournalWriter>) -> Self {
-        let reached = Arc::<Reached>::default();
-        let address = strikes::AddressStrikes::default();
-        let shard = |_| Shard::new(clock, journal_writer.clone(), reached.clone(), address.clone());
-        let shards = std::array::from_fn(shard).map(Arc::new);
+    fn start(resources: Arc<Resources>) -> Self {
+        let strikes = strikes::AddressStrikes::default();
+        let shards =
+            std::array::from_fn(|_| Arc::new(Shard::new(resources.clone(), strikes.clone())));
         Self(Arc::new(Shared {
             _timers: shards.iter().cloned().map(Shard::keep_time).collect(),
             shards,
-            clock,
-            journal_writer,
-            #[cfg(feature = "redis")]
-            redis: std::sync::OnceLock::new(),
-            caps: RwLock::default(),
-            reached,
-            in_flight: Arc::default(),
-            disk: Disk::default(),
+            resources,
             calls: TaskTracker::new(),
             lifts: watch::Sender::new(()),
             closing: CancellationToken::new(),

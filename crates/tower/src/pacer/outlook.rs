@@ -47,6 +47,6 @@ impl Pacer {
 
     /// Whether the journal's last write worked.
     pub fn is_journal_working(&self) -> bool {
-        self.0.journal_writer.as_ref().is_none_or(|journal_writer| journal_writer.is_working())
+        self.0.resources.is_journal_working()
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Action, Admission, Answer, Call, CallId, Cause, Freeze, Ledger, Next, Passage, Record, Refusal,
+    Action, Admission, Answer, Call, CallId, Cause, Freeze, Ledger, Next, Passage, Refusal,
     Request, Scheduler, SchedulerCaps, Superseded, Time,
 };
 use botpace_profile::Report;
@@ -11,9 +11,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::strikes::AddressStrikes;
 use super::{DedupCache, Follower, SharedResponse};
-use crate::Clock;
-use crate::caps::Reached;
-use crate::journal::JournalWriter;
+use crate::resources::Resources;
 
 /// What becomes of a call that waits.
 #[derive(Debug)]
@@ -32,9 +30,7 @@ pub(crate) struct Shard {
     engine: Mutex<Engine>,
     pub(super) dedup: Mutex<DedupCache>,
     alarm_moved: Notify,
-    clock: Clock,
-    journal_writer: Option<JournalWriter>,
-    reached: Arc<Reached>,
+    resources: Arc<Resources>,
 }
 
 #[derive(Debug)]
@@ -44,7 +40,7 @@ pub(super) struct Engine {
     #[cfg(feature = "redis")]
     pub(super) driver: Option<super::redis_driver::RedisDriver>,
     pub(super) waiters: HashMap<CallId, (oneshot::Sender<Turn>, Option<SharedResponse>)>,
-    address: AddressStrikes,
+    strikes: AddressStrikes,
     /// When the shard's timer will next fire.
     alarm: Option<Time>,
 }
@@ -52,7 +48,7 @@ pub(super) struct Engine {
 impl Engine {
     pub(super) fn admit(&mut self, call: Call, now: Time) -> Result<Admission, Refusal> {
         let ask = |call: &Call, request| {
-            self.address.objection(&request, call, now).or_else(|| self.ledger.handle(request, now))
+            self.strikes.objection(&request, call, now).or_else(|| self.ledger.handle(request, now))
         };
         self.scheduler.admit(call, ask, now)
     }
@@ -71,7 +67,7 @@ impl Engine {
     /// Tells the scheduler all that an attempt has shown.
     pub(super) fn report(&mut self, id: CallId, report: Report, now: Time) -> Next {
         let scheduler = &mut self.scheduler;
-        scheduler.call(id).into_iter().for_each(|call| self.address.note(call, &report, now));
+        scheduler.call(id).into_iter().for_each(|call| self.strikes.note(call, &report, now));
         if let Some((scope, wait, label)) = report.stop {
             scheduler.adopt_freeze(Freeze { scope, until: now + wait, long: true, label }, now);
         }
@@ -86,7 +82,7 @@ impl Engine {
     fn ask(&mut self, request: Request, now: Time) -> Option<Answer> {
         if let Request::Reserve { call, .. } = request
             && let Some(call) = self.scheduler.call(call)
-            && let Some(objection) = self.address.objection(&request, call, now)
+            && let Some(objection) = self.strikes.objection(&request, call, now)
         {
             return Some(objection);
         }
@@ -106,12 +102,7 @@ impl Engine {
 }
 
 impl Shard {
-    pub(super) fn new(
-        clock: Clock,
-        journal_writer: Option<JournalWriter>,
-        reached: Arc<Reached>,
-        address: AddressStrikes,
-    ) -> Self {
+    pub(super) fn new(resources: Arc<Resources>, strikes: AddressStrikes) -> Self {
         let caps = SchedulerCaps::default();
         let engine = Engine {
             scheduler: Scheduler::new(caps, fastrand::u64(..)),
@@ -119,17 +110,17 @@ impl Shard {
             #[cfg(feature = "redis")]
             driver: None,
             waiters: HashMap::default(),
-            address,
+            strikes,
             alarm: None,
         };
         let (dedup, alarm_moved) = Default::default();
-        Self { engine: Mutex::new(engine), dedup, alarm_moved, clock, journal_writer, reached }
+        Self { engine: Mutex::new(engine), dedup, alarm_moved, resources }
     }
 
     /// Gives the engine an event, then does all that follows from it.
     pub(super) fn drive<T>(&self, event: impl FnOnce(&mut Engine, Time) -> T) -> T {
         let engine = &mut *self.engine.lock();
-        let now = self.clock.now();
+        let now = self.resources.clock.now();
         let result = event(engine, now);
         self.act(engine, now);
 
@@ -153,7 +144,7 @@ impl Shard {
             });
             tokio::select! {
                 () = self.alarm_moved.notified() => {}
-                () = self.clock.sleep_until(alarm.unwrap_or_default()), if alarm.is_some() => {}
+                () = self.resources.clock.sleep_until(alarm.unwrap_or_default()), if alarm.is_some() => {}
             }
         }
     }
@@ -185,7 +176,7 @@ impl Shard {
                 Action::Record(record) => {
                     #[cfg(feature = "redis")]
                     engine.driver.iter_mut().for_each(|driver| driver.note(&record));
-                    self.record(record);
+                    self.resources.record(record);
                 }
                 _ => {}
             }
@@ -195,14 +186,7 @@ impl Shard {
             driver.dispatch(&mut engine.scheduler, now);
         }
         while let Some(record) = engine.ledger.poll_record() {
-            self.record(record);
-        }
-    }
-
-    fn record(&self, record: Record) {
-        if self.journal_writer.as_ref().is_some_and(|journal_writer| !journal_writer.write(record))
-        {
-            self.reached.journal.add();
+            self.resources.record(record);
         }
     }
 }

@@ -38,12 +38,12 @@ impl Pacer {
             });
         }
         redis.keep(Arc::downgrade(&self.0));
-        _ = self.0.redis.set(redis);
+        _ = self.0.resources.redis.set(redis);
     }
 
     /// The Redis that it shares.
     pub fn redis(&self) -> Option<&Redis> {
-        self.0.redis.get()
+        self.0.resources.redis.get()
     }
 
     pub(super) async fn shared_usage(&self, load: &[(Charge, u32)]) -> Option<Vec<Usage>> {

@@ -1,11 +1,11 @@
-//! `/metrics`: the watch's counters, and what the engine and the outbox say at that moment.
+//! `/metrics`: the counters that calls add to, and what the engine and the outbox say at that moment.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use botpace_core::{Finding, Lane, Time};
+use botpace_core::{Finding, Lane, Lesson, Time};
 use botpace_outbox::{Counts, JobState, Kind};
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
@@ -26,21 +26,15 @@ pub(super) async fn scrape(State(state): State<AdminState>) -> Response {
                 snapshot.of_pacer(gateway)?;
                 snapshot.of_outbox(gateway).await?;
             }
-            Engine::GuardState(guard_state) => {
-                let shadowed =
-                    guard_state.tally().shadowed.into_iter().map(|(it, n)| ([it], n as f64));
+            Engine::Guard(guard) => {
+                let shadowed = guard.tally().shadowed.into_iter().map(|(it, n)| ([it], n as f64));
                 snapshot.counter(
                     "shadow_refusals_total",
                     "Calls that a shadow limit would have refused.",
                     ["limit"],
                     shadowed,
                 )?;
-                snapshot.gauge(
-                    "keys",
-                    "Keys with counters in memory.",
-                    [],
-                    [([], guard_state.keys() as f64)],
-                )?;
+                snapshot.value("keys", "Keys with counters in memory.", guard.keys() as f64)?;
             }
             Engine::Pacer(_) => {}
         }
@@ -62,12 +56,7 @@ impl Snapshot {
         let (engine, version) = (&state.engine, env!("CARGO_PKG_VERSION").to_owned());
         self.gauge("build_info", "The version, as a label.", ["version"], [([version], 1.0)])?;
         let started = state.started.since(Time::EPOCH).as_secs_f64();
-        self.gauge(
-            "start_time_seconds",
-            "When the process started, since 1970.",
-            [],
-            [([], started)],
-        )?;
+        self.value("start_time_seconds", "When the process started, since 1970.", started)?;
         let caps =
             state.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
         self.counter(
@@ -120,21 +109,13 @@ impl Snapshot {
         let lanes = [Lane::Reply, Lane::Normal, Lane::Bulk].into_iter().zip(backlog.by_lane);
         let each = lanes.map(|(lane, calls)| ([lane_name(lane).into()], calls as f64));
         self.gauge("waiting_calls", "Calls that wait in memory for their turn.", ["lane"], each)?;
-        self.gauge(
+        self.value(
             "oldest_waiting_seconds",
             "How long the oldest of those has waited.",
-            [],
-            [([], backlog.oldest.as_secs_f64())],
+            backlog.oldest.as_secs_f64(),
         )?;
-        let each = lessons.iter().map(|it| {
-            (
-                [
-                    it.label.platform.clone(),
-                    it.label.scope.clone(),
-                    learned::kind_of(it.finding).into(),
-                ],
-                1.0,
-            )
+        let each = lessons.iter().map(|Lesson { label, finding, .. }| {
+            ([label.platform.clone(), label.scope.clone(), learned::kind_of(*finding).into()], 1.0)
         });
         self.gauge("lessons", "What refusals have taught.", ["platform", "limit", "kind"], each)?;
         let counts = lessons.iter().filter_map(|it| {
@@ -174,12 +155,7 @@ impl Snapshot {
         else {
             return Ok(());
         };
-        self.gauge(
-            "outbox_size_bytes",
-            "The room that the outbox takes.",
-            [],
-            [([], census.size as f64)],
-        )?;
+        self.value("outbox_size_bytes", "The room that the outbox takes.", census.size as f64)?;
         let none =
             [JobState::Scheduled, JobState::Running, JobState::Paused].map(|it| ([word(it)], 0.0));
         let each = census.jobs.iter().map(|(job, _)| ([word(job.state)], 1.0));
@@ -202,6 +178,10 @@ impl Snapshot {
             ["kind"],
             highest(none.into_iter().chain(each)),
         )
+    }
+
+    fn value(&self, name: &str, help: &str, value: f64) -> Result<()> {
+        self.gauge(name, help, [], [([], value)])
     }
 
     /// Samples with the same labels add up.

@@ -66,7 +66,7 @@ impl Overview {
     }
 }
 
-/// Each bot as the watch sees it, and as the engine and the config add to that.
+/// Each bot as its calls show it, with its name and its pauses added.
 pub(super) fn bots(state: &AdminState, freezes: &[Row]) -> Vec<BotView> {
     let mut bots = state.stats.bots(state.engine.now());
     let whole = freezes.iter().filter(|row| row.key.is_empty());

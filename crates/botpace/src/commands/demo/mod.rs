@@ -6,15 +6,13 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use botpace_profile::Profile;
-use tokio_util::sync::CancellationToken;
 
-use crate::admin::{self, Client, Engine};
+use crate::admin::{self, AdminState, Client};
 use crate::cli::DemoFlags;
 use crate::config::{
     DEFAULT_CONNECTIONS, DaemonFlags, GatewaySettings, InstanceFlags, NamedBot, ServeFlags, Speed,
 };
-use crate::daemon::{Daemon, DaemonParts};
+use crate::daemon::Daemon;
 use crate::gateway::{DeliveryMode, Gateway};
 use crate::net::listener::{Address, Listener};
 use crate::net::timeouts::Timeouts;
@@ -34,17 +32,12 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         (tempfile::tempdir().context("cannot make a data directory")?, Address::loopback(0));
     let (mut upstream, mut sandboxes) = (Vec::new(), Vec::new());
     for platform in botpace_platforms::all() {
-        let profile = Profile::load(&[platform.document().layer()?])?;
+        let profile = platform.profile()?;
         let sandbox = Sandbox::new(profile, platform.imitation(), TIMING, Speed::default(), false);
         let listener = Listener::bind(free)?;
         upstream.push(format!("{}=http://{}", platform.name(), listener.address));
         sandboxes.push(listener.address);
-        tokio::spawn(listener.serve(
-            sandbox.into_router(),
-            DEFAULT_CONNECTIONS,
-            Timeouts::default(),
-            CancellationToken::new(),
-        ));
+        listener.spawn(sandbox.into_router(), DEFAULT_CONNECTIONS, Timeouts::default());
     }
     let instance = InstanceFlags {
         config: None,
@@ -52,16 +45,10 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         admin_token: flags.admin_token,
     };
     let (listen, admin_listen) = (Some(free), flags.admin_listen.or(Some(free)));
-    let daemon = DaemonFlags {
-        listen,
-        admin_listen,
-        ca_file: None,
-        redis: None,
-        log_format: None,
-        instance,
-    };
-    let mut settings = GatewaySettings::load(&ServeFlags { upstream, ..ServeFlags::with(daemon) })?;
-    settings.common.upstream_settings.proxy = Proxy::None;
+    let daemon = DaemonFlags { listen, admin_listen, instance, ..DaemonFlags::default() };
+    let mut settings =
+        GatewaySettings::load(&ServeFlags { upstream, daemon, ..Default::default() })?;
+    settings.common.upstream.proxy = Proxy::None;
     for (name, token) in BOTS {
         let (platform, id) =
             (botpace_platforms::DEFAULT.name().to_owned(), token.split(':').next().map(Into::into));
@@ -71,7 +58,7 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         );
     }
 
-    let daemon = Daemon::start(settings.common.fixed.clone())?;
+    let daemon = Daemon::start(settings.common.startup.clone())?;
     let gateway = Gateway::new(&settings, &daemon.data_dir)?;
     let setup = daemon.data_dir.outbox(settings.secret.as_deref(), gateway.routes.clone());
     gateway.open_outbox(setup, DeliveryMode::OnRequest).await?;
@@ -83,19 +70,11 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     let traffic = traffic::DemoTraffic {
         sandbox: Client::new(*sandboxes.first().context("there is no platform")?, None),
         gateway: Client::new(address, None),
-        admin: Client::new(dashboard, settings.common.fixed.admin_token.clone()),
+        admin: Client::new(dashboard, settings.common.startup.admin_token.clone()),
     };
-    let (engine, admin) = (Engine::Gateway(gateway.clone()), admin::gateway_router(&gateway));
-    let work = DaemonParts {
-        name: "gateway",
-        stats: gateway.stats.clone(),
-        handler: gateway,
-        engine,
-        admin,
-        serves_without_redis: false,
-    };
+    let (state, admin) = (AdminState::of_gateway(&gateway, false), admin::gateway_router(&gateway));
     tokio::select! {
-        stopped = daemon.run(work, |_| Ok(())) => stopped,
+        stopped = daemon.run(gateway, state, admin, |_| Ok(())) => stopped,
         Err(error) = traffic.play() => Err(error.context("the demo's traffic failed")),
     }
 }

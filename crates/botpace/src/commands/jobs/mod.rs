@@ -46,7 +46,7 @@ impl JobsClient<'_> {
             }
             JobsCommand::Stats(Which { id }) => {
                 let job: JobView = client.get(&format!("/v1/jobs/{id}")).await?;
-                let can_end = !self.session.is_standing_in() || !is_going(&job);
+                let can_end = !self.session.is_temporary() || !is_going(&job);
                 ensure!(
                     can_end,
                     "no gateway is running, so job {id} stands still: start `botpace serve`"
@@ -127,7 +127,7 @@ impl JobsClient<'_> {
     ) -> Result<()> {
         let path = format!("/v1/jobs/{}{route}", job.id);
         let job: JobView = self.session.client.tell(method, &path, body).await?;
-        if self.session.is_standing_in() && is_going(&job) {
+        if self.session.is_temporary() && is_going(&job) {
             eprintln!("No gateway is running, so nothing is sent until `botpace serve` starts.");
         }
         if self.json {

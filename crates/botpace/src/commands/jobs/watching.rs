@@ -35,7 +35,7 @@ pub(crate) async fn watch(session: &Session, id: i64) -> Result<JobView> {
         job = show_progress(session, id, &bar) => job,
         () = signals.stop() => {
             bar.finish_and_clear();
-            ensure!(session.is_standing_in(), "stopped watching. The gateway goes on with job {id}");
+            ensure!(session.is_temporary(), "stopped watching. The gateway goes on with job {id}");
             bail!("stopped. Run the same command again to resume job {id}");
         }
     }

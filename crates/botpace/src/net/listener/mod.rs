@@ -77,6 +77,11 @@ impl Listener {
         _ = writeln!(io::stdout(), "{name} listening on http://{}", self.address);
     }
 
+    /// Serves for as long as the process runs.
+    pub(crate) fn spawn(self, handler: impl Handler, cap: usize, timeouts: Timeouts) {
+        tokio::spawn(self.serve(handler, cap, timeouts, CancellationToken::new()));
+    }
+
     /// Serves until `stop`, and then until the responses under way have been written.
     pub(crate) async fn serve(
         self,
@@ -91,16 +96,16 @@ impl Listener {
                 "{files} open files allow {most} connections, not {cap}: raise `ulimit -Hn`"
             );
         }
-        let (mut open_connections, refused) = (OpenConnections::new(most), TaskTracker::new());
+        let (mut open, refused) = (OpenConnections::new(most), TaskTracker::new());
         loop {
             let accepted = tokio::select! {
                 () = stop.cancelled() => break,
-                () = open_connections.close_stalled(), if open_connections.is_nearly_full() => continue,
+                () = open.close_stalled(), if open.is_nearly_full() => continue,
                 accepted = self.socket.accept() => accepted,
             };
             match accepted {
-                Ok((stream, peer)) if open_connections.has_room() => {
-                    open_connections.admit(peer, |state| {
+                Ok((stream, peer)) if open.has_room() => {
+                    open.admit(peer, |state| {
                         serve_connection(stream, handler.clone(), timeouts, state, stop.clone())
                     });
                 }
@@ -112,12 +117,12 @@ impl Listener {
                 }
                 Err(error) => {
                     tracing::error!(%error, "cannot accept a connection");
-                    tokio::join!(open_connections.close_stalled(), sleep(Duration::from_secs(1)));
+                    tokio::join!(open.close_stalled(), sleep(Duration::from_secs(1)));
                 }
             }
         }
         drop(self.socket);
-        open_connections.wait().await;
+        open.wait().await;
     }
 }
 

@@ -76,13 +76,13 @@ struct Server {
 impl Connections {
     /// Checks that these URLs could be reached, without connecting to any.
     pub(crate) fn new<'a>(
-        upstream_settings: &UpstreamSettings,
+        upstream: &UpstreamSettings,
         urls: impl Iterator<Item = &'a BaseUrl>,
     ) -> Result<Self> {
         let urls: Vec<_> = urls.collect();
-        let tls = upstream_settings.tls(urls.iter().any(|url| url.is_https()))?;
-        let servers = urls.into_iter().map(|url| Server::new(url, upstream_settings, tls.clone()));
-        Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: upstream_settings.timeouts })
+        let tls = upstream.tls(urls.iter().any(|url| url.is_https()))?;
+        let servers = urls.into_iter().map(|url| Server::new(url, upstream, tls.clone()));
+        Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: upstream.timeouts })
     }
 
     /// Sends a request's path and query to this server, whatever host the request names. The
@@ -146,16 +146,15 @@ impl Connections {
 }
 
 impl Server {
-    fn new(url: &BaseUrl, upstream_settings: &UpstreamSettings, tls: ClientConfig) -> Result<Self> {
-        let proxy = upstream_settings.proxy.to(url)?;
+    fn new(url: &BaseUrl, upstream: &UpstreamSettings, tls: ClientConfig) -> Result<Self> {
+        let proxy = upstream.proxy.to(url)?;
         let dialer = {
             let proxy = proxy.clone();
             tower::service_fn(move |url| dial(url, proxy.clone()))
         };
         let https =
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
-        let connector =
-            Timeout::new(https.wrap_connector(dialer), upstream_settings.timeouts.connect);
+        let connector = Timeout::new(https.wrap_connector(dialer), upstream.timeouts.connect);
         let forwarder = proxy.as_ref().filter(|proxy| proxy.forwards_to(&url.0));
         let path = url.0.path().trim_end_matches('/');
         Ok(Self {

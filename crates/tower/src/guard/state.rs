@@ -5,14 +5,11 @@ use botpace_core::{
     BRIEF, Counter, Enforcer, LimitCheck, Penalty, Receipt, Ruling, Standing, Time,
 };
 use botpace_profile::{LimitChecks, Settlement};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use super::new_counters::NewCounters;
-use crate::body::Disk;
-use crate::caps::Reached;
-use crate::in_flight::{InFlight, InFlightCall};
-use crate::journal::JournalWriter;
-use crate::{BoxError, Caps, Clock, Journal};
+use crate::resources::Resources;
+use crate::{BoxError, Caps, Journal};
 
 /// The counters and penalties of all of an API's callers. Clones share them.
 #[derive(Clone, Debug)]
@@ -24,15 +21,8 @@ pub(super) struct Shared {
     enforcer: Mutex<Enforcer>,
     tally: Mutex<Tally>,
     new_counters: NewCounters,
-    clock: Clock,
     ready_at: Time,
-    journal_writer: Option<JournalWriter>,
-    #[cfg(feature = "redis")]
-    pub(super) redis: std::sync::OnceLock<crate::Redis>,
-    caps: RwLock<Arc<Caps>>,
-    reached: Reached,
-    in_flight: Arc<InFlight>,
-    disk: Disk,
+    pub(super) resources: Resources,
 }
 
 /// What has become of calls since the start.
@@ -58,40 +48,38 @@ impl Default for GuardState {
 impl GuardState {
     /// A guard state that forgets everything when it is dropped.
     pub fn new() -> Self {
-        Self::start(Clock::start(), Time::EPOCH, None)
+        Self::start(Resources::new(), Time::EPOCH)
     }
 
     /// A guard state that takes over what the journal holds, and keeps it up to date.
     ///
     /// # Errors
     /// If the journal cannot be read.
-    pub fn with_journal(mut journal: impl Journal) -> Result<Self, BoxError> {
-        let clock = Clock::start();
-        let saved = journal.load(clock.now())?;
-        let ready_at = if saved.is_some() { clock.now() + BRIEF } else { Time::EPOCH };
-        let guard_state = Self::start(clock, ready_at, Some(JournalWriter::start(journal, clock)?));
+    pub fn with_journal(journal: impl Journal) -> Result<Self, BoxError> {
+        let (resources, saved) = Resources::with_journal(journal)?;
+        let ready_at = if saved.is_some() { resources.clock.now() + BRIEF } else { Time::EPOCH };
+        let state = Self::start(resources, ready_at);
         if let Some(saved) = saved {
-            guard_state
-                .drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));
+            state.drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));
         }
-        Ok(guard_state)
+        Ok(state)
     }
 
     /// Returns once the limits that are too short for the journal have outlived the last process.
     /// Waiting for that is kinder than refusing everyone for a second.
     pub async fn ready(&self) {
-        self.0.clock.sleep_until(self.0.ready_at).await;
+        self.0.resources.clock.sleep_until(self.0.ready_at).await;
     }
 
     /// Changes the caps. Of the engine's, only the one on keys applies.
     pub fn set_caps(&self, caps: Caps) {
         self.0.enforcer.lock().set_max_keys(caps.engine.keys);
-        *self.0.caps.write() = Arc::new(caps);
+        self.0.resources.set_caps(caps);
     }
 
     /// How often each cap has been reached, by its name.
     pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        self.0.reached.counts().filter(|(name, _)| {
+        self.0.resources.reached.counts().filter(|(name, _)| {
             matches!(*name, "keys" | "calls_in_flight" | "body" | "spool" | "journal")
         })
     }
@@ -108,12 +96,12 @@ impl GuardState {
 
     /// Whether the journal's last write worked.
     pub fn is_journal_working(&self) -> bool {
-        self.0.journal_writer.as_ref().is_none_or(JournalWriter::is_working)
+        self.0.resources.is_journal_working()
     }
 
     /// The guard state's time.
     pub fn now(&self) -> Time {
-        self.0.clock.now()
+        self.0.resources.clock.now()
     }
 
     /// Where a counter stands. [`Profile::checks_of`](botpace_profile::Profile::checks_of) finds it.
@@ -170,19 +158,7 @@ impl GuardState {
 
     /// Returns once the journal has everything so far.
     pub async fn flush(&self) {
-        #[cfg(feature = "redis")]
-        if let Some(redis) = self.redis() {
-            redis.flush().await;
-        }
-        if let Some(journal_writer) = &self.0.journal_writer {
-            journal_writer.flush().await;
-        }
-    }
-
-    pub(super) async fn flush_pauses(&self) {
-        if let Some(journal_writer) = &self.0.journal_writer {
-            journal_writer.flush_pauses().await;
-        }
+        self.0.resources.flush().await;
     }
 
     /// The ruling on a call, unless its counters cannot be reached, and when it was made.
@@ -208,14 +184,7 @@ impl GuardState {
         let enforcer = &mut *self.0.enforcer.lock();
         let result = event(enforcer, self.now());
         while let Some(record) = enforcer.poll_record() {
-            if self
-                .0
-                .journal_writer
-                .as_ref()
-                .is_some_and(|journal_writer| !journal_writer.write(record))
-            {
-                self.0.reached.journal.add();
-            }
+            self.0.resources.record(record);
         }
         result
     }
@@ -236,38 +205,13 @@ impl GuardState {
         note(&mut self.0.tally.lock())
     }
 
-    pub(super) fn enter_flight(&self) -> InFlightCall {
-        let cap = self.0.caps.read().calls_in_flight;
-        self.0.in_flight.enter(cap, &self.0.reached.calls_in_flight)
+    pub(super) fn resources(&self) -> &Resources {
+        &self.0.resources
     }
 
-    pub(super) fn caps(&self) -> Arc<Caps> {
-        self.0.caps.read().clone()
-    }
-
-    pub(super) fn reached(&self) -> &Reached {
-        &self.0.reached
-    }
-
-    pub(super) fn disk(&self) -> &Disk {
-        &self.0.disk
-    }
-
-    fn start(clock: Clock, ready_at: Time, journal_writer: Option<JournalWriter>) -> Self {
-        let caps = Caps::default();
-        Self(Arc::new(Shared {
-            enforcer: Mutex::new(Enforcer::new(caps.engine.keys, fastrand::u64(..))),
-            tally: Mutex::default(),
-            new_counters: NewCounters::default(),
-            clock,
-            ready_at,
-            journal_writer,
-            #[cfg(feature = "redis")]
-            redis: std::sync::OnceLock::new(),
-            caps: RwLock::new(caps.into()),
-            reached: Reached::default(),
-            in_flight: Arc::default(),
-            disk: Disk::default(),
-        }))
+    fn start(resources: Resources, ready_at: Time) -> Self {
+        let enforcer = Enforcer::new(resources.caps().engine.keys, fastrand::u64(..)).into();
+        let (tally, new_counters) = Default::default();
+        Self(Arc::new(Shared { enforcer, tally, new_counters, ready_at, resources }))
     }
 }
