@@ -26,19 +26,14 @@ pub(crate) fn moment(text: &str, zone: &TimeZone, now: Moment) -> Result<Moment>
     }
     let with_zero =
         |text: &str| if text.find(':') == Some(1) { format!("0{text}") } else { text.into() };
+    let next_at = |time: Time| {
+        let now = zone.to_datetime(now.timestamp());
+        let day = if time > now.time() { now.date() } else { now.date().tomorrow().ok()? };
+        Some(day.to_datetime(time))
+    };
     let local = match text.split_once([' ', 'T']) {
         Some((date, time)) => format!("{date}T{}", with_zero(time.trim())).parse().ok(),
-        None => {
-            with_zero(text).parse().ok().filter(|_| text.contains(':')).and_then(|time: Time| {
-                let current = zone.to_datetime(now.timestamp());
-                let day = if time > current.time() {
-                    Ok(current.date())
-                } else {
-                    current.date().tomorrow()
-                };
-                Some(day.ok()?.to_datetime(time))
-            })
-        }
+        None => with_zero(text).parse().ok().filter(|_| text.contains(':')).and_then(next_at),
     };
     let local: DateTime = local.ok_or_else(|| {
         Error::Invalid(format!("`{text}` is no time: write 2027-01-15 09:00, or just 09:00"))

@@ -5,7 +5,7 @@ use botpace_profile::Redactor;
 
 use crate::error::Result;
 use crate::intake::BATCH;
-use crate::records::{Item, Job, QueuedCall};
+use crate::records::{Item, Job};
 use crate::storage::{ItemFilter, ItemRow, JobFilter, Stage, Storage, Tables};
 use crate::storage_worker::transact;
 use crate::{JobId, SecretKey};
@@ -74,7 +74,7 @@ fn redact_job(tables: &mut dyn Tables, key: &SecretKey, job: &Job) -> Result<usi
     }
     let clean_row = |row: ItemRow| {
         let mut item = row.data.contains("\"reason\"").then(|| Item::from(row))?;
-        let call = item.detail.call.as_ref().and_then(|it| key.open::<QueuedCall>(it).ok());
+        let call = item.queued_call(key);
         clean(&mut item.detail.reason, call.as_ref().map(|call| &*call.token)).then_some(item)
     };
     let unsent: Vec<_> = Stage::ALL.into_iter().filter(|stage| *stage != Stage::Sent).collect();

@@ -115,7 +115,7 @@ pub struct Correction {
 }
 
 impl Order {
-    pub(crate) fn reading(&self) -> ListOptions {
+    pub(crate) fn list_options(&self) -> ListOptions {
         ListOptions { id_column: self.id_column.clone(), encoding: self.encoding.clone() }
     }
 

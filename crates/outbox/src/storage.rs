@@ -93,7 +93,7 @@ pub trait Tables {
     fn remove_job(&mut self, id: JobId) -> Stored<()>;
 
     /// At most `limit` of a job's items.
-    fn items(&mut self, job: JobId, pick: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>>;
+    fn items(&mut self, job: JobId, filter: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>>;
     /// Adds or replaces items. No two have one number.
     fn put_items(&mut self, job: JobId, items: &[ItemRow]) -> Stored<()>;
     /// Removes items, with their receipts.

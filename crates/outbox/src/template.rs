@@ -33,7 +33,7 @@ impl Template {
             let markup = markup.as_ref().filter(|_| !value.is_safe());
             Ok(out.write_str(&markup.map(|it| it.escape(&text)).unwrap_or(text))?)
         });
-        let broken = |error| format!("{}; write a column as {{{{ first_name }}}}", told(&error));
+        let broken = |error| format!("{}; write a column as {{{{ first_name }}}}", describe(error));
         environment.add_template_owned(NAME, source.to_owned()).map_err(broken)?;
         let mut names = environment.get_template(NAME).map_err(broken)?.undeclared_variables(false);
         environment.globals().for_each(|(name, _)| _ = names.remove(name));
@@ -63,18 +63,16 @@ impl Template {
             let value = if column == CHAT { chat } else { cell()? };
             (!value.is_empty()).then(|| (variable.as_str(), Value::from(value)))
         });
-        let template = self.environment.get_template(NAME);
-        let text =
-            template.and_then(|it| it.render(Value::from_pairs(values))).map_err(|it| told(&it))?;
+        let template = self.environment.get_template(NAME).map_err(describe)?;
+        let text = template.render(Value::from_pairs(values)).map_err(describe)?;
         if text.len() > LONGEST {
-            Err("the template gives too long a text".to_owned())
-        } else {
-            Ok(text)
+            return Err("the template gives too long a text".to_owned());
         }
+        Ok(text)
     }
 }
 
-fn told(error: &minijinja::Error) -> String {
+fn describe(error: minijinja::Error) -> String {
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     format!("the template, line {}: {}{detail}", error.line().unwrap_or(1), error.kind())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use botpace_profile::{Draft, Medium, MediumSource, Post, PostAction, Profile, Upload};
+use botpace_profile::{Draft, Medium, MediumSource, Post, PostAction, Profile};
 use botpace_tower::Sender;
 use serde_json::{Map, Value};
 
@@ -70,15 +70,13 @@ impl Writer {
     ) -> Result<Vec<Post>, String> {
         let text = self.write(sender, PostAction::Send, to)?;
         let media = self.sources(to)?.into_iter().map(|(kind, source)| {
-            let source =
-                match files.get(&source).map(|it| (*it, file_ids.get(&file_key(kind, *it)))) {
-                    Some((_, Some(id))) => MediumSource::Known(id.clone()),
-                    Some((file, None)) => MediumSource::Stored(
-                        source.rsplit('/').next().unwrap_or_default().into(),
-                        file,
-                    ),
-                    None => MediumSource::Known(source),
-                };
+            let source = match files.get(&source) {
+                Some(&file) => match file_ids.get(&file_key(kind, file)) {
+                    Some(id) => MediumSource::Known(id.clone()),
+                    None => MediumSource::Stored(base_name(&source).into(), file),
+                },
+                None => MediumSource::Known(source),
+            };
             Medium { kind: kind.to_owned(), source }
         });
         match &media.collect::<Vec<_>>()[..] {
@@ -98,8 +96,8 @@ impl Writer {
     ) -> Result<Post, String> {
         let is_caption = messages.len() <= self.sources(to)?.len();
         let id = if is_caption { messages.first() } else { messages.last() };
-        let edit =
-            self.write(sender, PostAction::Edit(id.ok_or("its message's id is not known")?), to)?;
+        let id = id.ok_or("its message's id is not known")?;
+        let edit = self.write(sender, PostAction::Edit(id), to)?;
         Ok(match sender.dialect().filter(|_| is_caption) {
             Some(dialect) => dialect.recaption(edit),
             None => edit,
@@ -122,13 +120,9 @@ impl Writer {
 }
 
 /// The first of these calls, or one that stands for the first few. Tells for how many.
-pub(crate) fn pack(
-    sender: &Sender,
-    send_options: SendOptions,
-    posts: &[Post],
-) -> Option<(Post, usize)> {
-    let album = || sender.dialect().filter(|_| send_options.albums)?.album(posts);
-    let digest = || send_options.digests.then(|| sender.profile().posting().digest(posts))?;
+pub(crate) fn pack(sender: &Sender, options: SendOptions, posts: &[Post]) -> Option<(Post, usize)> {
+    let album = || sender.dialect().filter(|_| options.albums)?.album(posts);
+    let digest = || options.digests.then(|| sender.profile().posting().digest(posts))?;
     album().or_else(digest).or_else(|| Some((posts.first()?.clone(), 1)))
 }
 
@@ -139,10 +133,11 @@ pub(crate) fn make_paid(post: &mut Post, profile: &Profile) {
     }
 }
 
-pub(crate) fn upload_key(upload: &Upload) -> String {
-    file_key(&upload.kind, upload.file)
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or_default()
 }
 
-fn file_key(kind: &str, file: i64) -> String {
+/// The key under which a job keeps the platform's id for a stored file.
+pub(crate) fn file_key(kind: &str, file: i64) -> String {
     format!("{kind} {file}")
 }

@@ -13,15 +13,16 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::allowance::{Allowance, AllowancePlace};
-use crate::Outbox;
 use crate::error::{Error, Result};
 use crate::form::{self, Form, Streamed};
 use crate::records::{Body, DAMAGED_ITEM, Item, Job, Kind, QueuedCall};
 use crate::writer::{self, Addressee, Writer};
+use crate::{Outbox, SecretKey};
 
 /// A job's text and token, as they were at one revision.
 pub(super) struct JobRevision {
     pub(super) job: Job,
+    key: SecretKey,
     token: String,
     writer: Writer,
     pub(super) file_ids: Mutex<BTreeMap<String, String>>,
@@ -52,10 +53,11 @@ pub(super) struct Load {
 }
 
 impl JobRevision {
-    pub(super) fn new(outbox: &Outbox, job: &Job) -> Result<Self> {
+    pub(super) fn new(outbox: &Outbox, job: &Job) -> Result<Arc<Self>> {
         let sender = outbox.sender_of(job)?;
-        Ok(Self {
+        Ok(Arc::new(Self {
             job: job.clone(),
+            key: outbox.0.key.clone(),
             token: outbox.0.key.open(&job.token)?,
             writer: Writer::new(&job.message, sender.profile()).map_err(Error::Invalid)?,
             file_ids: Mutex::new(job.file_ids.clone()),
@@ -63,7 +65,11 @@ impl JobRevision {
             allowance: outbox.0.allowances.of(job, &sender),
             turn: Default::default(),
             recall: outbox.0.closing.child_token(),
-        })
+        }))
+    }
+
+    pub(super) fn number(&self) -> u32 {
+        self.job.revision
     }
 
     pub(super) async fn place(&self) -> AllowancePlace {
@@ -72,29 +78,27 @@ impl JobRevision {
 
     /// Whether a call that ends in doubt may be one that is sent again.
     pub(super) fn is_repeated(&self) -> bool {
-        self.job.send_options.at_least_once || self.job.queue.is_some()
+        self.job.options.at_least_once || self.job.queue.is_some()
     }
 
     /// The next call of `head`, packed with those of as many of its followers as fit.
-    pub(super) fn composed(
+    pub(super) fn compose(
         &self,
-        outbox: &Outbox,
         sender: &Sender,
         head: &Item,
         followers: &[Item],
     ) -> Result<ComposedCall> {
-        let (mut posts, body) = self.posts(outbox, sender, head)?;
-        let (own, send_options) = (posts.len(), head.send_options(&self.job));
+        let (mut posts, body) = self.posts(sender, head)?;
+        let (own, options) = (posts.len(), head.options(&self.job));
         if own == 1 && body.is_none() {
-            let alike = followers.iter().take_while(|it| {
-                it.send_options(&self.job) == send_options && it.chat == head.chat
-            });
-            posts.extend(alike.map_while(|it| match self.posts(outbox, sender, it) {
+            let is_alike = |it: &&Item| it.options(&self.job) == options && it.chat == head.chat;
+            let alike = followers.iter().take_while(is_alike);
+            posts.extend(alike.map_while(|it| match self.posts(sender, it) {
                 Ok((mut posts, None)) if posts.len() == 1 => posts.pop(),
                 _ => None,
             }));
         }
-        let (mut post, taken) = writer::pack(sender, send_options, &posts)
+        let (mut post, taken) = writer::pack(sender, options, &posts)
             .ok_or_else(|| Error::Invalid("it has nothing left to send".to_owned()))?;
         if head.detail.moved && head.detail.call.is_some() {
             post.target = sender.profile().posting().redirect(&post.target, &head.chat);
@@ -118,19 +122,14 @@ impl JobRevision {
     }
 
     /// The calls that an item has yet to make.
-    fn posts(
-        &self,
-        outbox: &Outbox,
-        sender: &Sender,
-        item: &Item,
-    ) -> Result<(Vec<Post>, Option<Body>)> {
+    fn posts(&self, sender: &Sender, item: &Item) -> Result<(Vec<Post>, Option<Body>)> {
         let (message, detail) = (&self.job.message, &item.detail);
         let damaged = || Error::Invalid(DAMAGED_ITEM.to_owned());
         if detail.damaged.is_some() {
             return Err(damaged());
         } else if self.job.kind == Kind::Queue {
-            let call = detail.call.as_ref().and_then(|sealed| outbox.0.key.open(sealed).ok());
-            let QueuedCall { post, body, .. } = self.with_token(call.ok_or_else(damaged)?);
+            let call = item.queued_call(&self.key).ok_or_else(damaged)?;
+            let QueuedCall { post, body, .. } = self.with_token(call);
             return Ok((vec![post], body));
         }
         let (columns, cells) = (&message.columns, &detail.cells);
@@ -172,12 +171,12 @@ impl ComposedCall {
     /// Its request, if its body is nothing but its fields as JSON. Most calls of a job are so.
     pub(super) fn json_request(&self, options: Options) -> Option<Result<Request<&Value>>> {
         let Post { fields, uploads, .. } = &self.post;
-        (self.body.is_none() && !fields.is_null() && (uploads.is_empty() || !fields.is_object()))
-            .then(|| {
-                let head =
-                    self.post.head().extension(options).header(CONTENT_TYPE, "application/json");
-                head.body(fields).map_err(invalid_head)
-            })
+        let is_form = fields.is_object() && !uploads.is_empty();
+        if self.body.is_some() || fields.is_null() || is_form {
+            return None;
+        }
+        let head = self.post.head().extension(options).header(CONTENT_TYPE, "application/json");
+        Some(head.body(fields).map_err(invalid_head))
     }
 
     /// The request of any other call.
@@ -189,10 +188,8 @@ impl ComposedCall {
             (None, Value::Object(fields)) => {
                 let mut form = Form::default();
                 for (name, value) in fields {
-                    form.text(
-                        name,
-                        value.as_str().map_or_else(|| value.to_string(), str::to_owned),
-                    );
+                    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                    form.text(name, text);
                 }
                 for upload in &post.uploads {
                     form.stream(&upload.field, &upload.name, outbox.read_file(upload.file));

@@ -38,7 +38,7 @@ pub(super) enum Clearance {
     Stay,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Report {
     pub(super) load: Load,
     pub(super) verdict: Verdict,
@@ -55,15 +55,7 @@ impl Report {
     /// For an item that has not left.
     pub(super) fn new(number: i64, revision: u32, verdict: Verdict) -> Self {
         let load = Load { numbers: vec![number], ..Load::default() };
-        Self {
-            load,
-            verdict,
-            revision,
-            cost: 0,
-            has_left: false,
-            answer_time: None,
-            file_ids: Vec::new(),
-        }
+        Self { load, verdict, revision, ..Self::default() }
     }
 }
 

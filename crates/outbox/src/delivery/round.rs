@@ -105,13 +105,12 @@ impl JobTransaction<'_> {
             _ if input.held_by.is_some() => (input.held_by.clone(), None),
             _ if has_claimed || input.is_waiting => (None, None),
             _ if input.is_sending => (Some(Wait::Sending), None),
-            _ => {
-                match self.items(ItemFilter::Due(i64::MAX), 1)?.pop().filter(|it| !self.is_due(it))
-                {
-                    Some(next) => (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due)),
-                    None => (None, None),
+            _ => match self.items(ItemFilter::Due(i64::MAX), 1)?.pop() {
+                Some(next) if !self.is_due(&next) => {
+                    (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due))
                 }
-            }
+                _ => (None, None),
+            },
         })
     }
 
@@ -123,7 +122,7 @@ impl JobTransaction<'_> {
             }
             let was_flying = item.stage == Stage::Flying;
             item.detail.in_doubt |= was_flying;
-            if was_flying && !item.send_options(&self.job).at_least_once {
+            if was_flying && !item.options(&self.job).at_least_once {
                 let reason = "botpace stopped while the call was in flight".to_owned();
                 self.end(item, Stage::Unknown, Some(reason))?;
             } else {
@@ -181,15 +180,12 @@ impl JobTransaction<'_> {
             if !self.is_due(&item) {
                 return Ok(item.due);
             }
-            let send_options = item.send_options(&self.job);
+            let options = item.options(&self.job);
+            let may_have_media = item.detail.call.is_some() || !self.job.message.media.is_empty();
             let most = match () {
                 () if !self.job.step.is_zero() => 0,
-                () if send_options.digests => MOST_FOLLOWERS,
-                () if send_options.albums
-                    && (item.detail.call.is_some() || !self.job.message.media.is_empty()) =>
-                {
-                    MOST_IN_ALBUM - 1
-                }
+                () if options.digests => MOST_FOLLOWERS,
+                () if options.albums && may_have_media => MOST_IN_ALBUM - 1,
                 () => 0,
             };
             let mut followers = match item.line.filter(|_| most > 0) {

@@ -43,28 +43,27 @@ pub(crate) struct Runners(Mutex<HashMap<JobId, Handle>>);
 struct Handle {
     nudge: watch::Sender<()>,
     /// How often an operator has changed the job.
-    operator_edits: Arc<AtomicU64>,
+    edits: Arc<AtomicU64>,
 }
 
-impl Outbox {
-    /// A job has changed. Its runner has a look, and is started if there is none.
-    pub(crate) fn nudge(&self, id: JobId) {
-        if !self.0.delivers {
+impl Runners {
+    /// Wakes the runner of a job that has changed, or starts one if there is none.
+    pub(crate) fn nudge(&self, outbox: &Outbox, id: JobId) {
+        if !outbox.0.delivers {
             return;
         }
-        let mut runners = self.0.runners.0.lock();
-        runners.entry(id).and_modify(|it| it.nudge.send_replace(())).or_insert_with(|| {
-            let ((nudge, nudges), operator_edits) =
-                (watch::channel(()), Arc::<AtomicU64>::default());
-            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges, operator_edits.clone()).run());
-            Handle { nudge, operator_edits }
+        self.0.lock().entry(id).and_modify(|it| it.nudge.send_replace(())).or_insert_with(|| {
+            let (nudge, nudges) = watch::channel(());
+            let edits = Arc::<AtomicU64>::default();
+            outbox.0.tasks.spawn(Runner::new(outbox.clone(), id, nudges, edits.clone()).run());
+            Handle { nudge, edits }
         });
     }
 
     /// Stops the job's calls that were cleared to leave and have not been written yet.
     pub(crate) fn revoke_clearances(&self, id: JobId) {
-        if let Some(runner) = self.0.runners.0.lock().get(&id) {
-            runner.operator_edits.fetch_add(1, Ordering::SeqCst);
+        if let Some(runner) = self.0.lock().get(&id) {
+            runner.edits.fetch_add(1, Ordering::SeqCst);
         }
     }
 }
@@ -73,7 +72,7 @@ struct Runner {
     outbox: Outbox,
     id: JobId,
     nudges: watch::Receiver<()>,
-    operator_edits: Arc<AtomicU64>,
+    edits: Arc<AtomicU64>,
     /// Marked when a freeze is lifted, once the job has started.
     lifts: Option<watch::Receiver<()>>,
     events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
@@ -85,7 +84,7 @@ struct Runner {
     leaving: Vec<(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>)>,
     throttle: Throttle,
     next_free: Instant,
-    is_in_step: bool,
+    is_in_sync: bool,
     is_storage_slow: bool,
     /// The term of holding the job that its deliveries and reports belong to.
     term: Option<i64>,
@@ -102,29 +101,22 @@ struct RunningDelivery {
 }
 
 impl Runner {
-    fn new(
-        outbox: Outbox,
-        id: JobId,
-        nudges: watch::Receiver<()>,
-        operator_edits: Arc<AtomicU64>,
-    ) -> Self {
-        let (revision, deliveries, held_by, reports, leaving, throttle) = Default::default();
-        let (events, next_free, is_in_step) = (mpsc::unbounded_channel(), Instant::now(), false);
+    fn new(outbox: Outbox, id: JobId, nudges: watch::Receiver<()>, edits: Arc<AtomicU64>) -> Self {
         Self {
             outbox,
             id,
             nudges,
-            operator_edits,
+            edits,
             lifts: None,
-            events,
-            revision,
-            deliveries,
-            held_by,
-            reports,
-            leaving,
-            throttle,
-            next_free,
-            is_in_step,
+            events: mpsc::unbounded_channel(),
+            revision: None,
+            deliveries: HashMap::new(),
+            held_by: None,
+            reports: Vec::new(),
+            leaving: Vec::new(),
+            throttle: Throttle::default(),
+            next_free: Instant::now(),
+            is_in_sync: false,
             is_storage_slow: false,
             term: None,
         }
@@ -146,14 +138,13 @@ impl Runner {
                     (true, Moment::NEVER)
                 }
                 Err(_) => {
-                    self.is_in_step = false;
+                    self.is_in_sync = false;
                     sleep(AFTER_FAILURE).await;
                     (false, Moment::default())
                 }
             };
             // What a database that is restarting has missed would otherwise end as unknown.
-            let owes_reports =
-                !self.reports.is_empty() && self.outbox.0.lease_holder.fence().is_running();
+            let owes_reports = !self.reports.is_empty() && self.outbox.0.lease.fence().is_running();
             let is_done = is_closing && !owes_reports;
             if self.deliveries.is_empty() && (is_done || is_finished && self.retire()) {
                 return;
@@ -182,12 +173,8 @@ impl Runner {
             Event::Held(cause) => self.held_by = Some(cause),
             Event::Back(report) => {
                 let is_repeated = self.revision.as_ref().is_some_and(|it| it.is_repeated());
-                self.throttle.note(
-                    &report.verdict,
-                    report.answer_time,
-                    is_repeated,
-                    Instant::now(),
-                );
+                let now = Instant::now();
+                self.throttle.note(&report.verdict, report.answer_time, is_repeated, now);
                 if let Some(head) = report.load.numbers.first() {
                     self.deliveries.remove(head);
                 }
@@ -210,10 +197,10 @@ impl Runner {
     /// Tells whether the job is finished or another node's, and when it next needs a look.
     async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
         // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
-        let fence = self.outbox.0.lease_holder.fence();
+        let fence = self.outbox.0.lease.fence();
         let is_fenced = !fence.is_open();
-        let (check, started) =
-            (ClearanceCheck::from_now(fence, self.operator_edits.clone()), Instant::now());
+        let check = ClearanceCheck::from_now(fence, self.edits.clone());
+        let started = Instant::now();
         let sent_at = self.deliveries.values().map(|it| it.sent_at);
         // Until a job has seen its bot's allowance, thousands of others may be ahead of it.
         let min_claims = self.revision.as_ref().map(|it| it.allowance.min_claims());
@@ -223,28 +210,26 @@ impl Runner {
         };
         let (departures, replies): (Vec<_>, Vec<_>) = self.leaving.drain(..).unzip();
         let out = self.deliveries.keys().chain(self.deliveries.values().flat_map(|it| &it.flying));
-        let grounded = self.deliveries.values().filter(|it| it.flying.is_empty()).count();
-        self.held_by.take_if(|_| grounded == 0);
+        let waiting = self.deliveries.values().filter(|it| it.flying.is_empty()).count();
+        self.held_by.take_if(|_| waiting == 0);
         let input = Arc::new(RoundInput {
             reports: self.reports.clone(),
-            is_waiting: grounded > departures.len(),
+            is_waiting: waiting > departures.len(),
             is_sending: !self.deliveries.is_empty(),
             held_by: self.throttle.is_in_outage().then_some(Wait::Outage).or(self.held_by.clone()),
             departures,
             room,
-            out: (!self.is_in_step).then(|| out.copied().collect()),
+            out: (!self.is_in_sync).then(|| out.copied().collect()),
         });
         let (outbox, id, shared) = (self.outbox.clone(), self.id, input.clone());
         let known = self.term;
-        let round = self.outbox.0.storage_worker.run(move |tables| {
+        let round = self.outbox.0.storage.run(move |tables| {
             let term = tables.hold(id)?;
             if term.is_none() || known.is_some_and(|known| Some(known) != term) {
                 return Ok((term, None));
             }
-            Ok((
-                term,
-                Some(JobTransaction::open_to_change(tables, id, outbox.now())?.round(&shared)?),
-            ))
+            let tx = JobTransaction::open_to_change(tables, id, outbox.now())?;
+            Ok((term, Some(tx.round(&shared)?)))
         });
         // If it fails, the replies are dropped and nothing leaves.
         let (term, output) = round.await?;
@@ -258,7 +243,7 @@ impl Runner {
         if self.lifts.is_none() && job.kind != Kind::Schedule && job.start <= self.outbox.now() {
             self.lifts = self.outbox.sender_of(&job).ok().map(|sender| sender.lifts());
         }
-        self.is_in_step = true;
+        self.is_in_sync = true;
         self.reports.clear();
         for ((departure, reply), clearance) in input.departures.iter().zip(replies).zip(clearances)
         {
@@ -270,10 +255,8 @@ impl Runner {
             _ = reply.send((clearance, check.clone()));
         }
 
-        let is_outdated = |old: &mut Arc<JobRevision>| {
-            job.phase != Phase::Active || old.job.revision != job.revision
-        };
-        if let Some(old) = self.revision.take_if(is_outdated) {
+        let is_stopped = job.phase != Phase::Active;
+        if let Some(old) = self.revision.take_if(|old| is_stopped || old.number() != job.revision) {
             old.recall.cancel();
         }
         claims.into_iter().for_each(|(head, followers)| self.dispatch(&job, head, followers));
@@ -296,20 +279,12 @@ impl Runner {
         if let Some(old) = self.revision.take() {
             old.recall.cancel();
         }
-        *self = Self::new(
-            self.outbox.clone(),
-            self.id,
-            self.nudges.clone(),
-            self.operator_edits.clone(),
-        );
+        *self = Self::new(self.outbox.clone(), self.id, self.nudges.clone(), self.edits.clone());
     }
 
     fn dispatch(&mut self, job: &Job, head: Item, followers: Vec<Item>) {
-        let revision = match self
-            .revision
-            .take()
-            .map_or_else(|| JobRevision::new(&self.outbox, job).map(Arc::new), Ok)
-        {
+        let revision = self.revision.take().map_or_else(|| JobRevision::new(&self.outbox, job), Ok);
+        let revision = match revision {
             Ok(revision) => self.revision.insert(revision).clone(),
             Err(why) => {
                 let verdict = match why {
@@ -323,8 +298,7 @@ impl Runner {
         };
         let budget = job.budget.filter(|budget| budget.spent < budget.most);
         let is_free = budget.is_some_and(|budget| self.take_free_turn(budget.free_gap));
-        self.deliveries
-            .insert(head.number, RunningDelivery { is_free, ..RunningDelivery::default() });
+        self.deliveries.insert(head.number, RunningDelivery { is_free, ..Default::default() });
         let (outbox, runner) = (self.outbox.clone(), self.events.0.clone());
         let is_paid = budget.is_some() && !is_free;
         let commits_before_permit =

@@ -11,7 +11,7 @@ use crate::records::{Item, JobTransaction, Kind, Phase, Stop, Wait};
 use crate::storage::{ItemFilter, Stage};
 
 /// This many payloads turned down in a row show that the fault is the job's.
-const EVERYONE: u32 = 5;
+const MOST_REJECTIONS: u32 = 5;
 /// A call that brings on the same fault this often would keep its chat waiting for good.
 const MOST_RECURRENCES: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ impl JobTransaction<'_> {
         let is_current = report.revision == job.revision;
         if is_current {
             job.file_ids.extend(report.file_ids.iter().cloned());
-            self.heed(report);
+            self.apply_to_job(report);
         }
         let is_packed = count * report.load.parts > 1;
         for (place, mut item) in items.into_iter().enumerate() {
@@ -58,7 +58,7 @@ impl JobTransaction<'_> {
                     item.detail.bad_payload = *blame == Blame::Payload;
                     self.end(item, Stage::Failed, Some(reason.clone()))?;
                 }
-                Verdict::Moved(chat) => self.follow(item, chat)?,
+                Verdict::Moved(chat) => self.move_to_chat(item, chat)?,
                 Verdict::Doubt { reason, wait, may_recur } => {
                     item.detail.in_doubt = true;
                     // If others have got through since its last try, this is no outage.
@@ -67,13 +67,12 @@ impl JobTransaction<'_> {
                         item.detail.sent_at_doubt.replace(sent).is_some_and(|it| it < sent);
                     let is_own_fault = *may_recur || is_overtaken;
                     let is_futile = is_own_fault && item.detail.setbacks + 1 >= MOST_RECURRENCES;
-                    if is_futile || !item.send_options(&self.job).at_least_once {
+                    if is_futile || !item.options(&self.job).at_least_once {
                         self.end(item, Stage::Unknown, Some(reason.clone()))?;
                     } else {
                         // An outage holds back the whole job, so only a call's own fault counts here.
-                        let wait = if is_own_fault { backoff(&mut item) } else { FIRST_BACKOFF }
-                            .max(*wait);
-                        self.put_off(item, wait, Wait::Outage, reason)?;
+                        let least = if is_own_fault { backoff(&mut item) } else { FIRST_BACKOFF };
+                        self.put_off(item, least.max(*wait), Wait::Outage, reason)?;
                     }
                 }
                 Verdict::Paused(wait, reason) => {
@@ -98,7 +97,7 @@ impl JobTransaction<'_> {
     }
 
     /// What a verdict says of the whole job.
-    fn heed(&mut self, Report { verdict, load, .. }: &Report) {
+    fn apply_to_job(&mut self, Report { verdict, load, .. }: &Report) {
         let job = &mut self.job;
         if job.phase != Phase::Active {
             return;
@@ -109,12 +108,16 @@ impl JobTransaction<'_> {
             }
             Verdict::Rejected(Blame::Payload, why) if job.kind != Kind::Queue => {
                 job.rejections += 1;
-                let cause = format!("{EVERYONE} messages in a row were turned down: {why}");
-                (job.rejections >= EVERYONE).then_some((Stop::Payload, cause))
+                let cause = format!("{MOST_REJECTIONS} messages in a row were turned down: {why}");
+                (job.rejections >= MOST_REJECTIONS).then_some((Stop::Payload, cause))
             }
-            Verdict::Unreached(why) => return job.trouble = Some(why.clone()),
+            Verdict::Unreached(why) => {
+                job.trouble = Some(why.clone());
+                return;
+            }
             Verdict::Doubt { reason, .. } => {
-                return (job.start_by, job.trouble) = (None, Some(reason.clone()));
+                (job.start_by, job.trouble) = (None, Some(reason.clone()));
+                return;
             }
             // The count is reset only once every part is sent: a text can still fail after its photo.
             Verdict::Sent(_) if load.left == 0 => {
@@ -142,7 +145,7 @@ impl JobTransaction<'_> {
         self.requeue(item)
     }
 
-    fn follow(&mut self, mut item: Item, chat: &str) -> Result<()> {
+    fn move_to_chat(&mut self, mut item: Item, chat: &str) -> Result<()> {
         // A broadcast's list may have the group under both ids.
         let is_broadcast = self.job.kind == Kind::Send && !self.job.has_posts;
         if item.chat == chat || is_broadcast && !self.items(ItemFilter::Chat(chat), 1)?.is_empty() {

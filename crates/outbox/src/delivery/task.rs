@@ -53,8 +53,7 @@ pub(super) struct Delivery {
 
 impl Delivery {
     pub(super) async fn run(mut self) {
-        let mut report =
-            Report::new(self.head.number, self.revision.job.revision, Verdict::Withdrawn);
+        let mut report = Report::new(self.head.number, self.revision.number(), Verdict::Withdrawn);
         report.verdict = loop {
             match self.attempt(&mut report).await {
                 Ok(Some(verdict)) | Err(verdict) => break verdict,
@@ -69,8 +68,7 @@ impl Delivery {
         let Self { outbox, revision, head, .. } = self;
         let sender =
             outbox.sender_of(&revision.job).map_err(|it| Verdict::Unreached(it.to_string()))?;
-        let write =
-            || revision.composed(outbox, &sender, head, &self.followers).map_err(unwritable);
+        let write = || revision.compose(&sender, head, &self.followers).map_err(unwritable);
         let (mut composed, mut uploading) = (write()?, None);
         if !composed.post.uploads.is_empty() && head.detail.call.is_none() {
             let turn = self.unless_recalled(revision.uploading.lock()).await?;
@@ -79,26 +77,22 @@ impl Delivery {
         }
         let more = self.set_price(&sender, &mut composed);
         let mut place = Some(self.unless_recalled(revision.place()).await?);
-        let prepared = self.unless_recalled(self.receive(&sender, &composed)).await??;
+        let prepared = self.unless_recalled(self.prepare(&sender, &composed)).await??;
         let mut permit = None;
         if !self.commits_before_permit {
-            permit = Some(
-                self.unless_recalled(self.wait(&sender, &prepared, &more, &mut place)).await??,
-            );
+            let turn = self.wait(&sender, &prepared, &more, &mut place);
+            permit = Some(self.unless_recalled(turn).await??);
         }
         let place = place.ok_or(Verdict::Withdrawn)?;
 
-        let cost = if self.is_paid {
-            (composed.load.numbers.len() * composed.load.parts) as u64
-        } else {
-            0
-        };
+        let load = &composed.load;
+        let cost = if self.is_paid { (load.numbers.len() * load.parts) as u64 } else { 0 };
         let waited = match &permit {
             _ if place.follows_outage => (Wait::Outage, 0.0),
             Some(permit) => (wait_for(permit.held_by(), &prepared), permit.overtaken()),
             None => (Wait::Downtime, 0.0),
         };
-        let numbers = composed.load.numbers.clone();
+        let numbers = load.numbers.clone();
         let departure = Departure { numbers, revision: report.revision, cost, waited };
         let (reply, mut clearance) = oneshot::channel();
         _ = self.runner.send(Event::Leaving(departure, reply));
@@ -116,11 +110,11 @@ impl Delivery {
             Ok(_) => return Err(Verdict::Withdrawn),
             // The round has failed, perhaps after it noted the whole load as leaving.
             Err(_) => {
-                report.load = composed.load.clone();
+                report.load = load.clone();
                 return Err(Verdict::Withdrawn);
             }
         };
-        (report.load, report.cost, report.has_left) = (composed.load.clone(), cost, true);
+        (report.load, report.cost, report.has_left) = (load.clone(), cost, true);
         let permit = async {
             // A crash would now leave the item in doubt, so it does not wait long.
             match (permit, suspended) {
@@ -135,24 +129,19 @@ impl Delivery {
         place.note_sent();
         let may_go = move || check.is_valid() && !recall.is_cancelled();
         let (mut verdict, mut json) = send(permit, &prepared, may_go).await;
-        report.answer_time = Some(sent_at.elapsed());
+        let answer_time = sent_at.elapsed();
+        report.answer_time = Some(answer_time);
         if matches!(verdict, Verdict::Doubt { .. })
             && let Some(span) = prepared.call().deduplicated_for()
             && let Some(sent) = self.repeat_until_sent(&prepared, &more, sent_at + span).await
         {
             (verdict, json) = sent;
         }
-        place.note_verdict(
-            &verdict,
-            report.answer_time.unwrap_or_default(),
-            revision.is_repeated(),
-        );
+        place.note_verdict(&verdict, answer_time, revision.is_repeated());
         if uploading.is_some() {
             let ids = composed.post.uploads.iter().filter_map(|upload| {
-                Some((
-                    writer::upload_key(upload),
-                    sender.dialect()?.file_id(&composed.post, upload, &json)?,
-                ))
+                let id = sender.dialect()?.file_id(&composed.post, upload, &json)?;
+                Some((writer::file_key(&upload.kind, upload.file), id))
             });
             report.file_ids = ids.collect();
             revision.file_ids.lock().extend(report.file_ids.clone());
@@ -175,7 +164,7 @@ impl Delivery {
                 prepared.permit(deadline.saturating_duration_since(Instant::now()), more).await
             };
             let permit = self.unless_recalled(timeout_at(deadline, turn)).await.ok()?.ok()?.ok()?;
-            let fence = self.outbox.0.lease_holder.fence();
+            let fence = self.outbox.0.lease.fence();
             match send(permit, prepared, move || fence.is_open()).await {
                 sent @ (Verdict::Sent(_), _) => return Some(sent),
                 (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), _) => {}
@@ -199,14 +188,14 @@ impl Delivery {
         paid.classify(sender.profile()).map(|it| it.charges().into_vec()).unwrap_or_default()
     }
 
-    async fn receive<'c>(
+    async fn prepare<'c>(
         &self,
         sender: &'c Sender,
         composed: &ComposedCall,
     ) -> Result<PreparedCall<'c>, Verdict> {
         let (job, mut options) = (&self.revision.job, Options::default());
-        (options.lane, options.at_least_once) =
-            (job.lane.into(), self.head.send_options(job).at_least_once);
+        options.lane = job.lane.into();
+        options.at_least_once = self.head.options(job).at_least_once;
         // The pacer would blame the caller for a body that breaks off, and here that is the storage.
         let broken = Arc::new(Mutex::new(None));
         let received = if let Some(request) = composed.json_request(options) {

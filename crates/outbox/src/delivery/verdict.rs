@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::records::Wait;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) enum Verdict {
     /// With the ids of the messages.
     Sent(Vec<String>),
@@ -30,6 +30,7 @@ pub(super) enum Verdict {
     /// Its own chat's limits leave no room for this long.
     Parked(Duration, Wait),
     /// It was not tried.
+    #[default]
     Withdrawn,
 }
 
@@ -72,11 +73,10 @@ impl Verdict {
                 doubt(reason(), Duration::ZERO, status == StatusCode::INTERNAL_SERVER_ERROR)
             }
             // A redirect or a portal's page does not show whether the call got through first.
-            _ => doubt(
-                format!("the answer does not confirm it: {}", reason()),
-                Duration::ZERO,
-                false,
-            ),
+            _ => {
+                let reason = format!("the answer does not confirm it: {}", reason());
+                doubt(reason, Duration::ZERO, false)
+            }
         };
         (verdict, json)
     }

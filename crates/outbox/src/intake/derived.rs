@@ -8,10 +8,10 @@ use futures_util::{Stream, TryStreamExt};
 
 use super::checked_writer;
 use crate::error::{Error, Result};
-use crate::records::{Counts, Detail, Item, Job, JobTransaction, Kind, Phase, Recurrence};
+use crate::records::{Detail, Item, Job, JobTransaction, Phase, Recurrence, SendOptions};
 use crate::storage::{ItemRow, Stage, Tables};
 use crate::writer::Addressee;
-use crate::{Correction, JobId, JobView, Outbox};
+use crate::{Correction, Counts, JobId, JobView, Kind, Outbox};
 
 impl Outbox {
     /// Starts a job that edits each copy that this one has sent so far.
@@ -20,10 +20,9 @@ impl Outbox {
     /// If the job has no such copies, or the platform cannot edit them.
     pub async fn edit_sent(&self, id: JobId, correction: Correction) -> Result<JobView> {
         let parent = self.job(id).await?;
-        if parent.send_options.digests {
-            return Err(Error::Conflict(
-                "posts that were joined into digests cannot be edited".into(),
-            ));
+        if parent.options.digests {
+            let why = "posts that were joined into digests cannot be edited";
+            return Err(Error::Conflict(why.to_owned()));
         }
         let mut job = parent.derived(Kind::Edit, self.now());
         job.message = self.corrected(&parent, correction)?;
@@ -51,18 +50,16 @@ impl Outbox {
         let sender = self.sender_of(parent)?;
         let (columns, cells) = (&job.message.columns, &sent.detail.cells);
         let to = Addressee { token: "", chat: &sent.chat, columns, cells };
-        checked_writer(&job.message, &sender)?
-            .write(&sender, action, to)
-            .map_err(Error::Conflict)?;
+        let writer = checked_writer(&job.message, &sender)?;
+        writer.write(&sender, action, to).map_err(Error::Conflict)?;
 
         // Either does no harm twice.
-        (job.send_options.at_least_once, job.send_options.albums, job.send_options.digests) =
-            (true, false, false);
+        job.options = SendOptions { at_least_once: true, albums: false, digests: false };
         (job.budget, job.step, job.duplicates) = (None, Duration::ZERO, 0);
         job.lifetime = job.lifetime.max(super::DEFAULT_LIFETIME);
         job.estimated_seconds = 0.0;
         let (due, expires, mut digests) = (job.start, job.start + job.lifetime, HashSet::new());
-        let is_joined = parent.send_options.digests;
+        let is_joined = parent.options.digests;
         let items = self.copies(parent.id, move |Item { number, chat, detail, .. }| {
             let Detail { cells, messages: targets, .. } = detail;
             let is_new = !is_joined || digests.insert((chat.clone(), targets.clone()));
@@ -94,18 +91,17 @@ impl Outbox {
         let is_last = next.advance(after).is_err();
 
         let (id, revision, due) = (schedule.id, schedule.revision, due.clone());
-        let move_on = move |tables: &mut dyn Tables, run: Option<JobId>| {
-            let mut transaction = JobTransaction::open(tables, id, now)?;
-            let job = &mut transaction.job;
-            if (job.phase, job.revision, job.recurrence.as_ref())
-                != (Phase::Active, revision, Some(&due))
-            {
+        let advance_schedule = move |tables: &mut dyn Tables, run: Option<JobId>| {
+            let mut tx = JobTransaction::open(tables, id, now)?;
+            let job = &mut tx.job;
+            let is_same = job.revision == revision && job.recurrence.as_ref() == Some(&due);
+            if job.phase != Phase::Active || !is_same {
                 return Err(Error::Conflict("the schedule has changed".to_owned()));
             }
             next.last_run = run.or(next.last_run);
             job.recurrence = Some(next);
             job.phase = if is_last { Phase::Late } else { job.phase };
-            transaction.close().map(drop)
+            tx.close().map(drop)
         };
         let Some(why) = missed else {
             // A run's slots lie as the schedule's own do, from its own start.
@@ -115,14 +111,17 @@ impl Outbox {
                 (item.due.0, item.expires.0) = (item.due.0 + shift, item.expires.0 + shift);
                 Some(item)
             });
-            return self.load(run, items, |tables, run| move_on(tables, Some(run))).await.map(drop);
+            return self
+                .load(run, items, |tables, run| advance_schedule(tables, Some(run)))
+                .await
+                .map(drop);
         };
         let recipients = schedule.counts.recipients;
         run.counts = Counts { recipients, expired: recipients, ..Counts::default() };
         (run.phase, run.finished, run.trouble) = (Phase::Late, Some(now), Some(why.to_owned()));
         tracing::warn!(job = id, due = run.start.text(), "a run was left out: {why}");
-        let record = self.0.storage_worker.run(move |tables| {
-            move_on(tables, None)?;
+        let record = self.0.storage.run(move |tables| {
+            advance_schedule(tables, None)?;
             Ok(tables.add_job(&run.to_row()?).map(drop)?)
         });
         record.await?;

@@ -2,7 +2,7 @@
 
 use futures_util::{Stream, TryStreamExt};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::records::{Counts, Job, JobTransaction, Phase};
 use crate::storage::{ItemRow, Tables};
 use crate::{JobId, Outbox};
@@ -11,33 +11,32 @@ use crate::{JobId, Outbox};
 pub(crate) const BATCH: usize = 4_000;
 
 impl Outbox {
-    /// Stores a job with its items. `seal` runs in the transaction that makes it active, before
+    /// Stores a job with its items. `finish` runs in the transaction that makes it active, before
     /// that writes anything, and may still refuse it.
     pub(super) async fn load(
         &self,
         job: Job,
         batches: impl Stream<Item = Result<Vec<ItemRow>>>,
-        seal: impl FnOnce(&mut dyn Tables, JobId) -> Result<()> + Send + 'static,
+        finish: impl FnOnce(&mut dyn Tables, JobId) -> Result<()> + Send + 'static,
     ) -> Result<Job> {
         let outbox = self.clone();
-        let id = self.0.storage_worker.run(move |tables| outbox.add_job(tables, &job)).await?;
+        let id = self.0.storage.run(move |tables| outbox.add_job(tables, &job)).await?;
         let loaded = async {
             let count = batches.try_fold(0, |count, rows| async move {
                 let (outbox, more) = (self.clone(), rows.len() as u64);
-                let put = self.0.storage_worker.run(move |tables| {
+                let put = self.0.storage.run(move |tables| {
                     outbox.check_room(tables)?;
                     Ok(tables.put_items(id, &rows)?)
                 });
                 put.await.map(|()| count + more)
             });
             let (count, now) = (count.await?, self.now());
-            let activate = self.0.storage_worker.run(move |tables| {
-                let mut transaction = JobTransaction::open_any(tables, id, now)?;
-                seal(transaction.tables, id)?;
-                (transaction.job.phase, transaction.job.counts) =
-                    (Phase::Active, Counts::waiting(count));
-                transaction.job.account.open(now, transaction.job.start);
-                transaction.close()
+            let activate = self.0.storage.run(move |tables| {
+                let mut tx = JobTransaction::open_any(tables, id, now)?;
+                finish(tx.tables, id)?;
+                (tx.job.phase, tx.job.counts) = (Phase::Active, Counts::waiting(count));
+                tx.job.account.open(now, tx.job.start);
+                tx.close()
             });
             activate.await
         };
@@ -45,7 +44,7 @@ impl Outbox {
         match &loaded {
             Ok(job) => {
                 self.log_and_count_changes(job);
-                self.nudge(id);
+                self.0.runners.nudge(self, id);
             }
             // What cannot be removed now is pruned later.
             Err(_) => _ = self.remove_job(id, |job| job.phase == Phase::Loading).await,
@@ -60,7 +59,7 @@ impl Outbox {
         Ok(tables.add_job(&job.to_row()?)?)
     }
 
-    pub(crate) fn check_room(&self, tables: &mut dyn Tables) -> Result<(), Error> {
+    pub(crate) fn check_room(&self, tables: &mut dyn Tables) -> Result<()> {
         if tables.size()? < self.caps().size { Ok(()) } else { Err(self.reached("outbox")) }
     }
 }

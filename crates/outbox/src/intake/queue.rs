@@ -17,7 +17,6 @@ use serde_json::{Map, Value};
 
 use super::DEFAULT_LIFETIME;
 use crate::error::{Error, Result};
-use crate::order::LaneName;
 use crate::records::{
     Body, Detail, Item, Job, JobTransaction, Kind, Phase, QueuedCall, SendOptions, Stop,
 };
@@ -83,14 +82,14 @@ impl Outbox {
             return Err(Error::Storage("the database does not answer".to_owned()));
         }
         let (call, Queueing { at_least_once, albums, digests, .. }) = (prepared.call(), how);
-        let (send_options, mut files) =
-            (SendOptions { at_least_once, albums, digests }, Vec::new());
+        let options = SendOptions { at_least_once, albums, digests };
+        let mut files = Vec::new();
         let stored = async {
-            let queued = match self.taken_apart(sender, prepared, send_options, &mut files).await? {
+            let queued = match self.taken_apart(sender, prepared, options, &mut files).await? {
                 Some(post) => QueuedCall { token: call.token().to_owned(), post, body: None },
                 None => self.verbatim(prepared, &mut files).await?,
             };
-            let (now, lane) = (self.now(), LaneName::from(how.lane));
+            let now = self.now();
             let mut queue = Job {
                 kind: Kind::Queue,
                 phase: Phase::Active,
@@ -99,7 +98,7 @@ impl Outbox {
                 bot: call.bot_label(),
                 fingerprint: call.fingerprint(),
                 token: self.0.key.seal(&call.token())?,
-                lane,
+                lane: how.lane.into(),
                 created: now,
                 start: now,
                 lifetime: DEFAULT_LIFETIME,
@@ -110,7 +109,7 @@ impl Outbox {
             let detail = Detail {
                 call: Some(self.0.key.seal(&queued)?),
                 files: files.clone(),
-                send_options: Some(send_options),
+                options: Some(options),
                 accepted: Some(now),
                 ..Detail::default()
             };
@@ -131,20 +130,17 @@ impl Outbox {
             let outbox = self.clone();
             tokio::spawn(async move {
                 let (entry, writer) = (Entry { queue, item, key }, outbox.clone());
-                let place =
-                    outbox.0.storage_worker.run(move |tables| writer.enter(tables, entry)).await?;
-                outbox.nudge(place.0);
+                let place = outbox.0.storage.run(move |tables| writer.enter(tables, entry)).await?;
+                outbox.0.runners.nudge(&outbox, place.0);
                 Ok::<_, Error>(place)
             })
             .await?
         };
-        let (job, number) = match stored.await {
-            Ok(place) => place,
-            Err(error) => {
-                self.discard_files(files).await;
-                return Err(error);
-            }
-        };
+        let stored = stored.await;
+        if stored.is_err() {
+            self.discard_files(files).await;
+        }
+        let (job, number) = stored?;
         prepared.notify(Fate::Queued);
         let now = botpace_core::Time::EPOCH + self.now().since(Default::default());
         let fields = prepared.fields(LARGEST_INLINE * 4).await.unwrap_or_default();
@@ -177,21 +173,21 @@ impl Outbox {
             None => self.add_job(tables, &queue)?,
         };
 
-        let mut transaction = JobTransaction::open(tables, id, now)?;
+        let mut tx = JobTransaction::open(tables, id, now)?;
         // The platform may have been wrong about the token, and a new call is a reason to ask again.
-        if transaction.job.phase == Phase::Paused(Stop::Token) {
-            transaction.job.phase = Phase::Active;
+        if tx.job.phase == Phase::Paused(Stop::Token) {
+            tx.job.phase = Phase::Active;
         }
-        let counts = &mut transaction.job.counts;
+        let counts = &mut tx.job.counts;
         (counts.recipients, counts.pending) = (counts.recipients + 1, counts.pending + 1);
         let number = counts.recipients.cast_signed();
         item.number = number;
-        item.detail.files.iter().try_for_each(|file| transaction.tables.adopt_file(*file, id))?;
+        item.detail.files.iter().try_for_each(|file| tx.tables.adopt_file(*file, id))?;
         if let Some((key, digest)) = key {
-            transaction.tables.put_receipt(&key, &Receipt { job: id, number, digest })?;
+            tx.tables.put_receipt(&key, &Receipt { job: id, number, digest })?;
         }
-        transaction.requeue(item)?;
-        transaction.close().map(|_| (id, number))
+        tx.requeue(item)?;
+        tx.close().map(|_| (id, number))
     }
 
     async fn verbatim(
@@ -219,15 +215,15 @@ impl Outbox {
         &self,
         sender: &Sender,
         prepared: &PreparedCall<'_>,
-        send_options: SendOptions,
+        options: SendOptions,
         files: &mut Vec<i64>,
     ) -> Result<Option<Post>> {
-        if !send_options.albums && !send_options.digests {
+        if !options.albums && !options.digests {
             return Ok(None);
         }
         let is_large = prepared.body().size_hint().lower() > LARGEST_INLINE;
         let _turn = if is_large { Some(self.0.taking_apart.lock().await) } else { None };
-        let largest = if send_options.albums { LARGEST_JOINED } else { LARGEST_INLINE };
+        let largest = if options.albums { LARGEST_JOINED } else { LARGEST_INLINE };
         let Some(fields) = prepared.fields(largest).await else { return Ok(None) };
         let mut post = head_of(prepared, &[CONTENT_TYPE, CONTENT_ENCODING]);
         post.target = prepared.head().uri.path().to_owned();
@@ -235,7 +231,7 @@ impl Outbox {
         post.uploads =
             fields.files().iter().map(|it| Upload::new(&it.field, &it.name, 0)).collect();
         let pair = [post.clone(), post.clone()];
-        if writer::pack(sender, send_options, &pair).is_none_or(|(_, taken)| taken < pair.len()) {
+        if writer::pack(sender, options, &pair).is_none_or(|(_, taken)| taken < pair.len()) {
             return Ok(None);
         }
         for (upload, file) in post.uploads.iter_mut().zip(fields.files()) {
@@ -248,12 +244,11 @@ impl Outbox {
 
 /// A JSON body keeps its types. Any other field is text.
 async fn typed(prepared: &PreparedCall<'_>, fields: &Fields) -> Result<Map<String, Value>> {
-    let body = if fields.files().is_empty() {
-        prepared.body().collect().await?.to_bytes()
-    } else {
-        Bytes::new()
-    };
-    let mut json: Map<_, _> = serde_json::from_slice(&body).unwrap_or_default();
+    let mut json = Map::new();
+    if fields.files().is_empty() {
+        let body = prepared.body().collect().await?.to_bytes();
+        json = serde_json::from_slice(&body).unwrap_or_default();
+    }
     let query = prepared.head().uri.query().unwrap_or_default();
     form_urlencoded::parse(query.as_bytes()).for_each(|(name, _)| _ = json.remove(&*name));
     let typed = fields

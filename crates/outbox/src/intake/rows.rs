@@ -65,17 +65,17 @@ pub(super) fn distinct(
     let (hasher, mut tally) = (RandomState::new(), RowCounts::default());
     let (mut seen, mut places) = (HashSet::default(), HashMap::default());
     let visit = |columns: &[String], mut row: Row| {
-        row.cells.iter_mut().for_each(crate::outbox::export::restore);
+        row.cells.iter_mut().for_each(crate::outbox::export::unescape_formula);
         // A number stands for itself, so that no two can be taken for each other.
         let hashed = |_| hasher.hash_one(row.chat.to_lowercase());
         let chat = row.chat.parse().map_or_else(hashed, i64::cast_unsigned);
-        if !seen.insert(if order.has_posts() { hasher.hash_one((chat, &row.cells)) } else { chat })
-        {
+        let key = if order.has_posts() { hasher.hash_one((chat, &row.cells)) } else { chat };
+        if !seen.insert(key) {
             tally.duplicates += 1;
             return Ok(());
         }
-        let (chats, mut place) = (&mut tally.chats, Place::default());
-        place.chat = chats.count;
+        let chats = &mut tally.chats;
+        let mut place = Place { chat: chats.count, post: 0 };
         if order.has_posts() {
             if seen.len() > MOST_POSTS {
                 return invalid(format!("a job takes at most {MOST_POSTS} posts"));
@@ -90,11 +90,11 @@ pub(super) fn distinct(
         each(columns, row, place)
     };
     tally.columns = match (list, &order.recipients[..]) {
-        (Some(list), []) => list::read(list, &order.reading(), visit)?,
+        (Some(list), []) => list::read(list, &order.list_options(), visit)?,
         (None, []) => return invalid("say whom to send to: give a list, or `recipients`"),
         (None, inline) => {
             let lines: String = inline.iter().map(|it| format!("{}\n", as_object(it))).collect();
-            list::read(Cursor::new(lines), &order.reading(), visit)?
+            list::read(Cursor::new(lines), &order.list_options(), visit)?
         }
         (Some(_), _) => return invalid("give a list or `recipients`, not both"),
     };

@@ -95,8 +95,7 @@ impl Outbox {
         let digest = spawn_blocking(move || shared.digest()).await??;
         let keys = submission.repeat.keys(&digest, &bot);
         let first = keys.first().cloned();
-        let earlier =
-            self.0.storage_worker.run(move |tables| receipt_of(tables, first.as_ref())).await?;
+        let earlier = self.0.storage.run(move |tables| receipt_of(tables, first.as_ref())).await?;
         let original = || self.original(&submission.repeat, &keys, &digest, token, &bot);
         if let Some(job) = original().await? {
             return Ok(Submitted { job, survey: None });
@@ -112,7 +111,7 @@ impl Outbox {
             fingerprint: bot.fingerprint.clone(),
             token: self.0.key.seal(&token)?,
             lane: order.lane,
-            send_options: plan.send_options,
+            options: plan.options,
             has_posts: order.has_posts(),
             created: self.now(),
             start: plan.timing.start,
@@ -181,16 +180,16 @@ impl Outbox {
         bot: &Bot,
     ) -> Result<Option<JobView>> {
         for (place, key) in keys.iter().cloned().enumerate() {
-            let found = self.0.storage_worker.run(move |tables| Ok(tables.receipt(&key)?)).await?;
+            let found = self.0.storage.run(move |tables| Ok(tables.receipt(&key)?)).await?;
             let Some(receipt) = found else { continue };
             if receipt.digest != digest {
                 return Err(Error::KeyReused);
             }
             let job = self.job(receipt.job).await?;
-            let was_in_vain =
+            let sent_nothing =
                 job.phase != Phase::Active && job.counts.sent + job.counts.unknown == 0;
             let is_over =
-                |within| job.finished.is_some_and(|at| was_in_vain || at + within <= self.now());
+                |within| job.finished.is_some_and(|at| sent_nothing || at + within <= self.now());
             let is_revoked = job.phase == Phase::Paused(Stop::Token);
             match repeat {
                 Repeat::ByContent(within) if is_over(*within) => continue,
@@ -206,7 +205,7 @@ impl Outbox {
             }
             // The job is stored, so this is no reason to fail. A runner looks again by itself.
             let run = self.unfinished_run(&job).await.unwrap_or_default();
-            run.into_iter().chain([job.id]).for_each(|id| self.nudge(id));
+            run.into_iter().chain([job.id]).for_each(|id| self.0.runners.nudge(self, id));
             return Ok(Some(JobView::of(&job, self.now())));
         }
         Ok(None)
@@ -250,17 +249,8 @@ impl Plan {
         let mut row: serde_json::Value = self.tally.columns.iter().zip(cells).collect();
         row["chat_id"] = chat.trim().into();
         let Order { text, parse_mode, fields, media, no_albums, .. } = order.clone();
-        let (recipients, id_column) = (vec![row], Some("chat_id".to_owned()));
-        Some(Order {
-            text,
-            parse_mode,
-            fields,
-            media,
-            no_albums,
-            recipients,
-            id_column,
-            ..Order::default()
-        })
+        let same_message = Order { text, parse_mode, fields, media, no_albums, ..Order::default() };
+        Some(Order { recipients: vec![row], id_column: Some("chat_id".to_owned()), ..same_message })
     }
 }
 

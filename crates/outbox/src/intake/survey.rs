@@ -14,6 +14,7 @@ use super::timing::Timing;
 use crate::error::{Error, Result, invalid};
 use crate::list::Row;
 use crate::moment::Moment;
+use crate::outbox::view::stars;
 use crate::records::{Budget, Message, SendOptions};
 use crate::senders::sender_for;
 use crate::writer::{self, Addressee, Writer};
@@ -83,7 +84,7 @@ pub struct Slot {
 pub(super) struct Plan {
     pub(super) survey: Survey,
     pub(super) message: Message,
-    pub(super) send_options: SendOptions,
+    pub(super) options: SendOptions,
     pub(super) timing: Timing,
     pub(super) tally: RowCounts,
     pub(super) budget: Option<Budget>,
@@ -118,7 +119,7 @@ impl Plan {
         let mut plan = Self {
             survey: Survey::default(),
             message,
-            send_options: SendOptions {
+            options: SendOptions {
                 at_least_once: order.at_least_once,
                 albums: !order.no_albums,
                 digests: order.digests,
@@ -144,7 +145,7 @@ impl Plan {
         plan.message.columns.clone_from(&plan.tally.columns);
         plan.timing.fit(order, plan.tally.chats.most_posts())?;
         plan.estimate(sender, &writer, order).map_err(Error::Invalid)?;
-        plan.describe(order)?;
+        plan.describe(order);
         Ok(plan)
     }
 
@@ -213,22 +214,18 @@ impl Plan {
         let mut bundles = BTreeMap::<_, Vec<_>>::new();
         let mut sampled = BTreeMap::<_, f64>::new();
         for (row, place) in &self.sample {
-            let sends = writer.sends(
-                sender,
-                addressee(columns, row),
-                &self.message.files,
-                &BTreeMap::new(),
-            )?;
+            let to = addressee(columns, row);
+            let sends = writer.sends(sender, to, &self.message.files, &BTreeMap::new())?;
             let slot = self.timing.slot(*place, chats).0;
             bundles.entry((place.chat, slot)).or_default().extend(sends);
             *sampled.entry(place.chat).or_default() += 1.0;
         }
-        let (mut free, mut paid, mut calls, mut messages) =
-            (Loads::default(), Loads::default(), 0.0, 0.0);
+        let (mut free, mut paid) = (Loads::default(), Loads::default());
+        let (mut calls, mut messages) = (0.0, 0.0);
         for ((chat, _), posts) in bundles {
             let weight = f64::from(chats.posts_to(chat)) / sampled.get(&chat).unwrap_or(&1.0);
             let mut rest = &posts[..];
-            while let Some((mut post, taken)) = writer::pack(sender, self.send_options, rest) {
+            while let Some((mut post, taken)) = writer::pack(sender, self.options, rest) {
                 free.add(&post.classify(profile)?, chat, weight);
                 writer::make_paid(&mut post, profile);
                 paid.add(&post.classify(profile)?, chat, weight);
@@ -241,10 +238,9 @@ impl Plan {
         let smoothed = last_slot.unwrap_or_default().since(self.timing.start).as_secs_f64();
         let mut seconds = free.duration(weight).max(smoothed);
         if let Some(cap) = order.paid_stars {
-            let sale = profile
-                .posting()
-                .paid()
-                .ok_or(format!("{} sells no higher rate", profile.name()))?;
+            let Some(sale) = profile.posting().paid() else {
+                return Err(format!("{} sells no higher rate", profile.name()));
+            };
             if !(cap > 0.0 && cap.is_finite()) {
                 return Err("a paid job needs a cap above 0 Stars".to_owned());
             }
@@ -253,29 +249,23 @@ impl Plan {
             // What the free rate would have sent in that time is not charged for.
             let wanted = (messages * weight * (1.0 - fastest / seconds)).max(0.0).floor();
             seconds -= (seconds - fastest) * (most / wanted).min(1.0);
-            self.survey.estimated_stars =
-                Some(crate::outbox::view::stars(wanted.min(most) as u64, sale.price));
+            self.survey.estimated_stars = Some(stars(wanted.min(most) as u64, sale.price));
             self.survey.reminder = Some(sale.reminder.clone());
-            self.budget = Some(Budget {
-                most: most as u64,
-                spent: 0,
-                price: sale.price,
-                free_gap: free.gap(),
-            });
+            let (price, free_gap) = (sale.price, free.gap());
+            self.budget = Some(Budget { most: most as u64, spent: 0, price, free_gap });
         }
         self.survey.calls = (calls * weight).round() as u64;
         self.survey.estimated_seconds = (seconds * 10.0).round() / 10.0;
         Ok(())
     }
 
-    fn describe(&mut self, order: &Order) -> Result<()> {
+    fn describe(&mut self, order: &Order) {
         let (survey, timing) = (&mut self.survey, &self.timing);
         (survey.recipients, survey.duplicates) = (self.tally.rows, self.tally.duplicates);
         survey.starts_at = timing.start.text();
         if let Some(recurrence) = &timing.recurrence {
-            let times = std::iter::successors(Some(recurrence.occurrence), |it| {
-                recurrence.next_after(*it).ok()
-            });
+            let next = |time: &Moment| recurrence.next_after(*time).ok();
+            let times = std::iter::successors(Some(recurrence.occurrence), next);
             survey.runs = times.take(RUNS_SHOWN).map(Moment::text).collect();
         }
         if order.step.is_some() || order.spread.is_some() {
@@ -286,7 +276,6 @@ impl Plan {
             survey.slots = slots.collect();
             survey.slots.sort_by(|a, b| a.at.cmp(&b.at));
         }
-        Ok(())
     }
 }
 
@@ -304,6 +293,6 @@ pub(crate) fn checked_writer(message: &Message, sender: &Sender) -> Result<Write
     Writer::new(message, sender.profile()).map_err(Error::Invalid)
 }
 
-pub(super) fn addressee<'a>(columns: &'a [String], row: &'a Row) -> Addressee<'a> {
+fn addressee<'a>(columns: &'a [String], row: &'a Row) -> Addressee<'a> {
     Addressee { token: ANY_TOKEN, chat: &row.chat, columns, cells: &row.cells }
 }

@@ -34,8 +34,8 @@ impl Timing {
     pub(super) fn of(order: &Order, posting: Posting<'_>, now: Moment) -> Result<Self> {
         let lateness = span("lateness", order.lateness.as_ref())?.unwrap_or(DEFAULT_LATENESS);
         let lifetime = span("lifetime", order.lifetime.as_ref())?.unwrap_or(DEFAULT_LIFETIME);
-        let (step, spread) =
-            (span("step", order.step.as_ref())?, span("spread", order.spread.as_ref())?);
+        let step = span("step", order.step.as_ref())?;
+        let spread = span("spread", order.spread.as_ref())?;
         let offset = span("random offset", order.random_offset.as_ref())?;
         let zone_name = order.zone.as_deref().unwrap_or("UTC");
         let zone = calendar::zone(zone_name)?;

@@ -15,14 +15,12 @@ pub(super) fn check(source: &mut (impl Read + Seek)) -> Result<(), ListError> {
         return Err(Problem::Unpacked.in_list());
     }
     let (mut left, mut left_held) = (LARGEST_LIST, LARGEST_HELD);
-    let mut kind = Some("a zip file that is no xlsx workbook (ODS, Numbers or xlsb, perhaps)");
+    let mut is_workbook = false;
     for index in 0..zip.len() {
         let part = zip.by_index(index).map_err(damaged)?;
         let name = String::from_utf8_lossy(part.name_raw()).to_ascii_lowercase();
         let file = name.rsplit(['/', '\\']).next().unwrap_or(&name);
-        if file.starts_with("workbook") && file.ends_with(".xml") {
-            kind = None;
-        }
+        is_workbook |= file.starts_with("workbook") && file.ends_with(".xml");
         let is_held = ["sharedstrings", "styles", "theme", "workbook"]
             .iter()
             .any(|it| file.starts_with(it) || file.ends_with(".rels"));
@@ -40,7 +38,8 @@ pub(super) fn check(source: &mut (impl Read + Seek)) -> Result<(), ListError> {
         left_held -= if is_held { size } else { 0 };
     }
     source.rewind()?;
-    kind.map_or(Ok(()), |kind| Err(Problem::Kind(kind).in_list()))
+    let other = "a zip file that is no xlsx workbook (ODS, Numbers or xlsb, perhaps)";
+    if is_workbook { Ok(()) } else { Err(Problem::Kind(other).in_list()) }
 }
 
 pub(super) fn damaged(error: impl Display) -> ListError {

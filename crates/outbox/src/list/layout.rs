@@ -19,8 +19,8 @@ pub(super) enum Shape {
     Headed(usize),
     /// No header, and the id column given by its number.
     Numbered,
-    /// One id on each row, after this many empty columns.
-    Bare(usize),
+    /// One id on each row, perhaps after some empty columns.
+    Bare,
     /// One row of ids.
     Line,
 }
@@ -47,7 +47,7 @@ impl Layout {
         } else if below.is_empty() && is_line_of_ids(top)? {
             (vec!["chat_id".to_owned()], Shape::Line)
         } else {
-            (vec!["chat_id".to_owned()], Shape::Bare(id_place))
+            (vec!["chat_id".to_owned()], Shape::Bare)
         };
         let cell = top.cell(id_place);
         let is_word = id::tidy(cell).is_ok() && !id::is_likely(cell);

@@ -15,10 +15,10 @@ const SECONDS_A_DAY: f64 = 86_400.0;
 
 /// The non-empty rows.
 pub(super) fn records<'a, R: Read + Seek>(
-    transaction: &'a mut Xlsx<R>,
+    workbook: &'a mut Xlsx<R>,
     name: &str,
 ) -> Result<impl Iterator<Item = Result<Record, ListError>> + use<'a, R>, ListError> {
-    let mut cells = transaction.worksheet_cells_reader(name).map_err(damaged)?;
+    let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
     let mut record = Record::default();
     let (mut bytes, mut has_ended) = (0, false);
     let mut next = move || {

@@ -28,7 +28,7 @@ pub(super) fn read<E: From<ListError>>(
                 let chat = table.chat(&record, place).map_err(|it| it.in_row(number))?;
                 each(&table.layout.columns, Row { number, cells: vec![chat.clone()], chat })?;
             }
-        } else if matches!(table.layout.shape, Shape::Bare(_)) && record.filled().count() > 1 {
+        } else if matches!(table.layout.shape, Shape::Bare) && record.filled().count() > 1 {
             return Err(layout::no_column(wanted.name(), &record).into());
         } else if let Some(row) = table.row(record).map_err(|it| it.in_row(number))? {
             each(&table.layout.columns, row)?;
@@ -46,7 +46,7 @@ impl Table {
     /// The recipient on a row, unless it repeats the header.
     fn row(&mut self, mut record: Record) -> Result<Option<Row>, Problem> {
         let (number, width, place) = (record.number, record.width(), self.layout.id_place);
-        if let Shape::Bare(place) = self.layout.shape {
+        if matches!(self.layout.shape, Shape::Bare) {
             let chat = self.chat(&record, width.checked_sub(1).unwrap_or(place))?;
             return Ok(Some(Row { number, cells: vec![chat.clone()], chat }));
         }
@@ -96,13 +96,11 @@ impl Table {
             return Ok(false);
         }
         let names = names::all(&record.cells[..record.width()]);
-        if columns.starts_with(&names) {
-            Ok(true)
-        } else if names.contains(&columns[*id_place]) {
-            Err(Problem::SecondHeader)
-        } else {
-            Ok(false)
+        let is_same = columns.starts_with(&names);
+        if !is_same && names.contains(&columns[*id_place]) {
+            return Err(Problem::SecondHeader);
         }
+        Ok(is_same)
     }
 }
 

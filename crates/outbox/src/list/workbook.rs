@@ -17,19 +17,19 @@ pub(super) fn read<E: From<ListError>>(
     each: &mut impl FnMut(&[String], Row) -> Result<(), E>,
 ) -> Result<Vec<String>, E> {
     archive::check(&mut source)?;
-    let mut transaction = Xlsx::new(source).map_err(damaged)?;
-    let name = choose(&mut transaction, wanted)?;
-    table::read(sheet::records(&mut transaction, &name)?, None, wanted, each)
+    let mut workbook = Xlsx::new(source).map_err(damaged)?;
+    let name = choose(&mut workbook, wanted)?;
+    table::read(sheet::records(&mut workbook, &name)?, None, wanted, each)
 }
 
 /// The one visible sheet that looks like a list, or else the first that has rows.
-fn choose(transaction: &mut Xlsx<impl Read + Seek>, wanted: &Wanted) -> Result<String, ListError> {
+fn choose(workbook: &mut Xlsx<impl Read + Seek>, wanted: &Wanted) -> Result<String, ListError> {
     let (mut first, mut list) = (None, None::<String>);
-    for sheet in transaction.sheets_metadata().to_vec() {
+    for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.visible != SheetVisible::Visible || sheet.typ != SheetType::WorkSheet {
             continue;
         }
-        let mut records = sheet::records(transaction, &sheet.name)?.take(HEAD_ROWS).peekable();
+        let mut records = sheet::records(workbook, &sheet.name)?.take(HEAD_ROWS).peekable();
         if records.peek().is_none() {
             continue;
         }

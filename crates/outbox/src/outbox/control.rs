@@ -8,7 +8,7 @@ use crate::intake::checked_writer;
 use crate::outbox::view::stages;
 use crate::records::{Item, Job, JobTransaction, Message, Phase, Stop, Wait};
 use crate::senders::Bot;
-use crate::storage::{ItemFilter, JobFilter, Stage};
+use crate::storage::{ItemFilter, Stage};
 use crate::writer::Addressee;
 use crate::{Correction, Counts, JobId, JobView, Kind, Outbox, State};
 
@@ -18,13 +18,13 @@ impl Outbox {
     /// # Errors
     /// If it has ended.
     pub async fn pause(&self, id: JobId) -> Result<JobView> {
-        let paused = self.change(id, |transaction| {
-            ensure_going(&transaction.job)?;
-            transaction.job.phase = Phase::Paused(Stop::Operator);
+        let paused = self.change(id, |tx| {
+            ensure_unfinished(&tx.job)?;
+            tx.job.phase = Phase::Paused(Stop::Operator);
             Ok(())
         });
         paused.await?;
-        self.and_its_run(id, |run| self.pause(run)).await
+        self.apply_to_run(id, |run| self.pause(run)).await
     }
 
     /// Lets a job go on, and has it look again at the recipients that it has put off.
@@ -32,12 +32,9 @@ impl Outbox {
     /// # Errors
     /// If it has ended.
     pub async fn resume(&self, id: JobId) -> Result<JobView> {
-        let resumed = self.change(id, |transaction| {
-            ensure_going(&transaction.job).and_then(|()| transaction.go_on())
-        });
-        resumed.await?;
+        self.change(id, |tx| ensure_unfinished(&tx.job).and_then(|()| tx.reactivate())).await?;
         self.bring_forward(id, |_| true).await?;
-        self.and_its_run(id, |run| self.resume(run)).await
+        self.apply_to_run(id, |run| self.resume(run)).await
     }
 
     /// Has every job look again at the recipients that it has put off for a pause. Jobs do so by
@@ -46,7 +43,7 @@ impl Outbox {
     /// # Errors
     /// If the storage fails.
     pub async fn recheck_pauses(&self) -> Result<()> {
-        for job in self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await? {
+        for job in self.unfinished_jobs().await? {
             if let Err(error @ Error::Storage(_)) = self.recheck_pauses_of(job.id).await {
                 return Err(error);
             }
@@ -60,12 +57,12 @@ impl Outbox {
 
     /// Makes items that were put off due again. The pacer still knows each freeze, so none of them
     /// goes early unless that was lifted.
-    async fn bring_forward(&self, id: JobId, is_picked: fn(&Item) -> bool) -> Result<()> {
+    async fn bring_forward(&self, id: JobId, is_wanted: fn(&Item) -> bool) -> Result<()> {
         let now = self.now();
-        let is_put_off = move |it: &Item| it.detail.slot.is_some() && it.due > now && is_picked(it);
-        let revised = self.revise(id, vec![Stage::Ready], is_put_off, |transaction, mut item| {
+        let is_put_off = move |it: &Item| it.detail.slot.is_some() && it.due > now && is_wanted(it);
+        let revised = self.revise(id, vec![Stage::Ready], is_put_off, |tx, mut item| {
             item.due = item.detail.slot.take().unwrap_or(item.due);
-            transaction.put(item, Stage::Ready)
+            tx.put(item, Stage::Ready)
         });
         revised.await
     }
@@ -78,23 +75,17 @@ impl Outbox {
         if self.job(id).await?.is_damaged {
             self.replace_damaged(id).await?;
         }
-        let cancelled = self.change(id, |transaction| {
-            if transaction.job.phase != Phase::Cancelled {
-                ensure_going(&transaction.job)?;
+        let cancelled = self.change(id, |tx| {
+            if tx.job.phase != Phase::Cancelled {
+                ensure_unfinished(&tx.job)?;
             }
-            (transaction.job.phase, transaction.job.trouble) = (Phase::Cancelled, None);
+            (tx.job.phase, tx.job.trouble) = (Phase::Cancelled, None);
             Ok(())
         });
         cancelled.await?;
         let waiting = vec![Stage::Behind, Stage::Ready];
-        self.revise(
-            id,
-            waiting,
-            |_| true,
-            |transaction, item| transaction.end(item, Stage::Cancelled, None),
-        )
-        .await?;
-        self.and_its_run(id, |run| self.cancel(run)).await
+        self.revise(id, waiting, |_| true, |tx, item| tx.end(item, Stage::Cancelled, None)).await?;
+        self.apply_to_run(id, |run| self.cancel(run)).await
     }
 
     /// Gives a damaged job the record of a cancelled one, with the counts that its items have.
@@ -106,15 +97,15 @@ impl Outbox {
                 std::future::ready(Ok(counts))
             });
         let (counts, now) = (counts.await?, self.now());
-        let replaced = self.0.storage_worker.run(move |tables| {
-            let mut transaction = JobTransaction::open(tables, id, now)?;
-            let job = &mut transaction.job;
+        let replaced = self.0.storage.run(move |tables| {
+            let mut tx = JobTransaction::open(tables, id, now)?;
+            let job = &mut tx.job;
             if std::mem::take(&mut job.is_damaged) {
-                (job.phase, job.counts, job.created, job.start) =
-                    (Phase::Cancelled, counts, now, now);
+                (job.phase, job.counts) = (Phase::Cancelled, counts);
+                (job.created, job.start) = (now, now);
                 job.account.open(now, now);
             }
-            transaction.close().map(drop)
+            tx.close().map(drop)
         });
         replaced.await
     }
@@ -130,26 +121,17 @@ impl Outbox {
             return Err(Error::Conflict("this job has no text to correct".to_owned()));
         }
         let message = self.corrected(&job, correction.clone())?;
-        let corrected = self.change(id, |transaction| {
-            ensure_revivable(&transaction.job)?;
-            (transaction.job.message, transaction.job.revision) =
-                (message, transaction.job.revision + 1);
-            transaction.job.rejections = 0;
-            if transaction.job.phase == Phase::Paused(Stop::Payload) {
-                transaction.go_on()
-            } else {
-                Ok(())
-            }
+        let corrected = self.change(id, |tx| {
+            ensure_not_cancelled(&tx.job)?;
+            tx.job.message = message;
+            tx.job.revision += 1;
+            tx.job.rejections = 0;
+            if tx.job.phase == Phase::Paused(Stop::Payload) { tx.reactivate() } else { Ok(()) }
         });
         corrected.await?;
-        self.revise(
-            id,
-            vec![Stage::Failed],
-            |it| it.detail.bad_payload,
-            |transaction, it| transaction.revive(it),
-        )
-        .await?;
-        self.and_its_run(id, |run| self.correct(run, correction)).await
+        self.revise(id, vec![Stage::Failed], |it| it.detail.bad_payload, |tx, it| tx.revive(it))
+            .await?;
+        self.apply_to_run(id, |run| self.correct(run, correction)).await
     }
 
     /// Gives a job a new token. One that paused for its token goes on.
@@ -161,10 +143,10 @@ impl Outbox {
         if job.is_damaged {
             return Err(Error::Damaged(id));
         }
-        let (bot, sealed) =
-            (Bot::of(&*self.0.senders, &job.platform, token)?, self.0.key.seal(&token)?);
-        let replaced = self.change(id, |transaction| {
-            let job = &mut transaction.job;
+        let bot = Bot::of(&*self.0.senders, &job.platform, token)?;
+        let sealed = self.0.key.seal(&token)?;
+        let replaced = self.change(id, |tx| {
+            let job = &mut tx.job;
             // A file's id holds for one bot only.
             if job.bot != bot.label {
                 job.file_ids.clear();
@@ -173,10 +155,10 @@ impl Outbox {
             job.revision += 1;
             // Whoever still has the old token must not get to send under the new one.
             job.queue = job.queue.map(|_| job.queue_key());
-            if job.phase == Phase::Paused(Stop::Token) { transaction.go_on() } else { Ok(()) }
+            if job.phase == Phase::Paused(Stop::Token) { tx.reactivate() } else { Ok(()) }
         });
         replaced.await?;
-        self.and_its_run(id, |run| self.replace_token(run, token)).await
+        self.apply_to_run(id, |run| self.replace_token(run, token)).await
     }
 
     /// Gives the recipients in these states another try. An unknown one may then get two copies.
@@ -189,13 +171,12 @@ impl Outbox {
         if states.is_empty() || !states.iter().all(has_ended_unsent) {
             return invalid("say whom to try again: any of failed, unknown and expired");
         }
-        let reopened = self.change(id, |transaction| {
-            ensure_revivable(&transaction.job)?;
-            if transaction.job.phase == Phase::Late { transaction.go_on() } else { Ok(()) }
+        let reopened = self.change(id, |tx| {
+            ensure_not_cancelled(&tx.job)?;
+            if tx.job.phase == Phase::Late { tx.reactivate() } else { Ok(()) }
         });
         reopened.await?;
-        self.revise(id, stages(states), |_| true, |transaction, item| transaction.revive(item))
-            .await?;
+        self.revise(id, stages(states), |_| true, |tx, item| tx.revive(item)).await?;
         self.show(id).await
     }
 
@@ -215,7 +196,7 @@ impl Outbox {
     }
 
     /// Does `same` to a schedule's unfinished run, and gives the job as it then stands.
-    async fn and_its_run<F>(&self, id: JobId, same: impl FnOnce(JobId) -> F) -> Result<JobView>
+    async fn apply_to_run<F>(&self, id: JobId, same: impl FnOnce(JobId) -> F) -> Result<JobView>
     where
         F: Future<Output = Result<JobView>>,
     {
@@ -245,40 +226,40 @@ impl Outbox {
         &self,
         id: JobId,
         change: impl FnOnce(&mut JobTransaction<'_>) -> Result<()> + Send + 'static,
-    ) -> Result<JobView> {
+    ) -> Result<()> {
         let now = self.now();
-        let changed = self.0.storage_worker.run(move |tables| {
-            let mut transaction = JobTransaction::open_to_change(tables, id, now)?;
-            change(&mut transaction)?;
-            transaction.close()
+        let changed = self.0.storage.run(move |tables| {
+            let mut tx = JobTransaction::open_to_change(tables, id, now)?;
+            change(&mut tx)?;
+            tx.close()
         });
         let job = changed.await?;
-        self.revoke_clearances(id);
+        self.0.runners.revoke_clearances(id);
         self.log_and_count_changes(&job);
-        self.nudge(id);
-        Ok(JobView::of(&job, now))
+        self.0.runners.nudge(self, id);
+        Ok(())
     }
 
-    /// Changes the items at these stages that `is_picked`, a batch to a transaction.
+    /// Changes the items at these stages for which `is_wanted` holds, a batch to a transaction.
     async fn revise(
         &self,
         id: JobId,
         stages: Vec<Stage>,
-        is_picked: impl Fn(&Item) -> bool,
+        is_wanted: impl Fn(&Item) -> bool,
         revise: fn(&mut JobTransaction<'_>, Item) -> Result<()>,
     ) -> Result<()> {
         let mut pages = std::pin::pin!(self.pages(id, stages.clone()));
         while let Some(page) = pages.try_next().await? {
             let numbers: Vec<_> =
-                page.iter().filter(|it| is_picked(it)).map(|it| it.number).collect();
+                page.iter().filter(|it| is_wanted(it)).map(|it| it.number).collect();
             if numbers.is_empty() {
                 continue;
             }
             let stages = stages.clone();
-            let batch = self.change(id, move |transaction| {
-                let mut items = transaction.items(ItemFilter::Numbers(&numbers), numbers.len())?;
+            let batch = self.change(id, move |tx| {
+                let mut items = tx.items(ItemFilter::Numbers(&numbers), numbers.len())?;
                 items.retain(|item| stages.contains(&item.stage));
-                items.into_iter().try_for_each(|item| revise(transaction, item))
+                items.into_iter().try_for_each(|item| revise(tx, item))
             });
             batch.await?;
         }
@@ -288,7 +269,7 @@ impl Outbox {
 
 impl JobTransaction<'_> {
     /// An operator who starts a job late knows that it is late. A schedule skips what it has missed.
-    fn go_on(&mut self) -> Result<()> {
+    fn reactivate(&mut self) -> Result<()> {
         let (job, now) = (&mut self.job, self.now);
         if let Some(recurrence) = job.recurrence.as_mut().filter(|it| it.next_run < now) {
             recurrence.advance(now)?;
@@ -300,7 +281,7 @@ impl JobTransaction<'_> {
     }
 }
 
-fn ensure_going(job: &Job) -> Result<()> {
+fn ensure_unfinished(job: &Job) -> Result<()> {
     let is_going = job.finished.is_none() || job.kind == Kind::Queue;
     match job.phase {
         Phase::Active | Phase::Paused(_) if is_going => Ok(()),
@@ -308,7 +289,7 @@ fn ensure_going(job: &Job) -> Result<()> {
     }
 }
 
-fn ensure_revivable(job: &Job) -> Result<()> {
+fn ensure_not_cancelled(job: &Job) -> Result<()> {
     match job.phase {
         Phase::Cancelled => Err(Error::Conflict(format!("job {} was cancelled", job.id))),
         _ => Ok(()),

@@ -1,6 +1,5 @@
 //! A job's results as a file.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -127,7 +126,7 @@ fn cells(recipient: Recipient, columns: &[String], with_text: bool) -> Vec<Strin
 fn csv_of(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> Result<String> {
     let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
     for row in rows {
-        let cells = row.into_iter().map(|cell| defused(&cell).into_owned());
+        let cells = row.into_iter().map(escape_formulas);
         writer.write_record(cells).map_err(std::io::Error::from)?;
     }
     let bytes = writer.into_inner().map_err(csv::IntoInnerError::into_error)?;
@@ -136,20 +135,17 @@ fn csv_of(rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>) -> R
 
 /// Puts an apostrophe before whatever a spreadsheet would run, also after a separator of its own.
 /// A number, such as a group's id, stays one.
-fn defused(cell: &str) -> Cow<'_, str> {
+fn escape_formulas(cell: String) -> String {
     if cell.parse::<i64>().is_ok() || !cell.contains(STARTS_FORMULA) {
-        return cell.into();
+        return cell;
     }
     let pieces = cell.split_inclusive([';', '\t', '\r', '\n']);
     let is_formula = |piece: &str| piece.trim_start_matches([' ', '"']).starts_with(STARTS_FORMULA);
-    pieces
-        .flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece])
-        .collect::<String>()
-        .into()
+    pieces.flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece]).collect()
 }
 
 /// Takes off the apostrophe that an export, or a spreadsheet's user, has put before a cell.
-pub(crate) fn restore(cell: &mut String) {
+pub(crate) fn unescape_formula(cell: &mut String) {
     if cell.strip_prefix('\'').is_some_and(|rest| rest.starts_with(STARTS_FORMULA)) {
         cell.remove(0);
     }

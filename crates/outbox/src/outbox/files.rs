@@ -5,6 +5,7 @@ use std::pin::pin;
 use bytes::{Bytes, BytesMut};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
+use tokio_util::io::ReaderStream;
 
 use crate::Outbox;
 use crate::error::{Error, Result};
@@ -31,7 +32,7 @@ impl Outbox {
                 // A short piece is the last, even an empty one.
                 let chunk = buffer.split_to(buffer.len().min(CHUNK));
                 let (sealed, outbox) = (self.0.key.encrypt(&chunk)?, self.clone());
-                let put = self.0.storage_worker.run(move |tables| {
+                let put = self.0.storage.run(move |tables| {
                     outbox.check_room(tables)?;
                     Ok(tables.put_chunk(file, place, &sealed, outbox.now().0)?)
                 });
@@ -52,8 +53,7 @@ impl Outbox {
     pub(crate) fn read_file(&self, file: i64) -> Chunks {
         let next = move |(outbox, place): (Self, Option<i64>)| async move {
             let Some(place) = place else { return Ok(None) };
-            let sealed =
-                outbox.0.storage_worker.run(move |tables| Ok(tables.chunk(file, place)?)).await?;
+            let sealed = outbox.0.storage.run(move |tables| Ok(tables.chunk(file, place)?)).await?;
             let gone = || Error::Invalid("its file is no longer kept".to_owned());
             let chunk = outbox.0.key.decrypt(&sealed.ok_or_else(gone)?)?;
             let next = (chunk.len() == CHUNK).then_some(place + 1);
@@ -66,11 +66,11 @@ impl Outbox {
     /// too, they are pruned as strays.
     pub(crate) async fn discard_files(&self, files: Vec<i64>) {
         if !files.is_empty() {
-            let remove = self
+            let discard = self
                 .0
-                .storage_worker
-                .run(|it| Ok(files.into_iter().try_for_each(|f| it.discard_file(f))?));
-            _ = remove.await;
+                .storage
+                .run(|tables| Ok(files.into_iter().try_for_each(|it| tables.discard_file(it))?));
+            _ = discard.await;
         }
     }
 }
@@ -79,7 +79,5 @@ impl Outbox {
 pub(crate) fn chunks_of(file: &std::fs::File) -> Result<Chunks> {
     let mut file = file.try_clone()?;
     std::io::Seek::rewind(&mut file)?;
-    Ok(tokio_util::io::ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK)
-        .err_into()
-        .boxed())
+    Ok(ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK).err_into().boxed())
 }

@@ -11,7 +11,7 @@ use crate::storage::{ItemFilter, JobFilter};
 use crate::{Counts, JobId, JobState, JobView, Kind, Outbox};
 
 /// A cause with less of a job's time than this is left out of its summary.
-const WORTH_A_WORD: f64 = 0.02;
+const SMALLEST_SHARE: f64 = 0.02;
 
 /// A job's time since it was due, by what kept its next call from leaving.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -71,16 +71,15 @@ impl Outbox {
         let now = job.finished.is_none().then(|| self.now());
         let causes: Vec<_> = job.account.totals(now).into_iter().map(Delay::of).collect();
         let seconds = causes.iter().fold(0.0, |sum, delay| sum + delay.seconds);
-        let main = causes.iter().filter(|delay| delay.seconds >= seconds * WORTH_A_WORD);
+        let main = causes.iter().filter(|delay| delay.seconds >= seconds * SMALLEST_SHARE);
         let main: Vec<_> =
             main.map(|it| format!("{} {}", in_words(it.seconds), it.words)).collect();
+        let total = in_words(seconds);
         let summary = match (&main[..], now) {
             ([], Some(_)) => "Its time has not come.".to_owned(),
             ([], None) => "It waited for nothing.".to_owned(),
-            (_, Some(_)) => {
-                format!("It has taken {} so far: {}.", in_words(seconds), main.join(", "))
-            }
-            (_, None) => format!("It took {}: {}.", in_words(seconds), main.join(", ")),
+            (_, Some(_)) => format!("It has taken {total} so far: {}.", main.join(", ")),
+            (_, None) => format!("It took {total}: {}.", main.join(", ")),
         };
         Ok(Explanation { seconds: (seconds * 1e3).round() / 1e3, summary, causes })
     }
@@ -90,19 +89,16 @@ impl Outbox {
     /// # Errors
     /// If the storage fails.
     pub async fn census(&self) -> Result<Census> {
-        let size = self.0.storage_worker.run(|tables| Ok(tables.size()?)).await?;
-        let (jobs, now) =
-            (self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await?, self.now());
+        let size = self.0.storage.run(|tables| Ok(tables.size()?)).await?;
+        let (jobs, now) = (self.unfinished_jobs().await?, self.now());
         let jobs = jobs.iter().filter(|job| job.phase != Phase::Loading).map(async |job| {
             let (view, id) = (JobView::of(job, now), job.id);
             if view.state == JobState::Scheduled {
                 return Ok((view, Duration::ZERO));
             }
-            let heads = self.0.storage_worker.run(move |tables| {
-                Ok([
-                    tables.items(id, ItemFilter::Held, 1)?,
-                    tables.items(id, ItemFilter::Due(i64::MAX), 1)?,
-                ])
+            let heads = self.0.storage.run(move |tables| {
+                let held = tables.items(id, ItemFilter::Held, 1)?;
+                Ok([held, tables.items(id, ItemFilter::Due(i64::MAX), 1)?])
             });
             let heads = heads.await?.into_iter().flatten().map(Item::from);
             let age = heads.map(|item| now.since(item.detail.slot.unwrap_or(item.due))).max();
@@ -123,11 +119,8 @@ impl Outbox {
     pub async fn queues_with_losses(&self, within: Duration) -> Result<Vec<JobView>> {
         let (now, mut before, mut found) = (self.now(), JobId::MAX, Vec::new());
         loop {
-            let rows = self
-                .0
-                .storage_worker
-                .run(move |it| Ok(it.jobs(JobFilter::Before(before), 1_000)?))
-                .await?;
+            let filter = JobFilter::Before(before);
+            let rows = self.0.storage.run(move |tables| Ok(tables.jobs(filter, 1_000)?)).await?;
             let Some(last) = rows.last() else { return Ok(found) };
             before = last.id;
             let queues = rows.into_iter().filter(|row| row.queue.is_some()).map(Job::from);

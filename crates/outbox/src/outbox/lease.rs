@@ -19,9 +19,10 @@ const BEAT: Duration = Duration::from_millis(250);
 const MARGIN: Duration = Duration::from_secs(2);
 
 /// Until when a node can be sure of its lease.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) enum Fence {
     /// It has the storage to itself.
+    #[default]
     Needless,
     /// By both clocks: the steady one stands still while a machine sleeps, and the other can be set.
     Until(Instant, SystemTime),
@@ -50,8 +51,9 @@ impl Fence {
 /// Emptied when the node leaves, so that no late beat brings it back.
 type SharedLease = Arc<Mutex<Option<Box<dyn Lease>>>>;
 
+#[derive(Default)]
 pub(crate) struct LeaseHolder {
-    lease: Option<SharedLease>,
+    shared: Option<SharedLease>,
     fence: Mutex<Fence>,
     takes_over: AtomicBool,
     has_missed_beat: AtomicBool,
@@ -62,24 +64,22 @@ pub(crate) struct LeaseHolder {
 impl LeaseHolder {
     /// Waits for the lease of a node that has died to run out, but not for one that is being renewed.
     pub(crate) async fn begin(lease: Option<Box<dyn Lease>>) -> Result<Self> {
-        let (takes_over, has_missed_beat, ended, superseded) = Default::default();
-        let (lease, fence) =
-            (lease.map(|it| Arc::new(Mutex::new(Some(it)))), Fence::Needless.into());
-        let lease_holder = Self { lease, fence, takes_over, has_missed_beat, ended, superseded };
+        let shared = lease.map(|it| Arc::new(Mutex::new(Some(it))));
+        let holder = Self { shared, ..Self::default() };
         let mut first = None;
-        while let Some(LeaseStatus::Barred(until)) = lease_holder.renew().await? {
+        while let Some(LeaseStatus::Barred(until)) = holder.renew().await? {
             if until > *first.get_or_insert(until) {
                 return Err(Error::NotAlone);
             }
             sleep(BEAT).await;
         }
-        Ok(lease_holder)
+        Ok(holder)
     }
 
     /// Tells whether the storage is shared, so that jobs come by taking them over.
     pub(crate) fn start_taking_over(&self) -> bool {
         self.takes_over.store(true, Ordering::Relaxed);
-        self.lease.is_some()
+        self.shared.is_some()
     }
 
     pub(crate) fn fence(&self) -> Fence {
@@ -93,25 +93,25 @@ impl LeaseHolder {
     /// If this fails, the lease runs out by itself.
     pub(crate) async fn end(&self) {
         self.ended.cancel();
-        if let Some(lease) = self.lease.clone() {
+        if let Some(lease) = self.shared.clone() {
             _ = spawn_blocking(move || lease.lock().take().map(|mut it| it.leave())).await;
         }
     }
 
     async fn renew(&self) -> Result<Option<LeaseStatus>> {
         let fence = Fence::from_now();
-        let standing = self.ask(|lease| lease.renew()).await?;
-        if standing == Some(LeaseStatus::Admitted) {
+        let status = self.ask(|lease| lease.renew()).await?;
+        if status == Some(LeaseStatus::Admitted) {
             *self.fence.lock() = fence;
         }
-        Ok(standing)
+        Ok(status)
     }
 
     async fn ask<T: Send + 'static>(
         &self,
         ask: fn(&mut dyn Lease) -> Stored<T>,
     ) -> Result<Option<T>> {
-        let Some(lease) = self.lease.clone() else { return Ok(None) };
+        let Some(lease) = self.shared.clone() else { return Ok(None) };
         Ok(spawn_blocking(move || lease.lock().as_deref_mut().map(ask).transpose()).await??)
     }
 }
@@ -119,26 +119,26 @@ impl LeaseHolder {
 impl Outbox {
     /// Whether it shares a storage with other nodes, and cannot reach it.
     pub fn is_cut_off(&self) -> bool {
-        self.0.lease_holder.is_failing()
+        self.0.lease.is_failing()
     }
 
     /// Returns if it has lost its lease to a node that it cannot run beside. It then sends no more.
     pub async fn superseded(&self) {
-        self.0.lease_holder.superseded.cancelled().await;
+        self.0.lease.superseded.cancelled().await;
     }
 
     pub(crate) fn keep_lease(&self) {
-        if self.0.lease_holder.lease.is_some() {
-            let ended = self.0.lease_holder.ended.clone();
+        if self.0.lease.shared.is_some() {
+            let ended = self.0.lease.ended.clone();
             tokio::spawn(ended.run_until_cancelled_owned(self.clone().keep_beating()));
         }
     }
 
     async fn keep_beating(self) {
-        let lease_holder = &self.0.lease_holder;
-        while !lease_holder.superseded.is_cancelled() {
+        let holder = &self.0.lease;
+        while !holder.superseded.is_cancelled() {
             let beat = self.beat().await;
-            match (lease_holder.has_missed_beat.swap(beat.is_err(), Ordering::Relaxed), beat) {
+            match (holder.has_missed_beat.swap(beat.is_err(), Ordering::Relaxed), beat) {
                 (false, Err(error)) => tracing::error!("this node's lease is at risk: {error}"),
                 (true, Ok(())) => tracing::info!("the outbox's storage is back"),
                 _ => {}
@@ -148,20 +148,20 @@ impl Outbox {
     }
 
     async fn beat(&self) -> Result<()> {
-        let lease_holder = &self.0.lease_holder;
-        if let Some(LeaseStatus::Barred(_)) = lease_holder.renew().await? {
-            lease_holder.superseded.cancel();
+        let holder = &self.0.lease;
+        if let Some(LeaseStatus::Barred(_)) = holder.renew().await? {
+            holder.superseded.cancel();
             return Err(Error::NotAlone);
         }
-        self.0.storage_worker.probe();
+        self.0.storage.probe();
         if self.0.closing.is_cancelled() {
             return Ok(());
         }
-        if lease_holder.takes_over.load(Ordering::Relaxed) {
-            lease_holder.ask(|lease| lease.take_over()).await?;
+        if holder.takes_over.load(Ordering::Relaxed) {
+            holder.ask(|lease| lease.take_over()).await?;
         }
-        let stirred = lease_holder.ask(|lease| lease.stirred()).await?;
-        stirred.into_iter().flatten().for_each(|job| self.nudge(job));
+        let stirred = holder.ask(|lease| lease.stirred()).await?;
+        stirred.into_iter().flatten().for_each(|job| self.0.runners.nudge(self, job));
         Ok(())
     }
 }

@@ -27,9 +27,9 @@ use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::records::{Job, Phase};
 use crate::seal::Sealed;
-use crate::storage::{JobFilter, Storage};
+use crate::storage::Storage;
 use crate::storage_worker::{StorageWorker, transact};
-use crate::{JobId, SecretKey, Senders, Totals, old_reasons};
+use crate::{SecretKey, Senders, Totals, old_reasons};
 
 const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 
@@ -38,12 +38,12 @@ const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 pub struct Outbox(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
-    pub(crate) storage_worker: StorageWorker,
+    pub(crate) storage: StorageWorker,
     pub(crate) key: SecretKey,
     pub(crate) delivers: bool,
     pub(crate) runners: Runners,
     pub(crate) allowances: Allowances,
-    pub(crate) lease_holder: LeaseHolder,
+    pub(crate) lease: LeaseHolder,
     pub(crate) tasks: TaskTracker,
     pub(crate) closing: CancellationToken,
     pub(crate) reading_lists: tokio::sync::Mutex<()>,
@@ -94,9 +94,8 @@ impl Default for OutboxCaps {
 impl Setup {
     /// An outbox that delivers, by the system's clock.
     pub fn new(storage: impl Storage, key: SecretKey, senders: impl Senders) -> Self {
-        let (storage, senders, clock) =
-            (Box::new(storage), Box::new(senders), Box::new(Timestamp::now));
-        Self { storage, key, ways: senders, delivers: true, clock }
+        let (storage, ways) = (Box::new(storage), Box::new(senders));
+        Self { storage, key, ways, delivers: true, clock: Box::new(Timestamp::now) }
     }
 }
 
@@ -106,9 +105,8 @@ impl Outbox {
     /// # Errors
     /// If the storage fails, was written with another key, or has a node that this one cannot run
     /// beside.
-    pub async fn open(
-        Setup { mut storage, key, ways: senders, delivers, clock }: Setup,
-    ) -> Result<Self> {
+    pub async fn open(setup: Setup) -> Result<Self> {
+        let Setup { mut storage, key, ways: senders, delivers, clock } = setup;
         let (more, lease) = storage.sharing().map(|it| (it.connections, it.lease)).unzip();
         let prepared = spawn_blocking(move || {
             let sample = key.seal(&true)?;
@@ -117,27 +115,22 @@ impl Outbox {
             old_reasons::redact_once(&mut *storage, &key).map(|()| (storage, key))
         });
         let (storage, key) = prepared.await??;
-        let storage_worker = StorageWorker::start(storage, more);
-        let (runners, tasks, closing, reading_lists, taking_apart, totals, caps) =
-            Default::default();
-        let reached = Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect());
-        let lease_holder = LeaseHolder::begin(lease.filter(|_| delivers)).await?;
         let outbox = Self(Arc::new(Shared {
-            lease_holder,
-            storage_worker,
+            storage: StorageWorker::start(storage, more),
+            lease: LeaseHolder::begin(lease.filter(|_| delivers)).await?,
             key,
             delivers,
-            runners,
-            allowances: Allowances::default(),
-            tasks,
-            closing,
-            reading_lists,
-            taking_apart,
             senders,
-            totals,
             clock,
-            caps,
-            reached,
+            runners: Runners::default(),
+            allowances: Allowances::default(),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            reading_lists: Default::default(),
+            taking_apart: Default::default(),
+            totals: Mutex::default(),
+            caps: Mutex::default(),
+            reached: Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect()),
         }));
         outbox.keep_lease();
         Ok(outbox)
@@ -148,10 +141,10 @@ impl Outbox {
     /// # Errors
     /// If the storage fails.
     pub async fn start(&self) -> Result<()> {
-        if !self.0.lease_holder.start_taking_over() {
-            let unfinished = self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await?;
+        if !self.0.lease.start_taking_over() {
+            let unfinished = self.unfinished_jobs().await?;
             let loaded = unfinished.iter().rev().filter(|it| it.phase != Phase::Loading);
-            loaded.for_each(|it| self.nudge(it.id));
+            loaded.for_each(|it| self.0.runners.nudge(self, it.id));
         }
         let (outbox, closing) = (self.clone(), self.0.closing.clone());
         self.0.tasks.spawn(closing.run_until_cancelled_owned(outbox.keep_pruning()));
@@ -163,7 +156,7 @@ impl Outbox {
         self.0.closing.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
-        self.0.lease_holder.end().await;
+        self.0.lease.end().await;
     }
 
     /// Changes the caps. What is already held stays.
@@ -178,7 +171,7 @@ impl Outbox {
 
     /// Whether its last transaction failed, its storage hangs, or it cannot renew its lease.
     pub fn is_failing(&self) -> bool {
-        self.0.storage_worker.is_failing() || self.0.lease_holder.is_failing()
+        self.0.storage.is_failing() || self.0.lease.is_failing()
     }
 
     pub(crate) fn caps(&self) -> OutboxCaps {

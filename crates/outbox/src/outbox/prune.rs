@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::intake::BATCH;
 use crate::records::{Job, Phase};
-use crate::storage::{ItemFilter, JobFilter, Stage};
+use crate::storage::{ItemFilter, JobFilter, Stage, Tables};
 use crate::{JobId, Kind, Outbox};
 
 const EVERY: Duration = Duration::from_secs(10 * 60);
@@ -30,25 +30,25 @@ impl Outbox {
                 self.remove_job(job.id, is_old).await?;
             }
         }
-        for job in self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await? {
+        for job in self.unfinished_jobs().await? {
             if job.phase == Phase::Loading && job.created < abandoned {
                 self.remove_job(job.id, |job| job.phase == Phase::Loading).await?;
             } else if job.kind == Kind::Queue && job.created < cutoff {
-                while self.thin_out(job.id).await? {}
+                while self.prune_queue(job.id).await? {}
             }
         }
-        self.0.storage_worker.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
+        self.0.storage.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
     }
 
-    /// Removes a job that is `doomed`. It is hidden first, so that nothing revives half of it.
+    /// Removes a job if `should_remove` says so. It is hidden first, so that nothing revives half of it.
     pub(crate) async fn remove_job(
         &self,
         id: JobId,
-        doomed: impl Fn(&Job) -> bool + Copy + Send + 'static,
+        should_remove: impl Fn(&Job) -> bool + Copy + Send + 'static,
     ) -> Result<()> {
-        let batch = move |tables: &mut dyn crate::storage::Tables| {
+        let batch = move |tables: &mut dyn Tables| {
             let job = tables.job(id)?.map(Job::from);
-            let Some(job) = job.filter(doomed) else { return Ok(false) };
+            let Some(job) = job.filter(should_remove) else { return Ok(false) };
             tables.put_job(&Job { phase: Phase::Loading, ..job }.to_row()?)?;
             let items = tables.items(id, ItemFilter::After(0, &Stage::ALL), BATCH)?;
             tables.remove_items(id, &items.iter().map(|item| item.number).collect::<Vec<_>>())?;
@@ -57,25 +57,25 @@ impl Outbox {
             }
             Ok(true)
         };
-        while self.0.storage_worker.run(batch).await? {}
+        while self.0.storage.run(batch).await? {}
         Ok(())
     }
 
     /// A queue that never runs empty loses its old calls one by one. Tells whether it may have more.
-    async fn thin_out(&self, id: JobId) -> Result<bool> {
+    async fn prune_queue(&self, id: JobId) -> Result<bool> {
         let cutoff = self.now() - self.caps().keep;
         let mut old = self.page(id, 0, Stage::ALL[Stage::Sent as usize..].into(), BATCH).await?;
         old.retain(|item| item.detail.ended.is_some_and(|ended| ended < cutoff));
-        let removed = self.0.storage_worker.run(move |tables| {
+        let removed = self.0.storage.run(move |tables| {
             // The lock keeps another node from reviving one of them meanwhile.
             tables.job(id)?;
             let numbers: Vec<_> = old.iter().map(|item| item.number).collect();
             let mut rows = tables.items(id, ItemFilter::Numbers(&numbers), numbers.len())?;
             rows.retain(|row| row.stage >= Stage::Sent);
             old.retain(|item| rows.binary_search_by_key(&item.number, |row| row.number).is_ok());
-            old.iter()
-                .flat_map(|it| &it.detail.files)
-                .try_for_each(|it| tables.remove_file(*it))?;
+            for file in old.iter().flat_map(|item| &item.detail.files) {
+                tables.remove_file(*file)?;
+            }
             tables.remove_items(id, &old.iter().map(|item| item.number).collect::<Vec<_>>())?;
             Ok(!old.is_empty())
         });

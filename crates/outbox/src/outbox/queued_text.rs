@@ -31,8 +31,7 @@ impl Outbox {
     pub(crate) async fn with_text(&self, items: Vec<Item>, job: &Job) -> Result<Vec<Recipient>> {
         let mut recipients = Vec::new();
         for item in items {
-            let call = item.detail.call.as_ref().and_then(|sealed| self.0.key.open(sealed).ok());
-            let text = match call {
+            let text = match item.queued_call(&self.0.key) {
                 Some(call) => self.text_of(call, job).await?,
                 None => None,
             };

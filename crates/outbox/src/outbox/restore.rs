@@ -24,7 +24,7 @@ impl Outbox {
     /// # Errors
     /// If the storage fails. Then no job has been paused.
     pub async fn pause_restored(&self) -> Result<usize> {
-        self.0.storage_worker.run(pause_all).await
+        self.0.storage.run(pause_all).await
     }
 }
 

@@ -4,7 +4,7 @@ use futures_util::{Stream, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::intake::BATCH;
 use crate::moment::Moment;
 use crate::records::{Item, Job, JobTransaction, Phase, Stop, Wait};
@@ -171,8 +171,8 @@ impl Outbox {
         after: i64,
         limit: usize,
     ) -> Result<Vec<Recipient>> {
-        let (job, items) =
-            (self.job(id).await?, self.page(id, after, stages(states), limit).await?);
+        let job = self.job(id).await?;
+        let items = self.page(id, after, stages(states), limit).await?;
         Ok(items.into_iter().map(|item| Recipient::of(item, &job)).collect())
     }
 
@@ -182,14 +182,10 @@ impl Outbox {
     /// If there is no such job.
     pub async fn slots(&self, id: JobId, limit: usize) -> Result<Vec<Slot>> {
         let now = self.now();
-        let slots = self.0.storage_worker.run(move |tables| {
-            let mut transaction = JobTransaction::open(tables, id, now)?;
-            let shift = transaction
-                .job
-                .recurrence
-                .as_ref()
-                .map_or(0, |it| it.next_run.0 - transaction.job.start.0);
-            let mut items = transaction.items(ItemFilter::Expiring(i64::MAX), limit)?;
+        let slots = self.0.storage.run(move |tables| {
+            let mut tx = JobTransaction::open(tables, id, now)?;
+            let shift = tx.job.recurrence.as_ref().map_or(0, |it| it.next_run.0 - tx.job.start.0);
+            let mut items = tx.items(ItemFilter::Expiring(i64::MAX), limit)?;
             items.sort_by_key(|item| item.due);
             let slot = |it: Item| Slot {
                 at: Moment(it.due.0.saturating_add(shift)).text(),
@@ -201,15 +197,17 @@ impl Outbox {
     }
 
     pub(crate) async fn job(&self, id: JobId) -> Result<Job> {
-        self.0
-            .storage_worker
-            .run(move |tables| Ok(JobTransaction::open(tables, id, Moment::default())?.job))
-            .await
+        let now = Moment::default();
+        self.0.storage.run(move |tables| Ok(JobTransaction::open(tables, id, now)?.job)).await
     }
 
     pub(crate) async fn jobs(&self, filter: JobFilter, limit: usize) -> Result<Vec<Job>> {
-        let rows = self.0.storage_worker.run(move |tables| Ok(tables.jobs(filter, limit)?)).await?;
+        let rows = self.0.storage.run(move |tables| Ok(tables.jobs(filter, limit)?)).await?;
         Ok(rows.into_iter().map(Job::from).collect())
+    }
+
+    pub(crate) async fn unfinished_jobs(&self) -> Result<Vec<Job>> {
+        self.jobs(JobFilter::Unfinished(JobId::MAX), usize::MAX).await
     }
 
     pub(crate) async fn page(
@@ -221,7 +219,7 @@ impl Outbox {
     ) -> Result<Vec<Item>> {
         let rows = self
             .0
-            .storage_worker
+            .storage
             .run(move |it| Ok(it.items(job, ItemFilter::After(after, &stages), limit)?));
         Ok(rows.await?.into_iter().map(Item::from).collect())
     }
@@ -234,9 +232,8 @@ impl Outbox {
     ) -> impl Stream<Item = Result<Vec<Item>>> + use<> {
         stream::try_unfold((self.clone(), stages, 0), move |(outbox, stages, after)| async move {
             let page = outbox.page(job, after, stages.clone(), BATCH).await?;
-            Ok::<_, Error>(
-                page.last().map(|last| last.number).map(|last| (page, (outbox, stages, last))),
-            )
+            let last = page.last().map(|item| item.number);
+            Ok(last.map(|last| (page, (outbox, stages, last))))
         })
     }
 }
@@ -319,10 +316,8 @@ impl From<Stage> for State {
 }
 
 pub(crate) fn stages(states: &[State]) -> Vec<Stage> {
-    Stage::ALL
-        .into_iter()
-        .filter(|it| states.is_empty() || states.contains(&(*it).into()))
-        .collect()
+    let is_wanted = |stage: &Stage| states.is_empty() || states.contains(&State::from(*stage));
+    Stage::ALL.into_iter().filter(is_wanted).collect()
 }
 
 /// Without the dust that binary fractions leave.

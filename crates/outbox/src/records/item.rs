@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::{Job, SendOptions, Wait, is_default};
 use crate::error::Result;
 use crate::moment::Moment;
-use crate::seal::Sealed;
+use crate::seal::{Sealed, SecretKey};
 use crate::storage::{ItemRow, Stage};
 
 pub(crate) const DAMAGED_ITEM: &str = "its record is damaged";
@@ -36,7 +36,7 @@ pub(crate) struct Detail {
     pub(crate) files: Vec<i64>,
     /// A queued call has its own.
     #[serde(rename = "habits", skip_serializing_if = "is_default")]
-    pub(crate) send_options: Option<SendOptions>,
+    pub(crate) options: Option<SendOptions>,
     /// The messages that it is to edit or delete.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) targets: Vec<String>,
@@ -103,13 +103,18 @@ pub(crate) enum Body {
 }
 
 impl Item {
-    pub(crate) fn send_options(&self, job: &Job) -> SendOptions {
-        let send_options = self.detail.send_options.unwrap_or(job.send_options);
+    pub(crate) fn options(&self, job: &Job) -> SendOptions {
+        let options = self.detail.options.unwrap_or(job.options);
         if self.detail.alone {
-            SendOptions { albums: false, digests: false, ..send_options }
+            SendOptions { albums: false, digests: false, ..options }
         } else {
-            send_options
+            options
         }
+    }
+
+    /// `None` if it is a row of a list, has been sent, or cannot be decrypted.
+    pub(crate) fn queued_call(&self, key: &SecretKey) -> Option<QueuedCall> {
+        key.open(self.detail.call.as_ref()?).ok()
     }
 
     pub(crate) fn into_row(self) -> Result<ItemRow> {

@@ -36,7 +36,7 @@ pub(crate) struct Job {
     pub(crate) token: Sealed,
     pub(crate) lane: LaneName,
     #[serde(rename = "habits")]
-    pub(crate) send_options: SendOptions,
+    pub(crate) options: SendOptions,
     /// Whether a chat may come many times.
     pub(crate) has_posts: bool,
     pub(crate) message: Message,

@@ -21,12 +21,8 @@ pub(crate) struct JobTransaction<'t> {
 
 impl<'t> JobTransaction<'t> {
     pub(crate) fn open(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
-        let transaction = Self::open_any(tables, id, now)?;
-        if transaction.job.phase == Phase::Loading {
-            Err(Error::NoSuchJob(id))
-        } else {
-            Ok(transaction)
-        }
+        let tx = Self::open_any(tables, id, now)?;
+        if tx.job.phase == Phase::Loading { Err(Error::NoSuchJob(id)) } else { Ok(tx) }
     }
 
     /// As [`JobTransaction::open`], but not a damaged job: writing it would destroy what is left of its record.
@@ -35,8 +31,8 @@ impl<'t> JobTransaction<'t> {
         id: JobId,
         now: Moment,
     ) -> Result<Self> {
-        let transaction = Self::open(tables, id, now)?;
-        if transaction.job.is_damaged { Err(Error::Damaged(id)) } else { Ok(transaction) }
+        let tx = Self::open(tables, id, now)?;
+        if tx.job.is_damaged { Err(Error::Damaged(id)) } else { Ok(tx) }
     }
 
     /// Also a job that is still loading.
@@ -46,7 +42,13 @@ impl<'t> JobTransaction<'t> {
         Ok(Self { tables, job: row.into(), now, as_opened, unwritten, changed_lines })
     }
 
-    pub(crate) fn items(&mut self, pick: ItemFilter<'_>, limit: usize) -> Result<Vec<Item>> {
+    pub(crate) fn items(&mut self, filter: ItemFilter<'_>, limit: usize) -> Result<Vec<Item>> {
+        self.flush()?;
+        self.read(filter, limit)
+    }
+
+    /// Writes the changed items, and makes the next item ready in each line that has lost its head.
+    fn flush(&mut self) -> Result<()> {
         self.write()?;
         while let Some((line, not_before)) = self.changed_lines.pop_first() {
             if self.read(ItemFilter::Head(line), 1)?.is_empty()
@@ -56,8 +58,7 @@ impl<'t> JobTransaction<'t> {
                 self.put(next, Stage::Ready)?;
             }
         }
-        self.write()?;
-        self.read(pick, limit)
+        self.write()
     }
 
     pub(crate) fn put(&mut self, mut item: Item, stage: Stage) -> Result<()> {
@@ -112,10 +113,7 @@ impl<'t> JobTransaction<'t> {
 
     /// Writes all that has changed, and gives the job as it now stands.
     pub(crate) fn close(mut self) -> Result<Job> {
-        if !self.changed_lines.is_empty() {
-            self.items(ItemFilter::Numbers(&[]), 0)?;
-        }
-        self.write()?;
+        self.flush()?;
         let (was_finished, job) = (self.job.finished.is_some(), &mut self.job);
         job.finished = match job.counts.pending {
             0 if job.phase != Phase::Loading => job.finished.or(Some(self.now)),
@@ -134,11 +132,11 @@ impl<'t> JobTransaction<'t> {
         Ok(self.job)
     }
 
-    fn read(&mut self, pick: ItemFilter<'_>, limit: usize) -> Result<Vec<Item>> {
+    fn read(&mut self, filter: ItemFilter<'_>, limit: usize) -> Result<Vec<Item>> {
         if limit == 0 {
             return Ok(Vec::new());
         }
-        Ok(self.tables.items(self.job.id, pick, limit)?.into_iter().map(Item::from).collect())
+        Ok(self.tables.items(self.job.id, filter, limit)?.into_iter().map(Item::from).collect())
     }
 
     fn write(&mut self) -> Result<()> {

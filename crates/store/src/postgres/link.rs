@@ -72,7 +72,7 @@ pub(super) enum Lock {
 pub(super) struct Link {
     url: PostgresUrl,
     tls: MakeRustlsConnect,
-    patience: Duration,
+    timeout: Duration,
     session: Option<Session>,
 }
 
@@ -84,18 +84,18 @@ pub(super) struct Session {
 /// A runtime for one connection, so that it depends on no other's threads or clock.
 struct Driver {
     runtime: Option<Runtime>,
-    patience: Duration,
+    timeout: Duration,
     /// After an error the server would answer a commit by rolling back, and call that a success.
     has_failed: bool,
 }
 
 impl Link {
-    pub(super) fn new(url: PostgresUrl, tls: ClientConfig, patience: Duration) -> Self {
-        Self { url, tls: MakeRustlsConnect::new(tls), patience, session: None }
+    pub(super) fn new(url: PostgresUrl, tls: ClientConfig, timeout: Duration) -> Self {
+        Self { url, tls: MakeRustlsConnect::new(tls), timeout, session: None }
     }
 
-    pub(super) fn another(&self, patience: Duration) -> Self {
-        Self { url: self.url.clone(), tls: self.tls.clone(), patience, session: None }
+    pub(super) fn another(&self, timeout: Duration) -> Self {
+        Self { url: self.url.clone(), tls: self.tls.clone(), timeout, session: None }
     }
 
     /// Any failure closes the connection, which rolls the transaction back.
@@ -114,7 +114,7 @@ impl Link {
 
     fn connect_and_begin(&self) -> Stored<Session> {
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
-        let mut driver = Driver { runtime, patience: self.patience, has_failed: false };
+        let mut driver = Driver { runtime, timeout: self.timeout, has_failed: false };
         let client = driver.wait(async {
             let (client, connection) = self.url.config.connect(self.tls.clone()).await?;
             tokio::spawn(connection);
@@ -167,7 +167,7 @@ impl Driver {
     fn wait<T>(&mut self, work: impl Future<Output = Result<T, Error>>) -> Stored<T> {
         let runtime = self.runtime.as_ref().filter(|_| !self.has_failed);
         let runtime = runtime.ok_or("an earlier statement failed")?;
-        let done = runtime.block_on(async { tokio::time::timeout(self.patience, work).await });
+        let done = runtime.block_on(async { tokio::time::timeout(self.timeout, work).await });
         self.has_failed = !matches!(done, Ok(Ok(_)));
         Ok(done.map_err(|_| Failure::silence())?.map_err(Failure::from)?)
     }

@@ -16,16 +16,16 @@ use rustls::ClientConfig;
 use self::failure::Failure;
 use self::lease::NodeLease;
 use self::link::Link;
-use self::tables::{Gauge, Open};
+use self::tables::{Open, SizeCache};
 pub use self::url::PostgresUrl;
 use crate::OpenError;
 
 /// A node has this many transactions under way at once, besides its lease's.
 const CONNECTIONS: usize = 4;
 /// Longer than the server lets a statement run, so that this gives up only on a server that is silent.
-const PATIENCE: Duration = Duration::from_secs(12);
+const TIMEOUT: Duration = Duration::from_secs(12);
 /// A renewal that gets no answer must leave time for another on a new connection.
-const LEASE_PATIENCE: Duration = Duration::from_secs(3);
+const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Whether a node can run beside others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub struct PostgresOutbox {
     link: Link,
     node: i64,
     mode: NodeMode,
-    gauge: Gauge,
+    size: SizeCache,
 }
 
 impl PostgresOutbox {
@@ -59,10 +59,11 @@ impl PostgresOutbox {
         if let Some(root_cert) = url.root_cert.as_ref().filter(|_| url.may_use_tls()) {
             root_cert.apply_to(&mut tls).map_err(OpenError::Unreadable)?;
         }
-        let mut link = Link::new(url, tls, PATIENCE);
+        let mut link = Link::new(url, tls, TIMEOUT);
         migrate::to_latest(&mut link)?;
         let node = link.transact(|it| it.value("SELECT nextval('nodes_id_seq')", &[]));
-        Ok(Self { link, node: node.map_err(OpenError::Unreadable)?, mode, gauge: Gauge::default() })
+        let node = node.map_err(OpenError::Unreadable)?;
+        Ok(Self { link, node, mode, size: SizeCache::default() })
     }
 }
 
@@ -76,25 +77,18 @@ impl OpenError {
 
 impl Storage for PostgresOutbox {
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
-        let Self { link, node, gauge, .. } = self;
-        link.transact(|session| work(&mut Open { session, node: *node, gauge, held: None }))
+        let Self { link, node, size, .. } = self;
+        link.transact(|session| work(&mut Open { session, node: *node, size, held: None }))
     }
 
     fn sharing(&self) -> Option<Sharing> {
         let Self { node, mode, .. } = *self;
         let another = |_| -> Box<dyn Storage> {
-            Box::new(Self {
-                link: self.link.another(PATIENCE),
-                node,
-                mode,
-                gauge: Gauge::default(),
-            })
+            let link = self.link.another(TIMEOUT);
+            Box::new(Self { link, node, mode, size: SizeCache::default() })
         };
-        let lease = NodeLease { link: self.link.another(LEASE_PATIENCE), node, mode };
-        Some(Sharing {
-            connections: (1..CONNECTIONS).map(another).collect(),
-            lease: Box::new(lease),
-        })
+        let lease = Box::new(NodeLease { link: self.link.another(LEASE_TIMEOUT), node, mode });
+        Some(Sharing { connections: (1..CONNECTIONS).map(another).collect(), lease })
     }
 }
 

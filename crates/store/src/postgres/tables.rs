@@ -11,21 +11,21 @@ use tokio_postgres::Row;
 use super::link::{Lock, Param, Session};
 
 /// Adding up the size reads every job's row, so a sum is used for a while, unless much is written.
-const GAUGE_LASTS: Duration = Duration::from_secs(1);
-const GAUGE_SLACK: usize = 256 << 10;
+const SIZE_CACHED_FOR: Duration = Duration::from_secs(1);
+const SIZE_SLACK: usize = 256 << 10;
 /// What an item takes besides its data: its other columns, and its entries in the indexes.
 const ITEM_BYTES: usize = 160;
 
 pub(super) struct Open<'s> {
     pub(super) session: &'s mut Session,
     pub(super) node: i64,
-    pub(super) gauge: &'s mut Gauge,
+    pub(super) size: &'s mut SizeCache,
     /// The job whose holder is at work in this transaction, and needs no word of its own changes.
     pub(super) held: Option<JobId>,
 }
 
 #[derive(Default)]
-pub(super) struct Gauge {
+pub(super) struct SizeCache {
     sum: Option<(u64, Instant)>,
     written_since: usize,
 }
@@ -88,18 +88,14 @@ impl Tables for Open<'_> {
     }
 
     fn size(&mut self) -> Stored<u64> {
-        match *self.gauge {
-            Gauge { sum: Some((sum, at)), written_since: ..GAUGE_SLACK }
-                if at.elapsed() < GAUGE_LASTS =>
-            {
-                Ok(sum)
-            }
-            _ => {
-                let sum = self.session.value::<i64>(SIZE, &[])?.try_into().unwrap_or(0);
-                *self.gauge = Gauge { sum: Some((sum, Instant::now())), written_since: 0 };
-                Ok(sum)
-            }
+        if let SizeCache { sum: Some((sum, at)), written_since: ..SIZE_SLACK } = *self.size
+            && at.elapsed() < SIZE_CACHED_FOR
+        {
+            return Ok(sum);
         }
+        let sum = self.session.value::<i64>(SIZE, &[])?.try_into().unwrap_or(0);
+        *self.size = SizeCache { sum: Some((sum, Instant::now())), written_since: 0 };
+        Ok(sum)
     }
 
     fn add_job(&mut self, job: &JobRow) -> Stored<JobId> {
@@ -161,22 +157,20 @@ impl Tables for Open<'_> {
         self.session.run("DELETE FROM jobs WHERE id = $1", &[&id])
     }
 
-    fn items(&mut self, job: JobId, pick: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
+    fn items(&mut self, job: JobId, filter: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
         let limit = bigint(limit);
         let mut read = |sql, more: &[&dyn Param]| -> Stored<Vec<ItemRow>> {
             let params = [&[&job as &dyn Param, &limit], more].concat();
             self.session.rows(sql, &params)?.iter().map(read_item).collect()
         };
-        match pick {
+        match filter {
             ItemFilter::Numbers(numbers) => {
                 read(items_where!("number = ANY ($3) ORDER BY number"), &[&numbers])
             }
             ItemFilter::After(number, stages) => {
                 let stages: Vec<_> = stages.iter().map(|stage| *stage as i16).collect();
-                read(
-                    items_where!("number > $3 AND stage = ANY ($4) ORDER BY number"),
-                    &[&number, &stages],
-                )
+                let sql = items_where!("number > $3 AND stage = ANY ($4) ORDER BY number");
+                read(sql, &[&number, &stages])
             }
             ItemFilter::Due(by) => {
                 read(items_where!("stage = 1 AND due <= $3 ORDER BY due, number"), &[&by])
@@ -211,7 +205,7 @@ impl Tables for Open<'_> {
             items.iter().map(of).collect()
         }
         let bytes = items.iter().map(|item| item.data.len() + ITEM_BYTES).sum();
-        self.gauge.written_since = self.gauge.written_since.saturating_add(bytes);
+        self.size.written_since = self.size.written_since.saturating_add(bytes);
         self.session.run(
             PUT_ITEMS,
             &[
@@ -230,7 +224,7 @@ impl Tables for Open<'_> {
     }
 
     fn remove_items(&mut self, job: JobId, numbers: &[i64]) -> Stored<()> {
-        self.gauge.sum = None;
+        self.size.sum = None;
         self.session.run(REMOVE_ITEMS, &[&job, &numbers, &bigint(ITEM_BYTES)])
     }
 
@@ -246,7 +240,7 @@ impl Tables for Open<'_> {
     }
 
     fn put_chunk(&mut self, file: i64, place: i64, bytes: &[u8], now: i64) -> Stored<()> {
-        self.gauge.written_since = self.gauge.written_since.saturating_add(bytes.len());
+        self.size.written_since = self.size.written_since.saturating_add(bytes.len());
         let begin = "INSERT INTO files VALUES ($1, NULL, $2) ON CONFLICT DO NOTHING";
         self.session.run(begin, &[&file, &now])?;
         self.session.run("INSERT INTO chunks VALUES ($1, $2, $3)", &[&file, &place, &bytes])

@@ -20,9 +20,9 @@ impl Journal for Sqlite {
     }
 
     fn write(&mut self, records: &[Record], now: Time) -> Result<(), BoxError> {
-        let transaction = self.connection.transaction()?;
+        let tx = self.connection.transaction()?;
         for record in records {
-            apply(&transaction, record)?;
+            apply(&tx, record)?;
         }
         for upkeep in [
             "DELETE FROM spends WHERE until <= ?",
@@ -31,9 +31,9 @@ impl Journal for Sqlite {
             "DELETE FROM penalties WHERE kept_until <= ?",
             "UPDATE clock SET written = ?",
         ] {
-            transaction.prepare_cached(upkeep)?.execute([nanos(now)])?;
+            tx.prepare_cached(upkeep)?.execute([nanos(now)])?;
         }
-        transaction.commit()?;
+        tx.commit()?;
         Ok(self.merge_large_windows(now)?)
     }
 }
@@ -46,27 +46,24 @@ impl Sqlite {
         if until < self.merged_until + MERGE_AFTER {
             return Ok(());
         }
-        let transaction = self.connection.transaction()?;
+        let tx = self.connection.transaction()?;
         let mut slices = HashMap::<_, Spend>::new();
-        let mut take = transaction.prepare(
+        let mut take = tx.prepare(
             "DELETE FROM spends WHERE burst IS NULL AND count > ? AND since >= ? AND since < ?
              RETURNING *",
         )?;
         let range = params![Rule::LARGEST_EXACT, nanos(self.merged_until), nanos(until)];
         for spend in take.query_map(range, read_spend)? {
             let spend = spend?;
-            let add =
-                |it: &mut Spend| it.charge.cost = it.charge.cost.saturating_add(spend.charge.cost);
-            slices
-                .entry((spend.charge.counter, spend.since, spend.until))
-                .and_modify(add)
-                .or_insert(spend);
+            let Charge { counter, cost, .. } = spend.charge;
+            let add = |it: &mut Spend| it.charge.cost = it.charge.cost.saturating_add(cost);
+            slices.entry((counter, spend.since, spend.until)).and_modify(add).or_insert(spend);
         }
         drop(take);
         for spend in slices.into_values() {
-            apply(&transaction, &Record::Spent(spend))?;
+            apply(&tx, &Record::Spent(spend))?;
         }
-        transaction.commit()?;
+        tx.commit()?;
         self.merged_until = until;
         Ok(())
     }
@@ -84,9 +81,8 @@ impl Sqlite {
 
     /// If the clock has been set back by a year, a pause of a minute must not last for that year.
     fn follow_clock_back(&mut self, now: Time) -> Result<()> {
-        let transaction = self.connection.transaction()?;
-        let written: i64 =
-            transaction.query_row("SELECT written FROM clock", [], |row| row.get(0))?;
+        let tx = self.connection.transaction()?;
+        let written: i64 = tx.query_row("SELECT written FROM clock", [], |row| row.get(0))?;
         let step = written.saturating_sub(nanos(now));
         if step > 0 {
             for shift in [
@@ -96,10 +92,10 @@ impl Sqlite {
                 "UPDATE penalties SET until = max(0, until - ?1), kept_until = kept_until - ?1",
                 "UPDATE clock SET written = written - ?1",
             ] {
-                transaction.execute(shift, [step])?;
+                tx.execute(shift, [step])?;
             }
         }
-        transaction.commit()
+        tx.commit()
     }
 
     fn in_force<T>(
@@ -189,23 +185,19 @@ fn read_spend(row: &Row<'_>) -> Result<Spend> {
         None => Rule::window(count, period),
     };
     let Counter { limit, key } = read_counter(row)?;
+    let since: Option<i64> = row.get("since")?;
     Ok(Spend {
         lease: LeaseId(bits(row, "lease")?),
         charge: Charge::new(limit, key, rule, row.get("cost")?),
-        since: row
-            .get::<_, Option<i64>>("since")?
-            .map(|since| Time::from_nanos(since.cast_unsigned())),
-        until: Time::from_nanos(bits(row, "until")?),
+        since: since.map(i64::cast_unsigned).map(Time::from_nanos),
+        until: read_time(row, "until")?,
     })
 }
 
 fn read_freeze(row: &Row<'_>) -> Result<Freeze> {
     Ok(Freeze {
-        scope: Scope {
-            class: ClassId::from_bits(bits(row, "class")?),
-            key: Key::from_bits(bits(row, "key")?),
-        },
-        until: Time::from_nanos(bits(row, "until")?),
+        scope: Scope { class: ClassId::from_bits(bits(row, "class")?), key: read_key(row, "key")? },
+        until: read_time(row, "until")?,
         long: row.get("long")?,
         label: read_label(row)?,
     })
@@ -215,15 +207,15 @@ fn read_penalty(row: &Row<'_>) -> Result<Penalty> {
     Ok(Penalty {
         counter: read_counter(row)?,
         step: row.get("step")?,
-        until: Time::from_nanos(bits(row, "until")?),
-        kept_until: Time::from_nanos(bits(row, "kept_until")?),
+        until: read_time(row, "until")?,
+        kept_until: read_time(row, "kept_until")?,
         label: read_label(row)?,
     })
 }
 
 fn read_counter(row: &Row<'_>) -> Result<Counter> {
     let limit = LimitId::from_bits(bits(row, "limit_id")?);
-    Ok(Counter { limit, key: Key::from_bits(bits(row, "key")?) })
+    Ok(Counter { limit, key: read_key(row, "key")? })
 }
 
 fn read_label(row: &Row<'_>) -> Result<Label> {
@@ -237,10 +229,18 @@ fn read_label(row: &Row<'_>) -> Result<Label> {
 
 fn read_alias(row: &Row<'_>) -> Result<Alias> {
     Ok(Alias {
-        from: Key::from_bits(bits(row, "alias")?),
-        into: Key::from_bits(bits(row, "key")?),
-        until: Time::from_nanos(bits(row, "until")?),
+        from: read_key(row, "alias")?,
+        into: read_key(row, "key")?,
+        until: read_time(row, "until")?,
     })
+}
+
+fn read_key(row: &Row<'_>, column: &str) -> Result<Key> {
+    bits(row, column).map(Key::from_bits)
+}
+
+fn read_time(row: &Row<'_>, column: &str) -> Result<Time> {
+    bits(row, column).map(Time::from_nanos)
 }
 
 /// SQLite's integers are signed. Hashes keep their bits, and times their order.

@@ -32,9 +32,9 @@ impl SqliteOutbox {
 
 impl Storage for SqliteOutbox {
     fn transact(&mut self, work: &mut dyn FnMut(&mut dyn Tables) -> Stored<()>) -> Stored<()> {
-        let transaction = self.0.transaction()?;
-        work(&mut Open(&transaction))?;
-        Ok(transaction.commit()?)
+        let tx = self.0.transaction()?;
+        work(&mut Open(&tx))?;
+        Ok(tx.commit()?)
     }
 
     fn compact(&mut self) -> Stored<()> {
@@ -78,12 +78,12 @@ impl Open<'_> {
 
 impl Tables for Open<'_> {
     fn setting(&mut self, name: &str, default: &str) -> Stored<String> {
-        match self.one("SELECT value FROM settings WHERE name = ?", [name], |row| row.get(0))? {
-            Some(value) => Ok(value),
-            None => self
-                .run("INSERT INTO settings VALUES (?, ?)", [name, default])
-                .map(|()| default.into()),
+        let sql = "SELECT value FROM settings WHERE name = ?";
+        if let Some(value) = self.one(sql, [name], |row| row.get(0))? {
+            return Ok(value);
         }
+        self.run("INSERT INTO settings VALUES (?, ?)", [name, default])?;
+        Ok(default.into())
     }
 
     fn size(&mut self) -> Stored<u64> {
@@ -92,10 +92,8 @@ impl Tables for Open<'_> {
     }
 
     fn add_job(&mut self, job: &JobRow) -> Stored<JobId> {
-        self.run(
-            "INSERT INTO jobs VALUES (NULL, ?, ?, ?)",
-            params![job.queue, job.finished, job.data],
-        )?;
+        let sql = "INSERT INTO jobs VALUES (NULL, ?, ?, ?)";
+        self.run(sql, params![job.queue, job.finished, job.data])?;
         Ok(self.0.last_insert_rowid())
     }
 
@@ -115,12 +113,8 @@ impl Tables for Open<'_> {
             JobFilter::FinishedBefore(time) => ("finished < ?", time),
             JobFilter::Queue(queue) => ("queue = ?", queue),
         };
-        self.some(
-            &format!("SELECT * FROM jobs WHERE {condition} ORDER BY id DESC"),
-            [value],
-            read_job,
-            limit,
-        )
+        let sql = format!("SELECT * FROM jobs WHERE {condition} ORDER BY id DESC");
+        self.some(&sql, [value], read_job, limit)
     }
 
     fn count_unfinished(&mut self, queues: bool) -> Stored<u64> {
@@ -131,17 +125,15 @@ impl Tables for Open<'_> {
     }
 
     fn put_job(&mut self, job: &JobRow) -> Stored<()> {
-        self.run(
-            "UPDATE jobs SET queue = ?, finished = ?, data = ? WHERE id = ?",
-            params![job.queue, job.finished, job.data, job.id],
-        )
+        let sql = "UPDATE jobs SET queue = ?, finished = ?, data = ? WHERE id = ?";
+        self.run(sql, params![job.queue, job.finished, job.data, job.id])
     }
 
     fn remove_job(&mut self, id: JobId) -> Stored<()> {
         self.run("DELETE FROM jobs WHERE id = ?", [id])
     }
 
-    fn items(&mut self, job: JobId, pick: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
+    fn items(&mut self, job: JobId, filter: ItemFilter<'_>, limit: usize) -> Stored<Vec<ItemRow>> {
         // With no statistics the planner would take the primary key, and walk the whole job.
         let by = |index: &str, rest: &str, value: &dyn rusqlite::ToSql| {
             let sql = format!("SELECT * FROM items {index} WHERE job = ? AND {rest}");
@@ -151,7 +143,7 @@ impl Tables for Open<'_> {
             let rest = format!("line = ? AND stage <= 3 AND {stages} ORDER BY stage, number");
             by("INDEXED BY items_in_line", &rest, &line)
         };
-        match pick {
+        match filter {
             ItemFilter::Numbers(numbers) => {
                 let sql = "SELECT * FROM items WHERE job = ? AND number = ?";
                 let rows =
@@ -211,9 +203,8 @@ impl Tables for Open<'_> {
     }
 
     fn chunk(&mut self, file: i64, place: i64) -> Stored<Option<Vec<u8>>> {
-        self.one("SELECT bytes FROM chunks WHERE file = ? AND place = ?", [file, place], |row| {
-            row.get(0)
-        })
+        let sql = "SELECT bytes FROM chunks WHERE file = ? AND place = ?";
+        self.one(sql, [file, place], |row| row.get(0))
     }
 
     fn adopt_file(&mut self, file: i64, job: JobId) -> Stored<()> {
