@@ -58,7 +58,7 @@ impl Platform {
     /// Its profile, unchanged.
     ///
     /// # Errors
-    /// None that the tests would not have caught.
+    /// Only if the built-in profile is invalid, which the tests rule out.
     pub fn profile(&self) -> Result<Profile, Mistake> {
         Profile::load(&[self.document().layer()?])
     }

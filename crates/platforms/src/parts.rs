@@ -1,16 +1,17 @@
 //! What every imitation is built from.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
 
 use botpace_core::Time;
-use botpace_profile::ImitatedCall;
+use botpace_profile::{Classified, Fields, ImitatedCall, ImitationStep};
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
-/// Past this the oldest are forgotten.
+/// How many messages or events a [`Recent`] keeps before it forgets the oldest.
 const MOST_KEPT: usize = 50_000;
 
 /// The latest messages or events, numbered from 1.
@@ -21,7 +22,7 @@ pub(crate) struct Recent {
 }
 
 impl Recent {
-    /// Keeps what `make` makes of the next number.
+    /// Stores the item that `make` builds from the next number, and returns a copy.
     pub(crate) fn add(&mut self, make: impl FnOnce(i64) -> Value) -> Value {
         self.last_number += 1;
         let item = make(self.last_number);
@@ -44,30 +45,59 @@ impl Recent {
         Ok(())
     }
 
-    /// As many as a call's `limit` asks for, of those that `fit`, newest first.
-    pub(crate) fn page(&self, imitated: &ImitatedCall<'_>, fits: impl Fn(&Value) -> bool) -> Value {
-        let limit = number(imitated, "limit").unwrap_or(50).min(100);
+    /// The newest items that pass `fits`, as many as the request's `limit` field asks for.
+    pub(crate) fn page(&self, request: &ImitatedCall<'_>, fits: impl Fn(&Value) -> bool) -> Value {
+        let limit = parsed(request.fields, "limit").unwrap_or(50).min(100);
         self.by_number.values().rev().filter(|item| fits(item)).take(limit).cloned().collect()
     }
 }
 
-pub(crate) fn number<T: std::str::FromStr>(imitated: &ImitatedCall<'_>, name: &str) -> Option<T> {
-    imitated.fields.get(name)?.parse().ok()
+/// A field of the query or the body, parsed as a number or as JSON.
+pub(crate) fn parsed<T: FromStr>(fields: &Fields, name: &str) -> Option<T> {
+    fields.get(name)?.parse().ok()
 }
 
-/// The segments of a call's path, from the one at this place.
-pub(crate) fn segments<'a>(imitated: &ImitatedCall<'a>, from: usize) -> Vec<&'a str> {
-    imitated.head.uri.path().split('/').filter(|segment| !segment.is_empty()).skip(from).collect()
+/// One of the keys that the profile defines, parsed as a number.
+pub(crate) fn parsed_key<T: FromStr>(call: &Classified<'_>, name: &str) -> Option<T> {
+    call.value(name)?.parse().ok()
+}
+
+/// Whether any of these fields is there and not empty.
+pub(crate) fn has_any(fields: &Fields, names: &[&str]) -> bool {
+    names.iter().any(|name| fields.get(name).is_some_and(|value| !value.is_empty()))
+}
+
+/// The segments of a call's path, from the one at index `from`.
+pub(crate) fn segments<'a>(request: &ImitatedCall<'a>, from: usize) -> Vec<&'a str> {
+    request.head.uri.path().split('/').filter(|segment| !segment.is_empty()).skip(from).collect()
 }
 
 pub(crate) fn timestamp(time: Time) -> String {
     humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + time.since(Time::EPOCH)).to_string()
 }
 
+pub(crate) fn unix_seconds(time: Time) -> u64 {
+    time.since(Time::EPOCH).as_secs()
+}
+
+/// Answers at once or, given `wait`, keeps the call open for an event, for up to `longest` seconds.
+pub(crate) fn long_poll(
+    response: Response<Bytes>,
+    wait: Option<u64>,
+    longest: u64,
+) -> ImitationStep {
+    match wait {
+        Some(seconds) => ImitationStep::Wait(Duration::from_secs(seconds.min(longest)), response),
+        None => ImitationStep::Answer(response),
+    }
+}
+
+pub(crate) fn ok(body: impl ToString) -> Response<Bytes> {
+    json_response(StatusCode::OK, body)
+}
+
 pub(crate) fn json_response(status: StatusCode, body: impl ToString) -> Response<Bytes> {
-    let mut response = typed(body.to_string().into(), "application/json");
-    *response.status_mut() = status;
-    response
+    typed(status, "application/json", body.to_string().into())
 }
 
 pub(crate) fn no_content() -> Response<Bytes> {
@@ -76,8 +106,9 @@ pub(crate) fn no_content() -> Response<Bytes> {
     response
 }
 
-pub(crate) fn typed(body: Bytes, content_type: &'static str) -> Response<Bytes> {
+pub(crate) fn typed(status: StatusCode, mime: &'static str, body: Bytes) -> Response<Bytes> {
     let mut response = Response::new(body);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(mime));
     response
 }

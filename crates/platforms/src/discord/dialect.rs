@@ -1,10 +1,10 @@
 use botpace_core::Time;
 use botpace_profile::{Classified, Dialect, Fields};
 use bytes::Bytes;
-use http::{Response, StatusCode};
+use http::Response;
 
 use super::objects::message;
-use crate::parts::json_response;
+use crate::parts::{ok, parsed_key};
 
 #[derive(Debug)]
 pub(super) struct HttpApi;
@@ -12,9 +12,9 @@ pub(super) struct HttpApi;
 impl Dialect for HttpApi {
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes> {
         // Libraries read an id as a number, which `@original` is not.
-        let id = call.value("message").and_then(|id| id.parse().ok()).unwrap_or(0);
+        let id = parsed_key(call, "message").unwrap_or(0);
         let mut message = message(id, call, fields, now);
         message["edited_timestamp"] = message["timestamp"].clone();
-        json_response(StatusCode::OK, message)
+        ok(message)
     }
 }

@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 
 use super::objects::{bot_user, field, message};
 use crate::expiring::Expiring;
-use crate::parts::{Recent, json_response, no_content, segments};
+use crate::parts::{Recent, has_any, json_response, no_content, ok, segments};
 
 /// A channel's name or topic can change twice in this time.
 const RENAME_WINDOW: Duration = Duration::from_secs(10 * 60);
 const RENAMES: u32 = 2;
 const NONCE_KEPT: Duration = Duration::from_secs(3 * 60);
 
-/// Every channel and webhook exists, and every token is good, but for those that hold `revoked`.
+/// Every channel and webhook exists, and every token is good, unless it contains `revoked`.
 #[derive(Debug, Default)]
 pub(super) struct Discord {
     messages: Recent,
@@ -28,15 +28,13 @@ pub(super) struct Discord {
 }
 
 impl Imitation for Discord {
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        let is_revoked = imitated.call.token().contains("revoked");
-        ImitationStep::Answer(match imitated.call.route() {
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        let is_revoked = request.call.token().contains("revoked");
+        ImitationStep::Answer(match request.call.route() {
             "interaction" => no_content(),
             "webhook" if is_revoked => fail(StatusCode::NOT_FOUND, 10_015, "Unknown Webhook"),
-            route if is_revoked || route == "anonymous" => {
-                fail(StatusCode::UNAUTHORIZED, 0, "401: Unauthorized")
-            }
-            _ => self.call(imitated),
+            route if is_revoked || route == "anonymous" => unauthorized(),
+            _ => self.call(request),
         })
     }
 
@@ -50,73 +48,68 @@ impl Imitation for Discord {
 }
 
 impl Discord {
-    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-        let ok = |body: Value| json_response(StatusCode::OK, body);
-        let (method, channel) = (imitated.head.method.as_str(), imitated.call.value("channel"));
-        match (method, imitated.call.value("endpoint").unwrap_or_default()) {
+    fn call(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        let (method, channel) = (request.head.method.as_str(), request.call.value("channel"));
+        match (method, request.call.value("endpoint").unwrap_or_default()) {
             ("GET", "users/@me") => ok(bot_user()),
-            ("GET", "oauth2/@me") if !has_bearer_token(imitated) => {
-                fail(StatusCode::UNAUTHORIZED, 0, "401: Unauthorized")
-            }
-            ("PATCH", "channels/:id") => self.change_channel(imitated),
+            ("GET", "oauth2/@me") if !has_bearer_token(request) => unauthorized(),
+            ("PATCH", "channels/:id") => self.change_channel(request),
             ("GET", "oauth2/applications/@me" | "applications/@me") => ok(json!({
                 "id": "1", "name": "Sandbox", "description": "", "icon": null, "verify_key": "",
                 "bot_public": false, "bot_require_code_grant": false, "owner": bot_user(),
             })),
-            ("GET", "channels/:id/messages") => ok(self
-                .messages
-                .page(imitated, |message| message["channel_id"].as_str() == channel)),
-            ("POST", "channels/:id/messages" | "webhooks/:id/:token") => self.send(imitated),
-            (_, endpoint) if endpoint.ends_with("/messages/:id") => self.change(imitated),
+            ("GET", "channels/:id/messages") => {
+                ok(self.messages.page(request, |it| it["channel_id"].as_str() == channel))
+            }
+            ("POST", "channels/:id/messages" | "webhooks/:id/:token") => self.send(request),
+            (_, endpoint) if endpoint.ends_with("/messages/:id") => self.change(request),
             ("GET", _) => ok(json!([])),
             _ => no_content(),
         }
     }
 
-    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-        let ImitatedCall { call, fields, now, .. } = imitated;
-        let mut parts = ["content", "embeds", "components", "poll", "payload_json"].into_iter();
-        if fields.files().is_empty() && parts.all(|it| fields.get(it).is_none_or(str::is_empty)) {
+    fn send(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        let ImitatedCall { call, fields, now, .. } = *request;
+        let parts = ["content", "embeds", "components", "poll", "payload_json"];
+        if fields.files().is_empty() && !has_any(fields, &parts) {
             return fail(StatusCode::BAD_REQUEST, 50_006, "Cannot send an empty message");
         }
-        let nonce = enforced_nonce(imitated);
-        if let Some(earlier) = nonce.and_then(|nonce| self.by_nonce.get(&nonce, *now)) {
-            return json_response(StatusCode::OK, earlier);
+        let nonce = enforced_nonce(request);
+        if let Some(earlier) = nonce.and_then(|nonce| self.by_nonce.get(&nonce, now)) {
+            return ok(earlier);
         }
-        let message = self.messages.add(|id| message(id, call, fields, *now));
+        let message = self.messages.add(|id| message(id, call, fields, now));
         if let Some(nonce) = nonce {
-            self.by_nonce.insert(nonce, message.clone(), *now + NONCE_KEPT, *now);
+            self.by_nonce.insert(nonce, message.clone(), now + NONCE_KEPT, now);
         }
         if call.route() == "webhook" && call.value("wait").is_none() {
             return no_content();
         }
-        json_response(StatusCode::OK, message)
+        ok(message)
     }
 
-    fn change_channel(
-        &mut self,
-        ImitatedCall { call, fields, now, .. }: &ImitatedCall<'_>,
-    ) -> Response<Bytes> {
+    fn change_channel(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        let ImitatedCall { call, fields, now, .. } = *request;
         let channel = call.value("channel").unwrap_or_default();
         if fields.get("name").or(fields.get("topic")).is_some() {
             let key = call.bot().child([channel]);
-            let counted = self.renames.get(&key, *now).copied();
-            let (count, until) = counted.unwrap_or((0, *now + RENAME_WINDOW));
+            let counted = self.renames.get(&key, now).copied();
+            let (count, until) = counted.unwrap_or((0, now + RENAME_WINDOW));
             if count == RENAMES {
-                return call.refusal(until.since(*now), None, *now);
+                return call.refusal(until.since(now), None, now);
             }
-            self.renames.insert(key, (count + 1, until), until, *now);
+            self.renames.insert(key, (count + 1, until), until, now);
         }
         let name = fields.get("name").unwrap_or("channel");
-        json_response(StatusCode::OK, json!({ "id": channel, "type": 0, "name": name }))
+        ok(json!({ "id": channel, "type": 0, "name": name }))
     }
 
-    fn change(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-        let id = segments(imitated, 0).pop().and_then(|id| id.parse().ok()).unwrap_or(0);
+    fn change(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        let id = segments(request, 0).pop().and_then(|id| id.parse().ok()).unwrap_or(0);
         let Some(message) = self.messages.by_number.get_mut(&id) else {
             return fail(StatusCode::NOT_FOUND, 10_008, "Unknown Message");
         };
-        match (imitated.head.method.as_str(), imitated.fields.get("content")) {
+        match (request.head.method.as_str(), request.fields.get("content")) {
             ("DELETE", _) => {
                 self.messages.by_number.remove(&id);
                 return no_content();
@@ -124,18 +117,22 @@ impl Discord {
             ("PATCH", Some(content)) => message["content"] = content.into(),
             _ => {}
         }
-        json_response(StatusCode::OK, message)
+        ok(message)
     }
 }
 
-fn has_bearer_token(imitated: &ImitatedCall<'_>) -> bool {
-    imitated.call.value("credential").is_some_and(|it| it.starts_with("Bearer "))
+fn has_bearer_token(request: &ImitatedCall<'_>) -> bool {
+    request.call.value("credential").is_some_and(|it| it.starts_with("Bearer "))
 }
 
-/// A webhook takes no nonce.
+/// The key of a nonce that Discord is asked to enforce. A webhook takes no nonce.
 fn enforced_nonce(ImitatedCall { call, fields, .. }: &ImitatedCall<'_>) -> Option<Key> {
-    (call.route() == "send" && field(fields, "enforce_nonce")? == "true").then_some(())?;
-    Some(call.bot().child([field(fields, "nonce")?]))
+    let is_enforced = call.route() == "send" && field(fields, "enforce_nonce")? == "true";
+    is_enforced.then_some(call.bot().child([field(fields, "nonce")?]))
+}
+
+fn unauthorized() -> Response<Bytes> {
+    fail(StatusCode::UNAUTHORIZED, 0, "401: Unauthorized")
 }
 
 fn fail(status: StatusCode, code: u32, message: &str) -> Response<Bytes> {

@@ -1,10 +1,10 @@
-//! The least of Discord's objects that its libraries take.
+//! Discord's objects, with only the fields that its client libraries require.
 
 use botpace_core::Time;
 use botpace_profile::{Classified, Fields};
 use serde_json::{Value, json};
 
-use crate::parts::timestamp;
+use crate::parts::{parsed, timestamp};
 
 pub(super) fn message(id: i64, call: &Classified<'_>, fields: &Fields, now: Time) -> Value {
     json!({
@@ -20,9 +20,9 @@ pub(super) fn bot_user() -> Value {
     json!({ "id": "1", "username": "bot", "discriminator": "0", "avatar": null, "bot": true })
 }
 
-/// A field of a message as text. Beside files, the fields are inside `payload_json`.
+/// A field of a message as text. A call with files has its fields inside `payload_json`.
 pub(super) fn field(fields: &Fields, name: &str) -> Option<String> {
-    let in_payload = || match fields.get("payload_json")?.parse::<Value>().ok()?.get(name)? {
+    let in_payload = || match parsed::<Value>(fields, "payload_json")?.get(name)? {
         Value::String(text) => Some(text.clone()),
         Value::Null => None,
         other => Some(other.to_string()),

@@ -6,9 +6,13 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use crate::parts::{Recent, json_response, no_content, number, segments, timestamp, typed};
+use crate::parts::{
+    Recent, json_response, no_content, ok, parsed, parsed_key, segments, timestamp, typed,
+    unix_seconds,
+};
 
-/// A user's chat, and a thread's own, have these added to its id.
+/// The id of a direct chat is its user's id plus the first offset, and the id of a thread's chat is
+/// the thread's id plus the second.
 const DIRECT_CHATS: i64 = 1_000_000_000;
 const THREAD_CHATS: i64 = 1_500_000_000;
 /// The chat of a thread whose first message the sandbox has not seen.
@@ -30,16 +34,16 @@ type Failure = (&'static str, &'static str, &'static str);
 const NOT_FOUND: Failure = ("system", "not_found", "Not found");
 
 impl Imitation for Pachca {
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        ImitationStep::Answer(match imitated.call.route() {
-            "webhook" => typed("OK".into(), "text/plain"),
-            "oauth" => json_response(StatusCode::OK, token(imitated.now)),
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        ImitationStep::Answer(match request.call.route() {
+            "webhook" => typed(StatusCode::OK, "text/plain", "OK".into()),
+            "oauth" => ok(token(request.now)),
             "other" => fail(NOT_FOUND),
-            _ if imitated.call.value("token").is_none() => json_response(
+            _ if request.call.value("token").is_none() => json_response(
                 StatusCode::UNAUTHORIZED,
                 json!({ "error": "invalid_token", "error_description": "The token is missing" }),
             ),
-            _ => self.call(imitated).unwrap_or_else(fail),
+            _ => self.call(request).unwrap_or_else(fail),
         })
     }
 
@@ -53,53 +57,49 @@ impl Imitation for Pachca {
 }
 
 impl Pachca {
-    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
+    fn call(&mut self, request: &ImitatedCall<'_>) -> Answer {
         let id = |text: &str| text.parse::<i64>().map_err(|_| NOT_FOUND);
-        let found = |data| Ok(json_response(StatusCode::OK, json!({ "data": data })));
-        match (imitated.head.method.as_str(), &segments(imitated, 3)[..]) {
-            _ if imitated.call.route() == "send" => self.send(imitated).map(created),
+        let found = |data| Ok(ok(json!({ "data": data })));
+        match (request.head.method.as_str(), &segments(request, 3)[..]) {
+            _ if request.call.route() == "send" => self.send(request).map(created),
             ("GET", ["messages"]) => {
-                let chat = number::<i64>(imitated, "chat_id").ok_or(blank("chat_id"))?;
-                Ok(listed(self.messages.page(imitated, |message| message["chat_id"] == chat)))
+                let chat = parsed::<i64>(request.fields, "chat_id").ok_or(blank("chat_id"))?;
+                Ok(listed(self.messages.page(request, |message| message["chat_id"] == chat)))
             }
             ("GET", ["messages", at]) => found(self.message(id(at)?)?.clone()),
             ("PUT", ["messages", at]) => {
                 let message = self.message(id(at)?)?;
-                message["content"] = content(imitated)?;
-                message["changed_at"] = timestamp(imitated.now).into();
+                message["content"] = content(request)?;
+                message["changed_at"] = timestamp(request.now).into();
                 found(message.clone())
             }
-            ("DELETE", ["messages", at]) => {
-                self.messages.by_number.remove(&id(at)?).map(|_| no_content()).ok_or(NOT_FOUND)
-            }
+            ("DELETE", ["messages", at]) => delete(&mut self.messages, id(at)?),
             ("POST", ["messages", at, "thread"]) => {
                 let id = id(at)?;
                 let parent_chat = self.message(id)?["chat_id"].clone();
                 Ok(created(json!({
-                    "id": id, "chat_id": THREAD_CHATS + id, "updated_at": timestamp(imitated.now),
+                    "id": id, "chat_id": THREAD_CHATS + id, "updated_at": timestamp(request.now),
                     "message_id": id, "message_chat_id": parent_chat,
                 })))
             }
             ("POST", ["users"]) => {
-                imitated.call.value("email").ok_or(blank("email"))?;
+                request.call.value("email").ok_or(blank("email"))?;
                 self.users += 1;
-                Ok(created(user(imitated, self.users)))
+                Ok(created(user(request, self.users)))
             }
-            ("GET" | "PUT", ["users", at]) => found(user(imitated, id(at)?)),
-            ("GET", ["profile"]) => found(user(imitated, 1)),
-            ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(imitated, |_| true))),
-            ("DELETE", ["webhooks", "events", at]) => {
-                self.events.by_number.remove(&id(at)?).map(|_| no_content()).ok_or(NOT_FOUND)
-            }
+            ("GET" | "PUT", ["users", at]) => found(user(request, id(at)?)),
+            ("GET", ["profile"]) => found(user(request, 1)),
+            ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(request, |_| true))),
+            ("DELETE", ["webhooks", "events", at]) => delete(&mut self.events, id(at)?),
             ("GET", _) => Ok(listed(json!([]))),
             _ => Ok(no_content()),
         }
     }
 
-    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Result<Value, Failure> {
-        let entity = imitated.call.value("recipient").and_then(|id| id.parse::<i32>().ok());
-        let entity = i64::from(entity.ok_or(blank("entity_id"))?);
-        let kind = imitated.call.value("entity_type").unwrap_or_default();
+    fn send(&mut self, request: &ImitatedCall<'_>) -> Result<Value, Failure> {
+        let entity: i32 = parsed_key(request.call, "recipient").ok_or(blank("entity_id"))?;
+        let entity = i64::from(entity);
+        let kind = request.call.value("entity_type").unwrap_or_default();
         let chat = match kind {
             "discussion" => entity,
             "user" => DIRECT_CHATS + entity,
@@ -110,12 +110,12 @@ impl Pachca {
             Some(parent) => parent["root_chat_id"].clone(),
             None => if chat > THREAD_CHATS { FIRST_CHAT } else { chat }.into(),
         };
-        let content = content(imitated)?;
+        let content = content(request)?;
         Ok(self.messages.add(|id| {
             json!({
                 "id": id, "entity_type": kind, "entity_id": entity, "chat_id": chat,
                 "root_chat_id": root, "content": content, "user_id": 1, "files": [],
-                "created_at": timestamp(imitated.now),
+                "created_at": timestamp(request.now),
                 "url": format!("https://pachca.example/chats/{chat}?message={id}"),
             })
         }))
@@ -126,26 +126,30 @@ impl Pachca {
     }
 }
 
-fn content(imitated: &ImitatedCall<'_>) -> Result<Value, Failure> {
-    let message = imitated.fields.get("message").and_then(|json| json.parse::<Value>().ok());
-    match message.unwrap_or_default()["content"].as_str().unwrap_or_default() {
+fn delete(items: &mut Recent, id: i64) -> Answer {
+    items.by_number.remove(&id).map(|_| no_content()).ok_or(NOT_FOUND)
+}
+
+fn content(request: &ImitatedCall<'_>) -> Result<Value, Failure> {
+    let message: Value = parsed(request.fields, "message").unwrap_or_default();
+    match message["content"].as_str().unwrap_or_default() {
         text if text.len() > LONGEST_TEXT_BYTES => Err(("content", "too_long", "This is too long")),
         text => Ok(text.into()),
     }
 }
 
-fn user(imitated: &ImitatedCall<'_>, id: i64) -> Value {
+fn user(request: &ImitatedCall<'_>, id: i64) -> Value {
     json!({
-        "id": id, "email": imitated.call.value("email"), "nickname": "", "role": "user",
+        "id": id, "email": request.call.value("email"), "nickname": "", "role": "user",
         "suspended": false, "invite_status": "sent", "list_tags": [], "custom_properties": [],
-        "bot": false, "sso": false, "created_at": timestamp(imitated.now),
+        "bot": false, "sso": false, "created_at": timestamp(request.now),
     })
 }
 
 fn token(now: Time) -> Value {
     json!({
         "access_token": "sandbox", "token_type": "Bearer", "refresh_token": "sandbox", "scope": "",
-        "created_at": now.since(Time::EPOCH).as_secs(),
+        "created_at": unix_seconds(now),
     })
 }
 
@@ -155,7 +159,7 @@ fn created(data: Value) -> Response<Bytes> {
 
 fn listed(data: Value) -> Response<Bytes> {
     let meta = json!({ "paginate": { "next_page": "", "has_next": false } });
-    json_response(StatusCode::OK, json!({ "data": data, "meta": meta }))
+    ok(json!({ "data": data, "meta": meta }))
 }
 
 fn blank(key: &'static str) -> Failure {

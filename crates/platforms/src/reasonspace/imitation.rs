@@ -1,7 +1,6 @@
 //! Enough of ReasonSpace for its SDK. No channel has a key, so messages go in plain text.
 
 use std::ops::Bound;
-use std::time::Duration;
 
 use botpace_core::Time;
 use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
@@ -9,7 +8,7 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use crate::parts::{Recent, json_response, no_content, number, segments, timestamp};
+use crate::parts::{Recent, json_response, long_poll, no_content, ok, parsed, segments, timestamp};
 
 const LONGEST_POLL_SECONDS: u64 = 25;
 const MOST_PER_POLL: usize = 100;
@@ -23,15 +22,15 @@ pub(super) struct ReasonSpace {
 }
 
 impl Imitation for ReasonSpace {
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        ImitationStep::Answer(match imitated.call.route() {
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        ImitationStep::Answer(match request.call.route() {
             "other" => fail(StatusCode::NOT_FOUND, "Not Found"),
-            _ if imitated.call.value("token").is_none() => {
+            _ if request.call.value("token").is_none() => {
                 fail(StatusCode::UNAUTHORIZED, "the token is missing")
             }
-            "events" => return self.poll(imitated),
-            "send" | "direct" => self.send(imitated),
-            _ => self.call(imitated),
+            "events" => return self.poll(request),
+            "send" | "direct" => self.send(request),
+            _ => self.call(request),
         })
     }
 
@@ -45,12 +44,11 @@ impl Imitation for ReasonSpace {
 }
 
 impl ReasonSpace {
-    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-        let ok = |body: Value| json_response(StatusCode::OK, body);
-        match (imitated.head.method.as_str(), &segments(imitated, 2)[..]) {
-            ("GET", [.., "messages"]) => ok(self.messages.page(imitated, |message| {
-                message["channel_id"].as_str() == imitated.call.value("channel")
-                    && message["recipient_id"].as_str() == imitated.call.value("recipient")
+    fn call(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        match (request.head.method.as_str(), &segments(request, 2)[..]) {
+            ("GET", [.., "messages"]) => ok(self.messages.page(request, |message| {
+                message["channel_id"].as_str() == request.call.value("channel")
+                    && message["recipient_id"].as_str() == request.call.value("recipient")
             })),
             ("DELETE", [.., "messages", id]) => {
                 let deleted = id.parse().ok().and_then(|id| self.messages.by_number.remove(&id));
@@ -58,11 +56,11 @@ impl ReasonSpace {
             }
             ("GET", [.., "key"]) => fail(StatusCode::NOT_FOUND, "this channel has no key"),
             ("PUT", ["commands"]) => {
-                let commands = imitated.fields.get("commands").map(serde_json::from_str);
+                let commands = request.fields.get("commands").map(serde_json::from_str);
                 self.commands = commands.and_then(Result::ok).unwrap_or_default();
-                ok(self.commands.clone().into())
+                ok(json!(self.commands))
             }
-            ("GET", ["commands"]) => ok(self.commands.clone().into()),
+            ("GET", ["commands"]) => ok(json!(self.commands)),
             ("DELETE", ["commands", name]) => {
                 self.commands.retain(|command| command["name"] != *name);
                 no_content()
@@ -72,8 +70,8 @@ impl ReasonSpace {
         }
     }
 
-    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-        let ImitatedCall { call, fields, now, .. } = imitated;
+    fn send(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        let ImitatedCall { call, fields, now, .. } = request;
         let Some(content) = fields.get("content") else {
             return fail(StatusCode::UNPROCESSABLE_ENTITY, "content is required");
         };
@@ -89,19 +87,14 @@ impl ReasonSpace {
         json_response(StatusCode::CREATED, message)
     }
 
-    fn poll(&self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        let after = number(imitated, "after").unwrap_or(0);
-        let limit = number(imitated, "limit").unwrap_or(MOST_PER_POLL).min(MOST_PER_POLL);
+    fn poll(&self, request: &ImitatedCall<'_>) -> ImitationStep {
+        let after = parsed(request.fields, "after").unwrap_or(0);
+        let limit = parsed(request.fields, "limit").unwrap_or(MOST_PER_POLL).min(MOST_PER_POLL);
         let later = self.events.by_number.range((Bound::Excluded(after), Bound::Unbounded));
         let (ids, events): (Vec<i64>, Vec<_>) = later.take(limit).unzip();
         let page = json!({ "events": events, "next_after": ids.last().unwrap_or(&after) });
-        let response = json_response(StatusCode::OK, page);
-        match number(imitated, "wait").filter(|_| ids.is_empty()) {
-            Some(wait) => {
-                ImitationStep::Wait(Duration::from_secs(LONGEST_POLL_SECONDS.min(wait)), response)
-            }
-            None => ImitationStep::Answer(response),
-        }
+        let wait = parsed(request.fields, "wait").filter(|_| ids.is_empty());
+        long_poll(ok(page), wait, LONGEST_POLL_SECONDS)
     }
 }
 

@@ -1,10 +1,10 @@
 use botpace_core::Time;
 use botpace_profile::{Classified, Dialect, Fields};
 use bytes::Bytes;
-use http::{Response, StatusCode};
+use http::Response;
 use serde_json::json;
 
-use crate::parts::json_response;
+use crate::parts::ok;
 
 #[derive(Debug)]
 pub(super) struct WebApi;
@@ -12,10 +12,9 @@ pub(super) struct WebApi;
 impl Dialect for WebApi {
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, _: Time) -> Response<Bytes> {
         let (ts, text) = (call.value("ts"), fields.get("text").unwrap_or_default());
-        let body = json!({
+        ok(json!({
             "ok": true, "channel": call.value("channel"), "ts": ts, "text": text,
             "message": { "type": "message", "ts": ts, "text": text },
-        });
-        json_response(StatusCode::OK, body)
+        }))
     }
 }

@@ -6,10 +6,12 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
-use crate::parts::{Recent, json_response, typed};
+use crate::parts::{Recent, has_any, ok, typed};
 
-/// A message's `ts` is this second, and its number.
+/// A message's `ts` is this prefix followed by the message's number.
 const TS: &str = "1700000000.";
+/// A message needs at least one of these fields.
+const CONTENT: [&str; 5] = ["text", "markdown_text", "blocks", "attachments", "payload"];
 
 /// Every channel and webhook exists.
 #[derive(Debug, Default)]
@@ -18,13 +20,13 @@ pub(super) struct Slack {
 }
 
 impl Imitation for Slack {
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        ImitationStep::Answer(match imitated.call.value("token") {
-            _ if imitated.call.route() == "webhook" => webhook(imitated),
-            _ if imitated.call.route() == "trigger" => respond(Ok(json!({}))),
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        ImitationStep::Answer(match request.call.value("token") {
+            _ if request.call.route() == "webhook" => webhook(request),
+            _ if request.call.route() == "trigger" => respond(Ok(json!({}))),
             None => respond(Err("not_authed")),
             Some(token) if !token.starts_with("xox") => respond(Err("invalid_auth")),
-            Some(_) => respond(self.call(imitated)),
+            Some(_) => respond(self.call(request)),
         })
     }
 
@@ -38,16 +40,15 @@ impl Imitation for Slack {
 }
 
 impl Slack {
-    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Result<Value, &'static str> {
-        let channel = imitated.call.value("channel").map(id_of).ok_or("channel_not_found");
-        let text = imitated.fields.get("text");
-        let number = || imitated.fields.get("ts")?.strip_prefix(TS)?.parse::<i64>().ok();
-        let about = |message: &Value| json!({ "channel": message["channel"], "ts": message["ts"], "message": message });
-        match imitated.call.value("method").unwrap_or_default() {
-            "chat.postmessage" if !has_content(imitated) => Err("no_text"),
+    fn call(&mut self, request: &ImitatedCall<'_>) -> Result<Value, &'static str> {
+        let channel = request.call.value("channel").map(id_of).ok_or("channel_not_found");
+        let text = request.fields.get("text");
+        let number = || request.fields.get("ts")?.strip_prefix(TS)?.parse::<i64>().ok();
+        match request.call.value("method").unwrap_or_default() {
+            "chat.postmessage" if !has_any(request.fields, &CONTENT) => Err("no_text"),
             "chat.postmessage" => {
                 let channel = channel?;
-                Ok(about(&self.messages.add(|number| {
+                Ok(describe(&self.messages.add(|number| {
                     let ts = format!("{TS}{number:06}");
                     json!({ "type": "message", "channel": channel, "ts": ts, "text": text })
                 })))
@@ -56,15 +57,15 @@ impl Slack {
                 let message = number().and_then(|it| self.messages.by_number.get_mut(&it));
                 let message = message.ok_or("message_not_found")?;
                 message["text"] = text.into();
-                Ok(about(message))
+                Ok(describe(message))
             }
             "chat.delete" => {
                 let message = number().and_then(|it| self.messages.by_number.remove(&it));
-                Ok(about(&message.ok_or("message_not_found")?))
+                Ok(describe(&message.ok_or("message_not_found")?))
             }
             "conversations.history" => {
                 let channel = channel?;
-                let page = self.messages.page(imitated, |message| message["channel"] == *channel);
+                let page = self.messages.page(request, |message| message["channel"] == *channel);
                 Ok(json!({ "messages": page, "has_more": false }))
             }
             "auth.test" => Ok(json!({ "team_id": "T1", "user_id": "U1", "bot_id": "B1" })),
@@ -82,25 +83,22 @@ fn id_of(given: &str) -> String {
     }
 }
 
-fn has_content(imitated: &ImitatedCall<'_>) -> bool {
-    let mut fields = ["text", "markdown_text", "blocks", "attachments", "payload"].into_iter();
-    fields.any(|name| imitated.fields.get(name).is_some_and(|value| !value.is_empty()))
+/// The answer to a call that has posted, changed or deleted this message.
+fn describe(message: &Value) -> Value {
+    json!({ "channel": message["channel"], "ts": message["ts"], "message": message })
 }
 
-fn webhook(imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-    let (status, text) = if has_content(imitated) {
-        (StatusCode::OK, "ok")
+fn webhook(request: &ImitatedCall<'_>) -> Response<Bytes> {
+    if has_any(request.fields, &CONTENT) {
+        typed(StatusCode::OK, "text/plain", "ok".into())
     } else {
-        (StatusCode::BAD_REQUEST, "no_text")
-    };
-    let mut response = typed(text.into(), "text/plain");
-    *response.status_mut() = status;
-    response
+        typed(StatusCode::BAD_REQUEST, "text/plain", "no_text".into())
+    }
 }
 
 fn respond(result: Result<Value, &str>) -> Response<Bytes> {
     let is_ok = result.is_ok();
     let mut body = result.unwrap_or_else(|error| json!({ "error": error }));
     body["ok"] = is_ok.into();
-    json_response(StatusCode::OK, body)
+    ok(body)
 }

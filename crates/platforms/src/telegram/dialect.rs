@@ -1,13 +1,13 @@
 use botpace_core::Time;
 use botpace_profile::{Classified, Dialect, Fields, Medium, Post, Upload};
 use bytes::Bytes;
-use http::{Response, StatusCode};
+use http::Response;
 use serde_json::{Map, Value, json};
 
 use super::chats::SUPERGROUPS;
 use super::files::Files;
 use super::{MEDIA, media};
-use crate::parts::json_response;
+use crate::parts::{ok, parsed_key, unix_seconds};
 
 const MARKUP: [&str; 3] = ["parse_mode", "entities", "caption_entities"];
 
@@ -17,7 +17,7 @@ pub(super) struct BotApi;
 impl Dialect for BotApi {
     /// Typed libraries insist on a `Message` from an edit in a chat.
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes> {
-        let message_id = call.value("message_id").and_then(|id| id.parse().ok());
+        let message_id = parsed_key(call, "message_id");
         let result = message_id.filter(|_| call.stale_after().is_none()).map(|message_id| {
             let mut message = message(message_id, call, fields, now);
             message["edit_date"] = message["date"].clone();
@@ -37,13 +37,12 @@ impl Dialect for BotApi {
 
     fn queued(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Option<Response<Bytes>> {
         let mut message = message(0, call, fields, now);
-        // Some libraries reach into the medium that they sent without looking whether it is there.
+        // Some libraries read the photo or file from the answer without checking that it is there.
         let sent = call.value("method")?.strip_prefix("send");
         if let Some(kind) = MEDIA.into_iter().find(|kind| Some(&*kind.replace('_', "")) == sent) {
-            let file = Files::default().describe("");
-            message[kind] = if kind == "photo" { json!([file]) } else { file };
+            message[kind] = Files::default().describe(kind, "");
         }
-        let count = |key| call.value(key).and_then(|it| it.parse().ok()).unwrap_or(1);
+        let count = |key| parsed_key(call, key).unwrap_or(1);
         Some(success(match call.route() {
             "album" | "paid_album" => vec![message; count("album_items")].into(),
             "batch" => vec![json!({ "message_id": 0 }); count("batch_items")].into(),
@@ -69,15 +68,15 @@ impl Dialect for BotApi {
     }
 }
 
-/// The least of a `Message` that typed libraries take.
+/// A `Message` with only the fields that typed libraries require.
 fn message(message_id: i64, call: &Classified<'_>, fields: &Fields, now: Time) -> Value {
-    let id = call.value("chat").and_then(|id| id.parse().ok()).unwrap_or(SUPERGROUPS);
+    let id = parsed_key(call, "chat").unwrap_or(SUPERGROUPS);
     let kind = match id {
         0.. => "private",
         ..=SUPERGROUPS => "supergroup",
         _ => "group",
     };
-    let date = now.since(Time::EPOCH).as_secs();
+    let date = unix_seconds(now);
     let mut message =
         json!({ "message_id": message_id, "date": date, "chat": { "id": id, "type": kind } });
     for (name, text) in fields.iter().filter(|(name, _)| matches!(*name, "text" | "caption")) {
@@ -87,5 +86,5 @@ fn message(message_id: i64, call: &Classified<'_>, fields: &Fields, now: Time) -
 }
 
 fn success(result: Value) -> Response<Bytes> {
-    json_response(StatusCode::OK, json!({ "ok": true, "result": result }))
+    ok(json!({ "ok": true, "result": result }))
 }

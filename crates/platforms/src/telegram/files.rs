@@ -33,15 +33,17 @@ impl Files {
         self.by_number.get(&id.strip_prefix("file-")?.parse().ok()?)
     }
 
-    /// A `File` that also has what any kind of media must have.
-    pub(super) fn describe(&self, id: &str) -> Value {
-        json!({
+    /// A message's `photo`, `video` or other `kind` of file. One object serves for every kind, so
+    /// it has the required fields of all of them. A photo is a list of its sizes.
+    pub(super) fn describe(&self, kind: &str, id: &str) -> Value {
+        let file = json!({
             "file_id": id,
             "file_unique_id": id,
             "file_size": self.content(id).map_or(0, Bytes::len),
             "width": 1, "height": 1, "length": 1, "duration": 1,
             "type": "regular", "is_animated": false, "is_video": false,
             "mime_type": "application/octet-stream",
-        })
+        });
+        if kind == "photo" { json!([file]) } else { file }
     }
 }

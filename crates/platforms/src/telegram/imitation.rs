@@ -1,7 +1,5 @@
 //! Enough of the Bot API for stock client libraries.
 
-use std::time::Duration;
-
 use botpace_core::Time;
 use botpace_profile::{Delay, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
@@ -13,7 +11,7 @@ use super::files::Files;
 use super::updates::Updates;
 use super::uploads::Uploads;
 use super::{Failure, LARGEST_ALBUM, MEDIA, bad_request};
-use crate::parts::{json_response, number, typed};
+use crate::parts::{json_response, long_poll, parsed, parsed_key, typed, unix_seconds};
 
 const LONGEST_POLL_SECONDS: u64 = 50;
 const LONGEST_TEXT: usize = 4096;
@@ -30,20 +28,20 @@ pub(super) struct Telegram {
 type Answer = Result<Value, Failure>;
 
 impl Imitation for Telegram {
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        if imitated.call.value("bot_id").is_none() {
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        if request.call.value("bot_id").is_none() {
             let description = "Unauthorized: invalid token specified".to_owned();
             return ImitationStep::Answer(respond(Err((StatusCode::UNAUTHORIZED, description))));
         }
-        match imitated.call.route() {
-            "download" => ImitationStep::Answer(self.download(imitated)),
-            "updates" => self.poll(imitated),
-            _ => ImitationStep::Answer(respond(self.call(imitated))),
+        match request.call.route() {
+            "download" => ImitationStep::Answer(self.download(request)),
+            "updates" => self.poll(request),
+            _ => ImitationStep::Answer(respond(self.call(request))),
         }
     }
 
-    fn delay(&mut self, imitated: &ImitatedCall<'_>) -> Delay {
-        self.uploads.delay(imitated)
+    fn delay(&mut self, request: &ImitatedCall<'_>) -> Delay {
+        self.uploads.delay(request)
     }
 
     /// Takes a whole `Update`, or just the `chat_id` and `text` of a user's message.
@@ -53,7 +51,8 @@ impl Imitation for Telegram {
         let chat = self.chats.find(Some(&chat_id)).map_err(|_| "`text` needs a `chat_id`")?;
         let user = chat["id"].as_i64().filter(|id| *id > 0).unwrap_or(1);
         let from = json!({ "id": user, "is_bot": false, "first_name": "User" });
-        let mut message = json!({ "date": seconds(now), "chat": chat, "from": from, "text": text });
+        let date = unix_seconds(now);
+        let mut message = json!({ "date": date, "chat": chat, "from": from, "text": text });
         // Libraries recognise a command by its entity, not by its slash.
         let first_word = text.as_str().and_then(|text| text.split_whitespace().next());
         if let Some(command) = first_word.filter(|word| word.starts_with('/')) {
@@ -69,73 +68,62 @@ impl Imitation for Telegram {
 }
 
 impl Telegram {
-    fn download(&self, imitated: &ImitatedCall<'_>) -> Response<Bytes> {
-        let id = imitated.call.value("file").and_then(|path| path.rsplit('/').next());
+    fn download(&self, request: &ImitatedCall<'_>) -> Response<Bytes> {
+        let id = request.call.value("file").and_then(|path| path.rsplit('/').next());
         match id.and_then(|id| self.files.content(id)) {
-            Some(content) => typed(content.clone(), "application/octet-stream"),
+            Some(content) => typed(StatusCode::OK, "application/octet-stream", content.clone()),
             None => respond(Err((StatusCode::NOT_FOUND, "Not Found".to_owned()))),
         }
     }
 
-    fn poll(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        let updates =
-            self.updates.poll(number(imitated, "offset").unwrap_or(0), number(imitated, "limit"));
-        let patience = number(imitated, "timeout").filter(|_| updates.is_empty());
-        let response = respond(Ok(updates.into()));
-        match patience {
-            Some(seconds) => ImitationStep::Wait(
-                Duration::from_secs(LONGEST_POLL_SECONDS.min(seconds)),
-                response,
-            ),
-            None => ImitationStep::Answer(response),
-        }
+    fn poll(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        let offset = parsed(request.fields, "offset").unwrap_or(0);
+        let updates = self.updates.poll(offset, parsed(request.fields, "limit"));
+        let wait = parsed(request.fields, "timeout").filter(|_| updates.is_empty());
+        long_poll(respond(Ok(updates.into())), wait, LONGEST_POLL_SECONDS)
     }
 
-    fn call(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let method = imitated.call.value("method").unwrap_or_default();
-        match (imitated.call.route(), method) {
-            (_, "getme") => Ok(me(imitated)),
-            (_, "getchat") => self.get_chat(imitated),
-            (_, "getfile") => self.get_file(imitated),
-            (_, "getwebhookinfo") => Ok(
-                json!({ "url": "", "has_custom_certificate": false, "pending_update_count": self.updates.len() }),
-            ),
+    fn call(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let method = request.call.value("method").unwrap_or_default();
+        match (request.call.route(), method) {
+            (_, "getme") => Ok(me(request)),
+            (_, "getchat") => self.get_chat(request),
+            (_, "getfile") => self.get_file(request),
+            (_, "getwebhookinfo") => Ok(json!({
+                "url": "", "has_custom_certificate": false,
+                "pending_update_count": self.updates.len(),
+            })),
             (_, "deletewebhook") => {
-                if imitated
-                    .fields
-                    .get("drop_pending_updates")
-                    .is_some_and(|it| it.eq_ignore_ascii_case("true"))
-                {
+                let drops = request.fields.get("drop_pending_updates");
+                if drops.is_some_and(|it| it.eq_ignore_ascii_case("true")) {
                     self.updates.clear();
                 }
                 Ok(true.into())
             }
-            (_, "sendmessage") => self.send_text(imitated),
-            (_, "sendmediagroup") => self.send_album(imitated),
-            (_, "copymessage") => Ok(json!({ "message_id": self.send(imitated)?["message_id"] })),
+            (_, "sendmessage") => self.send_text(request),
+            (_, "sendmediagroup") => self.send_album(request),
+            (_, "copymessage") => self.copy(request),
             (_, "createforumtopic") => {
-                let (id, name) = (&self.send(imitated)?["message_id"], imitated.fields.get("name"));
+                let (id, name) = (&self.send(request)?["message_id"], request.fields.get("name"));
                 Ok(json!({ "message_thread_id": id, "name": name, "icon_color": 0x6F_B9F0 }))
             }
-            (_, "deletemessage") => self.delete(imitated),
-            ("batch", _) => self.send_batch(imitated),
-            ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => {
-                self.edit(imitated)
-            }
-            ("send" | "paid_send", _) => self.send(imitated),
-            ("ephemeral", _) if method.starts_with("send") => self.send(imitated),
+            (_, "deletemessage") => self.delete(request),
+            ("batch", _) => self.send_batch(request),
+            ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => self.edit(request),
+            ("send" | "paid_send", _) => self.send(request),
+            ("ephemeral", _) if method.starts_with("send") => self.send(request),
             ("read", _) => Err((StatusCode::NOT_FOUND, "Not Found: method not found".to_owned())),
             ("other", _) if method.starts_with("send") => Err(bad_request("chat_id is empty")),
             _ => Ok(true.into()),
         }
     }
 
-    fn chat(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        self.chats.find(imitated.call.value("chat"))
+    fn chat(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        self.chats.find(request.call.value("chat"))
     }
 
-    fn get_chat(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let mut chat = self.chat(imitated)?;
+    fn get_chat(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let mut chat = self.chat(request)?;
         chat["accent_color_id"] = 0.into();
         chat["max_reaction_count"] = 1.into();
         chat["accepted_gift_types"] = json!({
@@ -145,47 +133,46 @@ impl Telegram {
         Ok(chat)
     }
 
-    fn get_file(&self, imitated: &ImitatedCall<'_>) -> Answer {
-        let id = imitated.fields.get("file_id").unwrap_or_default();
+    fn get_file(&self, request: &ImitatedCall<'_>) -> Answer {
+        let id = request.fields.get("file_id").unwrap_or_default();
         let size = self.files.content(id).ok_or_else(|| bad_request("invalid file_id"))?.len();
-        Ok(
-            json!({ "file_id": id, "file_unique_id": id, "file_size": size, "file_path": format!("files/{id}") }),
-        )
+        let path = format!("files/{id}");
+        Ok(json!({ "file_id": id, "file_unique_id": id, "file_size": size, "file_path": path }))
     }
 
-    fn send_text(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        self.chat(imitated)?;
-        match imitated.fields.get("text").unwrap_or_default().trim().chars().count() {
+    fn send_text(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        self.chat(request)?;
+        match request.fields.get("text").unwrap_or_default().trim().chars().count() {
             0 => Err(bad_request("message text is empty")),
-            1..=LONGEST_TEXT => self.send(imitated),
+            1..=LONGEST_TEXT => self.send(request),
             _ => Err(bad_request("message is too long")),
         }
     }
 
-    fn send(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let mut message = self.blank_message(imitated)?;
-        write_content(imitated, &mut message);
+    fn send(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let mut message = self.blank_message(request)?;
+        write_content(request, &mut message);
         for kind in MEDIA {
-            let attached = imitated.fields.files().iter().any(|file| file.field == kind);
-            if let Some(reference) = imitated.fields.get(kind).or(attached.then_some(kind)) {
-                self.attach(imitated, &mut message, kind, reference);
+            let attached = request.fields.files().iter().any(|file| file.field == kind);
+            if let Some(reference) = request.fields.get(kind).or(attached.then_some(kind)) {
+                message[kind] = self.file(request, kind, reference);
             }
         }
         Ok(self.chats.post(message))
     }
 
-    fn send_album(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let items = list(imitated, "media");
+    fn send_album(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let items = list(request, "media");
         if items.is_empty() {
             return Err(bad_request("there are no messages to send"));
         } else if items.len() > LARGEST_ALBUM {
             return Err(bad_request("too many messages to send as an album"));
         }
         let messages = items.iter().map(|item| {
-            let mut message = self.blank_message(imitated)?;
+            let mut message = self.blank_message(request)?;
             let kind = MEDIA.into_iter().find(|kind| item["type"] == *kind).unwrap_or("document");
-            self.attach(imitated, &mut message, kind, item["media"].as_str().unwrap_or_default());
-            message["media_group_id"] = imitated.now.as_nanos().to_string().into();
+            message[kind] = self.file(request, kind, item["media"].as_str().unwrap_or_default());
+            message["media_group_id"] = request.now.as_nanos().to_string().into();
             if let Some(caption) = item.get("caption") {
                 message["caption"] = caption.clone();
             }
@@ -194,81 +181,76 @@ impl Telegram {
         messages.collect()
     }
 
-    fn send_batch(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let count = list(imitated, "message_ids").len();
+    /// Like `send`, but the answer has only the new message's id.
+    fn copy(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        Ok(json!({ "message_id": self.send(request)?["message_id"] }))
+    }
+
+    fn send_batch(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let count = list(request, "message_ids").len();
         if count > LARGEST_BATCH {
             return Err(bad_request("too many message identifiers specified"));
         }
-        (0..count)
-            .map(|_| Ok(json!({ "message_id": self.send(imitated)?["message_id"] })))
-            .collect()
+        (0..count).map(|_| self.copy(request)).collect()
     }
 
-    fn edit(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let (chat, id) = (self.chat(imitated)?, number(imitated, "message_id").unwrap_or(0));
+    fn edit(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let (chat, id) = (self.chat(request)?, parsed(request.fields, "message_id").unwrap_or(0));
         let message = self.chats.message(&chat, id);
         let message = message.ok_or_else(|| bad_request("message to edit not found"))?;
         let before = message.clone();
-        write_content(imitated, message);
-        if *message == before && imitated.fields.get("media").is_none() {
+        write_content(request, message);
+        if *message == before && request.fields.get("media").is_none() {
             return Err(bad_request(
                 "message is not modified: specified new message content and reply markup are \
                  exactly the same as a current content and reply markup of the message",
             ));
         }
-        message["edit_date"] = seconds(imitated.now).into();
+        message["edit_date"] = unix_seconds(request.now).into();
         Ok(message.clone())
     }
 
-    fn delete(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        let (chat, id) = (self.chat(imitated)?, number(imitated, "message_id").unwrap_or(0));
+    fn delete(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let (chat, id) = (self.chat(request)?, parsed(request.fields, "message_id").unwrap_or(0));
         let deleted = self.chats.delete(&chat, id);
         deleted.map(|_| true.into()).ok_or_else(|| bad_request("message to delete not found"))
     }
 
-    fn blank_message(&mut self, imitated: &ImitatedCall<'_>) -> Answer {
-        Ok(
-            json!({ "date": seconds(imitated.now), "chat": self.chat(imitated)?, "from": me(imitated) }),
-        )
+    fn blank_message(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let chat = self.chat(request)?;
+        Ok(json!({ "date": unix_seconds(request.now), "chat": chat, "from": me(request) }))
     }
 
-    /// `reference` is a part's name, with or without `attach://`, a `file_id` or a URL.
-    fn attach(
-        &mut self,
-        imitated: &ImitatedCall<'_>,
-        message: &mut Value,
-        kind: &str,
-        reference: &str,
-    ) {
+    /// Stores and describes the file of a message. `reference` is a part's name, with or without
+    /// `attach://`, a `file_id` or a URL.
+    fn file(&mut self, request: &ImitatedCall<'_>, kind: &str, reference: &str) -> Value {
         let part = reference.strip_prefix("attach://").unwrap_or(reference);
-        let id = match imitated.fields.files().iter().find(|file| file.field == part) {
+        let id = match request.fields.files().iter().find(|file| file.field == part) {
             Some(upload) => self.files.store(upload.content.clone()),
             None if self.files.content(reference).is_some() => reference.to_owned(),
             None => self.files.store(Bytes::new()),
         };
-        let file = self.files.describe(&id);
-        message[kind] = if kind == "photo" { json!([file]) } else { file };
+        self.files.describe(kind, &id)
     }
 }
 
-fn write_content(imitated: &ImitatedCall<'_>, message: &mut Value) {
+fn write_content(request: &ImitatedCall<'_>, message: &mut Value) {
     for name in ["text", "caption"] {
-        if let Some(text) = imitated.fields.get(name) {
+        if let Some(text) = request.fields.get(name) {
             message[name] = text.into();
         }
     }
     // A message shows only an inline keyboard, and an edit that brings none removes it.
-    let markup = imitated.fields.get("reply_markup").and_then(|text| text.parse::<Value>().ok());
-    match (markup.filter(|markup| markup.get("inline_keyboard").is_some()), message.as_object_mut())
-    {
-        (Some(markup), Some(members)) => _ = members.insert("reply_markup".to_owned(), markup),
-        (None, Some(members)) => _ = members.remove("reply_markup"),
-        (_, None) => {}
+    let markup: Value = parsed(request.fields, "reply_markup").unwrap_or_default();
+    if markup.get("inline_keyboard").is_some() {
+        message["reply_markup"] = markup;
+    } else if let Some(members) = message.as_object_mut() {
+        members.remove("reply_markup");
     }
 }
 
-fn me(imitated: &ImitatedCall<'_>) -> Value {
-    let id = imitated.call.value("bot_id").and_then(|id| id.parse::<u64>().ok()).unwrap_or(1);
+fn me(request: &ImitatedCall<'_>) -> Value {
+    let id = parsed_key::<u64>(request.call, "bot_id").unwrap_or(1);
     json!({
         "id": id, "is_bot": true, "first_name": "Sandbox", "username": "sandbox_bot",
         "can_join_groups": true, "can_read_all_group_messages": false,
@@ -277,12 +259,8 @@ fn me(imitated: &ImitatedCall<'_>) -> Value {
     })
 }
 
-fn list(imitated: &ImitatedCall<'_>, name: &str) -> Vec<Value> {
-    imitated.fields.get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-}
-
-fn seconds(time: Time) -> u64 {
-    time.since(Time::EPOCH).as_secs()
+fn list(request: &ImitatedCall<'_>, name: &str) -> Vec<Value> {
+    request.fields.get(name).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 fn respond(answer: Answer) -> Response<Bytes> {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::LARGEST_ALBUM;
 
 const LONGEST_CAPTION: usize = 1024;
-/// Each kind, and the kinds that it can share an album with.
+/// Each kind of medium and its family. Only kinds of one family can share an album.
 const KINDS: [(&str, Option<&str>); 6] = [
     ("photo", Some("visual")),
     ("video", Some("visual")),
@@ -15,7 +15,7 @@ const KINDS: [(&str, Option<&str>); 6] = [
     ("animation", None),
     ("voice", None),
 ];
-/// An album has one of each for all its items.
+/// The fields that belong to a whole album, and not to each of its items.
 const OF_ALBUM: [&str; 11] = [
     "chat_id",
     "message_thread_id",
@@ -48,19 +48,17 @@ pub(super) fn illustrate(text: &Post, media: &[Medium]) -> Option<Vec<Post>> {
     // An album has no keyboard, so that goes under the text, after the album.
     let has_keyboard = all.contains_key("reply_markup");
     let is_apart = length > LONGEST_CAPTION || length > 0 && has_keyboard && media.len() > 1;
+    // The index of the medium that carries the caption and the keyboard.
     let carrier = if length == 0 { media.len().checked_sub(1)? } else { 0 };
-    let calls = media.iter().enumerate().map(|(place, Medium { kind, source })| {
+    let calls = media.iter().enumerate().map(|(index, Medium { kind, source })| {
         KINDS.iter().find(|(known, _)| known == kind)?;
-        let is_carrier = place == carrier && !is_apart;
-        let fields = all.iter().filter(|(name, _)| {
-            let is_of_text = matches!(name.as_str(), "text" | "parse_mode" | "entities");
-            if is_of_text {
-                is_carrier && length > 0
-            } else {
-                *name != "reply_markup" || is_carrier
-            }
+        let is_carrier = index == carrier && !is_apart;
+        let fields = all.iter().filter(|(name, _)| match name.as_str() {
+            "text" | "parse_mode" | "entities" => is_carrier && length > 0,
+            "reply_markup" => is_carrier,
+            _ => true,
         });
-        let mut call = text.beside(&method_for(kind), as_caption(fields).into());
+        let mut call = text.beside(&method_for(kind), as_caption(fields));
         match source {
             MediumSource::Known(reference) => call.fields[kind] = reference.as_str().into(),
             MediumSource::Stored(name, file) => call.uploads.push(Upload::new(kind, name, *file)),
@@ -72,10 +70,7 @@ pub(super) fn illustrate(text: &Post, media: &[Medium]) -> Option<Vec<Post>> {
 }
 
 pub(super) fn recaption(edit: &Post) -> Post {
-    edit.beside(
-        "editMessageCaption",
-        as_caption(edit.fields.as_object().into_iter().flatten()).into(),
-    )
+    edit.beside("editMessageCaption", as_caption(edit.fields.as_object().into_iter().flatten()))
 }
 
 pub(super) fn album(posts: &[Post]) -> Option<(Post, usize)> {
@@ -92,7 +87,7 @@ pub(super) fn album(posts: &[Post]) -> Option<(Post, usize)> {
 }
 
 pub(super) fn file_id(post: &Post, upload: &Upload, response: &Value) -> Option<String> {
-    let reference = format!("attach://{}", upload.field);
+    let reference = attachment(upload);
     let message = match post.fields["media"].as_array() {
         Some(items) => {
             &response["result"][items.iter().position(|it| it["media"] == *reference)?]
@@ -121,26 +116,30 @@ struct Common {
 }
 
 impl Item {
-    /// `None` if the call has anything that an album has no place for.
-    fn of((place, post): (usize, &Post)) -> Option<Self> {
+    /// `None` if the call has anything that an album cannot express.
+    fn of((index, post): (usize, &Post)) -> Option<Self> {
         let is_sent_by = |kind| post.last_segment().eq_ignore_ascii_case(&method_for(kind));
         let (kind, family) = KINDS.into_iter().find(|(kind, _)| is_sent_by(kind))?;
         let (mut shared, mut own) = (Map::new(), Map::new());
         for (name, value) in post.fields.as_object()?.iter().filter(|(_, it)| !it.is_null()) {
             match name.as_str() {
-                known if OF_ALBUM.contains(&known) => shared.insert(name.clone(), value.clone()),
-                known if TEXTS_OF_ITEM.contains(&known) => own.insert(name.clone(), value.clone()),
-                known if VALUES_OF_ITEM.contains(&known) => own.insert(name.clone(), typed(value)?),
-                known if known == kind => own.insert("media".to_owned(), value.clone()),
+                key if OF_ALBUM.contains(&key) => shared.insert(name.clone(), value.clone()),
+                key if TEXTS_OF_ITEM.contains(&key) => own.insert(name.clone(), value.clone()),
+                key if VALUES_OF_ITEM.contains(&key) => own.insert(name.clone(), as_json(value)?),
+                key if key == kind => own.insert("media".to_owned(), value.clone()),
                 _ => return None,
             };
         }
+        let is_own = |upload: &Upload| match own.get("media") {
+            Some(reference) => *reference == attachment(upload),
+            None => upload.field == kind,
+        };
         let upload = match &post.uploads[..] {
             [] if own.contains_key("media") => None,
-            [upload] if own.get("media").map_or(upload.field == kind, |it| names(it, upload)) => {
+            [upload] if is_own(upload) => {
                 let mut upload = Upload::new(kind, &upload.name, upload.file);
-                upload.field = format!("file{place}");
-                own.insert("media".to_owned(), format!("attach://{}", upload.field).into());
+                upload.field = format!("file{index}");
+                own.insert("media".to_owned(), attachment(&upload).into());
                 Some(upload)
             }
             _ => return None,
@@ -155,16 +154,18 @@ impl Item {
     }
 }
 
-fn names(reference: &Value, upload: &Upload) -> bool {
-    reference.as_str().and_then(|it| it.strip_prefix("attach://")) == Some(&upload.field)
+/// How a field refers to an uploaded part.
+fn attachment(upload: &Upload) -> String {
+    format!("attach://{}", upload.field)
 }
 
-fn typed(value: &Value) -> Option<Value> {
+fn as_json(value: &Value) -> Option<Value> {
     let Some(text) = value.as_str() else { return Some(value.clone()) };
     text.parse().or_else(|_| text.to_lowercase().parse()).ok()
 }
 
-fn as_caption<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Map<String, Value> {
+/// The fields of a text, under the names that a medium has for them.
+fn as_caption<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Value {
     let renamed = fields.filter_map(|(name, value)| {
         let name = match name.as_str() {
             "text" => "caption",
@@ -174,7 +175,7 @@ fn as_caption<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Map<
         };
         Some((name.to_owned(), value.clone()))
     });
-    renamed.collect()
+    Value::Object(renamed.collect())
 }
 
 fn method_for(kind: &str) -> String {

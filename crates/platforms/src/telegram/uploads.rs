@@ -1,4 +1,4 @@
-//! The public server's spacing of uploads that have exactly the same size.
+//! Telegram's public server spaces out a bot's uploads that have exactly the same size.
 
 use std::time::Duration;
 
@@ -24,11 +24,9 @@ const RETRY_AFTER: Duration = Duration::from_secs(60);
 pub(super) struct Uploads(Expiring<(Key, u64), Time>);
 
 impl Uploads {
-    pub(super) fn delay(
-        &mut self,
-        ImitatedCall { call, fields, now, .. }: &ImitatedCall<'_>,
-    ) -> Delay {
-        let (now, mut delay) = (*now, Delay::default());
+    pub(super) fn delay(&mut self, request: &ImitatedCall<'_>) -> Delay {
+        let ImitatedCall { call, fields, now, .. } = *request;
+        let mut delay = Delay::default();
         let size: u64 = fields.files().iter().map(|file| file.size).sum();
         if size <= LARGEST_UNSPACED {
             return delay;
