@@ -1,16 +1,17 @@
 //! Where Redis is, and how a connection to it is made.
 
-use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
+use std::{fmt, io};
 
+use futures_util::future::select_ok;
 use redis::aio::MultiplexedConnection;
 use redis::{
     AsyncConnectionConfig, Client, ErrorKind, IntoConnectionInfo, RedisResult, TlsCertificates,
 };
 
 /// A Redis that takes longer counts as down. It leaves a guard time to refuse within a second.
-pub(super) const PATIENCE: Duration = Duration::from_millis(750);
+pub(super) const TIMEOUT: Duration = Duration::from_millis(750);
 
 /// One of these, with `rediss` for TLS. It prints without its passwords.
 ///
@@ -90,11 +91,16 @@ impl fmt::Debug for RedisUrl {
 #[derive(Debug)]
 pub(super) struct Address {
     pub(super) url: RedisUrl,
-    /// PEM that takes the place of the system's authorities.
+    /// Certificate authorities to trust in place of the system's, as PEM.
     pub(super) authorities: Option<Vec<u8>>,
 }
 
 pub(super) type Link = MultiplexedConnection;
+
+/// Fails if `work` takes longer than [`TIMEOUT`].
+pub(super) async fn in_time<T>(work: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {
+    tokio::time::timeout(TIMEOUT, work).await.map_err(io::Error::from)?
+}
 
 impl RedisUrl {
     fn of(&self, host: &str) -> String {
@@ -121,37 +127,31 @@ impl Address {
             Box::pin(async move {
                 let mut sentinel = self.dial(format!("{scheme}://{login}{host}")).await?;
                 let mut ask = redis::cmd("SENTINEL");
-                let named: Option<(String, u16)> = ask
-                    .arg("get-master-addr-by-name")
-                    .arg(master)
-                    .query_async(&mut sentinel)
-                    .await?;
+                ask.arg("get-master-addr-by-name").arg(master);
+                let named: Option<(String, u16)> = ask.query_async(&mut sentinel).await?;
                 let (host, port) = named
                     .ok_or((ErrorKind::InvalidClientConfig, "Sentinel knows no such master"))?;
                 Ok(host_with_port(&host, port))
             })
         });
-        super::within(PATIENCE, futures_util::future::select_ok(asks)).await.map(|(host, _)| host)
+        in_time(select_ok(asks)).await.map(|(host, _)| host)
     }
 
     pub(super) async fn connect(&self, host: &str) -> RedisResult<Link> {
         self.dial(self.url.of(host)).await
     }
 
-    async fn dial(&self, url: String) -> RedisResult<MultiplexedConnection> {
-        let client = match self.certificates() {
-            Some(certificates) => Client::build_with_tls(url, certificates)?,
+    async fn dial(&self, url: String) -> RedisResult<Link> {
+        let root_cert = self.authorities.clone().filter(|_| self.url.scheme == "rediss");
+        let client = match root_cert {
+            Some(_) => {
+                Client::build_with_tls(url, TlsCertificates { client_tls: None, root_cert })?
+            }
             None => Client::open(url)?,
         };
         let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(PATIENCE))
+            .set_connection_timeout(Some(TIMEOUT))
             .set_response_timeout(None);
-        let connecting = client.get_multiplexed_async_connection_with_config(&config);
-        super::within(PATIENCE, connecting).await
-    }
-
-    fn certificates(&self) -> Option<TlsCertificates> {
-        let root_cert = self.authorities.clone().filter(|_| self.url.scheme == "rediss");
-        root_cert.is_some().then_some(TlsCertificates { client_tls: None, root_cert })
+        in_time(client.get_multiplexed_async_connection_with_config(&config)).await
     }
 }

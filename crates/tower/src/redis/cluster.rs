@@ -2,9 +2,9 @@
 
 use redis::{ErrorKind, RedisError, RedisResult, Value, from_redis_value_ref};
 
-use super::address::{PATIENCE, host_with_port};
+use super::Redis;
+use super::address::{host_with_port, in_time};
 use super::servers::SlotRange;
-use super::{Redis, within};
 
 /// Whether a command failed because its slot has moved or is moving. Its server is in good health.
 ///
@@ -22,7 +22,7 @@ impl Redis {
         hosts.sort_unstable();
         hosts.dedup();
         let asks = hosts.iter().map(|host| Box::pin(self.ask_for_slots(host)));
-        within(PATIENCE, futures_util::future::select_ok(asks)).await.map(|(slots, _)| slots)
+        in_time(futures_util::future::select_ok(asks)).await.map(|(slots, _)| slots)
     }
 
     async fn ask_for_slots(&self, asked: &str) -> RedisResult<Vec<SlotRange>> {

@@ -1,4 +1,4 @@
-//! The receiving end's account, in Redis.
+//! The enforcer of the receiving end, kept in Redis.
 
 use botpace_core::{
     Alias, Charge, Decision, Label, LeaseId, LimitCheck, Payment, Penalty, Receipt, Rule, Ruling,
@@ -22,7 +22,7 @@ impl RedisEnforcer {
     }
 
     /// Judges a call that has just arrived, and tells which penalties it has earned. A repeat with
-    /// the same lease gets the same ruling. `label` names the check at a place.
+    /// the same lease gets the same ruling. `label` names the check at an index.
     ///
     /// # Errors
     /// If Redis does not answer. The call may have been charged.
@@ -33,37 +33,31 @@ impl RedisEnforcer {
         label: impl Fn(usize) -> Label,
         now: Time,
     ) -> Result<(Ruling, Vec<Penalty>), Unreachable> {
-        let mut script_call = self.script_call("admit", checks, now);
-        script_call.keys.push(format!("{PREFIX}:{{guard}}:ruling:{:x}", lease.0));
-        self.0.meet(checks.iter().map(|check| check.charge));
-        let mut numbers = unpack(&self.0.ask::<Vec<u8>>(&script_call, now).await?.0);
+        let mut script = self.script("admit", checks, now);
+        script.keys.push(format!("{PREFIX}:{{guard}}:ruling:{:x}", lease.0));
+        self.0.remember_limits(checks.iter().map(|check| check.charge));
+        let mut numbers = self.ask(&script, now).await?;
         if let [at, windows @ ..] = &numbers[..]
             && windows.len() == 2 * checks.len()
         {
-            numbers = spelled_out(*at, windows.as_chunks().0, checks);
+            numbers = expand(*at, windows.as_chunks().0, checks);
         }
         let [kind, culprit, rows @ ..] = &numbers[..] else { return Err(Unreachable) };
 
         let (mut standings, mut payments, mut penalties) = (Vec::new(), Vec::new(), Vec::new());
-        for (place, (&LimitCheck { charge, .. }, row)) in
-            checks.iter().zip(rows.as_chunks().0).enumerate()
-        {
+        for (index, (check, row)) in checks.iter().zip(rows.as_chunks().0).enumerate() {
+            let charge = check.charge;
             let standing = standing(charge.rule, row, now);
             let [.., since, ends, step] = *row;
             if since > 0.0 {
                 let span = (Time::EPOCH + span(since), Time::EPOCH + span(ends));
-                payments.push(Payment { place, charge, span });
+                payments.push(Payment { place: index, charge, span });
             }
             if let Some(until) = standing.paused_until.filter(|_| step >= 0.0) {
                 let Charge { counter, rule, .. } = charge;
                 let kept_until = until + rule.time_for(rule.capacity());
-                penalties.push(Penalty {
-                    counter,
-                    step: step as u8,
-                    until,
-                    kept_until,
-                    label: label(place),
-                });
+                let label = label(index);
+                penalties.push(Penalty { counter, step: step as u8, until, kept_until, label });
             }
             standings.push(standing);
         }
@@ -75,8 +69,8 @@ impl RedisEnforcer {
         Ok((Ruling { decision, standings: standings.into() }, penalties))
     }
 
-    /// Gives back what a call paid on the checks at the places that `undone` picks, and tells which
-    /// of those payments had brought a pause on.
+    /// Gives back what a call paid on the checks at the indices that `undone` picks, and tells
+    /// which of those payments had brought a pause on.
     ///
     /// # Errors
     /// If Redis does not answer. The call may stay charged.
@@ -90,16 +84,13 @@ impl RedisEnforcer {
         if payments.is_empty() {
             return Ok(Vec::new());
         }
-        let mut script_call = self.script_call("refund", &[], now);
+        let mut script = self.script("refund", &[], now);
         for Payment { charge, span, .. } in &payments {
-            script_call.charge(
-                Side::Guard,
-                charge,
-                [span.0, span.1].map(|it| micros(it.since(Time::EPOCH))),
-            );
+            let span = [span.0, span.1].map(|it| micros(it.since(Time::EPOCH)));
+            script.charge(Side::Guard, charge, span);
         }
-        script_call.keys.push(format!("{PREFIX}:{{guard}}:refund:{:x}", receipt.lease().0));
-        let were_paused = unpack(&self.0.ask::<Vec<u8>>(&script_call, now).await?.0);
+        script.keys.push(format!("{PREFIX}:{{guard}}:refund:{:x}", receipt.lease().0));
+        let were_paused = self.ask(&script, now).await?;
         let paused = payments.into_iter().zip(were_paused).filter(|(_, was)| *was > 0.0);
         Ok(paused.map(|(payment, _)| *payment).collect())
     }
@@ -109,36 +100,37 @@ impl RedisEnforcer {
     /// # Errors
     /// If Redis does not answer.
     pub async fn usage(&self, check: &LimitCheck, now: Time) -> Result<Standing, Unreachable> {
-        let script_call = self.script_call("usage", std::slice::from_ref(check), now);
-        let row = unpack(&self.0.ask::<Vec<u8>>(&script_call, now).await?.0);
+        let script = self.script("usage", std::slice::from_ref(check), now);
+        let row = self.ask(&script, now).await?;
         Ok(standing(check.charge.rule, row.first_chunk().ok_or(Unreachable)?, now))
     }
 
-    /// Two keys turned out to be one.
+    /// Merges the counters of two keys that name one chat, and tells the other nodes.
     pub(crate) async fn unite(&self, alias: Alias, now: Time) {
-        if let Some(script_call) = self.0.merger(Side::Guard, alias, now) {
-            self.0.deliver(PendingWrite::Run(script_call)).await;
+        if let Some(script) = self.0.merge_script(Side::Guard, alias.from, alias.into, now) {
+            self.0.deliver(PendingWrite::Run(script)).await;
         }
         self.0.post(Note::Aliased(alias)).await;
     }
 
-    /// Has a penalty imposed again before Redis is next used.
+    /// Puts a penalty in the backlog, so that Redis gets it back before it is next used.
     pub(crate) fn write_back(&self, &Penalty { counter, step, until, .. }: &Penalty, now: Time) {
         let left = until.since(now);
         let known = self.0.0.limits.lock().get(&counter.limit).copied();
         let rule = known.unwrap_or_else(|| Rule::window(1, left));
         let numbers = [micros(left), step.into(), 0.0];
-        let mut script_call = self.0.script_call(Side::Guard, "punish", LeaseId(0), now, numbers);
-        script_call.charge(
-            Side::Guard,
-            &Charge::new(counter.limit, counter.key, rule, 0),
-            [0.0; 2],
-        );
-        self.0.defer(PendingWrite::Run(script_call));
+        let mut script = self.0.script(Side::Guard, "punish", LeaseId(0), now, numbers);
+        script.charge(Side::Guard, &Charge::new(counter.limit, counter.key, rule, 0), [0.0; 2]);
+        self.0.defer(PendingWrite::Run(script));
     }
 
-    fn script_call(&self, operation: &str, checks: &[LimitCheck], now: Time) -> ScriptCall {
-        let mut script_call = self.0.script_call(Side::Guard, operation, LeaseId(0), now, [0.0; 3]);
+    async fn ask(&self, script: &ScriptCall, now: Time) -> Result<Vec<f64>, Unreachable> {
+        let (reply, _): (Vec<u8>, _) = self.0.ask(script, now).await?;
+        Ok(unpack(&reply))
+    }
+
+    fn script(&self, operation: &str, checks: &[LimitCheck], now: Time) -> ScriptCall {
+        let mut script = self.0.script(Side::Guard, operation, LeaseId(0), now, [0.0; 3]);
         for LimitCheck { charge, sanction, shadow, .. } in checks {
             let (kind, pauses) = match sanction {
                 Some(Sanction::Block(pause)) => (1.0, std::slice::from_ref(pause)),
@@ -146,22 +138,22 @@ impl RedisEnforcer {
                 _ => (0.0, &[][..]),
             };
             let pauses = pauses.iter().copied().map(micros);
-            script_call.charge(
+            script.charge(
                 Side::Guard,
                 charge,
                 [f64::from(*shadow), kind].into_iter().chain(pauses),
             );
         }
-        script_call
+        script
     }
 }
 
-/// The short reply of `plain.lua`, as `enforcer.lua` would have given it.
-fn spelled_out(at: f64, windows: &[[f64; 2]], checks: &[LimitCheck]) -> Vec<f64> {
+/// Expands the short reply of `plain.lua` into the one that `enforcer.lua` would have given.
+fn expand(at: f64, windows: &[[f64; 2]], checks: &[LimitCheck]) -> Vec<f64> {
     let rows = windows.iter().zip(checks).flat_map(|(&[oldest, used], check)| {
         let period = micros(check.charge.rule.period());
-        let (remaining, gains_in) =
-            (f64::from(check.charge.rule.count()) - used, oldest + period - at);
+        let remaining = f64::from(check.charge.rule.count()) - used;
+        let gains_in = oldest + period - at;
         let fits_in = if remaining > 0.0 { 0.0 } else { gains_in };
         [0.0, fits_in, used, remaining, gains_in, 0.0, at, at + period, -1.0]
     });
@@ -171,8 +163,8 @@ fn spelled_out(at: f64, windows: &[[f64; 2]], checks: &[LimitCheck]) -> Vec<f64>
 fn standing(rule: Rule, row: &[f64; ROW], now: Time) -> Standing {
     let [objected, fits_in, used, remaining, gains_in, paused_for, ..] = *row;
     let mut standing = Standing::unspent(rule, now);
-    (standing.objected, standing.used, standing.remaining) =
-        (objected > 0.0, used as u32, remaining as u32);
+    standing.objected = objected > 0.0;
+    (standing.used, standing.remaining) = (used as u32, remaining as u32);
     (standing.fits_at, standing.gains_at) = (now + span(fits_in), now + span(gains_in));
     standing.paused_until = (paused_for > 0.0).then(|| now + span(paused_for));
     standing

@@ -1,10 +1,10 @@
-//! The sending end's account, in Redis.
+//! The ledger of the sending end, kept in Redis.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use botpace_core::{
-    Alias, Answer, CallId, Charge, Charges, Counter, Freeze, Key, Lane, LeaseId, LimitId, NotUntil,
+    Answer, CallId, Charge, Charges, Counter, Freeze, Key, Lane, LeaseId, LimitId, NotUntil,
     Request, Scope, Time, Usage, Verdict,
 };
 use foldhash::HashMap;
@@ -22,7 +22,7 @@ const LINE_POLL: Duration = Duration::from_millis(10);
 #[derive(Clone, Debug)]
 pub struct RedisLedger {
     redis: Redis,
-    /// A script must be told its keys, which a report does not carry.
+    /// What each lease holds. A script must be told its keys, and a report names only the lease.
     leases: Arc<Mutex<HashMap<LeaseId, Claim>>>,
 }
 
@@ -79,32 +79,28 @@ impl RedisLedger {
             Request::Renew { lease, presumed_arrived } => {
                 let claim = self.leases.lock().get(&lease).cloned();
                 claim.map(|it| {
-                    self.script_call("renew", &it, [presumed_arrived.into(), 0.0], |_| 0.0, now)
+                    self.script("renew", &it, [presumed_arrived.into(), 0.0], |_| 0.0, now)
                 })
             }
             Request::Settle { lease, arrival } => take(lease).map(|claim| {
-                let ago = |it: &Charge| {
-                    micros(
-                        now.since(arrival.answered) + arrival.credit.min(it.rule.largest_credit()),
-                    )
-                };
-                self.script_call("settle", &claim, [arrival.rejected.into(), 0.0], ago, now)
+                let age = now.since(arrival.answered);
+                let ago = |it: &Charge| micros(age + arrival.credit.min(it.rule.largest_credit()));
+                self.script("settle", &claim, [arrival.rejected.into(), 0.0], ago, now)
             }),
             Request::Release(lease) => take(lease).map(|claim| self.release(&claim, now)),
-            Request::Merge { from, into } => {
-                self.redis.merger(Side::Sender, Alias { from, into, until: now }, now)
-            }
+            Request::Merge { from, into } => self.redis.merge_script(Side::Sender, from, into, now),
             _ => None,
         };
         Box::pin(async move {
-            if let Some(script_call) = report {
-                this.redis.deliver(PendingWrite::Run(script_call)).await;
+            if let Some(script) = report {
+                this.redis.deliver(PendingWrite::Run(script)).await;
             }
             Reply::default()
         })
     }
 
-    /// Where each charge's counter stands, given the units that wait ahead of it. All belong to one bot.
+    /// Where each charge's counter stands, given the units that wait ahead of it. All the charges
+    /// must belong to one bot.
     ///
     /// # Errors
     /// If Redis does not answer.
@@ -116,18 +112,17 @@ impl RedisLedger {
         if load.is_empty() {
             return Ok(Vec::new());
         }
-        let mut script_call =
-            self.redis.script_call(Side::Sender, "usage", LeaseId(0), now, [0.0; 3]);
+        let mut script = self.redis.script(Side::Sender, "usage", LeaseId(0), now, [0.0; 3]);
         for (charge, ahead) in load {
-            script_call.charge(Side::Sender, charge, [f64::from(*ahead), 0.0]);
+            script.charge(Side::Sender, charge, [f64::from(*ahead), 0.0]);
         }
-        let (rows, heard): (Vec<(u32, f64)>, _) = self.redis.ask(&script_call, now).await?;
+        let (rows, replied): (Vec<(u32, f64)>, _) = self.redis.ask(&script, now).await?;
         let each = load.iter().zip(rows).map(|(&(charge, ahead), (used, wait))| Usage {
             limit: charge.counter.limit,
             rule: charge.rule.on(&charge.terms),
             used,
             ahead,
-            free_at: if wait > 0.0 { heard + span(wait) } else { now },
+            free_at: if wait > 0.0 { replied + span(wait) } else { now },
         });
         Ok(each.collect())
     }
@@ -150,24 +145,24 @@ impl RedisLedger {
         now: Time,
     ) -> Reply {
         let Claim { lease, charges, line } = claim;
+        // The script takes the node and the lane as one number.
         let who = f64::from(self.redis.0.node) * 4.0 + f64::from(asker.lane as u8);
-        let mut script_call =
-            self.script_call("reserve", claim, [spread.into(), who], |_| 0.0, now);
-        script_call.keys.extend(asker.scopes.iter().copied().map(freeze_key));
-        self.redis.meet(charges.iter().copied());
+        let mut script = self.script("reserve", claim, [spread.into(), who], |_| 0.0, now);
+        script.keys.extend(asker.scopes.iter().copied().map(freeze_key));
+        self.redis.remember_limits(charges.iter().copied());
 
-        let Ok(((numbers, note), now)) =
-            self.redis.ask::<(Vec<u64>, Vec<u8>)>(&script_call, now).await
+        let Ok(((numbers, note), now)) = self.redis.ask::<(Vec<u64>, Vec<u8>)>(&script, now).await
         else {
-            // It may have been granted all the same.
+            // Redis may have granted the lease although its reply was lost, so release it.
             self.leases.lock().remove(lease);
             self.redis.defer(PendingWrite::Run(self.release(claim, now)));
             return Reply::default();
         };
-        let [kind, place, wait, used @ ..] = &numbers[..] else { return Reply::default() };
+        let [kind, index, wait, used @ ..] = &numbers[..] else { return Reply::default() };
         let until = now + Duration::from_micros(*wait);
+        // `kind` is `NOW`, `LATER`, `FROZEN` or `BUSY` of `ledger.lua`.
         let (verdict, freeze) =
-            match (kind, charges.get(*place as usize), Note::read(&note, until), line) {
+            match (kind, charges.get(*index as usize), Note::read(&note, until), line) {
                 (0, ..) => (Verdict::Now, None),
                 (1, Some(it), ..) => {
                     (Verdict::Later(NotUntil { until, counter: it.counter }), None)
@@ -182,7 +177,7 @@ impl RedisLedger {
         if verdict != Verdict::Now {
             self.leases.lock().remove(lease);
         } else if !self.leases.lock().contains_key(lease) {
-            // Its release may have overtaken it.
+            // The lease was released meanwhile, and Redis may have seen the release first.
             self.redis.deliver(PendingWrite::Run(self.release(claim, now))).await;
         }
         let used = used.iter().map(|used| u32::try_from(*used).unwrap_or(u32::MAX));
@@ -191,10 +186,11 @@ impl RedisLedger {
     }
 
     fn release(&self, claim: &Claim, now: Time) -> ScriptCall {
-        self.script_call("release", claim, [0.0; 2], |_| 0.0, now)
+        self.script("release", claim, [0.0; 2], |_| 0.0, now)
     }
 
-    fn script_call(
+    /// An operation on a lease. `of_charge` gives the number that the operation takes per charge.
+    fn script(
         &self,
         operation: &str,
         Claim { lease, charges, line }: &Claim,
@@ -203,9 +199,9 @@ impl RedisLedger {
         now: Time,
     ) -> ScriptCall {
         let numbers = [line.is_some().into(), second, third];
-        let mut script_call = self.redis.script_call(Side::Sender, operation, *lease, now, numbers);
-        charges.iter().for_each(|it| script_call.charge(Side::Sender, it, [of_charge(it), 0.0]));
-        script_call.keys.extend(line.map(line_key));
-        script_call
+        let mut script = self.redis.script(Side::Sender, operation, *lease, now, numbers);
+        charges.iter().for_each(|it| script.charge(Side::Sender, it, [of_charge(it), 0.0]));
+        script.keys.extend(line.map(line_key));
+        script
     }
 }

@@ -1,8 +1,9 @@
 //! Budgets that several processes share, in Redis or Valkey.
 //!
-//! [`ledger`] and [`enforcer`] are the core's two accounts again, as scripts. What must reach every
-//! node is a [`note`] on a board, which each node's [`poller`] reads, and which shows whether Redis
-//! is there. On a Cluster each of the [`servers`] is up or down by itself.
+//! [`ledger`] and [`enforcer`] repeat the core's ledger and enforcer as Lua scripts. What every
+//! node must learn, such as a freeze, is a [`note`] on a shared *board*. Each node's
+//! [`poller`] reads the board, and so also finds out whether Redis is up. On a Cluster each of the
+//! [`servers`] is up or down by itself.
 
 mod address;
 mod cluster;
@@ -15,12 +16,11 @@ mod servers;
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use botpace_core::{Alias, BRIEF, Charge, Counter, Key, LeaseId, LimitId, Rule, Time};
+use botpace_core::{BRIEF, Charge, Counter, Key, LeaseId, LimitId, Rule, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::{FromRedisValue, RedisError, RedisResult};
@@ -28,12 +28,12 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::TaskTracker;
 
-use self::address::{Address, PATIENCE};
+use self::address::{Address, TIMEOUT, in_time};
 pub use self::address::{BadRedisUrl, RedisUrl};
 pub use self::enforcer::RedisEnforcer;
 pub use self::ledger::{Asker, RedisLedger, Reply};
+use self::note::BOARD_HEAD;
 pub(crate) use self::note::Note;
-use self::note::{BOARD_HEAD, Posting};
 pub(crate) use self::poller::Subscriber;
 use self::script_call::{ScriptCall, Side, line_key, micros};
 use self::servers::{Server, Servers, State};
@@ -41,11 +41,12 @@ use crate::Clock;
 
 /// How many reports and notes wait for a Redis that is down. The oldest go first.
 const LONGEST_BACKLOG: usize = 10_000;
-/// What the other nodes spent on limits up to this long is over after it.
-const QUIET: Duration = BRIEF;
+/// How long a node waits when Redis goes or comes back, so that the calls which it could not count
+/// leave every window up to this long.
+const DRAIN_TIME: Duration = BRIEF;
 /// A script whose slot is moving is tried again this often, and for this long.
 const MOVE_RETRY: Duration = Duration::from_millis(20);
-const MOVE_PATIENCE: Duration = Duration::from_millis(700);
+const MOVE_TIMEOUT: Duration = Duration::from_millis(700);
 
 /// One process's connection to Redis, which it keeps up unaided. Clones share it.
 ///
@@ -65,7 +66,7 @@ struct Shared {
     backlog: Mutex<VecDeque<PendingWrite>>,
     unposted: watch::Sender<usize>,
     tasks: TaskTracker,
-    /// The limits met so far, since two names of a chat must be merged on each.
+    /// Every limit seen so far. When two keys turn out to name one chat, each limit must be merged.
     limits: Mutex<HashMap<LimitId, Rule>>,
 }
 
@@ -74,7 +75,7 @@ struct Shared {
 enum PendingWrite {
     /// A note's change to its key.
     Apply(Note),
-    /// A note's place on the board.
+    /// A note to be put on the board.
     Post(Note),
     Run(ScriptCall),
 }
@@ -84,7 +85,7 @@ impl PendingWrite {
         match self {
             Self::Apply(note) => note.subject(),
             Self::Post(_) => BOARD_HEAD.to_owned(),
-            Self::Run(script_call) => script_call.key().to_owned(),
+            Self::Run(script) => script.key().to_owned(),
         }
     }
 }
@@ -100,7 +101,7 @@ impl Redis {
         Self::start(Address { url, authorities }, false)
     }
 
-    /// A connection that counts by the times that it is given and not by Redis's, to replay traffic.
+    /// A connection that counts by the times that it is given, not by Redis's, to replay traffic.
     ///
     /// # Errors
     /// If Redis cannot be reached. It is not tried again.
@@ -115,7 +116,7 @@ impl Redis {
         self.0.servers.all().iter().all(|server| server.is_up())
     }
 
-    /// Whether some calls are, as when a Cluster has lost only some of its masters.
+    /// Whether some calls are counted in Redis, as when a Cluster has lost only some masters.
     pub fn is_partly_up(&self) -> bool {
         self.0.servers.all().iter().any(|server| server.is_up())
     }
@@ -150,7 +151,8 @@ impl Redis {
         }
     }
 
-    /// Tells the other nodes of each note, and then `subscriber`. It stops at one that Redis does not take.
+    /// Tells the other nodes of each note, and then `subscriber`. It stops at the first note that
+    /// Redis does not take.
     pub(crate) async fn post_or_fail(
         &self,
         subscriber: &impl Subscriber,
@@ -159,8 +161,7 @@ impl Redis {
         for note in notes.into_iter().collect::<Vec<_>>() {
             self.0.servers.of(|| BOARD_HEAD).link().ok_or(Unreachable)?;
             self.apply(&note).await?;
-            self.run::<()>(&note.board_order(Posting::News, self.0.node, self.0.clock.now()))
-                .await?;
+            self.run::<()>(&note.board_script("post", self.0.node, self.0.clock.now())).await?;
             subscriber.adopt(note);
         }
         Ok(())
@@ -169,25 +170,24 @@ impl Redis {
     /// Removes a guard's counter, and leaves no note of that.
     pub(crate) fn remove_counter(&self, counter: Counter) {
         let redis = self.clone();
-        self.spawn(
-            async move { redis.deliver(PendingWrite::Apply(Note::Pardoned(counter))).await },
-        );
+        let write = PendingWrite::Apply(Note::Pardoned(counter));
+        self.spawn(async move { redis.deliver(write).await });
     }
 
-    /// Returns once each note so far is on the board, or waits for Redis to come back.
+    /// Returns once each note so far is on the board or in the backlog, or after a timeout.
     pub(crate) async fn posted(&self) {
         let mut unposted = self.0.unposted.subscribe();
-        _ = tokio::time::timeout(PATIENCE, unposted.wait_for(|count| *count == 0)).await;
+        _ = tokio::time::timeout(TIMEOUT, unposted.wait_for(|count| *count == 0)).await;
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.0.tasks.spawn(task);
     }
 
-    /// Returns once nothing is on its way to Redis, or soon all the same.
+    /// Returns once nothing is on its way to Redis, or after a timeout.
     pub(crate) async fn flush(&self) {
         self.0.tasks.close();
-        _ = tokio::time::timeout(PATIENCE, self.0.tasks.wait()).await;
+        _ = tokio::time::timeout(TIMEOUT, self.0.tasks.wait()).await;
     }
 
     fn start(address: Address, on_callers_clock: bool) -> Self {
@@ -228,7 +228,8 @@ impl Redis {
         }
     }
 
-    fn script_call(
+    /// Starts an operation on meters. The three numbers in `more` depend on the operation.
+    fn script(
         &self,
         side: Side,
         operation: &str,
@@ -236,51 +237,55 @@ impl Redis {
         now: Time,
         more: [f64; 3],
     ) -> ScriptCall {
+        // A clock of 0 makes the script read Redis's own.
         let clock = if self.0.on_callers_clock { micros(now.since(Time::EPOCH)) } else { 0.0 };
         ScriptCall::on_meters(side, operation, lease, [clock, more[0], more[1], more[2]])
     }
 
-    fn meet(&self, charges: impl IntoIterator<Item = Charge>) {
+    fn remember_limits(&self, charges: impl IntoIterator<Item = Charge>) {
         self.0.limits.lock().extend(charges.into_iter().map(|it| (it.counter.limit, it.rule)));
     }
 
-    fn merger(&self, side: Side, Alias { from, into, .. }: Alias, now: Time) -> Option<ScriptCall> {
-        let mut script_call = self.script_call(side, "merge", LeaseId(0), now, [0.0; 3]);
+    /// Moves what `from` has spent to `into`, on every limit. `None` if no limit is known yet.
+    fn merge_script(&self, side: Side, from: Key, into: Key, now: Time) -> Option<ScriptCall> {
+        let mut script = self.script(side, "merge", LeaseId(0), now, [0.0; 3]);
         let limits = self.0.limits.lock();
         for key in [from, into] {
             for (limit, rule) in &*limits {
-                script_call.charge(side, &Charge::new(*limit, key, *rule, 0), [0.0; 2]);
+                script.charge(side, &Charge::new(*limit, key, *rule, 0), [0.0; 2]);
             }
         }
-        (!limits.is_empty()).then_some(script_call)
+        (!limits.is_empty()).then_some(script)
     }
 
-    /// The reply, and the moment from which its waits count: the latest at which it can have been made.
+    /// Runs a script. Returns its reply, and the time from which the waits in the reply count. That
+    /// is when the reply arrived, since Redis cannot have made it later.
     async fn ask<T: FromRedisValue>(
         &self,
-        script_call: &ScriptCall,
+        script: &ScriptCall,
         now: Time,
     ) -> Result<(T, Time), Unreachable> {
         let started = Instant::now();
-        let reply = self.run(script_call).await?;
+        let reply = self.run(script).await?;
         // This process was stopped meanwhile, so a grant may have run out.
-        if started.elapsed() > 2 * PATIENCE {
+        if started.elapsed() > 2 * TIMEOUT {
             return Err(Unreachable);
         }
         Ok((reply, if self.0.on_callers_clock { now } else { now + started.elapsed() }))
     }
 
+    /// Makes a write now, or leaves it in the backlog if Redis does not answer.
     async fn deliver(&self, write: PendingWrite) {
-        let Some(script_call) = self.order_of(&write) else { return };
-        if self.run::<()>(&script_call).await.is_err() {
+        let Some(script) = self.script_of(&write) else { return };
+        if self.run::<()>(&script).await.is_err() {
             self.defer(write);
         }
     }
 
     /// Makes a note's change to its key, and tells whether the note is news.
     async fn apply(&self, note: &Note) -> Result<bool, Unreachable> {
-        match note.key_order(self.0.node, self.0.clock.now()) {
-            Some(script_call) => self.run(&script_call).await,
+        match note.key_script(self.0.node, self.0.clock.now()) {
+            Some(script) => self.run(&script).await,
             None => Ok(true),
         }
     }
@@ -293,26 +298,24 @@ impl Redis {
         backlog.push_back(write);
     }
 
-    /// A note's order is made anew each time, because it says how long the note has left.
-    fn order_of<'e>(&self, write: &'e PendingWrite) -> Option<Cow<'e, ScriptCall>> {
+    /// A note's script is made anew each time, because it says how long the note has left.
+    fn script_of<'e>(&self, write: &'e PendingWrite) -> Option<Cow<'e, ScriptCall>> {
         let (author, now) = (self.0.node, self.0.clock.now());
         match write {
-            PendingWrite::Apply(note) => note.key_order(author, now).map(Cow::Owned),
-            PendingWrite::Post(note) => {
-                Some(Cow::Owned(note.board_order(Posting::News, author, now)))
-            }
-            PendingWrite::Run(script_call) => Some(Cow::Borrowed(script_call)),
+            PendingWrite::Apply(note) => note.key_script(author, now).map(Cow::Owned),
+            PendingWrite::Post(note) => Some(Cow::Owned(note.board_script("post", author, now))),
+            PendingWrite::Run(script) => Some(Cow::Borrowed(script)),
         }
     }
 
-    /// Runs a script on the server that has its keys. If that fails, only that server counts as down.
-    async fn run<T: FromRedisValue>(&self, script_call: &ScriptCall) -> Result<T, Unreachable> {
+    /// Runs a script on the server that has its keys. A failure marks only that server as down.
+    async fn run<T: FromRedisValue>(&self, script: &ScriptCall) -> Result<T, Unreachable> {
         self.0.commands.fetch_add(1, Ordering::Relaxed);
         let (servers, started) = (&self.0.servers, Instant::now());
-        let mut server = servers.of(|| script_call.key());
+        let mut server = servers.of(|| script.key());
         loop {
             let mut link = server.link().ok_or(Unreachable)?;
-            let error = match within(PATIENCE, script_call.run(&mut link)).await {
+            let error = match in_time(script.run(&mut link)).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
@@ -321,7 +324,7 @@ impl Redis {
                     self.give_up(&server, &error);
                 }
                 return Err(Unreachable);
-            } else if started.elapsed() >= MOVE_PATIENCE {
+            } else if started.elapsed() >= MOVE_TIMEOUT {
                 tracing::warn!(
                     "a Cluster slot is being moved, and its calls cannot be counted meanwhile"
                 );
@@ -330,7 +333,7 @@ impl Redis {
             sleep(MOVE_RETRY).await;
             let moved_to = error.redirect_node().filter(|_| error.code() == Some("MOVED"));
             let named = moved_to.and_then(|(host, _)| servers.at(host));
-            server = named.unwrap_or_else(|| servers.of(|| script_call.key()));
+            server = named.unwrap_or_else(|| servers.of(|| script.key()));
         }
     }
 
@@ -353,8 +356,4 @@ impl std::fmt::Debug for Redis {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Redis").field(&self.0.address.url).finish()
     }
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {
-    tokio::time::timeout(limit, work).await.map_err(io::Error::from)?
 }

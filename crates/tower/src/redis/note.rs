@@ -12,7 +12,8 @@ pub(super) const BOARD_HEAD: &str = "botpace:1:{board}:head";
 /// The end of a pause must reach a node that was cut off, or it would write the pause back.
 const ENDINGS_KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// It is stored as JSON. Its times are its author's, so a reader takes its end from Redis.
+/// A change that every node must learn of, stored as JSON. Its times are on its author's clock, so
+/// a reader replaces its end with the time that Redis says it has left.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Note {
     Frozen(Freeze),
@@ -23,14 +24,7 @@ pub(crate) enum Note {
     Pardoned(Counter),
 }
 
-/// Whether a note is news, or is being written back and must not undo a later one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Posting {
-    News,
-    Again,
-}
-
-pub(super) fn board_order(arguments: &[&str]) -> ScriptCall {
+pub(super) fn board_script(arguments: &[&str]) -> ScriptCall {
     let keys = ["head", "order", "ends", "texts"].map(|it| format!("{PREFIX}:{{board}}:{it}"));
     ScriptCall::new(&BOARD, keys.into(), arguments)
 }
@@ -46,9 +40,9 @@ impl Note {
         Some((author, note))
     }
 
-    /// The change to the key that scripts look at, which binds every node before the note is read.
-    /// It answers false if the note is no news.
-    pub(super) fn key_order(&self, author: u32, now: Time) -> Option<ScriptCall> {
+    /// Changes the key that the scripts check, so that every node obeys the note even before it has
+    /// read it. The script answers false if Redis already holds a longer freeze.
+    pub(super) fn key_script(&self, author: u32, now: Time) -> Option<ScriptCall> {
         let keys = vec![self.subject()];
         match self {
             Self::Frozen(_) => {
@@ -59,10 +53,10 @@ impl Note {
         }
     }
 
-    /// What puts it on the board.
-    pub(super) fn board_order(&self, posting: Posting, author: u32, now: Time) -> ScriptCall {
-        let operation = if posting == Posting::News { "post" } else { "offer" };
-        board_order(&[operation, &self.subject(), &self.text(author), &self.life(now)])
+    /// Puts the note on the board. The operation `post` replaces any note on the same subject.
+    /// `offer` does not, so that a note which is written back cannot undo a later one.
+    pub(super) fn board_script(&self, operation: &str, author: u32, now: Time) -> ScriptCall {
+        board_script(&[operation, &self.subject(), &self.text(author), &self.life(now)])
     }
 
     fn text(&self, author: u32) -> String {
@@ -76,7 +70,7 @@ impl Note {
         millis(self.clone().end().map_or(ENDINGS_KEPT_FOR, |end| end.since(now).max(least)))
     }
 
-    /// A note replaces the last one on its subject.
+    /// What the note is about. The board keeps only the latest note on each subject.
     pub(super) fn subject(&self) -> String {
         match self {
             Self::Frozen(Freeze { scope, .. }) | Self::Lifted(scope) => freeze_key(*scope),

@@ -1,4 +1,4 @@
-//! Keeps a node connected to each server, and reads the board to it.
+//! Keeps a node connected to each server, and passes the notes on the board to it.
 
 use std::convert::Infallible;
 use std::io;
@@ -10,18 +10,18 @@ use redis::RedisResult;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::address::{Link, PATIENCE};
-use super::note::{BOARD_HEAD, Note, Posting, board_order};
+use super::address::{Link, in_time};
+use super::note::{BOARD_HEAD, Note, board_script};
 use super::script_call::PREFIX;
 use super::servers::{Server, State};
-use super::{QUIET, Redis, RedisEnforcer, within};
+use super::{DRAIN_TIME, Redis, RedisEnforcer};
 
 /// How often a node that is in use looks at the board.
 const TICK: Duration = Duration::from_millis(200);
 /// A node counts as in use for this long after its last command.
 const IN_USE_FOR: Duration = Duration::from_secs(5);
-/// Some hosts charge for each command, so an idle node sends under one a second: a look at the board
-/// this often, and on a Cluster one probe of some other master in `PROBE_EVERY`.
+/// Some hosts charge for each command, so an idle node sends under one a second: a look at the
+/// board this often, and on a Cluster one probe of some other master in `PROBE_EVERY`.
 const IDLE_LOOK_EVERY: Duration = Duration::from_millis(1_500);
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 /// Reading the board also clears it of old notes, and keeps its keys from expiring.
@@ -30,21 +30,21 @@ const LOCATE_EVERY: Duration = Duration::from_secs(1);
 /// As in `board.lua`.
 const FULL_PAGE: u64 = 500;
 
-/// A pacer or a guard state, to its poller.
+/// A pacer or a guard state, which receives the notes of the other nodes.
 pub(crate) trait Subscriber: Send + Sync + 'static {
     /// Whether it is still in use.
     fn is_alive(&self) -> bool;
     fn adopt(&self, note: Note);
     /// What a Redis that has lost its data should be told.
     fn known(&self) -> Vec<Note>;
-    /// The penalties that it knows must be counted again too.
+    /// Writes the penalties that it knows back to their counters, in case Redis has lost them.
     fn write_back(&self, _: &RedisEnforcer) {}
 }
 
-struct BoardPoller<M> {
+struct Poller<S> {
     redis: Redis,
-    subscriber: M,
-    /// The board can move from one master to another.
+    subscriber: S,
+    /// All connections share it, because the board can move from one master to another.
     cursor: Mutex<Cursor>,
 }
 
@@ -60,19 +60,18 @@ struct Cursor {
 }
 
 impl Redis {
-    /// Connects, and stays connected for as long as the member lives.
+    /// Connects, and stays connected for as long as the subscriber lives.
     pub(crate) fn keep(&self, subscriber: impl Subscriber) {
-        let poller =
-            Arc::new(BoardPoller { redis: self.clone(), subscriber, cursor: Mutex::default() });
+        let poller = Arc::new(Poller { redis: self.clone(), subscriber, cursor: Mutex::default() });
         if self.is_cluster() {
             tokio::spawn(poller.follow_cluster());
         } else {
-            tokio::spawn(poller.keep(self.0.servers.default.clone()));
+            tokio::spawn(poller.stay_connected(self.0.servers.default.clone()));
         }
     }
 }
 
-impl<M: Subscriber> BoardPoller<M> {
+impl<S: Subscriber> Poller<S> {
     /// Asks for the slots at the start, while a master is down, and when a slot has moved.
     async fn follow_cluster(self: Arc<Self>) {
         let (redis, servers) = (&self.redis, &self.redis.0.servers);
@@ -84,7 +83,7 @@ impl<M: Subscriber> BoardPoller<M> {
                 match redis.cluster_slots().await {
                     Ok(slots) => {
                         for master in servers.assign(slots) {
-                            tokio::spawn(self.clone().keep(master));
+                            tokio::spawn(self.clone().stay_connected(master));
                         }
                     }
                     Err(error) => redis.give_up(&servers.default, &error),
@@ -94,7 +93,7 @@ impl<M: Subscriber> BoardPoller<M> {
         }
     }
 
-    async fn keep(self: Arc<Self>, server: Arc<Server>) {
+    async fn stay_connected(self: Arc<Self>, server: Arc<Server>) {
         while self.is_needed(&server) {
             let Err(error) = self.run_connection(&server).await;
             if self.is_needed(&server) {
@@ -113,7 +112,7 @@ impl<M: Subscriber> BoardPoller<M> {
         Arc::ptr_eq(server, &self.redis.0.servers.of(|| key))
     }
 
-    /// The life of one connection.
+    /// Connects to a server, and polls it until the connection fails or is no longer needed.
     async fn run_connection(&self, server: &Arc<Server>) -> RedisResult<Infallible> {
         let (redis, address) = (&self.redis, &self.redis.0.address);
         let host = redis.host_of(server).await?;
@@ -166,13 +165,13 @@ impl<M: Subscriber> BoardPoller<M> {
             self.cursor.lock().await.last_read = 0;
             self.read(link).await?;
             for note in self.subscriber.known() {
-                let offer = note.board_order(Posting::Again, redis.0.node, redis.0.clock.now());
-                within(PATIENCE, offer.run::<()>(link)).await?;
+                let offer = note.board_script("offer", redis.0.node, redis.0.clock.now());
+                in_time(offer.run::<()>(link)).await?;
             }
         }
         if !server.is_starting() {
             server.set(State::Returning);
-            sleep(QUIET).await;
+            sleep(DRAIN_TIME).await;
             if has_board {
                 self.read(link).await?;
             }
@@ -185,16 +184,18 @@ impl<M: Subscriber> BoardPoller<M> {
 
     /// A slot that is moving is no fault of its server.
     fn ignore_slot_move(&self, result: RedisResult<()>) -> RedisResult<()> {
-        result.or_else(
-            |error| if self.redis.flag_if_slot_moved(&error) { Ok(()) } else { Err(error) },
-        )
+        match result {
+            Err(error) if self.redis.flag_if_slot_moved(&error) => Ok(()),
+            other => other,
+        }
     }
 
-    /// Writes a key. A replica, or a master whose Cluster is down, would answer a `PING`.
+    /// Checks that a server takes writes. `PING` would not do: a replica answers it too, and so
+    /// does a master whose Cluster is down.
     async fn probe(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
         let mut keys = (0..u16::MAX).map(|tag| format!("{PREFIX}:{{{tag:x}}}:probe"));
         let Some(key) = keys.find(|key| self.has_key(server, key)) else { return Ok(()) };
-        within(PATIENCE, redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
+        in_time(redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
     }
 
     /// Runs the writes that wait for this server, in their order.
@@ -207,9 +208,9 @@ impl<M: Subscriber> BoardPoller<M> {
             own
         };
         while let Some(write) = own.pop_front() {
-            let Some(script_call) = self.redis.order_of(&write) else { continue };
-            if let Err(error) = within(PATIENCE, script_call.run::<()>(link)).await {
-                // One whose script fails would stand in the way for good.
+            let Some(script) = self.redis.script_of(&write) else { continue };
+            if let Err(error) = in_time(script.run::<()>(link)).await {
+                // A write whose script fails is dropped, or it would block the backlog for good.
                 if !matches!(error.code(), Some("ERR" | "WRONGTYPE")) {
                     own.push_front(write);
                 }
@@ -226,7 +227,7 @@ impl<M: Subscriber> BoardPoller<M> {
     async fn look_at_board(&self, link: &mut Link) -> RedisResult<()> {
         let mut ask = redis::cmd("HMGET");
         let head = ask.arg(BOARD_HEAD).arg("epoch").arg("last").query_async(link);
-        let (epoch, last_posted): (Option<String>, Option<u64>) = within(PATIENCE, head).await?;
+        let (epoch, last_posted): (Option<String>, Option<u64>) = in_time(head).await?;
         let is_current = {
             let cursor = self.cursor.lock().await;
             (epoch.as_ref(), last_posted) == (Some(&cursor.epoch), cursor.last_posted)
@@ -245,9 +246,9 @@ impl<M: Subscriber> BoardPoller<M> {
         cursor.read_at = Some(Instant::now());
         loop {
             let (after, proposal) = (cursor.last_read.to_string(), fastrand::u64(..).to_string());
-            let script_call = board_order(&["read", &cursor.epoch, &after, &proposal]);
+            let script = board_script(&["read", &cursor.epoch, &after, &proposal]);
             let (epoch, notes): (String, Vec<(u64, u64, Vec<u8>)>) =
-                within(PATIENCE, script_call.run(link)).await?;
+                in_time(script.run(link)).await?;
             if epoch != cursor.epoch {
                 (cursor.epoch, cursor.last_read, is_new) = (epoch, 0, true);
             }

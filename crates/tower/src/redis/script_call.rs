@@ -25,12 +25,12 @@ pub(super) static BOARD: LazyLock<Script> = script!("board.lua");
 /// The number is the version of the format.
 pub(super) const PREFIX: &str = "botpace:1";
 
-/// Whose counters they are. It settles their Cluster slot.
+/// Whether counters belong to a sender or to a guard, which decides their Cluster slot.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Side {
     /// All keys of one bot share a slot.
     Sender,
-    /// One call may touch its token's, its workspace's and its address's, so all share one.
+    /// One call may touch the counters of a token, a workspace and an address, so all share a slot.
     Guard,
 }
 
@@ -110,7 +110,7 @@ impl ScriptCall {
         self.arguments.push(pack(numbers.into_iter().chain(more)));
     }
 
-    /// Any of its keys shows which server it is for.
+    /// The first key. All its keys share a slot, so any of them shows which server runs the script.
     pub(super) fn key(&self) -> &str {
         self.keys.first().map_or("", String::as_str)
     }
@@ -121,7 +121,7 @@ impl ScriptCall {
     }
 }
 
-/// Lua counts in doubles, which are exact up to this many years of microseconds from now.
+/// Longer spans are cut to this, because Lua counts microseconds in doubles, which must stay exact.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
 
 pub(super) fn micros(span: Duration) -> f64 {

@@ -1,8 +1,8 @@
 //! Which server has a key, and whether that server is up.
 //!
-//! Each master of a Cluster has its own connection and state, so that the loss of one stops only the
-//! bots on it. The `redis` crate's Cluster client would not do: it holds back all commands while it
-//! looks for a lost master, and it needs every master to load a script.
+//! Each master of a Cluster has its own connection and state, so that the loss of one stops only
+//! the bots on it. The `redis` crate's Cluster client would not do: it holds back all commands
+//! while it looks for a lost master, and it needs every master to load a script.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::QUIET;
+use super::DRAIN_TIME;
 use super::address::Link;
 
 const SLOTS: u16 = 16_384;
@@ -38,7 +38,7 @@ pub(super) enum State {
     Starting,
     Up(Link),
     Down(Instant),
-    /// It is back, and what was spent without it is running out.
+    /// It answers again, but is not used until the calls sent without it have left their windows.
     Returning,
 }
 
@@ -50,7 +50,7 @@ impl Servers {
         Self { masters: RwLock::default(), default: default.into(), changes }
     }
 
-    /// The server for a key, which is looked at only on a Cluster.
+    /// The server that has a key. The key is built only on a Cluster, since no other needs it.
     pub(super) fn of<K: AsRef<str>>(&self, key: impl FnOnce() -> K) -> Arc<Server> {
         let masters = self.masters.read();
         let slot = (!masters.is_empty()).then(|| slot_of(key().as_ref()));
@@ -107,7 +107,7 @@ impl Server {
 
     /// Whether it has been down for so long that what all nodes spent through it has run out.
     pub(crate) fn is_long_down(&self) -> bool {
-        matches!(*self.state.lock(), State::Down(since) if since.elapsed() >= QUIET)
+        matches!(*self.state.lock(), State::Down(since) if since.elapsed() >= DRAIN_TIME)
     }
 
     pub(super) fn is_starting(&self) -> bool {
@@ -123,7 +123,7 @@ impl Server {
         self.changes.send_replace(());
     }
 
-    /// Tells whether it was not down before.
+    /// Marks the server as down. Returns false if it already was.
     pub(super) fn go_down(&self) -> bool {
         let is_news = !matches!(*self.state.lock(), State::Down(_));
         if is_news {

@@ -1,5 +1,6 @@
--- The core's enforcer. A toll's `first` is 1 for a shadow, its `second` is its kind of sanction, and
--- the pauses follow. To admit, the last of KEYS keeps the reply, in case the call is repeated.
+-- The core's enforcer. A charge's `first` is 1 for a shadow limit, its `second` is its kind of
+-- sanction, and the sanction's pauses follow. To admit, the last of KEYS keeps the reply, in case
+-- the call is repeated.
 
 local PASS, LATER, NEVER = 0, 1, 2
 local ATTEMPTS, BLOCK = 2, 1
@@ -31,7 +32,7 @@ local function pause(meter, ends, step)
   meter.step_until = ends > 0 and ends + meter.each * meter.capacity or 0
 end
 
--- What follows from an attempt that a toll objected to. Tells the step of a new penalty.
+-- Punishes or counts an attempt that this limit refused. Returns the step of a new penalty.
 ---@type fun(meter: Meter, toll: string): integer?
 local function rebuke(meter, toll)
   if meter.second > 0 and meter.first == 0 then

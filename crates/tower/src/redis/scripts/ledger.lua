@@ -3,7 +3,8 @@
 local NOW, LATER, FROZEN, BUSY = 0, 1, 2, 3
 local SUCCESSES, CATCH_UP = 1, 4000
 local WAITER, WAITER_SIZE = '<ddd', 24
--- A slot is kept for the node that has waited longest from just before it is due, and for this long.
+-- A slot is kept for the node that has waited longest, from EARLY before it is due until GRACE
+-- after. Other nodes are told to ask again in YIELD.
 local EARLY, GRACE, YIELD = 10000, 50000, 2000
 -- A lane is passed by the one above it for this many slots.
 local LANE_WORTH = 9

@@ -54,7 +54,7 @@ local function open(place)
     step = step, step_until = step_until, holds = holds, waiters = waiters, stamps = stamps,
   }
   open_window(meter)
-  -- Holds stand in the order in which they run out. One that has counts as having arrived then.
+  -- Holds are in the order in which they expire. An expired one counts as having arrived then.
   while meter.holds ~= '' do
     local _, _, ends = read(HOLD, meter.holds)
     if ends > now then break end

@@ -1,7 +1,7 @@
--- Most calls cost 1 and fit exact windows that have no penalty on record. They are admitted here, as `admit`
--- would, because Lua takes longer to build a meter than Redis takes to store it.
+-- Most calls cost 1 and fit exact windows that have no penalty on record. They are admitted here,
+-- as `admit` would, because Lua takes longer to build a meter than Redis takes to store it.
 --
--- The reply is the time, and then for each toll its oldest stamp and how many it has.
+-- The reply is the time, and then for each charge its counter's oldest stamp and number of stamps.
 
 if operation == 'admit' then
   if stored[#KEYS] then return stored[#KEYS] end

@@ -48,7 +48,7 @@ local function length(meter)
   return units_in(meter.stamps, #meter.stamps / SLICE_SIZE - 1)
 end
 
--- The stamp of the unit at a place, from 0.
+-- The stamp of the unit at an index, from 0.
 ---@type fun(meter: Meter, place: integer): number
 local function stamp_at(meter, place)
   local stamps = meter.stamps
