@@ -64,7 +64,7 @@ pub(crate) struct Header(pub(crate) HeaderName);
 #[schemars(with = "String")]
 pub(crate) struct Pointer(pub(crate) String);
 
-/// In the order in which they are asked.
+/// The sources of a caller's identity, in the order in which they are asked.
 #[derive(Clone)]
 pub(crate) struct IdentitySources {
     pub(crate) headers: Identity<Header>,
@@ -87,8 +87,8 @@ impl IdentityTable {
             return Err(mistake(&["headers"], why));
         }
         let mut by_fingerprint = HashMap::new();
-        for (place, table) in self.tokens.iter().enumerate() {
-            let mistake = |why: &str| mistake(&["tokens", &place.to_string()], why);
+        for (index, table) in self.tokens.iter().enumerate() {
+            let mistake = |why: &str| mistake(&["tokens", &index.to_string()], why);
             let fingerprint = table.fingerprint(profile).map_err(|why| mistake(&why))?;
             if by_fingerprint.insert(fingerprint, table.identity()).is_some() {
                 return Err(mistake("this token is listed twice"));
@@ -119,9 +119,10 @@ impl TokenTable {
 
     fn identity(&self) -> Identity {
         let mut identity = Identity::default();
-        [identity.bot, identity.user, identity.workspace, identity.tier] =
-            [&self.bot, &self.user, &self.workspace, &self.tier]
-                .map(|id| id.as_ref().map(Id::text));
+        identity.bot = self.bot.as_ref().map(Id::text);
+        identity.user = self.user.as_ref().map(Id::text);
+        identity.workspace = self.workspace.as_ref().map(Id::text);
+        identity.tier = self.tier.as_ref().map(Id::text);
         identity
     }
 }
@@ -129,9 +130,9 @@ impl TokenTable {
 impl IdentitySources {
     /// Each part of an identity, with the sources that can give it.
     pub(crate) fn sources(&self) -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
-        self.headers.parts().into_iter().enumerate().map(|(place, (part, header))| {
-            let in_table = self.by_fingerprint.values().any(|it| it.parts()[place].1.is_some());
-            let looked_up = self.lookup.iter().any(|it| it.fields.parts()[place].1.is_some());
+        self.headers.parts().into_iter().enumerate().map(|(index, (part, header))| {
+            let in_table = self.by_fingerprint.values().any(|it| it.parts()[index].1.is_some());
+            let looked_up = self.lookup.iter().any(|it| it.fields.parts()[index].1.is_some());
             let sources = [
                 header.map(|_| "a proxy's header"),
                 in_table.then_some("the token table"),

@@ -1,5 +1,5 @@
-//! Keeps an outage from flooding the log. Of the warnings and errors that are alike within a period,
-//! the first few are written, and the rest become one line with a count.
+//! Keeps an outage from flooding the log. Of the warnings and errors that are alike within a
+//! period, the first few are written, and the rest become one line with a count.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -32,7 +32,7 @@ struct Seen {
     is_error: bool,
     /// The last message that was left out.
     message: String,
-    /// The sum of the `calls` fields that were left out, so that the log accounts for every lost call.
+    /// The sum of the `calls` fields that were left out, so that the log counts every lost call.
     calls: Option<u64>,
 }
 
@@ -69,13 +69,13 @@ pub(crate) fn flush() {
 
 impl<S: Subscriber> Layer<S> for Repeats {
     fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
-        let about = event.metadata();
-        if *about.level() > Level::WARN || about.target() == module_path!() {
+        let metadata = event.metadata();
+        if *metadata.level() > Level::WARN || metadata.target() == module_path!() {
             return true;
         }
         let mut line = Line::default();
         event.record(&mut line);
-        let mut kind = (about.callsite(), line.message.replace(char::is_numeric, ""));
+        let mut kind = (metadata.callsite(), line.message.replace(char::is_numeric, ""));
         let mut this_period = THIS_PERIOD.lock();
         if this_period.len() >= MOST_KINDS && !this_period.contains_key(&kind) {
             kind.1.clear();
@@ -85,7 +85,7 @@ impl<S: Subscriber> Layer<S> for Repeats {
         if seen.lines <= WRITTEN_PER_PERIOD {
             return true;
         }
-        (seen.message, seen.is_error) = (line.message, *about.level() == Level::ERROR);
+        (seen.message, seen.is_error) = (line.message, *metadata.level() == Level::ERROR);
         seen.calls = line.calls.map(|calls| calls + seen.calls.unwrap_or(0));
         false
     }

@@ -21,15 +21,10 @@ impl Arrivals {
         Self { started, entries: VecDeque::new(), bytes: 0, forgotten: 0 }
     }
 
-    pub(super) fn note(
-        &mut self,
-        ImitatedCall { call, fields, now, .. }: &ImitatedCall<'_>,
-        status: StatusCode,
-    ) {
-        let files = fields
-            .files()
-            .iter()
-            .map(|it| json!({ "field": it.field, "name": it.name, "size": it.size }));
+    pub(super) fn note(&mut self, request: &ImitatedCall<'_>, status: StatusCode) {
+        let ImitatedCall { call, fields, now, .. } = request;
+        let files = fields.files().iter();
+        let files = files.map(|it| json!({ "field": it.field, "name": it.name, "size": it.size }));
         let entry = json!({
             "at_us": u64::try_from(now.since(self.started).as_micros()).unwrap_or(u64::MAX),
             "status": status.as_u16(),

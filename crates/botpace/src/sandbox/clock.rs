@@ -5,11 +5,11 @@ use botpace_tower::Clock;
 
 use crate::config::Speed;
 
-/// The sandbox's time, which a test can hurry, stop and step.
+/// The sandbox's time, which a test can speed up, stop and advance.
 pub(super) struct SandboxClock {
     real: Clock,
     speed: Speed,
-    /// The real time and its own when the speed was set.
+    /// The real time and the sandbox's time when the clock was last changed.
     set_at: (Time, Time),
 }
 

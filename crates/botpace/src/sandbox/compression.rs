@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use brotli::CompressorWriter;
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -50,12 +51,8 @@ impl Encoding {
     fn compress(self, body: &[u8]) -> std::io::Result<Vec<u8>> {
         match self {
             Self::Brotli => {
-                let mut encoder = brotli::CompressorWriter::new(
-                    Vec::new(),
-                    0,
-                    BROTLI_QUALITY,
-                    BROTLI_WINDOW_BITS,
-                );
+                let mut encoder =
+                    CompressorWriter::new(Vec::new(), 0, BROTLI_QUALITY, BROTLI_WINDOW_BITS);
                 encoder.write_all(body)?;
                 Ok(encoder.into_inner())
             }

@@ -34,23 +34,23 @@ pub(super) fn router() -> Router<Arc<Sandbox>> {
 }
 
 async fn arrivals(State(sandbox): Shared) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "application/json")], sandbox.world.lock().arrivals.report())
+    ([(CONTENT_TYPE, "application/json")], sandbox.state.lock().arrivals.report())
 }
 
 async fn clear_arrivals(State(sandbox): Shared) -> StatusCode {
-    sandbox.world.lock().arrivals.clear();
+    sandbox.state.lock().arrivals.clear();
     StatusCode::NO_CONTENT
 }
 
 async fn inject(State(sandbox): Shared, Json(event): Json<Value>) -> Done {
-    let world = &mut *sandbox.world.lock();
-    let injected = world.imitation.inject(event, world.clock.now());
-    sandbox.news.notify_waiters();
+    let state = &mut *sandbox.state.lock();
+    let injected = state.imitation.inject(event, state.clock.now());
+    sandbox.new_event.notify_waiters();
     done(injected)
 }
 
-async fn steer_clock(State(sandbox): Shared, Json(steering): Json<ClockChange>) -> StatusCode {
-    sandbox.world.lock().clock.steer(steering.advance.0, steering.speed);
+async fn steer_clock(State(sandbox): Shared, Json(change): Json<ClockChange>) -> StatusCode {
+    sandbox.state.lock().clock.steer(change.advance.0, change.speed);
     StatusCode::NO_CONTENT
 }
 
@@ -59,7 +59,7 @@ async fn add_fault(State(sandbox): Shared, Json(fault): Json<Fault>) -> Done {
 }
 
 async fn clear_faults(State(sandbox): Shared) -> StatusCode {
-    sandbox.world.lock().faults = Default::default();
+    sandbox.state.lock().faults = Default::default();
     StatusCode::NO_CONTENT
 }
 

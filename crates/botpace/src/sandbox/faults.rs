@@ -10,7 +10,7 @@ const MOST_FAULTS: usize = 10_000;
 
 /// What a fault does to one call.
 #[derive(Clone, Copy)]
-pub(super) enum FaultEffect {
+pub(super) enum Effect {
     Blocked,
     Error(StatusCode),
     /// The call is carried out, and its caller gets a 502.
@@ -22,15 +22,13 @@ pub(super) enum FaultEffect {
 
 impl Fault {
     pub(super) fn check(&self, profile: &Profile) -> Result<(), String> {
+        let needs_seconds = matches!(self.fault, FaultKind::Wait | FaultKind::Slow);
+        let is_bad_status = |code| self.fault != FaultKind::Error || !(400..600).contains(&code);
         if let Some(key) = self.when.keys().find(|key| profile.keys().all(|known| known != *key)) {
             Err(no_such("key", key, profile.keys()))
-        } else if matches!(self.fault, FaultKind::Wait | FaultKind::Slow) != self.seconds.is_some()
-        {
+        } else if needs_seconds != self.seconds.is_some() {
             Err("`wait` and `slow` need `seconds`, and the other faults take none".into())
-        } else if self
-            .status
-            .is_some_and(|it| self.fault != FaultKind::Error || !(400..600).contains(&it))
-        {
+        } else if self.status.is_some_and(is_bad_status) {
             Err("only `error` takes a `status`, from 400 to 599".into())
         } else if self.rate.is_some_and(|rate| !(0.0..=1.0).contains(&rate)) {
             Err("`rate` goes from 0 to 1".into())
@@ -46,9 +44,9 @@ impl Fault {
         })
     }
 
-    fn strike(&mut self, now: Time) -> Option<FaultEffect> {
+    fn trigger(&mut self, now: Time) -> Option<Effect> {
         if let Some(ends) = self.ends.filter(|ends| *ends > now) {
-            return Some(FaultEffect::Wait(ends.since(now)));
+            return Some(Effect::Wait(ends.since(now)));
         }
         let times = self.times.or((self.fault == FaultKind::Wait).then_some(1));
         if times == Some(0) || self.rate.is_some_and(|rate| fastrand::f64() >= rate) {
@@ -58,14 +56,14 @@ impl Fault {
         let span = Duration::from_secs(self.seconds.unwrap_or(0).into());
         let status = self.status.and_then(|code| code.try_into().ok());
         Some(match self.fault {
-            FaultKind::Blocked => FaultEffect::Blocked,
-            FaultKind::Error => FaultEffect::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
-            FaultKind::Lost => FaultEffect::Lost,
-            FaultKind::Unavailable => FaultEffect::Unavailable,
-            FaultKind::Slow => FaultEffect::Slow(span),
+            FaultKind::Blocked => Effect::Blocked,
+            FaultKind::Error => Effect::Error(status.unwrap_or(StatusCode::BAD_GATEWAY)),
+            FaultKind::Lost => Effect::Lost,
+            FaultKind::Unavailable => Effect::Unavailable,
+            FaultKind::Slow => Effect::Slow(span),
             FaultKind::Wait => {
                 self.ends = Some(now + span);
-                FaultEffect::Wait(span)
+                Effect::Wait(span)
             }
         })
     }
@@ -83,11 +81,9 @@ impl Faults {
         Ok(())
     }
 
-    /// What the first fault that strikes does to a call.
-    pub(super) fn strike(&mut self, call: &Classified<'_>, now: Time) -> Option<FaultEffect> {
-        self.0
-            .iter_mut()
-            .filter(|fault| fault.is_meant_for(call))
-            .find_map(|fault| fault.strike(now))
+    /// The effect of the first fault that applies to a call.
+    pub(super) fn trigger(&mut self, call: &Classified<'_>, now: Time) -> Option<Effect> {
+        let mut matching = self.0.iter_mut().filter(|fault| fault.is_meant_for(call));
+        matching.find_map(|fault| fault.trigger(now))
     }
 }

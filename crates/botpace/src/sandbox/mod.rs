@@ -26,7 +26,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use self::arrivals::Arrivals;
 use self::clock::SandboxClock;
 use self::compression::Encoding;
-use self::faults::{FaultEffect, Faults};
+use self::faults::{Effect, Faults};
 use self::recent_chats::RecentChats;
 pub(crate) use self::timing::Timing;
 use crate::config::{Fault, Speed};
@@ -38,17 +38,17 @@ const MOST_KEYS: usize = 1_000_000;
 pub(crate) struct Sandbox {
     profile: Profile,
     timing: Timing,
-    world: Mutex<SandboxState>,
+    state: Mutex<SandboxState>,
     /// Wakes the long polls.
-    news: Notify,
+    new_event: Notify,
 }
 
 struct SandboxState {
     clock: SandboxClock,
     enforcer: Enforcer,
     imitation: Box<dyn Imitation>,
-    /// A strict sandbox tolerates nothing, so it has no use for this.
-    recent_chats: Option<RecentChats>,
+    /// Replies get some tolerance on their limits. A strict sandbox gives none, so it has `None`.
+    chats: Option<RecentChats>,
     faults: Faults,
     arrivals: Arrivals,
 }
@@ -63,20 +63,20 @@ impl Sandbox {
     ) -> Self {
         let clock = SandboxClock::start(speed);
         let arrivals = Arrivals::new(clock.now());
-        let world = SandboxState {
+        let state = SandboxState {
             clock,
             enforcer: Enforcer::new(MOST_KEYS, 0),
             imitation,
-            recent_chats: (!strict).then(RecentChats::default),
+            chats: (!strict).then(RecentChats::default),
             faults: Faults::default(),
             arrivals,
         };
-        Self { profile, timing, world: Mutex::new(world), news: Notify::new() }
+        Self { profile, timing, state: Mutex::new(state), new_event: Notify::new() }
     }
 
     pub(crate) fn add_fault(&self, fault: Fault) -> Result<(), String> {
         fault.check(&self.profile)?;
-        self.world.lock().faults.add(fault)
+        self.state.lock().faults.add(fault)
     }
 
     pub(crate) fn into_router(self) -> Router {
@@ -86,45 +86,45 @@ impl Sandbox {
             .with_state(Arc::new(self))
     }
 
-    async fn imitated(&self, head: Parts, body: Bytes) -> Response<Bytes> {
+    async fn respond(&self, head: Parts, body: Bytes) -> Response<Bytes> {
         let (names, largest) = (self.profile.body_fields(), LARGEST_BODY as u64);
-        let fields = match Fields::read(&head.headers, &body[..], names, Keep::Everything, largest)
-        {
+        let read = Fields::read(&head.headers, &body[..], names, Keep::Everything, largest);
+        let fields = match read {
             Ok(fields) => fields.under_query(head.uri.query().unwrap_or_default()),
             Err(why) => return self.profile.error(why.status(), &why.to_string()),
         };
         let Some(call) = self.profile.classify(&head, &fields) else {
             return self.profile.error(StatusCode::NOT_FOUND, "no such path");
         };
-        let imitated = |world: &SandboxState| ImitatedCall {
+        let request = |state: &SandboxState| ImitatedCall {
             call: &call,
             head: &head,
             fields: &fields,
-            now: world.clock.now(),
+            now: state.clock.now(),
         };
 
-        let mut news = self.news.notified();
-        let (mut turn, slowness) = {
-            let world = &mut *self.world.lock();
-            self.arrive(world, imitated(world))
+        let mut new_event = self.new_event.notified();
+        let (mut step, hold) = {
+            let state = &mut *self.state.lock();
+            self.arrive(state, request(state))
         };
         let arrived = Instant::now();
         let response = loop {
-            match turn {
-                ImitationStep::Wait(patience, empty)
-                    if timeout_at(arrived + patience, news).await.is_err() =>
+            match step {
+                ImitationStep::Wait(timeout, empty)
+                    if timeout_at(arrived + timeout, new_event).await.is_err() =>
                 {
                     break empty;
                 }
                 ImitationStep::Answer(response) => break response,
                 _ => {}
             }
-            news = self.news.notified();
-            let world = &mut *self.world.lock();
-            turn = world.answer(&imitated(world));
+            new_event = self.new_event.notified();
+            let state = &mut *self.state.lock();
+            step = state.answer(&request(state));
         };
-        if !slowness.is_zero() {
-            sleep(slowness).await;
+        if !hold.is_zero() {
+            sleep(hold).await;
         }
         response
     }
@@ -132,87 +132,81 @@ impl Sandbox {
     /// Judges a call and notes its arrival. Also tells how long its response is held back.
     fn arrive(
         &self,
-        world: &mut SandboxState,
-        imitated: ImitatedCall<'_>,
+        state: &mut SandboxState,
+        request: ImitatedCall<'_>,
     ) -> (ImitationStep, Duration) {
-        let (strike, mut slowness) =
-            (world.faults.strike(imitated.call, imitated.now), Duration::ZERO);
+        let ImitatedCall { call, fields, now, .. } = request;
+        let effect = state.faults.trigger(call, now);
+        let mut hold = Duration::ZERO;
         let fault = |status| self.profile.error(status, "a fault of the sandbox");
-        let objection = match strike {
-            Some(FaultEffect::Blocked) => Some(world.imitation.blocked()),
-            Some(FaultEffect::Wait(left)) => Some(imitated.call.refusal(left, None, imitated.now)),
-            Some(FaultEffect::Unavailable) => Some(imitated.call.failure(imitated.now)),
-            Some(FaultEffect::Error(status)) => Some(fault(status)),
-            Some(FaultEffect::Slow(_) | FaultEffect::Lost) | None => {
-                self.refuse_file(&imitated).or_else(|| {
-                    let delay = world.imitation.delay(&imitated);
-                    slowness = delay.time;
+        let objection = match effect {
+            Some(Effect::Blocked) => Some(state.imitation.blocked()),
+            Some(Effect::Wait(left)) => Some(call.refusal(left, None, now)),
+            Some(Effect::Unavailable) => Some(call.failure(now)),
+            Some(Effect::Error(status)) => Some(fault(status)),
+            Some(Effect::Slow(_) | Effect::Lost) | None => match call.oversized_file(fields) {
+                Some(cause) => Some(self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause)),
+                None => {
+                    let delay = state.imitation.delay(&request);
+                    hold = delay.time;
                     delay.refusal
-                })
-            }
+                }
+            },
         };
-        let mut turn = objection.map_or_else(|| world.enforce(&imitated), ImitationStep::Answer);
-        let status = if let ImitationStep::Answer(response) = &turn {
-            response.status()
-        } else {
-            StatusCode::OK
+        let mut step = objection.map_or_else(|| state.enforce(&request), ImitationStep::Answer);
+        let status = match &step {
+            ImitationStep::Answer(response) => response.status(),
+            _ => StatusCode::OK,
         };
-        world.arrivals.note(&imitated, status);
+        state.arrivals.note(&request, status);
         if status.is_success() {
-            slowness += self.timing.draw_work();
+            hold += self.timing.draw_work();
         }
-        match strike {
-            Some(FaultEffect::Slow(more)) => slowness += more,
-            Some(FaultEffect::Lost) => turn = ImitationStep::Answer(fault(StatusCode::BAD_GATEWAY)),
+        match effect {
+            Some(Effect::Slow(more)) => hold += more,
+            Some(Effect::Lost) => step = ImitationStep::Answer(fault(StatusCode::BAD_GATEWAY)),
             _ => {}
         }
-        (turn, slowness)
-    }
-
-    fn refuse_file(&self, imitated: &ImitatedCall<'_>) -> Option<Response<Bytes>> {
-        let cause = imitated.call.oversized_file(imitated.fields)?;
-        Some(self.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &cause))
+        (step, hold)
     }
 }
 
 impl SandboxState {
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        let turn = self.imitation.answer(imitated);
-        self.recent_chats
-            .iter_mut()
-            .for_each(|recent_chats| recent_chats.overhear(imitated, &turn));
-        turn
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        let step = self.imitation.answer(request);
+        if let (Some(chats), ImitationStep::Answer(response)) = (&mut self.chats, &step) {
+            chats.record(request, response);
+        }
+        step
     }
 
-    /// What a guard would do, in front of the imitation.
-    fn enforce(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep {
-        let (mut checks, now) = (imitated.call.limit_checks(), imitated.now);
-        if let Some(recent_chats) = &self.recent_chats {
-            checks = checks.tolerant(recent_chats.is_reply(imitated));
+    /// Enforces the profile's limits as a guard would, and lets the imitation answer what passes.
+    fn enforce(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
+        let (mut checks, now) = (request.call.limit_checks(), request.now);
+        if let Some(chats) = &self.chats {
+            checks = checks.tolerant(chats.is_reply(request));
         }
         let ruling = checks.present(&mut self.enforcer, now);
-        let mut told = HeaderMap::new();
-        checks.tell(&ruling, now, &mut told);
-        let turn = match (checks.objection(&ruling, now), ruling.decision) {
+        let mut headers = HeaderMap::new();
+        checks.tell(&ruling, now, &mut headers);
+        let step = match (checks.objection(&ruling, now), ruling.decision) {
             (Some((_, refusal)), _) => ImitationStep::Answer(refusal),
             (None, Decision::Pass(receipt)) => {
-                let mut turn = self.answer(imitated);
-                if let ImitationStep::Answer(response) = &mut turn {
-                    response.headers_mut().extend(told);
+                let mut step = self.answer(request);
+                if let ImitationStep::Answer(response) = &mut step {
+                    response.headers_mut().extend(headers);
+                    let (head, body) = response.clone().into_parts();
+                    if let Some(settlement) = checks.settlement(&head, &body) {
+                        settlement.apply(receipt, &mut self.enforcer, now);
+                    }
                 }
-                if let ImitationStep::Answer(response) = &turn
-                    && let (head, body) = response.clone().into_parts()
-                    && let Some(settlement) = checks.settlement(&head, &body)
-                {
-                    settlement.apply(receipt, &mut self.enforcer, now);
-                }
-                turn
+                step
             }
-            (None, _) => ImitationStep::Answer(imitated.call.failure(now)),
+            (None, _) => ImitationStep::Answer(request.call.failure(now)),
         };
-        // There is no journal to take these.
+        // The sandbox keeps no journal, so the records are dropped before they pile up.
         while self.enforcer.poll_record().is_some() {}
-        turn
+        step
     }
 }
 
@@ -226,7 +220,7 @@ async fn receive(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Respo
             let sandbox = sandbox.clone();
             let answered = tokio::spawn(async move {
                 sandbox.timing.travel().await;
-                sandbox.imitated(head, body).await
+                sandbox.respond(head, body).await
             });
             answered.await.unwrap_or_else(|error| {
                 failure(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
@@ -234,7 +228,9 @@ async fn receive(State(sandbox): State<Arc<Sandbox>>, request: Request) -> Respo
         }
         Err(error) => failure(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
     };
-    encoding.into_iter().for_each(|encoding| encoding.apply(&mut response));
+    if let Some(encoding) = encoding {
+        encoding.apply(&mut response);
+    }
     sandbox.timing.travel().await;
     response.map(Body::from)
 }

@@ -2,9 +2,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
-use botpace_profile::{ImitatedCall, ImitationStep};
+use botpace_profile::ImitatedCall;
+use bytes::Bytes;
+use http::Response;
 
-/// Longer than a gateway's minute, which starts a network's delay later.
+/// How long calls to a chat count as replies. A gateway assumes a minute, but its minute starts a
+/// network delay later, so this must be longer.
 const CONVERSATION: Duration = Duration::from_secs(90);
 const MOST_CHATS: usize = 100_000;
 
@@ -15,22 +18,19 @@ pub(super) struct RecentChats {
 }
 
 impl RecentChats {
-    pub(super) fn overhear(&mut self, imitated: &ImitatedCall<'_>, turn: &ImitationStep) {
-        let ImitationStep::Answer(response) = turn else { return };
+    /// Remembers the chats whose messages a response delivers to the bot.
+    pub(super) fn record(&mut self, request: &ImitatedCall<'_>, response: &Response<Bytes>) {
         let (head, body) = response.clone().into_parts();
-        let chats = imitated.call.heard(&head, &body);
+        let chats = request.call.heard(&head, &body);
         if !chats.is_empty() && self.until.len() >= MOST_CHATS {
-            self.until.retain(|_, until| *until > imitated.now);
+            self.until.retain(|_, until| *until > request.now);
         }
         let room = MOST_CHATS.saturating_sub(self.until.len());
-        self.until.extend(chats.into_iter().take(room).map(|it| (it, imitated.now + CONVERSATION)));
+        self.until.extend(chats.into_iter().take(room).map(|it| (it, request.now + CONVERSATION)));
     }
 
-    pub(super) fn is_reply(&self, imitated: &ImitatedCall<'_>) -> bool {
-        imitated
-            .call
-            .chat()
-            .and_then(|chat| self.until.get(&chat))
-            .is_some_and(|it| *it > imitated.now)
+    pub(super) fn is_reply(&self, request: &ImitatedCall<'_>) -> bool {
+        let until = request.call.chat().and_then(|chat| self.until.get(&chat));
+        until.is_some_and(|until| *until > request.now)
     }
 }

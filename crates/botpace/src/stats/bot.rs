@@ -11,11 +11,12 @@ use super::health::{Diagnosis, Refusals};
 use super::patterns::UsagePatterns;
 use super::series::Series;
 
-/// A charge says nothing of its counter once its window has passed, and this at the least.
+/// A limit is reported for one window after the bot's latest charge on it, and at least this long.
 const LATELY: Duration = Duration::from_secs(60);
 /// Fewer of botpace's own refusals in a minute than this are not worth a verdict.
 const OFTEN: u64 = 3;
 
+#[derive(Default)]
 pub(super) struct Bot {
     pub(super) seen: Time,
     pub(super) series: Series,
@@ -38,7 +39,7 @@ pub(crate) struct BotView {
     pub(crate) fingerprint: String,
     pub(crate) calls_per_minute: u64,
     pub(crate) calls_today: u64,
-    /// The platform's.
+    /// Refusals by the platform.
     pub(crate) refusals_per_minute: u64,
     pub(crate) own_refusals_per_minute: u64,
     pub(crate) retry_after_average: f64,
@@ -60,18 +61,12 @@ pub(crate) struct LimitView {
 
 impl Bot {
     pub(super) fn new(CallEvent { call, at, .. }: &CallEvent<'_>) -> Self {
-        let (series, charges, refusals, refused_by, patterns) = Default::default();
-        let (platform, label) = (call.profile().name().to_owned(), call.bot_label());
         Self {
             seen: *at,
-            series,
-            platform,
-            label,
+            platform: call.profile().name().to_owned(),
+            label: call.bot_label(),
             fingerprint: call.fingerprint(),
-            charges,
-            refusals,
-            refused_by,
-            patterns,
+            ..Self::default()
         }
     }
 
@@ -83,9 +78,10 @@ impl Bot {
             let limit = charge.counter.limit;
             match self.charges.iter_mut().find(|(_, known, _)| known.counter.limit == limit) {
                 Some((_, known, paid)) => (*known, *paid) = (*charge, at),
-                None => self
-                    .charges
-                    .extend(call.profile().limit_name(limit).map(|it| (it.into(), *charge, at))),
+                None => {
+                    let name = call.profile().limit_name(limit);
+                    self.charges.extend(name.map(|name| (name.into(), *charge, at)));
+                }
             }
         }
         match event.fate {
@@ -103,14 +99,13 @@ impl Bot {
     }
 
     pub(super) fn budgets(&self, now: Time) -> impl Iterator<Item = (String, String, Charge)> {
-        let live = self
-            .charges
-            .iter()
-            .filter(move |(_, it, paid)| now < *paid + it.rule.period().max(LATELY));
+        let charges = self.charges.iter();
+        let live = charges.filter(move |(_, it, paid)| now < *paid + it.rule.period().max(LATELY));
         live.map(|(name, charge, _)| (self.platform.clone(), name.clone(), *charge))
     }
 
     pub(super) fn view(&self, now: Time) -> BotView {
+        let calls_per_minute = self.series.last_minute(now, |second| second.calls);
         let own_refusals = self.series.last_minute(now, |second| second.own_429s);
         let mut diagnosis = self.refusals.diagnose(now);
         if diagnosis.health == Health::Healthy && own_refusals >= OFTEN {
@@ -126,7 +121,7 @@ impl Bot {
             bot: self.label.clone(),
             name: None,
             fingerprint: self.fingerprint.clone(),
-            calls_per_minute: self.series.last_minute(now, |second| second.calls),
+            calls_per_minute,
             calls_today: self.patterns.calls_today(now),
             refusals_per_minute: self.series.last_minute(now, |second| second.platform_429s),
             own_refusals_per_minute: own_refusals,
@@ -135,19 +130,17 @@ impl Bot {
             verdict,
             suspect,
             advice: self.patterns.advice(now),
-            limit: self.pace(now),
+            limit: self.pace(calls_per_minute),
         }
     }
 
-    /// The slowest limit on the whole bot, of those that allow what it is doing: a paid job runs past
-    /// the free one.
-    fn pace(&self, now: Time) -> Option<LimitView> {
+    /// The slowest bot-wide limit that allows the bot's actual rate. Slower ones are passed over,
+    /// because a paid job runs faster than the free limit.
+    fn pace(&self, calls_per_minute: u64) -> Option<LimitView> {
         let rate = |rule: &Rule| f64::from(rule.count()) / rule.period().as_secs_f64();
-        let actual = self.series.last_minute(now, |second| second.calls) as f64 / 60.0;
-        let wide = self
-            .charges
-            .iter()
-            .filter(|(_, it, paid)| it.rule.is_bot_wide() && self.seen < *paid + LATELY * 5);
+        let actual = calls_per_minute as f64 / 60.0;
+        let recent = self.charges.iter().filter(|(.., paid)| self.seen < *paid + LATELY * 5);
+        let wide = recent.filter(|(_, charge, _)| charge.rule.is_bot_wide());
         let misfit = |rule: &Rule| (rate(rule) * 1.2 < actual, rate(rule).to_bits());
         let (name, Charge { rule, .. }, _) =
             wide.min_by_key(|(_, charge, _)| misfit(&charge.rule))?;

@@ -7,8 +7,8 @@ use botpace_tower::{CallEvent, Fate};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-const ROOM: usize = 128;
-/// A count covers one to two of these.
+const MOST_CHATS: usize = 128;
+/// A chat's counts cover the current period and the one before.
 const PERIOD: Duration = Duration::from_secs(150);
 const SHOWN: usize = 10;
 
@@ -18,11 +18,13 @@ pub(super) struct Chats {
     period_ends: Time,
 }
 
+#[derive(Default)]
 struct Chat {
-    /// In this period and the one before.
+    /// The number of calls and their total wait, in this period and in the one before.
     tallies: [(u64, Duration); 2],
-    /// Misra and Gries's count: each newcomer that finds no room takes one from every chat.
-    standing: u64,
+    /// The count of the Misra-Gries algorithm for frequent items. A new chat that finds no room
+    /// takes one from every chat's score, and a chat whose score reaches 0 is dropped.
+    score: u64,
     /// Most chats of a broadcast get one call, so a chat is named at its second.
     names: Option<ChatView>,
 }
@@ -43,16 +45,16 @@ impl Chats {
         if *at >= self.period_ends {
             let is_next = *at < self.period_ends + PERIOD;
             self.by_key.retain(|_, chat| {
-                (chat.standing, chat.tallies) =
-                    (chat.tallies[0].0, [Default::default(), chat.tallies[0]]);
-                is_next && chat.standing > 0
+                chat.score = chat.tallies[0].0;
+                chat.tallies = [Default::default(), chat.tallies[0]];
+                is_next && chat.score > 0
             });
             self.period_ends = *at + PERIOD;
         }
-        if self.by_key.len() == ROOM && !self.by_key.contains_key(&key) {
+        if self.by_key.len() == MOST_CHATS && !self.by_key.contains_key(&key) {
             return self.by_key.retain(|_, chat| {
-                chat.standing -= 1;
-                chat.standing > 0
+                chat.score -= 1;
+                chat.score > 0
             });
         }
         let known = self.by_key.entry(key).and_modify(|chat| {
@@ -64,8 +66,8 @@ impl Chats {
                 ..ChatView::default()
             });
         });
-        let chat = known.or_insert(Chat { tallies: Default::default(), standing: 0, names: None });
-        chat.standing += 1;
+        let chat = known.or_default();
+        chat.score += 1;
         chat.tallies[0] = (chat.tallies[0].0 + 1, chat.tallies[0].1 + *waited);
     }
 

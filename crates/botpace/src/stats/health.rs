@@ -11,7 +11,7 @@ use super::seconds_of;
 
 /// The moving average covers this many minutes.
 const MINUTES: u64 = 5;
-/// A stray refusal now and then is what any bot gets.
+/// Fewer refusals than this are no pattern: any bot gets a stray one now and then.
 const SEVERAL: usize = 3;
 const REMEMBERED: usize = 16;
 
@@ -37,7 +37,7 @@ pub(super) struct Refusals {
 struct Refusal {
     at: Time,
     chat: Option<Key>,
-    /// The likeliest limit if it is the chat's own, and if it is the whole bot's.
+    /// The likeliest cause among the chat's own limits, and among the bot-wide ones.
     suspects: [Option<String>; 2],
     route: String,
 }
@@ -77,18 +77,14 @@ impl Refusals {
             _ => [suspect(false), suspect(true)],
         };
         self.latest.truncate(REMEMBERED - 1);
-        self.latest.push_front(Refusal {
-            at,
-            chat: call.chat(),
-            suspects,
-            route: call.route().to_owned(),
-        });
+        let route = call.route().to_owned();
+        self.latest.push_front(Refusal { at, chat: call.chat(), suspects, route });
     }
 
     pub(super) fn diagnose(&self, now: Time) -> Diagnosis {
         let minute = seconds_of(now) / 60;
-        let (average, before) =
-            (self.average(minute), self.average(minute.saturating_sub(MINUTES / 2)));
+        let average = self.average(minute);
+        let before = self.average(minute.saturating_sub(MINUTES / 2));
         let since = |minutes: u64| now - Duration::from_secs(minutes * 60);
         let recent: Vec<_> = self.latest.iter().filter(|it| it.at > since(MINUTES)).collect();
         let healthy = |verdict: &str| Diagnosis {
@@ -113,20 +109,18 @@ impl Refusals {
         };
         let (health, verdict) = if last.at > since(2) && average >= before * 0.9 {
             let trend = if average > before * 1.1 { "is rising" } else { "stays up" };
-            (
-                Health::Drifting,
-                format!("The average retry_after {trend}: {what} no longer matches the platform."),
-            )
+            let verdict =
+                format!("The average retry_after {trend}: {what} no longer matches the platform.");
+            (Health::Drifting, verdict)
         } else {
-            (
-                Health::Recovering,
-                format!("The 429s are dying down. It was {what} that did not match."),
-            )
+            let verdict = format!("The 429s are dying down. It was {what} that did not match.");
+            (Health::Recovering, verdict)
         };
         Diagnosis { health, average, verdict, limit }
     }
 
-    /// The mean over some minutes of each one's mean wait, which is 0 if it had no refusal.
+    /// The mean wait of each minute, averaged over the `MINUTES` up to `last`. A minute with no
+    /// refusal counts as 0.
     fn average(&self, last: u64) -> f64 {
         let within =
             self.by_minute.iter().filter(|(minute, ..)| *minute <= last && minute + MINUTES > last);

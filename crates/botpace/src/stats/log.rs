@@ -31,24 +31,22 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// `None` for a call that went well.
-    pub(super) fn of(
-        CallEvent { call, fate, at, waited, held_by, .. }: &CallEvent<'_>,
-    ) -> Option<Self> {
-        let (status, took, is_fine) = match *fate {
-            Fate::Attempted { outcome, status, took } => (
-                status,
-                took,
-                *outcome == Outcome::Answered && (call.streams() || *waited + took < SLOW),
-            ),
+    pub(super) fn of(event: &CallEvent<'_>) -> Option<Self> {
+        let CallEvent { call, fate, at, waited, held_by, .. } = *event;
+        let (status, took, is_fine) = match fate {
+            Fate::Attempted { outcome, status, took } => {
+                let is_quick = call.streams() || waited + took < SLOW;
+                (status, took, *outcome == Outcome::Answered && is_quick)
+            }
             _ => (None, Duration::ZERO, matches!(fate, Fate::Merged | Fate::Queued)),
         };
         (!is_fine).then(|| Self {
-            at: timestamp(*at),
+            at: timestamp(at),
             platform: call.profile().name().to_owned(),
             bot: call.bot_label(),
             route: call.route().to_owned(),
             chat: call.chat_label(),
-            outcome: Some(outcome_of(*fate)).filter(|outcome| *outcome != "ok").unwrap_or("slow"),
+            outcome: Some(outcome_of(fate)).filter(|outcome| *outcome != "ok").unwrap_or("slow"),
             status: status.map(|status| status.as_u16()),
             waited_ms: waited.as_millis(),
             took_ms: took.as_millis(),

@@ -17,10 +17,11 @@ const A_BROADCAST: u32 = 100;
 const A_CONVERSATION: u32 = 10;
 const HIGH_VOLUME: u64 = 100_000;
 
-const SHARED_TOKEN: &str = "A broadcast shares this token with replies. If the platform blocks it, both \
-    stop: send broadcasts from a bot of their own, with `botpace send --bot`.";
-const VOLUME: &str = "It has passed 100,000 calls a day. At this volume send all of them through botpace, \
-    keep broadcasts on a token of their own, and alert on drift. On Telegram, host the Bot API server too.";
+const SHARED_TOKEN: &str = "A broadcast shares this token with replies. If the platform blocks it, \
+    both stop: send broadcasts from a bot of their own, with `botpace send --bot`.";
+const VOLUME: &str = "It has passed 100,000 calls a day. At this volume send all of them through \
+    botpace, keep broadcasts on a token of their own, and alert on drift. On Telegram, host the \
+    Bot API server too.";
 
 #[derive(Default)]
 pub(super) struct UsagePatterns {
@@ -32,14 +33,15 @@ pub(super) struct UsagePatterns {
     advice: Vec<(String, Time)>,
 }
 
+/// The calls in each lane, in the period that ends at `until`.
 #[derive(Default)]
 struct Lanes {
     until: Time,
     reply: u32,
     normal: u32,
     bulk: u32,
-    /// Those in the normal lane that the bot's own rate held back.
-    crowding: u32,
+    /// Calls in the normal lane that a bot-wide limit held back: a broadcast that is not marked.
+    held_back: u32,
 }
 
 impl UsagePatterns {
@@ -69,11 +71,8 @@ impl UsagePatterns {
     }
 
     pub(super) fn calls_today(&self, now: Time) -> u64 {
-        self.by_hour
-            .iter()
-            .filter(|(hour, _)| hour + 24 > seconds_of(now) / 3_600)
-            .map(|it| it.1)
-            .sum()
+        let today = self.by_hour.iter().filter(|(hour, _)| hour + 24 > seconds_of(now) / 3_600);
+        today.map(|(_, calls)| calls).sum()
     }
 
     pub(super) fn advice(&self, now: Time) -> Vec<String> {
@@ -99,18 +98,18 @@ impl Lanes {
         if *at >= self.until {
             *self = Self { until: *at + LANES_JUDGED_OVER, ..Self::default() };
         }
+        let is_held_by_bot_limit = || {
+            let mut wide = charges.iter().filter(|charge| charge.rule.is_bot_wide());
+            held_by.is_some()
+                && wide.any(|it| call.profile().limit_name(it.counter.limit) == *held_by)
+        };
         match lane {
             Lane::Reply => self.reply += 1,
             Lane::Bulk => self.bulk += 1,
-            _ => {
-                let mut wide = charges.iter().filter(|charge| charge.rule.is_bot_wide());
-                let is_held = held_by.is_some()
-                    && wide.any(|it| call.profile().limit_name(it.counter.limit) == *held_by);
-                *(if is_held && self.bulk == 0 { &mut self.crowding } else { &mut self.normal }) +=
-                    1;
-            }
+            _ if self.bulk == 0 && is_held_by_bot_limit() => self.held_back += 1,
+            _ => self.normal += 1,
         }
         self.bulk >= A_BROADCAST && self.reply + self.normal >= A_CONVERSATION
-            || self.crowding >= A_BROADCAST && self.reply >= A_CONVERSATION
+            || self.held_back >= A_BROADCAST && self.reply >= A_CONVERSATION
     }
 }

@@ -63,25 +63,19 @@ impl Series {
 impl SeriesView {
     /// The second that is still running is left out, or every chart would end in a dip.
     pub(super) fn ending(now: Time) -> Self {
-        let [calls, platform_429s, own_429s, wait_ms] =
-            std::array::from_fn(|_| vec![0; SECONDS as usize]);
-        Self {
-            from: seconds_of(now).saturating_sub(SECONDS),
-            calls,
-            platform_429s,
-            own_429s,
-            wait_ms,
-        }
+        let zeros = || vec![0; SECONDS as usize];
+        let from = seconds_of(now).saturating_sub(SECONDS);
+        Self { from, calls: zeros(), platform_429s: zeros(), own_429s: zeros(), wait_ms: zeros() }
     }
 
     pub(super) fn add(&mut self, series: &Series) {
-        for second in series.0.iter().filter(|it| (self.from..self.from + SECONDS).contains(&it.at))
-        {
-            let place = (second.at - self.from) as usize;
-            self.calls[place] += second.calls;
-            self.platform_429s[place] += second.platform_429s;
-            self.own_429s[place] += second.own_429s;
-            self.wait_ms[place] = self.wait_ms[place].max(second.longest_wait_ms);
+        let shown = self.from..self.from + SECONDS;
+        for second in series.0.iter().filter(|it| shown.contains(&it.at)) {
+            let index = (second.at - self.from) as usize;
+            self.calls[index] += second.calls;
+            self.platform_429s[index] += second.platform_429s;
+            self.own_429s[index] += second.own_429s;
+            self.wait_ms[index] = self.wait_ms[index].max(second.longest_wait_ms);
         }
     }
 }

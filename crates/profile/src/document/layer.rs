@@ -50,7 +50,8 @@ impl Layer {
 pub(crate) struct Stack<'a>(pub(crate) &'a [Layer]);
 
 impl Stack<'_> {
-    /// Pins a flaw of the merged profile on the highest layer that says most about its key.
+    /// Finds the file to blame for a flaw of the merged profile: the layer that has the longest
+    /// part of the flaw's path, and of several such layers the highest.
     pub(crate) fn blame(&self, Flaw { path, mut message }: Flaw) -> Mistake {
         let layers = self.0.iter().enumerate();
         let Some((height, layer)) = layers.max_by_key(|(_, layer)| layer.depth(&path)) else {

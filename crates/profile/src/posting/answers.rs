@@ -10,7 +10,8 @@ use crate::classified::scalar;
 use crate::format::ErrorSpec;
 
 const LONGEST_REASON: usize = 200;
-/// Secrets are removed before a reason is cut to its length, so that the cut leaves no part of one.
+/// Secrets are removed from this much of a reason before it is cut to `LONGEST_REASON`, so that the
+/// cut leaves no part of one.
 const LONGEST_REDACTED: usize = 1_000;
 
 /// What a platform's error objects to.
@@ -34,8 +35,8 @@ impl Posting<'_> {
         self.blame_among(status, body, |_| true)
     }
 
-    /// An error in one short line, such as `403 Forbidden: bot was blocked by the user`. An upstream
-    /// may quote the token, so for its answers use [`Classified::reason`].
+    /// An error in one short line, such as `403 Forbidden: bot was blocked by the user`. An
+    /// upstream may quote the token, so for its answers use [`Classified::reason`].
     pub fn reason(&self, status: StatusCode, body: &str) -> String {
         shortened(&self.line_of(status, body))
     }
@@ -57,7 +58,8 @@ impl Posting<'_> {
             (None, StatusCode::UNAUTHORIZED) => Blame::Token,
             // OAuth's word for a token that lacks a permission.
             (None, StatusCode::FORBIDDEN) if body.contains("insufficient_scope") => Blame::Token,
-            // A wrong URL brings a 404 for everyone, and a job must not go through its list for that.
+            // Only the platform's own error blames the recipient. A wrong URL brings a 404 for
+            // everyone, and must not fail a job's whole list.
             (None, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND | StatusCode::GONE)
                 if is_platforms_own() =>
             {

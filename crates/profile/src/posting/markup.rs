@@ -13,7 +13,8 @@ impl<'p> Posting<'p> {
         self.spec.parse_modes.keys().map(String::as_str)
     }
 
-    /// The markup that is named, or else that these fields ask for, or else the platform's usual one.
+    /// The markup that is named, or else the one that these fields ask for, or else the platform's
+    /// usual one.
     ///
     /// # Errors
     /// If the platform has no such markup, so that values could not be escaped for it.

@@ -60,8 +60,8 @@ impl<'p> Posting<'p> {
         self.spec.paid.as_ref()
     }
 
-    /// The text among a call's fields, and after it any lists such as embeds or attachments, as JSON.
-    /// A call that has no text, such as a photo, is shown as all its fields.
+    /// The text among a call's fields, and after it any lists such as embeds or attachments, as
+    /// JSON. A call that has no text, such as a photo, is shown as all its fields.
     pub fn text_in(&self, fields: &Value) -> String {
         let text = self.spec.text_at.as_ref().and_then(|at| fields.pointer(at)?.as_str());
         let Some(text) = text.filter(|it| !it.is_empty()) else { return fields.to_string() };

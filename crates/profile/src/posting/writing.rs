@@ -122,8 +122,8 @@ impl<'p> Posting<'p> {
         (taken > 1).then_some((digest, taken))
     }
 
-    /// `None` unless it is a plain text. A list or an object beside it, such as entities, buttons or
-    /// files, belongs to that one text.
+    /// Splits a call into its text and the rest. `None` if the text cannot be joined with others:
+    /// a list or an object beside it, such as entities, buttons or files, belongs to that one text.
     fn without_text(&self, post: &Post) -> Option<(Post, String)> {
         let mut rest = post.clone();
         let text = rest.fields.pointer_mut(self.spec.text_at.as_ref()?)?.take();
@@ -146,11 +146,10 @@ impl<'p> Posting<'p> {
         addresses.clone().find(|address| address.pattern.0.is_match(chat)).ok_or_else(|| {
             let examples: Vec<_> = addresses.map(|address| address.example.as_str()).collect();
             let shown: String = chat.chars().take(40).flat_map(char::escape_debug).collect();
-            match &examples[..] {
-                [] => format!("the profile of {name} has no `outbox.addresses` to send to"),
-                _ => {
-                    format!("`{shown}` is no recipient on {name}: write {}", examples.join(" or "))
-                }
+            if examples.is_empty() {
+                format!("the profile of {name} has no `outbox.addresses` to send to")
+            } else {
+                format!("`{shown}` is no recipient on {name}: write {}", examples.join(" or "))
             }
         })
     }
