@@ -15,7 +15,7 @@ pub(crate) fn zone(name: &str) -> Result<TimeZone> {
         .or_else(|_| invalid(format!("`{name}` is no time zone: write one such as Europe/Berlin")))
 }
 
-/// A time of day alone is its next occurrence.
+/// Reads a time as a user writes it. A time of day without a date means its next occurrence.
 pub(crate) fn moment(text: &str, zone: &TimeZone, now: Moment) -> Result<Moment> {
     let text = text.trim();
     if let Ok(exact) = text.parse::<Timestamp>() {

@@ -63,7 +63,7 @@ pub(crate) fn streamed(chunks: Chunks) -> Streamed {
     StreamBody::new(chunks.map_ok(Frame::data).boxed())
 }
 
-/// As browsers do it.
+/// Escapes a field's or a file's name for a form, as browsers do.
 pub(crate) fn quoted(name: &str) -> String {
     name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C")
 }

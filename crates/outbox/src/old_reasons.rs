@@ -13,7 +13,7 @@ use crate::{JobId, SecretKey};
 /// No word of an error is this long, and every token is.
 const LONG_WORD: usize = 24;
 
-/// It blocks.
+/// Removes tokens from stored errors, unless an earlier start has done so. It blocks.
 pub(crate) fn redact_once(storage: &mut dyn Storage, key: &SecretKey) -> Result<()> {
     let mark = fastrand::u64(..).to_string();
     let redacted = transact(storage, |tables| {

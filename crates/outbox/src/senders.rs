@@ -15,7 +15,7 @@ pub trait Senders: Send + Sync + 'static {
     fn courier(&self, platform: &str, bot: &[&str]) -> Result<Sender, String>;
 }
 
-/// Whose job it is.
+/// The bot that a job belongs to.
 pub(crate) struct Bot {
     pub(crate) label: String,
     pub(crate) fingerprint: String,

@@ -10,7 +10,7 @@ use crate::JobId;
 #[allow(deprecated)]
 pub use crate::deprecated::{Pick, Shelf, Standing};
 
-/// What a database's work comes to.
+/// The result of a database operation.
 pub type Stored<T> = Result<T, BoxError>;
 
 /// A database. It is called on a thread that may block.
@@ -40,7 +40,7 @@ pub const LEASE: Duration = Duration::from_secs(10);
 
 /// One node's part in a database that several use.
 pub struct Sharing {
-    /// More ways in for the same node, since each transaction waits for the network.
+    /// More connections for the same node, since each transaction waits for the network.
     pub connections: Vec<Box<dyn Storage>>,
     /// Its hold on its jobs.
     pub lease: Box<dyn Lease>,
@@ -53,7 +53,8 @@ pub trait Lease: Send + 'static {
     fn renew(&mut self) -> Stored<LeaseStatus>;
     /// Takes some of the unfinished jobs that no live node holds.
     fn take_over(&mut self) -> Stored<()>;
-    /// The node's jobs that have changed, or become its own, since it last [held](Tables::hold) them.
+    /// The node's jobs that have changed, or become its own, since it last [held](Tables::hold)
+    /// them.
     fn stirred(&mut self) -> Stored<Vec<JobId>>;
     /// Gives up the lease, and with it every job.
     fn leave(&mut self) -> Stored<()>;
@@ -62,9 +63,9 @@ pub trait Lease: Send + 'static {
 /// Whether a node has its lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LeaseStatus {
-    /// It has.
+    /// The node has its lease.
     Admitted,
-    /// Another has one until this time, and the two would not share their budgets.
+    /// Another node has a lease until this time, and the two would not share their budgets.
     Barred(i64),
 }
 
@@ -80,8 +81,8 @@ pub trait Tables {
     fn add_job(&mut self, job: &JobRow) -> Stored<JobId>;
     /// A job, which nobody else can change until the transaction ends.
     fn job(&mut self, id: JobId) -> Stored<Option<JobRow>>;
-    /// The term for which this node holds a job, which it takes if nobody has it. Each taking starts
-    /// a new term. If another node has it, that one is told to have a look.
+    /// The term for which this node holds a job, which it takes if nobody has it. Each taking
+    /// starts a new term. If another node has the job, that node is told that it has changed.
     fn hold(&mut self, id: JobId) -> Stored<Option<i64>>;
     /// At most `limit` jobs, newest first.
     fn jobs(&mut self, filter: JobFilter, limit: usize) -> Stored<Vec<JobRow>>;

@@ -1,5 +1,5 @@
-//! The one way to the storage. Work that arrives together is committed together, unless other
-//! nodes use the storage: transactions that lock many jobs each would deadlock.
+//! Runs every transaction of an open outbox. Work that arrives together is committed together,
+//! unless other nodes use the storage: transactions that lock many jobs each would deadlock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -14,7 +14,8 @@ use crate::storage::{Storage, Stored, Tables};
 
 const MOST_TOGETHER: usize = 256;
 const SILENCE: Duration = Duration::from_secs(3);
-/// A transaction that takes longer hangs. While every connection does, new work is refused at once.
+/// A transaction that takes longer counts as hanging. While every connection hangs, new work is
+/// refused at once.
 const HANG: Duration = Duration::from_secs(5);
 
 type Work = Box<dyn FnOnce(&mut dyn Tables) -> Stored<()> + Send>;
@@ -62,8 +63,8 @@ impl StorageWorker {
         Self { inbox, health }
     }
 
-    /// Returns once the work is on disk. Only a storage error undoes it, so it must raise any other
-    /// before it writes.
+    /// Returns once the work is on disk. Only a storage error rolls the transaction back, so `work`
+    /// must return any other error before it writes.
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut dyn Tables) -> Result<T> + Send + 'static,

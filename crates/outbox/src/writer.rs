@@ -1,4 +1,4 @@
-//! From a row to its calls, and from calls to fewer calls.
+//! Turns a row of a list into calls, and packs several calls into an album or a digest.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub(crate) struct Writer {
     pub(crate) has_markup: bool,
 }
 
-/// One row, and what its job knows.
+/// One row of a list, with its job's token and column names.
 #[derive(Clone, Copy)]
 pub(crate) struct Addressee<'a> {
     pub(crate) token: &'a str,
@@ -119,7 +119,8 @@ impl Writer {
     }
 }
 
-/// The first of these calls, or one that stands for the first few. Tells for how many.
+/// Packs the first few calls into an album or a digest, or else takes the first alone. Also tells
+/// how many calls it took.
 pub(crate) fn pack(sender: &Sender, options: SendOptions, posts: &[Post]) -> Option<(Post, usize)> {
     let album = || sender.dialect().filter(|_| options.albums)?.album(posts);
     let digest = || options.digests.then(|| sender.profile().posting().digest(posts))?;

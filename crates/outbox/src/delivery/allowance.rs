@@ -1,8 +1,8 @@
 //! How many calls all the jobs of one bot have waiting or in flight, together.
 //!
 //! Without a common bound, enough jobs would fill the bot's queue and lock out its live calls. So
-//! each call first takes an [`AllowancePlace`] here, and the jobs take turns for them. Each lane has
-//! its own allowance, so that an urgent job does not wait behind a newsletter.
+//! each call first takes an [`AllowancePlace`] here, and the jobs take turns for them. Each lane
+//! has its own allowance, so that an urgent job does not wait behind a newsletter.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -86,8 +86,8 @@ impl Allowance {
         }
     }
 
-    /// How many items a job that has had no answer lately may claim. When many calls wait, a job claims
-    /// only one item: that is enough to keep it in line, and more would only take memory.
+    /// How many items a job that has had no answer lately may claim. When many calls wait, a job
+    /// claims only one item: that is enough to keep it in line, and more would only take memory.
     pub(super) fn min_claims(&self) -> usize {
         NARROWEST.saturating_sub(self.waiting.load(Ordering::Relaxed) / NARROWEST).max(1)
     }

@@ -31,11 +31,11 @@ pub(super) struct JobRevision {
     pub(super) allowance: Arc<Allowance>,
     /// Held by the one delivery of the job that is in line for a place in the allowance.
     turn: tokio::sync::Mutex<()>,
-    /// Calls back the deliveries that are still waiting.
+    /// Cancelled to withdraw the deliveries that are still waiting.
     pub(super) recall: CancellationToken,
 }
 
-/// One call, and what it stands for.
+/// One call, and the items that it carries.
 pub(super) struct ComposedCall {
     pub(super) post: Post,
     pub(super) body: Option<Body>,
@@ -141,7 +141,8 @@ impl JobRevision {
             _ => self.writer.sends(sender, to, &message.files, &self.file_ids.lock()),
         };
         let mut posts = posts.map_err(Error::Invalid)?;
-        // A correction has made a caption of the text, and the medium that would carry it is out.
+        // A correction has made a caption of the text, but the medium that would carry it has
+        // already been sent. So the text goes by itself.
         if posts.len() < detail.planned {
             posts.push(self.writer.write(sender, PostAction::Send, to).map_err(Error::Invalid)?);
         }

@@ -33,7 +33,7 @@ pub(super) struct Departure {
 pub(super) enum Clearance {
     /// It is on disk that the items may have left.
     Go,
-    /// It may go for free only.
+    /// The job's budget does not cover the call, so it may only go unpaid.
     Unaffordable,
     Stay,
 }

@@ -9,7 +9,7 @@ use crate::moment::Moment;
 use crate::records::{Item, Job, JobTransaction, Kind, Phase, Wait};
 use crate::storage::{ItemFilter, Stage};
 
-/// More than fit one digest of alerts.
+/// The most items that one call may take along. A digest of short alerts fills up before this.
 const MOST_FOLLOWERS: usize = 100;
 const MOST_IN_ALBUM: usize = 10;
 
@@ -26,11 +26,11 @@ pub(super) struct RoundInput {
     /// Whether any of its deliveries waits for its turn, and whether any is in flight.
     pub(super) is_waiting: bool,
     pub(super) is_sending: bool,
-    /// What holds up all of them, if it knows.
+    /// What holds up all of its deliveries, if that is known.
     pub(super) held_by: Option<Wait>,
 }
 
-/// What it takes away.
+/// What a round gives back to its runner.
 #[derive(Debug)]
 pub(super) struct RoundOutput {
     pub(super) job: Job,
@@ -89,7 +89,8 @@ impl JobTransaction<'_> {
         Ok(RoundOutput { job: self.close()?, clearances, claims, next })
     }
 
-    /// What keeps the job's next call from leaving, and until when if that does not depend on botpace.
+    /// What keeps the job's next call from leaving, and until when if that does not depend on
+    /// botpace.
     fn waits_for(
         &mut self,
         input: &RoundInput,
@@ -114,7 +115,8 @@ impl JobTransaction<'_> {
         })
     }
 
-    /// Deals with the items that nobody is looking after. Only those that may have left are in doubt.
+    /// Requeues or ends the claimed and flying items that have no delivery, as after a crash. Only
+    /// the flying ones may have been sent.
     fn recover(&mut self, out: &HashSet<i64>) -> Result<()> {
         for mut item in self.items(ItemFilter::Held, usize::MAX)? {
             if out.contains(&item.number) {
@@ -174,7 +176,7 @@ impl JobTransaction<'_> {
         Ok(self.now)
     }
 
-    /// Tells when the next item is due, if there would be room for it.
+    /// Claims up to `room` due items. Tells when the next one is due, if there is room left for it.
     fn claim(&mut self, room: usize, claims: &mut Vec<(Item, Vec<Item>)>) -> Result<Moment> {
         for item in self.items(ItemFilter::Due(i64::MAX), room)? {
             if !self.is_due(&item) {
@@ -201,7 +203,7 @@ impl JobTransaction<'_> {
         Ok(Moment::NEVER)
     }
 
-    /// What was due when it was stored stays so if the clock is set back.
+    /// An item that was due when it was stored stays due if the clock is set back.
     fn is_due(&self, item: &Item) -> bool {
         let was_due = self.job.kind == Kind::Queue || item.due <= self.job.created;
         item.due <= self.now || was_due && item.detail.slot.is_none()

@@ -30,7 +30,8 @@ const FREE_CATCH_UP: Duration = Duration::from_millis(100);
 const MOST_FREE: usize = 64;
 /// Below this many answers a second, asking for a permit twice barely slows a job.
 const FAST_RATE: usize = 8;
-/// A job waits this long after a lift, so that the calls that the pause has just put off are stored first.
+/// A job waits this long after a lift, so that the calls that the pause has just put off are stored
+/// first.
 const AFTER_LIFT: Duration = Duration::from_millis(250);
 const DAMAGED_TOKEN: &str =
     "its stored copy is damaged, so give it again with `botpace jobs token`";
@@ -77,13 +78,14 @@ struct Runner {
     lifts: Option<watch::Receiver<()>>,
     events: (mpsc::UnboundedSender<Event>, mpsc::UnboundedReceiver<Event>),
     revision: Option<Arc<JobRevision>>,
-    /// By the head of each.
+    /// By the number of each delivery's first item.
     deliveries: HashMap<i64, RunningDelivery>,
     held_by: Option<Wait>,
     reports: Vec<Report>,
     leaving: Vec<(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>)>,
     throttle: Throttle,
     next_free: Instant,
+    /// Whether the storage agrees with `deliveries`. It may not at the start, or after a failure.
     is_in_sync: bool,
     is_storage_slow: bool,
     /// The term of holding the job that its deliveries and reports belong to.
@@ -143,7 +145,8 @@ impl Runner {
                     (false, Moment::default())
                 }
             };
-            // What a database that is restarting has missed would otherwise end as unknown.
+            // A closing runner keeps trying to store its reports while its lease lasts. Otherwise a
+            // restart of the database would leave those items unknown.
             let owes_reports = !self.reports.is_empty() && self.outbox.0.lease.fence().is_running();
             let is_done = is_closing && !owes_reports;
             if self.deliveries.is_empty() && (is_done || is_finished && self.retire()) {
@@ -196,7 +199,8 @@ impl Runner {
 
     /// Tells whether the job is finished or another node's, and when it next needs a look.
     async fn round(&mut self, is_closing: bool) -> Result<(bool, Moment)> {
-        // Taken before the round shows that the job is this node's, so a later lease cannot extend it.
+        // Taken before the round shows that the job is this node's, so a later lease cannot extend
+        // it.
         let fence = self.outbox.0.lease.fence();
         let is_fenced = !fence.is_open();
         let check = ClearanceCheck::from_now(fence, self.edits.clone());
@@ -273,8 +277,8 @@ impl Runner {
         Ok((job.finished.is_some(), if is_due { Moment::default() } else { next }))
     }
 
-    /// Whoever took the job has dealt with the items that were out. A late report on one of them
-    /// could undo what has happened to it since, so the deliveries lose their way back.
+    /// Forgets the running deliveries. Whoever took the job has already dealt with their items, and
+    /// a late report could undo that, so their channel is replaced too.
     fn start_afresh(&mut self) {
         if let Some(old) = self.revision.take() {
             old.recall.cancel();
@@ -308,7 +312,8 @@ impl Runner {
         tokio::spawn(delivery.run());
     }
 
-    /// What the free rate allows goes without the paid flag, so that the tally is what can be charged.
+    /// Whether a paid job's next call fits the free rate. Such a call goes without the paid flag,
+    /// so that the budget counts only calls that can be charged for.
     fn take_free_turn(&mut self, gap: Duration) -> bool {
         let now = Instant::now();
         let is_free = self.next_free <= now
@@ -320,7 +325,7 @@ impl Runner {
         is_free
     }
 
-    /// Leaves, unless the job has changed since the last round began.
+    /// Removes this runner from [`Runners`], unless the job has changed since the last round began.
     fn retire(&self) -> bool {
         let mut runners = self.outbox.0.runners.0.lock();
         !self.nudges.has_changed().unwrap_or(false) && runners.remove(&self.id).is_some()

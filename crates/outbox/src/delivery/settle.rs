@@ -1,4 +1,4 @@
-//! A verdict is written down.
+//! Stores what a call's verdict means for its items and their job.
 
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ impl JobTransaction<'_> {
             Some(budget) => budget.spent = budget.spent.saturating_sub(report.cost),
             None => {}
         }
-        // What was said of an old text or token is no reason to stop the new one.
+        // A refusal of an old text or token must not pause the job under the new one.
         let is_current = report.revision == job.revision;
         if is_current {
             job.file_ids.extend(report.file_ids.iter().cloned());
@@ -70,7 +70,8 @@ impl JobTransaction<'_> {
                     if is_futile || !item.options(&self.job).at_least_once {
                         self.end(item, Stage::Unknown, Some(reason.clone()))?;
                     } else {
-                        // An outage holds back the whole job, so only a call's own fault counts here.
+                        // An outage holds back the whole job, so only a call's own fault counts
+                        // here.
                         let least = if is_own_fault { backoff(&mut item) } else { FIRST_BACKOFF };
                         self.put_off(item, least.max(*wait), Wait::Outage, reason)?;
                     }
@@ -87,7 +88,7 @@ impl JobTransaction<'_> {
                     };
                     self.put_off(item, *wait, cause.clone(), reason)?;
                 }
-                // It goes to the back, so that the next probe is another chat's.
+                // The item goes to the back, so that the next probe is another chat's.
                 Verdict::Unreached(why) => {
                     self.put_off(item, Duration::from_millis(1), Wait::Outage, why)?;
                 }
@@ -96,7 +97,7 @@ impl JobTransaction<'_> {
         Ok(())
     }
 
-    /// What a verdict says of the whole job.
+    /// Updates the job's trouble, and pauses it if its token or its message is at fault.
     fn apply_to_job(&mut self, Report { verdict, load, .. }: &Report) {
         let job = &mut self.job;
         if job.phase != Phase::Active {
@@ -119,7 +120,8 @@ impl JobTransaction<'_> {
                 (job.start_by, job.trouble) = (None, Some(reason.clone()));
                 return;
             }
-            // The count is reset only once every part is sent: a text can still fail after its photo.
+            // The count is reset only once every part is sent: a text can still fail after its
+            // photo.
             Verdict::Sent(_) if load.left == 0 => {
                 job.rejections = 0;
                 None

@@ -1,4 +1,4 @@
-//! One claimed item, from its words to its verdict.
+//! The task for one claimed item: it writes the call, waits for its turn, sends it and reports.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,9 +26,10 @@ use crate::{Outbox, Streamed, writer};
 const BRIEF_HOLD: Duration = Duration::from_secs(3);
 /// What stops the whole bot would stop any other item too, so this one keeps its place.
 const LONG_HOLD: Duration = Duration::from_secs(10 * 60);
-/// A call keeps its slots on the bot's limits for this long while its departure is committed. Then it
-/// gives them back, so that a slow or hanging storage does not delay the bot's live calls. It keeps its
-/// place in line, or under a slow limit each call would give way to the next and none would leave.
+/// A call keeps its slots on the bot's limits for this long while its departure is committed. Then
+/// it gives them back, so that a slow or hanging storage does not delay the bot's live calls. It
+/// keeps its place in line, or under a slow limit each call would give way to the next and none
+/// would leave.
 pub(super) const LONGEST_COMMIT: Duration = Duration::from_millis(100);
 /// An operator may lift a freeze, so the pacer is asked again. The platform hears nothing of it.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -45,8 +46,8 @@ pub(super) struct Delivery {
     /// The items behind it that it may take along.
     pub(super) followers: Vec<Item>,
     pub(super) is_paid: bool,
-    /// Whether it records its departure before it waits for its turn. With a storage that takes longer
-    /// than `LONGEST_COMMIT`, the usual order would take two turns for each call.
+    /// Whether it records its departure before it waits for its turn. With a storage that takes
+    /// longer than `LONGEST_COMMIT`, the usual order would take two turns for each call.
     pub(super) commits_before_permit: bool,
     pub(super) runner: mpsc::UnboundedSender<Event>,
 }
@@ -150,7 +151,8 @@ impl Delivery {
     }
 
     /// Settles an unknown outcome by repeating the call, which the platform carries out only once
-    /// until `deadline`. `None` if it stays unknown: no later error shows what the first attempt did.
+    /// until `deadline`. `None` if it stays unknown: no later error shows what the first attempt
+    /// did.
     async fn repeat_until_sent(
         &self,
         prepared: &PreparedCall<'_>,
@@ -175,7 +177,8 @@ impl Delivery {
         None
     }
 
-    /// Marks a paid call. A paid job's free calls count towards the paid rate too, as it tells.
+    /// Marks a paid call as paid. A paid job's free call counts towards the paid rate too, so for
+    /// such a call this returns the paid rate's charges.
     fn set_price(&self, sender: &Sender, composed: &mut ComposedCall) -> Vec<Charge> {
         if self.is_paid {
             writer::make_paid(&mut composed.post, sender.profile());
@@ -196,7 +199,8 @@ impl Delivery {
         let (job, mut options) = (&self.revision.job, Options::default());
         options.lane = job.lane.into();
         options.at_least_once = self.head.options(job).at_least_once;
-        // The pacer would blame the caller for a body that breaks off, and here that is the storage.
+        // The pacer would blame the caller for a body that breaks off, and here that is the
+        // storage.
         let broken = Arc::new(Mutex::new(None));
         let received = if let Some(request) = composed.json_request(options) {
             sender.receive_json(request.map_err(unwritable)?).map_err(|refusal| *refusal)
@@ -295,8 +299,8 @@ fn unwritable(error: Error) -> Verdict {
     }
 }
 
-/// Makes one attempt. A call that can be repeated with its nonce does not wait out a silence, because
-/// the platform would forget the nonce meanwhile.
+/// Makes one attempt. A call that can be repeated with its nonce does not wait out a silence,
+/// because the platform would forget the nonce meanwhile.
 async fn send(
     permit: Permit<'_>,
     prepared: &PreparedCall<'_>,

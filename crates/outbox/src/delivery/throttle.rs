@@ -45,8 +45,9 @@ pub(super) struct Throttle {
 }
 
 impl Throttle {
-    /// How many more items may go out. `out` has the moment at which each item that is out was sent,
-    /// or `None` for one that waits its turn. `narrowest` is the window when nothing is answered.
+    /// How many more items may go out. `out` has the moment at which each item that is out was
+    /// sent, or `None` for one that waits its turn. `narrowest` is the window when nothing is
+    /// answered.
     pub(super) fn room(
         &mut self,
         out: impl ExactSizeIterator<Item = Option<Instant>> + Clone,

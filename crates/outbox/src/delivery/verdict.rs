@@ -50,7 +50,7 @@ impl Verdict {
         };
         let posting = call.profile().posting();
         let (json, reason) = (body.parse().unwrap_or_default(), || call.reason(status, &body));
-        // An id is kept too. One that is a number cannot be a secret, and needs no search.
+        // Ids are stored, so secrets are removed from them too. A number cannot hold one.
         let redacted = |id: &String| match id.parse::<f64>() {
             Ok(_) => id.clone(),
             Err(_) => call.redactor().redact(id),

@@ -53,7 +53,7 @@ impl Outbox {
         let writer = checked_writer(&job.message, &sender)?;
         writer.write(&sender, action, to).map_err(Error::Conflict)?;
 
-        // Either does no harm twice.
+        // Repeating an edit or a delete does no harm.
         job.options = SendOptions { at_least_once: true, albums: false, digests: false };
         (job.budget, job.step, job.duplicates) = (None, Duration::ZERO, 0);
         job.lifetime = job.lifetime.max(super::DEFAULT_LIFETIME);
@@ -104,7 +104,7 @@ impl Outbox {
             tx.close().map(drop)
         };
         let Some(why) = missed else {
-            // A run's slots lie as the schedule's own do, from its own start.
+            // A run's items keep the schedule's spacing, counted from the run's start.
             let shift = run.start.0 - schedule.start.0;
             run.start_by = run.start_by.filter(|_| run.step.is_zero());
             let items = self.copies(id, move |mut item| {

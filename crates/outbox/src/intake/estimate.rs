@@ -17,7 +17,8 @@ struct Load {
     rule: Rule,
     units: f64,
     is_bot_wide: bool,
-    /// The one chat that spends on it, and how many of that chat's rows each sampled one stands for.
+    /// The one chat that spends on it, and how many of that chat's rows each sampled one stands
+    /// for.
     only: Option<(u32, f64)>,
 }
 

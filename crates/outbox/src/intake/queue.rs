@@ -126,7 +126,7 @@ impl Outbox {
                 let name = format!("call {} {}", call.fingerprint(), blake3::hash(key.as_bytes()));
                 (name, prepared.signature().to_string())
             });
-            // The task outlives a caller that hangs up, so a call that was stored is not left asleep.
+            // The task outlives a caller that hangs up, so a stored call always wakes its runner.
             let outbox = self.clone();
             tokio::spawn(async move {
                 let (entry, writer) = (Entry { queue, item, key }, outbox.clone());
@@ -174,7 +174,8 @@ impl Outbox {
         };
 
         let mut tx = JobTransaction::open(tables, id, now)?;
-        // The platform may have been wrong about the token, and a new call is a reason to ask again.
+        // The platform may have been wrong about the token, and a new call is a reason to ask
+        // again.
         if tx.job.phase == Phase::Paused(Stop::Token) {
             tx.job.phase = Phase::Active;
         }

@@ -66,7 +66,7 @@ pub(super) fn distinct(
     let (mut seen, mut places) = (HashSet::default(), HashMap::default());
     let visit = |columns: &[String], mut row: Row| {
         row.cells.iter_mut().for_each(crate::outbox::export::unescape_formula);
-        // A number stands for itself, so that no two can be taken for each other.
+        // A numeric id is used as it is, so that no two of them collide as hashes could.
         let hashed = |_| hasher.hash_one(row.chat.to_lowercase());
         let chat = row.chat.parse().map_or_else(hashed, i64::cast_unsigned);
         let key = if order.has_posts() { hasher.hash_one((chat, &row.cells)) } else { chat };

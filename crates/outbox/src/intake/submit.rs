@@ -156,7 +156,8 @@ impl Outbox {
         }
     }
 
-    /// A test is its list's first row, sent to another chat.
+    /// Checks a submission and plans its job. With `test_chat`, the job sends only the first row's
+    /// message, to that chat.
     async fn plan(&self, sender: Sender, submission: Arc<Submission>) -> Result<Plan> {
         let now = self.now();
         let planned = spawn_blocking(move || {
@@ -198,7 +199,8 @@ impl Outbox {
                 Repeat::ByContent(_) => {}
                 _ => return Err(Error::KeyReused),
             }
-            // Running it again with a new token must not start it from the top.
+            // The same submission with a new token continues the job, and does not send it all
+            // again.
             let is_rotated = job.bot == bot.label && job.fingerprint != bot.fingerprint;
             if job.finished.is_none() && (is_revoked || is_rotated) {
                 return self.replace_token(job.id, token).await.map(Some);
@@ -230,7 +232,8 @@ impl Submission {
 }
 
 impl Repeat {
-    /// The first finds a repeat. The second finds the same job under another token.
+    /// The keys of a job's receipts. The first finds a repeat, and any second finds the same job
+    /// under another token.
     fn keys(&self, digest: &str, bot: &Bot) -> Vec<String> {
         match self {
             Self::Never => Vec::new(),
@@ -258,7 +261,7 @@ fn receipt_of(tables: &mut dyn Tables, key: Option<&String>) -> Result<Option<Re
     Ok(key.map(|key| tables.receipt(key)).transpose()?.flatten())
 }
 
-/// The second reading of the list.
+/// Reads the list a second time, now that it has been checked, and yields its items in batches.
 fn items(submission: Arc<Submission>, plan: Plan) -> mpsc::Receiver<Result<Vec<ItemRow>>> {
     let (sender, batches) = mpsc::channel(1);
     spawn_blocking(move || {

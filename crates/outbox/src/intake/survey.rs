@@ -181,7 +181,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Until it is stored, a file's number is its place.
+    /// Checks a file's size and notes it. Until it is stored, its number is its index in the
+    /// survey.
     fn add_file(
         &mut self,
         sender: &Sender,

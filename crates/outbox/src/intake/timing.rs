@@ -70,7 +70,7 @@ impl Timing {
         let has_set_time = order.at.is_some() || order.lateness.is_some();
         Ok(Self {
             start: start.max(now),
-            // Posts with slots are late one by one.
+            // With slots, each post expires by itself, so the job as a whole has no deadline.
             start_by: (has_set_time && !has_slots && recurrence.is_none())
                 .then(|| start + lateness),
             lifetime,
@@ -81,7 +81,8 @@ impl Timing {
         })
     }
 
-    /// Checks the slots against the chat with the most posts. A spread gets the step that it implies.
+    /// Checks the slots against the chat with the most posts. A spread gets the step that it
+    /// implies.
     pub(super) fn fit(&mut self, order: &Order, most_posts: u32) -> Result<()> {
         let step = if order.spread.is_some() { self.spread / most_posts.max(1) } else { self.step };
         let is_smoothed = order.step.is_some() || order.spread.is_some() && most_posts > 1;

@@ -11,7 +11,7 @@ use super::quotes::Checked;
 use super::record::{Record, trim};
 use super::{Row, id, table};
 
-/// The first wins a tie, and so is that of a list with one column.
+/// The first separator wins a tie, so a list with one column is read with a comma.
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 pub(super) fn read<E: From<ListError>>(

@@ -25,7 +25,7 @@ impl fmt::Display for ListError {
 
 impl From<io::Error> for ListError {
     fn from(error: io::Error) -> Self {
-        // Ours travel inside an `io::Error` to get through the CSV reader.
+        // A `ListError` travels inside an `io::Error` to get through the CSV reader.
         error.downcast().unwrap_or_else(|error| Problem::Io(error).in_list())
     }
 }

@@ -2,7 +2,7 @@
 
 /// In bytes. A workbook may also unpack to no more.
 pub(super) const LARGEST_LIST: u64 = 1 << 30;
-/// Of recipients, and again of empty lines.
+/// The most recipients in a list. As many empty lines are allowed besides.
 pub(super) const MOST_ROWS: u64 = 10_000_000;
 pub(super) const MOST_COLUMNS: usize = 256;
 /// In bytes. It also stops an unclosed quote from pulling the whole list into memory.
@@ -11,7 +11,7 @@ pub(super) const LARGEST_ROW: usize = 64 << 10;
 pub(super) const HEAD_ROWS: usize = 50;
 /// In bytes, for a workbook's shared strings and styles, which are held in memory.
 pub(super) const LARGEST_HELD: u64 = 256 << 20;
-/// Of files in a workbook's zip. A real one has a few for each sheet.
+/// The most files in a workbook's zip. A real one has a few for each sheet.
 pub(super) const MOST_PARTS: usize = 10_000;
 /// A file in the zip may unpack to this many bytes, and this many times its size. Sheets pack
 /// about tenfold, and bombs a thousandfold.

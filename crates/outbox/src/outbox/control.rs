@@ -203,7 +203,7 @@ impl Outbox {
         let job = self.job(id).await?;
         if let Some(run) = self.unfinished_run(&job).await? {
             match Box::pin(same(run)).await {
-                // It has just ended.
+                // A conflict means that the run has just ended.
                 Ok(_) | Err(Error::Conflict(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -268,7 +268,8 @@ impl Outbox {
 }
 
 impl JobTransaction<'_> {
-    /// An operator who starts a job late knows that it is late. A schedule skips what it has missed.
+    /// Makes the job active again. Its lateness limit no longer applies once its start has passed,
+    /// because the operator has chosen to start it late. A schedule skips the runs that it missed.
     fn reactivate(&mut self) -> Result<()> {
         let (job, now) = (&mut self.job, self.now);
         if let Some(recurrence) = job.recurrence.as_mut().filter(|it| it.next_run < now) {

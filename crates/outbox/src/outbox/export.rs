@@ -45,8 +45,8 @@ impl Outbox {
         self.export_as(id, states, format, false).await
     }
 
-    /// As [`Outbox::export`], with the text of each queued call that has not been sent. A queue's CSV
-    /// gets the columns `accepted_at` and `text`.
+    /// As [`Outbox::export`], with the text of each queued call that has not been sent. A queue's
+    /// CSV gets the columns `accepted_at` and `text`.
     ///
     /// # Errors
     /// If there is no such job.
@@ -105,7 +105,7 @@ impl Outbox {
         Ok(once(opening).chain(pages).chain(once(closing.to_owned())).boxed())
     }
 
-    /// As far as its columns and its first rows show.
+    /// Whether a job's export is all ASCII, judged by its first thousand rows.
     async fn is_ascii(&self, id: JobId) -> Result<bool> {
         let first = self.recipients(id, &[], 0, 1_000).await?;
         Ok(serde_json::to_string(&first)?.is_ascii())

@@ -62,8 +62,8 @@ impl Outbox {
         stream::try_unfold((self.clone(), Some(0)), next).boxed()
     }
 
-    /// A commit that seemed to fail may have given them to a job, and then they stay. If this fails
-    /// too, they are pruned as strays.
+    /// Removes the files of a request that failed, except those that a job has: a commit that
+    /// seemed to fail may have worked. If this fails too, the files are pruned later.
     pub(crate) async fn discard_files(&self, files: Vec<i64>) {
         if !files.is_empty() {
             let discard = self

@@ -15,7 +15,8 @@ use crate::storage::{LEASE, Lease, LeaseStatus, Stored};
 
 /// A job that another node has changed waits this long, at most, for its holder to notice.
 const BEAT: Duration = Duration::from_millis(250);
-/// A node stops this long before its lease ends, so that a call is out before another takes the job.
+/// A node stops this long before its lease ends, so that a call is out before another takes the
+/// job.
 const MARGIN: Duration = Duration::from_secs(2);
 
 /// Until when a node can be sure of its lease.
@@ -24,7 +25,8 @@ pub(crate) enum Fence {
     /// It has the storage to itself.
     #[default]
     Needless,
-    /// By both clocks: the steady one stands still while a machine sleeps, and the other can be set.
+    /// By both clocks: the steady one stands still while a machine sleeps, and the other can be
+    /// set.
     Until(Instant, SystemTime),
 }
 
@@ -62,7 +64,8 @@ pub(crate) struct LeaseHolder {
 }
 
 impl LeaseHolder {
-    /// Waits for the lease of a node that has died to run out, but not for one that is being renewed.
+    /// Waits for the lease of a node that has died to run out, but not for one that is being
+    /// renewed.
     pub(crate) async fn begin(lease: Option<Box<dyn Lease>>) -> Result<Self> {
         let shared = lease.map(|it| Arc::new(Mutex::new(Some(it))));
         let holder = Self { shared, ..Self::default() };
@@ -90,7 +93,7 @@ impl LeaseHolder {
         self.has_missed_beat.load(Ordering::Relaxed) || !self.fence().is_open()
     }
 
-    /// If this fails, the lease runs out by itself.
+    /// Gives up the lease. If that fails, the lease runs out by itself.
     pub(crate) async fn end(&self) {
         self.ended.cancel();
         if let Some(lease) = self.shared.clone() {

@@ -1,4 +1,5 @@
-//! [`Outbox`] and its methods, by topic. Those that take new jobs in are in [`intake`](crate::intake).
+//! [`Outbox`] and its methods, by topic. Those that take new jobs in are in
+//! [`intake`](crate::intake).
 
 pub(crate) mod control;
 pub(crate) mod export;

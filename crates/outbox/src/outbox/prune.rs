@@ -40,7 +40,8 @@ impl Outbox {
         self.0.storage.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
     }
 
-    /// Removes a job if `should_remove` says so. It is hidden first, so that nothing revives half of it.
+    /// Removes a job if `should_remove` says so. It is hidden first, so that nothing revives half
+    /// of it.
     pub(crate) async fn remove_job(
         &self,
         id: JobId,
@@ -61,7 +62,8 @@ impl Outbox {
         Ok(())
     }
 
-    /// A queue that never runs empty loses its old calls one by one. Tells whether it may have more.
+    /// Removes a batch of old calls from a queue, which may never finish and be pruned whole. Tells
+    /// whether there may be more.
     async fn prune_queue(&self, id: JobId) -> Result<bool> {
         let cutoff = self.now() - self.caps().keep;
         let mut old = self.page(id, 0, Stage::ALL[Stage::Sent as usize..].into(), BATCH).await?;

@@ -37,8 +37,8 @@ pub struct JobView {
     pub counts: Counts,
     /// How many rows were dropped as repeats.
     pub duplicates: u64,
-    /// How long it takes from its start. While it runs, this follows its real rate. Before and after
-    /// that, it is what its limits alone would allow.
+    /// How long it takes from its start. While it runs, this follows its real rate. Before and
+    /// after that, it is what its limits alone would allow.
     pub estimated_seconds: f64,
     /// How long a running job will still take, at its recent rate.
     #[serde(default)]
@@ -320,7 +320,7 @@ pub(crate) fn stages(states: &[State]) -> Vec<Stage> {
     Stage::ALL.into_iter().filter(is_wanted).collect()
 }
 
-/// Without the dust that binary fractions leave.
+/// The price of some messages, rounded to hide floating-point error.
 pub(crate) fn stars(messages: u64, price: f64) -> f64 {
     (messages as f64 * price * 1e6).round() / 1e6
 }

@@ -11,7 +11,7 @@ use crate::moment::Moment;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Wait {
-    /// Its time has not come. That is no delay.
+    /// The job is not due yet, which does not count as a delay.
     Schedule,
     Limit(String),
     PlatformPause,
@@ -29,20 +29,22 @@ pub(crate) struct Account {
     spent: Vec<(Wait, u64)>,
     /// The time from here on is not in `spent`.
     since: Moment,
-    /// Its cause. A call that waits for its turn learns that only when it leaves.
+    /// The cause of the current wait. For a call that waits for its turn, the cause is known only
+    /// when it leaves.
     cause: Option<Wait>,
     /// When that cause ends by itself.
     until: Option<Moment>,
 }
 
 impl Account {
-    /// Nothing before this counts.
+    /// Starts counting. The time until `start` is not a delay.
     pub(crate) fn open(&mut self, now: Moment, start: Moment) {
         (self.since, self.until) = (now, Some(start.max(now)));
         self.cause = Some(Wait::Schedule);
     }
 
-    /// A process takes the job over. What the last one was not going to wait for anyway is downtime.
+    /// Notes that a process has taken the job over. The time in between is downtime, except for
+    /// what the job would have spent waiting anyway.
     pub(crate) fn resume(&mut self, now: Moment) {
         let ended = self.until.unwrap_or(self.since).clamp(self.since, now.max(self.since));
         self.close(ended);
@@ -50,7 +52,7 @@ impl Account {
         self.close(now);
     }
 
-    /// A call leaves. Of the wait for it, this share went to calls in a higher lane.
+    /// Notes that a call leaves. `overtaken` is the share of its wait that went to higher lanes.
     pub(crate) fn depart(&mut self, cause: &Wait, overtaken: f64, now: Moment) {
         let cause = self.cause.take().unwrap_or_else(|| cause.clone());
         let span = now.since(std::mem::replace(&mut self.since, now));

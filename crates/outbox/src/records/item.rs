@@ -21,7 +21,7 @@ pub(crate) struct Item {
     pub(crate) detail: Detail,
 }
 
-/// There are millions of these, so what is usual is left out.
+/// There are millions of these, so fields with their default values are not stored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Detail {
@@ -34,7 +34,7 @@ pub(crate) struct Detail {
     /// The stored files that only this item uses.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) files: Vec<i64>,
-    /// A queued call has its own.
+    /// A queued call's own options, which replace those of its job.
     #[serde(rename = "habits", skip_serializing_if = "is_default")]
     pub(crate) options: Option<SendOptions>,
     /// The messages that it is to edit or delete.
@@ -91,7 +91,7 @@ pub(crate) struct QueuedCall {
     /// The token that it carries, which its job's may have replaced since.
     pub(crate) token: String,
     pub(crate) post: Post,
-    /// Its very bytes, unless it was taken apart to be joined with others.
+    /// The body exactly as it came, unless it was taken apart to be joined with others.
     pub(crate) body: Option<Body>,
 }
 

@@ -47,7 +47,7 @@ pub(crate) struct Job {
     pub(crate) created: Moment,
     /// When its first item is due. A schedule's items are due as for its first run.
     pub(crate) start: Moment,
-    /// It expires whole unless a call has been answered by then.
+    /// The whole job expires unless one of its calls has been answered by then.
     pub(crate) start_by: Option<Moment>,
     pub(crate) lifetime: Duration,
     /// The least time between two posts to one chat.
@@ -58,7 +58,7 @@ pub(crate) struct Job {
     pub(crate) duplicates: u64,
     /// How long its limits alone make it take.
     pub(crate) estimated_seconds: f64,
-    /// It has none while it is not sending.
+    /// The job's recent rate. `None` while it is not sending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) progress: Option<Progress>,
     /// How many payloads have been turned down since one was taken.
@@ -162,7 +162,7 @@ pub(crate) struct Recurrence {
     pub(crate) lateness: Duration,
     /// The next time that the pattern names.
     pub(crate) occurrence: Moment,
-    /// That time with its offset.
+    /// That time plus a random offset.
     pub(crate) next_run: Moment,
     pub(crate) last_run: Option<JobId>,
 }
@@ -242,7 +242,7 @@ impl Job {
         Ok(JobRow { id, queue, finished, data: serde_json::to_string(self)? })
     }
 
-    /// What the calls of its bot and lane find it by, if it is their queue.
+    /// A hash of the job's platform, token and lane. A queued call finds its queue by it.
     pub(crate) fn queue_key(&self) -> i64 {
         let lane = [Lane::from(self.lane) as u8];
         Key::of_bot([self.platform.as_bytes(), self.fingerprint.as_bytes(), &lane])
@@ -262,8 +262,8 @@ impl Job {
         }
     }
 
-    /// How long a job that is sending will still take: at its recent rate, or as its limits allow if
-    /// that is longer.
+    /// How long a job that is sending will still take: at its recent rate, or as its limits allow
+    /// if that is longer.
     pub(crate) fn seconds_left(&self, now: Moment) -> Option<f64> {
         let lately = self.progress?.seconds_each(now, self.counts.ended()).unwrap_or_default();
         let at_the_limit = self.estimated_seconds / self.counts.recipients.max(1) as f64;

@@ -25,7 +25,8 @@ impl<'t> JobTransaction<'t> {
         if tx.job.phase == Phase::Loading { Err(Error::NoSuchJob(id)) } else { Ok(tx) }
     }
 
-    /// As [`JobTransaction::open`], but not a damaged job: writing it would destroy what is left of its record.
+    /// As [`JobTransaction::open`], but not a damaged job: writing it would destroy what is left of
+    /// its record.
     pub(crate) fn open_to_change(
         tables: &'t mut dyn Tables,
         id: JobId,
@@ -35,7 +36,7 @@ impl<'t> JobTransaction<'t> {
         if tx.job.is_damaged { Err(Error::Damaged(id)) } else { Ok(tx) }
     }
 
-    /// Also a job that is still loading.
+    /// As [`JobTransaction::open`], but also opens a job that is still loading.
     pub(crate) fn open_any(tables: &'t mut dyn Tables, id: JobId, now: Moment) -> Result<Self> {
         let row = tables.job(id)?.ok_or(Error::NoSuchJob(id))?;
         let (as_opened, (unwritten, changed_lines)) = (row.data.clone(), Default::default());

@@ -1,4 +1,5 @@
-//! A node's row in `nodes`. Removing the row frees its jobs, so a renewal and a takeover cannot both win.
+//! A node's row in `nodes`. Removing the row frees its jobs, so a renewal and a takeover cannot
+//! both win.
 
 use botpace_outbox::JobId;
 use botpace_outbox::storage::{LEASE, Lease, LeaseStatus, Stored};
@@ -15,13 +16,15 @@ pub(super) struct NodeLease {
 const RENEW: &str = "
     UPDATE nodes SET expires = clock_timestamp() + make_interval(secs => $2)
     WHERE id = $1 RETURNING id";
-/// A node that has run out cannot be left for later: it could renew beside the one that joins.
+/// A node whose lease has run out is removed at once, because otherwise it could renew beside the
+/// one that joins.
 const CLEAR_RIVALS: &str = "DELETE FROM nodes WHERE (alone OR $1) AND expires < clock_timestamp()";
 const RIVAL: &str = "
     SELECT (extract(epoch FROM max(expires)) * 1000)::bigint FROM nodes WHERE alone OR $1";
 const JOIN: &str =
     "INSERT INTO nodes VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))";
-/// When the server has restarted, every lease may have run out. The nodes get a moment to come back.
+/// When the server has restarted, every lease may have run out. The nodes get a moment to come
+/// back.
 const EXPIRED: &str = "
     SELECT id FROM nodes
     WHERE expires < clock_timestamp() AND pg_postmaster_start_time() < now() - interval '5s'
@@ -53,7 +56,8 @@ impl Lease for NodeLease {
     fn take_over(&mut self) -> Stored<()> {
         self.link.transact(|session| {
             for node in session.values::<i64>(EXPIRED, &[])? {
-                // If one of its jobs is locked, a later turn frees them. This one has a lease to keep.
+                // If one of its jobs is locked, a later turn frees them. Waiting for the lock would
+                // delay this node's own renewal.
                 session.script(&format!(
                     "DO $$ BEGIN
                         SET LOCAL lock_timeout = '300ms';

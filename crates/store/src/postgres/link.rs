@@ -1,4 +1,5 @@
-//! One connection, for a thread that may block. It is made when it is needed, and again after a failure.
+//! One connection, for a thread that may block. It is made when it is needed, and again after a
+//! failure.
 
 use std::time::Duration;
 
@@ -12,12 +13,13 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::PostgresUrl;
 use super::failure::Failure;
 
-/// Starts each transaction. A pooler such as PgBouncer gives the connection to another program after
-/// the commit, so every setting is local to the transaction, and no statement has a name.
+/// Starts each transaction. A pooler such as PgBouncer gives the connection to another program
+/// after the commit, so every setting is local to the transaction, and no statement has a name.
 ///
 /// - The isolation level lets a statement that follows a lock see what its last holder wrote.
 /// - The timeouts free the rows that a paused or vanished node has locked.
-/// - Each query has an index that gives its order, and the planner must take that even when a job is
+/// - Each query has an index that gives its order, and the planner must take that even when a job
+///   is
 ///   newer than the statistics.
 const BEGIN: &str = "
     BEGIN ISOLATION LEVEL READ COMMITTED;

@@ -18,7 +18,7 @@ pub(super) fn to_latest(link: &mut Link) -> Result<(), OpenError> {
 /// Tells the version that it found.
 fn migrate(session: &mut Session) -> Stored<u32> {
     session.lock(Lock::Format, "")?;
-    // `IF NOT EXISTS` would ask for the right to create one even so.
+    // `IF NOT EXISTS` would need the right to create a schema even when it exists.
     if session.rows("SELECT FROM pg_namespace WHERE nspname = 'botpace'", &[])?.is_empty() {
         session.script("CREATE SCHEMA botpace")?;
     }

@@ -22,7 +22,8 @@ use crate::OpenError;
 
 /// A node has this many transactions under way at once, besides its lease's.
 const CONNECTIONS: usize = 4;
-/// Longer than the server lets a statement run, so that this gives up only on a server that is silent.
+/// Longer than the server lets a statement run, so that this gives up only on a server that is
+/// silent.
 const TIMEOUT: Duration = Duration::from_secs(12);
 /// A renewal that gets no answer must leave time for another on a new connection.
 const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -37,7 +38,7 @@ pub enum NodeMode {
     Several,
 }
 
-/// One node's way to an outbox's database. It connects again whenever it has to.
+/// One node's connection to an outbox's database. It connects again whenever it has to.
 pub struct PostgresOutbox {
     link: Link,
     node: i64,

@@ -20,7 +20,8 @@ pub(super) struct Open<'s> {
     pub(super) session: &'s mut Session,
     pub(super) node: i64,
     pub(super) size: &'s mut SizeCache,
-    /// The job whose holder is at work in this transaction, and needs no word of its own changes.
+    /// The job that this node holds in this transaction. Changing it does not set `stirred`, since
+    /// its holder knows of its own changes.
     pub(super) held: Option<JobId>,
 }
 
@@ -179,7 +180,7 @@ impl Tables for Open<'_> {
                 read(items_where!("stage <= 1 AND expires <= $3 ORDER BY expires, number"), &[&by])
             }
             ItemFilter::Held => {
-                // Asked for by number alone, they could be sought by a walk through the whole job.
+                // Ordered by number alone, the query could scan the whole job.
                 let all = "
                     WITH held AS MATERIALIZED (
                         SELECT number, stage, chat, line, due, expires, data FROM items

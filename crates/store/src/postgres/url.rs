@@ -22,8 +22,8 @@ const UNKNOWN: &str = "remove the parameter that botpace does not know. It takes
 const BAD_VALUE: &str = "its port, or one of its parameters, has a value that cannot be used. If the \
                          password has a special character, write it percent-encoded";
 
-/// Where a database is, and how to log in. It prints as the database's name alone, because a mistake
-/// in a URL can put a password in any other part.
+/// Where a database is, and how to log in. It prints as the database's name alone, because a
+/// mistake in a URL can put a password in any other part.
 ///
 /// As in psql, what the URL leaves out is taken from `PGHOST`, `PGPORT`, `PGUSER`, `PGPASSWORD`,
 /// `PGDATABASE`, `PGSSLMODE` and `PGSSLROOTCERT`.
@@ -100,7 +100,8 @@ fn without_implied_port(url: &str) -> String {
     format!("{start}{path}?{}{query}", hosts.collect::<String>())
 }
 
-/// Splits a URL, or a list such as `host=db sslmode=require`, into what the driver reads and the rest.
+/// Splits a URL, or a list such as `host=db sslmode=require`, into what the driver reads and the
+/// rest.
 fn take_tls_parameters(url: &str) -> Result<(String, TlsParameters), &'static str> {
     let is_url = url.contains("://");
     let (start, separator) = if is_url {
