@@ -66,11 +66,13 @@ impl Outbox {
     /// seemed to fail may have worked. If this fails too, the files are pruned later.
     pub(crate) async fn discard_files(&self, files: Vec<i64>) {
         if !files.is_empty() {
-            let discard = self
-                .0
-                .storage
-                .run(|tables| Ok(files.into_iter().try_for_each(|it| tables.discard_file(it))?));
-            _ = discard.await;
+            let discarded = self.0.storage.run(|tables| {
+                for file in files {
+                    tables.discard_file(file)?;
+                }
+                Ok(())
+            });
+            _ = discarded.await;
         }
     }
 }

@@ -217,10 +217,10 @@ impl Outbox {
         stages: Vec<Stage>,
         limit: usize,
     ) -> Result<Vec<Item>> {
-        let rows = self
-            .0
-            .storage
-            .run(move |it| Ok(it.items(job, ItemFilter::After(after, &stages), limit)?));
+        let rows = self.0.storage.run(move |tables| {
+            let filter = ItemFilter::After(after, &stages);
+            Ok(tables.items(job, filter, limit)?)
+        });
         Ok(rows.await?.into_iter().map(Item::from).collect())
     }
 
