@@ -19,8 +19,7 @@ use super::failure::Failure;
 /// - The isolation level lets a statement that follows a lock see what its last holder wrote.
 /// - The timeouts free the rows that a paused or vanished node has locked.
 /// - Each query has an index that gives its order, and the planner must take that even when a job
-///   is
-///   newer than the statistics.
+///   is newer than the statistics.
 const BEGIN: &str = "
     BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL search_path = botpace;
