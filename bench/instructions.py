@@ -24,7 +24,7 @@ class Cost:
 
 
 async def cost_of_call(binary: Path, name: str, keep_at: Path | None = None) -> Cost:
-    """`keep_at` keeps the profile, for `callgrind_annotate`."""
+    """With `keep_at`, the profile stays in that file, for `callgrind_annotate`."""
     with TemporaryDirectory() as folder:
         output = keep_at or Path(folder, "profile")
         options = ("--compress-strings=no", f"--callgrind-out-file={output}")

@@ -1,4 +1,5 @@
-//! A list of recipients. XML is taken for a workbook's sheet, which no mutation of a zip would reach.
+//! A list of recipients. XML is taken for a workbook's sheet, which no mutation of a zip would
+//! reach.
 #![no_main]
 
 use std::io::{Cursor, Write};

@@ -1,4 +1,5 @@
-//! The life of a gateway or a guard: it takes its directory and its ports, serves, reloads and stops.
+//! The life of a gateway or a guard: it takes its directory and its ports, serves, reloads and
+//! stops.
 
 use std::net::SocketAddr;
 

@@ -18,7 +18,8 @@ pub(crate) const OUTBOX: &str = "outbox.db";
 pub(crate) const SECRET: &str = "secret.key";
 const LIFTED: &str = "lifted";
 
-/// A data directory that this process has to itself. The system unlocks it however the process ends.
+/// A data directory that this process has to itself. The system unlocks it however the process
+/// ends.
 pub(crate) struct DataDir {
     path: PathBuf,
     lock: File,

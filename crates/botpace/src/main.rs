@@ -46,7 +46,8 @@ fn main() -> ExitCode {
     }
 }
 
-/// On one core, a plain queue takes many calls through each step together, which is much quicker.
+/// On one core, the single-threaded runtime takes many calls through each step together, which is
+/// much quicker.
 fn runtime() -> io::Result<Runtime> {
     let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
     if has_one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() }

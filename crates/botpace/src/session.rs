@@ -1,5 +1,5 @@
-//! How `send` and `jobs` reach an outbox: through the running gateway, or through a temporary gateway of their
-//! own, which has the same admin API and no port for bots.
+//! How `send` and `jobs` reach an outbox: through the running gateway, or through a temporary
+//! gateway of their own, which has the same admin API and no port for bots.
 
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ pub(crate) struct Session {
 
 struct TemporaryGateway {
     gateway: Gateway,
-    patience: Duration,
+    shutdown: Duration,
     _data_dir: DataDir,
 }
 
@@ -69,8 +69,8 @@ impl Session {
 
     /// Lets a temporary gateway's calls in flight finish.
     pub(crate) async fn close(self) {
-        if let Some(TemporaryGateway { gateway, patience, .. }) = &self.temporary {
-            _ = timeout(*patience, gateway.close()).await;
+        if let Some(TemporaryGateway { gateway, shutdown, .. }) = &self.temporary {
+            _ = timeout(*shutdown, gateway.close()).await;
             gateway.pacer.flush().await;
         }
     }
@@ -94,7 +94,7 @@ impl Session {
         let state = admin::AdminState::of_gateway(&gateway, false);
         admin::spawn(listener, state, admin::gateway_router(&gateway), &startup);
         let temporary =
-            TemporaryGateway { gateway, patience: startup.timeouts.shutdown, _data_dir: data_dir };
+            TemporaryGateway { gateway, shutdown: startup.timeouts.shutdown, _data_dir: data_dir };
         Ok(Self { client, temporary: Some(temporary) })
     }
 }

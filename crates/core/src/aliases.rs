@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::table::{Expires, Table, TableCap};
 use crate::{Alias, Key, Time};
 
-/// How long a link is believed after its last confirmation. It outlasts any pause that it carries.
+/// How long an alias lasts after a response last confirmed it. It outlasts any freeze of its chat.
 const BELIEVED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl Aliases {
     }
 
     /// The alias to add, unless it is known already or there is no room.
-    pub(crate) fn news(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
+    pub(crate) fn unknown(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
         let is_fresh = |known: &Alias| known.into == into && known.until > now + BELIEVED_FOR / 2;
         let is_known = from == into || self.by_name.get(&from, now).is_some_and(is_fresh);
         let until = now + BELIEVED_FOR;

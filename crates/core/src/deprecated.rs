@@ -1,6 +1,7 @@
 //! Released names that have been replaced. Programs that use them keep working.
 //!
-//! An enum or a trait is re-exported, since `use Old::Variant` and `impl Old` need more than an alias.
+//! An enum or a trait is re-exported, since `use Old::Variant` and `impl Old` need more than an
+//! alias.
 
 /// Now [`SchedulerCaps`](crate::SchedulerCaps).
 #[deprecated(note = "renamed to `SchedulerCaps`")]

@@ -45,10 +45,11 @@ impl Key {
 pub struct LimitId(u64);
 
 impl LimitId {
-    /// Stands for the rule that a chat has one ordered call in flight, when another node has it.
+    /// Not a real limit: a call waits on it while another node has a call in flight to its chat.
     pub const ORDER: Self = Self(0);
 
-    /// Stands for an address's [`Strikes`](crate::Strikes).
+    /// Not a real limit: a call waits on it while its address has too many
+    /// [`Strikes`](crate::Strikes).
     pub const STRIKES: Self = Self(1);
 
     /// The limit with this name.

@@ -88,7 +88,7 @@ impl Rule {
         spreads.then(|| self.time_for(cost) / 10 * 9)
     }
 
-    /// The most by which an arrival may be dated back from its response.
+    /// The most by which a window may start before the call's response came back.
     pub fn largest_credit(&self) -> Duration {
         self.period / 4
     }
@@ -108,9 +108,9 @@ pub struct Charge {
     pub cost: u32,
     /// Which calls pay it.
     pub counts: Counts,
-    /// How a sender may depart from the rule.
+    /// How the profile lets a sender depart from the rule.
     pub leeway: Leeway,
-    /// How it does so for this attempt.
+    /// How this attempt departs from the rule.
     pub terms: Terms,
     /// Greater for a rule that was loaded later. A call that has waited since before a reload
     /// brings the old rule, and is counted under the new one.
@@ -124,7 +124,7 @@ impl Charge {
         Self { counter: Counter { limit, key }, rule, cost, counts, leeway, terms, edition: 0 }
     }
 
-    /// Of charges with the units that their counters hold, the fullest bot-wide window.
+    /// The fullest bot-wide window, given each charge with the units that its counter holds.
     pub fn fullest<'a>(used: impl Iterator<Item = (&'a Self, u32)>) -> Option<(Counter, u32)> {
         let windows = used.filter(|(it, _)| it.rule.is_bot_wide() && it.rule.burst().is_none());
         let share = |(charge, used): &(&Self, u32)| {
@@ -142,7 +142,7 @@ impl Charge {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Leeway {
-    /// Replies run past it while they alone exceed it.
+    /// The limit is only advice for replies: they may exceed it when there are that many of them.
     pub advisory: bool,
     /// This many replies may go back to back, up to [`Leeway::LARGEST_BURST`].
     pub reply_burst: u8,

@@ -6,8 +6,9 @@ use std::time::Duration;
 use crate::table::{Table, TableCap};
 use crate::{Key, Rule, Time};
 
-/// The shares of the tolerance, in percent, from which calls are slowed: first those of bots in
-/// doubt, then all. The last stops them, and leaves room for the calls in flight.
+/// Percentages of the tolerated strikes. From the first, calls of bots that drew a strike are
+/// slowed, and from the second, all calls. The last stops all calls, and leaves room for those in
+/// flight.
 const SLOW_SUSPECTS: u64 = 50;
 const SLOW_ALL: u64 = 80;
 const STOP: u64 = 95;

@@ -20,12 +20,13 @@ impl Expires for Time {
 
 /// Below this size a sweep frees too little to be worth doing.
 const SMALLEST_SWEEP: usize = 1024;
-/// A full table is swept this seldom, or each refused call would pay for a scan.
+/// A full table is swept only this often. Otherwise each refused call would pay for a scan.
 const SWEEP_WHEN_FULL: Duration = Duration::from_secs(1);
-/// One that has stopped growing still gives its memory back.
+/// A table that has stopped growing is swept this often, so that it still gives memory back.
 const SWEEP_WHEN_STEADY: Duration = Duration::from_secs(60);
 
-/// The most entries in each of an engine's tables. Clones are the same cap, so one change reaches all.
+/// The most entries in each of an engine's tables. Clones are the same cap, so one change reaches
+/// all.
 #[derive(Clone, Debug)]
 pub(crate) struct TableCap(Arc<AtomicUsize>);
 
@@ -77,9 +78,9 @@ impl<K: Hash + Eq, V: Expires> Table<K, V> {
     /// As [`Table::has_room`], while the other parts hold this many keys.
     pub(crate) fn has_room_beside(&mut self, others: usize, now: Time) -> bool {
         let (len, cap) = (self.len(), self.cap.0.load(Ordering::Relaxed).saturating_sub(others));
-        let patience = if len >= cap { SWEEP_WHEN_FULL } else { SWEEP_WHEN_STEADY };
+        let interval = if len >= cap { SWEEP_WHEN_FULL } else { SWEEP_WHEN_STEADY };
         if len >= self.sweep_at_len
-            || len >= cap.min(self.smallest_sweep) && now >= self.swept + patience
+            || len >= cap.min(self.smallest_sweep) && now >= self.swept + interval
         {
             self.entries.retain(|_, value| !value.is_over(now));
             // Sweeping only once the table has doubled makes the cost per key constant.

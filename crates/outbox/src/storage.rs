@@ -106,9 +106,9 @@ pub trait Tables {
     fn put_receipt(&mut self, key: &str, receipt: &Receipt) -> Stored<()>;
 
     /// Adds a piece of a file. The first makes the file, which belongs to no job yet.
-    fn put_chunk(&mut self, file: i64, place: i64, bytes: &[u8], now: i64) -> Stored<()>;
+    fn put_chunk(&mut self, file: i64, index: i64, bytes: &[u8], now: i64) -> Stored<()>;
     /// A piece of a file.
-    fn chunk(&mut self, file: i64, place: i64) -> Stored<Option<Vec<u8>>>;
+    fn chunk(&mut self, file: i64, index: i64) -> Stored<Option<Vec<u8>>>;
     /// Gives a file to a job.
     fn adopt_file(&mut self, file: i64, job: JobId) -> Stored<()>;
     /// Removes a file.

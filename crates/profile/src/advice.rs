@@ -1,4 +1,4 @@
-//! Habits that a platform would rather its bots did not have.
+//! Patterns of calls that a platform advises against.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub struct Advice {
     pub(crate) when: When,
     #[serde(default)]
     pub(crate) per: Refs,
-    /// This many such calls show the habit.
+    /// The advice is given after this many such calls.
     pub count: NonZeroU32,
     /// They come within this long.
     #[serde(deserialize_with = "Span::read")]

@@ -11,10 +11,10 @@ use crate::{Classified, Fields};
 /// The part of a platform that cannot be data: what it answers to calls that are within its limits.
 pub trait Imitation: Send {
     /// Answers a call.
-    fn answer(&mut self, imitated: &ImitatedCall<'_>) -> ImitationStep;
+    fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep;
 
     /// What the platform does to a call before it counts it, by rules that no profile can state.
-    fn delay(&mut self, _visit: &ImitatedCall<'_>) -> Delay {
+    fn delay(&mut self, _call: &ImitatedCall<'_>) -> Delay {
         Delay::default()
     }
 

@@ -1,4 +1,5 @@
-//! Removes a call's secrets from text that someone else wrote, such as an error that quotes the URL.
+//! Removes a call's secrets from text that someone else wrote, such as an error that quotes the
+//! URL.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;

@@ -3,8 +3,8 @@ use std::task::{Context, Poll};
 
 use tokio::runtime::Handle;
 
-/// A call that runs in its caller's task. If the caller drops it before it has ended, `detach` gives
-/// it a task of its own.
+/// A call that runs in its caller's task. If the caller drops it before it has ended, `detach`
+/// gives it a task of its own.
 pub(crate) struct Detachable<F, D: FnOnce(Pin<Box<F>>)>(Option<(Pin<Box<F>>, D)>);
 
 impl<F: Future, D: FnOnce(Pin<Box<F>>)> Detachable<F, D> {

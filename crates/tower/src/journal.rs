@@ -131,8 +131,8 @@ impl<J: Journal> JournalThread<J> {
             let mut due = Instant::now() + BATCH_EVERY;
             let (mut flushes, mut pauses) = (Vec::new(), 0);
             while self.batch.len() < LONGEST_BACKLOG {
-                let patience = due.saturating_duration_since(Instant::now());
-                match first.take().unwrap_or_else(|| messages.recv_timeout(patience)) {
+                let timeout = due.saturating_duration_since(Instant::now());
+                match first.take().unwrap_or_else(|| messages.recv_timeout(timeout)) {
                     Ok(Message::Write(record)) => {
                         pauses += usize::from(is_pause(&record));
                         self.batch.push(record);

@@ -9,8 +9,9 @@
 //! | Pace anything else | [`plain::Limiter`] | |
 //!
 //! Each takes a [`Profile`], which is a built-in one from `botpace-platforms` or your own TOML, and
-//! a store of counters: a [`Pacer`] for a sender and a [`GuardState`] for a guard. Those count in memory.
-//! With the `redis` feature, `Pacer::share` and `GuardState::share` make them count in Redis.
+//! a store of counters: a [`Pacer`] for a sender and a [`GuardState`] for a guard. Those count in
+//! memory. With the `redis` feature, `Pacer::share` and `GuardState::share` make them count in
+//! Redis.
 
 mod body;
 mod caps;

@@ -12,7 +12,7 @@ pub trait Watcher: Send + Sync + std::fmt::Debug {
     /// An attempt has ended, or a call has ended without one.
     fn see(&self, event: &CallEvent<'_>);
 
-    /// A request was turned away before it was known for what it is.
+    /// A request was refused before it could be classified.
     fn see_unreadable(&self, profile: &Profile);
 }
 
@@ -54,7 +54,7 @@ pub enum Fate<'a> {
     },
     /// botpace refused it.
     Refused,
-    /// Another call stands for it, or it need not go.
+    /// It was not sent, because it is a duplicate or was superseded.
     Merged,
     /// Its caller hung up while it waited.
     Abandoned,

@@ -18,7 +18,7 @@ use http::{HeaderValue, StatusCode};
 
 use super::failure;
 
-/// These tell nothing, and a health check seldom has a token.
+/// These paths need no token: they reveal nothing, and a health check seldom has one.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
 /// The dashboard runs only its own files, and no other page can frame it.
 const POLICY: &str =

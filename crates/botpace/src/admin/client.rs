@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// For a question. A change to a large job takes as long as it takes.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// The timeout of a request that only reads. A change to a large job has none.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The gateway runs, but cannot use its storage for now.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +41,7 @@ impl Client {
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         let answer = self.ask(self.request(Method::GET, path), Body::empty());
-        tokio::time::timeout(PATIENCE, answer).await.with_context(|| self.unreachable())?
+        tokio::time::timeout(READ_TIMEOUT, answer).await.with_context(|| self.unreachable())?
     }
 
     pub(crate) async fn tell<T: DeserializeOwned>(

@@ -93,7 +93,8 @@ async fn send(
     report(session, &watch(session, job.id).await?, flags.json).await
 }
 
-/// A job that was meant for a sandbox must not reach the platform through a gateway that happens to run.
+/// A job that was meant for a sandbox must not reach the platform through a gateway that happens to
+/// run.
 async fn check_upstream(flags: &SendFlags, session: &Session) -> Result<()> {
     let status: Value = session.client.get("/v1/status").await?;
     for (target, url) in flags.gateway.upstream.iter().filter_map(|flag| flag.split_once('=')) {

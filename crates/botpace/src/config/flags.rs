@@ -1,4 +1,5 @@
-//! The flags that stand for keys of the config file. A flag wins over its variable, and both over the file.
+//! The flags that stand for keys of the config file. A flag wins over its variable, and both over
+//! the file.
 
 use std::path::PathBuf;
 

@@ -55,7 +55,8 @@ impl Client {
     fn of(headers: &HeaderMap) -> Option<Self> {
         let agent = headers.get(USER_AGENT)?.to_str().ok()?;
         let is_from = |names: [&str; 2]| names.iter().any(|name| agent.starts_with(name));
-        // Slack's SDK has one name for its urllib client and its aiohttp one, whose timeout is total.
+        // Slack's SDK has one name for its urllib client and its aiohttp one, whose timeout is
+        // total.
         let is_slack_on_urllib = || {
             agent.starts_with("Python/")
                 && agent.contains(" slackclient/")
@@ -97,8 +98,8 @@ impl Client {
     }
 }
 
-/// A proxy in between may swallow interim responses, or take one for the answer. A bare nginx adds no
-/// header to show itself. But it drops the client's `Connection`, or writes its own ahead of the
+/// A proxy in between may swallow interim responses, or take one for the answer. A bare nginx adds
+/// no header to show itself. But it drops the client's `Connection`, or writes its own ahead of the
 /// client's headers, while each known client sends `Connection` after `Accept-Encoding`.
 fn is_proxied(headers: &HeaderMap) -> bool {
     let mut after_encoding = headers.keys().skip_while(|name| **name != ACCEPT_ENCODING);

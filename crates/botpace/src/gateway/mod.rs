@@ -1,4 +1,5 @@
-//! What bots connect to: it reads the URL's prefix, and hands the call to a `Pace` or to the outbox.
+//! What bots connect to: it reads the URL's prefix, and hands the call to a `Pace` or to the
+//! outbox.
 
 mod keep_waiting;
 mod queue;

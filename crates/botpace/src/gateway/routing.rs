@@ -194,7 +194,7 @@ impl Platform {
         &self.usual
     }
 
-    /// The way of a bot that the config names.
+    /// The route of a bot that the config names.
     pub(super) fn own_route(&self, head: &Parts) -> Option<&Arc<BotRoute>> {
         let call = (!self.by_bot_id.is_empty())
             .then(|| self.profile().classify(head, &Fields::default()))??;

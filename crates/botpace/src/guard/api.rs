@@ -22,7 +22,7 @@ use tower::Service;
 
 use crate::net::upstream::{BaseUrl, Connections, strip_hop_by_hop};
 
-/// What outlives its request, and a reload.
+/// The WebSockets and event streams, which outlive their requests and a reload.
 #[derive(Clone)]
 pub(crate) struct Streams {
     /// The listener stops counting a connection once it is upgraded.

@@ -39,7 +39,7 @@ impl Proxies {
                 headers.remove(name);
             }
         }
-        // A proxy that appends puts its own word last.
+        // A proxy that appends to a header puts its own value last.
         caller.identity = self.identity_headers.filter_map(|Header(name)| {
             Some(headers.get_all(name).iter().next_back()?.to_str().ok()?.to_owned())
         });

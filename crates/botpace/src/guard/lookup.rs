@@ -43,7 +43,7 @@ struct Answer {
 }
 
 pub(super) enum Unanswered {
-    /// The caller may not cause a look-up.
+    /// The caller's address is over its limit, so the endpoint was not asked.
     Refused(Box<Response<Bytes>>),
     /// The endpoint is failing, and has said nothing of this token before.
     Failed,

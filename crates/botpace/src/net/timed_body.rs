@@ -14,15 +14,15 @@ use tokio::time::{Sleep, sleep};
 pub(crate) struct TimedBody<Guard = ()> {
     body: Incoming,
     /// `None` waits for ever.
-    patience: Option<Duration>,
+    timeout: Option<Duration>,
     waiting: Option<Pin<Box<Sleep>>>,
     /// What must live as long as the body.
     _guard: Guard,
 }
 
 impl<Guard> TimedBody<Guard> {
-    pub(crate) fn new(patience: Option<Duration>, body: Incoming, guard: Guard) -> Self {
-        Self { body, patience, waiting: None, _guard: guard }
+    pub(crate) fn new(timeout: Option<Duration>, body: Incoming, guard: Guard) -> Self {
+        Self { body, timeout, waiting: None, _guard: guard }
     }
 }
 
@@ -38,9 +38,9 @@ impl<Guard: Unpin> Body for TimedBody<Guard> {
             self.waiting = None;
             return Poll::Ready(frame.map(|frame| Ok(frame?)));
         }
-        let Some(patience) = self.patience else { return Poll::Pending };
-        ready!(self.waiting.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
-        Poll::Ready(Some(Err(format!("nothing came for {patience:?}").into())))
+        let Some(timeout) = self.timeout else { return Poll::Pending };
+        ready!(self.waiting.get_or_insert_with(|| Box::pin(sleep(timeout))).as_mut().poll(cx));
+        Poll::Ready(Some(Err(format!("nothing came for {timeout:?}").into())))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -155,7 +155,7 @@ impl Shard {
 
 impl std::fmt::Debug for Stats {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Watch").finish_non_exhaustive()
+        f.debug_struct("Stats").finish_non_exhaustive()
     }
 }
 

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::{Charge, LeaseId, Rule, Time};
 
-/// One limit's claim on a call that has arrived.
+/// One limit that an incoming call is checked against.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct LimitCheck {
@@ -51,7 +51,8 @@ pub struct Ruling {
 pub enum Decision {
     /// It fits, and has been charged.
     Pass(Receipt),
-    /// It does not fit yet. It will at the latest of its checks' [`Standing::fits_at`], shadows apart.
+    /// It does not fit yet. It will at the latest of its checks' [`Standing::fits_at`], shadows
+    /// apart.
     Later,
     /// It costs more than the check at this index ever allows.
     Never(usize),
@@ -65,7 +66,8 @@ pub enum Decision {
 pub struct Standing {
     /// What it allows.
     pub rule: Rule,
-    /// Whether it stood in the call's way, or would have but for being a shadow.
+    /// Whether the call did not fit this limit. A shadow limit reports that too, but refuses
+    /// nothing.
     pub objected: bool,
     /// When the same charge would next fit. That may have passed.
     pub fits_at: Time,
@@ -80,7 +82,7 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// That of a counter with nothing on it.
+    /// The standing of a counter with nothing on it.
     pub fn unspent(rule: Rule, now: Time) -> Self {
         let remaining = rule.capacity();
         Self {

@@ -130,19 +130,21 @@ impl Enforcer {
             if !rule.is_brief() {
                 self.records.push_back(Record::Released(receipt.lease, counter.limit));
             }
-            // Any penalty came after this call passed, and counted on it.
+            // A penalty can only have come after this call passed, so the refunded units helped to
+            // cause it.
             self.reset_penalty(counter, now);
         }
     }
 
-    /// A reply showed that `from` is another name for `into`. They share their counters from now on.
+    /// A reply showed that `from` is another name for `into`. They share their counters from now
+    /// on.
     pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
         self.learn_alias(from, into, now);
     }
 
-    /// As [`Enforcer::handle_alias`], and returns the alias if it is news.
+    /// As [`Enforcer::handle_alias`], and returns the alias unless it was known already.
     pub fn learn_alias(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
-        let alias = self.aliases.news(from, into, now)?;
+        let alias = self.aliases.unknown(from, into, now)?;
         self.records.push_back(Record::Aliased(alias));
         self.unite(alias, now);
         Some(alias)
@@ -156,8 +158,8 @@ impl Enforcer {
         }
     }
 
-    /// Where a check stands, under the rule of the last call unless the check's is newer. It changes
-    /// nothing.
+    /// Where a check stands, under the rule of the last call unless the check's is newer. It
+    /// changes nothing.
     pub fn usage(&mut self, check: &LimitCheck, now: Time) -> Standing {
         let charge = self.resolve(check.charge, now);
         let meter = self.meters.copy(&charge, now);
@@ -208,7 +210,7 @@ impl Enforcer {
         self.penalties.paused_until(counter, now)
     }
 
-    /// What follows from an attempt that a check objected to.
+    /// Counts an attempt that did not fit a limit, and imposes that limit's sanction.
     fn penalise(
         &mut self,
         check: &LimitCheck,

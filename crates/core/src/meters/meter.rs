@@ -18,7 +18,7 @@ pub(crate) struct Meter {
     shared: Arc<MeterRule>,
     spent: Spent,
     held: u32,
-    /// None of what is held was reserved before this.
+    /// No call in flight reserved its units before this time.
     held_since: Time,
     next_departure: Time,
     /// From when the latest call counts.
@@ -121,7 +121,7 @@ impl Meter {
     ) -> Time {
         let rule = self.shared.rule.on(terms);
         let capacity = rule.capacity();
-        // Those that go in a burst take none of the time.
+        // The units that go in a burst do not have to wait for the steady rate.
         let ahead = ahead.saturating_sub(terms.burst.saturating_sub(1).into());
         let wanted = ahead.saturating_add(capacity.min(*cost));
         let (first, rest) = match self.spent {
@@ -164,7 +164,7 @@ impl Meter {
         self.count(cost, since)
     }
 
-    /// As [`spend`](Self::spend), on a meter that is never asked for leeway.
+    /// As [`spend`](Self::spend), without tracking bursts, which only a sender uses.
     pub(crate) fn count(&mut self, cost: u32, since: Time) -> (Time, Time) {
         match &mut self.spent {
             Spent::Window(window) => (since, window.spend(&self.shared.rule, cost, since)),
@@ -183,7 +183,7 @@ impl Meter {
         }
     }
 
-    /// Undoes a [`count`](Self::count), given what that told.
+    /// Undoes a [`count`](Self::count), given the span that it returned.
     pub(crate) fn refund(&mut self, cost: u32, (since, until): (Time, Time), now: Time) {
         match &mut self.spent {
             Spent::Window(window) => window.remove(&self.shared.rule, cost, since),

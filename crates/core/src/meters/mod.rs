@@ -14,8 +14,9 @@ use crate::{Charge, Counter, Key, Time};
 /// Every meter, found by its key and then by its limit.
 #[derive(Debug)]
 pub(crate) struct Meters {
-    /// A table is up to half empty, so the meters are not in it. Each part holds the keys that end in
-    /// its number, and is swept on its own, so that no sweep holds calls up for long.
+    /// The keys are spread over several tables by their last bits. Each is swept on its own, so
+    /// that no sweep holds calls up for long. Meters are boxed, because a table is up to half
+    /// empty.
     parts: Vec<Table<Key, Box<[Meter]>>>,
     /// The part whose turn it is to be swept.
     next_part: usize,

@@ -1,8 +1,8 @@
 //! A window that is too large to keep a stamp for each unit.
 //!
 //! Its period is cut into slices, and units count from the end of the slice that they fall in. So
-//! time and memory depend neither on the count nor on costs, and a unit counts for at most one slice
-//! too long.
+//! time and memory depend neither on the count nor on costs, and a unit counts for at most one
+//! slice too long.
 
 use std::collections::VecDeque;
 

@@ -30,7 +30,7 @@ impl Window {
         let Some(last_to_leave) = wanted.checked_sub(rule.count() as usize + 1) else {
             return Time::EPOCH;
         };
-        // The held units stand in the order of leaving as if they were stamped at `floor`.
+        // The units in flight will leave the window as if they had been spent at `floor`.
         let stamp = match self.get(last_to_leave) {
             Some(stamp) if stamp <= floor || held == 0 => Some(stamp),
             _ => last_to_leave.checked_sub(held).and_then(|it| self.get(it)).max(Some(floor)),

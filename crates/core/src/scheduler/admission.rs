@@ -89,8 +89,9 @@ impl Scheduler {
         }
     }
 
-    /// Whether only the ledger can keep a new call from going. An edit always joins the queue, where
-    /// it is compared with its message's other edits, and so does a call that has a place there.
+    /// Whether only the ledger can keep a new call from going. An edit always joins the queue,
+    /// where it is compared with its message's other edits, and so does a call that has a place
+    /// there.
     fn is_unobstructed(&self, call: &Call, now: Time) -> bool {
         let lane = self.raised(call.lane, call, now);
         call.edit.is_none()

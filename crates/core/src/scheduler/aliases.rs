@@ -8,7 +8,7 @@ impl Scheduler {
     /// A reply showed that `from` is another name for `into`. They share their budgets, their
     /// freezes and their queue from now on. Both must belong to the same bot.
     pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
-        let Some(alias) = self.aliases.news(from, into, now) else { return };
+        let Some(alias) = self.aliases.unknown(from, into, now) else { return };
         self.actions.push_back(Action::Record(Record::Aliased(alias)));
         self.unite(alias, now);
         self.run(now);

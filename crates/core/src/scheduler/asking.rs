@@ -11,10 +11,10 @@ use crate::{
 };
 
 /// How long the first answer may take. It doubles with each one missed.
-const PATIENCE: Duration = Duration::from_millis(250);
-/// A grant must be in hand, and renewed, well before its lease ends, and a ledger that is back must
-/// soon be asked.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_TIMEOUT: Duration = Duration::from_millis(250);
+/// A slot that is granted must be known, and renewed, well before its lease ends. A short timeout
+/// also means that a ledger which is back is soon asked again.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(2);
 
 impl Scheduler {
     /// The ledger has answered, perhaps too late to matter.
@@ -48,8 +48,8 @@ impl Scheduler {
         };
         let lease = LeaseId(self.rng.u64(..));
         let spread = entry.deadline > now;
-        let patience = PATIENCE.saturating_mul(2_u32.saturating_pow(entry.unanswered_asks));
-        self.timers.set(id, now + patience.min(LONGEST_PATIENCE));
+        let timeout = FIRST_TIMEOUT.saturating_mul(2_u32.saturating_pow(entry.unanswered_asks));
+        self.timers.set(id, now + timeout.min(LONGEST_TIMEOUT));
         if let Some(entry) = self.calls.get_mut(&id) {
             entry.state = State::Asking(lease);
             entry.departure.took_leeway = takes_leeway(&charges);
@@ -111,7 +111,7 @@ impl Scheduler {
             return;
         };
         if verdict == Verdict::Now {
-            // A freeze may have come while the ledger was thinking.
+            // A freeze may have come since the ledger was asked.
             if !self.stop_for_freeze(id, now) {
                 self.depart(id, Some(lease), now);
             }
@@ -159,8 +159,8 @@ impl Scheduler {
         true
     }
 
-    /// When to try again for a limit that says `later`. A surge of replies keeps it full, so a lower
-    /// lane comes back for its share instead.
+    /// When to try again for a limit that says `later`. A surge of replies keeps it full, so a
+    /// lower lane comes back for its share instead.
     fn next_try(&mut self, id: CallId, later: NotUntil, now: Time) -> Time {
         let Some(entry) = self.calls.get(&id) else { return later.until };
         let charge = entry.call.charges.iter().find(|charge| charge.counter == later.counter);

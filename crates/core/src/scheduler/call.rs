@@ -46,7 +46,8 @@ pub struct Call {
     pub lane: Lane,
     /// The chat within which it keeps its order, if any.
     pub line: Option<Key>,
-    /// The chat that it is for. While that chat is talking to the bot, the call is a reply.
+    /// The chat that it is for. If that chat has just written to the bot, the call counts as a
+    /// reply.
     pub chat: Option<Key>,
     /// What it edits, if a newer edit can take its place.
     pub edit: Option<Edit>,
@@ -57,13 +58,15 @@ pub struct Call {
     pub persistent: bool,
     /// What it costs.
     pub charges: Charges,
-    /// What it may really cost, where that is disputed.
+    /// A higher cost, for a call whose price the platform's documents leave unclear.
     pub caution: Option<Box<Caution>>,
-    /// Its claim on a limit that only responses show.
+    /// The limit that it pays whose size only the platform's responses show.
     pub gauge: Option<Box<Gauge>>,
-    /// How many errors its platform takes from one address. Its driver sees to that.
+    /// How many errors its platform takes from one address. The driver enforces this, not the
+    /// scheduler.
     pub tolerance: Option<Arc<Tolerance>>,
-    /// What a refusal of it may cover, narrowest first. A freeze of any of them stops it.
+    /// The scopes that a 429 for this call may cover, narrowest first. A freeze of any of them
+    /// stops it.
     pub scopes: SmallVec<[Scope; 2]>,
     /// The longest it may wait, over all its attempts.
     pub hold: Duration,
@@ -80,8 +83,8 @@ pub struct Call {
     pub upstream: u64,
     /// Whether its round trip measures the network, unlike a long poll's or an upload's.
     pub timed: bool,
-    /// An earlier call whose turn came and was given back unused. This one waits where that one did,
-    /// ahead of the calls that came since.
+    /// An earlier call whose turn came and was given back unused. This one waits where that one
+    /// did, ahead of the calls that came since.
     pub resumes: Option<CallId>,
 }
 
@@ -138,7 +141,7 @@ impl Call {
     }
 }
 
-/// A change to a message, which sets all that an earlier one of its kind would have.
+/// A change to a message. It overwrites everything that an earlier edit of its kind would have set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edit {
     /// What it changes, within its [chat](Call::chat).
@@ -163,7 +166,7 @@ pub enum Superseded {
     Cancelled,
 }
 
-/// The higher of two disputed costs. It applies for a day after such a call was refused.
+/// The higher of a call's two possible costs. It applies for a day after such a call was refused.
 #[derive(Clone, Debug)]
 pub struct Caution {
     /// This kind of call to this chat.
@@ -232,7 +235,8 @@ pub enum Next {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// Pass this to the ledger, and its answer to [`handle_answer`](crate::Scheduler::handle_answer).
+    /// Pass this to the ledger, and its answer to
+    /// [`handle_answer`](crate::Scheduler::handle_answer).
     Ask(Request),
     /// Send the call now, and report to [`handle_outcome`](crate::Scheduler::handle_outcome).
     Send {
@@ -248,7 +252,7 @@ pub enum Action {
         /// Why.
         refusal: Refusal,
     },
-    /// The call is over, unsent, and nothing is lost by that.
+    /// The call ends unsent, because sending it would change nothing.
     Drop {
         /// Which call.
         call: CallId,

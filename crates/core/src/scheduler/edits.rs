@@ -8,7 +8,7 @@ use super::Scheduler;
 use crate::table::{Expires, Table, TableCap};
 use crate::{Action, Call, CallId, Edit, Key, Outcome, Superseded, Time};
 
-/// Something that bypasses the gateway may edit a message too, so its content is not known long.
+/// How long a message's last content is remembered. Another program may edit the message meanwhile.
 const REMEMBERED: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
@@ -35,7 +35,7 @@ impl Edits {
         Self { pending: HashMap::default(), applied: Table::new(cap) }
     }
 
-    /// Whether its message has been edited lately. A lone edit is not slowed for evenness.
+    /// Whether the message was edited recently. Only such a stream of edits is spread evenly.
     pub(super) fn is_stream(&self, edit: &Edit, now: Time) -> bool {
         self.applied.get(&edit.message, now).is_some()
     }

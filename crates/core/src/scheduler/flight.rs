@@ -104,7 +104,7 @@ impl Scheduler {
         if let Some(entry) = self.calls.get_mut(&id)
             && let State::InFlight { lease: Some(lease), written } = entry.state
         {
-            // The answer is slow already, so the margin need not wait for it to begin shrinking.
+            // This answer is already late, so the margin is told now and not only when it comes.
             if written.is_some_and(|written| now >= written + FULL_MARGIN)
                 && let Some(charge) = entry.call.advisory_charge().filter(|_| entry.call.timed)
                 && !std::mem::replace(&mut entry.departure.is_known_slow, true)

@@ -22,10 +22,10 @@ pub(super) struct GatePosition {
     pub(super) call: CallId,
 }
 
-/// The calls that wait for each obstacle.
+/// A gate is the queue of the calls that wait for one obstacle.
 ///
-/// A gate has one timer, and lets one call at a time try its luck. So the cost of a departure does
-/// not depend on how many calls wait, and an obstacle that nobody waits for costs nothing.
+/// It has one timer, and lets one call at a time ask the ledger again. So the cost of a departure
+/// does not depend on how many calls wait, and an obstacle that nobody waits for costs nothing.
 #[derive(Debug, Default)]
 pub(super) struct Gates {
     gates: HashMap<Obstacle, Gate>,
@@ -35,7 +35,7 @@ pub(super) struct Gates {
 #[derive(Debug, Default)]
 struct Gate {
     waiting: [BTreeSet<GatePosition>; Lane::COUNT],
-    /// The call that was let through, and whose luck is not known yet.
+    /// The call that was let through, and has no answer from the ledger yet.
     candidate: Option<GatePosition>,
     opens: Time,
     lane_turns: LaneTurns,
@@ -60,7 +60,7 @@ impl Gates {
         })
     }
 
-    /// How many replies wait at this obstacle, apart from one that is trying its luck.
+    /// How many replies wait at this obstacle, apart from the candidate.
     pub(super) fn replies_waiting(&self, obstacle: Obstacle) -> usize {
         self.gates.get(&obstacle).map_or(0, |gate| gate.waiting[Lane::Reply.rank()].len())
     }
@@ -93,7 +93,7 @@ impl Gates {
         }
     }
 
-    /// Takes out a call that waits or scouts. If it was first, the next one gets its try.
+    /// Takes out a waiting call or the candidate. If it was first, the next one gets its try.
     pub(super) fn leave(&mut self, obstacle: Obstacle, place: GatePosition, now: Time) {
         let Some(gate) = self.gates.get_mut(&obstacle) else { return };
         let was_candidate =

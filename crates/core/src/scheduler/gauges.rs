@@ -1,6 +1,7 @@
-//! Limits that only responses show: which routes share one, how much is left, and when it is whole.
+//! Gauges are limits that only response headers show, as on Discord: which routes share one, how
+//! many calls remain, and when it resets.
 //!
-//! What is left bounds the calls in flight, which the ledger counts like any others.
+//! The number that remains is used as a limit on calls in flight, which the ledger counts.
 
 use std::time::Duration;
 
@@ -13,10 +14,10 @@ use crate::{
 };
 
 const NAME_REMEMBERED: Duration = Duration::from_secs(60 * 60);
-/// After its reset a limit is believed to be whole for this long, and is then unknown again.
+/// After its reset a gauge is taken to be full for this long. Then its state is unknown again.
 const WHOLE_FOR: Duration = Duration::from_secs(60);
 
-/// A call's claim on a limit that only responses show.
+/// The gauge that a call spends from: a limit that only responses show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gauge {
     route: Key,
@@ -61,7 +62,7 @@ struct Level {
     count: u32,
     remaining: u32,
     resets: Time,
-    /// The wait that the first call of a window is told, which is the least that a window lasts.
+    /// The wait announced to a window's first call. No window is shorter than that.
     period: Duration,
     read: Time,
 }
@@ -85,7 +86,8 @@ impl Gauge {
         Self { route, resource, own, shared: Some(own) }
     }
 
-    /// Calls that left before its name was known are on its own counter, so both count.
+    /// Calls that left before the limit's name was known are on the route's own counter, so both
+    /// count.
     pub(super) fn counters(&self) -> impl Iterator<Item = Counter> + use<> {
         let other = self.shared.filter(|shared| *shared != self.own);
         self.shared.map(|_| self.own).into_iter().chain(other)
@@ -159,8 +161,8 @@ impl Gauges {
 }
 
 impl Scheduler {
-    /// A response has shown where a call's gauge stands or, with `None`, that its route has no limit.
-    /// It comes before [`handle_outcome`](Self::handle_outcome).
+    /// A response has shown where a call's gauge stands or, with `None`, that its route has no
+    /// limit. It comes before [`handle_outcome`](Self::handle_outcome).
     pub fn handle_reading(&mut self, id: CallId, reading: Option<GaugeReading>, now: Time) {
         let Some(entry) = self.calls.get_mut(&id) else { return };
         let Some(route) = entry.call.gauge.as_ref().map(|gauge| gauge.route) else { return };
@@ -180,7 +182,8 @@ impl Scheduler {
         self.gauges.note(shared, &reading, entry.departure.at, now);
         gauge.counters().for_each(|counter| self.gates.open(Obstacle::Limit(counter), now));
 
-        // Only this scheduler has the reading. To other nodes and to its successor it is a pause.
+        // Other nodes, and this one after a restart, lack the reading, so it is recorded as a
+        // freeze.
         if reading.remaining == 0 {
             let (until, label) = (now + reading.resets_in, &reading.label);
             let freezes = gauge.scopes().map(|scope| Freeze {
@@ -193,8 +196,9 @@ impl Scheduler {
         }
     }
 
-    /// What keeps a call's gauge to as many in flight as it has left, or to one if that is unknown.
-    /// Schedulers that share a ledger cannot know it, since each sees only its own responses.
+    /// The charges that allow only as many calls in flight as the gauge has left, or one if that is
+    /// unknown. With a shared ledger it is always unknown, since each node sees only its own
+    /// responses.
     pub(super) fn gauge_charges(&self, call: &Call, now: Time) -> impl Iterator<Item = Charge> {
         let level = call.gauge.as_ref().and_then(|it| self.gauges.levels.get(&it.shared?, now));
         let left = level.filter(|_| !self.shares_ledger).map_or(1, |level| level.left(now));

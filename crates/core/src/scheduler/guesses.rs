@@ -13,10 +13,10 @@ pub(super) const TOGETHER: Duration = Duration::from_secs(2);
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 /// A probe that is slower than this does not keep the others waiting: another one goes.
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A guess that nobody has probed for this long after its end says nothing any more.
 const STALE_AFTER: Duration = Duration::from_secs(60);
-/// This many long pauses that end together, a probe's among them, are one block and no guess.
+/// When this many long pauses end together, a probe's among them, the whole bot is surely blocked.
 const CONVINCING: usize = 5;
 const REMEMBERED_REFUSALS: usize = 16;
 const REMEMBERED_PROBES: usize = 256;
@@ -97,8 +97,8 @@ impl Guesses {
         Self { by_scope: Table::new(cap) }
     }
 
-    /// Weighs a refusal that lasts until `announced`, of the first of these scopes and labels.
-    /// No guess outlasts it.
+    /// Takes a refusal of the first of these scopes as evidence against the wider ones. The
+    /// platform announced a pause until `announced`, and no guessed pause lasts longer.
     pub(super) fn refused(
         &mut self,
         call: CallId,
@@ -157,7 +157,7 @@ impl Guesses {
             if self.by_scope.get(scope, now).is_some()
                 && let Some(Suspicion { guess: Some(guess), .. }) = self.by_scope.get_mut(scope)
             {
-                guess.freeze.until = now + PROBE_PATIENCE;
+                guess.freeze.until = now + PROBE_TIMEOUT;
                 guess.probes.drain(..guess.probes.len().saturating_sub(REMEMBERED_PROBES));
                 guess.probes.push(call);
             }

@@ -9,7 +9,8 @@ use crate::{Call, CallId, Charge, Key, Lane, Time};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Passage {
-    /// The lane that it travelled in, which is higher than its own if its chat is talking.
+    /// The lane that it travelled in. That is the reply lane if its chat has just written to the
+    /// bot.
     pub lane: Lane,
     /// How many of its bot's paced calls left while it waited, itself included.
     pub departures: u32,

@@ -18,8 +18,8 @@ const CYCLE_REMEMBERED: Duration = Duration::from_secs(10 * 60);
 const SLOW_MODE_FROM: Duration = Duration::from_secs(2);
 /// Waits are rounded up to whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
-/// A bot that is refused at less than this share of a limit was refused for something else.
-const LEAST_SHARE: u32 = 10;
+/// A refusal at less than a tenth of a limit's count was not caused by that limit.
+const LOWEST_DIVISOR: u32 = 10;
 
 /// What was known of a call's limits when it left.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,11 +37,12 @@ pub(super) struct Departure {
     pub(super) is_known_slow: bool,
 }
 
-/// Refusals in a run, none long after the last.
+/// A run of refusals that came close together.
 #[derive(Debug)]
 pub(super) struct Episode {
     chats: SmallVec<[Key; SEVERAL]>,
-    /// The least that had gone through before any of the first few, if the budget had room for all.
+    /// The fewest units that the platform had accepted before any of the run's first refusals.
+    /// `None` if one of those refusals says nothing about the rate.
     accepted: Option<u32>,
     last: Time,
 }
@@ -126,7 +127,7 @@ impl Scheduler {
         let fits = wait <= charge.rule.period() + ROUNDING || used * 2 >= charge.rule.count();
         let telling = tells_rate && fits && !departure.took_leeway;
         if telling && self.lessons.retreat(charge, used.into(), now) {
-            // Other calls that left on the failed raise are about to be refused too.
+            // Other calls that left under the raised limit are about to be refused too.
             let chats = [scope; SEVERAL].into();
             self.episodes.insert(counter, Episode { chats, accepted: None, last: now });
             return;
@@ -138,7 +139,7 @@ impl Scheduler {
             let binding = lesson(Finding::Binding, label_of(pause, charge), BINDS_FOR);
             self.lessons.add(Topic::Binding(charge.counter), binding, now);
         }
-        if let Some(accepted) = accepted.filter(|it| it * LEAST_SHARE >= charge.rule.count()) {
+        if let Some(accepted) = accepted.filter(|it| it * LOWEST_DIVISOR >= charge.rule.count()) {
             self.lessons.lower(charge, accepted.into(), label_of(pause, charge), now);
         }
     }
@@ -165,7 +166,8 @@ impl Scheduler {
         (episode.chats.len() == SEVERAL).then_some(episode.accepted)
     }
 
-    /// Between a chat's two refusals lies all that it takes in that time, unless the bot was idle.
+    /// Learns a chat's pace from how many calls it accepted between two refusals, if the bot was
+    /// busy.
     fn learn_pace(&mut self, charge: &Charge, label: Label, wait: Duration, now: Time) {
         if self.lessons.retreat(charge, f64::INFINITY, now) {
             self.cycles.remove(&charge.counter);

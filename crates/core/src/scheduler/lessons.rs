@@ -7,10 +7,11 @@ use crate::{Charge, Counter, Key, Label, Rule, Time};
 
 /// A lowered limit is forgotten this long after its last refusal, however little it was probed.
 const LOWERED_FOR: Duration = Duration::from_secs(60 * 60);
-/// A raise is tried after this many calm windows or paces, and twice as many once one has failed.
-const PATIENCE: u32 = 10;
-const LONGEST_PATIENCE: u32 = 320;
-/// A limit that is refused again soon after it was lowered needs more than a nudge.
+/// A lowered limit is raised after this many windows with no refusal, or twice as many once a raise
+/// has failed.
+const CALM_WINDOWS: u32 = 10;
+const MOST_CALM_WINDOWS: u32 = 320;
+/// A limit that is refused again soon after it was lowered is lowered by this much more.
 const STEP_DOWN: f64 = 5.0 / 6.0;
 
 /// Something learned from a platform's refusals.
@@ -68,7 +69,7 @@ impl Topic {
     }
 }
 
-/// A lesson, as one scheduler hands it to another.
+/// A lesson in the form in which nodes share it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -83,8 +84,8 @@ pub struct Teaching {
 #[derive(Debug)]
 pub(super) struct Lessons {
     by_topic: Table<Topic, (Lesson, Option<Probe>)>,
-    /// The topics that have changed, if anyone is to be told.
-    pub(super) news: Option<Vec<Topic>>,
+    /// The topics whose lessons have changed. `None` unless lessons are shared with other nodes.
+    pub(super) changed_topics: Option<Vec<Topic>>,
 }
 
 /// A lowered rate on its way back up, in units for each of its rule's periods.
@@ -93,9 +94,9 @@ struct Probe {
     rate: f64,
     /// The rate before the last raise, which may yet be refused.
     proven: f64,
-    /// How many raises in a row have stood. Each is twice the one before.
+    /// How many raises in a row drew no refusal. Each is twice as large as the one before.
     raises: i32,
-    patience: u32,
+    calm_windows: u32,
     changed: Time,
 }
 
@@ -107,7 +108,7 @@ impl Expires for (Lesson, Option<Probe>) {
 
 impl Lessons {
     pub(super) fn new(cap: &TableCap) -> Self {
-        Self { by_topic: Table::new(cap), news: None }
+        Self { by_topic: Table::new(cap), changed_topics: None }
     }
 
     pub(super) fn list(&self, now: Time) -> impl Iterator<Item = &Lesson> {
@@ -124,8 +125,13 @@ impl Lessons {
     }
 
     pub(super) fn adopt(&mut self, Teaching { topic, lesson, rate }: Teaching, now: Time) {
-        let probe =
-            |rate| Probe { rate, proven: rate, raises: 0, patience: PATIENCE, changed: now };
+        let probe = |rate| Probe {
+            rate,
+            proven: rate,
+            raises: 0,
+            calm_windows: CALM_WINDOWS,
+            changed: now,
+        };
         if self.by_topic.has_room_for(&topic, now) {
             self.by_topic.insert(topic, (lesson, rate.map(probe)));
         }
@@ -154,21 +160,21 @@ impl Lessons {
         let rate = recent.map_or(accepted, |old| accepted.min(old.rate * STEP_DOWN));
         let rate = rate.min(old.map_or(rate, |old| old.rate)).max(1.0);
         if rate < f64::from(charge.rule.count()) {
-            let patience = old.map_or(PATIENCE, |old| old.patience);
-            let probe = Probe { rate, proven: rate, raises: 0, patience, changed: now };
+            let calm_windows = old.map_or(CALM_WINDOWS, |old| old.calm_windows);
+            let probe = Probe { rate, proven: rate, raises: 0, calm_windows, changed: now };
             let lesson =
                 Lesson { finding: probe.finding(&charge.rule), label, until: now + LOWERED_FOR };
             self.keep(Topic::Rate(charge.counter), lesson, Some(probe), now);
         }
     }
 
-    /// Takes back a raise that is on trial, if `used` goes beyond the proven rate. Tells if it did.
+    /// Undoes the latest raise, if `used` is above the rate before it. Tells whether it did.
     pub(super) fn retreat(&mut self, charge: &Charge, used: f64, now: Time) -> bool {
         let on_trial =
             self.probe(charge, now).filter(|it| it.rate > it.proven && used >= it.proven);
         let Some(probe) = on_trial else { return false };
-        let patience = LONGEST_PATIENCE.min(probe.patience * 2);
-        let probe = Probe { rate: probe.proven, raises: 0, patience, changed: now, ..probe };
+        let calm_windows = MOST_CALM_WINDOWS.min(probe.calm_windows * 2);
+        let probe = Probe { rate: probe.proven, raises: 0, calm_windows, changed: now, ..probe };
         self.update(charge, probe, Some(now + LOWERED_FOR));
         true
     }
@@ -188,10 +194,10 @@ impl Lessons {
         }
         let step = if rule.is_bot_wide() { (most / 30.0).ceil() } else { old.rate / 10.0 };
         let rate = most.min(old.rate + step * 2_f64.powi(old.raises));
-        // A raise that has stood shows that the trouble is over.
-        let patience = if old.raises > 0 { PATIENCE } else { old.patience };
+        // The last raise drew no refusal, so the usual interval between raises applies again.
+        let calm_windows = if old.raises > 0 { CALM_WINDOWS } else { old.calm_windows };
         let probe =
-            Probe { rate, proven: old.rate, raises: old.raises + 1, patience, changed: now };
+            Probe { rate, proven: old.rate, raises: old.raises + 1, calm_windows, changed: now };
         self.update(charge, probe, None);
     }
 
@@ -203,14 +209,16 @@ impl Lessons {
         if let Some((lesson, old)) = self.by_topic.get_mut(&Topic::Rate(charge.counter)) {
             (lesson.finding, *old) = (probe.finding(&charge.rule), Some(probe));
             lesson.until = until.unwrap_or(lesson.until);
-            self.news.iter_mut().for_each(|news| news.push(Topic::Rate(charge.counter)));
+            self.changed_topics
+                .iter_mut()
+                .for_each(|changed_topics| changed_topics.push(Topic::Rate(charge.counter)));
         }
     }
 
     fn keep(&mut self, topic: Topic, lesson: Lesson, probe: Option<Probe>, now: Time) {
         if self.by_topic.has_room_for(&topic, now) {
             self.by_topic.insert(topic, (lesson, probe));
-            self.news.iter_mut().for_each(|news| news.push(topic));
+            self.changed_topics.iter_mut().for_each(|changed_topics| changed_topics.push(topic));
         }
     }
 }
@@ -226,6 +234,6 @@ impl Probe {
 
     fn calm_spell(&self, rule: &Rule) -> Duration {
         let unit = if let Finding::Pace(pace) = self.finding(rule) { pace } else { rule.period() };
-        unit.saturating_mul(self.patience)
+        unit.saturating_mul(self.calm_windows)
     }
 }

@@ -8,8 +8,9 @@ use crate::{Call, CallId, Counter, Lane};
 /// One chat's ordered calls: those that wait, and the one in flight that they wait for.
 #[derive(Debug, Default)]
 pub(super) struct Line {
-    /// Each waiting call after its order, which is its own id unless it has taken an older call's
-    /// place. A call that is repeated comes back with its order, so it goes before later ones.
+    /// The waiting calls of each lane, sorted by their order. That is a call's own id, or that of
+    /// the older call whose place it took. A repeated call keeps its order, so it goes before later
+    /// ones.
     queues: [BTreeSet<(CallId, CallId)>; Lane::COUNT],
     lane_turns: LaneTurns,
     /// The units that each lane's calls will spend on each counter, kept so that no forecast has

@@ -97,9 +97,10 @@ impl Margins {
         margin.length
     }
 
-    /// A call that had the margin `tried` was refused, `took` after it was written. The margin grows
-    /// from the one tried, so many refusals from one step count as one. A slow refusal shows that the
-    /// platform counts late, and then the margin goes straight back to at least half the full one.
+    /// A call that had the margin `tried` was refused, `took` after it was written. The margin
+    /// grows from the one tried, so many refusals from one step count as one. A slow refusal shows
+    /// that the platform counts late, and then the margin goes straight back to at least half the
+    /// full one.
     pub(super) fn refused(&mut self, charge: &Charge, tried: Duration, took: Duration, now: Time) {
         let Some(margin) = self.by_counter.get_mut(&charge.counter) else { return };
         if std::mem::take(&mut margin.is_on_trial) {

@@ -1,11 +1,13 @@
-//! Who goes next.
+//! Decides which call goes next.
 //!
-//! A call is accepted in [`admission`], and goes at once if nothing is in its way. Otherwise it waits
-//! in [`waiting`] and asks the ledger in [`asking`]. Either way its attempt ends in [`flight`].
+//! A call is accepted in [`admission`], and goes at once if nothing is in its way. Otherwise it
+//! waits in its chat's queue, a [`line`](mod@line). At the head of the line it asks the ledger for
+//! its slots in [`asking`]. If a limit is spent or a freeze covers it, it waits in a second queue,
+//! the [gate](gates) of that limit or freeze. Every attempt ends in [`flight`].
 //!
-//! On the way [`terms`] settles its lane and its leeway, [`edits`] may replace it with a newer edit,
-//! [`gauges`] follows the limits that responses show, [`margins`] frees its slot when its answer is
-//! slow, and [`learning`] draws conclusions from its refusal.
+//! On the way [`terms`] picks its lane and whether it may burst, [`edits`] may replace it with a
+//! newer edit, [`gauges`] follows the limits that responses show, [`margins`] frees its slot when
+//! its answer is slow, and [`learning`] tightens limits after refusals.
 
 mod admission;
 mod aliases;
@@ -127,7 +129,7 @@ struct Entry {
     /// It has replaced an edit that said something else.
     undoes: bool,
     departure: Departure,
-    /// Its bot's departures when it came.
+    /// How many of its bot's calls had left in each lane when it was accepted.
     departures_before: [u32; Lane::COUNT],
     passage: Passage,
     /// The gate at which it waits, or that let it through.

@@ -1,4 +1,5 @@
-//! An advisory limit gives way while replies alone exceed it.
+//! A surge is more replies than an advisory limit allows. They go anyway, and lower lanes slow
+//! down.
 
 use std::collections::VecDeque;
 
@@ -14,9 +15,10 @@ pub(super) struct Surges {
 
 #[derive(Debug, Default)]
 struct Flow {
-    /// When each leaves the window. A full window's worth is all that needs keeping.
+    /// When each recent reply leaves the window. No more than the limit's count are kept.
     replies_until: VecDeque<Time>,
-    /// Lower lanes find the window full during a surge, so their share goes by the clock.
+    /// When a lower lane may next send. The window is always full in a surge, so this goes by the
+    /// clock.
     next_share: Time,
     last_share: Lane,
 }

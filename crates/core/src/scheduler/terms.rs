@@ -11,7 +11,7 @@ use crate::{Call, Charge, Charges, Key, Lane, Time};
 const CONVERSATION: Duration = Duration::from_secs(60);
 
 impl Scheduler {
-    /// A chat has written to its bot. Its normal queue, as a whole, is raised for a minute.
+    /// A chat has written to its bot. For a minute, its calls in the normal lane count as replies.
     pub fn handle_heard(&mut self, chat: Key, now: Time) {
         if self.replying_until.has_room_for(&chat, now) {
             self.replying_until.insert(chat, now + CONVERSATION);
@@ -48,7 +48,7 @@ impl Scheduler {
             if leeway.spread && call.edit.is_some_and(|edit| self.edits.is_stream(&edit, now)) {
                 charge.terms.gap = charge.terms.gap.max(rule.time_for(1));
             }
-            // A stream of edits would gain two early frames from a burst, and risk a refusal.
+            // A burst would bring a stream only two edits sooner, and risks a refusal.
             if is_reply && call.edit.is_none() && !self.lessons.has(Topic::Burst(counter), now) {
                 charge.terms.burst = leeway.reply_burst;
             }

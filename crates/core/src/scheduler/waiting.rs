@@ -140,10 +140,10 @@ impl Scheduler {
         Some(Refusal { wait: later.until.since(now), cause: later.counter.limit.into() })
     }
 
-    /// The question that tells whether a newcomer can make it past the calls ahead of it.
+    /// Asks the ledger when a new call could go, given the calls ahead of it.
     pub(super) fn forecast(&self, id: CallId, call: &Call, now: Time) -> Option<Request> {
         let is_reply = self.is_reply(call, now);
-        // A crowd of replies makes an advisory limit give way, so it delays none of them for long.
+        // Replies may exceed an advisory limit when there are many, so it delays none for long.
         let load =
             self.load_ahead(call, now).filter(|(it, _)| !(is_reply && self.gives_way(it, now)));
         (!call.charges.is_empty()).then(|| Request::Forecast { call: id, load: load.collect() })

@@ -22,7 +22,7 @@ impl Outbox {
     ) -> Result<i64> {
         let (file, mut content) = (fastrand::i64(..), pin!(content));
         let stored = async {
-            let (mut buffer, mut place) = (BytesMut::new(), 0);
+            let (mut buffer, mut index) = (BytesMut::new(), 0);
             loop {
                 while buffer.len() < CHUNK
                     && let Some(more) = content.try_next().await?
@@ -34,13 +34,13 @@ impl Outbox {
                 let (sealed, outbox) = (self.0.key.encrypt(&chunk)?, self.clone());
                 let put = self.0.storage.run(move |tables| {
                     outbox.check_room(tables)?;
-                    Ok(tables.put_chunk(file, place, &sealed, outbox.now().0)?)
+                    Ok(tables.put_chunk(file, index, &sealed, outbox.now().0)?)
                 });
                 put.await?;
                 if chunk.len() < CHUNK {
                     return Ok(file);
                 }
-                place += 1;
+                index += 1;
             }
         };
         let stored = stored.await;
@@ -51,12 +51,12 @@ impl Outbox {
     }
 
     pub(crate) fn read_file(&self, file: i64) -> Chunks {
-        let next = move |(outbox, place): (Self, Option<i64>)| async move {
-            let Some(place) = place else { return Ok(None) };
-            let sealed = outbox.0.storage.run(move |tables| Ok(tables.chunk(file, place)?)).await?;
+        let next = move |(outbox, index): (Self, Option<i64>)| async move {
+            let Some(index) = index else { return Ok(None) };
+            let sealed = outbox.0.storage.run(move |tables| Ok(tables.chunk(file, index)?)).await?;
             let gone = || Error::Invalid("its file is no longer kept".to_owned());
             let chunk = outbox.0.key.decrypt(&sealed.ok_or_else(gone)?)?;
-            let next = (chunk.len() == CHUNK).then_some(place + 1);
+            let next = (chunk.len() == CHUNK).then_some(index + 1);
             Ok(Some((chunk.into(), (outbox, next))))
         };
         stream::try_unfold((self.clone(), Some(0)), next).boxed()

@@ -1,5 +1,5 @@
-//! On each platform, an upstream that answers at random and a storage that fails, hangs and crashes.
-//! What the outbox says is compared with the upstream's own record.
+//! On each platform, an upstream that answers at random and a storage that fails, hangs and
+//! crashes. What the outbox says is compared with the upstream's own record.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -163,8 +163,8 @@ async fn resume_all(rig: &Rig) -> bool {
     !jobs.is_empty()
 }
 
-/// Runs a job and a queue to their ends. Gives the job and number of each acknowledged text, and the
-/// time of each restart.
+/// Runs a job and a queue to their ends. Gives the job and number of each acknowledged text, and
+/// the time of each restart.
 async fn drive(
     rig: &mut Rig,
     platform: &str,

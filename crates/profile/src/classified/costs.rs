@@ -10,7 +10,7 @@ use crate::Classified;
 use crate::compile::Limit;
 use crate::format::{Cost, LearnedSpec};
 
-/// Which of two disputed prices.
+/// Which of a call's two costs applies, where the platform's documents leave its price unclear.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Price {
     Usual,
@@ -145,7 +145,7 @@ impl<'p> Classified<'p> {
         limits.chain(scopes).chain([&self.route.order]).map(|keys| self.own_key(keys.indexes()))
     }
 
-    /// The claim of each limit that it pays, cautious or not.
+    /// What the call costs on each limit that it pays, at the usual and at the cautious price.
     pub fn claims(&self, now: Time) -> Vec<LimitCost<'p>> {
         let mut claims = Vec::<LimitCost<'_>>::new();
         for limit in self.limits(self.price()).chain(self.limits(Price::Cautious)) {
@@ -181,7 +181,7 @@ impl<'p> Classified<'p> {
         self.scopes().map(|(name, _)| name)
     }
 
-    /// Its claim on the limit that it learns from headers, if it has one.
+    /// The limit that it pays whose size is learned from headers, if it has one.
     pub(crate) fn gauge(&self) -> Option<Gauge> {
         let (limit, learned) = self.learned_limit()?;
         let route_keys = learned.route.indexes();

@@ -17,7 +17,7 @@ use crate::Classified;
 use crate::compile::Limit;
 use crate::format::{Announced, KeySpec, Meaning};
 
-/// What a call owes the receiving end.
+/// The limits that a guard checks one call against.
 pub struct LimitChecks<'c> {
     call: &'c Classified<'c>,
     checks: SmallVec<[LimitCheck; 3]>,
@@ -31,7 +31,7 @@ pub struct Settlement {
 }
 
 impl<'p> Classified<'p> {
-    /// What it owes the receiving end.
+    /// The limits that a guard checks it against.
     pub fn limit_checks(&self) -> LimitChecks<'_> {
         LimitChecks { call: self, checks: self.checks().map(|(_, check)| check).collect() }
     }
@@ -94,7 +94,7 @@ impl<'c> LimitChecks<'c> {
         enforcer.admit(&self.checks, |index| self.label(index), now)
     }
 
-    /// Its limits' claims, for an enforcer that is kept elsewhere.
+    /// The checks themselves, for an enforcer that is kept elsewhere.
     pub fn as_slice(&self) -> &[LimitCheck] {
         &self.checks
     }
@@ -110,8 +110,8 @@ impl<'c> LimitChecks<'c> {
         self.checks.iter().map(|check| check.charge)
     }
 
-    /// As a platform sees it that allows the leeway of its profile: bursts, and replies past an
-    /// advisory limit.
+    /// Loosens the checks as a lenient platform would: it allows the profile's bursts, and replies
+    /// past an advisory limit.
     #[must_use]
     pub fn tolerant(mut self, is_reply: bool) -> Self {
         for LimitCheck { charge, shadow, .. } in &mut self.checks {
@@ -176,7 +176,8 @@ impl<'c> LimitChecks<'c> {
         self.enforced(ruling).for_each(|(limit, it)| self.call.tell(limit, it, now, headers));
     }
 
-    /// Whether the body of a response with this status matters to its [settlement](Self::settlement).
+    /// Whether the body of a response with this status matters to its
+    /// [settlement](Self::settlement).
     pub fn reads_body(&self, status: StatusCode) -> bool {
         let is_undone_by_failure = |limit: Limit<'_>| limit.spec.counts() == Counts::Successes;
         let may_fail = self.limits().any(is_undone_by_failure)
@@ -207,7 +208,8 @@ impl<'c> LimitChecks<'c> {
         let failed = head.status.is_client_error()
             || head.status.is_server_error()
             || self.reads_body(head.status)
-                // The API is the guard's own, so a 2xx in a shape that the profile lacks still counts.
+                // The API is the guard's own, so a 2xx in a shape that the profile lacks still
+                // counts.
                 && self.call.recognise(head, body).is_some_and(|found| {
                     self.call.outcome_of(head, body, Some(found), false) != Outcome::Answered
                 });

@@ -1,6 +1,6 @@
 //! A call whose route and keys are known. This file says what the call is, [`costs`] what it pays,
-//! [`response`] what its response means, [`refusals`] how it is refused, and [`limit_checks`] what a
-//! guard checks.
+//! [`response`] what its response means, [`refusals`] how it is refused, and [`limit_checks`] what
+//! a guard checks.
 
 mod costs;
 mod limit_checks;
@@ -75,7 +75,8 @@ impl<'p> Classified<'p> {
         self.profile
     }
 
-    /// The same call from the bot with this key, for a question about a bot whose token is not known.
+    /// The same call from the bot with this key, for a question about a bot whose token is not
+    /// known.
     #[must_use]
     pub fn as_from(self, bot: Key) -> Self {
         Self { bot, chat_key: OnceLock::new(), ..self }

@@ -82,7 +82,8 @@ impl Profile {
 }
 
 impl Classified<'_> {
-    /// The platform's refusal of this call, in the words of the limit that is in its way, if one is.
+    /// The platform's refusal of this call, in the words of the limit that is in its way, if one
+    /// is.
     pub fn refusal(&self, wait: Duration, limit: Option<LimitId>, now: Time) -> Response<Bytes> {
         let charge = self.charges().into_iter().find(|it| Some(it.counter.limit) == limit);
         let limit = limit.and_then(|id| self.profile.limit_by_id(id));

@@ -44,7 +44,8 @@ pub struct Report {
     pub is_unlimited: bool,
     /// Whether it counts against the sender's address.
     pub is_strike: bool,
-    /// What no call is to be made to, and for how long.
+    /// A scope that is to be frozen because the platform would reject every call to it, and for how
+    /// long.
     pub stop: Option<(Scope, Duration, Label)>,
 }
 
@@ -205,8 +206,9 @@ impl<'p> Classified<'p> {
         Outcome::Paused(pause)
     }
 
-    /// What a response means by its status alone. Where the platform's successes are known, anything
-    /// else may come from something in between, such as a captive portal, and shows nothing.
+    /// What a response means by its status alone. Where the platform's successes are known,
+    /// anything else may come from something in between, such as a captive portal, and shows
+    /// nothing.
     fn unrecognised(&self, Parts { status, headers, .. }: &Parts, body: &[u8]) -> Outcome {
         if status.is_client_error() {
             let is_page = || text_of(headers, body).trim_start().starts_with('<');
@@ -220,7 +222,8 @@ impl<'p> Classified<'p> {
         if self.has_success_shape() || is_unread { Outcome::Unknown } else { Outcome::Answered }
     }
 
-    /// This call under the name that its response reveals, and then under each of its other names.
+    /// If the response reveals the chat's real id, this call under that id and under each other
+    /// name.
     pub(crate) fn revealed(&self, head: &Parts, body: &[u8]) -> Option<(Self, Vec<Self>)> {
         if !head.status.is_success() || !self.may_reveal() {
             return None;
@@ -241,7 +244,8 @@ impl<'p> Classified<'p> {
         all.filter(move |kind| kind.status.holds(Some(status.as_str())) && self.rule_applies(kind))
     }
 
-    /// A read creates nothing, so it needs no proof of success, and its response streams past unread.
+    /// A read creates nothing, so it needs no proof of success, and its response streams past
+    /// unread.
     fn rule_applies(&self, kind: &ResponseSpec) -> bool {
         let is_read = self.route.safe || self.route.streams;
         !(is_read && kind.means == Meaning::Success)
@@ -249,7 +253,7 @@ impl<'p> Classified<'p> {
             && self.values.meet(&kind.when)
     }
 
-    /// Whether its route is one of these. No list stands for all routes.
+    /// Whether its route is one of these. An empty list means every route.
     pub(crate) fn is_on(&self, routes: Option<&[String]>) -> bool {
         routes.is_none_or(|routes| routes.iter().any(|it| it == self.route_name))
     }

@@ -1,4 +1,5 @@
-//! Checks that a profile's numbers are sane and its names refer to something, and links those names.
+//! Checks that a profile's numbers are sane and its names refer to something, and links those
+//! names.
 
 use std::num::NonZeroU32;
 use std::time::Duration;

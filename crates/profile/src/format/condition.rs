@@ -35,7 +35,8 @@ impl Condition {
             Self::Number(wanted) => number() == Some(*wanted),
             Self::Text(wanted) => value.is_some_and(|value| wanted.fits(value)),
             Self::AnyOf(options) => options.iter().any(|option| match option {
-                // A call's method is compared with a hundred names, so this case skips the recursion.
+                // A call's method is compared with a hundred names, so this case skips the
+                // recursion.
                 Self::Text(wanted) => value.is_some_and(|value| wanted.fits(value)),
                 _ => option.holds(value),
             }),

@@ -140,7 +140,8 @@ impl TryFrom<String> for Endpoint {
 
 impl Segment {
     fn parse(text: &str) -> Option<Self> {
-        // `:id` and `*` are how other routers write parameters. As literals they would match nothing.
+        // `:id` and `*` are how other routers write parameters. As literals they would match
+        // nothing.
         let is_plain = |text: &str| !text.contains(['{', '}', '?', '*']);
         let Some((before, opened)) = text.split_once('{') else {
             return (is_plain(text) && !text.starts_with(':')).then(|| Self::Literal(text.into()));

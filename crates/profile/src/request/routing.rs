@@ -87,7 +87,8 @@ impl Profile {
             let sources = Sources { method, head, query, params, fields, caller };
             (Values::read(&self.spec.keys, &sources), sources)
         };
-        // Routes with no paths of their own share one reading, in which each key is checked once.
+        // Routes with no paths of their own have the same values, so those are read and checked
+        // once.
         let mut common = None;
         for (name, route, route_keys) in self.routes() {
             let mut own;

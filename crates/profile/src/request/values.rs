@@ -120,7 +120,8 @@ impl<'p> Values<'p> {
             }
         }
         for (key, spec) in keys.values().enumerate() {
-            // The usual kind goes unsaid, so that a plain id in a reply names the same thing.
+            // An id of the default kind gets no prefix, so that it equals the plain id in a
+            // response.
             if let Some((kind_key, _, kind_spec)) =
                 spec.within.as_ref().and_then(|it| keys.get_full(it))
                 && let (Some(kind), Some(id)) = (values.get(kind_key), values.get(key))

@@ -1,4 +1,5 @@
-//! Random profiles and traffic, judged by the engine and by a reference that shares nothing with it.
+//! Random profiles and traffic, judged by the engine and by a reference that shares nothing with
+//! it.
 
 use std::collections::HashMap;
 use std::fmt::Write;

@@ -1,4 +1,5 @@
-//! Bodies: a request's is kept in a spool and replayed for each attempt, and a response's is relayed.
+//! Bodies: a request's is kept in a spool and replayed for each attempt, and a response's is
+//! relayed.
 
 mod disk;
 mod error;

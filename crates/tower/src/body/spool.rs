@@ -18,11 +18,12 @@ use crate::{BoxError, Caps};
 
 /// Any text message fits, and ten thousand waiting calls stay within a small server's memory.
 const LARGEST_IN_MEMORY: usize = 64 << 10;
-/// A body may unpack to this many bytes and this many times its own size. A bomb needs a thousand.
+/// A body may unpack to this many bytes, and to this many times its own size. A compression bomb
+/// unpacks to about a thousand times its size.
 const UNPACKED_BYTES: u64 = 16 << 20;
 const UNPACKED_TIMES: u64 = 50;
 
-/// The fields of a large or compressed body may take tens of megabytes while they are read.
+/// How many large or compressed bodies are parsed at once. Each may take tens of megabytes.
 static READINGS: Semaphore = Semaphore::const_new(4);
 
 /// A whole body.

@@ -52,7 +52,8 @@ impl GuardLayer {
         };
         self.state.count(|tally| tally.passed += 1);
         if checks.reads_body(StatusCode::OK) {
-            // A caller must not be able to hide its chat, or a failure, by asking for a reply that we cannot unpack.
+            // A compressed response could hide from the guard which chat it was for, or that it
+            // failed.
             head.headers.remove(ACCEPT_ENCODING);
         }
         if call.is_safe_to_resend(&head.method) {
@@ -85,7 +86,7 @@ impl GuardLayer {
         Ok(Response::from_parts(head, body))
     }
 
-    /// Takes in as much of the request as it takes to tell what it is.
+    /// Classifies a request. Its body is read only if a limit depends on that.
     async fn receive(
         &self,
         head: &Parts,

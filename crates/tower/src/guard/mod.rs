@@ -24,19 +24,20 @@ pub use self::state::{GuardState, Tally};
 use crate::detachable::Detachable;
 use crate::{BoxError, Relay, Watcher};
 
-/// How long a call runs on when its caller hangs up. Otherwise a forger could leave before its 401,
-/// and its charge would stay on a shared key. It is too short to pile up abandoned long polls.
+/// How long a call runs on after its caller hangs up. Otherwise a caller with a forged token could
+/// leave before its 401, and its charge would stay on a shared key. It is short, so that abandoned
+/// long polls do not pile up.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// [`Guard`] puts this in the extensions of a request that does no harm if the API gets it twice. An
-/// inner proxy may send such a request again when a kept-alive connection closes under it.
+/// [`Guard`] puts this in the extensions of a request that does no harm if the API gets it twice.
+/// An inner proxy may send such a request again when a kept-alive connection closes under it.
 #[derive(Clone, Copy, Debug)]
 pub struct SafeToResend;
 
 /// Wraps an API in [`Guard`].
 ///
-/// A limit that is counted for a user, a workspace or an address takes those from a [`Caller`] in the
-/// request's extensions. Put it there in an outer layer.
+/// A limit that is counted for a user, a workspace or an address takes those from a [`Caller`] in
+/// the request's extensions. Put it there in an outer layer.
 ///
 /// ```
 /// use axum::{Router, routing::any};

@@ -1,8 +1,8 @@
 //! A token that the API rejects must leave nothing behind.
 //!
-//! A 401 refunds its own call. But a limit that counts attempts has also charged the calls that were
-//! refused meanwhile, which the API never saw. So a counter is removed if it was empty when these
-//! calls began, and the API has answered none of them with anything but 401.
+//! A 401 refunds its own call. But a limit that counts attempts has also charged the calls that
+//! were refused meanwhile, which the API never saw. So a counter is removed if it was empty when
+//! these calls began, and the API has answered none of them with anything but 401.
 
 use botpace_core::{Counter, Counts, Decision, LimitCheck, Ruling};
 use foldhash::HashMap;

@@ -17,7 +17,8 @@ pub struct GuardState(pub(super) Arc<Shared>);
 
 #[derive(Debug)]
 pub(super) struct Shared {
-    /// One lock, because one call may touch its token's, its workspace's and its address's counters.
+    /// One lock, because one call may touch its token's, its workspace's and its address's
+    /// counters.
     enforcer: Mutex<Enforcer>,
     tally: Mutex<Tally>,
     new_counters: NewCounters,
@@ -46,12 +47,12 @@ impl Default for GuardState {
 }
 
 impl GuardState {
-    /// A guard state that forgets everything when it is dropped.
+    /// Counts in memory only, so everything is forgotten when it is dropped.
     pub fn new() -> Self {
         Self::start(Resources::new(), Time::EPOCH)
     }
 
-    /// A guard state that takes over what the journal holds, and keeps it up to date.
+    /// Takes over what the journal holds, and keeps that up to date.
     ///
     /// # Errors
     /// If the journal cannot be read.
@@ -65,8 +66,8 @@ impl GuardState {
         Ok(state)
     }
 
-    /// Returns once the limits that are too short for the journal have outlived the last process.
-    /// Waiting for that is kinder than refusing everyone for a second.
+    /// Waits out the limits that are too short for the journal, which start as spent after a
+    /// restart. A server that listens only afterwards need not refuse everyone for a second.
     pub async fn ready(&self) {
         self.0.resources.clock.sleep_until(self.0.ready_at).await;
     }
@@ -104,12 +105,13 @@ impl GuardState {
         self.0.resources.clock.now()
     }
 
-    /// Where a counter stands. [`Profile::checks_of`](botpace_profile::Profile::checks_of) finds it.
+    /// Where a counter stands. [`Profile::checks_of`](botpace_profile::Profile::checks_of) finds
+    /// it.
     pub fn usage(&self, check: &LimitCheck) -> Standing {
         self.drive(|enforcer, now| enforcer.usage(check, now))
     }
 
-    /// As [`GuardState::usage`], but over all the guard states that share its counters, if those can be read.
+    /// As [`GuardState::usage`], but over all the nodes that share its counters, if Redis answers.
     pub async fn total_usage(&self, check: &LimitCheck) -> Option<Standing> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {

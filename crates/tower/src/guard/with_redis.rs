@@ -1,4 +1,5 @@
-//! A guard state whose counters are in Redis. Its own enforcer keeps aliases, and a list of penalties.
+//! A guard whose counters are in Redis. Its own enforcer keeps only aliases and a copy of the
+//! penalties.
 
 use std::sync::{Arc, Weak};
 
@@ -9,7 +10,7 @@ use super::state::{GuardState, Shared};
 use crate::redis::{Note, Redis, RedisEnforcer, Subscriber};
 
 impl GuardState {
-    /// Shares counters and penalties with the other guard states on this Redis. Call it once, before any
+    /// Shares counters and penalties with the other guards on this Redis. Call it once, before any
     /// call. While Redis is down, no call can be counted.
     pub fn share(&self, redis: Redis) {
         redis.keep(Arc::downgrade(&self.0));

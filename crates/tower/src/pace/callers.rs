@@ -8,10 +8,11 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::pacer::{ResponseState, SharedResponse};
 use crate::{Pacer, Relay};
 
-/// Those who wait for one call's response: its caller, and any whose calls it stands for.
+/// Those who wait for one call's response: its own caller, the callers of the edits that it
+/// replaced, and those who sent the same call again.
 pub(super) struct Callers {
     caller: Option<oneshot::Sender<Response<Relay>>>,
-    /// Most calls have one caller, and never need it.
+    /// Where the other callers find the response. It is made only once there are any.
     share: OnceLock<SharedResponse>,
     /// The caller has been told that the call went, so it goes whether anyone waits or not.
     pub(super) is_acknowledged: bool,

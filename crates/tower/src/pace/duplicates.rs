@@ -1,5 +1,5 @@
-//! A call that gets the response of another: a second try gets that of the first, and an edit that of
-//! the newer edit that replaced it.
+//! A call that gets the response of another: a second try gets that of the first, and an edit that
+//! of the newer edit that replaced it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,11 +17,12 @@ use crate::pacer::{
 };
 use crate::{Fate, Relay};
 
-/// A newer edit that leaves just as an older one's hold ends is worth this much more waiting.
+/// How long a replaced edit waits past its hold, in case the newer edit is already in flight.
 const LAST_ROUND_TRIP: Duration = Duration::from_millis(500);
 
 impl Exchange<'_> {
-    /// The earlier call that this one is. If there is none, it claims its idempotency key.
+    /// The earlier call of which this one is a duplicate. If there is none, this call's idempotency
+    /// key is recorded.
     pub(super) fn original(&self) -> Option<Original> {
         let ReceivedCall { layer, signature, options, .. } = &self.received;
         let key = self.received.idempotency_key();
@@ -35,7 +36,8 @@ impl Exchange<'_> {
         })
     }
 
-    /// Tells whether the caller needs nothing more.
+    /// Waits for the original's response, and passes it on. Returns false if the original ended
+    /// without one, so that this call must be sent after all.
     pub(super) async fn join(&mut self, Original { mut follower, share, kind }: Original) -> bool {
         let ReceivedCall { layer, signature, .. } = self.received;
         if matches!(kind, DedupKind::Keyed(original) if original != signature) {
@@ -66,7 +68,8 @@ impl Exchange<'_> {
         true
     }
 
-    /// Passes on the response to the edit that replaced this one. Tells whether it came to that.
+    /// Passes on the response to the edit that replaced this one. Returns false if that edit ended
+    /// without one.
     pub(super) async fn follow(&mut self, mut newer: Follower, deadline: Instant) -> bool {
         loop {
             let has_caller = self.callers.has_caller();
@@ -138,8 +141,8 @@ impl ReceivedCall<'_> {
         layer.pacer.with_dedup_cache(signature, |dedup, _| dedup.add(signature, share, kind));
     }
 
-    /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong. The same
-    /// goes for a call whose repeat the platform itself recognises.
+    /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong. The
+    /// same goes for a call whose repeat the platform itself recognises.
     fn is_known_by_signature(&self) -> bool {
         let Self { call, edit, .. } = self;
         !call.is_idempotent()

@@ -48,7 +48,8 @@ pub(super) async fn run(
             return;
         }
     };
-    // A call that it has joined may end with nothing to share. Then it is on its own again.
+    // The original of a duplicate, or a newer edit, may end with no response. Then this call starts
+    // over.
     loop {
         let is_over = match exchange.original() {
             Some(original) => Box::pin(exchange.join(original)).await,
@@ -143,7 +144,7 @@ impl Exchange<'_> {
         if reservation.is_waiting() {
             self.acknowledge();
         }
-        // An edit that may have replaced an acknowledged one owes its text just as much.
+        // This edit may have replaced an acknowledged one, so it goes even if its caller hangs up.
         if self.received.is_acknowledged_early() {
             return Some(reservation.turn().await);
         }
@@ -165,8 +166,8 @@ impl Exchange<'_> {
         self.callers.is_acknowledged
     }
 
-    /// Sends the call and reads its response. `None` for a long poll or a download that is given up,
-    /// because its caller has hung up or the pacer is closing.
+    /// Sends the call and reads its response. `None` for a long poll or a download that is given
+    /// up, because its caller has hung up or the pacer is closing.
     async fn attempt(
         &mut self,
         client: &mut impl Transport,
@@ -232,7 +233,8 @@ impl Exchange<'_> {
         responses::stamped(layer, response, waited, Some(cause))
     }
 
-    /// Its caller has been told that it went, so only the log can say otherwise.
+    /// Logs the rejection of a call that was already acknowledged, and retries it as plain text if
+    /// the bot asked for that.
     fn rejected_late(&mut self, rejection: &str) -> Outcome {
         let resent_as_plain_text = self.received.drop_markup(rejection).is_some();
         let start = |text: &str, length| text.chars().take(length).collect::<String>();

@@ -41,7 +41,8 @@ impl Hints {
         );
     }
 
-    /// A call was refused under its client's default hold. Returns the advice, if that hold is short.
+    /// A call was refused under its client's default hold. Returns the advice, if that hold is
+    /// short.
     pub(super) fn refused_by_default_hold(&self, call: &Classified<'_>) -> Option<String> {
         let ((client, short), long) = (call.default_hold(), call.interim_hold());
         (short < long).then_some(())?;

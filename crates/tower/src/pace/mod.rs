@@ -68,7 +68,8 @@ pub struct KeptWaiting(Arc<dyn Fn(Duration) + Send + Sync>);
 
 impl KeptWaiting {
     /// `start` is told the call's hold once the whole request has been read. From then until the
-    /// response, the server must keep the caller waiting. A long poll or a download does not start it.
+    /// response, the server must keep the caller waiting. A long poll or a download does not start
+    /// it.
     pub fn new(start: impl Fn(Duration) + Send + Sync + 'static) -> Self {
         Self(Arc::new(start))
     }
@@ -158,8 +159,8 @@ impl<S> Layer<S> for PaceLayer {
 /// Holds each request until its limits let it go, and repeats it where that is safe.
 ///
 /// It never fails: whatever goes wrong becomes a response in the platform's shape. Dropping the
-/// response's future cancels a call that is waiting, and never one that is in flight. Until then that
-/// future drives the call, so one that is kept and not polled holds up its chat's later calls.
+/// response's future cancels a call that is waiting, and never one that is in flight. Until then
+/// that future drives the call, so one that is kept and not polled holds up its chat's later calls.
 #[derive(Clone, Debug)]
 pub struct Pace<S> {
     layer: Arc<PaceLayer>,

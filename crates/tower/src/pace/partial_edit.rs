@@ -1,5 +1,5 @@
-//! On some platforms an edit changes only the fields that it names. An edit of a message's text must
-//! then not replace a waiting edit of its buttons.
+//! On some platforms an edit changes only the fields that it names. An edit of a message's text
+//! must then not replace a waiting edit of its buttons.
 
 use botpace_core::Edit;
 use botpace_profile::Fields;
@@ -13,7 +13,7 @@ pub(super) fn narrowed(edit: Edit, fields: &Fields) -> Option<Edit> {
     for (name, value) in fields.iter() {
         // The changes may be wrapped, as in `{"message": {"content": "…"}}`.
         let members: Map<String, Value> = serde_json::from_str(value).unwrap_or_default();
-        names.extend(members.keys().map(|subscriber| format!("{name}/{subscriber}")));
+        names.extend(members.keys().map(|member| format!("{name}/{member}")));
         names.push(name.to_owned());
     }
     names.sort_unstable();

@@ -36,7 +36,7 @@ use crate::{Pacer, Relay};
 #[derive(Clone, Debug)]
 pub struct Limiter(PaceLayer);
 
-/// Leave to make one call, now. Dropping it counts the call as sent, with an unknown outcome.
+/// Permission to make one call, now. Dropping it counts the call as sent, with an unknown outcome.
 #[must_use]
 pub struct Permit<'l> {
     received: ReceivedCall<'l>,
@@ -51,7 +51,8 @@ pub enum Denied {
     /// Its turn would not come within its hold.
     #[error(transparent)]
     Later(#[from] Obstruction),
-    /// The profile has no such path, or the body is too large. It holds what a gateway would answer.
+    /// The profile has no such path, or the body is too large. It holds what a gateway would
+    /// answer.
     #[error("the call cannot be made: {0}")]
     Unfit(String),
 }

@@ -1,4 +1,4 @@
-//! A request is taken in whole, and found out for what it is.
+//! The first two steps of a call: its body is read, and it is classified.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ const LARGEST_TIMED: u64 = 16 << 10;
 /// How long an acknowledged edit keeps trying.
 const ACKNOWLEDGED_HOLD: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// A call that has been taken in.
+/// A call whose body has been read, and whose route and keys are known.
 pub(super) struct ReceivedCall<'a> {
     pub(super) layer: &'a PaceLayer,
     pub(super) head: Parts,
@@ -84,8 +84,8 @@ impl<'a> ReceivedCall<'a> {
         Ok(received)
     }
 
-    /// Waits for the turn of one attempt, which is neither repeated nor merged with another edit. It
-    /// pays its own limits and `more`.
+    /// Waits for the turn of one attempt, which is neither repeated nor merged with another edit.
+    /// It pays its own limits and `more`.
     pub(super) async fn reserve_once(
         &self,
         hold: Duration,

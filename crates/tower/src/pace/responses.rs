@@ -21,7 +21,7 @@ pub fn refused(response: Response<Bytes>) -> Response<Relay> {
     marked(response, "refused").map(Relay::from)
 }
 
-/// Marks a response as given for a call that another stands for, or that need not go.
+/// Marks the response to a call that was not sent, because it is a duplicate or was superseded.
 pub(super) fn merged(response: Response<Bytes>) -> Response<Relay> {
     marked(response, "merged").map(Relay::from)
 }

@@ -26,10 +26,10 @@ use crate::{BoxError, Fate, Relay, Replay};
 type Sending<'a> = BoxFuture<'a, Result<Response<Relay>, Undelivered>>;
 type BoxTransport = Arc<dyn Fn(Request<Replay>, &str, WriteCheck) -> Sending<'_> + Send + Sync>;
 
-/// Sends through the budgets of a [`Pace`], but repeats, merges and answers for nothing.
+/// Sends within the limits of a [`Pace`], but never repeats, merges or acknowledges a call.
 ///
-/// A request becomes a [`PreparedCall`], which waits for a [`Permit`], which makes one attempt. Between
-/// the last two a caller can note on disk that the call is about to leave.
+/// A request becomes a [`PreparedCall`], which waits for a [`Permit`], which makes one attempt.
+/// Between the last two a caller can note on disk that the call is about to leave.
 #[derive(Clone)]
 pub struct Sender {
     layer: Arc<PaceLayer>,
@@ -83,7 +83,7 @@ impl<S: Transport + Clone + Sync> Pace<S> {
 
 impl std::fmt::Debug for Sender {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Courier").field("setup", &self.layer).finish_non_exhaustive()
+        f.debug_struct("Sender").field("layer", &self.layer).finish_non_exhaustive()
     }
 }
 
@@ -225,7 +225,7 @@ impl<'p> Permit<'p> {
         self.reservation.held_by
     }
 
-    /// If that was a limit of the whole bot, the share of the turns meanwhile that higher lanes took.
+    /// If it waited for a bot-wide limit, the share of the turns meanwhile that higher lanes took.
     pub fn overtaken(&self) -> f64 {
         let Reservation { charges, held_by, passage, .. } = &self.reservation;
         let is_cause = |it: &&Charge| *held_by == Some(Cause::Limit(it.counter.limit));

@@ -12,8 +12,8 @@ pub enum Undelivered {
 
 #[cfg(any(feature = "hyper", feature = "reqwest"))]
 impl Undelivered {
-    /// What a client's error comes to. Only its causes are quoted, since some clients put the URL in
-    /// the error itself.
+    /// What a client's error comes to. Only its causes are quoted, since some clients put the URL
+    /// in the error itself.
     pub(super) fn after(error: &dyn std::error::Error, has_connected: bool) -> Self {
         let causes = std::iter::successors(error.source(), |cause| (*cause).source());
         let causes = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");

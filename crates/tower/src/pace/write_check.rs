@@ -4,8 +4,8 @@ use crate::pacer::PauseCheck;
 
 /// The last check before a request is written. A paced request has one in its extensions.
 ///
-/// Connecting can take seconds, and meanwhile the platform may announce a pause, or another node may
-/// take over a job. So a client that has had to connect asks here, and returns
+/// Connecting can take seconds, and meanwhile the platform may announce a pause, or another node
+/// may take over a job. So a client that has had to connect asks here, and returns
 /// [`Undelivered::NotSent`](crate::Undelivered::NotSent) if the check fails.
 #[derive(Clone)]
 pub struct WriteCheck(pub(super) Check);

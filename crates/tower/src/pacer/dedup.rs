@@ -18,7 +18,7 @@ const MOST_BYTES: usize = 64 << 20;
 /// About what a response's head and its entry take.
 const OVERHEAD_BYTES: usize = 2 << 10;
 
-/// By a call's signature, or by its idempotency key.
+/// The responses that a duplicate call would get, by the call's signature or idempotency key.
 #[derive(Debug, Default)]
 pub(crate) struct DedupCache {
     by_name: HashMap<Key, Vec<DedupEntry>>,
@@ -78,7 +78,8 @@ impl DedupCache {
         self.by_name.entry(name).or_default().push(DedupEntry { share, kind });
     }
 
-    /// A caller that accepts duplicates gives its signature, and gets no unknown outcome for that.
+    /// Finds the original of a call. `insisting` is the signature of a call that accepts
+    /// duplicates: it is sent again when the original's outcome is unknown.
     pub(crate) fn claim(
         &mut self,
         name: Key,

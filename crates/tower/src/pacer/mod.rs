@@ -122,8 +122,8 @@ impl Pacer {
         lessons
     }
 
-    /// Ends freezes early, also in the journal. A Redis that is down is told when it is back, if this
-    /// pacer is still there.
+    /// Ends freezes early, also in the journal. A Redis that is down is told when it is back, if
+    /// this pacer is still there.
     pub async fn lift(&self, scopes: impl IntoIterator<Item = Scope>) {
         for scope in scopes {
             self.shard(scope.key).drive(|engine, now| engine.scheduler.lift(scope, now));

@@ -17,7 +17,7 @@ pub(super) struct RedisDriver {
     part: Option<f64>,
     notes: Vec<Note>,
     requests: Vec<(Option<Request>, BoxFuture<'static, Reply>)>,
-    /// What follows from another node's note is no news.
+    /// Set while another node's note is applied, so that it is not posted back to Redis.
     pub(super) is_adopting: bool,
 }
 

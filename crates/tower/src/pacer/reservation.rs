@@ -75,8 +75,8 @@ impl Reservation {
         turn
     }
 
-    /// From here on the call counts as sent, unless its report shows otherwise. Returns whom to tell
-    /// once its last byte has been written.
+    /// From here on the call counts as sent, unless its report shows otherwise. Returns whom to
+    /// tell once its last byte has been written.
     pub(crate) fn send(&mut self) -> (Arc<dyn WriteListener>, CallId) {
         self.stage = Stage::InFlight;
         (self.shard.clone(), self.call)

@@ -95,7 +95,7 @@ impl Engine {
 
     fn tell(&mut self, call: CallId, decision: Turn) {
         if let Some((waiter, _)) = self.waiters.remove(&call) {
-            // If the ticket has just been dropped, its drop undoes the decision.
+            // The reservation may just have been dropped. Its drop then undoes the decision.
             _ = waiter.send(decision);
         }
     }

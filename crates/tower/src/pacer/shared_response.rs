@@ -7,11 +7,11 @@ use bytes::Bytes;
 use http::{HeaderValue, Response};
 use tokio::sync::watch;
 
-/// The call's end of it. Clones are the same share.
+/// The sending half, which the call holds. Clones share one response.
 #[derive(Clone, Debug)]
 pub(crate) struct SharedResponse(watch::Sender<ResponseState>);
 
-/// Another caller's end of it. The call is not cancelled while there is one.
+/// The receiving half. The call is not cancelled while one exists.
 #[derive(Debug)]
 pub(crate) struct Follower(watch::Receiver<ResponseState>);
 
@@ -74,7 +74,7 @@ impl SharedResponse {
         self.0.borrow().clone()
     }
 
-    /// Only the first word counts.
+    /// Only the first result is kept. Later ones are ignored.
     pub(crate) fn end(&self, last: ResponseState) {
         self.0.send_if_modified(|state| {
             let is_first = matches!(state, ResponseState::Pending);

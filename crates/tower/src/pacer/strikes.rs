@@ -10,7 +10,8 @@ use botpace_profile::Report;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-/// This node's strikes at each platform that counts them. Other platforms' calls never take the lock.
+/// This node's strikes at each platform that counts them. Other platforms' calls never take the
+/// lock.
 #[derive(Clone, Debug, Default)]
 pub(super) struct AddressStrikes(Arc<Mutex<HashMap<Key, Strikes>>>);
 

@@ -11,8 +11,8 @@ use super::{Pacer, Shared};
 use crate::redis::{Note, Redis, RedisLedger, Reply, Subscriber};
 
 impl Pacer {
-    /// Shares budgets, freezes and lessons with the other pacers on this Redis. Call it once, before
-    /// any call.
+    /// Shares budgets, freezes and lessons with the other pacers on this Redis. Call it once,
+    /// before any call.
     ///
     /// While Redis is down, calls wait. Given a `part` between 0 and 1, they go on within that part
     /// of each limit instead.

@@ -1,4 +1,5 @@
-//! `/metrics`: the counters that calls add to, and what the engine and the outbox say at that moment.
+//! `/metrics`: the counters that calls add to, and what the engine and the outbox say at that
+//! moment.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

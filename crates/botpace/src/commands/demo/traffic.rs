@@ -66,7 +66,7 @@ impl DemoTraffic {
             sleep(gap).await;
             Some((next(), every.mul_f64(fastrand::f64() * 2.0)))
         });
-        // A refusal is part of the show.
+        // The demo shows refusals too, so one is no error.
         let send = async |(path, chat): (String, i64)| {
             _ = post(&self.gateway, &path, &json!({ "chat_id": chat, "text": "Hello" })).await;
         };

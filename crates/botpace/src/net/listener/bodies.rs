@@ -13,7 +13,8 @@ use tokio::time::Instant;
 use super::state::{ConnectionState, Interim, Peer};
 use crate::net::timed_body::TimedBody;
 
-/// An upload is stalled by as much as it is behind 10 kB a second, so a trickle gains nothing.
+/// An upload counts as stalled for as long as it lags behind 10 kB a second, so that a client
+/// cannot hold its connection by sending a trickle.
 const TIME_PER_BYTE: Duration = Duration::from_micros(100);
 
 /// A request's body.

@@ -69,8 +69,8 @@ pub(super) async fn serve_connection(
     stop.run_until_cancelled(Box::pin(closed)).await;
 }
 
-/// Logs why a request could not be parsed. Returns a response that says so, to be written in place of
-/// hyper's empty one.
+/// Logs why a request could not be parsed. Returns a response that says so, to be written in place
+/// of hyper's empty one.
 fn refusal(socket: &Socket, error: &hyper::Error, peer: SocketAddr) -> String {
     static TIMES: AtomicU64 = AtomicU64::new(0);
     // Neither of these quotes the request, which may hold a token.

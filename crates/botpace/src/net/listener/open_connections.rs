@@ -1,4 +1,4 @@
-//! A listener's open connections. When room is short, those whose clients keep them waiting go.
+//! A listener's open connections. When room is short, those whose clients have stalled are closed.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -16,7 +16,7 @@ const LONGEST_STALL: Duration = Duration::from_secs(2);
 pub(super) struct OpenConnections {
     cap: usize,
     open: TaskTracker,
-    /// Up to half of these have ended.
+    /// Connections that have ended are removed in batches, so up to half of these may be gone.
     members: Vec<(AbortHandle, ConnectionState)>,
     turns: Interval,
 }
@@ -32,7 +32,8 @@ impl OpenConnections {
         self.open.len() < self.cap
     }
 
-    /// It is thinned out before it is full, so that nobody need be turned away.
+    /// Stalled connections are closed before the cap is reached, so that a new client always finds
+    /// room.
     pub(super) fn is_nearly_full(&self) -> bool {
         self.open.len() >= self.cap - self.cap / 8
     }

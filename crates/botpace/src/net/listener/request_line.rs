@@ -1,5 +1,5 @@
-//! Scripts put text into a URL as it is, as in `?text=<b>up</b>`. nginx and the platforms take that,
-//! and hyper does not. So such bytes are percent-encoded before hyper sees them.
+//! Scripts put text into a URL as it is, as in `?text=<b>up</b>`. nginx and the platforms take
+//! that, and hyper does not. So such bytes are percent-encoded before hyper sees them.
 
 use percent_encoding::percent_encode_byte;
 

@@ -1,4 +1,5 @@
-//! Where a connection stands in its requests and responses. hyper knows, but does not tell the socket.
+//! Where a connection stands in its requests and responses. hyper knows, but does not tell the
+//! socket.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -86,8 +87,9 @@ impl State {
 }
 
 impl Interim {
-    /// Sends `100 Continue`. Call it from the future of [`Handler::respond`](super::Handler::respond):
-    /// the socket writes it when hyper flushes, which hyper does after each poll of that future.
+    /// Sends `100 Continue`. Call it from the future of
+    /// [`Handler::respond`](super::Handler::respond): the socket writes it when hyper flushes,
+    /// which hyper does after each poll of that future.
     pub(crate) fn send(&self) {
         self.0.lock().is_interim_due = true;
     }

@@ -98,7 +98,7 @@ impl Connections {
         let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
         server.address(&mut request).map_err(Undelivered::NotSent)?;
         let upload = Duration::from_secs(request.body().size_hint().lower() / SLOWEST_UPLOAD);
-        let patience = self.timeouts.response.saturating_add(upload);
+        let time_limit = self.timeouts.response.saturating_add(upload);
         let mut pooled = server.pool.take();
         loop {
             let (mut connection, idle_for) = match pooled.take() {
@@ -110,8 +110,9 @@ impl Connections {
                 return Err(Undelivered::NotSent("it was called off while connecting".into()));
             }
             let (copy, written) = (idle_for.and_then(|_| copy_to_resend(&request)), Instant::now());
-            let sent = tokio::time::timeout(patience, connection.try_send_request(request)).await;
-            let silence = |_| Undelivered::Unknown(format!("no response came within {patience:?}"));
+            let sent = tokio::time::timeout(time_limit, connection.try_send_request(request)).await;
+            let silence =
+                |_| Undelivered::Unknown(format!("no response came within {time_limit:?}"));
             let mut error = match sent.map_err(silence)? {
                 Ok(mut response) => {
                     let in_use = server.pool.in_use(connection, response.headers());
@@ -205,7 +206,7 @@ impl Server {
             headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
         headers.insert(header::HOST, self.host.clone());
-        // The listener meets the expectation, as soon as the body is read.
+        // The listener itself sends `100 Continue`, as soon as the body is read.
         headers.remove(header::EXPECT);
         if let Some(credentials) = &self.credentials {
             headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());

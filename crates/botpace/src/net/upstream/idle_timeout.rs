@@ -1,15 +1,16 @@
 //! How long one server keeps an idle connection open.
 //!
-//! A request that crosses the server's close on the wire gets no answer, and nobody can tell whether
-//! it was carried out. So a connection is used again only well within a time that the server has
-//! announced, or has been seen to keep one for.
+//! A request that crosses the server's close on the wire gets no answer, and nobody can tell
+//! whether it was carried out. So a connection is used again only well within a time that the
+//! server has announced, or has been seen to keep one for.
 
 use std::time::Duration;
 
 use http::HeaderValue;
 use tokio::time::Instant;
 
-/// Routers forget a connection without closing it, so one that looks open is not trusted for longer.
+/// Routers forget a connection without closing it, so one that looks open is not trusted for
+/// longer.
 pub(super) const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// No common server closes sooner: gunicorn's two seconds are the shortest default.
 const ALWAYS_SAFE: Duration = Duration::from_secs(1);

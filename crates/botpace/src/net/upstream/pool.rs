@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep};
 
 use super::idle_timeout::{IdleTimeout, LONGEST_IDLE};
 
-/// A connection is kept open past its last possible use, since only one that has outlived
-/// `LONGEST_IDLE` shows that others can be used for that long.
+/// An idle connection stays open after it is too old to be used, to find out whether the server
+/// keeps connections for `LONGEST_IDLE`.
 const CLOSE_AFTER: Duration = LONGEST_IDLE.saturating_mul(2);
 
 pub(super) type Connection = SendRequest<Relay>;
@@ -23,8 +23,8 @@ pub(super) type Connection = SendRequest<Relay>;
 #[derive(Clone, Default)]
 pub(super) struct Pool(Arc<Mutex<Idle>>);
 
-/// A connection whose response is being read. It goes back to its pool when that is dropped, by which
-/// time it is nearly always ready, and needs no task to wait for that.
+/// A connection whose response is being read. It goes back to its pool when that is dropped, by
+/// which time it is nearly always ready, and needs no task to wait for that.
 pub(super) struct InUse(Option<(Connection, Pool)>);
 
 impl Drop for InUse {

@@ -1,7 +1,7 @@
 //! A TCP connection to an upstream, on which an early response can still be read.
 //!
-//! A server may answer a large upload with 413 and close. The next write then fails, and hyper would
-//! give up with the response unread. So such a write passes for done, and the read decides.
+//! A server may answer a large upload with 413 and close. The next write then fails, and hyper
+//! would give up with the response unread. So such a write passes for done, and the read decides.
 
 use std::io::{self, ErrorKind};
 use std::pin::Pin;

@@ -253,7 +253,8 @@ async fn the_manuals_webhook_recipe_for_discord_py_goes_through_the_gateway() {
     let recipe =
         blocks.filter_map(|it| Some(it.split_once("```")?.0)).find(|it| it.contains("from_url"));
     let recipe = recipe.unwrap().replace("http://127.0.0.1:8480", &gateway.url);
-    // The library takes only Discord's own URL. The dead proxy keeps a broken recipe from reaching it.
+    // The library takes only Discord's own URL. The dead proxy keeps a broken recipe from reaching
+    // it.
     let url = format!("https://discord.com/api/webhooks/123456789012345678/{}", "a".repeat(68));
     let program = format!("import discord\nurl = '{url}'\n{recipe}");
     client("HTTPS_PROXY=http://127.0.0.1:1 target/clients/venv/bin/python -c", &[&program]).await;

@@ -79,7 +79,8 @@ async fn a_corrupt_database_is_named_and_left_alone_and_all_goes_on_once_it_is_r
     siege.stop().await;
     for name in ["botpace.db", "outbox.db"] {
         let path = siege.file("data").join(name);
-        // An exit may leave all the tables in the write-ahead log, where no damage would touch them.
+        // An exit may leave all the tables in the write-ahead log, where no damage would touch
+        // them.
         let database = rusqlite::Connection::open(&path).unwrap();
         database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).unwrap();
         drop(database);

@@ -28,7 +28,8 @@ pub(super) async fn refusal(url: &str, secret: &str) -> String {
     refusal
 }
 
-/// Compares what a gateway says of these jobs with what the platform got. Tells how many are unknown.
+/// Compares what a gateway says of these jobs with what the platform got. Tells how many are
+/// unknown.
 pub(super) async fn recount(
     sandbox: &Sandbox,
     gateway: &Daemon,

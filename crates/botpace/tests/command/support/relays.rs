@@ -30,8 +30,8 @@ where
     address
 }
 
-/// While the flag is set it swallows all that it is given, and closes nothing. A connection that has
-/// lost bytes stays dead.
+/// While the flag is set it swallows all that it is given, and closes nothing. A connection that
+/// has lost bytes stays dead.
 pub(crate) async fn cuttable(target: SocketAddr) -> (SocketAddr, Arc<AtomicBool>) {
     async fn carry(
         mut from: impl AsyncRead + Unpin,

@@ -251,8 +251,8 @@ impl World {
         }
     }
 
-    /// The platform refuses on a whim, or by a limit that it keeps secret. A breach of the published
-    /// ones shows in the recount.
+    /// The platform refuses on a whim, or by a limit that it keeps secret. A breach of the
+    /// published ones shows in the recount.
     fn arrive(&mut self, message: usize, departed: Time, life: u32) {
         let bot = usize::from(self.history.messages[message].bot);
         if self.goes_wrong() && self.rng.u8(..10) == 0 {

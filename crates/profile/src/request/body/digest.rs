@@ -24,8 +24,8 @@ impl Digest {
         self.files.push((field, content));
     }
 
-    /// Besides the boundary, clients make up a new name for a file's part each time, and refer to it
-    /// from a field. Such a name counts as the file's place.
+    /// Clients make up a new boundary for each try, and a new name for a file's part, to which a
+    /// field refers. So the boundary is left out, and such a name is replaced by the file's index.
     pub(super) fn finish(mut self) -> Hash {
         if let Some(whole) = self.whole {
             return whole;

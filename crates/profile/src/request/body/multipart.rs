@@ -140,7 +140,8 @@ async fn read_parts(
     Ok(count)
 }
 
-/// Objects to a part that the API could take for a wanted field with another value than botpace does.
+/// Objects to a part that the API could take for a wanted field with another value than botpace
+/// does.
 fn check_headers(headers: Option<PartHeaders>, field: &str, found: &mut Collector<'_>) {
     let Some(PartHeaders { name, is_plain_text }) = headers else {
         return found.object(Unreadable::Malformed("multipart: write a part's name as name=\"…\""));

@@ -1,8 +1,8 @@
 //! Whether every framework reads a multipart part's headers as botpace does.
 //!
 //! They differ on letter case, escapes, `name*=`, repeated parameters, an empty `filename` and
-//! transfer encodings. A guard that missed a field would not count the call, so it refuses a part on
-//! which they could differ.
+//! transfer encodings. A guard that missed a field would not count the call, so it refuses a part
+//! on which they could differ.
 
 use std::sync::LazyLock;
 
@@ -40,7 +40,8 @@ impl PartHeaders {
             let found = PARAMETER.as_ref()?.captures(rest)?;
             let (key, value) = (found.get(1)?.as_str(), found.get(2).or(found.get(3))?.as_str());
             let lowercase = key.to_ascii_lowercase();
-            // Some take the first `name=` in the header and some the last `; name=`, even in quotes.
+            // Some take the first `name=` in the header and some the last `; name=`, even in
+            // quotes.
             let sought = if name.is_none() { "name=" } else { ";name=" };
             let hides_name = value.to_ascii_lowercase().replace([' ', '\t'], "").contains(sought);
             match &*lowercase {

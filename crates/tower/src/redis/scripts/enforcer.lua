@@ -33,13 +33,13 @@ local function pause(meter, ends, step)
 end
 
 -- Punishes or counts an attempt that this limit refused. Returns the step of a new penalty.
----@type fun(meter: Meter, toll: string): integer?
-local function rebuke(meter, toll)
+---@type fun(meter: Meter, check: string): integer?
+local function penalise(meter, check)
   if meter.second > 0 and meter.first == 0 then
-    local pauses = (#toll - PAUSES_AT) / 8
+    local pauses = (#check - PAUSES_AT) / 8
     if pauses == 0 or meter.second == BLOCK and meter.paused_until > now then return end
     local step = meter.second ~= BLOCK and meter.step_until > now and min(meter.step + 1, 255) or 0
-    local span = read('<d', toll, PAUSES_AT + min(step, pauses - 1) * 8 + 1)
+    local span = read('<d', check, PAUSES_AT + min(step, pauses - 1) * 8 + 1)
     pause(meter, max(meter.paused_until, now + span), step)
     return step
   elseif meter.second == 0 and meter.counts == ATTEMPTS and meter.cost <= meter.capacity then
@@ -53,24 +53,24 @@ end
 ---@type fun(): string
 local function admit()
   local decision, culprit, objections, rows = PASS, 0, {}, ''
-  for place, meter in ipairs(meters) do
+  for index, meter in ipairs(meters) do
     local never = meter.cost > meter.capacity
-    objections[place] = never or fits_at(meter) > now
-    if objections[place] and meter.first == 0 and decision ~= NEVER then
-      decision, culprit = never and NEVER or LATER, place - 1
+    objections[index] = never or fits_at(meter) > now
+    if objections[index] and meter.first == 0 and decision ~= NEVER then
+      decision, culprit = never and NEVER or LATER, index - 1
     end
   end
-  for place, meter in ipairs(meters) do
+  for index, meter in ipairs(meters) do
     local since, ends, step
-    if decision == PASS and not objections[place] then
+    if decision == PASS and not objections[index] then
       since, ends = spend(meter, meter.cost, now)
       pause(meter, 0, 0)
-    elseif decision ~= NEVER and objections[place] then
-      step = rebuke(meter, ARGV[3 + place])
+    elseif decision ~= NEVER and objections[index] then
+      step = penalise(meter, ARGV[3 + index])
     elseif decision == LATER and meter.counts == ATTEMPTS then
       spend(meter, meter.cost, now)
     end
-    rows = rows .. row(meter, objections[place], since, ends, step)
+    rows = rows .. row(meter, objections[index], since, ends, step)
   end
   save_all()
   return pack('<dd', decision, culprit) .. rows

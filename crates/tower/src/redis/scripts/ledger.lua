@@ -43,21 +43,21 @@ end
 ---@type fun(can_wait: boolean, asker: number): table
 local function reserve(can_wait, asker)
   local reply, longest, its_rank = { NOW, 0, 0 }, now, 0
-  for place = 1, charges do reply[3 + place] = used(meters[place]) end
+  for index = 1, charges do reply[3 + index] = used(meters[index]) end
   if line and stored[line] == lease or charges > 0 and find_hold(meters[1]) then
     return { reply, '' }
   end
-  for place = charges + first + 1, #KEYS do
-    if stored[place] then
-      return { { FROZEN, 0, (redis.call('PTTL', KEYS[place]) + 1) * 1000 }, stored[place] }
+  for index = charges + first + 1, #KEYS do
+    if stored[index] then
+      return { { FROZEN, 0, (redis.call('PTTL', KEYS[index]) + 1) * 1000 }, stored[index] }
     end
   end
-  for place, meter in ipairs(meters) do
+  for index, meter in ipairs(meters) do
     local rank, must_yield = leave_waiters(meter, asker)
     local at = free_at(meter, meter.cost)
     if can_wait then at = max(at, meter.next_departure, must_yield and now + YIELD or 0) end
     if at > longest and not meter.is_forced then
-      longest, its_rank, reply[1], reply[2], reply[3] = at, rank, LATER, place - 1, ceil(at - now)
+      longest, its_rank, reply[1], reply[2], reply[3] = at, rank, LATER, index - 1, ceil(at - now)
     end
   end
   if reply[1] == LATER then
@@ -99,8 +99,8 @@ if operation == 'reserve' then return reserve(second > 0, (read('<d', ARGV[3], 2
 
 if operation == 'usage' then
   local reply = {}
-  for place, meter in ipairs(meters) do
-    reply[place] = { used(meter), ceil(free_behind(meter, meter.first) - now) }
+  for index, meter in ipairs(meters) do
+    reply[index] = { used(meter), ceil(free_behind(meter, meter.first) - now) }
   end
   return reply
 end

@@ -32,17 +32,17 @@ local function let_go(meter, at)
   return cost, reserved
 end
 
----@type fun(place: integer): Meter
-local function open(place)
+---@type fun(index: integer): Meter
+local function open(index)
   local count, period, burst, cost, allowed, tolerance, gap, spacing, forced, counts, wide, a, b =
-    read(CHARGE, ARGV[3 + place])
+    read(CHARGE, ARGV[3 + index])
   local full_at, burst_full_at, latest, next_departure, held, held_since = 0, 0, 0, 0, 0, 0
   local paused_until, step, step_until, holds, waiters, stamps = 0, 0, 0, '', '', ''
-  if stored[place] then
+  if stored[index] then
     local _, rest
     _, full_at, burst_full_at, latest, next_departure, held, held_since, paused_until, step,
-      step_until, holds, waiters, rest = read(STATE, stored[place])
-    stamps = sub(stored[place], rest)
+      step_until, holds, waiters, rest = read(STATE, stored[index])
+    stamps = sub(stored[index], rest)
   end
   local meter = {
     count = count, period = period, burst = burst, cost = cost, allowed = allowed,
@@ -64,8 +64,8 @@ local function open(place)
   return meter
 end
 
----@type fun(m: Meter, place: integer)
-local function save(m, place)
+---@type fun(m: Meter, index: integer)
+local function save(m, index)
   if not m.is_changed then return end
   local newest = length(m) > 0 and stamp_at(m, length(m) - 1) or 0
   local ends = max(newest + m.period, m.full_at, m.burst_full_at, m.latest + m.gap, m.step_until)
@@ -75,7 +75,7 @@ local function save(m, place)
   local state = pack(STATE, ends, m.full_at, m.burst_full_at, m.latest, m.next_departure, m.held,
     m.held_since, m.paused_until, m.step, m.step_until, #m.holds, m.holds, #m.waiters, m.waiters)
   local life = string.format('%d', ceil(max(ends - now, 0) / 1000) + leeway)
-  redis.call('SET', KEYS[place], state .. m.stamps, 'PX', life)
+  redis.call('SET', KEYS[index], state .. m.stamps, 'PX', life)
 end
 
 ---@type fun(meter: Meter): integer
@@ -116,21 +116,21 @@ end
 
 -- Each counter of the first half of KEYS is given up to the one in the second half.
 if operation == 'merge' then
-  for place = 1, charges / 2 do
-    if stored[place] then
-      local from, into = open(place), open(place + charges / 2)
+  for index = 1, charges / 2 do
+    if stored[index] then
+      local from, into = open(index), open(index + charges / 2)
       copy_units(into, from, function(meter, stamp, units) spend(meter, units, stamp) end)
       spend(into, from.burst > 0 and used(from) or from.held, now)
-      save(into, place + charges / 2)
-      redis.call('DEL', KEYS[place])
+      save(into, index + charges / 2)
+      redis.call('DEL', KEYS[index])
     end
   end
   return {}
 end
 
 local meters = {}
-for place = 1, charges do meters[place] = open(place) end
+for index = 1, charges do meters[index] = open(index) end
 
 local function save_all()
-  for place = 1, charges do save(meters[place], place) end
+  for index = 1, charges do save(meters[index], index) end
 end

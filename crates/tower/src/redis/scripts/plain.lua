@@ -9,9 +9,9 @@ if operation == 'admit' then
   local stamp = pack('<d', now)
   local reply, fits = stamp, true
   local rewritten, lives = { false, false, false, false }, { false, false, false, false }
-  for place = 1, charges do
-    local count, period, burst, cost = read('<dddd', ARGV[3 + place])
-    local value = stored[place] or string.rep('\0', STATE_SIZE) .. pack('<d', 0)
+  for index = 1, charges do
+    local count, period, burst, cost = read('<dddd', ARGV[3 + index])
+    local value = stored[index] or string.rep('\0', STATE_SIZE) .. pack('<d', 0)
     local size, cut = #value, STATE_SIZE + 1
     fits = burst == 0 and cost == 1 and count <= LARGEST_EXACT and size > STATE_SIZE
       and read('<d', value, size - 7) <= now and read('<d', value, cut) >= 0
@@ -27,17 +27,17 @@ if operation == 'admit' then
     -- A key is given half a window to spare, so that most calls only add their stamps.
     if cut > STATE_SIZE + 1 or read('<d', value) < now + period then
       local kept_until = pack('<d', now + period * 1.5)
-      rewritten[place] = kept_until .. sub(value, 9, STATE_SIZE) .. sub(value, cut) .. stamp
-      lives[place] = string.format('%d', ceil(period * 1.5 / 1000) + leeway)
+      rewritten[index] = kept_until .. sub(value, 9, STATE_SIZE) .. sub(value, cut) .. stamp
+      lives[index] = string.format('%d', ceil(period * 1.5 / 1000) + leeway)
     end
     reply = reply .. pack('<dd', oldest, total)
   end
   if fits then
-    for place = 1, charges do
-      if rewritten[place] then
-        redis.call('PSETEX', KEYS[place], lives[place], rewritten[place])
+    for index = 1, charges do
+      if rewritten[index] then
+        redis.call('PSETEX', KEYS[index], lives[index], rewritten[index])
       else
-        redis.call('APPEND', KEYS[place], stamp)
+        redis.call('APPEND', KEYS[index], stamp)
       end
     end
     redis.call('SETEX', KEYS[#KEYS], '3', reply)

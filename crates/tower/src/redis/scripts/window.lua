@@ -49,11 +49,11 @@ local function length(meter)
 end
 
 -- The stamp of the unit at an index, from 0.
----@type fun(meter: Meter, place: integer): number
-local function stamp_at(meter, place)
+---@type fun(meter: Meter, index: integer): number
+local function stamp_at(meter, index)
   local stamps = meter.stamps
-  if not meter.is_sliced then return (read('<d', stamps, place * 8 + 1)) end
-  return (slice(stamps, slices_up_to(stamps, 2, select(2, slice(stamps, 0)) + place) + 1))
+  if not meter.is_sliced then return (read('<d', stamps, index * 8 + 1)) end
+  return (slice(stamps, slices_up_to(stamps, 2, select(2, slice(stamps, 0)) + index) + 1))
 end
 
 -- How many units have a stamp no later than `time`.
@@ -110,12 +110,12 @@ end
 ---@type fun(meter: Meter, from: Meter, add: fun(meter: Meter, stamp: number, units: integer))
 local function copy_units(meter, from, add)
   local total = length(from)
-  local place = from.is_sliced and max(total - meter.count, 0) or 0
-  while place < total do
-    local stamp, units = stamp_of(meter, stamp_at(from, place)), 1
-    if meter.is_sliced or from.is_sliced then units = max(up_to(from, stamp) - place, 1) end
+  local index = from.is_sliced and max(total - meter.count, 0) or 0
+  while index < total do
+    local stamp, units = stamp_of(meter, stamp_at(from, index)), 1
+    if meter.is_sliced or from.is_sliced then units = max(up_to(from, stamp) - index, 1) end
     add(meter, stamp, units)
-    place = place + units
+    index = index + units
   end
 end
 
