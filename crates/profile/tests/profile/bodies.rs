@@ -4,8 +4,10 @@ use botpace_profile::{Fields, Keep, Unreadable};
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use http::HeaderMap;
+use http::header::CONTENT_TYPE;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::Value;
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -124,4 +126,54 @@ proptest! {
             prop_assert_eq!(found.as_deref(), Some("7"));
         }
     }
+
+    #[test]
+    fn a_body_in_memory_reads_as_it_does_from_a_stream(
+        content_type in prop::sample::select(&[JSON, FORM, MULTIPART, "text/plain"][..]),
+        keep in prop::sample::select(&[Keep::Named, Keep::NamedStrictly, Keep::Everything][..]),
+        json in any_json(),
+        shape in 0..3_usize,
+        cut in 0..400_usize,
+        largest in 0..400_u64,
+    ) {
+        let shapes = [json.to_string(), format!("chat=7&to[id]={json}"), format!("{CHAT_PART}{FILE_HEAD}{json}\r\n--cut--")];
+        let body = &shapes[shape].as_bytes()[..cut.min(shapes[shape].len())];
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, content_type.parse().unwrap())]);
+        let streamed = Fields::read(&headers, body, &names(), keep, largest);
+        let in_memory = Fields::from_slice(&headers, body, &names(), keep, largest);
+        prop_assert_eq!(format!("{in_memory:?}"), format!("{streamed:?}"));
+    }
+
+    #[test]
+    fn a_json_value_has_the_fields_of_its_text(json in any_json()) {
+        let (text, names) = (json.to_string(), names());
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, JSON.parse().unwrap())]);
+        let parsed = Fields::read(&headers, text.as_bytes(), &names, Keep::Named, 1 << 20).unwrap();
+        let taken = Fields::of_json(&json, &names, text.as_bytes());
+        for name in &names {
+            prop_assert_eq!(taken.get(name), parsed.get(name), "{}", name);
+        }
+    }
+}
+
+fn names() -> [String; 3] {
+    ["chat", "to", "to/id"].map(str::to_owned)
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let text = prop::sample::select(&["", "7", "@news", "a \"quote\"\n", "привет"][..]);
+    let scalar = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        text.prop_map(Value::from),
+    ];
+    let object = |value: BoxedStrategy<Value>| {
+        let name = prop::sample::select(&["chat", "to", "id", "to/id", "text"][..]);
+        prop::collection::vec((name, value), 0..4).prop_map(Value::from_iter)
+    };
+    let value = scalar.prop_recursive(2, 12, 4, move |inner| {
+        prop_oneof![prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from), object(inner)]
+    });
+    object(value.boxed())
 }

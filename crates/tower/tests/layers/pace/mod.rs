@@ -1,5 +1,6 @@
 //! `Pace` in front of a scripted platform, which is Telegram unless the file says otherwise.
 
+mod direct;
 mod discord;
 mod duplicates;
 mod failures;
