@@ -209,7 +209,7 @@ pub(crate) enum JobsCommand {
     /// Show a job, its next slots and its first failures
     Show(Which),
     /// Follow a job until it ends or pauses
-    Stats(Which),
+    Watch(Which),
     /// Stop a job for now
     Pause(Which),
     /// Let a paused job go on

@@ -1,5 +1,5 @@
-//! Gauges are limits that only response headers show, as on Discord: which routes share one, how
-//! many calls remain, and when it resets.
+//! Gauges are limits that only response headers show: which routes share one, how many calls
+//! remain, and when it resets.
 //!
 //! The number that remains is used as a limit on calls in flight, which the ledger counts.
 

@@ -5,15 +5,15 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// A list of the names of keys, limits or scopes.
 pub(crate) type Refs = Linked<Vec<String>>;
 
 /// A list or a table as it is written, and the index of what each name in it refers to.
-#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(transparent)]
-#[schemars(inline)]
+#[schemars(inline, description = "")]
 pub(crate) struct Linked<T> {
     written: T,
     #[serde(skip)]

@@ -44,7 +44,7 @@ impl JobsClient<'_> {
                 let job = client.get(&format!("/v1/jobs/{id}")).await?;
                 if json { write_json(&job) } else { showing::write_job(client, &job).await }
             }
-            JobsCommand::Stats(Which { id }) => {
+            JobsCommand::Watch(Which { id }) => {
                 let job: JobView = client.get(&format!("/v1/jobs/{id}")).await?;
                 let can_end = !self.session.is_temporary() || !is_going(&job);
                 ensure!(

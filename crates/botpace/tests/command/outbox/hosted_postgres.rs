@@ -22,9 +22,11 @@ fn host(server: &Postgres) -> String {
 }
 
 async fn assert_works(sandbox: &Sandbox, gateway: &mut Daemon) {
-    let before = sandbox.arrivals().await.len();
+    // A fresh gateway knows nothing of the last one's calls to this chat, and may draw a 429 first.
+    let taken = async || sandbox.arrivals().await.iter().filter(|it| it["status"] == 200).count();
+    let before = taken().await;
     assert_eq!(gateway.until_done(gateway.submit(1, json!({})).await).await["sent"], 1);
-    assert_eq!(sandbox.arrivals().await.len(), before + 1);
+    assert_eq!(taken().await, before + 1);
     gateway.stop().await;
 }
 
