@@ -19,7 +19,9 @@ def released_engine() -> Path:
     with TemporaryDirectory() as source:
         subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
         forget_own_crates()
-        build = ("cargo", "build", "--profile", "dist", "--locked", "--target-dir", TARGET)
+        # That version's `release` profile is what `dist` is today.
+        profile = ("--profile", "dist", "--config", 'profile.dist.inherits="release"')
+        build = ("cargo", "build", *profile, "--locked", "--target-dir", TARGET)
         try:
             subprocess.run([*build, "-p", "botpace", "--example", "engine"], cwd=source, check=True)
         finally:
