@@ -59,9 +59,9 @@ pub fn read<'p>(profile: &'p Profile, head: &request::Parts, body: &[u8]) -> Vec
         let (checks, mut enforcer) = (call.limit_checks(), Enforcer::new(100, 0));
         let now = Time::EPOCH + Duration::from_secs(1_800_000_000);
         for _ in 0..3 {
-            let ruling = checks.present(&mut enforcer, now);
+            let ruling = checks.admit(&mut enforcer, now);
             checks.advertise(&ruling, now, &mut HeaderMap::new());
-            checks.objection(&ruling, now);
+            checks.rejection(&ruling, now);
         }
     }
     paced.into_iter().chain(guarded).collect()

@@ -56,7 +56,7 @@ fn governor(keys: usize) -> Result<f64> {
     time_decisions(keys, |key| limiters.iter().all(|it| it.check_key(&key).is_ok()))
 }
 
-/// As a guard state does it: it takes the lock, reads the clock and hands the journal its records.
+/// As the guard does it: it takes the lock, reads the clock and hands the journal its records.
 fn enforcer(keys: usize, rule: fn(u32, Duration) -> Rule) -> Result<f64> {
     let (enforcer, clock) = (parking_lot::Mutex::new(Enforcer::new(usize::MAX, 7)), Clock::start());
     let mut checks = LIMITS.map(|(name, count, seconds)| {

@@ -73,7 +73,8 @@ impl DataDir {
     pub(crate) fn announce(&mut self, admin: SocketAddr) -> Result<()> {
         let holder = Holder { format: 1, pid: std::process::id(), admin };
         self.lock.rewind()?;
-        Ok(self.lock.write_all(&serde_json::to_vec(&holder)?)?)
+        let written = self.lock.write_all(&serde_json::to_vec(&holder)?);
+        written.with_context(|| format!("cannot write {}", self.path.join(LOCK).display()))
     }
 
     /// A pacer that carries on from what the directory holds.
@@ -81,16 +82,16 @@ impl DataDir {
         self.open(Pacer::with_journal)
     }
 
-    /// A guard state that carries on from what the directory holds.
+    /// A guard's counters, which carry on from what the directory holds.
     pub(crate) fn guard_state(&self) -> Result<GuardState> {
         self.open(GuardState::with_journal)
     }
 
     /// The outbox that the directory holds. With no secret given, the directory has its own.
-    pub(crate) fn outbox(&self, secret: Option<&str>, ways: impl Senders) -> Result<Setup> {
+    pub(crate) fn outbox(&self, secret: Option<&str>, senders: impl Senders) -> Result<Setup> {
         let key =
             SecretKey::new(&secret.map_or_else(|| self.own_secret(), |it| Ok(it.to_owned()))?);
-        Ok(Setup::new(SqliteOutbox::open(&self.outbox_path())?, key, ways))
+        Ok(Setup::new(SqliteOutbox::open(&self.outbox_path())?, key, senders))
     }
 
     pub(crate) fn outbox_path(&self) -> PathBuf {

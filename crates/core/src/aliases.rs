@@ -25,7 +25,7 @@ impl Aliases {
     }
 
     /// The alias to add, unless it is known already or there is no room.
-    pub(crate) fn unknown(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
+    pub(crate) fn new_alias(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
         let is_fresh = |known: &Alias| known.into == into && known.until > now + BELIEVED_FOR / 2;
         let is_known = from == into || self.by_name.get(&from, now).is_some_and(is_fresh);
         let until = now + BELIEVED_FOR;

@@ -128,3 +128,7 @@ fn hash(parent: u64, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u64 {
     let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(&bytes).as_bytes();
     u64::from_le_bytes([a, b, c, d, e, f, g, h])
 }
+
+/// Names one reservation. A call takes a new one each time it asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LeaseId(pub u64);

@@ -41,14 +41,14 @@ mod timers;
 
 pub use deprecated::*;
 pub use enforcer::{Decision, Enforcer, LimitCheck, Payment, Receipt, Ruling, Sanction, Standing};
-pub use key::{ClassId, Counter, Key, LimitId, Scope};
-pub use ledger::{Answer, Arrival, LeaseId, Ledger, NotUntil, Request, Usage, Verdict};
+pub use key::{ClassId, Counter, Key, LeaseId, LimitId, Scope};
+pub use ledger::{Answer, Arrival, Ledger, NotUntil, Request, Usage, Verdict};
 pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
 pub use rule::{BRIEF, Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
     Action, Admission, Backlog, Call, CallId, Cap, Cause, Caution, Edit, Finding, Gauge,
-    GaugeReading, Lane, Lesson, Next, Outcome, Passage, Pause, Prospect, Refusal, RetryPolicy,
-    Scheduler, SchedulerCaps, Superseded, Teaching, Topic,
+    GaugeReading, Lane, Lesson, Next, Outcome, Pause, Prospect, Refusal, RetryPolicy, Scheduler,
+    SchedulerCaps, SharedLesson, Superseded, Topic, WaitStats,
 };
 pub use strikes::{Strikes, Tolerance};
 pub use time::Time;

@@ -3,9 +3,11 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use http_body::Frame;
 use http_body_util::StreamBody;
+use tokio_util::io::ReaderStream;
 
 use crate::error::{Error, Result};
-use crate::outbox::files::{Chunks, chunks_of};
+
+pub(crate) const CHUNK: usize = 512 << 10;
 
 /// A body that is read as it is sent.
 pub type Streamed = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Error>>>;
@@ -66,4 +68,13 @@ pub(crate) fn streamed(chunks: Chunks) -> Streamed {
 /// Escapes a field's or a file's name for a form, as browsers do.
 pub(crate) fn quoted(name: &str) -> String {
     name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C")
+}
+
+pub(crate) type Chunks = BoxStream<'static, Result<Bytes>>;
+
+/// A file on disk, from its start.
+pub(crate) fn chunks_of(file: &std::fs::File) -> Result<Chunks> {
+    let mut file = file.try_clone()?;
+    std::io::Seek::rewind(&mut file)?;
+    Ok(ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK).err_into().boxed())
 }

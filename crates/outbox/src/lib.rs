@@ -11,6 +11,7 @@ mod deprecated;
 mod error;
 mod form;
 mod intake;
+mod lease_holder;
 pub mod list;
 mod moment;
 mod old_reasons;
@@ -26,15 +27,17 @@ mod writer;
 
 #[allow(deprecated)]
 pub use deprecated::{Caps, Ways};
+
 pub use error::Error;
 pub use form::{Form, Streamed};
 pub use intake::{Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted, Survey, survey};
 pub use order::{Correction, LaneName, MediumOrder, Order};
 pub use outbox::export::Format;
-pub use outbox::insight::{Census, Delay, Explanation, Totals};
+pub use outbox::insight::{Census, Delay, Explanation};
 pub use outbox::restore::pause_restored;
 pub use outbox::view::{JobState, JobView, Recipient, State};
-pub use outbox::{Outbox, OutboxCaps, Setup};
-pub use records::{Counts, JobId, Kind};
+pub use outbox::{Outbox, OutboxCaps, Setup, Totals};
+pub use records::{Counts, Kind};
 pub use seal::SecretKey;
 pub use senders::Senders;
+pub use storage::JobId;

@@ -4,9 +4,8 @@
 use botpace_profile::Redactor;
 
 use crate::error::Result;
-use crate::intake::BATCH;
 use crate::records::{Item, Job};
-use crate::storage::{ItemFilter, ItemRow, JobFilter, Stage, Storage, Tables};
+use crate::storage::{BATCH, ItemFilter, ItemRow, JobFilter, Stage, Storage, Tables};
 use crate::storage_worker::transact;
 use crate::{JobId, SecretKey};
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use botpace_tower::BoxError;
 
-use crate::JobId;
+/// How many items one transaction takes.
+pub(crate) const BATCH: usize = 4_000;
+
 #[allow(deprecated)]
 pub use crate::deprecated::{Pick, Shelf, Standing};
 
@@ -234,3 +236,6 @@ pub struct Receipt {
     /// A hash of the request.
     pub digest: String,
 }
+
+/// A job's id. Later jobs have greater ones.
+pub type JobId = i64;

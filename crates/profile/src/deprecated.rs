@@ -5,16 +5,16 @@
 
 use std::collections::BTreeMap;
 
-use botpace_core::{LimitCheck, Superseded};
+use botpace_core::{Enforcer, LimitCheck, Ruling, Superseded, Time};
 use bytes::Bytes;
-use http::Response;
+use http::{HeaderMap, Response};
 
-use crate::{Classified, LimitChecks, Profile};
+use crate::{Classified, LimitChecks, LimitCost, Profile};
 
-/// Now [`LimitChecks`](crate::LimitChecks).
+/// Now [`LimitChecks`].
 #[deprecated(note = "renamed to `LimitChecks`")]
 pub type Bill<'c> = crate::LimitChecks<'c>;
-/// Now [`LimitCost`](crate::LimitCost).
+/// Now [`LimitCost`].
 #[deprecated(note = "renamed to `LimitCost`")]
 pub type Claim<'p> = crate::LimitCost<'p>;
 /// Now [`ImitatedCall`](crate::ImitatedCall).
@@ -25,7 +25,13 @@ pub use crate::ImitationStep as Turn;
 #[deprecated(note = "renamed to `PostAction`")]
 pub use crate::PostAction as Deed;
 
-impl Classified<'_> {
+impl<'p> Classified<'p> {
+    /// Now [`Self::limit_costs`].
+    #[deprecated(note = "renamed to `limit_costs`")]
+    pub fn claims(&self, now: Time) -> Vec<LimitCost<'p>> {
+        self.limit_costs(now)
+    }
+
     /// Now [`Self::limit_checks`].
     #[deprecated(note = "renamed to `limit_checks`")]
     pub fn bill(&self) -> LimitChecks<'_> {
@@ -39,7 +45,25 @@ impl Classified<'_> {
     }
 }
 
-impl LimitChecks<'_> {
+impl<'c> LimitChecks<'c> {
+    /// Now [`Self::admit`].
+    #[deprecated(note = "renamed to `admit`")]
+    pub fn present(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
+        self.admit(enforcer, now)
+    }
+
+    /// Now [`Self::rejection`].
+    #[deprecated(note = "renamed to `rejection`")]
+    pub fn objection(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
+        self.rejection(ruling, now)
+    }
+
+    /// Now [`Self::add_limit_headers`].
+    #[deprecated(note = "renamed to `add_limit_headers`")]
+    pub fn tell(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
+        self.add_limit_headers(ruling, now, headers);
+    }
+
     /// Now [`Self::as_slice`].
     #[deprecated(note = "renamed to `as_slice`")]
     pub fn tolls(&self) -> &[LimitCheck] {

@@ -39,19 +39,17 @@ mod size;
 mod span;
 
 pub use advice::Advice;
-pub use classified::{
-    Classified, LimitChecks, LimitCost, Report, Settlement, text_of, whole_seconds,
-};
+pub use classified::{Classified, LimitChecks, LimitCost, Report, Settlement, text_of};
 pub use compile::Profile;
 pub use deprecated::*;
 pub use dialect::Dialect;
 pub use document::{Document, Layer, Mistake, no_such};
-pub use format::ParseMode;
+pub use format::{Blame, Paid, ParseMode};
 pub use imitation::{Delay, ImitatedCall, Imitation, ImitationStep};
-pub use posting::{Blame, Draft, Medium, MediumSource, Paid, Post, PostAction, Posting, Upload};
+pub use posting::{Draft, Medium, MediumSource, Post, PostAction, Posting, Upload};
 pub use redact::Redactor;
 pub use request::body::{Fields, File, Keep, accept_only_readable};
 pub use request::caller::{Caller, Identity};
 pub use request::unreadable::Unreadable;
 pub use size::Size;
-pub use span::Span;
+pub use span::{Span, whole_seconds};

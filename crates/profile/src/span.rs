@@ -1,6 +1,7 @@
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use botpace_core::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
@@ -42,4 +43,14 @@ impl TryFrom<String> for Span {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         text.parse()
     }
+}
+
+/// A wait in seconds, rounded up so that whoever waits that long has waited enough.
+pub fn whole_seconds(span: Duration) -> u64 {
+    span.as_secs().saturating_add((span.subsec_nanos() > 0).into())
+}
+
+pub(crate) fn timestamp(time: Time) -> String {
+    let since_epoch = Duration::from_secs(whole_seconds(time.since(Time::EPOCH)));
+    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_epoch).to_string()
 }

@@ -16,7 +16,7 @@ use http::header::{
 use http::uri::Authority;
 use http::{HeaderValue, StatusCode};
 
-use super::failure;
+use super::responses::failure;
 
 /// These paths need no token: they reveal nothing, and a health check seldom has one.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];

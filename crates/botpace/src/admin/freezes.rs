@@ -5,7 +5,8 @@ use clap::Args;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
-use super::{Engine, seconds_until, timestamp};
+use super::responses::seconds_until;
+use super::{Engine, timestamp};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Listing {

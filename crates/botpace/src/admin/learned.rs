@@ -7,7 +7,7 @@ use botpace_core::{Finding, Lesson};
 use botpace_tower::Pacer;
 use serde_json::{Value, json};
 
-use super::seconds_until;
+use super::responses::seconds_until;
 
 pub(crate) fn router(pacer: Pacer) -> Router {
     Router::new().route("/v1/learned", get(list)).with_state(pacer)

@@ -8,6 +8,7 @@ mod freezes;
 pub(crate) mod insight;
 pub(crate) mod jobs;
 mod learned;
+mod responses;
 pub(crate) mod usage;
 
 use std::sync::Arc;
@@ -20,13 +21,14 @@ use axum::{Json, Router, middleware};
 use botpace_core::Time;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use self::access::Access;
 pub(crate) use self::client::{Client, Unavailable};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
+use self::responses::failure;
 use crate::config::StartupSettings;
 use crate::gateway::Gateway;
 use crate::net::listener::Listener;
@@ -145,12 +147,4 @@ async fn lift_freezes(
         Ok(lifted) => Json(lifted).into_response(),
         Err((status, cause)) => failure(status, &cause),
     }
-}
-
-fn seconds_until(time: Time, now: Time) -> u64 {
-    botpace_profile::whole_seconds(time.since(now))
-}
-
-fn failure(status: StatusCode, cause: &str) -> Response {
-    (status, Json(json!({ "error": cause }))).into_response()
 }

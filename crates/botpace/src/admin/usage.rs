@@ -10,7 +10,7 @@ use botpace_tower::GuardState;
 use http::StatusCode;
 use serde_json::json;
 
-use super::{failure, seconds_until};
+use super::responses::{failure, seconds_until};
 use crate::config::Id;
 use crate::guard::GuardServer;
 

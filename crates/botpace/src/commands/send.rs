@@ -137,8 +137,9 @@ async fn submit(
 fn summary(survey: &Survey) -> Vec<String> {
     let (recipients, duplicates) = (count(survey.recipients), count(survey.duplicates));
     let (calls, time) = (count(survey.calls), seconds(survey.estimated_seconds));
+    let noun = if survey.calls == 1 { "call" } else { "calls" };
     let mut lines = vec![format!(
-        "{recipients} to send, {duplicates} dropped as duplicates, {calls} calls in about {time}."
+        "{recipients} to send, {duplicates} dropped as duplicates, {calls} {noun} in about {time}."
     )];
     if survey.duplicates > survey.recipients {
         lines.push("To send a chat each of its rows, pass --posts.".to_owned());

@@ -7,13 +7,15 @@ use anyhow::{Result, ensure};
 use botpace_profile::Size;
 use botpace_tower::Caps;
 
+use super::Config;
 use super::flags::DaemonFlags;
 use super::redis::RedisSettings;
-use super::{Config, DEFAULT_CONNECTIONS};
 use crate::logging::LogFormat;
 use crate::net::listener::{Address, within_file_limit};
 use crate::net::timeouts::Timeouts;
 use crate::net::upstream::{Proxy, UpstreamSettings};
+
+pub(crate) const DEFAULT_CONNECTIONS: usize = 10_000;
 
 pub(crate) struct Common {
     pub(crate) startup: StartupSettings,

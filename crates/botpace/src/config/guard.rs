@@ -1,59 +1,20 @@
-//! The `guard` table, and all that a guard runs with. `docs/guard.md` describes each key.
+//! All that a guard runs with. `docs/guard.md` describes each key.
 
-use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use botpace_profile::Profile;
 use ipnet::IpNet;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::common::{Common, Defaults};
+use super::file::{GuardTable, OnFailure};
 use super::flags::GuardFlags;
-use super::identity::{IdentitySources, IdentityTable};
+use super::identity::IdentitySources;
 use super::{Config, profiles};
 use crate::net::upstream::{BaseUrl, Proxy};
 
 const DEFAULT_KEYS: usize = 1_000_000;
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct GuardTable {
-    profile: Option<String>,
-    upstream: Option<BaseUrl>,
-    on_failure: OnFailure,
-    ratelimit_headers: bool,
-    trusted_proxies: Vec<Network>,
-    identity: IdentityTable,
-    #[schemars(with = "Profile")]
-    overrides: toml::Table,
-}
-
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum OnFailure {
-    #[default]
-    Closed,
-    Open,
-}
-
-/// An address, or a range of them.
-#[derive(Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-struct Network(IpNet);
-
-impl TryFrom<String> for Network {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let single = || text.trim().parse::<IpAddr>().map(IpNet::from);
-        let network = text.trim().parse().or_else(|_| single()).map(Self);
-        network.map_err(|_| format!("`{text}` is no address or range, such as 10.0.0.0/8"))
-    }
-}
 
 pub(crate) struct GuardSettings {
     pub(crate) common: Common,

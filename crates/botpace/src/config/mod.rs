@@ -7,77 +7,20 @@ mod gateway;
 pub(crate) mod guard;
 mod identity;
 pub(crate) mod profiles;
+mod reading;
 mod redis;
 mod sandbox;
 mod schema;
 mod url_option;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, ensure};
-use botpace_profile::Document;
-use etcetera::BaseStrategy;
-
-pub(crate) use self::common::StartupSettings;
-use self::file::ConfigFile;
+pub(crate) use self::common::{DEFAULT_CONNECTIONS, StartupSettings};
 pub(crate) use self::flags::{DaemonFlags, GuardFlags, InstanceFlags, ServeFlags};
 pub(crate) use self::gateway::{
     BotSettings, GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings,
 };
 pub(crate) use self::guard::GuardSettings;
 pub(crate) use self::identity::{Header, Id, LookupSettings};
+pub(crate) use self::reading::{Config, read_text};
 pub(crate) use self::sandbox::{Fault, FaultKind, Speed};
 pub(crate) use self::schema::FileKind;
 pub(crate) use self::url_option::UrlOption;
-
-pub(crate) const DEFAULT_CONNECTIONS: usize = 10_000;
-/// Room for the overrides of tens of thousands of bots.
-const LARGEST_FILE: u64 = 4 << 20;
-
-/// A config file, read and parsed. Without one, every key has its default.
-pub(crate) struct Config {
-    pub(crate) file: ConfigFile,
-    document: Document,
-    /// What its relative paths are relative to.
-    pub(crate) dir: PathBuf,
-}
-
-impl Config {
-    pub(crate) fn read(path: Option<&Path>) -> Result<Self> {
-        let document = path.map_or_else(|| Ok(Document::new("the config", "")), read_document)?;
-        let dir = path.and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
-        Ok(Self { file: document.parse()?, document, dir })
-    }
-
-    pub(crate) fn data_dir(&self, flags: &InstanceFlags, default_name: &str) -> Result<PathBuf> {
-        let in_file = || self.file.data_dir.as_ref().map(|path| self.dir.join(path));
-        flags.data_dir.clone().or_else(in_file).map_or_else(|| default_data_dir(default_name), Ok)
-    }
-
-    pub(crate) fn admin_token(&self, flags: &InstanceFlags) -> Option<String> {
-        let token = flags.admin_token.as_ref().or(self.file.admin_token.as_ref());
-        token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
-    }
-}
-
-fn default_data_dir(name: &str) -> Result<PathBuf> {
-    let base =
-        etcetera::choose_base_strategy().context("there is no home directory: pass --data-dir")?;
-    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace").join(name))
-}
-
-fn read_document(path: &Path) -> Result<Document> {
-    Ok(Document::new(&path.display().to_string(), &read_text(path)?))
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);
-        String::from_utf8(bytes).context("it must be saved as UTF-8")
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
-}

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use botpace_platforms::Platform;
 use botpace_profile::{Layer, no_such};
 
-use super::read_document;
+use super::reading::read_document;
 
 pub(crate) fn built_in(name: &str) -> Result<Platform, String> {
     let names = botpace_platforms::all().map(|platform| platform.name());

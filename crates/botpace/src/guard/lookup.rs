@@ -20,7 +20,7 @@ use crate::net::upstream::{BaseUrl, Connections};
 /// Past this the least used are forgotten, so that one-off tokens do not push out real ones.
 const MOST_REMEMBERED: usize = 100_000;
 const MOST_AT_ONCE: usize = 64;
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// A rejected token may be a new one that the endpoint has yet to hear of.
 const ASK_AGAIN: Duration = Duration::from_secs(5);
 const LARGEST_ANSWER: usize = 1 << 20;
@@ -105,8 +105,8 @@ impl Lookup {
     }
 
     async fn ask(&self, credential: &HeaderValue) -> Option<Answer> {
-        let answered = timeout(PATIENCE, self.fetch(credential)).await;
-        let answered = answered.unwrap_or_else(|_| bail!("no answer came within {PATIENCE:?}"));
+        let answered = timeout(TIMEOUT, self.fetch(credential)).await;
+        let answered = answered.unwrap_or_else(|_| bail!("no answer came within {TIMEOUT:?}"));
         let complain = |error: &_| {
             let times = self.failures.fetch_add(1, Ordering::Relaxed) + 1;
             if times.is_power_of_two() {

@@ -11,22 +11,22 @@ use tokio::time::{Sleep, sleep};
 /// A body that fails when its next piece takes too long.
 ///
 /// tower-http has one, but it hides the body's length, by which a huge upload is refused at once.
-pub(crate) struct TimedBody<Guard = ()> {
+pub(crate) struct TimedBody<Held = ()> {
     body: Incoming,
     /// `None` waits for ever.
     timeout: Option<Duration>,
     waiting: Option<Pin<Box<Sleep>>>,
     /// What must live as long as the body.
-    _guard: Guard,
+    _guard: Held,
 }
 
-impl<Guard> TimedBody<Guard> {
-    pub(crate) fn new(timeout: Option<Duration>, body: Incoming, guard: Guard) -> Self {
+impl<Held> TimedBody<Held> {
+    pub(crate) fn new(timeout: Option<Duration>, body: Incoming, guard: Held) -> Self {
         Self { body, timeout, waiting: None, _guard: guard }
     }
 }
 
-impl<Guard: Unpin> Body for TimedBody<Guard> {
+impl<Held: Unpin> Body for TimedBody<Held> {
     type Data = Bytes;
     type Error = BoxError;
 

@@ -186,10 +186,10 @@ impl SandboxState {
         if let Some(chats) = &self.chats {
             checks = checks.tolerant(chats.is_reply(request));
         }
-        let ruling = checks.present(&mut self.enforcer, now);
+        let ruling = checks.admit(&mut self.enforcer, now);
         let mut headers = HeaderMap::new();
-        checks.tell(&ruling, now, &mut headers);
-        let step = match (checks.objection(&ruling, now), ruling.decision) {
+        checks.add_limit_headers(&ruling, now, &mut headers);
+        let step = match (checks.rejection(&ruling, now), ruling.decision) {
             (Some((_, refusal)), _) => ImitationStep::Answer(refusal),
             (None, Decision::Pass(receipt)) => {
                 let mut step = self.answer(request);

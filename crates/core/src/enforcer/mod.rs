@@ -144,7 +144,7 @@ impl Enforcer {
 
     /// As [`Enforcer::handle_alias`], and returns the alias unless it was known already.
     pub fn learn_alias(&mut self, from: Key, into: Key, now: Time) -> Option<Alias> {
-        let alias = self.aliases.unknown(from, into, now)?;
+        let alias = self.aliases.new_alias(from, into, now)?;
         self.records.push_back(Record::Aliased(alias));
         self.unite(alias, now);
         Some(alias)
@@ -220,8 +220,8 @@ impl Enforcer {
     ) {
         match &check.sanction {
             Some(sanction) if !check.shadow => {
-                let news = self.penalties.impose(charge, sanction, label, now);
-                self.records.extend(news.map(Record::Penalised));
+                let extended = self.penalties.impose(charge, sanction, label, now);
+                self.records.extend(extended.map(Record::Penalised));
             }
             // This is not recorded, or a flood would fill the journal.
             None if charge.counts == Counts::Attempts && !charge.never_fits() => {

@@ -8,12 +8,12 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 pub(crate) use self::protocol::LEASE;
-pub use self::protocol::{Answer, Arrival, LeaseId, NotUntil, Request, Usage, Verdict};
+pub use self::protocol::{Answer, Arrival, NotUntil, Request, Usage, Verdict};
 use crate::meters::Meters;
 use crate::rule::BRIEF;
 use crate::table::TableCap;
 use crate::timers::Timers;
-use crate::{Charge, Charges, Counter, Counts, Key, Record, Spend, Time};
+use crate::{Charge, Charges, Counter, Counts, Key, LeaseId, Record, Spend, Time};
 
 /// Counts calls against limits, in memory. A call is charged to all its limits or to none.
 ///

@@ -6,14 +6,11 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use crate::key::LeaseId;
 use crate::{CallId, Charge, Charges, Counter, Key, LimitId, Rule, Time};
 
 /// A reservation that is not renewed for this long counts as having arrived then.
 pub(crate) const LEASE: Duration = Duration::from_secs(10);
-
-/// Names one reservation. A call takes a new one each time it asks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LeaseId(pub u64);
 
 /// A scheduler's question or report to a ledger.
 #[derive(Clone, Debug, PartialEq, Eq)]

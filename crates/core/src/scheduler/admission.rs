@@ -1,11 +1,12 @@
 //! A new call goes at once, waits or is refused.
 
 use super::gates::{GatePosition, Obstacle};
-use super::learning::Departure;
 use super::line::Line;
 use super::terms::takes_leeway;
-use super::{CallId, Entry, SOON, Scheduler, State};
-use crate::{Action, Answer, Call, Cap, Cause, LeaseId, Passage, Refusal, Request, Time, Verdict};
+use super::{CallId, Departure, Entry, SOON, Scheduler, State};
+use crate::{
+    Action, Answer, Call, Cap, Cause, LeaseId, NotUntil, Refusal, Request, Time, Verdict, WaitStats,
+};
 
 /// What [`Scheduler::admit`] has decided about a call that it has accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,14 +34,18 @@ impl Scheduler {
     ) -> Result<Admission, Refusal> {
         let (id, replaced) = self.accept(&mut call, now)?;
         let reserved = self.is_unobstructed(&call, now).then(|| self.reserve(id, &call, ask, now));
-        let Some((lease, departure)) = reserved.flatten() else {
-            self.add_waiting(id, call, replaced, now);
-            return Ok(Admission::Wait(id));
-        };
-        self.add_entry(id, call, now).departure = departure;
-        self.start_flight(id, lease, now);
-        self.run(now);
-        Ok(Admission::Go(id))
+        match reserved.unwrap_or(Err(None)) {
+            Ok((lease, departure)) => {
+                self.add_entry(id, call, now).departure = departure;
+                self.start_flight(id, lease, now);
+                self.run(now);
+                Ok(Admission::Go(id))
+            }
+            Err(told_to_wait) => {
+                self.add_waiting(id, call, replaced, told_to_wait, now);
+                Ok(Admission::Wait(id))
+            }
+        }
     }
 
     /// Accepts a call. It ends with an [`Action::Refuse`] or [`Action::Drop`], a
@@ -50,7 +55,7 @@ impl Scheduler {
     /// As for [`admit`](Self::admit).
     pub fn handle_call(&mut self, mut call: Call, now: Time) -> Result<CallId, Refusal> {
         let (id, replaced) = self.accept(&mut call, now)?;
-        self.add_waiting(id, call, replaced, now);
+        self.add_waiting(id, call, replaced, None, now);
         Ok(id)
     }
 
@@ -89,14 +94,14 @@ impl Scheduler {
         }
     }
 
-    /// Whether only the ledger can keep a new call from going. An edit always joins the queue,
-    /// where it is compared with its message's other edits, and so does a call that has a place
-    /// there.
+    /// Whether only the ledger can keep a new call from going. Edits and resumed calls always join
+    /// the queue, and a call whose gate is due to open goes before a new one.
     fn is_unobstructed(&self, call: &Call, now: Time) -> bool {
         let lane = self.raised(call.lane, call, now);
         call.edit.is_none()
             && call.resumes.is_none()
             && !self.shares_ledger
+            && self.gates.next_opening().is_none_or(|opening| opening > now)
             && call.line.is_none_or(|key| !self.lines.contains_key(&key))
             && call.counters().all(|it| self.gates.ahead(Obstacle::Limit(it), lane) == 0)
             && self.freezes.covering(call, now + call.hold, now).is_none()
@@ -104,35 +109,44 @@ impl Scheduler {
             && self.gauges.wait(call, 0, now).is_none()
     }
 
-    /// `None` unless the call has its slots. A call that costs nothing has them without a lease.
+    /// A call that costs nothing has its slots without a lease. The error is the wait that the
+    /// ledger has named, if it has.
     fn reserve(
         &mut self,
         id: CallId,
         call: &Call,
         ask: impl FnOnce(&Call, Request) -> Option<Answer>,
         now: Time,
-    ) -> Option<(Option<LeaseId>, Departure)> {
+    ) -> Result<(Option<LeaseId>, Departure), Option<NotUntil>> {
         let Some(charges) = self.charges_to_reserve(call, now) else {
-            return Some((None, Departure::default()));
+            return Ok((None, Departure::default()));
         };
         let (lease, took_leeway) = (LeaseId(self.rng.u64(..)), takes_leeway(&charges));
         let spread = !call.hold.is_zero();
-        match ask(call, Request::Reserve { call: id, lease, charges, spread })? {
-            Answer::Reserve { verdict: Verdict::Now, fullest, .. } => {
-                Some((Some(lease), Departure { fullest, took_leeway, ..Departure::default() }))
+        match ask(call, Request::Reserve { call: id, lease, charges, spread }) {
+            Some(Answer::Reserve { verdict: Verdict::Now, fullest, .. }) => {
+                Ok((Some(lease), Departure { fullest, took_leeway, ..Departure::default() }))
             }
-            _ => None,
+            Some(Answer::Reserve { verdict: Verdict::Later(later), .. }) => Err(Some(later)),
+            _ => Err(None),
         }
     }
 
-    fn add_waiting(&mut self, id: CallId, call: Call, replaced: Option<CallId>, now: Time) {
-        let is_last = call.resumes.is_none() && replaced.is_none();
-        let forecast = is_last.then(|| self.forecast(id, &call, now)).flatten();
+    fn add_waiting(
+        &mut self,
+        id: CallId,
+        call: Call,
+        replaced: Option<CallId>,
+        told_to_wait: Option<NotUntil>,
+        now: Time,
+    ) {
+        let needs_forecast = call.resumes.is_none() && replaced.is_none() && told_to_wait.is_none();
+        let forecast = needs_forecast.then(|| self.forecast(id, &call, now)).flatten();
         let edit = call.edit.inspect(|edit| self.edits.add(id, edit));
         if let Some(key) = call.line {
             self.lines.entry(key).or_default().insert(id, call.resumes.unwrap_or(id), &call);
         }
-        self.add_entry(id, call, now);
+        self.add_entry(id, call, now).told_to_wait = told_to_wait;
         replaced.into_iter().for_each(|old| self.replace(old, id, now));
         edit.iter().for_each(|edit| self.skip_unchanged(edit.message, now));
         self.enqueue(id, now);
@@ -158,10 +172,11 @@ impl Scheduler {
             undoes: false,
             departure: Departure::default(),
             departures_before,
-            passage: Passage::default(),
+            wait_stats: WaitStats::default(),
             place: GatePosition { lane: call.lane, turn: 0, call: id },
             gate: None,
             held_by: None,
+            told_to_wait: None,
             earliest: now,
             rests_until: now,
             repeats: 0,

@@ -8,7 +8,7 @@ impl Scheduler {
     /// A reply showed that `from` is another name for `into`. They share their budgets, their
     /// freezes and their queue from now on. Both must belong to the same bot.
     pub fn handle_alias(&mut self, from: Key, into: Key, now: Time) {
-        let Some(alias) = self.aliases.unknown(from, into, now) else { return };
+        let Some(alias) = self.aliases.new_alias(from, into, now) else { return };
         self.actions.push_back(Action::Record(Record::Aliased(alias)));
         self.unite(alias, now);
         self.run(now);
@@ -35,8 +35,8 @@ impl Scheduler {
             let Some(mut frozen) = self.freezes.lift(scope) else { continue };
             frozen.freeze.scope.key = alias.into;
             let jitter = frozen.resume.since(frozen.freeze.until);
-            let news = self.freezes.extend(frozen.freeze, jitter, now);
-            self.actions.extend(news.map(Record::Frozen).map(Action::Record));
+            let extended = self.freezes.extend(frozen.freeze, jitter, now);
+            self.actions.extend(extended.map(Record::Frozen).map(Action::Record));
             self.actions.push_back(Action::Record(Record::Lifted(scope)));
             self.gates.open(Obstacle::Freeze(scope), now);
         }

@@ -36,11 +36,12 @@ impl Scheduler {
     pub(super) fn try_to_go(&mut self, id: CallId, now: Time) {
         let Some(entry) = self.calls.get_mut(&id) else { return };
         self.gauges.resolve(&mut entry.call, now);
+        let told_to_wait = entry.told_to_wait.take();
         if self.stop_for_freeze(id, now) {
             return;
         }
         let Some(entry @ Entry { call, .. }) = self.calls.get(&id) else { return };
-        if let Some(later) = self.gauges.wait(call, 0, now) {
+        if let Some(later) = told_to_wait.or_else(|| self.gauges.wait(call, 0, now)) {
             return self.wait_for(id, later, now);
         }
         let Some(charges) = self.charges_to_reserve(call, now) else {

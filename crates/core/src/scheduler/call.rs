@@ -1,4 +1,4 @@
-//! What a driver tells the scheduler about a call, and what it hears back.
+//! What a driver tells the scheduler about a call, and about how an attempt ended.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,8 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use crate::{
-    Charge, Charges, Counter, Gauge, Key, Label, LimitId, Record, Request, RetryPolicy, Scope,
-    Tolerance,
+    Charge, Charges, ClassId, Counter, Key, Label, LimitId, RetryPolicy, Scope, Tolerance,
 };
 
 /// Names an accepted call. Later calls have greater ids.
@@ -152,20 +151,6 @@ pub struct Edit {
     pub content: Option<Key>,
 }
 
-/// Why a call need not go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Superseded {
-    /// This newer edit goes instead.
-    Replaced(CallId),
-    /// The message says that already.
-    Unchanged,
-    /// It changes the message back from an edit that it replaced, so neither need go.
-    Undone,
-    /// A later call has made it pointless.
-    Cancelled,
-}
-
 /// The higher of a call's two possible costs. It applies for a day after such a call was refused.
 #[derive(Clone, Debug)]
 pub struct Caution {
@@ -221,115 +206,37 @@ impl Pause {
     }
 }
 
-/// What follows an attempt.
+/// The gauge that a call spends from: a limit that only responses show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum Next {
-    /// The call is waiting again, in its old place.
-    Repeat,
-    /// The call is over: give the caller this attempt's result.
-    Finish,
+pub struct Gauge {
+    pub(super) route: Key,
+    pub(super) resource: Key,
+    /// The route's own counter for the resource.
+    pub(super) own: Counter,
+    /// The one that it shares with other routes, as far as is known. `None` if it has no limit.
+    pub(super) shared: Option<Counter>,
 }
 
-/// What the scheduler needs its driver to do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Action {
-    /// Pass this to the ledger, and its answer to
-    /// [`handle_answer`](crate::Scheduler::handle_answer).
-    Ask(Request),
-    /// Send the call now, and report to [`handle_outcome`](crate::Scheduler::handle_outcome).
-    Send {
-        /// Which call.
-        call: CallId,
-        /// What it last waited for.
-        held_by: Option<Cause>,
-    },
-    /// The call is over, unsent.
-    Refuse {
-        /// Which call.
-        call: CallId,
-        /// Why.
-        refusal: Refusal,
-    },
-    /// The call ends unsent, because sending it would change nothing.
-    Drop {
-        /// Which call.
-        call: CallId,
-        /// Why.
-        why: Superseded,
-    },
-    /// Store this.
-    Record(Record),
-}
+impl Gauge {
+    /// The limit that calls on `route` have for `resource`. Both are keys within the call's bot.
+    pub fn new(limit: LimitId, route: Key, resource: Key) -> Self {
+        let own = counter(limit, resource, route);
+        Self { route, resource, own, shared: Some(own) }
+    }
 
-/// Why a call is not sent, and when another try is worth making.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    /// The best estimate of the wait.
-    pub wait: Duration,
-    /// What is in the way.
-    pub cause: Cause,
-}
+    /// Calls that left before the limit's name was known are on the route's own counter, so both
+    /// count.
+    pub(super) fn counters(&self) -> impl Iterator<Item = Counter> + use<> {
+        let other = self.shared.filter(|shared| *shared != self.own);
+        self.shared.map(|_| self.own).into_iter().chain(other)
+    }
 
-/// What keeps a call from going.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cause {
-    /// A limit is used up.
-    Limit(LimitId),
-    /// The platform asked for a pause.
-    Freeze,
-    /// An earlier call to the same chat has not finished.
-    Order,
-    /// The address has drawn too many errors.
-    Strikes,
-    /// An earlier attempt failed.
-    Backoff,
-    /// A queue or a table is full.
-    Full(Cap),
-    /// The ledger does not answer.
-    Ledger,
-    /// The scheduler is closing.
-    Closing,
-}
-
-/// One of the [`SchedulerCaps`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cap {
-    /// [`SchedulerCaps::calls_per_chat`].
-    CallsPerChat,
-    /// [`SchedulerCaps::calls_per_bot`].
-    CallsPerBot,
-    /// [`SchedulerCaps::keys`].
-    Keys,
-}
-
-/// How much one scheduler holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SchedulerCaps {
-    /// Calls in one chat's queues.
-    pub calls_per_chat: usize,
-    /// One bot's calls that wait or are in flight, apart from those that are never queued.
-    pub calls_per_bot: usize,
-    /// Entries in each table: counters, freezes, aliases and lessons.
-    pub keys: usize,
-}
-
-impl Default for SchedulerCaps {
-    fn default() -> Self {
-        Self { calls_per_chat: 1_000, calls_per_bot: 5_000, keys: 100_000 }
+    pub(super) fn scopes(&self) -> impl Iterator<Item = Scope> + use<> {
+        self.counters()
+            .map(|Counter { limit, key }| Scope { class: ClassId::from_bits(limit.to_bits()), key })
     }
 }
 
-impl From<LimitId> for Cause {
-    fn from(limit: LimitId) -> Self {
-        match limit {
-            LimitId::ORDER => Self::Order,
-            LimitId::STRIKES => Self::Strikes,
-            _ => Self::Limit(limit),
-        }
-    }
+pub(super) fn counter(limit: LimitId, resource: Key, name: Key) -> Counter {
+    Counter { limit, key: resource.child([name.to_bits().to_le_bytes()]) }
 }

@@ -172,8 +172,8 @@ impl Scheduler {
                 for (place, scope) in [scope].into_iter().chain(proven).enumerate() {
                     let label = pause.labels.get(place).cloned().unwrap_or_default();
                     let freeze = Freeze { scope: *scope, until, long, label };
-                    let news = self.freezes.extend(freeze, jitter, now);
-                    self.actions.extend(news.map(Record::Frozen).map(Action::Record));
+                    let extended = self.freezes.extend(freeze, jitter, now);
+                    self.actions.extend(extended.map(Record::Frozen).map(Action::Record));
                 }
                 if pause.named || proven.is_some() {
                     self.guesses.passed(id, wider, now);

@@ -3,20 +3,8 @@
 use std::time::Duration;
 
 use super::Scheduler;
+use super::action::WaitStats;
 use crate::{Call, CallId, Charge, Key, Lane, Time};
-
-/// How a call that is leaving got its turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Passage {
-    /// The lane that it travelled in. That is the reply lane if its chat has just written to the
-    /// bot.
-    pub lane: Lane,
-    /// How many of its bot's paced calls left while it waited, itself included.
-    pub departures: u32,
-    /// How many of those were in a higher lane.
-    pub overtakers: u32,
-}
 
 /// The calls that wait.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,14 +28,6 @@ pub struct Prospect {
     pub in_line: usize,
 }
 
-/// One bot's calls that wait or are in flight.
-#[derive(Debug, Default)]
-pub(super) struct BotCalls {
-    pub(super) calls: usize,
-    /// How many paced calls have left in each lane since it was last empty. It wraps.
-    pub(super) departures: [u32; Lane::COUNT],
-}
-
 impl Backlog {
     /// The two together.
     #[must_use]
@@ -59,8 +39,8 @@ impl Backlog {
 
 impl Scheduler {
     /// How a call that has just been told to go got its turn.
-    pub fn passage(&self, id: CallId) -> Passage {
-        self.calls.get(&id).map(|entry| entry.passage).unwrap_or_default()
+    pub fn wait_stats(&self, id: CallId) -> WaitStats {
+        self.calls.get(&id).map(|entry| entry.wait_stats).unwrap_or_default()
     }
 
     /// The calls that wait. It takes a look at each.
@@ -93,13 +73,13 @@ impl Scheduler {
 
     pub(super) fn note_departure(&mut self, id: CallId, lane: Lane) {
         let Some(entry) = self.calls.get_mut(&id) else { return };
-        entry.passage.lane = lane;
+        entry.wait_stats.lane = lane;
         let Some(bot_calls) = self.bots.get_mut(&entry.call.bot) else { return };
         let own = &mut bot_calls.departures[lane.rank()];
         *own = own.wrapping_add((!entry.call.charges.is_empty()).into());
         let since =
             |rank: usize| bot_calls.departures[rank].wrapping_sub(entry.departures_before[rank]);
-        entry.passage.departures = (0..Lane::COUNT).map(since).fold(0, u32::saturating_add);
-        entry.passage.overtakers = (0..lane.rank()).map(since).fold(0, u32::saturating_add);
+        entry.wait_stats.departures = (0..Lane::COUNT).map(since).fold(0, u32::saturating_add);
+        entry.wait_stats.overtakers = (0..lane.rank()).map(since).fold(0, u32::saturating_add);
     }
 }

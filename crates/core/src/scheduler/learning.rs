@@ -5,68 +5,19 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::Scheduler;
-use super::guesses::{SEVERAL, TOGETHER};
+use super::guesses::SEVERAL;
 use super::lessons::Topic;
-use crate::table::Expires;
+use super::refusal_runs::{Cycle, Episode};
 use crate::{CallId, Charge, Counter, Finding, Key, Label, Lesson, Pause, Time};
 
 const A_DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const BINDS_FOR: Duration = Duration::from_secs(10 * 60);
-/// A chat's two refusals make a pattern only this close together.
-const CYCLE_REMEMBERED: Duration = Duration::from_secs(10 * 60);
 /// A shorter wait is what any busy second draws, and says nothing about the chat.
 const SLOW_MODE_FROM: Duration = Duration::from_secs(2);
 /// Waits are rounded up to whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
 /// A refusal at less than a tenth of a limit's count was not caused by that limit.
 const LOWEST_DIVISOR: u32 = 10;
-
-/// What was known of a call's limits when it left.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Departure {
-    pub(super) at: Time,
-    /// Its response has shown where its gauge stands.
-    pub(super) is_read: bool,
-    /// The fullest of its bot-wide windows, and how much was in it.
-    pub(super) fullest: Option<(Counter, u32)>,
-    /// It may have gone beyond a limit, so its refusal does not show that one is too high.
-    pub(super) took_leeway: bool,
-    /// How soon its slot was freed, if that was sooner than the full margin.
-    pub(super) short_margin: Option<Duration>,
-    /// `margins` has been told that its answer is slow, before that answer came.
-    pub(super) is_known_slow: bool,
-}
-
-/// A run of refusals that came close together.
-#[derive(Debug)]
-pub(super) struct Episode {
-    chats: SmallVec<[Key; SEVERAL]>,
-    /// The fewest units that the platform had accepted before any of the run's first refusals.
-    /// `None` if one of those refusals says nothing about the rate.
-    accepted: Option<u32>,
-    last: Time,
-}
-
-/// What a chat has accepted since it was refused.
-#[derive(Debug)]
-pub(super) struct Cycle {
-    refused: Time,
-    wait: Duration,
-    /// The first and the last call of a run with no lull, and their number.
-    run: Option<(Time, Time, u32)>,
-}
-
-impl Expires for Episode {
-    fn is_over(&self, now: Time) -> bool {
-        self.last + TOGETHER < now
-    }
-}
-
-impl Expires for Cycle {
-    fn is_over(&self, now: Time) -> bool {
-        self.refused + CYCLE_REMEMBERED < now
-    }
-}
 
 impl Scheduler {
     /// What refusals have taught, in no set order.

@@ -73,7 +73,7 @@ impl Topic {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Teaching {
+pub struct SharedLesson {
     /// What it is about.
     pub topic: Topic,
     /// What it says.
@@ -115,16 +115,16 @@ impl Lessons {
         self.by_topic.values(now).map(|(lesson, _)| lesson)
     }
 
-    pub(super) fn teachings(&self, now: Time) -> impl Iterator<Item = Teaching> {
-        self.by_topic.keys().filter_map(move |topic| self.teaching(*topic, now))
+    pub(super) fn shared_lessons(&self, now: Time) -> impl Iterator<Item = SharedLesson> {
+        self.by_topic.keys().filter_map(move |topic| self.shared(*topic, now))
     }
 
-    pub(super) fn teaching(&self, topic: Topic, now: Time) -> Option<Teaching> {
+    pub(super) fn shared(&self, topic: Topic, now: Time) -> Option<SharedLesson> {
         let (lesson, probe) = self.by_topic.get(&topic, now)?;
-        Some(Teaching { topic, lesson: lesson.clone(), rate: probe.map(|it| it.rate) })
+        Some(SharedLesson { topic, lesson: lesson.clone(), rate: probe.map(|it| it.rate) })
     }
 
-    pub(super) fn adopt(&mut self, Teaching { topic, lesson, rate }: Teaching, now: Time) {
+    pub(super) fn adopt(&mut self, SharedLesson { topic, lesson, rate }: SharedLesson, now: Time) {
         let probe = |rate| Probe {
             rate,
             proven: rate,
@@ -211,14 +211,14 @@ impl Lessons {
             lesson.until = until.unwrap_or(lesson.until);
             self.changed_topics
                 .iter_mut()
-                .for_each(|changed_topics| changed_topics.push(Topic::Rate(charge.counter)));
+                .for_each(|topics| topics.push(Topic::Rate(charge.counter)));
         }
     }
 
     fn keep(&mut self, topic: Topic, lesson: Lesson, probe: Option<Probe>, now: Time) {
         if self.by_topic.has_room_for(&topic, now) {
             self.by_topic.insert(topic, (lesson, probe));
-            self.changed_topics.iter_mut().for_each(|changed_topics| changed_topics.push(topic));
+            self.changed_topics.iter_mut().for_each(|topics| topics.push(topic));
         }
     }
 }

@@ -9,6 +9,7 @@
 //! newer edit, [`gauges`] follows the limits that responses show, [`margins`] frees its slot when
 //! its answer is slow, and [`learning`] tightens limits after refusals.
 
+mod action;
 mod admission;
 mod aliases;
 mod asking;
@@ -17,6 +18,7 @@ mod edits;
 mod flight;
 mod freezes;
 mod gates;
+mod gauge_levels;
 mod gauges;
 mod guesses;
 mod inspect;
@@ -25,6 +27,8 @@ mod learning;
 mod lessons;
 mod line;
 mod margins;
+mod pending_edits;
+mod refusal_runs;
 mod retry;
 mod round_trips;
 mod shared_ledger;
@@ -38,49 +42,47 @@ use std::time::Duration;
 use fastrand::Rng;
 use foldhash::HashMap;
 
+pub use self::action::{Action, Cap, Cause, Next, Refusal, SchedulerCaps, Superseded, WaitStats};
 pub use self::admission::Admission;
-pub use self::call::{
-    Action, Call, CallId, Cap, Cause, Caution, Edit, Lane, Next, Outcome, Pause, Refusal,
-    SchedulerCaps, Superseded,
-};
-use self::edits::Edits;
+pub use self::call::{Call, CallId, Caution, Edit, Gauge, Lane, Outcome, Pause};
 use self::freezes::Freezes;
 use self::gates::{GatePosition, Gates, Obstacle};
-use self::gauges::Gauges;
-pub use self::gauges::{Gauge, GaugeReading};
+pub use self::gauge_levels::GaugeReading;
+use self::gauge_levels::Gauges;
 use self::guesses::Guesses;
-use self::inspect::BotCalls;
-pub use self::inspect::{Backlog, Passage, Prospect};
-use self::learning::{Cycle, Departure, Episode};
+pub use self::inspect::{Backlog, Prospect};
 use self::lessons::Lessons;
-pub use self::lessons::{Finding, Lesson, Teaching, Topic};
+pub use self::lessons::{Finding, Lesson, SharedLesson, Topic};
 use self::line::Line;
 use self::margins::Margins;
+use self::pending_edits::Edits;
+use self::refusal_runs::{Cycle, Episode};
 pub use self::retry::RetryPolicy;
 use self::round_trips::RoundTrips;
 use self::surges::Surges;
 use crate::aliases::Aliases;
 use crate::table::{Table, TableCap};
 use crate::timers::Timers;
-use crate::{Alias, Counter, Freeze, Key, LeaseId, Record, Scope, Time};
+use crate::{Alias, Counter, Freeze, Key, LeaseId, NotUntil, Record, Scope, Time};
 
 /// The wait named to a caller when there is nothing to estimate it from.
 const SOON: Duration = Duration::from_secs(1);
 
 /// Decides when each call leaves, for any number of bots.
 ///
-/// Events go in through the `handle_*` methods. After each, a driver takes every action from
-/// [`poll_action`](Self::poll_action) and sets its timer to [`poll_timeout`](Self::poll_timeout).
+/// Events go in through [`admit`](Self::admit) and the `handle_*` methods. After each, a driver
+/// takes every action from [`poll_action`](Self::poll_action) and sets its timer to
+/// [`poll_timeout`](Self::poll_timeout).
 ///
 /// ```
 /// use std::time::Duration;
-/// use botpace_core::{Action, Call, SchedulerCaps, Key, Next, Outcome, Scheduler, Time};
+/// use botpace_core::{Admission, Call, Key, Ledger, Next, Outcome, Scheduler, Time};
 ///
-/// let mut scheduler = Scheduler::new(SchedulerCaps::default(), 7);
+/// let (mut scheduler, mut ledger) = (Scheduler::new(Default::default(), 7), Ledger::new(1_000));
 /// let call = Call::new(Key::of_bot(["a token"]), Duration::from_secs(5), Default::default());
 ///
-/// let id = scheduler.handle_call(call, Time::EPOCH).unwrap();
-/// assert_eq!(scheduler.poll_action(), Some(Action::Send { call: id, held_by: None }));
+/// let admitted = scheduler.admit(call, |_, ask| ledger.handle(ask, Time::EPOCH), Time::EPOCH);
+/// let Ok(Admission::Go(id)) = admitted else { panic!("nothing is in its way") };
 /// assert_eq!(scheduler.handle_outcome(id, Outcome::Answered, Time::EPOCH), Next::Finish);
 /// ```
 #[derive(Debug)]
@@ -131,10 +133,13 @@ struct Entry {
     departure: Departure,
     /// How many of its bot's calls had left in each lane when it was accepted.
     departures_before: [u32; Lane::COUNT],
-    passage: Passage,
+    wait_stats: WaitStats,
     /// The gate at which it waits, or that let it through.
     gate: Option<Obstacle>,
     held_by: Option<Cause>,
+    /// What the ledger said when it was admitted. Asking again would take a second turn among the
+    /// bots that strikes have slowed.
+    told_to_wait: Option<NotUntil>,
     /// It cannot go before this, as far as anyone knows.
     earliest: Time,
     rests_until: Time,
@@ -154,6 +159,30 @@ enum State {
     Asking(LeaseId),
     /// Handed to the driver. A call that costs nothing has no lease.
     InFlight { lease: Option<LeaseId>, written: Option<Time> },
+}
+
+/// One bot's calls that wait or are in flight.
+#[derive(Debug, Default)]
+struct BotCalls {
+    calls: usize,
+    /// How many paced calls have left in each lane since it was last empty. It wraps.
+    departures: [u32; Lane::COUNT],
+}
+
+/// What was known of a call's limits when it left.
+#[derive(Clone, Copy, Debug, Default)]
+struct Departure {
+    at: Time,
+    /// Its response has shown where its gauge stands.
+    is_read: bool,
+    /// The fullest of its bot-wide windows, and how much was in it.
+    fullest: Option<(Counter, u32)>,
+    /// It may have gone beyond a limit, so its refusal does not show that one is too high.
+    took_leeway: bool,
+    /// How soon its slot was freed, if that was sooner than the full margin.
+    short_margin: Option<Duration>,
+    /// `margins` has been told that its answer is slow, before that answer came.
+    is_known_slow: bool,
 }
 
 impl Entry {

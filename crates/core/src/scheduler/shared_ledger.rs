@@ -1,6 +1,6 @@
 //! What schedulers that share a ledger tell each other, through their drivers.
 
-use super::{Scheduler, Teaching};
+use super::{Scheduler, SharedLesson};
 use crate::{Action, Call, CallId, Freeze, Lane, Record, Time};
 
 impl Scheduler {
@@ -24,27 +24,27 @@ impl Scheduler {
 
     /// Honours a pause that was announced to another scheduler.
     pub fn adopt_freeze(&mut self, freeze: Freeze, now: Time) {
-        let changed_topics = self.inherit_freeze(freeze, now);
-        self.actions.extend(changed_topics.map(Record::Frozen).map(Action::Record));
+        let extended = self.inherit_freeze(freeze, now);
+        self.actions.extend(extended.map(Record::Frozen).map(Action::Record));
     }
 
     /// The next lesson that this scheduler has learned or changed.
-    pub fn poll_lesson(&mut self, now: Time) -> Option<Teaching> {
+    pub fn poll_lesson(&mut self, now: Time) -> Option<SharedLesson> {
         loop {
             let topic = self.lessons.changed_topics.as_mut()?.pop()?;
-            if let Some(teaching) = self.lessons.teaching(topic, now) {
-                return Some(teaching);
+            if let Some(shared) = self.lessons.shared(topic, now) {
+                return Some(shared);
             }
         }
     }
 
     /// Every lesson that is in force.
-    pub fn teachings(&self, now: Time) -> impl Iterator<Item = Teaching> {
-        self.lessons.teachings(now)
+    pub fn shared_lessons(&self, now: Time) -> impl Iterator<Item = SharedLesson> {
+        self.lessons.shared_lessons(now)
     }
 
     /// Takes on what another scheduler has learned.
-    pub fn adopt_lesson(&mut self, teaching: Teaching, now: Time) {
-        self.lessons.adopt(teaching, now);
+    pub fn adopt_lesson(&mut self, shared: SharedLesson, now: Time) {
+        self.lessons.adopt(shared, now);
     }
 }

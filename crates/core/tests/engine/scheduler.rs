@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use botpace_core::{
-    Action, Call, CallId, Cap, Cause, Charge, ClassId, Key, Lane, Ledger, LimitId, Next, Outcome,
-    Pause, Refusal, Rule, Scheduler, SchedulerCaps, Scope, Time,
+    Action, Admission, Call, CallId, Cap, Cause, Charge, ClassId, Key, Lane, Ledger, LimitId, Next,
+    Outcome, Pause, Refusal, Request, Rule, Scheduler, SchedulerCaps, Scope, Time,
 };
 
 use crate::{at, ms};
@@ -18,6 +18,7 @@ struct Rig {
     /// How long the platform takes to accept a call. Without it, a test answers by hand.
     round_trip: Option<u64>,
     landings: BTreeSet<(Time, CallId)>,
+    reservations_asked: usize,
 }
 
 fn bot() -> Key {
@@ -60,6 +61,7 @@ impl Rig {
             refused: BTreeMap::new(),
             round_trip,
             landings: BTreeSet::new(),
+            reservations_asked: 0,
         }
     }
 
@@ -67,6 +69,19 @@ impl Rig {
         let id = self.scheduler.handle_call(call, self.now).unwrap();
         self.act();
         id
+    }
+
+    /// As `offer`, by the direct path. It also tells how often the ledger was asked for slots.
+    fn admit(&mut self, call: Call) -> (Admission, usize) {
+        let (ledger, now) = (&mut self.ledger, self.now);
+        let before = self.reservations_asked;
+        let ask = |_: &Call, request| {
+            self.reservations_asked += 1;
+            ledger.handle(request, now)
+        };
+        let admission = self.scheduler.admit(call, ask, now).unwrap();
+        self.act();
+        (admission, self.reservations_asked - before)
     }
 
     fn answer(&mut self, id: CallId, outcome: Outcome) -> Next {
@@ -96,6 +111,8 @@ impl Rig {
         while let Some(action) = self.scheduler.poll_action() {
             match action {
                 Action::Ask(request) => {
+                    self.reservations_asked +=
+                        usize::from(matches!(request, Request::Reserve { .. }));
                     if let Some(answer) = self.ledger.handle(request, self.now) {
                         self.scheduler.handle_answer(answer, self.now);
                     }
@@ -427,4 +444,27 @@ fn a_million_forged_tokens_neither_fill_the_tables_nor_hold_up_a_real_bot() {
         _ = rig.answer(id, if is_real { Outcome::Answered } else { Outcome::Rejected });
     }
     assert_eq!((rig.scheduler.calls(), rig.refused.len()), (0, 0));
+}
+
+#[test]
+fn a_call_that_the_ledger_tells_to_wait_does_not_ask_twice() {
+    let mut rig = Rig::new(Some(0));
+    rig.offer(message("a"));
+    rig.run_until(500);
+
+    let (Admission::Wait(second), 1) = rig.admit(message("a")) else { panic!("it asked again") };
+    rig.run_until(2_000);
+    assert_eq!(rig.times(second), [1_000]);
+}
+
+#[test]
+fn a_new_call_does_not_overtake_one_whose_timer_is_late() {
+    let mut rig = Rig::new(Some(0));
+    rig.offer(message("a"));
+    let waiting = rig.offer(message("a"));
+    rig.run_until(999);
+
+    rig.now = at(1_001);
+    assert!(matches!(rig.admit(message("b")).0, Admission::Wait(_)));
+    assert_eq!(rig.order()[1], waiting);
 }

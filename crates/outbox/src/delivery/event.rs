@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::compose::Load;
 use super::verdict::Verdict;
-use crate::outbox::lease::Fence;
+use crate::lease_holder::Fence;
 use crate::records::Wait;
 
 /// What a delivery tells its runner.
@@ -16,7 +16,7 @@ pub(super) enum Event {
     Leaving(Departure, oneshot::Sender<(Clearance, ClearanceCheck)>),
     /// The whole bot is held up for longer than a moment.
     Held(Wait),
-    Back(Report),
+    Finished(Report),
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub(super) enum Clearance {
     Go,
     /// The job's budget does not cover the call, so it may only go unpaid.
     Unaffordable,
-    Stay,
+    Withheld,
 }
 
 #[derive(Clone, Debug, Default)]

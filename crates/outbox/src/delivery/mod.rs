@@ -11,10 +11,11 @@ mod compose;
 mod event;
 mod round;
 mod runner;
+mod runners;
 mod settle;
 mod task;
 mod throttle;
 mod verdict;
 
 pub(crate) use self::allowance::Allowances;
-pub(crate) use self::runner::Runners;
+pub(crate) use self::runners::Runners;

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::event::{Clearance, Departure, Report};
 use crate::error::Result;
-use crate::intake::BATCH;
 use crate::moment::Moment;
 use crate::records::{Item, Job, JobTransaction, Kind, Phase, Wait};
-use crate::storage::{ItemFilter, Stage};
+use crate::storage::{BATCH, ItemFilter, Stage};
 
 /// The most items that one call may take along. A digest of short alerts fills up before this.
 const MOST_FOLLOWERS: usize = 100;
@@ -145,7 +144,7 @@ impl JobTransaction<'_> {
         });
         let is_current = (self.job.phase, self.job.revision) == (Phase::Active, departure.revision);
         let Some(items) = items.collect::<Option<Vec<_>>>().filter(|_| is_current) else {
-            return Ok(Clearance::Stay);
+            return Ok(Clearance::Withheld);
         };
         if departure.cost > 0 {
             match self.job.budget.as_mut().filter(|it| it.spent + departure.cost <= it.most) {

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use botpace_profile::Blame;
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::compose::JobRevision;
 use super::event::{Clearance, ClearanceCheck, Departure, Event, Report};
 use super::round::{RoundInput, RoundOutput};
+use super::runners::Handle;
 use super::task::{Delivery, LONGEST_COMMIT};
 use super::throttle::Throttle;
 use super::verdict::Verdict;
@@ -36,36 +36,19 @@ const AFTER_LIFT: Duration = Duration::from_millis(250);
 const DAMAGED_TOKEN: &str =
     "its stored copy is damaged, so give it again with `botpace jobs token`";
 
-/// A way to reach each job's runner.
-#[derive(Debug, Default)]
-pub(crate) struct Runners(Mutex<HashMap<JobId, Handle>>);
-
-#[derive(Debug)]
-struct Handle {
-    nudge: watch::Sender<()>,
-    /// How often an operator has changed the job.
-    edits: Arc<AtomicU64>,
-}
-
-impl Runners {
+impl Outbox {
     /// Wakes the runner of a job that has changed, or starts one if there is none.
-    pub(crate) fn nudge(&self, outbox: &Outbox, id: JobId) {
-        if !outbox.0.delivers {
+    pub(crate) fn nudge(&self, id: JobId) {
+        if !self.0.delivers {
             return;
         }
-        self.0.lock().entry(id).and_modify(|it| it.nudge.send_replace(())).or_insert_with(|| {
+        let mut runners = self.0.runners.0.lock();
+        runners.entry(id).and_modify(|it| it.nudge.send_replace(())).or_insert_with(|| {
             let (nudge, nudges) = watch::channel(());
             let edits = Arc::<AtomicU64>::default();
-            outbox.0.tasks.spawn(Runner::new(outbox.clone(), id, nudges, edits.clone()).run());
+            self.0.tasks.spawn(Runner::new(self.clone(), id, nudges, edits.clone()).run());
             Handle { nudge, edits }
         });
-    }
-
-    /// Stops the job's calls that were cleared to leave and have not been written yet.
-    pub(crate) fn revoke_clearances(&self, id: JobId) {
-        if let Some(runner) = self.0.lock().get(&id) {
-            runner.edits.fetch_add(1, Ordering::SeqCst);
-        }
     }
 }
 
@@ -174,7 +157,7 @@ impl Runner {
                 self.leaving.push((departure, reply));
             }
             Event::Held(cause) => self.held_by = Some(cause),
-            Event::Back(report) => {
+            Event::Finished(report) => {
                 let is_repeated = self.revision.as_ref().is_some_and(|it| it.is_repeated());
                 let now = Instant::now();
                 self.throttle.note(&report.verdict, report.answer_time, is_repeated, now);
@@ -297,7 +280,7 @@ impl Runner {
                     // A reload may bring its platform back.
                     _ => Verdict::Unreached(why.to_string()),
                 };
-                return self.note(Event::Back(Report::new(head.number, job.revision, verdict)));
+                return self.note(Event::Finished(Report::new(head.number, job.revision, verdict)));
             }
         };
         let budget = job.budget.filter(|budget| budget.spent < budget.most);
@@ -325,7 +308,7 @@ impl Runner {
         is_free
     }
 
-    /// Removes this runner from [`Runners`], unless the job has changed since the last round began.
+    /// Removes this runner from the outbox, unless the job has changed since the last round began.
     fn retire(&self) -> bool {
         let mut runners = self.outbox.0.runners.0.lock();
         !self.nudges.has_changed().unwrap_or(false) && runners.remove(&self.id).is_some()

@@ -61,7 +61,7 @@ impl Delivery {
                 Ok(None) => self.is_paid = false,
             }
         };
-        _ = self.runner.send(Event::Back(report));
+        _ = self.runner.send(Event::Finished(report));
     }
 
     /// `None` if the job's money has run out meanwhile.

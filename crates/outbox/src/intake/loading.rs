@@ -7,9 +7,6 @@ use crate::records::{Counts, Job, JobTransaction, Phase};
 use crate::storage::{ItemRow, Tables};
 use crate::{JobId, Outbox};
 
-/// How many items one transaction takes.
-pub(crate) const BATCH: usize = 4_000;
-
 impl Outbox {
     /// Stores a job with its items. `finish` runs in the transaction that makes it active, before
     /// that writes anything, and may still refuse it.
@@ -44,7 +41,7 @@ impl Outbox {
         match &loaded {
             Ok(job) => {
                 self.log_and_count_changes(job);
-                self.0.runners.nudge(self, id);
+                self.nudge(id);
             }
             // What cannot be removed now is pruned later.
             Err(_) => _ = self.remove_job(id, |job| job.phase == Phase::Loading).await,

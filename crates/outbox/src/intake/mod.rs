@@ -9,8 +9,8 @@ mod submit;
 mod survey;
 mod timing;
 
-pub(crate) use self::loading::BATCH;
 pub use self::queue::{Queued, Queueing};
+pub(crate) use self::rows::STARTS_FORMULA;
 pub use self::submit::{Repeat, Submission, Submitted};
 pub(crate) use self::survey::checked_writer;
 pub use self::survey::{Preview, Slot, Survey, survey};

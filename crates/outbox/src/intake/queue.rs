@@ -131,7 +131,7 @@ impl Outbox {
             tokio::spawn(async move {
                 let (entry, writer) = (Entry { queue, item, key }, outbox.clone());
                 let place = outbox.0.storage.run(move |tables| writer.enter(tables, entry)).await?;
-                outbox.0.runners.nudge(&outbox, place.0);
+                outbox.nudge(place.0);
                 Ok::<_, Error>(place)
             })
             .await?

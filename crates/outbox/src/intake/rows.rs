@@ -10,6 +10,7 @@ use crate::Order;
 use crate::error::{Result, invalid};
 use crate::list::{self, Row};
 
+pub(crate) const STARTS_FORMULA: [char; 4] = ['=', '+', '-', '@'];
 /// Each chat of a list of posts is remembered, so such a list is smaller.
 const MOST_POSTS: usize = 1_000_000;
 
@@ -65,7 +66,7 @@ pub(super) fn distinct(
     let (hasher, mut tally) = (RandomState::new(), RowCounts::default());
     let (mut seen, mut places) = (HashSet::default(), HashMap::default());
     let visit = |columns: &[String], mut row: Row| {
-        row.cells.iter_mut().for_each(crate::outbox::export::unescape_formula);
+        row.cells.iter_mut().for_each(unescape_formula);
         // A numeric id is used as it is, so that no two of them collide as hashes could.
         let hashed = |_| hasher.hash_one(row.chat.to_lowercase());
         let chat = row.chat.parse().map_or_else(hashed, i64::cast_unsigned);
@@ -106,5 +107,12 @@ fn as_object(recipient: &serde_json::Value) -> serde_json::Value {
         recipient.clone()
     } else {
         serde_json::json!({ "chat_id": recipient })
+    }
+}
+
+/// Takes off the apostrophe that an export, or a spreadsheet's user, has put before a cell.
+fn unescape_formula(cell: &mut String) {
+    if cell.strip_prefix('\'').is_some_and(|rest| rest.starts_with(STARTS_FORMULA)) {
+        cell.remove(0);
     }
 }

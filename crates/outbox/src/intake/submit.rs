@@ -14,13 +14,12 @@ use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::survey::Plan;
-use super::{BATCH, Survey, rows};
+use super::{Survey, rows};
 use crate::error::{Error, Result, invalid};
-use crate::form::quoted;
-use crate::outbox::files::chunks_of;
+use crate::form::{chunks_of, quoted};
 use crate::records::{Detail, Item, Job, Kind, Phase, Stop};
 use crate::senders::{Bot, sender_for};
-use crate::storage::{ItemRow, Receipt, Stage, Tables};
+use crate::storage::{BATCH, ItemRow, Receipt, Stage, Tables};
 use crate::{JobView, Order, Outbox};
 
 const LONGEST_NAME: usize = 100;
@@ -207,7 +206,7 @@ impl Outbox {
             }
             // The job is stored, so this is no reason to fail. A runner looks again by itself.
             let run = self.unfinished_run(&job).await.unwrap_or_default();
-            run.into_iter().chain([job.id]).for_each(|id| self.0.runners.nudge(self, id));
+            run.into_iter().chain([job.id]).for_each(|id| self.nudge(id));
             return Ok(Some(JobView::of(&job, self.now())));
         }
         Ok(None)

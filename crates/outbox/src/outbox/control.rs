@@ -236,7 +236,7 @@ impl Outbox {
         let job = changed.await?;
         self.0.runners.revoke_clearances(id);
         self.log_and_count_changes(&job);
-        self.0.runners.nudge(self, id);
+        self.nudge(id);
         Ok(())
     }
 

@@ -8,14 +8,14 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::view::stages;
 use crate::error::Result;
 use crate::form::once;
-use crate::outbox::view::stages;
+use crate::intake::STARTS_FORMULA;
 use crate::{JobId, Kind, Outbox, Recipient, State};
 
 const OWN_COLUMNS: [&str; 5] = ["chat_id", "state", "message_id", "reason", "at"];
 const CALL_COLUMNS: [&str; 2] = ["accepted_at", "text"];
-const STARTS_FORMULA: [char; 4] = ['=', '+', '-', '@'];
 /// Without it Excel takes UTF-8 for the system's code page.
 const BOM: &str = "\u{feff}";
 
@@ -142,11 +142,4 @@ fn escape_formulas(cell: String) -> String {
     let pieces = cell.split_inclusive([';', '\t', '\r', '\n']);
     let is_formula = |piece: &str| piece.trim_start_matches([' ', '"']).starts_with(STARTS_FORMULA);
     pieces.flat_map(|piece| [if is_formula(piece) { "'" } else { "" }, piece]).collect()
-}
-
-/// Takes off the apostrophe that an export, or a spreadsheet's user, has put before a cell.
-pub(crate) fn unescape_formula(cell: &mut String) {
-    if cell.strip_prefix('\'').is_some_and(|rest| rest.starts_with(STARTS_FORMULA)) {
-        cell.remove(0);
-    }
 }

@@ -3,16 +3,12 @@
 use std::pin::pin;
 
 use bytes::{Bytes, BytesMut};
-use futures_util::stream::{self, BoxStream};
+use futures_util::stream;
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use tokio_util::io::ReaderStream;
 
 use crate::Outbox;
 use crate::error::{Error, Result};
-
-const CHUNK: usize = 512 << 10;
-
-pub(crate) type Chunks = BoxStream<'static, Result<Bytes>>;
+use crate::form::{CHUNK, Chunks};
 
 impl Outbox {
     /// Stores a file that belongs to no job yet, and tells its number.
@@ -75,11 +71,4 @@ impl Outbox {
             _ = discarded.await;
         }
     }
-}
-
-/// A file on disk, from its start.
-pub(crate) fn chunks_of(file: &std::fs::File) -> Result<Chunks> {
-    let mut file = file.try_clone()?;
-    std::io::Seek::rewind(&mut file)?;
-    Ok(ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK).err_into().boxed())
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Totals;
 use crate::error::Result;
 use crate::records::{Item, Job, Phase, Wait};
 use crate::storage::{ItemFilter, JobFilter};
-use crate::{Counts, JobId, JobState, JobView, Kind, Outbox};
+use crate::{JobId, JobState, JobView, Kind, Outbox};
 
 /// A cause with less of a job's time than this is left out of its summary.
 const SMALLEST_SHARE: f64 = 0.02;
@@ -47,18 +48,6 @@ pub struct Census {
     pub jobs: Vec<(JobView, Duration)>,
     /// The bytes in its storage.
     pub size: u64,
-}
-
-/// What this process's jobs have come to since it started.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Totals {
-    /// The recipients that have ended.
-    pub ended: Counts,
-    /// Those of them that were queued calls.
-    pub queued: Counts,
-    /// The most that paid calls can have cost.
-    pub stars: f64,
 }
 
 impl Outbox {

@@ -22,15 +22,15 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::lease::LeaseHolder;
 use crate::delivery::{Allowances, Runners};
 use crate::error::{Error, Result};
+use crate::lease_holder::LeaseHolder;
 use crate::moment::Moment;
 use crate::records::{Job, Phase};
 use crate::seal::Sealed;
 use crate::storage::Storage;
 use crate::storage_worker::{StorageWorker, transact};
-use crate::{SecretKey, Senders, Totals, old_reasons};
+use crate::{Counts, SecretKey, Senders, old_reasons};
 
 const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
 
@@ -145,7 +145,7 @@ impl Outbox {
         if !self.0.lease.start_taking_over() {
             let unfinished = self.unfinished_jobs().await?;
             let loaded = unfinished.iter().rev().filter(|it| it.phase != Phase::Loading);
-            loaded.for_each(|it| self.0.runners.nudge(self, it.id));
+            loaded.for_each(|it| self.nudge(it.id));
         }
         let (outbox, closing) = (self.clone(), self.0.closing.clone());
         self.0.tasks.spawn(closing.run_until_cancelled_owned(outbox.keep_pruning()));
@@ -201,4 +201,16 @@ impl std::fmt::Debug for Outbox {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Outbox").finish_non_exhaustive()
     }
+}
+
+/// What this process's jobs have come to since it started.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The recipients that have ended.
+    pub ended: Counts,
+    /// Those of them that were queued calls.
+    pub queued: Counts,
+    /// The most that paid calls can have cost.
+    pub stars: f64,
 }

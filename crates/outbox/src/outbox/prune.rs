@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::intake::BATCH;
 use crate::records::{Job, Phase};
-use crate::storage::{ItemFilter, JobFilter, Stage, Tables};
+use crate::storage::{BATCH, ItemFilter, JobFilter, Stage, Tables};
 use crate::{JobId, Kind, Outbox};
 
 const EVERY: Duration = Duration::from_secs(10 * 60);

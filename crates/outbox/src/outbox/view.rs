@@ -5,10 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::Result;
-use crate::intake::BATCH;
 use crate::moment::Moment;
-use crate::records::{Item, Job, JobTransaction, Phase, Stop, Wait};
-use crate::storage::{ItemFilter, JobFilter, Stage};
+use crate::records::{Item, Job, JobTransaction, Phase, Stop, Wait, stars};
+use crate::storage::{BATCH, ItemFilter, JobFilter, Stage};
 use crate::{Counts, JobId, Kind, Outbox, Slot};
 
 /// A job.
@@ -318,9 +317,4 @@ impl From<Stage> for State {
 pub(crate) fn stages(states: &[State]) -> Vec<Stage> {
     let is_wanted = |stage: &Stage| states.is_empty() || states.contains(&State::from(*stage));
     Stage::ALL.into_iter().filter(is_wanted).collect()
-}
-
-/// The price of some messages, rounded to hide floating-point error.
-pub(crate) fn stars(messages: u64, price: f64) -> f64 {
-    (messages as f64 * price * 1e6).round() / 1e6
 }

@@ -11,10 +11,7 @@ use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::order::{LaneName, MediumOrder};
 use crate::seal::Sealed;
-use crate::storage::{JobRow, Stage};
-
-/// A job's id. Later jobs have greater ones.
-pub type JobId = i64;
+use crate::storage::{JobId, JobRow, Stage};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -309,4 +306,9 @@ impl From<JobRow> for Job {
         });
         Self { id, queue, finished: finished.map(Moment), ..job }
     }
+}
+
+/// The price of some messages, rounded to hide floating-point error.
+pub(crate) fn stars(messages: u64, price: f64) -> f64 {
+    (messages as f64 * price * 1e6).round() / 1e6
 }

@@ -10,8 +10,8 @@ mod transaction;
 
 pub(crate) use self::account::{Account, Wait};
 pub(crate) use self::item::{Body, DAMAGED_ITEM, Detail, Item, QueuedCall};
-pub(crate) use self::job::{Budget, Job, Message, Phase, Recurrence, SendOptions, Stop};
-pub use self::job::{Counts, JobId, Kind};
+pub(crate) use self::job::{Budget, Job, Message, Phase, Recurrence, SendOptions, Stop, stars};
+pub use self::job::{Counts, Kind};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::transaction::JobTransaction;
 

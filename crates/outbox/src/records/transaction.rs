@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use super::{Item, Job, JobId, Kind, Phase};
+use super::{Item, Job, Kind, Phase};
+use crate::JobId;
 use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::storage::{ItemFilter, ItemRow, Stage, Tables};

@@ -17,7 +17,7 @@ pub(crate) enum Price {
     Cautious,
 }
 
-/// One limit's claim on a call.
+/// What a call costs on one limit.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct LimitCost<'p> {
@@ -49,7 +49,7 @@ impl<'p> Classified<'p> {
         let listed = cautious.unwrap_or(&self.route.limits).indexes();
         let unlisted = self.profile.everywhere.iter().filter(|limit| !listed.contains(limit));
         let limits = listed.iter().chain(unlisted).filter_map(|limit| self.profile.limit(*limit));
-        limits.filter(|limit| self.values.meet(&limit.spec.when))
+        limits.filter(|limit| self.values.satisfy(&limit.spec.when))
     }
 
     /// What it pays on a limit, if anything.
@@ -64,7 +64,7 @@ impl<'p> Classified<'p> {
                 u16::try_from(number.unwrap_or(1).max(1)).unwrap_or(u16::MAX)
             }
         };
-        let case = limit.spec.cases.values().find(|case| self.values.meet(&case.when));
+        let case = limit.spec.cases.values().find(|case| self.values.satisfy(&case.when));
         if cost == 0 || case.is_some_and(|case| case.unlimited) {
             return None;
         }
@@ -72,7 +72,8 @@ impl<'p> Classified<'p> {
         let rule = if key == self.bot { rule.bot_wide() } else { rule };
         let mut charge = Charge::new(limit.id, key, rule, cost.into());
         (charge.counts, charge.edition) = (limit.spec.counts(), self.profile.edition);
-        let burst = limit.spec.reply_burst.as_ref().filter(|burst| self.values.meet(&burst.when));
+        let burst =
+            limit.spec.reply_burst.as_ref().filter(|burst| self.values.satisfy(&burst.when));
         charge.leeway.reply_burst = burst.map_or(0, |burst| burst.count);
         (charge.leeway.advisory, charge.leeway.own_pace) =
             (limit.spec.advisory, limit.spec.own_pace);
@@ -146,18 +147,18 @@ impl<'p> Classified<'p> {
     }
 
     /// What the call costs on each limit that it pays, at the usual and at the cautious price.
-    pub fn claims(&self, now: Time) -> Vec<LimitCost<'p>> {
-        let mut claims = Vec::<LimitCost<'_>>::new();
+    pub fn limit_costs(&self, now: Time) -> Vec<LimitCost<'p>> {
+        let mut costs = Vec::<LimitCost<'_>>::new();
         for limit in self.limits(self.price()).chain(self.limits(Price::Cautious)) {
             let [usual, cautious] = [self.price(), Price::Cautious].map(|price| {
                 let is_paid = self.limits(price).any(|it| it.id == limit.id);
                 self.charge(limit, self.bot, price).filter(|_| is_paid)
             });
-            let is_new = claims.iter().all(|claim| claim.limit != limit.name);
+            let is_new = costs.iter().all(|it| it.limit != limit.name);
             let Some(charge) = usual.or(cautious).filter(|_| is_new) else { continue };
             let mut paced =
                 self.paced_limits(self.price()).chain(self.paced_limits(Price::Cautious));
-            claims.push(LimitCost {
+            costs.push(LimitCost {
                 limit: limit.name,
                 per: &limit.spec.per,
                 rule: charge.rule,
@@ -167,7 +168,7 @@ impl<'p> Classified<'p> {
                 refusal: self.refusal(Duration::from_secs(1), Some(limit.id), now),
             });
         }
-        claims
+        costs
     }
 
     /// The keys within whose values it keeps its order.

@@ -12,10 +12,10 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use smallvec::SmallVec;
 
 use super::costs::Price;
-use super::refusals::{ReplyValues, exact_seconds, whole_seconds};
-use crate::Classified;
+use super::refusals::{ReplyValues, exact_seconds};
 use crate::compile::Limit;
 use crate::format::{Announced, KeySpec, Meaning};
+use crate::{Classified, whole_seconds};
 
 /// The limits that a guard checks one call against.
 pub struct LimitChecks<'c> {
@@ -68,7 +68,13 @@ impl<'p> Classified<'p> {
     }
 
     /// Writes where a limit stands, if it is one that senders learn.
-    pub(crate) fn tell(&self, limit: Limit<'_>, it: &Standing, now: Time, headers: &mut HeaderMap) {
+    pub(crate) fn add_limit_headers(
+        &self,
+        limit: Limit<'_>,
+        it: &Standing,
+        now: Time,
+        headers: &mut HeaderMap,
+    ) {
         let Some(learned) = &limit.spec.learned else { return };
         let is_bucket = it.rule.burst().is_some();
         let resets_in = if is_bucket { it.rule.time_for(it.used) } else { it.rule.period() };
@@ -90,7 +96,7 @@ impl<'p> Classified<'p> {
 
 impl<'c> LimitChecks<'c> {
     /// Has the call judged, and charged if it fits.
-    pub fn present(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
+    pub fn admit(&self, enforcer: &mut Enforcer, now: Time) -> Ruling {
         enforcer.admit(&self.checks, |index| self.label(index), now)
     }
 
@@ -149,12 +155,12 @@ impl<'c> LimitChecks<'c> {
         let mut values = ReplyValues::of_limit(limit.name, standing.rule, wait, now);
         values.remaining = standing.remaining;
         let mut refusal = self.call.refuse(Some(limit), values);
-        self.call.tell(limit, standing, now, refusal.headers_mut());
+        self.call.add_limit_headers(limit, standing, now, refusal.headers_mut());
         Some((limit.name, refusal))
     }
 
     /// The answer to a call that a ruling keeps out, and the name of the limit that did.
-    pub fn objection(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
+    pub fn rejection(&self, ruling: &Ruling, now: Time) -> Option<(&'c str, Response<Bytes>)> {
         let Decision::Never(index) = ruling.decision else {
             return (ruling.decision == Decision::Later).then(|| self.refusal(ruling, now))?;
         };
@@ -172,8 +178,9 @@ impl<'c> LimitChecks<'c> {
     }
 
     /// Adds the headers of the limit that senders learn, for a call that has passed.
-    pub fn tell(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
-        self.enforced(ruling).for_each(|(limit, it)| self.call.tell(limit, it, now, headers));
+    pub fn add_limit_headers(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
+        self.enforced(ruling)
+            .for_each(|(limit, it)| self.call.add_limit_headers(limit, it, now, headers));
     }
 
     /// Whether the body of a response with this status matters to its

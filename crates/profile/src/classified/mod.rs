@@ -20,12 +20,11 @@ use smol_str::SmolStr;
 
 pub use self::costs::LimitCost;
 pub use self::limit_checks::{LimitChecks, Settlement};
-use self::refusals::timestamp;
-pub use self::refusals::whole_seconds;
-pub(crate) use self::response::scalar;
 pub use self::response::{Report, text_of};
 use crate::format::{EditsSpec, Endpoint, KeySpec, Path, QueueSpec, RouteSpec};
+use crate::request::body::scalar;
 use crate::request::values::{Values, fingerprint};
+use crate::span::timestamp;
 use crate::{Advice, Fields, Profile, Redactor};
 
 const LONGEST_LABEL: usize = 64;
@@ -114,7 +113,7 @@ impl<'p> Classified<'p> {
     /// How long the platform recognises a repeat of it, and does not carry that out.
     pub fn deduplicated_for(&self) -> Option<Duration> {
         let spec = self.route.deduplicated.as_ref()?;
-        self.values.meet(&spec.when).then_some(spec.within.0)
+        self.values.satisfy(&spec.when).then_some(spec.within.0)
     }
 
     /// A short hash of its token.
@@ -148,7 +147,7 @@ impl<'p> Classified<'p> {
     /// early, and how long the call may be held by default.
     pub fn default_hold(&self) -> (Option<&'p str>, Duration) {
         let spec = &self.profile.spec;
-        match spec.clients.iter().find(|(_, client)| self.values.meet(&client.when)) {
+        match spec.clients.iter().find(|(_, client)| self.values.satisfy(&client.when)) {
             Some((name, client)) => (Some(name), client.hold.min(spec.hold)),
             None => (None, spec.hold),
         }
@@ -157,7 +156,7 @@ impl<'p> Classified<'p> {
     /// How long it may be held by default if its caller is kept from timing out.
     pub fn interim_hold(&self) -> Duration {
         let spec = &self.profile.spec;
-        match spec.clients.values().find(|client| self.values.meet(&client.when)) {
+        match spec.clients.values().find(|client| self.values.satisfy(&client.when)) {
             Some(client) if client.is_overridden => client.hold.min(spec.hold),
             _ => spec.interim_hold.map_or(spec.hold, |hold| hold.0),
         }
@@ -170,7 +169,8 @@ impl<'p> Classified<'p> {
 
     /// The same, for a file of this many bytes.
     pub fn oversized(&self, size: u64) -> Option<String> {
-        let limit = self.profile.spec.files.values().find(|file| self.values.meet(&file.when))?;
+        let limit =
+            self.profile.spec.files.values().find(|file| self.values.satisfy(&file.when))?;
         let largest = limit.largest;
         (size > largest.bytes())
             .then(|| format!("a file has {size} bytes, and this method takes at most {largest}"))
@@ -275,7 +275,7 @@ impl<'p> Classified<'p> {
     }
 
     pub(crate) fn edits(&self) -> Option<&EditsSpec> {
-        self.route.edits.as_ref().filter(|edits| self.values.meet(&edits.when))
+        self.route.edits.as_ref().filter(|edits| self.values.satisfy(&edits.when))
     }
 
     /// The messages whose waiting edits it cancels. A key whose value is a list names several.
@@ -336,7 +336,7 @@ impl<'p> Classified<'p> {
 
     fn queue_spec(&self) -> Option<&QueueSpec> {
         self.profile.spec.outbox.queue.values().find(|spec| {
-            spec.routes.iter().any(|it| it == self.route_name) && self.values.meet(&spec.when)
+            spec.routes.iter().any(|it| it == self.route_name) && self.values.satisfy(&spec.when)
         })
     }
 
@@ -348,7 +348,7 @@ impl<'p> Classified<'p> {
         };
         let fitting = self.profile.spec.advice.iter().filter(move |(_, it)| {
             it.routes.iter().any(|route| route == self.route_name)
-                && self.values.meet(&it.when)
+                && self.values.satisfy(&it.when)
                 && (it.on.is_empty() || it.on.iter().any(is_at))
         });
         fitting.map(|(name, advice)| (self.own_key(advice.per.indexes()).child([name]), advice))

@@ -1,6 +1,6 @@
 //! The responses that botpace makes itself.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use botpace_core::{LimitId, Rule, Scope, Time};
 use bytes::Bytes;
@@ -8,7 +8,8 @@ use http::{Response, StatusCode};
 
 use crate::compile::Limit;
 use crate::format::ReplySpec;
-use crate::{Classified, Profile};
+use crate::span::timestamp;
+use crate::{Classified, Profile, whole_seconds};
 
 /// What fills the blanks.
 #[derive(Default)]
@@ -145,20 +146,10 @@ impl Classified<'_> {
     }
 }
 
-/// A wait in seconds, rounded up so that whoever waits that long has waited enough.
-pub fn whole_seconds(span: Duration) -> u64 {
-    span.as_secs().saturating_add((span.subsec_nanos() > 0).into())
-}
-
 /// The same, to the millisecond.
 pub(crate) fn exact_seconds(span: Duration) -> String {
     let millis = span.as_nanos().div_ceil(1_000_000);
     format!("{}.{:03}", millis / 1_000, millis % 1_000)
-}
-
-pub(crate) fn timestamp(time: Time) -> String {
-    let since_epoch = Duration::from_secs(whole_seconds(time.since(Time::EPOCH)));
-    humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_epoch).to_string()
 }
 
 fn reason(status: StatusCode) -> &'static str {

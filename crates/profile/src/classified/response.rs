@@ -13,7 +13,7 @@ use smol_str::ToSmolStr;
 use super::costs::Price;
 use crate::format::{Header, Meaning, ResponseSpec, WaitSource};
 use crate::posting::shortened;
-use crate::request::body::{can_decode, unpacked, value_at};
+use crate::request::body::{can_decode, scalar, unpacked, value_at};
 use crate::{Blame, Classified, Profile, Span};
 
 /// A proxy or a web server in front of the platform can give these for the call or its token, and
@@ -250,10 +250,10 @@ impl<'p> Classified<'p> {
         let is_read = self.route.safe || self.route.streams;
         !(is_read && kind.means == Meaning::Success)
             && self.is_on(kind.routes.as_deref())
-            && self.values.meet(&kind.when)
+            && self.values.satisfy(&kind.when)
     }
 
-    /// Whether its route is one of these. An empty list means every route.
+    /// Whether its route is one of these. `None` means every route.
     pub(crate) fn is_on(&self, routes: Option<&[String]>) -> bool {
         routes.is_none_or(|routes| routes.iter().any(|it| it == self.route_name))
     }
@@ -344,8 +344,4 @@ pub(crate) fn json_of(headers: &HeaderMap, body: &[u8]) -> Option<Value> {
 /// The start of a response's body, unpacked.
 pub fn text_of(headers: &HeaderMap, body: &[u8]) -> String {
     unpacked(headers, body).into_owned()
-}
-
-pub(crate) fn scalar(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
 }

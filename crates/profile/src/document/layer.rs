@@ -12,11 +12,23 @@ pub struct Layer {
     table: Table,
 }
 
-impl Layer {
-    pub(super) fn new(document: Document, prefix: &[&str], table: Table) -> Self {
-        Self { document, prefix: prefix.iter().map(|step| (*step).to_owned()).collect(), table }
+impl Document {
+    /// The whole document, as a profile or a set of changes to one.
+    ///
+    /// # Errors
+    /// If it is not TOML.
+    pub fn layer(&self) -> Result<Layer, Mistake> {
+        Ok(self.layer_at(&[], self.table()?))
     }
 
+    /// Changes to a profile that stand in this document under `path`.
+    pub fn layer_at(&self, path: &[&str], table: Table) -> Layer {
+        let prefix = path.iter().map(|step| (*step).to_owned()).collect();
+        Layer { document: self.clone(), prefix, table }
+    }
+}
+
+impl Layer {
     /// The name of the profile that this layer asks to be laid over.
     pub fn extends(&self) -> Option<&str> {
         self.table.get("extends")?.as_str()

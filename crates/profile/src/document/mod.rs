@@ -39,19 +39,6 @@ impl Document {
         deserialize(self.table()?).map_err(|flaw| self.mistake(&flaw.path, flaw.message))
     }
 
-    /// The whole document, as a profile or a set of changes to one.
-    ///
-    /// # Errors
-    /// If it is not TOML.
-    pub fn layer(&self) -> Result<Layer, Mistake> {
-        Ok(self.layer_at(&[], self.table()?))
-    }
-
-    /// Changes to a profile that stand in this document under `path`.
-    pub fn layer_at(&self, path: &[&str], table: toml::Table) -> Layer {
-        Layer::new(self.clone(), path, table)
-    }
-
     /// An error about the key at `path`, or about the nearest table above it that is there.
     pub fn mistake(&self, path: &[impl AsRef<str>], message: impl Into<String>) -> Mistake {
         let key: Vec<_> = path.iter().map(AsRef::as_ref).collect();

@@ -4,6 +4,7 @@
 use std::ops::Deref;
 use std::sync::OnceLock;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -42,3 +43,5 @@ impl<T> Deref for Linked<T> {
         &self.written
     }
 }
+
+pub(crate) type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;

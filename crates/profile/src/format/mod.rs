@@ -16,7 +16,6 @@ mod template;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,9 +23,11 @@ pub(crate) use self::condition::{Condition, When};
 pub(crate) use self::header::Header;
 pub(crate) use self::key::{KeySpec, Source};
 pub(crate) use self::limit::{Announced, LearnedSpec, LimitSpec};
-pub(crate) use self::linked::{Linked, Refs};
-pub use self::outbox::ParseMode;
-pub(crate) use self::outbox::{AddressSpec, ErrorSpec, OutboxSpec, QueueSpec};
+pub(crate) use self::linked::{Linked, Named, Refs};
+pub(crate) use self::outbox::{
+    AddressSpec, CALL_BLANKS, ErrorSpec, OutboxSpec, QueueSpec, nonce_fields,
+};
+pub use self::outbox::{Blame, Paid, ParseMode};
 pub(crate) use self::path::{Endpoint, Params, Path};
 pub(crate) use self::pattern::Pattern;
 pub(crate) use self::reply::{BLANKS, ReplySpec, escape};
@@ -37,8 +38,6 @@ use crate::{Advice, Size, Span};
 
 /// The version of the format that this build reads.
 pub(crate) const VERSION: i64 = 1;
-
-pub(crate) type Named<T> = IndexMap<String, T, foldhash::fast::RandomState>;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

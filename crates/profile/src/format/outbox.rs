@@ -5,7 +5,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Condition, Named, Pattern, ReplySpec, Template, When};
-use crate::{Blame, Paid, Span};
+use crate::Span;
+
+/// The blanks of a call that is written for a recipient, besides its address's own.
+pub(crate) const CALL_BLANKS: [&str; 4] = ["token", "chat", "text", "message_id"];
 
 /// How stored calls are acknowledged, written and judged.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -141,4 +144,37 @@ impl TryFrom<String> for Whole {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         Regex::new(&format!("(?i)^(?:{text})$")).map(Self)
     }
+}
+
+/// What a platform's error objects to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Blame {
+    /// The recipient, who is gone or will not have it.
+    Recipient,
+    /// The bot's token.
+    Token,
+    /// What the call says.
+    Payload,
+    /// One of the call's messages. The others may be out.
+    Part,
+}
+
+/// How a platform sells a higher rate.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Paid {
+    /// The field that is set to `true` on a call that may be charged for.
+    pub field: String,
+    /// What one such message costs.
+    pub price: f64,
+    /// What the user must have arranged with the platform.
+    pub reminder: String,
+}
+
+/// `None` unless the template is a JSON object.
+pub(crate) fn nonce_fields(template: &Template, nonce: u64) -> Option<Map<String, Value>> {
+    serde_json::from_str(&template.fill(|_| nonce.to_string())).ok()
 }

@@ -1,33 +1,17 @@
 //! What a final answer says of a stored call.
 
 use http::StatusCode;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::Posting;
-use crate::classified::scalar;
+use crate::Blame;
 use crate::format::ErrorSpec;
+use crate::request::body::scalar;
 
 const LONGEST_REASON: usize = 200;
 /// Secrets are removed from this much of a reason before it is cut to `LONGEST_REASON`, so that the
 /// cut leaves no part of one.
 const LONGEST_REDACTED: usize = 1_000;
-
-/// What a platform's error objects to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Blame {
-    /// The recipient, who is gone or will not have it.
-    Recipient,
-    /// The bot's token.
-    Token,
-    /// What the call says.
-    Payload,
-    /// One of the call's messages. The others may be out.
-    Part,
-}
 
 impl Posting<'_> {
     /// What an error objects to, on whatever route.

@@ -7,39 +7,19 @@ mod writing;
 
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::answers::Blame;
 pub(crate) use self::answers::shortened;
 pub use self::post::{Medium, MediumSource, Post, Upload};
-pub(crate) use self::writing::nonce_fields;
 pub use self::writing::{Draft, PostAction};
-use crate::Profile;
 use crate::format::OutboxSpec;
-
-/// The blanks of a call that is written for a recipient, besides its address's own.
-pub(crate) const CALL_BLANKS: [&str; 4] = ["token", "chat", "text", "message_id"];
+use crate::{Paid, Profile};
 
 /// The `outbox` part of a [`Profile`].
 #[derive(Clone, Copy, Debug)]
 pub struct Posting<'p> {
     profile: &'p Profile,
     spec: &'p OutboxSpec,
-}
-
-/// How a platform sells a higher rate.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Paid {
-    /// The field that is set to `true` on a call that may be charged for.
-    pub field: String,
-    /// What one such message costs.
-    pub price: f64,
-    /// What the user must have arranged with the platform.
-    pub reminder: String,
 }
 
 impl Profile {

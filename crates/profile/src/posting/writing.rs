@@ -4,7 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::{Post, Posting};
-use crate::format::{AddressSpec, Template, escape};
+use crate::format::{AddressSpec, escape, nonce_fields};
 
 const IN_TARGET: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'@');
@@ -153,9 +153,4 @@ impl<'p> Posting<'p> {
             }
         })
     }
-}
-
-/// `None` unless the template is a JSON object.
-pub(crate) fn nonce_fields(template: &Template, nonce: u64) -> Option<Map<String, Value>> {
-    serde_json::from_str(&template.fill(|_| nonce.to_string())).ok()
 }

@@ -102,12 +102,12 @@ impl Profile {
             let Some((values, sources)) = found else { continue };
             for (key, spec) in unchecked
                 .iter()
-                .filter(|key| caller.is_some() && (values.is_written(**key) || !query.is_empty()))
+                .filter(|key| caller.is_some() && (values.is_present(**key) || !query.is_empty()))
                 .filter_map(|index| self.spec.keys.get_index(*index))
             {
                 sources.check(key, spec)?;
             }
-            if let Some((values, _)) = found.take_if(|(values, _)| values.meet(&route.when)) {
+            if let Some((values, _)) = found.take_if(|(values, _)| values.satisfy(&route.when)) {
                 let mut call = Classified::new(self, (name, route), values, caller.is_some());
                 let mut safe_methods = self.spec.safe_methods.iter().flatten();
                 call.safe |= safe_methods.any(|safe| safe.eq_ignore_ascii_case(method.as_str()));

@@ -1,6 +1,8 @@
 use http::StatusCode;
 
-use crate::request::body::{LARGEST_FIELDS, MOST_PARTS};
+pub(super) const MOST_PARTS: usize = 1_000;
+/// The most that a body's fields may take together, files apart.
+pub(super) const LARGEST_FIELDS: u64 = 8 << 20;
 
 /// Why a request's keys cannot be told.
 ///

@@ -143,7 +143,7 @@ impl<'p> Values<'p> {
     }
 
     /// Whether the request has the key with this index, even if that normalises to nothing.
-    pub(crate) fn is_written(&self, key: usize) -> bool {
+    pub(crate) fn is_present(&self, key: usize) -> bool {
         self.found.iter().any(|value| value.key == key)
     }
 
@@ -169,7 +169,7 @@ impl<'p> Values<'p> {
         self.found.push(Value { key, written: 0..0, normalised: Some(value).into() });
     }
 
-    pub(crate) fn meet(&self, when: &When) -> bool {
+    pub(crate) fn satisfy(&self, when: &When) -> bool {
         when.indexes().iter().zip(when.values()).all(|(key, it)| it.holds(self.get(*key)))
     }
 }

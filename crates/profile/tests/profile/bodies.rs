@@ -177,3 +177,13 @@ fn any_json() -> impl Strategy<Value = Value> {
     });
     object(value.boxed())
 }
+
+#[test]
+fn a_strict_reading_refuses_what_follows_a_json_object() {
+    let headers = HeaderMap::from_iter([(CONTENT_TYPE, JSON.parse().unwrap())]);
+    for body in [r#"{"chat":8}x"#, r#"{"chat":8}{"chat":7}"#] {
+        let read = |keep| Fields::from_slice(&headers, body.as_bytes(), &names(), keep, 100);
+        assert_eq!(read(Keep::NamedStrictly).unwrap_err(), Unreadable::Malformed("JSON"));
+        assert_eq!(read(Keep::Named).unwrap().get("chat"), Some("8"));
+    }
+}

@@ -163,8 +163,8 @@ fn engine_judges(profile: &Profile, enforcer: &mut Enforcer, call: Call, now: u6
         request.header("authorization", u16::from(token)).body(()).unwrap().into_parts();
     let call = profile.inspect(&head, &Fields::default(), &Caller::default()).unwrap();
     let (checks, now) = (call.limit_checks(), Time::EPOCH + Duration::from_millis(now));
-    let ruling = checks.present(enforcer, now);
-    if let Some((_, refusal)) = checks.objection(&ruling, now) {
+    let ruling = checks.admit(enforcer, now);
+    if let Some((_, refusal)) = checks.rejection(&ruling, now) {
         return Some(refusal.headers()["retry-after"].to_str().unwrap().parse().unwrap());
     }
     let Decision::Pass(receipt) = ruling.decision else { panic!("{ruling:?}") };

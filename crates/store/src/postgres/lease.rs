@@ -4,7 +4,6 @@
 use botpace_outbox::JobId;
 use botpace_outbox::storage::{LEASE, Lease, LeaseStatus, Stored};
 
-use super::NodeMode;
 use super::link::{Link, Lock};
 
 pub(super) struct NodeLease {
@@ -78,4 +77,14 @@ impl Lease for NodeLease {
     fn leave(&mut self) -> Stored<()> {
         self.link.transact(|session| session.run("DELETE FROM nodes WHERE id = $1", &[&self.node]))
     }
+}
+
+/// Whether a node can run beside others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NodeMode {
+    /// Its budgets are its own, so a second node would double them.
+    Alone,
+    /// It shares its budgets with the others.
+    Several,
 }

@@ -15,6 +15,7 @@ use rustls::ClientConfig;
 
 use self::failure::Failure;
 use self::lease::NodeLease;
+pub use self::lease::NodeMode;
 use self::link::Link;
 use self::tables::{Open, SizeCache};
 pub use self::url::PostgresUrl;
@@ -27,16 +28,6 @@ const CONNECTIONS: usize = 4;
 const TIMEOUT: Duration = Duration::from_secs(12);
 /// A renewal that gets no answer must leave time for another on a new connection.
 const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// Whether a node can run beside others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum NodeMode {
-    /// Its budgets are its own, so a second node would double them.
-    Alone,
-    /// It shares its budgets with the others.
-    Several,
-}
 
 /// One node's connection to an outbox's database. It connects again whenever it has to.
 pub struct PostgresOutbox {

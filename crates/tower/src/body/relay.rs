@@ -56,6 +56,11 @@ impl Relay {
         self.seen.clone()
     }
 
+    /// Whether [`peek`](Self::peek) has stopped at an error.
+    pub(crate) fn broke_off(&self) -> bool {
+        self.rest.is_some() && self.seen.len() < LONGEST_PEEK
+    }
+
     /// A copy of the whole body, unless it is very long or breaks off.
     pub(crate) async fn whole(&mut self) -> Option<Bytes> {
         let seen = self.peek().await;

@@ -13,12 +13,12 @@ use http_body::Body;
 use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
-use super::new_counters::CountedCall;
+use super::counted_call::CountedCall;
 use super::{GuardLayer, SafeToResend};
 use crate::body::{Spool, SpoolError};
 use crate::{BoxError, CallEvent, Fate, Relay, Replay};
 
-type Refusal = Box<Response<Bytes>>;
+type RefusalResponse = Box<Response<Bytes>>;
 
 /// A call may go on.
 pub(super) struct Admitted {
@@ -111,7 +111,7 @@ impl GuardLayer {
         call: &Classified<'_>,
         head: &Parts,
         checks: &LimitChecks<'_>,
-    ) -> Result<Admitted, Refusal> {
+    ) -> Result<Admitted, RefusalResponse> {
         let state = &self.state;
         let counted = CountedCall::begin(state, checks.as_slice());
         let (ruling, now) = state.rule(checks).await;
@@ -127,7 +127,7 @@ impl GuardLayer {
         if self.advertises && ruling.decision != Decision::Full {
             checks.advertise(&ruling, now, &mut headers);
         }
-        if let Some((limit, mut refusal)) = checks.objection(&ruling, now) {
+        if let Some((limit, mut refusal)) = checks.rejection(&ruling, now) {
             state.count(|tally| add_one(&mut tally.refused, limit));
             self.notify(call, head, checks, Fate::Refused, Some(limit));
             tracing::debug!(bot = call.bot_label(), route = call.route(), limit, "refused");
@@ -137,7 +137,7 @@ impl GuardLayer {
             refusal.headers_mut().extend(headers);
             return Err(refusal.into());
         }
-        checks.tell(&ruling, now, &mut headers);
+        checks.add_limit_headers(&ruling, now, &mut headers);
         if let Decision::Pass(receipt) = ruling.decision {
             return Ok(Admitted { receipt: Some(receipt), headers, counted });
         }
@@ -154,7 +154,7 @@ impl GuardLayer {
         head: &Parts,
         checks: &LimitChecks<'_>,
         why: &str,
-    ) -> Result<Admitted, Refusal> {
+    ) -> Result<Admitted, RefusalResponse> {
         if self.fails_open {
             return Ok(Admitted { receipt: None, headers: HeaderMap::new(), counted: None });
         }

@@ -1,5 +1,6 @@
 //! The layer for an API's owner: a call that fits its limits goes on, and any other is refused.
 
+mod counted_call;
 mod exchange;
 mod new_counters;
 mod state;
@@ -7,17 +8,18 @@ mod state;
 mod with_redis;
 
 use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_profile::{Caller, Fields, Profile};
 use bytes::Bytes;
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, lazy, select};
+use futures_util::future::{BoxFuture, select};
 use http::request::Parts;
 use http::{Request, Response};
 use http_body::Body;
+use tokio::time::timeout;
 use tower::{Layer, Service};
 
 pub use self::state::{GuardState, Tally};
@@ -65,7 +67,7 @@ pub struct GuardLayer {
 }
 
 impl GuardLayer {
-    /// Enforces this profile. Layers that share a guard state share its counters.
+    /// Enforces this profile. Layers that share a [`GuardState`] share its counters.
     pub fn new(state: GuardState, profile: Arc<Profile>) -> Self {
         Self { state, profile, fails_open: false, advertises: false, watcher: None }
     }
@@ -139,9 +141,10 @@ where
     {
         let mut counted = self.layer.state.resources().enter_flight();
         let exchange = Box::pin(self.layer.clone().exchange(self.inner.clone(), request, caller));
-        let mut call = Detachable::new(exchange, |call| {
-            let displaced = async move { counted.until_displaced().await };
-            tokio::spawn(tokio::time::timeout(GRACE, select(call, Box::pin(displaced)).map(drop)));
+        let mut call = Detachable::new(exchange, |call, runtime| {
+            runtime.spawn(async move {
+                _ = timeout(GRACE, select(call, pin!(counted.until_displaced()))).await;
+            });
         });
         poll_fn(move |cx| call.poll(cx))
     }
@@ -164,8 +167,7 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (guard, caller) = (self.clone(), request.extensions().get().cloned());
-        // A future that is dropped before it is polled must pass nothing on.
-        Box::pin(lazy(move |_| guard.respond(request, caller.unwrap_or_default())).flatten())
+        let caller = request.extensions().get().cloned().unwrap_or_default();
+        Box::pin(self.respond(request, caller))
     }
 }

@@ -4,83 +4,20 @@
 //! were refused meanwhile, which the API never saw. So a counter is removed if it was empty when
 //! these calls began, and the API has answered none of them with anything but 401.
 
-use botpace_core::{Counter, Counts, Decision, LimitCheck, Ruling};
+use botpace_core::Counter;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::GuardState;
-
 /// The counters of attempts that have calls under way.
 #[derive(Debug, Default)]
-pub(super) struct NewCounters(Mutex<HashMap<Counter, Usage>>);
+pub(super) struct NewCounters(pub(super) Mutex<HashMap<Counter, Usage>>);
 
 /// What has happened to a counter since it last had no call under way.
 #[derive(Debug, Default)]
-struct Usage {
-    calls: usize,
-    was_empty: bool,
-    has_refusal: bool,
-    has_rejection: bool,
-    has_other_answer: bool,
-}
-
-/// One call's part in its counters of attempts, until it is dropped.
-pub(super) struct CountedCall {
-    state: GuardState,
-    /// Each counter, after the index of its limit and before its cost.
-    counters: Vec<(usize, Counter, u32)>,
-}
-
-impl CountedCall {
-    /// `None` if no limit counts the call's attempts.
-    pub(super) fn begin(state: &GuardState, checks: &[LimitCheck]) -> Option<Self> {
-        let charges = checks.iter().map(|check| check.charge).enumerate();
-        let counters: Vec<_> = charges
-            .filter(|(_, charge)| charge.counts == Counts::Attempts)
-            .map(|(index, charge)| (index, charge.counter, charge.cost))
-            .collect();
-        let call = (!counters.is_empty()).then(|| Self { state: state.clone(), counters })?;
-        call.note(|_, _, usage| usage.calls += 1);
-        Some(call)
-    }
-
-    pub(super) fn ruled(&self, ruling: &Ruling) {
-        self.note(|index, cost, usage| {
-            usage.was_empty |= ruling.standings.get(index).is_some_and(|it| it.used == cost);
-            usage.has_refusal |= ruling.decision == Decision::Later;
-        });
-    }
-
-    /// The API has answered. `is_rejected` tells whether that refunds a check as a forged token's.
-    pub(super) fn answered(&self, is_rejected: impl Fn(usize) -> bool) {
-        self.note(|index, _, usage| {
-            usage.has_rejection |= is_rejected(index);
-            usage.has_other_answer |= !is_rejected(index);
-        });
-    }
-
-    fn note(&self, note: impl Fn(usize, u32, &mut Usage)) {
-        let mut all = self.state.new_counters().0.lock();
-        for &(index, counter, cost) in &self.counters {
-            note(index, cost, all.entry(counter).or_default());
-        }
-    }
-}
-
-impl Drop for CountedCall {
-    fn drop(&mut self) {
-        let mut all = self.state.new_counters().0.lock();
-        for (_, counter, _) in &self.counters {
-            let Some(usage) = all.get_mut(counter) else { continue };
-            usage.calls -= 1;
-            if usage.calls == 0
-                && let Some(Usage {
-                    was_empty, has_refusal, has_rejection, has_other_answer, ..
-                }) = all.remove(counter)
-                && (was_empty && has_refusal && has_rejection && !has_other_answer)
-            {
-                self.state.remove_counter(*counter);
-            }
-        }
-    }
+pub(super) struct Usage {
+    pub(super) calls: usize,
+    pub(super) was_empty: bool,
+    pub(super) has_refusal: bool,
+    pub(super) has_rejection: bool,
+    pub(super) has_other_answer: bool,
 }

@@ -100,7 +100,7 @@ impl GuardState {
         self.0.resources.is_journal_working()
     }
 
-    /// The guard state's time.
+    /// The guard's time.
     pub fn now(&self) -> Time {
         self.0.resources.clock.now()
     }
@@ -149,8 +149,10 @@ impl GuardState {
     ) -> Result<(), BoxError> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
-            let notes = counters.into_iter().map(crate::redis::Note::Pardoned);
-            let lifted = redis.post_or_fail(&Arc::downgrade(&self.0), notes).await;
+            use crate::redis::{Note, Subscriber};
+            let notes = counters.into_iter().map(Note::Pardoned);
+            let lifted =
+                redis.post_or_fail(|note| Arc::downgrade(&self.0).adopt(note), notes).await;
             self.flush().await;
             return Ok(lifted?);
         }
@@ -170,7 +172,7 @@ impl GuardState {
             let now = self.now();
             return (Box::pin(self.rule_in(redis, checks, now)).await, now);
         }
-        self.drive(|enforcer, now| (Some(checks.present(enforcer, now)), now))
+        self.drive(|enforcer, now| (Some(checks.admit(enforcer, now)), now))
     }
 
     pub(super) async fn settle(&self, receipt: Receipt, settlement: Settlement) {

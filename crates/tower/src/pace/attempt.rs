@@ -30,10 +30,17 @@ impl Attempt {
         let call = &received.call;
         let attempt = match result.map(Response::into_parts) {
             Ok((head, mut body)) => {
-                let seen =
-                    if call.reads_body(head.status) { body.peek().await } else { Bytes::new() };
+                let reads_body = call.reads_body(head.status);
+                let seen = if reads_body { body.peek().await } else { Bytes::new() };
                 let report = call.report(&head, &seen, received.options.at_least_once);
-                Self { report, seen, result: Ok(Response::from_parts(head, body)) }
+                // Passed on, it would look like a connection that closed before the call was sent.
+                let result = if reads_body && body.broke_off() && report.outcome == Outcome::Unknown
+                {
+                    Err(Undelivered::Unknown("the response broke off".to_owned()))
+                } else {
+                    Ok(Response::from_parts(head, body))
+                };
+                Self { report, seen, result }
             }
             Err(mut why) => {
                 let (outcome, text) = match &mut why {
@@ -54,7 +61,7 @@ impl Attempt {
         let waited = started - received.accepted;
         let fate = Fate::Attempted { outcome: &self.report.outcome, status, took };
         let mut event = received.event(fate, waited, reservation.held_by);
-        (event.lane, event.charges) = (reservation.passage.lane, &reservation.charges);
+        (event.lane, event.charges) = (reservation.wait_stats.lane, &reservation.charges);
         received.notify(&event);
         let (route, bot) = (call.route(), || call.bot_label());
         match (&self.report.outcome, &self.result) {

@@ -13,7 +13,7 @@ use crate::{Pacer, Relay};
 pub(super) struct Callers {
     caller: Option<oneshot::Sender<Response<Relay>>>,
     /// Where the other callers find the response. It is made only once there are any.
-    share: OnceLock<SharedResponse>,
+    shared_response: OnceLock<SharedResponse>,
     /// The caller has been told that the call went, so it goes whether anyone waits or not.
     pub(super) is_acknowledged: bool,
     /// The caller hung up after the call went out, and the response is kept for its second try.
@@ -23,17 +23,17 @@ pub(super) struct Callers {
 
 impl Callers {
     pub(super) fn new(caller: oneshot::Sender<Response<Relay>>, pacer: &Pacer) -> Self {
-        let (share, is_acknowledged, is_orphan) = Default::default();
+        let (shared_response, is_acknowledged, is_orphan) = Default::default();
         let (caller, _delays_close) = (Some(caller), pacer.track_call());
-        Self { caller, share, is_acknowledged, is_orphan, _delays_close }
+        Self { caller, shared_response, is_acknowledged, is_orphan, _delays_close }
     }
 
-    pub(super) fn share(&self) -> &SharedResponse {
-        self.share.get_or_init(SharedResponse::new)
+    pub(super) fn shared_response(&self) -> &SharedResponse {
+        self.shared_response.get_or_init(SharedResponse::new)
     }
 
     pub(super) fn has_followers(&self) -> bool {
-        self.share.get().is_some_and(SharedResponse::is_followed)
+        self.shared_response.get().is_some_and(SharedResponse::is_followed)
     }
 
     pub(super) fn has_caller(&self) -> bool {
@@ -57,14 +57,16 @@ impl Callers {
         if self.caller.is_some() {
             self.hang_up().await;
         }
-        if let Some(share) = self.share.get() {
-            share.unfollowed().await;
+        if let Some(shared_response) = self.shared_response.get() {
+            shared_response.unfollowed().await;
         }
     }
 }
 
 impl Drop for Callers {
     fn drop(&mut self) {
-        self.share.get().inspect(|share| share.end(ResponseState::Gone));
+        self.shared_response
+            .get()
+            .inspect(|shared_response| shared_response.end(ResponseState::Gone));
     }
 }

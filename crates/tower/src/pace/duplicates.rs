@@ -30,7 +30,11 @@ impl Exchange<'_> {
         layer.pacer.with_dedup_cache(name, |dedup, now| {
             let original = dedup.claim(name, options.at_least_once.then_some(*signature), now);
             if original.is_none() && key.is_some() {
-                dedup.add(name, self.callers.share().clone(), DedupKind::Keyed(*signature));
+                dedup.add(
+                    name,
+                    self.callers.shared_response().clone(),
+                    DedupKind::Keyed(*signature),
+                );
             }
             original
         })
@@ -38,7 +42,10 @@ impl Exchange<'_> {
 
     /// Waits for the original's response, and passes it on. Returns false if the original ended
     /// without one, so that this call must be sent after all.
-    pub(super) async fn join(&mut self, Original { mut follower, share, kind }: Original) -> bool {
+    pub(super) async fn join(
+        &mut self,
+        Original { mut follower, shared_response, kind }: Original,
+    ) -> bool {
         let ReceivedCall { layer, signature, .. } = self.received;
         if matches!(kind, DedupKind::Keyed(original) if original != signature) {
             let cause = "this Idempotency-Key was used for another call";
@@ -46,7 +53,7 @@ impl Exchange<'_> {
             self.callers.answer(responses::refused(response));
             return true;
         }
-        if matches!(share.state(), ResponseState::Pending) && self.acknowledge() {
+        if matches!(shared_response.state(), ResponseState::Pending) && self.acknowledge() {
             return true;
         }
         let answer = tokio::select! {
@@ -60,10 +67,10 @@ impl Exchange<'_> {
         let is_heard =
             answer.as_ref().is_some_and(|it| self.callers.answer(self.merged_response(it)));
         if kind == DedupKind::Orphan && !is_heard {
-            self.received.keep(share, DedupKind::Orphan);
+            self.received.keep(shared_response, DedupKind::Orphan);
         } else if kind == DedupKind::Orphan && answer.is_some_and(|it| it.effect == Effect::Unknown)
         {
-            self.received.keep(share, DedupKind::Doubt(layer.pacer.now()));
+            self.received.keep(shared_response, DedupKind::Doubt(layer.pacer.now()));
         }
         true
     }
@@ -78,7 +85,7 @@ impl Exchange<'_> {
                 answer = newer.answer() => {
                     let Some(answer) = answer else { return false };
                     self.callers.answer(self.merged_response(&answer));
-                    self.callers.share().end(ResponseState::Answered(answer));
+                    self.callers.shared_response().end(ResponseState::Answered(answer));
                     return true;
                 }
                 () = self.callers.gone() => return true,
@@ -111,11 +118,12 @@ impl Exchange<'_> {
                 ),
             };
             let answer = KeptResponse::new(copy, effect, layer.pacer.now());
-            self.callers.share().end(ResponseState::Answered(Arc::new(answer)));
+            self.callers.shared_response().end(ResponseState::Answered(Arc::new(answer)));
             response = Response::from_parts(head, body);
         }
         if is_doubt {
-            self.received.keep(self.callers.share().clone(), DedupKind::Doubt(layer.pacer.now()));
+            self.received
+                .keep(self.callers.shared_response().clone(), DedupKind::Doubt(layer.pacer.now()));
         }
         self.callers.answer(response);
     }
@@ -130,15 +138,17 @@ impl Callers {
     /// The caller has hung up after its call went out, and may well try again.
     pub(super) fn keep_for_second_try(&mut self, received: &ReceivedCall<'_>) {
         if received.is_known_by_signature() && !std::mem::replace(&mut self.is_orphan, true) {
-            received.keep(self.share().clone(), DedupKind::Orphan);
+            received.keep(self.shared_response().clone(), DedupKind::Orphan);
         }
     }
 }
 
 impl ReceivedCall<'_> {
-    fn keep(&self, share: SharedResponse, kind: DedupKind) {
+    fn keep(&self, shared_response: SharedResponse, kind: DedupKind) {
         let Self { layer, signature, .. } = *self;
-        layer.pacer.with_dedup_cache(signature, |dedup, _| dedup.add(signature, share, kind));
+        layer
+            .pacer
+            .with_dedup_cache(signature, |dedup, _| dedup.add(signature, shared_response, kind));
     }
 
     /// A read, an edit or a ban does no harm twice, and an old answer to it would be wrong. The

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use botpace_core::{Cause, Next, Outcome, Refusal, Superseded};
 use http::{Request, Response};
 use http_body::Body;
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::attempt::Attempt;
@@ -34,8 +35,9 @@ pub(super) async fn run(
     mut client: impl Transport,
     request: Request<impl Body<Error: Into<BoxError>>>,
     options: Options,
-    mut callers: Callers,
+    caller: oneshot::Sender<Response<Relay>>,
 ) {
+    let mut callers = Callers::new(caller, &layer.pacer);
     let received = tokio::select! {
         biased;
         received = ReceivedCall::receive(&layer, request, options) => received,
@@ -71,9 +73,11 @@ impl Exchange<'_> {
     /// Waits for the call's turn and sends it, as often as the scheduler says.
     async fn deliver(&mut self, client: &mut impl Transport) -> End {
         let PaceLayer { pacer, hints, profile, .. } = self.received.layer;
-        let (call, share) = (self.received.to_call(), || self.callers.share().clone());
-        let (deadline, share) = (self.received.accepted + call.hold, call.edit.map(|_| share()));
-        let mut reservation = match pacer.admit(call, share) {
+        let (call, shared_response) =
+            (self.received.to_call(), || self.callers.shared_response().clone());
+        let (deadline, shared_response) =
+            (self.received.accepted + call.hold, call.edit.map(|_| shared_response()));
+        let mut reservation = match pacer.admit(call, shared_response) {
             Ok(reservation) => reservation,
             Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),
         };

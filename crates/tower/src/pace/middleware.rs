@@ -69,8 +69,12 @@ impl Middleware for PaceMiddleware {
             tokio::select! {
                 response = &mut paced => break response,
                 Some((request, report)) = attempts.recv() => {
-                    let result = attempt(request, next.clone(), extensions).await;
                     failure = None;
+                    // The layer is polled meanwhile, since it ends a long poll when the pacer closes.
+                    let result = tokio::select! {
+                        response = &mut paced => break response,
+                        result = attempt(request, next.clone(), extensions) => result,
+                    };
                     _ = report.send(result.map_err(|error| undelivered(failure.insert(error))));
                 }
             }

@@ -33,10 +33,7 @@ use http_body::Body;
 use tokio::sync::oneshot;
 use tower::{Layer, Service};
 
-use self::callers::Callers;
 use self::hints::Hints;
-#[cfg(feature = "reqwest")]
-pub use self::middleware::PaceMiddleware;
 pub use self::obstruction::Obstruction;
 pub use self::responses::refused;
 pub use self::sender::{Delivered, Permit, PreparedCall, Sender, SuspendedPermit};
@@ -45,6 +42,9 @@ pub use self::undelivered::Undelivered;
 pub use self::write_check::WriteCheck;
 use crate::detachable::Detachable;
 use crate::{BoxError, Pacer, Relay, Watcher};
+
+#[cfg(feature = "reqwest")]
+pub use self::middleware::PaceMiddleware;
 
 /// How one call is to be treated. Put it in the request's extensions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -185,10 +185,9 @@ impl<S: Transport + Clone> Pace<S> {
         In: Body<Data: Send, Error: Into<BoxError> + Send> + Send + 'static,
     {
         let (layer, (caller, mut response)) = (self.layer.clone(), oneshot::channel());
-        let (client, callers) = (self.inner.clone(), Callers::new(caller, &layer.pacer));
-        let exchange = exchange::run(layer.clone(), client, request, options, callers);
+        let exchange = exchange::run(layer.clone(), self.inner.clone(), request, options, caller);
         let exchange = Box::pin(AssertUnwindSafe(exchange).catch_unwind());
-        let mut call = Detachable::new(exchange, |call| drop(tokio::spawn(call)));
+        let mut call = Detachable::new(exchange, |call, runtime| drop(runtime.spawn(call)));
         async move {
             // An early acknowledgement comes while the call goes on, and detaches it.
             let response = poll_fn(|cx| match (call.poll(cx), response.try_recv()) {

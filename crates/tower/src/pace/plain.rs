@@ -114,7 +114,7 @@ impl Permit<'_> {
         let report =
             Attempt::read(&self.received, &self.reservation, self.granted, result).await.report;
         let outcome = report.outcome.clone();
-        self.reservation.settle(report, &self.received.layer.pacer).await;
+        self.received.layer.pacer.settle(&mut self.reservation, report).await;
         outcome
     }
 }

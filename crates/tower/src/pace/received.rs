@@ -45,11 +45,11 @@ impl<'a> ReceivedCall<'a> {
         if !profile.knows_path(&head) {
             return Err(responses::unknown_path(layer));
         }
-        let (caps, unspooled) =
-            (pacer.resources().caps(), |error| responses::unspooled(layer, &error));
-        let spool = Spool::fill(body, &caps, &pacer.resources().disk).await.map_err(unspooled)?;
+        let (caps, body_error) =
+            (pacer.resources().caps(), |error| responses::body_error(layer, &error));
+        let spool = Spool::fill(body, &caps, &pacer.resources().disk).await.map_err(body_error)?;
         let fields = spool.fields(&head.headers, profile.body_fields(), Keep::Named, caps.body);
-        let fields = fields.await.map_err(unspooled)?;
+        let fields = fields.await.map_err(body_error)?;
         Self::classify(layer, head, spool, &fields, options).map_err(|response| *response)
     }
 

@@ -52,7 +52,7 @@ pub(super) fn closing(layer: &PaceLayer) -> Response<Relay> {
     stamped(layer, response, Duration::ZERO, Some(Cause::Closing))
 }
 
-pub(super) fn unspooled(layer: &PaceLayer, error: &SpoolError) -> Response<Relay> {
+pub(super) fn body_error(layer: &PaceLayer, error: &SpoolError) -> Response<Relay> {
     let response = error.answer(&layer.profile, &layer.pacer.resources().reached);
     let response = match error {
         SpoolError::Disk(_) => marked(response, "not-sent").map(Relay::from),

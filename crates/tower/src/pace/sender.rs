@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use botpace_core::{CallId, Cause, Charge, Outcome, Passage};
+use botpace_core::{CallId, Cause, Charge, Outcome, WaitStats};
 use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::attempt::Attempt;
 use super::received::ReceivedCall;
 use super::write_check::Check;
-use super::{Obstruction, Pace, PaceLayer, Transport, Undelivered, WriteCheck, responses};
+use super::{Obstruction, Origin, Pace, PaceLayer, Transport, Undelivered, WriteCheck, responses};
 use crate::body::{Spool, SpoolError};
 use crate::pacer::Reservation;
 use crate::{BoxError, Fate, Relay, Replay};
@@ -93,7 +93,7 @@ impl Sender {
         &self.layer.profile
     }
 
-    /// What the profile cannot say.
+    /// The platform's own code for acknowledgements and markup, if it has any.
     pub fn dialect(&self) -> Option<&'static dyn Dialect> {
         self.layer.dialect
     }
@@ -122,10 +122,7 @@ impl Sender {
         mut request: Request<impl Body<Error: Into<BoxError>>>,
     ) -> Result<PreparedCall<'_>, Response<Relay>> {
         let options = request.extensions_mut().remove().unwrap_or_default();
-        Ok(PreparedCall {
-            sender: self,
-            received: ReceivedCall::receive(&self.layer, request, options).await?,
-        })
+        Ok(self.prepare(ReceivedCall::receive(&self.layer, request, options).await?))
     }
 
     /// As [`Sender::receive`], for a JSON body that the caller has built. The call is classified
@@ -141,11 +138,16 @@ impl Sender {
         let options = head.extensions.remove().unwrap_or_default();
         let (body, largest) = (Bytes::from(json.to_string()), layer.pacer.resources().caps().body);
         if body.len() as u64 > largest {
-            return Err(responses::unspooled(layer, &SpoolError::TooLarge(largest)).into());
+            return Err(responses::body_error(layer, &SpoolError::TooLarge(largest)).into());
         }
         let fields = Fields::of_json(json, layer.profile.body_fields(), &body);
         let received = ReceivedCall::classify(layer, head, Spool::Memory(body), &fields, options)?;
-        Ok(PreparedCall { sender: self, received })
+        Ok(self.prepare(received))
+    }
+
+    fn prepare<'c>(&'c self, mut received: ReceivedCall<'c>) -> PreparedCall<'c> {
+        received.head.extensions.insert(Origin(received.call.origin().to_owned()));
+        PreparedCall { sender: self, received }
     }
 }
 
@@ -227,10 +229,10 @@ impl<'p> Permit<'p> {
 
     /// If it waited for a bot-wide limit, the share of the turns meanwhile that higher lanes took.
     pub fn overtaken(&self) -> f64 {
-        let Reservation { charges, held_by, passage, .. } = &self.reservation;
+        let Reservation { charges, held_by, wait_stats, .. } = &self.reservation;
         let is_cause = |it: &&Charge| *held_by == Some(Cause::Limit(it.counter.limit));
         let is_shared = charges.iter().find(is_cause).is_some_and(|it| it.rule.is_bot_wide());
-        let Passage { overtakers, departures, .. } = *passage;
+        let WaitStats { overtakers, departures, .. } = *wait_stats;
         if is_shared { f64::from(overtakers) / f64::from(departures.max(1)) } else { 0.0 }
     }
 
@@ -269,7 +271,7 @@ impl<'p> Permit<'p> {
         let Attempt { report, result, .. } =
             Attempt::read(received, reservation, started, result).await;
         let (outcome, is_success) = (report.outcome.clone(), report.is_success);
-        reservation.settle(report, &received.layer.pacer).await;
+        received.layer.pacer.settle(reservation, report).await;
         let response = match result.map(Response::into_parts) {
             Ok((head, mut body)) => {
                 let text = text_of(&head.headers, &body.peek().await);

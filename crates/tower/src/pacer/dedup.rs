@@ -27,7 +27,7 @@ pub(crate) struct DedupCache {
 
 #[derive(Debug)]
 struct DedupEntry {
-    share: SharedResponse,
+    shared_response: SharedResponse,
     kind: DedupKind,
 }
 
@@ -44,13 +44,13 @@ pub(crate) enum DedupKind {
 /// An earlier call that a new one turns out to be.
 pub(crate) struct Original {
     pub(crate) follower: Follower,
-    pub(crate) share: SharedResponse,
+    pub(crate) shared_response: SharedResponse,
     pub(crate) kind: DedupKind,
 }
 
 impl DedupEntry {
     fn is_live(&self, now: Time) -> bool {
-        let answer = match self.share.state() {
+        let answer = match self.shared_response.state() {
             ResponseState::Pending => return true,
             ResponseState::Answered(answer) if answer.effect != Effect::None => answer,
             _ => return false,
@@ -63,43 +63,50 @@ impl DedupEntry {
     }
 
     fn is_in_doubt(&self) -> bool {
-        matches!(self.share.state(), ResponseState::Answered(answer) if answer.effect == Effect::Unknown)
+        matches!(self.shared_response.state(), ResponseState::Answered(answer) if answer.effect == Effect::Unknown)
     }
 
     /// When its response came, and how much it takes.
     fn weight(&self) -> Option<(Time, usize)> {
-        let ResponseState::Answered(answer) = self.share.state() else { return None };
+        let ResponseState::Answered(answer) = self.shared_response.state() else { return None };
         Some((answer.at, answer.response.body().len() + OVERHEAD_BYTES))
     }
 }
 
 impl DedupCache {
-    pub(crate) fn add(&mut self, name: Key, share: SharedResponse, kind: DedupKind) {
-        self.by_name.entry(name).or_default().push(DedupEntry { share, kind });
+    pub(crate) fn add(&mut self, name: Key, shared_response: SharedResponse, kind: DedupKind) {
+        self.by_name.entry(name).or_default().push(DedupEntry { shared_response, kind });
     }
 
-    /// Finds the original of a call. `insisting` is the signature of a call that accepts
+    /// Finds the original of a call. `at_least_once` is the signature of a call that accepts
     /// duplicates: it is sent again when the original's outcome is unknown.
     pub(crate) fn claim(
         &mut self,
         name: Key,
-        insisting: Option<Key>,
+        at_least_once: Option<Key>,
         now: Time,
     ) -> Option<Original> {
         let entries = self.by_name.get_mut(&name)?;
         entries.retain(|entry| entry.is_live(now));
-        let is_passed_over = |entry: &DedupEntry| match (insisting, entry.kind) {
+        let is_passed_over = |entry: &DedupEntry| match (at_least_once, entry.kind) {
             (Some(signature), DedupKind::Keyed(original)) if signature != original => false,
-            _ => insisting.is_some() && entry.is_in_doubt(),
+            _ => at_least_once.is_some() && entry.is_in_doubt(),
         };
         let index = entries.iter().position(|entry| !is_passed_over(entry))?;
-        let DedupEntry { share, kind } = entries.get_mut(index)?;
-        let original = Original { follower: share.follow(), share: share.clone(), kind: *kind };
+        let DedupEntry { shared_response, kind } = entries.get_mut(index)?;
+        let original = Original {
+            follower: shared_response.follow(),
+            shared_response: shared_response.clone(),
+            kind: *kind,
+        };
         match kind {
             DedupKind::Orphan => _ = entries.remove(index),
             DedupKind::Doubt(asked) => {
-                let since =
-                    if let ResponseState::Answered(it) = share.state() { it.at } else { now };
+                let since = if let ResponseState::Answered(it) = shared_response.state() {
+                    it.at
+                } else {
+                    now
+                };
                 *asked = now.min(since + LONGEST_DOUBT - DOUBT_KEPT).max(*asked);
             }
             DedupKind::Keyed(_) => {}

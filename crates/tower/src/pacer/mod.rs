@@ -14,6 +14,7 @@ mod with_redis;
 use std::sync::Arc;
 
 use botpace_core::{Call, Freeze, Key, Lesson, Refusal, Scope, Time};
+use botpace_profile::Report;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -139,8 +140,10 @@ impl Pacer {
     pub async fn try_lift(&self, scopes: impl IntoIterator<Item = Scope>) -> Result<(), BoxError> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
-            let notes = scopes.into_iter().map(crate::redis::Note::Lifted);
-            let lifted = redis.post_or_fail(&Arc::downgrade(&self.0), notes).await;
+            use crate::redis::{Note, Subscriber};
+            let notes = scopes.into_iter().map(Note::Lifted);
+            let lifted =
+                redis.post_or_fail(|note| Arc::downgrade(&self.0).adopt(note), notes).await;
             self.flush().await;
             return Ok(lifted?);
         }
@@ -180,16 +183,25 @@ impl Pacer {
         self.shard(scope.key).drive(|engine, now| engine.scheduler.is_frozen(scope, now))
     }
 
-    /// `share` is where the callers of the edits that this call replaces will find its response.
+    /// The callers of the edits that this call replaces will get `shared_response`.
     pub(crate) fn admit(
         &self,
         call: Call,
-        share: Option<SharedResponse>,
+        shared_response: Option<SharedResponse>,
     ) -> Result<Reservation, Refusal> {
-        Reservation::new(self.shard(call.bot).clone(), call, share)
+        Reservation::new(self.shard(call.bot).clone(), call, shared_response)
     }
 
-    /// Works on the calls that may come again, among which is the one with this name.
+    /// Reports a call's last attempt. A pause that it brings is in the journal when this returns.
+    pub(crate) async fn settle(&self, reservation: &mut Reservation, report: Report) {
+        let freezes = report.freezes();
+        _ = reservation.report(report);
+        if freezes {
+            self.flush_freezes().await;
+        }
+    }
+
+    /// Runs `work` on the duplicate cache of the shard that holds `name`.
     pub(crate) fn with_dedup_cache<T>(
         &self,
         name: Key,

@@ -1,16 +1,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_core::{Admission, Call, CallId, Cause, Charges, Next, Outcome, Passage, Refusal};
+use botpace_core::{Admission, Call, CallId, Cause, Charges, Next, Outcome, Refusal, WaitStats};
 use botpace_profile::Report;
 use tokio::sync::oneshot;
 
+use super::SharedResponse;
 use super::shard::{Shard, Turn};
-use super::{Pacer, SharedResponse};
 use crate::body::WriteListener;
 
-/// A call's claim on its limits: it waits for its turn, is sent, and reports how that ended. Every
-/// permit is one of these.
+/// A call's place in the scheduler, first in the queue if it must wait and then on its limits. Live
+/// calls and both kinds of `Permit` hold one, and report through it how an attempt ended.
 ///
 /// Dropping it before [`Reservation::send`] gives its slots back. After that, it counts the call as
 /// sent with an unknown outcome.
@@ -19,12 +19,12 @@ pub(crate) struct Reservation {
     shard: Arc<Shard>,
     pub(crate) call: CallId,
     /// Where an edit that this call replaces will find the response.
-    share: Option<SharedResponse>,
+    shared_response: Option<SharedResponse>,
     stage: Stage,
     pub(crate) charges: Charges,
     /// What the call last waited for.
     pub(crate) held_by: Option<Cause>,
-    pub(crate) passage: Passage,
+    pub(crate) wait_stats: WaitStats,
 }
 
 enum Stage {
@@ -42,18 +42,20 @@ impl Reservation {
     pub(super) fn new(
         shard: Arc<Shard>,
         call: Call,
-        share: Option<SharedResponse>,
+        shared_response: Option<SharedResponse>,
     ) -> Result<Self, Refusal> {
         let charges = call.charges.clone();
-        let (call, stage, passage) = shard.drive(|engine, now| {
+        let (call, stage, wait_stats) = shard.drive(|engine, now| {
             Ok(match engine.admit(call, now)? {
-                Admission::Go(id) => (id, Stage::Granted, engine.scheduler.passage(id)),
-                Admission::Wait(id) => {
-                    (id, Stage::Waiting(engine.listen(id, share.clone())), Passage::default())
-                }
+                Admission::Go(id) => (id, Stage::Granted, engine.scheduler.wait_stats(id)),
+                Admission::Wait(id) => (
+                    id,
+                    Stage::Waiting(engine.listen(id, shared_response.clone())),
+                    WaitStats::default(),
+                ),
             })
         })?;
-        Ok(Self { shard, call, share, stage, charges, held_by: None, passage })
+        Ok(Self { shard, call, shared_response, stage, charges, held_by: None, wait_stats })
     }
 
     /// Whether nothing has been decided yet.
@@ -65,12 +67,12 @@ impl Reservation {
         let closed = Turn::Refused(Refusal { wait: Duration::ZERO, cause: Cause::Closing });
         let turn = match &mut self.stage {
             Stage::Waiting(turn) => turn.await.unwrap_or(closed),
-            Stage::Granted => Turn::Go(self.held_by, self.passage),
+            Stage::Granted => Turn::Go(self.held_by, self.wait_stats),
             Stage::InFlight | Stage::Over => closed,
         };
         self.stage = Stage::Over;
-        if let Turn::Go(held_by, passage) = turn {
-            (self.stage, self.held_by, self.passage) = (Stage::Granted, held_by, passage);
+        if let Turn::Go(held_by, wait_stats) = turn {
+            (self.stage, self.held_by, self.wait_stats) = (Stage::Granted, held_by, wait_stats);
         }
         turn
     }
@@ -91,20 +93,13 @@ impl Reservation {
         PauseCheck(self.shard.clone(), self.call)
     }
 
-    /// Reports the last attempt. A pause that it brings is in the journal when this returns.
-    pub(crate) async fn settle(&mut self, report: Report, pacer: &Pacer) {
-        let freezes = report.freezes();
-        _ = self.report(report);
-        if freezes {
-            pacer.flush_freezes().await;
-        }
-    }
-
     pub(crate) fn report(&mut self, report: Report) -> Next {
         self.shard.drive(|engine, now| {
             let next = engine.report(self.call, report, now);
             self.stage = match next {
-                Next::Repeat => Stage::Waiting(engine.listen(self.call, self.share.clone())),
+                Next::Repeat => {
+                    Stage::Waiting(engine.listen(self.call, self.shared_response.clone()))
+                }
                 Next::Finish => Stage::Over,
             };
             next

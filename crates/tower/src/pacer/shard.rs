@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use botpace_core::{
-    Action, Admission, Answer, Call, CallId, Cause, Freeze, Ledger, Next, Passage, Refusal,
-    Request, Scheduler, SchedulerCaps, Superseded, Time,
+    Action, Admission, Answer, Call, CallId, Cause, Freeze, Ledger, Next, Refusal, Request,
+    Scheduler, SchedulerCaps, Superseded, Time, WaitStats,
 };
 use botpace_profile::Report;
 use foldhash::HashMap;
@@ -17,7 +17,7 @@ use crate::resources::Resources;
 #[derive(Debug)]
 pub(crate) enum Turn {
     /// It must be sent at once, having last waited for this.
-    Go(Option<Cause>, Passage),
+    Go(Option<Cause>, WaitStats),
     Refused(Refusal),
     /// A newer edit goes instead.
     Replaced(Follower),
@@ -57,10 +57,10 @@ impl Engine {
     pub(super) fn listen(
         &mut self,
         call: CallId,
-        share: Option<SharedResponse>,
+        shared_response: Option<SharedResponse>,
     ) -> oneshot::Receiver<Turn> {
         let (waiter, decision) = oneshot::channel();
-        self.waiters.insert(call, (waiter, share));
+        self.waiters.insert(call, (waiter, shared_response));
         decision
     }
 
@@ -158,19 +158,19 @@ impl Shard {
                     }
                 }
                 Action::Send { call, held_by } => {
-                    let passage = engine.scheduler.passage(call);
-                    engine.tell(call, Turn::Go(held_by, passage));
+                    let wait_stats = engine.scheduler.wait_stats(call);
+                    engine.tell(call, Turn::Go(held_by, wait_stats));
                 }
                 Action::Refuse { call, refusal } => engine.tell(call, Turn::Refused(refusal)),
                 Action::Drop { call, why } => {
-                    let share = match why {
+                    let shared_response = match why {
                         Superseded::Replaced(newer) => {
                             engine.waiters.get(&newer).and_then(|it| it.1.as_ref())
                         }
                         _ => None,
                     };
-                    let turn =
-                        share.map_or(Turn::Superseded(why), |it| Turn::Replaced(it.follow()));
+                    let turn = shared_response
+                        .map_or(Turn::Superseded(why), |it| Turn::Replaced(it.follow()));
                     engine.tell(call, turn);
                 }
                 Action::Record(record) => {

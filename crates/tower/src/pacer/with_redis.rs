@@ -29,7 +29,8 @@ impl Pacer {
         for shard in &self.0.shards {
             let weak = Arc::downgrade(shard);
             let on_reply = move |reply, copy| {
-                weak.upgrade().inspect(|it| it.drive(|engine, now| hear(engine, reply, copy, now)));
+                weak.upgrade()
+                    .inspect(|it| it.drive(|engine, now| apply_reply(engine, reply, copy, now)));
             };
             let driver = RedisDriver::new(redis.clone(), part, Arc::new(on_reply));
             shard.drive(|engine, _| {
@@ -64,7 +65,7 @@ impl Subscriber for Weak<Shared> {
             Note::Frozen(freeze) => freeze.scope.key,
             Note::Lifted(scope) => scope.key,
             Note::Aliased(alias) => alias.from,
-            Note::Learned(teaching) => teaching.topic.key(),
+            Note::Learned(shared) => shared.topic.key(),
             Note::Penalised(_) | Note::Pardoned(_) => return,
         };
         let (shard, is_lift) = (pacer.shard(key), matches!(note, Note::Lifted(_)));
@@ -74,7 +75,7 @@ impl Subscriber for Weak<Shared> {
                 Note::Frozen(freeze) => scheduler.adopt_freeze(freeze, now),
                 Note::Lifted(scope) => scheduler.lift(scope, now),
                 Note::Aliased(alias) => scheduler.handle_alias(alias.from, alias.into, now),
-                Note::Learned(teaching) => scheduler.adopt_lesson(teaching, now),
+                Note::Learned(shared) => scheduler.adopt_lesson(shared, now),
                 Note::Penalised(_) | Note::Pardoned(_) => {}
             }
         });
@@ -88,14 +89,19 @@ impl Subscriber for Weak<Shared> {
         for shard in self.upgrade().iter().flat_map(|shared| &shared.shards) {
             shard.drive(|Engine { scheduler, .. }, now| {
                 notes.extend(scheduler.announced_freezes(now).cloned().map(Note::Frozen));
-                notes.extend(scheduler.teachings(now).map(Note::Learned));
+                notes.extend(scheduler.shared_lessons(now).map(Note::Learned));
             });
         }
         notes
     }
 }
 
-fn hear(engine: &mut Engine, Reply { answer, freeze }: Reply, copy: Option<Request>, now: Time) {
+fn apply_reply(
+    engine: &mut Engine,
+    Reply { answer, freeze }: Reply,
+    copy: Option<Request>,
+    now: Time,
+) {
     if let Some(freeze) = freeze {
         engine.driver.iter_mut().for_each(|driver| driver.is_adopting = true);
         engine.scheduler.adopt_freeze(freeze, now);

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use botpace_core::{BRIEF, Charge, Counter, Key, LeaseId, LimitId, Rule, Time};
+use botpace_core::{Charge, Counter, Key, LeaseId, LimitId, Rule, Time};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::{FromRedisValue, RedisError, RedisResult};
@@ -41,9 +41,6 @@ use crate::Clock;
 
 /// How many reports and notes wait for a Redis that is down. The oldest go first.
 const LONGEST_BACKLOG: usize = 10_000;
-/// How long a node waits when Redis goes or comes back, so that the calls which it could not count
-/// leave every window up to this long.
-const DRAIN_TIME: Duration = BRIEF;
 /// A script whose slot is moving is tried again this often, and for this long.
 const MOVE_RETRY: Duration = Duration::from_millis(20);
 const MOVE_TIMEOUT: Duration = Duration::from_millis(700);
@@ -60,7 +57,7 @@ struct Shared {
     clock: Clock,
     on_callers_clock: bool,
     servers: Servers,
-    /// How many scripts the pacer or the guard state has run. It shows whether the node is idle.
+    /// How many scripts the pacer or the guard has run. It shows whether the node is idle.
     commands: AtomicU64,
     has_slot_moved: AtomicBool,
     backlog: Mutex<VecDeque<PendingWrite>>,
@@ -151,18 +148,18 @@ impl Redis {
         }
     }
 
-    /// Tells the other nodes of each note, and then `subscriber`. It stops at the first note that
-    /// Redis does not take.
+    /// Tells the other nodes of each note, and then passes it to `adopt`. It stops at the first
+    /// note that Redis does not take.
     pub(crate) async fn post_or_fail(
         &self,
-        subscriber: &impl Subscriber,
+        adopt: impl Fn(Note),
         notes: impl IntoIterator<Item = Note>,
     ) -> Result<(), Unreachable> {
         for note in notes.into_iter().collect::<Vec<_>>() {
             self.0.servers.of(|| BOARD_HEAD).link().ok_or(Unreachable)?;
             self.apply(&note).await?;
             self.run::<()>(&note.board_script("post", self.0.node, self.0.clock.now())).await?;
-            subscriber.adopt(note);
+            adopt(note);
         }
         Ok(())
     }
@@ -282,7 +279,7 @@ impl Redis {
         }
     }
 
-    /// Makes a note's change to its key, and tells whether the note is news.
+    /// Makes a note's change to its key, and tells whether that changed anything.
     async fn apply(&self, note: &Note) -> Result<bool, Unreachable> {
         match note.key_script(self.0.node, self.0.clock.now()) {
             Some(script) => self.run(&script).await,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_core::{Alias, Counter, Freeze, Penalty, Scope, Teaching, Time};
+use botpace_core::{Alias, Counter, Freeze, Penalty, Scope, SharedLesson, Time};
 use serde::{Deserialize, Serialize};
 
 use super::script_call::{BOARD, DELETE, FREEZE, PREFIX, ScriptCall, Side, freeze_key, millis};
@@ -19,7 +19,7 @@ pub(crate) enum Note {
     Frozen(Freeze),
     Lifted(Scope),
     Aliased(Alias),
-    Learned(Teaching),
+    Learned(SharedLesson),
     Penalised(Penalty),
     Pardoned(Counter),
 }
@@ -78,7 +78,7 @@ impl Note {
                 Side::Guard.counter(*counter)
             }
             Self::Aliased(alias) => format!("alias:{:x}", alias.from.to_bits()),
-            Self::Learned(teaching) => serde_json::json!(teaching.topic).to_string(),
+            Self::Learned(shared) => serde_json::json!(shared.topic).to_string(),
         }
     }
 
@@ -87,7 +87,7 @@ impl Note {
             Self::Frozen(Freeze { until, .. })
             | Self::Aliased(Alias { until, .. })
             | Self::Penalised(Penalty { until, .. }) => Some(until),
-            Self::Learned(teaching) => Some(&mut teaching.lesson.until),
+            Self::Learned(shared) => Some(&mut shared.lesson.until),
             Self::Lifted(_) | Self::Pardoned(_) => None,
         }
     }

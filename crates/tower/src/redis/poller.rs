@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep};
 use super::address::{Link, in_time};
 use super::note::{BOARD_HEAD, Note, board_script};
 use super::script_call::PREFIX;
-use super::servers::{Server, State};
-use super::{DRAIN_TIME, Redis, RedisEnforcer};
+use super::servers::{DRAIN_TIME, Server, State};
+use super::{Redis, RedisEnforcer};
 
 /// How often a node that is in use looks at the board.
 const TICK: Duration = Duration::from_millis(200);
@@ -30,7 +30,7 @@ const LOCATE_EVERY: Duration = Duration::from_secs(1);
 /// As in `board.lua`.
 const FULL_PAGE: u64 = 500;
 
-/// A pacer or a guard state, which receives the notes of the other nodes.
+/// A pacer or a guard, which receives the notes of the other nodes.
 pub(crate) trait Subscriber: Send + Sync + 'static {
     /// Whether it is still in use.
     fn is_alive(&self) -> bool;

@@ -6,14 +6,18 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
+use botpace_core::BRIEF;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::DRAIN_TIME;
 use super::address::Link;
 
+/// How long a node waits when Redis goes or comes back, so that the calls which it could not count
+/// leave every window up to this long.
+pub(super) const DRAIN_TIME: Duration = BRIEF;
 const SLOTS: u16 = 16_384;
 
 /// Slots, and the host of their master.

@@ -14,7 +14,7 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::key_of;
-use crate::admin::failure;
+use crate::admin::responses::failure;
 use crate::gateway::Gateway;
 use crate::stats::LimitView;
 use crate::terminal::seconds;

@@ -13,7 +13,8 @@ use http::header::CONTENT_TYPE;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TEXT_FORMAT, TextEncoder};
 
 use super::overview::bots;
-use crate::admin::{AdminState, Engine, Listing, failure, learned};
+use crate::admin::responses::failure;
+use crate::admin::{AdminState, Engine, Listing, learned};
 use crate::gateway::Gateway;
 use crate::stats::{Health, lane_name};
 use crate::terminal::word;

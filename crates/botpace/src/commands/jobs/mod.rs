@@ -5,12 +5,13 @@ use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use axum::body::Body;
-use botpace_outbox::{JobState, JobView, State};
+use botpace_outbox::{JobView, State};
 use http::Method;
 use http_body_util::BodyExt;
 use serde::Serialize;
 
 pub(super) use self::showing::{write_list, write_losses};
+use self::watching::is_going;
 pub(super) use self::watching::{report, watch};
 use super::order::{correction, token};
 use crate::admin::jobs::{Jobs, NewToken, Retry};
@@ -136,8 +137,4 @@ impl JobsClient<'_> {
             Ok(writeln!(io::stdout(), "{}", showing::headline(&job))?)
         }
     }
-}
-
-fn is_going(job: &JobView) -> bool {
-    matches!(job.state, JobState::Scheduled | JobState::Running)
 }

@@ -9,7 +9,6 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep};
 
-use super::is_going;
 use super::showing::{headline, tally, write_unsent};
 use crate::admin::Unavailable;
 use crate::session::Session;
@@ -110,4 +109,8 @@ pub(crate) async fn report(session: &Session, job: &JobView, json: bool) -> Resu
     );
     ensure!(job.counts.sent > 0, "job {id} has sent nothing");
     Ok(())
+}
+
+pub(super) fn is_going(job: &JobView) -> bool {
+    matches!(job.state, JobState::Scheduled | JobState::Running)
 }

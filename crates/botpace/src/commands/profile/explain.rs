@@ -40,15 +40,15 @@ pub(super) fn run(out: &mut impl Write, flags: &ExplainFlags) -> Result<()> {
     if call.interim_hold() != call.default_hold().1 {
         writeln!(out, "held for up to {longer} if interim responses keep its client waiting")?;
     }
-    let claims = call.claims(Clock::start().now());
-    if claims.is_empty() {
+    let costs = call.limit_costs(Clock::start().now());
+    if costs.is_empty() {
         writeln!(out, "no limit")?;
     }
-    claims.iter().try_for_each(|claim| write_claim(out, &call, claim))?;
-    for alike in claims.chunk_by(|a, b| a.refusal.body() == b.refusal.body()) {
-        let limits: Vec<_> = alike.iter().map(|claim| claim.limit).collect();
+    costs.iter().try_for_each(|it| write_cost(out, &call, it))?;
+    for alike in costs.chunk_by(|a, b| a.refusal.body() == b.refusal.body()) {
+        let limits: Vec<_> = alike.iter().map(|it| it.limit).collect();
         writeln!(out, "refusal by {}:", limits.join(" or "))?;
-        alike.iter().take(1).try_for_each(|claim| write_response(out, &claim.refusal))?;
+        alike.iter().take(1).try_for_each(|it| write_response(out, &it.refusal))?;
     }
     Ok(())
 }
@@ -79,8 +79,12 @@ fn write_keys(out: &mut impl Write, call: &Classified<'_>) -> Result<()> {
     Ok(())
 }
 
-fn write_claim(out: &mut impl Write, call: &Classified<'_>, claim: &LimitCost<'_>) -> Result<()> {
-    let LimitCost { limit, per, rule, cost, cautious_cost, is_paced, .. } = claim;
+fn write_cost(
+    out: &mut impl Write,
+    call: &Classified<'_>,
+    limit_cost: &LimitCost<'_>,
+) -> Result<()> {
+    let LimitCost { limit, per, rule, cost, cautious_cost, is_paced, .. } = limit_cost;
     let whose = if per.is_empty() { "token".to_owned() } else { per.join(" and ") };
     let rule = describe(call.profile(), limit, *rule);
     write!(out, "limit {limit}: costs {cost}")?;

@@ -3,6 +3,7 @@
 mod address;
 mod bodies;
 mod connection;
+mod handler;
 mod open_connections;
 mod request_line;
 mod socket;
@@ -15,21 +16,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use botpace_tower::BoxError;
-use bytes::Bytes;
-use http::{Request, Response, StatusCode};
-use http_body::Body;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::address::Address;
-use self::bodies::Upload;
 use self::connection::{serve_connection, turn_away};
+pub(crate) use self::handler::{Handler, Inbound};
 use self::open_connections::OpenConnections;
 pub(crate) use self::state::{Interim, Peer};
-use crate::net::timeouts::Timeouts;
+use super::timeouts::Timeouts;
 
 /// A broadcast opens its connections all at once.
 const BACKLOG: u32 = 4096;
@@ -37,23 +34,6 @@ const BACKLOG: u32 = 4096;
 const MOST_TURNED_AWAY: usize = 64;
 /// The files that are left for those, for databases and for the other listener.
 const SPARE_FILES: usize = 128;
-
-pub(crate) type Inbound = Request<Upload>;
-
-/// What a listener serves.
-pub(crate) trait Handler: Clone + Send + Sync + 'static {
-    type Body: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static;
-
-    /// The future is dropped if the client hangs up.
-    fn respond(self, request: Inbound) -> impl Future<Output = Response<Self::Body>> + Send;
-
-    /// The answer when there are too many connections.
-    fn overloaded(&self, _path: &str) -> Response<Bytes> {
-        let mut response = Response::new(Bytes::from_static(b"too many connections\n"));
-        *response.status_mut() = StatusCode::SERVICE_UNAVAILABLE;
-        response
-    }
-}
 
 pub(crate) struct Listener {
     socket: TcpListener,
@@ -135,13 +115,4 @@ pub(crate) fn within_file_limit(cap: usize) -> usize {
 fn file_limit() -> usize {
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
     usize::try_from(files).unwrap_or(usize::MAX)
-}
-
-impl Handler for axum::Router {
-    type Body = axum::body::Body;
-
-    async fn respond(self, request: Inbound) -> Response<Self::Body> {
-        let Ok(response) = tower::ServiceExt::oneshot(self, request).await;
-        response
-    }
 }

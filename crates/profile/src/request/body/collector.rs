@@ -13,18 +13,18 @@ pub(super) struct Collector<'a> {
     fields: Fields,
     /// The wanted names that have been met, and the objects around them.
     met: SmallVec<[&'a str; 8]>,
-    objection: Option<Unreadable>,
+    error: Option<Unreadable>,
     pub(super) digest: Digest,
 }
 
 impl<'a> Collector<'a> {
     pub(super) fn new(names: &'a [String], keep: Keep) -> Self {
         let (fields, met, digest) = Default::default();
-        Self { names, keep, fields, met, objection: None, digest }
+        Self { names, keep, fields, met, error: None, digest }
     }
 
     /// Notes a field, and tells whether its value is wanted.
-    pub(super) fn meet(&mut self, name: &str) -> bool {
+    pub(super) fn note_field(&mut self, name: &str) -> bool {
         let (mut is_wanted, mut alike) =
             (self.keep == Keep::Everything && !name.contains('/'), None);
         for wanted in self.names {
@@ -38,7 +38,7 @@ impl<'a> Collector<'a> {
         }
         match alike {
             Some(known) if known == name && !self.met.contains(&known) => self.met.push(known),
-            Some(known) => self.object(Unreadable::Ambiguous(known.to_owned())),
+            Some(known) => self.note_error(Unreadable::Ambiguous(known.to_owned())),
             None => {}
         }
         is_wanted
@@ -50,14 +50,14 @@ impl<'a> Collector<'a> {
     }
 
     /// Notes a field of a form, and tells under which name its value is wanted.
-    pub(super) fn meet_in_form(&mut self, written: &str) -> Option<String> {
+    pub(super) fn note_field_in_form(&mut self, written: &str) -> Option<String> {
         let name = path_of(written);
         if self.keep == Keep::NamedStrictly
             && let Some(wanted) = self.taken_for(written).filter(|wanted| *wanted != name)
         {
-            self.object(Unreadable::Ambiguous(wanted.to_owned()));
+            self.note_error(Unreadable::Ambiguous(wanted.to_owned()));
         }
-        (!written.contains('/') && self.meet(&name)).then_some(name)
+        (!written.contains('/') && self.note_field(&name)).then_some(name)
     }
 
     /// The wanted field that some framework would take a form's field for. Some undo backslashes or
@@ -70,7 +70,8 @@ impl<'a> Collector<'a> {
         self.names.iter().find(is_it).map(String::as_str)
     }
 
-    /// Of two fields with one name the first counts. Among very many, `finish` sees to that.
+    /// The first of two fields with one name wins. With `Keep::Everything`, `finish` removes the
+    /// repeats.
     pub(super) fn add(&mut self, name: &str, value: &str) {
         if self.keep == Keep::Everything || self.fields.get(name).is_none() {
             self.fields.values.push((name.into(), value.into()));
@@ -78,7 +79,7 @@ impl<'a> Collector<'a> {
     }
 
     pub(super) fn add_form(&mut self, name: &str, value: &str) {
-        if let Some(name) = self.meet_in_form(name) {
+        if let Some(name) = self.note_field_in_form(name) {
             self.add(&name, value);
         }
     }
@@ -88,8 +89,8 @@ impl<'a> Collector<'a> {
     }
 
     /// Notes what only a strict reading fails on.
-    pub(super) fn object(&mut self, objection: Unreadable) {
-        self.objection.get_or_insert(objection);
+    pub(super) fn note_error(&mut self, error: Unreadable) {
+        self.error.get_or_insert(error);
     }
 
     /// Only a sender has a use for the digest, so nobody else reads on for it.
@@ -111,7 +112,7 @@ impl<'a> Collector<'a> {
         } else if self.keep == Keep::Everything {
             self.fields.drop_repeats();
         }
-        self.objection.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
+        self.error.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)
     }
 }
 

@@ -39,7 +39,7 @@ fn read_object(json: &str, prefix: &str, found: &mut Collector<'_>) -> bool {
             return true;
         }
         let name = if prefix.is_empty() { Cow::from(name) } else { [prefix, name].concat().into() };
-        let is_wanted = found.meet(&name);
+        let is_wanted = found.note_field(&name);
         let looks_into = written.starts_with('{') && found.looks_into(&name);
         if looks_into && !read_object(written, &format!("{name}/"), found) {
             return false;
@@ -50,7 +50,7 @@ fn read_object(json: &str, prefix: &str, found: &mut Collector<'_>) -> bool {
         }
         true
     })
-    .is_some()
+    .is_some_and(|mut after| after.end().is_ok())
 }
 
 /// The value at a JSON pointer. Only that value is built, however large the rest is.
@@ -116,4 +116,8 @@ impl<'de, F: FnMut(&str, &'de str) -> bool> Visitor<'de> for Members<F> {
         }
         Ok(())
     }
+}
+
+pub(crate) fn scalar(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
 }

@@ -3,70 +3,29 @@
 mod collector;
 mod digest;
 mod encoding;
+mod fields;
 mod json;
 mod multipart;
 mod part_headers;
 
-use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Read};
 
-use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName};
 use serde_json::Value;
-use smallvec::SmallVec;
-use smol_str::{SmolStr, StrExt, ToSmolStr};
+use smol_str::{StrExt, ToSmolStr};
 
 use self::collector::Collector;
 pub use self::encoding::accept_only_readable;
 use self::encoding::decoded;
 pub(crate) use self::encoding::{can_decode, unpacked};
-pub(crate) use self::json::value_at;
-pub(crate) use self::multipart::MOST_PARTS;
+pub use self::fields::{Fields, File, Keep};
+pub(crate) use self::json::{scalar, value_at};
+use super::unreadable::LARGEST_FIELDS;
 use crate::Unreadable;
 
-/// The most that a body's fields may take together, files apart.
-pub(crate) const LARGEST_FIELDS: u64 = 8 << 20;
 /// How far into a body to look for the brace that gives away JSON.
 const SNIFFED: usize = 512;
-
-/// The fields and files of a JSON, form or multipart body.
-///
-/// Every value is text: a JSON string without its quotes, and any other JSON as it was written.
-/// `a/b` names the member `b` of an object `a`, which a form writes as `a[b]`.
-#[derive(Clone, Debug, Default)]
-pub struct Fields {
-    values: SmallVec<[(SmolStr, SmolStr); 2]>,
-    files: Vec<File>,
-    digest: [u8; 32],
-}
-
-/// A file in a multipart body.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct File {
-    /// The name of its part.
-    pub field: String,
-    /// Its file name.
-    pub name: String,
-    /// Its size in bytes.
-    pub size: u64,
-    /// Its bytes, under [`Keep::Everything`].
-    pub content: Bytes,
-}
-
-/// What to keep of a body, beyond the fields that are asked for and the sizes of files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Keep {
-    /// Nothing. It is for the platform to object to a body: one of another type has no fields, a
-    /// broken one has those before the break, and of two fields with one name the first counts.
-    Named,
-    /// Nothing. JSON is read whatever type it claims, and what is broken or ambiguous is an error.
-    NamedStrictly,
-    /// Every top-level field, and every file's content. It is as lenient as [`Keep::Named`].
-    Everything,
-}
 
 impl Fields {
     /// Reads a body that may be compressed, and may unpack to at most `largest` bytes.
@@ -83,7 +42,7 @@ impl Fields {
         let mut found = Collector::new(names, keep);
         let media = MediaType::of(headers, &mut found);
         let Some(body) = decoded(headers, &mut body) else {
-            found.object(Unreadable::Encoding);
+            found.note_error(Unreadable::Encoding);
             found.digest_rest(body);
             return found.finish();
         };
@@ -93,7 +52,7 @@ impl Fields {
         if (may_be_json || media.is_form)
             && body.by_ref().take(LARGEST_FIELDS + 1).read_to_end(&mut start).is_err()
         {
-            found.object(Unreadable::Malformed("in its Content-Encoding"));
+            found.note_error(Unreadable::Malformed("in its Content-Encoding"));
         }
         media.collect(may_be_json, &start, &mut body, &mut found)?;
         if body.get_ref().limit() == 0 {
@@ -136,40 +95,6 @@ impl Fields {
         });
         Self { values: found.collect(), files: Vec::new(), digest: blake3::hash(written).into() }
     }
-
-    /// Adds a query's fields, which win over the body's.
-    #[must_use]
-    pub fn under_query(mut self, query: &str) -> Self {
-        let in_query = form_urlencoded::parse(query.as_bytes());
-        let in_query = in_query.map(|(name, value)| (name.into(), value.into()));
-        self.values = in_query.chain(self.values).collect();
-        self.drop_repeats();
-        self
-    }
-
-    /// The value of a field.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find_map(|(given, value)| (given == name).then_some(value))
-    }
-
-    /// The names and values of the fields that were kept, in their order.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    fn drop_repeats(&mut self) {
-        let mut seen = HashSet::new();
-        self.values.retain(|(name, _)| seen.insert(name.clone()));
-    }
-
-    pub(crate) fn digest(&self) -> &[u8] {
-        &self.digest
-    }
-
-    /// The files, in their order.
-    pub fn files(&self) -> &[File] {
-        &self.files
-    }
 }
 
 /// How a body is to be read, by its `Content-Type`.
@@ -198,11 +123,13 @@ impl MediaType {
 
         let is_repeated = |name: &HeaderName| headers.get_all(name).iter().nth(1).is_some();
         if let Some(name) = [CONTENT_TYPE, CONTENT_ENCODING].into_iter().find(is_repeated) {
-            found.object(Unreadable::Ambiguous(name.to_string()));
+            found.note_error(Unreadable::Ambiguous(name.to_string()));
         }
         let boundaries = || written.to_ascii_lowercase().matches("boundary=").count();
         if parameters.is_some() && (boundary.is_none() || boundaries() > 1) {
-            found.object(Unreadable::Malformed("multipart: its Content-Type needs one boundary"));
+            found.note_error(Unreadable::Malformed(
+                "multipart: its Content-Type needs one boundary",
+            ));
         }
         Self {
             is_json: essence == "application/json" || is_strict && essence.contains("json"),
@@ -231,7 +158,7 @@ impl MediaType {
             return Err(Unreadable::Fields);
         }
         if may_be_json && !json::read(start, found) && self.is_json {
-            found.object(Unreadable::Malformed("JSON"));
+            found.note_error(Unreadable::Malformed("JSON"));
         }
         if self.is_form {
             form_urlencoded::parse(start).for_each(|(name, value)| found.add_form(&name, &value));

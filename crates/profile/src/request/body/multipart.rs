@@ -10,10 +10,10 @@ use futures_util::stream;
 use multer::Multipart;
 
 use super::part_headers::PartHeaders;
-use super::{Collector, File, Keep, LARGEST_FIELDS};
+use super::{Collector, File, Keep};
 use crate::Unreadable;
+use crate::request::unreadable::{LARGEST_FIELDS, MOST_PARTS};
 
-pub(crate) const MOST_PARTS: usize = 1_000;
 const CHUNK: u64 = 64 << 10;
 
 pub(super) fn read(
@@ -31,7 +31,7 @@ pub(super) fn read(
     let parts = read_in_chunks(&mut body, boundary, found)?;
     _ = io::copy(&mut body, &mut io::sink());
     if body.count > parts + 1 {
-        found.object(Unreadable::Malformed("multipart"));
+        found.note_error(Unreadable::Malformed("multipart"));
     }
     Ok(())
 }
@@ -100,7 +100,7 @@ async fn read_parts(
             Ok(Some(part)) => part,
             Ok(None) => break,
             Err(_) => {
-                found.object(Unreadable::Malformed("multipart"));
+                found.note_error(Unreadable::Malformed("multipart"));
                 break;
             }
         };
@@ -113,7 +113,7 @@ async fn read_parts(
         if found.keep == Keep::NamedStrictly {
             check_headers(PartHeaders::read(part.headers()), &field, found);
         }
-        let wanted_as = if file_name.is_some() { None } else { found.meet_in_form(&field) };
+        let wanted_as = if file_name.is_some() { None } else { found.note_field_in_form(&field) };
         let kept = file_name.is_none() || found.keep == Keep::Everything;
         let (mut size, mut content) = (0, Vec::new());
         let mut hasher = blake3::Hasher::new();
@@ -144,9 +144,10 @@ async fn read_parts(
 /// does.
 fn check_headers(headers: Option<PartHeaders>, field: &str, found: &mut Collector<'_>) {
     let Some(PartHeaders { name, is_plain_text }) = headers else {
-        return found.object(Unreadable::Malformed("multipart: write a part's name as name=\"…\""));
+        return found
+            .note_error(Unreadable::Malformed("multipart: write a part's name as name=\"…\""));
     };
     if let Some(wanted) = found.taken_for(&name).filter(|_| !is_plain_text || name != field) {
-        found.object(Unreadable::NotPlain(wanted.to_owned()));
+        found.note_error(Unreadable::NotPlain(wanted.to_owned()));
     }
 }

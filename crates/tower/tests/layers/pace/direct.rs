@@ -8,7 +8,7 @@ use botpace_tower::{
 };
 use bytes::Bytes;
 use http::{Request, Response};
-use tokio::runtime::Handle;
+use tokio::runtime::{Builder, Handle};
 use tokio::time::{sleep, timeout};
 use tower::Layer;
 
@@ -69,4 +69,33 @@ async fn a_call_whose_caller_hangs_up_in_flight_finishes_in_a_task() {
 
     sleep(seconds(1.0)).await;
     assert_eq!((platform.0.load(Ordering::Relaxed), tasks()), (1, before));
+}
+
+#[test]
+fn a_call_in_flight_finishes_although_its_future_is_dropped_outside_the_runtime() {
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let platform = Slow::default();
+    let pace = runtime.block_on(async { paced(&platform) });
+    let mut call = Box::pin(send(&pace));
+
+    assert!(runtime.block_on(async { timeout(seconds(0.5), &mut call).await }).is_err());
+    drop(call);
+
+    runtime.block_on(async { sleep(seconds(1.0)).await });
+    assert_eq!(platform.0.load(Ordering::Relaxed), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_future_that_is_never_polled_sends_nothing_and_does_not_delay_closing() {
+    let (pacer, platform) = (Pacer::new(), Slow::default());
+    let pace =
+        PaceLayer::new(pacer.clone(), crate::profile("telegram", "")).layer(platform.clone());
+    let (before, kept) = (tasks(), send(&pace));
+
+    drop(send(&pace));
+    assert_eq!(tasks(), before);
+
+    timeout(seconds(5.0), pacer.close()).await.unwrap();
+    assert_eq!(kept.await.status(), 429);
+    assert_eq!(platform.0.load(Ordering::Relaxed), 0);
 }

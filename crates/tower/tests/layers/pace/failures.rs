@@ -1,5 +1,10 @@
-use botpace_tower::Undelivered;
+use botpace_tower::{PaceLayer, Pacer, Undelivered};
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body::Frame;
+use http_body_util::StreamBody;
 use serde_json::json;
+use tower::{Layer, ServiceExt};
 
 use super::rig::{Rig, Scripted, answer, first};
 
@@ -59,4 +64,21 @@ async fn a_call_that_may_have_gone_out_is_never_reported_as_not_sent() {
     let rig = Rig::scripted(|_, earlier| if earlier.is_empty() { reset() } else { unreachable() });
     let call = rig.call_with("sendMessage", json!({ "chat_id": 1 }), |it| it.at_least_once = true);
     assert_eq!(call.await.unwrap().header("botpace-outcome"), "unknown");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_response_to_a_send_that_breaks_off_becomes_a_504() {
+    let cut_off = tower::service_fn(async |_| {
+        let start = Ok(Frame::data(Bytes::from_static(br#"{"ok":true,"res"#)));
+        let frames = futures_util::stream::iter([start, Err(std::io::Error::other("reset"))]);
+        let response = Response::new(StreamBody::new(frames));
+        Ok::<_, Undelivered>(response)
+    });
+    let (pacer, profile) = (Pacer::new(), crate::profile("telegram", ""));
+    let pace = PaceLayer::new(pacer, profile).layer(cut_off);
+    let request = Request::get("/bot1:a/sendMessage?chat_id=7").body(String::new());
+
+    let response = pace.oneshot(request.unwrap()).await.unwrap();
+    assert_eq!(response.status(), 504);
+    assert_eq!(response.headers()["botpace-outcome"], "unknown");
 }

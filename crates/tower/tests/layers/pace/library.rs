@@ -81,3 +81,16 @@ async fn reqwests_own_error_comes_back_when_no_attempt_connects() {
     let url = format!("http://{}/bot1:a/getMe", socket.local_addr().unwrap());
     assert!(client().get(url).send().await.unwrap_err().is_connect());
 }
+
+#[tokio::test]
+async fn closing_the_pacer_ends_a_long_poll_made_through_reqwest() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/bot1:a/getUpdates?timeout=50", listener.local_addr().unwrap());
+    let (pacer, client) = (Pacer::new(), reqwest::Client::builder().no_proxy().build().unwrap());
+    let pace = PaceMiddleware::new(pacer.clone(), crate::profile("telegram", ""));
+    let poll = tokio::spawn(ClientBuilder::new(client).with(pace).build().get(url).send());
+
+    let _unanswered = listener.accept().await.unwrap();
+    tokio::time::timeout(seconds(20.0), pacer.close()).await.unwrap();
+    assert_eq!(poll.await.unwrap().unwrap().status(), 429);
+}
