@@ -7,6 +7,7 @@ use tokio_util::io::ReaderStream;
 
 use crate::error::{Error, Result};
 
+/// The size of the pieces in which files are read and stored. It is part of the stored format.
 pub(crate) const CHUNK: usize = 512 << 10;
 
 /// A body that is read as it is sent.

@@ -1,4 +1,4 @@
-//! Notes in [`NewCounters`] what becomes of one call.
+//! Notes in [`new_counters`](super::new_counters) what becomes of one call.
 
 use botpace_core::{Counter, Counts, Decision, LimitCheck, Ruling};
 
