@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{fmt, io, thread};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use tracing::callsite::Identifier;
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
@@ -19,6 +19,8 @@ const WRITTEN_PER_PERIOD: u64 = 5;
 const MOST_KINDS: usize = 32;
 
 static THIS_PERIOD: LazyLock<Mutex<HashMap<Kind, Seen>>> = LazyLock::new(Mutex::default);
+/// A period begins with its first event, so that an idle process never wakes.
+static PERIOD_BEGUN: Condvar = Condvar::new();
 
 /// A place in the code, and its message without the digits.
 type Kind = (Identifier, String);
@@ -47,6 +49,7 @@ impl Repeats {
     pub(super) fn start() -> io::Result<Self> {
         thread::Builder::new().name("log-repeats".into()).spawn(|| {
             loop {
+                PERIOD_BEGUN.wait_while(&mut THIS_PERIOD.lock(), |seen| seen.is_empty());
                 thread::sleep(PERIOD);
                 flush();
             }
@@ -82,6 +85,7 @@ impl<S: Subscriber> Layer<S> for Repeats {
         }
         let seen = this_period.entry(kind).or_default();
         seen.lines += 1;
+        PERIOD_BEGUN.notify_one();
         if seen.lines <= WRITTEN_PER_PERIOD {
             return true;
         }

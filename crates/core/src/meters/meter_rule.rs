@@ -33,6 +33,9 @@ impl MeterRules {
 
     pub(super) fn of(&mut self, charge: &Charge) -> Arc<MeterRule> {
         let shared = MeterRule::of(charge);
+        if let Some(known) = self.0.get_mut(&shared) {
+            return known.clone();
+        }
         self.0.has_room(Time::EPOCH);
         self.0.get_or_insert(shared, || shared.into()).clone()
     }
