@@ -24,21 +24,21 @@ class Cost:
 
 
 async def cost_of_call(binary: Path, name: str, keep_at: Path | None = None) -> Cost:
-    """With `keep_at`, the profile stays in that file, for `callgrind_annotate`."""
+    """With `keep_at`, the profile stays in that file plus `.1`, for `callgrind_annotate`."""
     with TemporaryDirectory() as folder:
         output = keep_at or Path(folder, "profile")
         options = ("--compress-strings=no", f"--callgrind-out-file={output}")
         launcher = (*PROXY_CORE, *CALLGRIND, *options)
         async with warmed_up(binary, name, launcher, WARM_UP_SECONDS) as proxy:
-            count(proxy.pid, "on")
+            control(proxy.pid, "--instr=on")
             calls = (await asyncio.to_thread(load, proxy, SECONDS)).calls
-            count(proxy.pid, "off")
-        profile = output.read_text()
+            control(proxy.pid, "--instr=off")
+            # A proxy that is slow to stop is killed, and would write no profile.
+            control(proxy.pid, "--dump")
+        profile = Path(f"{output}.1").read_text()
     instructions = int(profile.rsplit("totals:", 1)[1])
     return Cost(instructions / calls, sum(map(int, ALLOCATIONS.findall(profile))) / calls)
 
 
-def count(pid: int, state: str) -> None:
-    subprocess.run(
-        ["callgrind_control", f"--instr={state}", str(pid)], capture_output=True, check=True
-    )
+def control(pid: int, command: str) -> None:
+    subprocess.run(["callgrind_control", command, str(pid)], capture_output=True, check=True)
