@@ -2,11 +2,11 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the command has no library to import it from")]
-#[path = "../../crates/botpace/src/gateway/url.rs"]
-mod url;
-#[allow(dead_code, reason = "as above")]
 #[path = "../../crates/botpace/src/config/url_option.rs"]
 mod config;
+#[allow(dead_code, reason = "as above")]
+#[path = "../../crates/botpace/src/gateway/url.rs"]
+mod url;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     _ = config::UrlOption::try_from(text.to_owned());

@@ -10,7 +10,7 @@ const NAME_REMEMBERED: Duration = Duration::from_secs(60 * 60);
 /// After its reset a gauge is taken to be full for this long. Then its state is unknown again.
 const WHOLE_FOR: Duration = Duration::from_secs(60);
 
-/// What a response shows of a [`Gauge`].
+/// What a response shows of a [`Gauge`](crate::Gauge).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GaugeReading {

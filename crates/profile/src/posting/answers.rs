@@ -20,7 +20,8 @@ impl Posting<'_> {
     }
 
     /// An error in one short line, such as `403 Forbidden: bot was blocked by the user`. An
-    /// upstream may quote the token, so for its answers use [`Classified::reason`].
+    /// upstream may quote the token, so for its answers use
+    /// [`Classified::reason`](crate::Classified::reason).
     pub fn reason(&self, status: StatusCode, body: &str) -> String {
         shortened(&self.line_of(status, body))
     }
