@@ -1,6 +1,7 @@
 //! Asks the owner's own auth endpoint whom a token belongs to, and remembers the answer.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -40,6 +41,14 @@ pub(super) struct Lookup {
 struct Answer {
     identity: Identity,
     stale_at: Instant,
+    /// Set by the first call that finds it stale, so that calls on other threads do not ask too.
+    is_being_renewed: Arc<AtomicBool>,
+}
+
+impl Answer {
+    fn new(identity: Identity, fresh_for: Duration) -> Self {
+        Self { identity, stale_at: Instant::now() + fresh_for, is_being_renewed: Arc::default() }
+    }
 }
 
 pub(super) enum Unanswered {
@@ -87,9 +96,10 @@ impl Lookup {
         };
         let answer = match self.answers.get_value_or_guard_async(&key).await {
             Ok(known) if known.stale_at > Instant::now() => known,
+            Ok(stale) if stale.is_being_renewed.swap(true, Ordering::Relaxed) => stale,
             Ok(stale) => {
                 // The old answer serves other calls meanwhile, and this one if no new one comes.
-                let stale = Answer { stale_at: Instant::now() + ASK_AGAIN, ..stale };
+                let stale = Answer::new(stale.identity, ASK_AGAIN);
                 self.answers.insert(key, stale.clone());
                 let answer = renewed.await.unwrap_or(stale);
                 self.answers.insert(key, answer.clone());
@@ -124,10 +134,7 @@ impl Lookup {
         let response = self.connections.send(&self.server, request, None, None).await?;
         match response.status().as_u16() {
             200..300 => {}
-            400 | 401 | 403 => {
-                let stale_at = Instant::now() + ASK_AGAIN.min(*cache);
-                return Ok(Answer { identity: Identity::default(), stale_at });
-            }
+            400 | 401 | 403 => return Ok(Answer::new(Identity::default(), ASK_AGAIN.min(*cache))),
             status => bail!("the endpoint answered {status}"),
         }
         let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
@@ -138,6 +145,6 @@ impl Lookup {
             value @ (Value::Number(_) | Value::Bool(_)) => Some(value.to_string()),
             _ => None,
         });
-        Ok(Answer { identity, stale_at: Instant::now() + *cache })
+        Ok(Answer::new(identity, *cache))
     }
 }
