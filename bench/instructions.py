@@ -23,10 +23,9 @@ class Cost:
     allocations: float
 
 
-async def cost_of_call(binary: Path, name: str, keep_at: Path | None = None) -> Cost:
-    """With `keep_at`, the profile stays in that file plus `.1`, for `callgrind_annotate`."""
+async def cost_of_call(binary: Path, name: str) -> Cost:
     with TemporaryDirectory() as folder:
-        output = keep_at or Path(folder, "profile")
+        output = Path(folder, "profile")
         options = ("--compress-strings=no", f"--callgrind-out-file={output}")
         launcher = (*PROXY_CORE, *CALLGRIND, *options)
         async with warmed_up(binary, name, launcher, WARM_UP_SECONDS) as proxy:

@@ -149,10 +149,8 @@ impl GuardState {
     ) -> Result<(), BoxError> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
-            use crate::redis::{Note, Subscriber};
-            let notes = counters.into_iter().map(Note::Pardoned);
-            let lifted =
-                redis.post_or_fail(|note| Arc::downgrade(&self.0).adopt(note), notes).await;
+            let notes = counters.into_iter().map(crate::redis::Note::Pardoned);
+            let lifted = redis.post_or_fail(&Arc::downgrade(&self.0), notes).await;
             self.flush().await;
             return Ok(lifted?);
         }

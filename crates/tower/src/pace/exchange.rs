@@ -73,10 +73,9 @@ impl Exchange<'_> {
     /// Waits for the call's turn and sends it, as often as the scheduler says.
     async fn deliver(&mut self, client: &mut impl Transport) -> End {
         let PaceLayer { pacer, hints, profile, .. } = self.received.layer;
-        let (call, shared_response) =
-            (self.received.to_call(), || self.callers.shared_response().clone());
-        let (deadline, shared_response) =
-            (self.received.accepted + call.hold, call.edit.map(|_| shared_response()));
+        let call = self.received.to_call();
+        let deadline = self.received.accepted + call.hold;
+        let shared_response = call.edit.map(|_| self.callers.shared_response().clone());
         let mut reservation = match pacer.admit(call, shared_response) {
             Ok(reservation) => reservation,
             Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),

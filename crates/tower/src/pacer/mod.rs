@@ -140,10 +140,8 @@ impl Pacer {
     pub async fn try_lift(&self, scopes: impl IntoIterator<Item = Scope>) -> Result<(), BoxError> {
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis() {
-            use crate::redis::{Note, Subscriber};
-            let notes = scopes.into_iter().map(Note::Lifted);
-            let lifted =
-                redis.post_or_fail(|note| Arc::downgrade(&self.0).adopt(note), notes).await;
+            let notes = scopes.into_iter().map(crate::redis::Note::Lifted);
+            let lifted = redis.post_or_fail(&Arc::downgrade(&self.0), notes).await;
             self.flush().await;
             return Ok(lifted?);
         }

@@ -148,22 +148,6 @@ impl Redis {
         }
     }
 
-    /// Tells the other nodes of each note, and then passes it to `adopt`. It stops at the first
-    /// note that Redis does not take.
-    pub(crate) async fn post_or_fail(
-        &self,
-        adopt: impl Fn(Note),
-        notes: impl IntoIterator<Item = Note>,
-    ) -> Result<(), Unreachable> {
-        for note in notes.into_iter().collect::<Vec<_>>() {
-            self.0.servers.of(|| BOARD_HEAD).link().ok_or(Unreachable)?;
-            self.apply(&note).await?;
-            self.run::<()>(&note.board_script("post", self.0.node, self.0.clock.now())).await?;
-            adopt(note);
-        }
-        Ok(())
-    }
-
     /// Removes a guard's counter, and leaves no note of that.
     pub(crate) fn remove_counter(&self, counter: Counter) {
         let redis = self.clone();

@@ -14,7 +14,7 @@ use super::address::{Link, in_time};
 use super::note::{BOARD_HEAD, Note, board_script};
 use super::script_call::PREFIX;
 use super::servers::{DRAIN_TIME, Server, State};
-use super::{Redis, RedisEnforcer};
+use super::{Redis, RedisEnforcer, Unreachable};
 
 /// How often a node that is in use looks at the board.
 const TICK: Duration = Duration::from_millis(200);
@@ -60,6 +60,22 @@ struct Cursor {
 }
 
 impl Redis {
+    /// Tells the other nodes of each note, and then `subscriber`. It stops at the first note that
+    /// Redis does not take.
+    pub(crate) async fn post_or_fail(
+        &self,
+        subscriber: &impl Subscriber,
+        notes: impl IntoIterator<Item = Note>,
+    ) -> Result<(), Unreachable> {
+        for note in notes.into_iter().collect::<Vec<_>>() {
+            self.0.servers.of(|| BOARD_HEAD).link().ok_or(Unreachable)?;
+            self.apply(&note).await?;
+            self.run::<()>(&note.board_script("post", self.0.node, self.0.clock.now())).await?;
+            subscriber.adopt(note);
+        }
+        Ok(())
+    }
+
     /// Connects, and stays connected for as long as the subscriber lives.
     pub(crate) fn keep(&self, subscriber: impl Subscriber) {
         let poller = Arc::new(Poller { redis: self.clone(), subscriber, cursor: Mutex::default() });
