@@ -8,6 +8,7 @@
 
 mod discord;
 mod expiring;
+mod members;
 mod pachca;
 mod parts;
 mod reasonspace;

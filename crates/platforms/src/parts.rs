@@ -33,6 +33,10 @@ impl Recent {
         item
     }
 
+    pub(crate) fn all(&self) -> Vec<Value> {
+        self.by_number.values().cloned().collect()
+    }
+
     /// Keeps an object, with its number as `id`.
     pub(crate) fn add_event(&mut self, event: Value) -> Result<(), String> {
         let Value::Object(mut members) = event else {

@@ -3,13 +3,18 @@ use bytes::Bytes;
 use http::Response;
 use serde_json::Value;
 
-use crate::{Classified, Fields, Medium, Post, Upload};
+use crate::{Classified, Fields, Medium, Post, TextRules, Upload};
 
 /// The part of a platform that cannot be data. Without it no edit is acknowledged early, and a job
 /// sends nothing but text.
 pub trait Dialect: Send + Sync + std::fmt::Debug {
     /// The success that an edit, or a call that goes stale, would get.
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes>;
+
+    /// How it reads a message's text, if its profile does not say enough.
+    fn text_rules(&self) -> Option<&dyn TextRules> {
+        None
+    }
 
     /// A JSON body that says the same without markup, if that is what `rejection` objects to.
     fn without_markup(&self, _fields: &Fields, _rejection: &str) -> Option<Bytes> {

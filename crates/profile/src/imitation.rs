@@ -24,6 +24,11 @@ pub trait Imitation: Send {
     /// What is wrong with the event.
     fn inject(&mut self, event: Value, now: Time) -> Result<(), String>;
 
+    /// The messages that it holds, oldest first, as they stand after any edits and deletes.
+    fn messages(&self) -> Vec<Value> {
+        Vec::new()
+    }
+
     /// The answer to a call whose recipient has blocked the bot.
     fn blocked(&self) -> Response<Bytes>;
 }

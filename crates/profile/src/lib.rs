@@ -30,8 +30,10 @@ mod compile;
 mod deprecated;
 mod dialect;
 mod document;
+mod fit;
 mod format;
 mod imitation;
+mod length;
 mod posting;
 mod redact;
 mod request;
@@ -44,9 +46,14 @@ pub use compile::Profile;
 pub use deprecated::*;
 pub use dialect::Dialect;
 pub use document::{Document, Layer, Mistake, no_such};
+pub use fit::{Cut, Cutter, Editing, Fitter, Target, TextFault, TextField, TextRules};
 pub use format::{Blame, Paid, ParseMode};
 pub use imitation::{Delay, ImitatedCall, Imitation, ImitationStep};
-pub use posting::{Draft, Medium, MediumSource, Post, PostAction, Posting, Upload};
+pub use length::Length;
+pub use posting::{
+    BodyPiece, Draft, Medium, MediumSource, Post, PostAction, Posting, Upload, part_head,
+    quoted_name,
+};
 pub use redact::Redactor;
 pub use request::body::{Fields, File, Keep, accept_only_readable};
 pub use request::caller::{Caller, Identity};

@@ -15,6 +15,7 @@ use crate::parts::{Recent, has_any, json_response, no_content, ok, segments};
 /// A channel's name or topic can change twice in this time.
 const RENAME_WINDOW: Duration = Duration::from_secs(10 * 60);
 const RENAMES: u32 = 2;
+const LONGEST_CONTENT: usize = 2_000;
 const NONCE_KEPT: Duration = Duration::from_secs(3 * 60);
 
 /// Every channel and webhook exists, and every token is good, unless it contains `revoked`.
@@ -42,6 +43,10 @@ impl Imitation for Discord {
         Err("Discord's events come over a WebSocket, which the sandbox does not have".to_owned())
     }
 
+    fn messages(&self) -> Vec<Value> {
+        self.messages.all()
+    }
+
     fn blocked(&self) -> Response<Bytes> {
         fail(StatusCode::FORBIDDEN, 50_013, "Missing Permissions")
     }
@@ -50,7 +55,9 @@ impl Imitation for Discord {
 impl Discord {
     fn call(&mut self, request: &ImitatedCall<'_>) -> Response<Bytes> {
         let (method, channel) = (request.head.method.as_str(), request.call.value("channel"));
+        let content = field(request.fields, "content").unwrap_or_default();
         match (method, request.call.value("endpoint").unwrap_or_default()) {
+            _ if content.chars().count() > LONGEST_CONTENT => content_too_long(),
             ("GET", "users/@me") => ok(bot_user()),
             ("GET", "oauth2/@me") if !has_bearer_token(request) => unauthorized(),
             ("PATCH", "channels/:id") => self.change_channel(request),
@@ -109,7 +116,7 @@ impl Discord {
         let Some(message) = self.messages.by_number.get_mut(&id) else {
             return fail(StatusCode::NOT_FOUND, 10_008, "Unknown Message");
         };
-        match (request.head.method.as_str(), request.fields.get("content")) {
+        match (request.head.method.as_str(), field(request.fields, "content")) {
             ("DELETE", _) => {
                 self.messages.by_number.remove(&id);
                 return no_content();
@@ -129,6 +136,15 @@ fn has_bearer_token(request: &ImitatedCall<'_>) -> bool {
 fn enforced_nonce(ImitatedCall { call, fields, .. }: &ImitatedCall<'_>) -> Option<Key> {
     let is_enforced = call.route() == "send" && field(fields, "enforce_nonce")? == "true";
     is_enforced.then_some(call.bot().child([field(fields, "nonce")?]))
+}
+
+fn content_too_long() -> Response<Bytes> {
+    let message = format!("Must be {LONGEST_CONTENT} or fewer in length.");
+    let errors = json!({ "content": { "_errors": [{ "code": "BASE_TYPE_MAX_LENGTH", "message": message }] } });
+    json_response(
+        StatusCode::BAD_REQUEST,
+        json!({ "message": "Invalid Form Body", "code": 50_035, "errors": errors }),
+    )
 }
 
 fn unauthorized() -> Response<Bytes> {

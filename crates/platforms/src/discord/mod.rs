@@ -1,8 +1,10 @@
 //! Discord's HTTP API.
 
 mod dialect;
+mod editing;
 mod imitation;
 mod objects;
+mod text_rules;
 
 use crate::Platform;
 

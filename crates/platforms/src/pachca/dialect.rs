@@ -1,15 +1,20 @@
 use botpace_core::Time;
-use botpace_profile::{Classified, Dialect, Fields};
+use botpace_profile::{Classified, Dialect, Fields, TextRules};
 use bytes::Bytes;
 use http::Response;
 use serde_json::{Value, json};
 
+use super::text_rules::Rules;
 use crate::parts::{ok, parsed, parsed_key, timestamp};
 
 #[derive(Debug)]
 pub(super) struct SharedApi;
 
 impl Dialect for SharedApi {
+    fn text_rules(&self) -> Option<&dyn TextRules> {
+        Some(&Rules)
+    }
+
     /// An edit does not name its chat, so the ids that only Pachca knows are 0.
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes> {
         let id: i64 = parsed_key(call, "message_id").unwrap_or(0);

@@ -51,6 +51,10 @@ impl Imitation for Pachca {
         self.events.add_event(event)
     }
 
+    fn messages(&self) -> Vec<Value> {
+        self.messages.all()
+    }
+
     fn blocked(&self) -> Response<Bytes> {
         fail(("system", "not_authorized", "The bot may not write to this chat"))
     }

@@ -1,7 +1,9 @@
 //! Pachca's API and its incoming webhooks.
 
 mod dialect;
+mod editing;
 mod imitation;
+mod text_rules;
 
 use crate::Platform;
 

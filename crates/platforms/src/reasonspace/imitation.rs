@@ -38,6 +38,10 @@ impl Imitation for ReasonSpace {
         self.events.add_event(event)
     }
 
+    fn messages(&self) -> Vec<Value> {
+        self.messages.all()
+    }
+
     fn blocked(&self) -> Response<Bytes> {
         fail(StatusCode::FORBIDDEN, "the bot may not write here")
     }

@@ -10,6 +10,9 @@ use crate::parts::{Recent, has_any, ok, typed};
 
 /// A message's `ts` is this prefix followed by the message's number.
 const TS: &str = "1700000000.";
+/// Slack cuts a new message off at the first length, and refuses an edit past the second.
+const LONGEST_POST: usize = 40_000;
+const LONGEST_UPDATE: usize = 4_000;
 /// A message needs at least one of these fields.
 const CONTENT: [&str; 5] = ["text", "markdown_text", "blocks", "attachments", "payload"];
 
@@ -34,6 +37,10 @@ impl Imitation for Slack {
         Err("Slack pushes its events, and the sandbox does not".to_owned())
     }
 
+    fn messages(&self) -> Vec<Value> {
+        self.messages.all()
+    }
+
     fn blocked(&self) -> Response<Bytes> {
         respond(Err("not_in_channel"))
     }
@@ -47,11 +54,18 @@ impl Slack {
         match request.call.value("method").unwrap_or_default() {
             "chat.postmessage" if !has_any(request.fields, &CONTENT) => Err("no_text"),
             "chat.postmessage" => {
-                let channel = channel?;
+                let (channel, thread) = (channel?, request.fields.get("thread_ts"));
+                let text = text.map(|text| String::from_iter(text.chars().take(LONGEST_POST)));
                 Ok(describe(&self.messages.add(|number| {
                     let ts = format!("{TS}{number:06}");
-                    json!({ "type": "message", "channel": channel, "ts": ts, "text": text })
+                    let mut message =
+                        json!({ "type": "message", "channel": channel, "ts": ts, "text": text });
+                    thread.into_iter().for_each(|thread| message["thread_ts"] = thread.into());
+                    message
                 })))
+            }
+            "chat.update" if text.is_some_and(|it| it.chars().count() > LONGEST_UPDATE) => {
+                Err("msg_too_long")
             }
             "chat.update" => {
                 let message = number().and_then(|it| self.messages.by_number.get_mut(&it));

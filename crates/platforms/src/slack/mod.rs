@@ -1,7 +1,9 @@
 //! Slack's Web API and its incoming webhooks.
 
 mod dialect;
+mod editing;
 mod imitation;
+mod text_rules;
 
 use crate::Platform;
 
@@ -11,3 +13,9 @@ pub(crate) const PLATFORM: Platform = Platform {
     dialect: Some(&dialect::WebApi),
     imitate: || Box::new(imitation::Slack::default()),
 };
+
+/// A call's method in lower case, such as `chat.update`.
+fn method_of(post: &botpace_profile::Post) -> String {
+    let (path, _) = crate::members::path_and_query(&post.target);
+    path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase()
+}

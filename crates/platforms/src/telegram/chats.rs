@@ -13,7 +13,7 @@ const MOST_NAMES: usize = 10_000;
 #[derive(Debug, Default)]
 pub(super) struct Chats {
     names: IndexSet<String>,
-    messages: Recent,
+    pub(super) messages: Recent,
 }
 
 impl Chats {

@@ -1,20 +1,23 @@
 use botpace_core::Time;
-use botpace_profile::{Classified, Dialect, Fields, Medium, Post, Upload};
+use botpace_profile::{Classified, Dialect, Fields, Medium, Post, TextRules, Upload};
 use bytes::Bytes;
 use http::Response;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::chats::SUPERGROUPS;
 use super::files::Files;
+use super::text_rules::Rules;
 use super::{MEDIA, media};
 use crate::parts::{ok, parsed_key, unix_seconds};
-
-const MARKUP: [&str; 3] = ["parse_mode", "entities", "caption_entities"];
 
 #[derive(Debug)]
 pub(super) struct BotApi;
 
 impl Dialect for BotApi {
+    fn text_rules(&self) -> Option<&dyn TextRules> {
+        Some(&Rules)
+    }
+
     /// Typed libraries insist on a `Message` from an edit in a chat.
     fn acknowledge(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Response<Bytes> {
         let message_id = parsed_key(call, "message_id");
@@ -27,12 +30,10 @@ impl Dialect for BotApi {
     }
 
     fn without_markup(&self, fields: &Fields, rejection: &str) -> Option<Bytes> {
-        let has_markup = MARKUP.iter().any(|name| fields.get(name).is_some());
-        let is_to_blame = rejection.to_lowercase().contains("can't parse entities");
-        let kept = fields.iter().filter(|(name, _)| !MARKUP.contains(name));
-        let body: Map<_, _> = kept.map(|(name, text)| (name.to_owned(), text.into())).collect();
-        (has_markup && is_to_blame && fields.files().is_empty())
-            .then(|| Value::from(body).to_string().into())
+        let mut post = Post::default();
+        post.fields = fields.iter().collect();
+        let is_to_blame = Rules.blames_markup(rejection) && fields.files().is_empty();
+        Some(Rules.without_markup(&post).filter(|_| is_to_blame)?.fields.to_string().into())
     }
 
     fn queued(&self, call: &Classified<'_>, fields: &Fields, now: Time) -> Option<Response<Bytes>> {

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use super::chats::Chats;
 use super::files::Files;
+use super::shown_text;
+use super::text_slot::{CAPTION, TEXT};
 use super::updates::Updates;
 use super::uploads::Uploads;
 use super::{Failure, LARGEST_ALBUM, MEDIA, bad_request};
 use crate::parts::{json_response, long_poll, parsed, parsed_key, typed, unix_seconds};
 
 const LONGEST_POLL_SECONDS: u64 = 50;
-const LONGEST_TEXT: usize = 4096;
 const LARGEST_BATCH: usize = 100;
 
 #[derive(Debug, Default)]
@@ -62,6 +63,10 @@ impl Imitation for Telegram {
         self.updates.push(json!({ "message": self.chats.post(message) }))
     }
 
+    fn messages(&self) -> Vec<Value> {
+        self.chats.messages.all()
+    }
+
     fn blocked(&self) -> Response<Bytes> {
         respond(Err((StatusCode::FORBIDDEN, "Forbidden: bot was blocked by the user".to_owned())))
     }
@@ -100,7 +105,6 @@ impl Telegram {
                 }
                 Ok(true.into())
             }
-            (_, "sendmessage") => self.send_text(request),
             (_, "sendmediagroup") => self.send_album(request),
             (_, "copymessage") => self.copy(request),
             (_, "createforumtopic") => {
@@ -108,6 +112,7 @@ impl Telegram {
                 Ok(json!({ "message_thread_id": id, "name": name, "icon_color": 0x6F_B9F0 }))
             }
             (_, "deletemessage") => self.delete(request),
+            (_, "deletemessages") => self.delete_several(request),
             ("batch", _) => self.send_batch(request),
             ("send" | "edit" | "edit_media", _) if method.starts_with("edit") => self.edit(request),
             ("send" | "paid_send", _) => self.send(request),
@@ -140,18 +145,9 @@ impl Telegram {
         Ok(json!({ "file_id": id, "file_unique_id": id, "file_size": size, "file_path": path }))
     }
 
-    fn send_text(&mut self, request: &ImitatedCall<'_>) -> Answer {
-        self.chat(request)?;
-        match request.fields.get("text").unwrap_or_default().trim().chars().count() {
-            0 => Err(bad_request("message text is empty")),
-            1..=LONGEST_TEXT => self.send(request),
-            _ => Err(bad_request("message is too long")),
-        }
-    }
-
     fn send(&mut self, request: &ImitatedCall<'_>) -> Answer {
         let mut message = self.blank_message(request)?;
-        write_content(request, &mut message);
+        write_content(request, &mut message)?;
         for kind in MEDIA {
             let attached = request.fields.files().iter().any(|file| file.field == kind);
             if let Some(reference) = request.fields.get(kind).or(attached.then_some(kind)) {
@@ -168,14 +164,16 @@ impl Telegram {
         } else if items.len() > LARGEST_ALBUM {
             return Err(bad_request("too many messages to send as an album"));
         }
-        let messages = items.iter().map(|item| {
+        // One bad caption fails the whole album, so all are read before any message is posted.
+        let captioned = items.iter().map(|item| {
             let mut message = self.blank_message(request)?;
+            shown_text::write(CAPTION, item, &mut message).map(|()| message)
+        });
+        let captioned: Vec<_> = captioned.collect::<Result<_, _>>()?;
+        let messages = items.iter().zip(captioned).map(|(item, mut message)| {
             let kind = MEDIA.into_iter().find(|kind| item["type"] == *kind).unwrap_or("document");
             message[kind] = self.file(request, kind, item["media"].as_str().unwrap_or_default());
             message["media_group_id"] = request.now.as_nanos().to_string().into();
-            if let Some(caption) = item.get("caption") {
-                message["caption"] = caption.clone();
-            }
             Ok(self.chats.post(message))
         });
         messages.collect()
@@ -198,8 +196,12 @@ impl Telegram {
         let (chat, id) = (self.chat(request)?, parsed(request.fields, "message_id").unwrap_or(0));
         let message = self.chats.message(&chat, id);
         let message = message.ok_or_else(|| bad_request("message to edit not found"))?;
-        let before = message.clone();
-        write_content(request, message);
+        let (before, mut edited) = (message.clone(), message.clone());
+        write_content(request, &mut edited)?;
+        if before.get("text").is_none() && edited.get("text").is_some() {
+            return Err(bad_request("there is no text in the message to edit"));
+        }
+        *message = edited;
         if *message == before && request.fields.get("media").is_none() {
             return Err(bad_request(
                 "message is not modified: specified new message content and reply markup are \
@@ -216,9 +218,23 @@ impl Telegram {
         deleted.map(|_| true.into()).ok_or_else(|| bad_request("message to delete not found"))
     }
 
-    fn blank_message(&mut self, request: &ImitatedCall<'_>) -> Answer {
+    /// Messages that are not there are skipped.
+    fn delete_several(&mut self, request: &ImitatedCall<'_>) -> Answer {
         let chat = self.chat(request)?;
-        Ok(json!({ "date": unix_seconds(request.now), "chat": chat, "from": me(request) }))
+        for id in list(request, "message_ids").iter().filter_map(Value::as_i64) {
+            self.chats.delete(&chat, id);
+        }
+        Ok(true.into())
+    }
+
+    fn blank_message(&mut self, request: &ImitatedCall<'_>) -> Answer {
+        let (chat, date) = (self.chat(request)?, unix_seconds(request.now));
+        let mut message = json!({ "date": date, "chat": chat, "from": me(request) });
+        if let Some(topic) = parsed_key::<i64>(request.call, "topic") {
+            (message["message_thread_id"], message["is_topic_message"]) =
+                (topic.into(), true.into());
+        }
+        Ok(message)
     }
 
     /// Stores and describes the file of a message. `reference` is a part's name, with or without
@@ -234,12 +250,13 @@ impl Telegram {
     }
 }
 
-fn write_content(request: &ImitatedCall<'_>, message: &mut Value) {
-    for name in ["text", "caption"] {
-        if let Some(text) = request.fields.get(name) {
-            message[name] = text.into();
-        }
-    }
+fn write_content(request: &ImitatedCall<'_>, message: &mut Value) -> Result<(), Failure> {
+    let has_text = matches!(request.call.value("method"), Some("sendmessage" | "editmessagetext"));
+    shown_text::write(
+        if has_text { TEXT } else { CAPTION },
+        &request.fields.iter().collect(),
+        message,
+    )?;
     // A message shows only an inline keyboard, and an edit that brings none removes it.
     let markup: Value = parsed(request.fields, "reply_markup").unwrap_or_default();
     if markup.get("inline_keyboard").is_some() {
@@ -247,6 +264,7 @@ fn write_content(request: &ImitatedCall<'_>, message: &mut Value) {
     } else if let Some(members) = message.as_object_mut() {
         members.remove("reply_markup");
     }
+    Ok(())
 }
 
 fn me(request: &ImitatedCall<'_>) -> Value {

@@ -3,9 +3,9 @@
 use botpace_profile::{Medium, MediumSource, Post, Upload};
 use serde_json::{Map, Value};
 
-use super::LARGEST_ALBUM;
+use super::text_slot::TEXT;
+use super::{LARGEST_ALBUM, LONGEST_CAPTION};
 
-const LONGEST_CAPTION: usize = 1024;
 /// Each kind of medium and its family. Only kinds of one family can share an album.
 const KINDS: [(&str, Option<&str>); 6] = [
     ("photo", Some("visual")),
@@ -44,7 +44,7 @@ const VALUES_OF_ITEM: [&str; 8] = [
 
 pub(super) fn illustrate(text: &Post, media: &[Medium]) -> Option<Vec<Post>> {
     let all = text.fields.as_object()?;
-    let length = all.get("text")?.as_str()?.chars().count();
+    let length = TEXT.source(&text.fields)?.parse_leniently().length();
     // An album has no keyboard, so that goes under the text, after the album.
     let has_keyboard = all.contains_key("reply_markup");
     let is_apart = length > LONGEST_CAPTION || length > 0 && has_keyboard && media.len() > 1;

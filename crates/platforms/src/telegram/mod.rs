@@ -2,9 +2,14 @@
 
 mod chats;
 mod dialect;
+mod editing;
 mod files;
 mod imitation;
+mod markup;
 mod media;
+mod shown_text;
+mod text_rules;
+mod text_slot;
 mod updates;
 mod uploads;
 
@@ -18,6 +23,7 @@ pub(crate) const PLATFORM: Platform = Platform {
 };
 
 const LARGEST_ALBUM: usize = 10;
+const LONGEST_CAPTION: usize = 1024;
 const MEDIA: [&str; 8] =
     ["photo", "document", "audio", "video", "animation", "voice", "video_note", "sticker"];
 
@@ -26,4 +32,10 @@ type Failure = (http::StatusCode, String);
 
 fn bad_request(cause: &str) -> Failure {
     (http::StatusCode::BAD_REQUEST, format!("Bad Request: {cause}"))
+}
+
+/// A call's method in lower case. It is in the path, or else a field.
+fn method_of(post: &botpace_profile::Post) -> String {
+    let in_path = Some(post.last_segment()).filter(|method| !method.is_empty());
+    in_path.or(post.fields["method"].as_str()).unwrap_or_default().to_ascii_lowercase()
 }

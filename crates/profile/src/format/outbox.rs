@@ -21,6 +21,12 @@ pub(crate) struct OutboxSpec {
     pub(crate) text_at: Option<String>,
     pub(crate) longest_text: Option<usize>,
     pub(crate) longest_text_bytes: Option<usize>,
+    /// The length of a part or a digest, if that is to be less than `longest_text`.
+    pub(crate) advised_text: Option<usize>,
+    /// The fields that only the first part of a split message has, such as the reply's reference.
+    pub(crate) first_part: Vec<String>,
+    /// The fields that only its last part has, such as the keyboard.
+    pub(crate) last_part: Vec<String>,
     pub(crate) message_ids: Vec<String>,
     pub(crate) parse_mode: Option<String>,
     pub(crate) parse_modes: Named<ParseMode>,
@@ -47,6 +53,8 @@ pub(crate) struct QueueSpec {
 pub(crate) struct AddressSpec {
     pub(crate) pattern: Whole,
     pub(crate) example: String,
+    /// What a job tells whoever sends to such a recipient.
+    pub(crate) warning: Option<String>,
     pub(crate) send: CallSpec,
     pub(crate) edit: Option<CallSpec>,
     pub(crate) delete: Option<CallSpec>,
@@ -81,6 +89,8 @@ pub struct ParseMode {
     pub(crate) fields: Map<String, Value>,
     pub(crate) backslash: String,
     pub(crate) replace: indexmap::IndexMap<char, String>,
+    /// What matches this in a value is not escaped, as a link must not be.
+    pub(crate) keep: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

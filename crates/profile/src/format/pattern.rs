@@ -4,7 +4,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 /// A regular expression. It runs in time proportional to the text, whatever the text.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub(crate) struct Pattern(Regex);
@@ -17,6 +17,11 @@ impl Pattern {
         }
         let groups = self.0.captures(text)?;
         groups.get(1).or(groups.get(0)).map(|found| found.as_str())
+    }
+
+    /// Where in `text` each match is.
+    pub(crate) fn ranges(&self, text: &str) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.0.find_iter(text).map(|found| found.range())
     }
 
     /// `text` with each match replaced. `$1` in the replacement is the first group.

@@ -41,7 +41,19 @@ impl<'p> Posting<'p> {
 impl ParseMode {
     /// `text`, written so that none of it is taken for markup.
     pub fn escape(&self, text: &str) -> String {
-        let mut escaped = String::with_capacity(text.len());
+        let is_special = |c| self.replace.contains_key(&c) || self.backslash.contains(c);
+        let (mut escaped, mut done) = (String::with_capacity(text.len()), 0);
+        let keep = self.keep.iter().filter(|_| text.contains(is_special));
+        for kept in keep.flat_map(|pattern| pattern.ranges(text)) {
+            self.escape_into(&mut escaped, &text[done..kept.start]);
+            done = kept.end;
+            escaped.push_str(&text[kept]);
+        }
+        self.escape_into(&mut escaped, &text[done..]);
+        escaped
+    }
+
+    fn escape_into(&self, escaped: &mut String, text: &str) {
         for c in text.chars() {
             match self.replace.get(&c) {
                 Some(replacement) => escaped.push_str(replacement),
@@ -49,7 +61,6 @@ impl ParseMode {
                 None => escaped.push(c),
             }
         }
-        escaped
     }
 
     /// The fields that turn it on.

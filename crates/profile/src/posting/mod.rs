@@ -1,19 +1,22 @@
 //! What an outbox needs of a platform: how to write a call, and what to make of its answer.
 
 mod answers;
+mod encoding;
 mod markup;
 mod post;
 mod writing;
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub(crate) use self::answers::shortened;
+pub(crate) use self::encoding::FORM;
+pub use self::encoding::{BodyPiece, part_head, quoted_name};
 pub use self::post::{Medium, MediumSource, Post, Upload};
 pub use self::writing::{Draft, PostAction};
 use crate::format::OutboxSpec;
-use crate::{Paid, Profile};
+use crate::{Length, Paid, Profile};
 
 /// The `outbox` part of a [`Profile`].
 #[derive(Clone, Copy, Debug)]
@@ -55,12 +58,42 @@ impl<'p> Posting<'p> {
 
     /// The objection to a text that is longer than one message may be.
     pub fn too_long(&self, text: &str) -> Option<String> {
-        let over = |most: Option<usize>, length: &dyn Fn() -> usize, unit| {
-            // No text has more characters than bytes, so a short one is not counted.
-            let most = most.filter(|most| text.len() > *most && length() > *most)?;
-            Some(format!("the text has {} {unit}, and a message takes {most}", length()))
-        };
-        over(self.spec.longest_text, &|| text.chars().count(), "characters")
-            .or_else(|| over(self.spec.longest_text_bytes, &|| text.len(), "bytes"))
+        self.longest().objection(text)
+    }
+
+    /// The longest text that the platform takes in a message.
+    pub fn longest(&self) -> Length {
+        Length { characters: self.spec.longest_text, bytes: self.spec.longest_text_bytes }
+    }
+
+    /// The longest text that botpace puts into a part or a digest.
+    pub fn advised(&self) -> Length {
+        let characters = self.spec.advised_text.into_iter().chain(self.spec.longest_text).min();
+        Length { characters, ..self.longest() }
+    }
+
+    /// The JSON pointer to the text among a call's fields.
+    pub fn text_at(&self) -> Option<&'p str> {
+        self.spec.text_at.as_deref()
+    }
+
+    /// Removes from one part of a split message the fields that belong to its first or last part,
+    /// unless it is that part.
+    pub fn trim_to_part(&self, part: &mut Post, is_first: bool, is_last: bool) {
+        let OutboxSpec { first_part, last_part, fields_at, .. } = self.spec;
+        if let Some(Value::Object(members)) = part.fields.pointer_mut(fields_at) {
+            members.retain(|name, _| {
+                (is_first || !first_part.contains(name)) && (is_last || !last_part.contains(name))
+            });
+        }
+    }
+
+    /// The object that holds a call's text and the fields beside it.
+    pub(crate) fn members<'c>(&self, post: &'c Post) -> Option<&'c Map<String, Value>> {
+        post.fields.pointer(&self.spec.fields_at)?.as_object()
+    }
+
+    pub(crate) fn profile(&self) -> &'p Profile {
+        self.profile
     }
 }

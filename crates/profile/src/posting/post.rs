@@ -1,4 +1,5 @@
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, TRANSFER_ENCODING};
+use http::request::Parts;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,10 +17,14 @@ pub struct Post {
     pub target: String,
     /// Its headers.
     pub headers: Vec<(String, String)>,
-    /// Its fields. They go as JSON, or as a form if there are uploads. `Null` is no body.
+    /// Its fields. They go as JSON, or as a form if there are uploads or the headers have a
+    /// `Content-Type`. `Null` is no body.
     pub fields: Value,
     /// Its files.
     pub uploads: Vec<Upload>,
+    /// Beside uploads, the fields go as JSON in the form's field of this name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<String>,
 }
 
 /// A stored file, as a part of a [`Post`].
@@ -34,6 +39,9 @@ pub struct Upload {
     pub file: i64,
     /// What it is sent as, such as `photo`. The platform's id for it holds for that kind alone.
     pub kind: String,
+    /// Its content, if it is a text that botpace has made into a file. It is then not stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
 /// A picture, a video or a file that goes with a text.
@@ -58,11 +66,30 @@ pub enum MediumSource {
 impl Upload {
     /// The stored file with this number, as the part `field`.
     pub fn new(field: &str, name: &str, file: i64) -> Self {
-        Self { field: field.to_owned(), name: name.to_owned(), file, kind: field.to_owned() }
+        let (field, name) = (field.to_owned(), name.to_owned());
+        Self { kind: field.clone(), field, name, file, text: None }
+    }
+
+    /// A text that is too long for messages, as the part `field`.
+    pub fn of_text(field: &str, text: String) -> Self {
+        Self { text: Some(text), ..Self::new(field, "message.txt", 0) }
     }
 }
 
 impl Post {
+    /// A call with this method, path and headers, less those that belong to one connection.
+    pub fn of_head(head: &Parts) -> Self {
+        let of_one_hop = [HOST, EXPECT, CONTENT_LENGTH, TRANSFER_ENCODING];
+        let kept = head.headers.iter().filter(|(name, _)| !of_one_hop.contains(name));
+        let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into();
+        Self {
+            method: head.method.to_string(),
+            target: head.uri.path_and_query().map(ToString::to_string).unwrap_or_default(),
+            headers: kept.map(|(name, value)| (name.to_string(), text(value))).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Its method, path and headers.
     pub fn head(&self) -> http::request::Builder {
         let head = http::Request::builder().method(self.method.as_str()).uri(&self.target);
@@ -92,7 +119,14 @@ impl Post {
     #[must_use]
     pub fn beside(&self, last_segment: &str, fields: Value) -> Self {
         let base = self.target.strip_suffix(self.last_segment()).unwrap_or_default();
-        let (method, headers) = (self.method.clone(), self.headers.clone());
-        Self { method, target: format!("{base}{last_segment}"), headers, fields, uploads: vec![] }
+        self.redirected(&self.method, format!("{base}{last_segment}"), fields)
+    }
+
+    /// A call with the same headers as this one, and nothing else of it.
+    #[must_use]
+    pub fn redirected(&self, method: &str, target: String, fields: Value) -> Self {
+        let mut headers = self.headers.clone();
+        headers.retain(|(name, _)| !fields.is_null() || name != CONTENT_TYPE.as_str());
+        Self { method: method.to_owned(), target, headers, fields, ..Self::default() }
     }
 }

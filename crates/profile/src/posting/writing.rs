@@ -10,9 +10,6 @@ const IN_TARGET: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'@');
 /// Some webhooks' secrets span several segments.
 const IN_TOKEN: &AsciiSet = &IN_TARGET.remove(b'/');
-/// What a digest may grow to where the profile names no length.
-const MODEST_TEXT: usize = 2_000;
-const BETWEEN_TEXTS: &str = "\n\n";
 
 /// What a call does for its recipient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +43,12 @@ impl<'p> Posting<'p> {
     /// What a recipient looks like on this platform.
     pub fn check_address(&self, chat: &str) -> Result<(), String> {
         self.address(chat).map(drop)
+    }
+
+    /// What to tell whoever is about to send to this recipient.
+    pub fn warning(&self, chat: &str) -> Option<&'p str> {
+        let has_any = self.spec.addresses.values().any(|address| address.warning.is_some());
+        has_any.then(|| self.address(chat).ok()?.warning.as_deref())?
     }
 
     /// Some recipient, for a call that is written only to be looked at.
@@ -88,7 +91,7 @@ impl<'p> Posting<'p> {
             utf8_percent_encode(value_of(blank), set).to_string()
         });
         let method = call.on.0.to_string();
-        Ok(Post { method, target, headers: headers.collect(), fields, uploads: Vec::new() })
+        Ok(Post { method, target, headers: headers.collect(), fields, ..Post::default() })
     }
 
     /// Gives a send to `chat` a nonce, if the platform uses one to recognise a repeat. No other
@@ -101,44 +104,6 @@ impl<'p> Posting<'p> {
         {
             members.extend(more);
         }
-    }
-
-    /// Joins the first of these calls, if several differ in nothing but their texts and those fit
-    /// one message. Tells how many it took.
-    pub fn digest(&self, posts: &[Post]) -> Option<(Post, usize)> {
-        let (mut digest, mut text) = self.without_text(posts.first()?)?;
-        let has_length = self.spec.longest_text.or(self.spec.longest_text_bytes).is_some();
-        let mut taken = 1;
-        for (rest, more) in posts.iter().skip(1).map_while(|post| self.without_text(post)) {
-            let joined = format!("{text}{BETWEEN_TEXTS}{more}");
-            let fits =
-                self.too_long(&joined).is_none() && (has_length || joined.len() < MODEST_TEXT);
-            if rest != digest || !fits {
-                break;
-            }
-            (text, taken) = (joined, taken + 1);
-        }
-        *digest.fields.pointer_mut(self.spec.text_at.as_ref()?)? = text.into();
-        (taken > 1).then_some((digest, taken))
-    }
-
-    /// Splits a call into its text and the rest. `None` if the text cannot be joined with others:
-    /// a list or an object beside it, such as entities, buttons or files, belongs to that one text.
-    fn without_text(&self, post: &Post) -> Option<(Post, String)> {
-        let mut rest = post.clone();
-        let text = rest.fields.pointer_mut(self.spec.text_at.as_ref()?)?.take();
-        let mut beside = rest.fields.pointer(&self.spec.fields_at)?.as_object()?.iter();
-        let is_plain = |(name, value): (&String, &Value)| {
-            let is_nested = match value {
-                Value::Array(items) => !items.is_empty(),
-                Value::String(text) => text.starts_with(['[', '{']),
-                other => other.is_object(),
-            };
-            let is_sealed = name.contains("encrypted") && *value != false && *value != "false";
-            !is_sealed && (!is_nested || name.ends_with("_options"))
-        };
-        let is_text = rest.uploads.is_empty() && beside.all(is_plain);
-        is_text.then_some((rest, text.as_str()?.to_owned()))
     }
 
     fn address(&self, chat: &str) -> Result<&'p AddressSpec, String> {

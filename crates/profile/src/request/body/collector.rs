@@ -3,6 +3,7 @@ use std::io::Read;
 use smallvec::SmallVec;
 
 use super::digest::Digest;
+use super::fields::Document;
 use super::{Fields, File, Keep};
 use crate::Unreadable;
 
@@ -25,8 +26,7 @@ impl<'a> Collector<'a> {
 
     /// Notes a field, and tells whether its value is wanted.
     pub(super) fn note_field(&mut self, name: &str) -> bool {
-        let (mut is_wanted, mut alike) =
-            (self.keep == Keep::Everything && !name.contains('/'), None);
+        let (mut is_wanted, mut alike) = (self.keeps_all() && !name.contains('/'), None);
         for wanted in self.names {
             let ends_there = wanted.as_bytes().get(name.len()).is_none_or(|next| *next == b'/');
             let start =
@@ -51,6 +51,9 @@ impl<'a> Collector<'a> {
 
     /// Notes a field of a form, and tells under which name its value is wanted.
     pub(super) fn note_field_in_form(&mut self, written: &str) -> Option<String> {
+        if self.keep == Keep::AllFields {
+            return Some(written.to_owned());
+        }
         let name = path_of(written);
         if self.keep == Keep::NamedStrictly
             && let Some(wanted) = self.taken_for(written).filter(|wanted| *wanted != name)
@@ -70,10 +73,10 @@ impl<'a> Collector<'a> {
         self.names.iter().find(is_it).map(String::as_str)
     }
 
-    /// The first of two fields with one name wins. With `Keep::Everything`, `finish` removes the
+    /// The first of two fields with one name wins. Where all fields are kept, `finish` removes the
     /// repeats.
     pub(super) fn add(&mut self, name: &str, value: &str) {
-        if self.keep == Keep::Everything || self.fields.get(name).is_none() {
+        if self.keeps_all() || self.fields.get(name).is_none() {
             self.fields.values.push((name.into(), value.into()));
         }
     }
@@ -82,6 +85,14 @@ impl<'a> Collector<'a> {
         if let Some(name) = self.note_field_in_form(name) {
             self.add(&name, value);
         }
+    }
+
+    pub(super) fn set_document(&mut self, document: Option<Document>) {
+        self.fields.document = document.map(Box::new);
+    }
+
+    fn keeps_all(&self) -> bool {
+        matches!(self.keep, Keep::Everything | Keep::AllFields)
     }
 
     pub(super) fn add_file(&mut self, file: File) {
@@ -109,7 +120,7 @@ impl<'a> Collector<'a> {
     pub(super) fn finish(mut self) -> Result<Fields, Unreadable> {
         if self.keep == Keep::Named {
             self.fields.digest = self.digest.finish().into();
-        } else if self.keep == Keep::Everything {
+        } else if self.keeps_all() {
             self.fields.drop_repeats();
         }
         self.error.filter(|_| self.keep == Keep::NamedStrictly).map_or(Ok(self.fields), Err)

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
+use serde_json::{Map, Value};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
@@ -15,6 +16,15 @@ pub struct Fields {
     pub(super) values: SmallVec<[(SmolStr, SmolStr); 2]>,
     pub(super) files: Vec<File>,
     pub(super) digest: [u8; 32],
+    /// Kept with [`Keep::AllFields`], since `values` has lost the types and the nested names.
+    pub(super) document: Option<Box<Document>>,
+}
+
+/// A whole JSON or URL-encoded body.
+#[derive(Clone, Debug)]
+pub(super) struct Document {
+    pub(super) members: Map<String, Value>,
+    pub(super) is_json: bool,
 }
 
 /// A file in a multipart body.
@@ -42,6 +52,9 @@ pub enum Keep {
     NamedStrictly,
     /// Every top-level field, and every file's content. It is as lenient as [`Keep::Named`].
     Everything,
+    /// Every field with its JSON type, as [`Fitter::take_apart`](crate::Fitter::take_apart) needs
+    /// them, and no file's content.
+    AllFields,
 }
 
 impl Fields {
@@ -63,6 +76,18 @@ impl Fields {
     /// The names and values of the fields that were kept, in their order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.document.as_ref().is_some_and(|document| document.is_json)
+    }
+
+    /// The fields as the members of an object. Those of a form are strings.
+    pub(crate) fn to_json(&self) -> Map<String, Value> {
+        match &self.document {
+            Some(document) => document.members.clone(),
+            None => self.iter().map(|(name, value)| (name.to_owned(), value.into())).collect(),
+        }
     }
 
     pub(super) fn drop_repeats(&mut self) {

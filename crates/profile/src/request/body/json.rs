@@ -5,7 +5,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer as _};
 use serde_json::de::StrRead;
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
 use super::{Collector, Keep};
 
@@ -31,6 +31,13 @@ pub(super) fn read(json: &[u8], found: &mut Collector<'_>) -> bool {
         read_object(&mend(json), "", found);
     }
     is_whole
+}
+
+/// The whole of a body that is a JSON object, or is one once it is mended.
+pub(super) fn object(json: &[u8]) -> Option<Map<String, Value>> {
+    let json = String::from_utf8_lossy(json);
+    let json = json.trim_start_matches(BOM);
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend(json))).ok()
 }
 
 fn read_object(json: &str, prefix: &str, found: &mut Collector<'_>) -> bool {
@@ -81,18 +88,25 @@ fn for_each_member<'a>(
 }
 
 /// Some platforms take raw line breaks and unknown escapes in strings, and shell scripts send them.
+/// An unknown escape stands for the character after its backslash.
 fn mend(json: &str) -> String {
-    let mut escaped = false;
-    let mended = json.chars().map(|c| {
-        let is_unknown_escape = escaped && !r#""\/bfnrtu"#.contains(c);
-        escaped = !escaped && c == '\\';
+    let (mut mended, mut chars) = (String::with_capacity(json.len()), json.chars().peekable());
+    let mut is_in_string = false;
+    while let Some(c) = chars.next() {
         match c {
-            _ if is_unknown_escape => '/',
-            '\0'..' ' => ' ',
-            _ => c,
+            '\\' => {
+                let known = chars.next_if(|next| r#""\/bfnrtu"#.contains(*next));
+                mended.extend(known.into_iter().flat_map(|known| [c, known]));
+            }
+            '\0'..' ' if is_in_string => mended += &format!("\\u{:04x}", u32::from(c)),
+            '\0'..' ' => mended.push(' '),
+            _ => {
+                is_in_string ^= c == '"';
+                mended.push(c);
+            }
         }
-    });
-    mended.collect()
+    }
+    mended
 }
 
 /// A JSON string, which is borrowed unless it has an escape.

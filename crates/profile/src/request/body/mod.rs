@@ -19,6 +19,7 @@ use self::collector::Collector;
 pub use self::encoding::accept_only_readable;
 use self::encoding::decoded;
 pub(crate) use self::encoding::{can_decode, unpacked};
+use self::fields::Document;
 pub use self::fields::{Fields, File, Keep};
 pub(crate) use self::json::{scalar, value_at};
 use super::unreadable::LARGEST_FIELDS;
@@ -93,7 +94,7 @@ impl Fields {
             };
             Some((name.into(), value))
         });
-        Self { values: found.collect(), files: Vec::new(), digest: blake3::hash(written).into() }
+        Self { values: found.collect(), digest: blake3::hash(written).into(), ..Self::default() }
     }
 }
 
@@ -156,6 +157,16 @@ impl MediaType {
         let is_text = may_be_json || self.is_form;
         if is_text && start.len() as u64 > LARGEST_FIELDS {
             return Err(Unreadable::Fields);
+        }
+        if is_text && found.keep == Keep::AllFields {
+            // Of two fields of a form with one name, the first counts.
+            let form = || {
+                let pairs: Vec<_> = form_urlencoded::parse(start).collect();
+                pairs.into_iter().rev().map(|(name, value)| (name.into(), value.into())).collect()
+            };
+            let members = if may_be_json { json::object(start) } else { Some(form()) };
+            found.set_document(members.map(|members| Document { members, is_json: may_be_json }));
+            return Ok(());
         }
         if may_be_json && !json::read(start, found) && self.is_json {
             found.note_error(Unreadable::Malformed("JSON"));

@@ -1,0 +1,12 @@
+//! Makes a call's text fit the platform's messages: checks it, splits it, or joins it with others.
+
+mod cutter;
+mod digest;
+mod fitter;
+mod markdown;
+mod rules;
+mod spans;
+
+pub use self::cutter::{Cut, Cutter};
+pub use self::fitter::Fitter;
+pub use self::rules::{Editing, Target, TextFault, TextField, TextRules};
