@@ -1,3 +1,4 @@
+use botpace_profile::part_head;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
@@ -28,7 +29,7 @@ impl Default for Form {
 impl Form {
     /// Adds a field.
     pub fn text(&mut self, field: &str, text: String) {
-        self.part(format!("name=\"{}\"", quoted(field)), once(text));
+        self.part(field, None, once(text));
     }
 
     /// Adds a file on disk.
@@ -36,7 +37,7 @@ impl Form {
     /// # Errors
     /// If it cannot be read.
     pub fn file(&mut self, field: &str, name: &str, file: &std::fs::File) -> Result<()> {
-        chunks_of(file).map(|content| self.stream(field, name, content))
+        chunks_of(file).map(|content| self.part(field, Some(name), content))
     }
 
     /// Its `Content-Type`, and the body.
@@ -46,14 +47,8 @@ impl Form {
         (content_type, streamed(stream::iter(self.pieces).flatten().boxed()))
     }
 
-    pub(crate) fn stream(&mut self, field: &str, name: &str, content: Chunks) {
-        let (field, name) = (quoted(field), quoted(name));
-        let kind = "Content-Type: application/octet-stream";
-        self.part(format!("name=\"{field}\"; filename=\"{name}\"\r\n{kind}"), content);
-    }
-
-    fn part(&mut self, head: String, content: Chunks) {
-        let head = format!("--{}\r\nContent-Disposition: form-data; {head}\r\n\r\n", self.boundary);
+    fn part(&mut self, field: &str, file_name: Option<&str>, content: Chunks) {
+        let head = part_head(&self.boundary, field, file_name);
         self.pieces.extend([once(head), content, once("\r\n".to_owned())]);
     }
 }
@@ -64,11 +59,6 @@ pub(crate) fn once(text: String) -> Chunks {
 
 pub(crate) fn streamed(chunks: Chunks) -> Streamed {
     StreamBody::new(chunks.map_ok(Frame::data).boxed())
-}
-
-/// Escapes a field's or a file's name for a form, as browsers do.
-pub(crate) fn quoted(name: &str) -> String {
-    name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A").replace('\\', "%5C")
 }
 
 pub(crate) type Chunks = BoxStream<'static, Result<Bytes>>;

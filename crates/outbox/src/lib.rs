@@ -5,6 +5,7 @@
 //! That a call is leaving is on disk before it leaves. So after a crash each recipient is known to
 //! be sent, unsent, or one of the few that were in flight.
 
+mod alerts;
 mod calendar;
 mod delivery;
 mod deprecated;
@@ -28,6 +29,7 @@ mod writer;
 #[allow(deprecated)]
 pub use deprecated::{Caps, Ways};
 
+pub use alerts::{AlertTemplate, Alerts};
 pub use error::Error;
 pub use form::{Form, Streamed};
 pub use intake::{Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted, Survey, survey};

@@ -70,6 +70,10 @@ pub struct Order {
     pub no_albums: bool,
     /// Join a chat's backlog of short texts.
     pub digests: bool,
+    /// Send a text that is too long as several messages, and rejected markup as plain text.
+    // Left out when false, so that an order has the same hash as in earlier releases.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub fit: bool,
     /// Pay for a higher rate, up to this many Stars.
     pub paid_stars: Option<f64>,
     /// Its priority against the bot's other calls.

@@ -25,14 +25,7 @@ impl Template {
         if source.len() > LONGEST {
             return Err(format!("a template takes at most {} KiB", LONGEST >> 10));
         }
-        let mut environment = Environment::new();
-        environment.set_fuel(Some(FUEL));
-        environment.set_auto_escape_callback(|_| AutoEscape::None);
-        environment.set_formatter(move |out, _, value| {
-            let text = value.to_string();
-            let markup = markup.as_ref().filter(|_| !value.is_safe());
-            Ok(out.write_str(&markup.map(|it| it.escape(&text)).unwrap_or(text))?)
-        });
+        let mut environment = escaping(markup, FUEL);
         let broken = |error| format!("{}; write a column as {{{{ first_name }}}}", describe(error));
         environment.add_template_owned(NAME, source.to_owned()).map_err(broken)?;
         let mut names = environment.get_template(NAME).map_err(broken)?.undeclared_variables(false);
@@ -72,7 +65,20 @@ impl Template {
     }
 }
 
-fn describe(error: minijinja::Error) -> String {
+/// An environment that escapes values for `markup`, unless they go through the filter `safe`.
+pub(crate) fn escaping(markup: Option<ParseMode>, fuel: u64) -> Environment<'static> {
+    let mut environment = Environment::new();
+    environment.set_fuel(Some(fuel));
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_formatter(move |out, _, value| {
+        let text = value.to_string();
+        let markup = markup.as_ref().filter(|_| !value.is_safe());
+        Ok(out.write_str(&markup.map(|it| it.escape(&text)).unwrap_or(text))?)
+    });
+    environment
+}
+
+pub(crate) fn describe(error: minijinja::Error) -> String {
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     format!("the template, line {}: {}{detail}", error.line().unwrap_or(1), error.kind())
 }

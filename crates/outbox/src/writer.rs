@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use botpace_profile::{Draft, Medium, MediumSource, Post, PostAction, Profile};
+use botpace_profile::{Draft, Fitter, Medium, MediumSource, ParseMode, Post, PostAction, Profile};
 use botpace_tower::Sender;
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ use crate::template::Template;
 pub(crate) struct Writer {
     text: Template,
     sources: Vec<(String, Template)>,
-    fields: Map<String, Value>,
+    pub(crate) fields: Map<String, Value>,
     pub(crate) has_markup: bool,
 }
 
@@ -28,11 +28,12 @@ pub(crate) struct Addressee<'a> {
 }
 
 impl Writer {
-    pub(crate) fn new(message: &Message, profile: &Profile) -> Result<Self, String> {
-        let markup =
-            profile.posting().parse_mode(message.parse_mode.as_deref(), &message.fields)?;
-        let mut fields = message.fields.clone();
-        fields.extend(markup.iter().flat_map(|markup| markup.fields().clone()));
+    pub(crate) fn new(message: &Message, sender: &Sender) -> Result<Self, String> {
+        let markup = sender
+            .profile()
+            .posting()
+            .parse_mode(message.parse_mode.as_deref(), &message.fields)?;
+        let fields = fields_for(sender, &message.text, markup, &message.fields);
         let sources =
             message.media.iter().map(|it| Ok((it.kind.clone(), Template::new(&it.source, None)?)));
         Ok(Self {
@@ -104,6 +105,35 @@ impl Writer {
         })
     }
 
+    /// As [`Writer::edit`], for a text that may take several messages. Those that it no longer
+    /// needs are deleted.
+    pub(crate) fn fitted_edits(
+        &self,
+        sender: &Sender,
+        to: Addressee<'_>,
+        messages: &[String],
+    ) -> Result<Vec<Post>, String> {
+        let (fitter, media) = (sender.fitter(), self.sources(to)?.len());
+        let of_text = messages.get(media..).filter(|ids| !ids.is_empty());
+        let Some((ids, editing)) = of_text.zip(fitter.rules().editing()) else {
+            return self.edit(sender, to, messages).map(|edit| vec![edit]);
+        };
+        let whole = self.write(sender, PostAction::Edit(&ids[0]), to)?;
+        let parts = fitter.parts_of_edit(&whole).map_err(|fault| fault.to_string())?;
+        let parts = parts.unwrap_or_else(|| vec![whole]);
+        let Some(surplus) = ids.get(parts.len()..) else {
+            return Err(format!(
+                "the new text takes {} messages, and the old one took {}",
+                parts.len(),
+                ids.len()
+            ));
+        };
+        let edits = parts.iter().zip(ids).map(|(part, id)| Ok(editing.edit(part, id)));
+        edits
+            .chain(surplus.iter().map(|id| self.write(sender, PostAction::Delete(id), to)))
+            .collect()
+    }
+
     pub(crate) fn write(
         &self,
         sender: &Sender,
@@ -119,11 +149,35 @@ impl Writer {
     }
 }
 
+/// The fields that go with a template's text: those that were given, those that turn its markup on,
+/// and those that keep its values from mentioning anyone.
+pub(crate) fn fields_for(
+    sender: &Sender,
+    template: &str,
+    markup: Option<&ParseMode>,
+    given: &Map<String, Value>,
+) -> Map<String, Value> {
+    let Some(markup) = markup else { return given.clone() };
+    let mut fields = sender.fitter().rules().mention_limits(template);
+    fields.extend(given.clone().into_iter().chain(markup.fields().clone()));
+    fields
+}
+
+/// The same sends, with each text that is too long in its parts.
+pub(crate) fn split(fitter: Fitter<'_>, sends: Vec<Post>) -> Result<Vec<Post>, String> {
+    let mut all = Vec::new();
+    for send in sends {
+        let parts = fitter.parts_of_send(&send).map_err(|fault| fault.to_string())?;
+        all.extend(parts.unwrap_or_else(|| vec![send]));
+    }
+    Ok(all)
+}
+
 /// Packs the first few calls into an album or a digest, or else takes the first alone. Also tells
 /// how many calls it took.
 pub(crate) fn pack(sender: &Sender, options: SendOptions, posts: &[Post]) -> Option<(Post, usize)> {
     let album = || sender.dialect().filter(|_| options.albums)?.album(posts);
-    let digest = || options.digests.then(|| sender.profile().posting().digest(posts))?;
+    let digest = || options.digests.then(|| sender.fitter().digest(posts))?;
     album().or_else(digest).or_else(|| Some((posts.first()?.clone(), 1)))
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct Reached {
     pub(crate) spool: Count,
     pub(crate) journal: Count,
     pub(crate) kept_responses: Count,
+    pub(crate) split_messages: Count,
+    pub(crate) text: Count,
 }
 
 #[derive(Debug, Default)]
@@ -72,6 +74,8 @@ impl Reached {
             ("spool", &self.spool),
             ("journal", &self.journal),
             ("kept_responses", &self.kept_responses),
+            ("split_messages", &self.split_messages),
+            ("text", &self.text),
         ];
         engine.into_iter().chain(own).map(|(name, count)| (name, count.0.load(Ordering::Relaxed)))
     }

@@ -111,6 +111,9 @@ pub(crate) struct SendFlags {
     /// Join a chat's backlog of short posts
     #[arg(long, help_heading = "Delivery")]
     pub(crate) digests: bool,
+    /// Split a text that is too long, and send rejected markup as plain text
+    #[arg(long, help_heading = "Delivery")]
+    pub(crate) fit: bool,
     /// Pay for up to 1,000 messages a second, and spend at most this many Stars
     #[arg(long, value_name = "CAP", help_heading = "Delivery")]
     pub(crate) paid_stars: Option<f64>,

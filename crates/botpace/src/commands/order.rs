@@ -44,6 +44,7 @@ pub(super) fn order(flags: &SendFlags) -> Result<Order> {
     (order.allow_short_step, order.at_least_once) = (time.allow_short_step, flags.at_least_once);
     (order.no_albums, order.digests, order.paid_stars) =
         (flags.no_albums, flags.digests, flags.paid_stars);
+    order.fit = flags.fit;
     order.lane = match flags.lane {
         LaneFlag::Bulk => LaneName::Bulk,
         LaneFlag::Normal => LaneName::Normal,

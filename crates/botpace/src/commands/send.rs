@@ -150,6 +150,7 @@ fn summary(survey: &Survey) -> Vec<String> {
             .map(|stars| format!("It costs about {stars} Stars each time it runs.")),
     );
     lines.extend(survey.reminder.clone());
+    lines.extend(survey.warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines
 }
 

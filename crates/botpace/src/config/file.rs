@@ -41,6 +41,7 @@ pub(crate) struct ConfigFile {
     pub(crate) timeouts: Timeouts,
     pub(crate) platforms: IndexMap<String, PlatformTable>,
     pub(crate) bots: IndexMap<String, BotTable>,
+    pub(crate) alert_templates: IndexMap<String, AlertTemplateTable>,
     pub(crate) guard: Option<GuardTable>,
     pub(crate) sandbox: SandboxTable,
 }
@@ -82,6 +83,15 @@ pub(crate) struct BotTable {
     #[serde(default)]
     #[schemars(with = "Profile")]
     pub(crate) overrides: toml::Table,
+}
+
+/// What the alert webhook writes its messages from. The one named `default` replaces the built-in one.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AlertTemplateTable {
+    pub(super) text: Option<String>,
+    pub(super) file: Option<PathBuf>,
+    pub(super) parse_mode: Option<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

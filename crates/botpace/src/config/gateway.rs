@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use botpace_outbox::AlertTemplate;
 use botpace_profile::{Layer, Mistake, Profile, Size, no_such};
 use botpace_store::PostgresUrl;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::common::{Common, Defaults};
 use super::file::{BotTable, PlatformTable};
@@ -23,6 +24,7 @@ pub(crate) struct GatewaySettings {
     pub(crate) common: Common,
     pub(crate) platforms: Vec<PlatformSettings>,
     pub(crate) bots: IndexMap<String, NamedBot>,
+    pub(crate) alert_templates: IndexMap<String, AlertTemplate>,
     pub(crate) only_named_bots: bool,
     pub(crate) interim_responses: bool,
     pub(crate) outbox_caps: botpace_outbox::OutboxCaps,
@@ -83,6 +85,7 @@ impl GatewaySettings {
         Ok(Self {
             common,
             bots: bots(&config, &mut platforms)?,
+            alert_templates: alert_templates(&config, &platforms)?,
             platforms,
             only_named_bots,
             interim_responses: flags
@@ -103,6 +106,33 @@ fn outbox_caps(config: &Config) -> botpace_outbox::OutboxCaps {
     caps.queued = given.queued_calls.map_or(caps.queued, u64::from);
     caps.keep = config.file.keep_jobs.map_or(caps.keep, |span| span.0);
     caps
+}
+
+fn alert_templates(
+    config: &Config,
+    platforms: &[PlatformSettings],
+) -> Result<IndexMap<String, AlertTemplate>> {
+    let templates = config.file.alert_templates.iter().map(|(name, table)| {
+        let mistake =
+            |key, why: String| config.document.mistake(&["alert_templates", name, key], why);
+        let (key, source) = match (&table.text, &table.file) {
+            (Some(text), None) => ("text", text.clone()),
+            (None, Some(file)) => ("file", read_text(&config.dir.join(file))?),
+            _ => return Err(mistake("text", "give either `text` or `file`".to_owned()).into()),
+        };
+        let modes = platforms.iter().flat_map(|it| it.usual.profile.posting().parse_modes());
+        let modes: IndexSet<_> = modes.chain(["none"]).collect();
+        if let Some(mode) = table
+            .parse_mode
+            .as_ref()
+            .filter(|it| !modes.iter().any(|known| known.eq_ignore_ascii_case(it)))
+        {
+            return Err(mistake("parse_mode", no_such("parse mode", mode, modes)).into());
+        }
+        let template = AlertTemplate::new(&source, table.parse_mode.as_deref());
+        Ok((name.clone(), template.map_err(|why| mistake(key, why))?))
+    });
+    templates.collect()
 }
 
 fn postgres(config: &Config, flags: &ServeFlags) -> Result<Option<PostgresUrl>> {

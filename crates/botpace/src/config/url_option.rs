@@ -21,6 +21,8 @@ pub(crate) enum UrlOption {
     Ttl(Duration),
     Albums,
     Digests,
+    Fit,
+    Verbatim,
 }
 
 impl UrlOption {
@@ -34,6 +36,8 @@ impl UrlOption {
             "queue" => Ok(Self::Queue),
             "albums" => Ok(Self::Albums),
             "digests" => Ok(Self::Digests),
+            "fit" => Ok(Self::Fit),
+            "verbatim" => Ok(Self::Verbatim),
             _ if segment.starts_with("ttl-") => match segment.strip_prefix("ttl-")?.parse() {
                 Ok(Span(ttl)) if !ttl.is_zero() => Ok(Self::Ttl(ttl)),
                 _ => Err("`ttl-` takes a time above zero with its unit, as in ttl-60s".into()),
@@ -65,6 +69,8 @@ impl TryFrom<String> for UrlOption {
                     "ttl-60s",
                     "albums",
                     "digests",
+                    "fit",
+                    "verbatim",
                 ],
             ))
         };
@@ -74,5 +80,8 @@ impl TryFrom<String> for UrlOption {
 
 pub(crate) fn can_name_platform(name: &str) -> bool {
     let is_plain = |c| matches!(c, 'a'..='z' | '0'..='9' | '_' | '-');
-    !matches!(name, "" | "-") && name.chars().all(is_plain) && UrlOption::parse(name).is_none()
+    // A released config may have a platform with the name of a newer option. The platform wins.
+    let is_free =
+        matches!(UrlOption::parse(name), None | Some(Ok(UrlOption::Fit | UrlOption::Verbatim)));
+    !matches!(name, "" | "-") && name.chars().all(is_plain) && is_free
 }

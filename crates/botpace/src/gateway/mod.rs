@@ -1,6 +1,7 @@
 //! What bots connect to: it reads the URL's prefix, and hands the call to a `Pace` or to the
 //! outbox.
 
+mod alerts;
 mod keep_waiting;
 mod queue;
 mod routing;
@@ -40,12 +41,7 @@ impl Routes {
         let (url_options, path) = url::split_options(path).map_err(bad_request)?;
         head.uri = with_path(&head.uri, path).map_err(|error| bad_request(error.to_string()))?;
 
-        let route =
-            platform.own_route(&head).or((!routing.only_named_bots).then(|| platform.usual()));
-        let unnamed = "this gateway serves only the bots that its config names";
-        // Not a 403, which a bot would take for a user who has blocked it.
-        let route =
-            route.ok_or_else(|| platform.profile().error(StatusCode::UNAUTHORIZED, unnamed))?;
+        let route = routing.route_for(platform, &head)?;
         let choices = url_options.into_iter().fold(route.choices, CallOptions::with);
         if let Some(cause) = choices.objection() {
             return Err(bad_request(cause.to_owned()).into());
@@ -58,6 +54,9 @@ impl Handler for Gateway {
     type Body = Relay;
 
     async fn respond(self, request: Inbound) -> Response<Relay> {
+        if alerts::is_webhook(&self.routes, request.uri().path()) {
+            return Box::pin(alerts::respond(&self, request)).await;
+        }
         let (route, choices, request) = match self.routes.route(request) {
             Ok(routed) => routed,
             Err(response) => return refused(*response),

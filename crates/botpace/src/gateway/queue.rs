@@ -1,7 +1,7 @@
 //! The `queue` option: a send goes to the outbox, and any other call on its usual way.
 
 use botpace_outbox::{Error, Outbox, Queued};
-use botpace_tower::{Relay, refused};
+use botpace_tower::{PreparedCall, Relay, refused};
 use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response, StatusCode};
 
@@ -27,23 +27,37 @@ pub(super) async fn respond(
         let request = Request::from_parts(prepared.head().clone(), prepared.body());
         return route.pace.respond(request, choices.options).await;
     }
+    store(outbox, route, choices, &prepared).await
+}
+
+/// Stores a call, and answers with the platform's success or with the reason why it was not stored.
+pub(super) async fn store(
+    outbox: Result<&Outbox, Error>,
+    route: &BotRoute,
+    choices: CallOptions,
+    prepared: &PreparedCall<'_>,
+) -> Response<Relay> {
     let profile = route.sender.profile();
     let queued = async {
-        outbox?.enqueue(&route.platform, &route.sender, &prepared, choices.queueing()).await
+        outbox?.enqueue(&route.platform, &route.sender, prepared, choices.queueing()).await
     };
     let mut response = match queued.await {
-        Ok(Queued { job, number, mut response, .. }) => {
+        Ok(Queued { job, number, parts, mut response, .. }) => {
             let headers = response.headers_mut();
             headers.insert("botpace-outcome", HeaderValue::from_static("queued"));
             headers.insert("botpace-waited-ms", 0.into());
             headers.insert("botpace-job", job.into());
             headers.insert("botpace-job-item", number.into());
+            headers.insert("botpace-parts", parts.into());
             return response.map(Relay::from);
         }
         Err(Error::KeyReused) => {
             return refused(
                 profile.error(StatusCode::UNPROCESSABLE_ENTITY, &Error::KeyReused.to_string()),
             );
+        }
+        Err(Error::Invalid(why)) => {
+            return refused(profile.error(StatusCode::PAYLOAD_TOO_LARGE, &why));
         }
         Err(Error::Full(cap)) => {
             let mut response = profile.refusal(TRY_AGAIN);

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arc_swap::{ArcSwap, Guard};
-use botpace_outbox::{Order, Senders};
+use botpace_outbox::{AlertTemplate, Order, Senders};
 use botpace_profile::{Fields, Profile, no_such};
 use botpace_tower::{Pace, PaceLayer, Pacer, Sender};
+use bytes::Bytes;
 use http::request::Parts;
+use http::{Response, StatusCode};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use tower::Layer;
@@ -27,7 +29,8 @@ pub(crate) struct Routing {
     default: Platform,
     named: IndexMap<String, Platform>,
     bots: IndexMap<String, NamedBot>,
-    pub(super) only_named_bots: bool,
+    only_named_bots: bool,
+    pub(super) alert_templates: IndexMap<String, AlertTemplate>,
 }
 
 #[derive(Clone)]
@@ -139,6 +142,7 @@ impl Routing {
             named,
             bots: settings.bots.clone(),
             only_named_bots: settings.only_named_bots,
+            alert_templates: settings.alert_templates.clone(),
         })
     }
 
@@ -146,6 +150,22 @@ impl Routing {
     pub(super) fn platform<'p>(&self, path: &'p str) -> (&Platform, &'p str) {
         let (name, rest) = first_segment(path);
         self.named.get(name).map_or((&self.default, path), |platform| (platform, rest))
+    }
+
+    pub(super) fn has_platform(&self, name: &str) -> bool {
+        self.named.contains_key(name)
+    }
+
+    /// The route of the bot that makes a call. The error is the refusal of a bot that is not served.
+    pub(super) fn route_for<'r>(
+        &self,
+        platform: &'r Platform,
+        head: &Parts,
+    ) -> Result<&'r Arc<BotRoute>, Box<Response<Bytes>>> {
+        let route = platform.own_route(head).or((!self.only_named_bots).then(|| platform.usual()));
+        let unnamed = "this gateway serves only the bots that its config names";
+        // Not a 403, which a bot would take for a user who has blocked it.
+        route.ok_or_else(|| platform.profile().error(StatusCode::UNAUTHORIZED, unnamed).into())
     }
 }
 
@@ -195,7 +215,7 @@ impl Platform {
     }
 
     /// The route of a bot that the config names.
-    pub(super) fn own_route(&self, head: &Parts) -> Option<&Arc<BotRoute>> {
+    fn own_route(&self, head: &Parts) -> Option<&Arc<BotRoute>> {
         let call = (!self.by_bot_id.is_empty())
             .then(|| self.profile().classify(head, &Fields::default()))??;
         self.route_of(&[&call.fingerprint(), &call.bot_label()])

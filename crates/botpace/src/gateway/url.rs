@@ -11,6 +11,9 @@ pub(super) struct CallOptions {
     pub(super) options: Options,
     pub(super) queue: bool,
     queueing: Queueing,
+    /// Whether `fit` was given, even if a later `verbatim` has turned it off.
+    had_fit: bool,
+    verbatim: bool,
 }
 
 impl CallOptions {
@@ -24,18 +27,28 @@ impl CallOptions {
             UrlOption::Ttl(ttl) => self.queueing.ttl = Some(ttl),
             UrlOption::Albums => self.queueing.albums = true,
             UrlOption::Digests => self.queueing.digests = true,
+            UrlOption::Fit => (self.options.fit, self.had_fit, self.verbatim) = (true, true, false),
+            UrlOption::Verbatim => (self.options.fit, self.verbatim) = (false, true),
         }
         self
     }
 
     pub(super) fn objection(&self) -> Option<&'static str> {
-        let is_pointless = !self.queue && self.queueing != Queueing::default();
-        is_pointless.then_some("`ttl-`, `albums` and `digests` work only together with `queue`")
+        if self.queue {
+            None
+        } else if self.queueing != Queueing::default() {
+            Some("`ttl-`, `albums` and `digests` work only together with `queue`")
+        } else {
+            (self.verbatim && !self.had_fit).then_some(
+                "`verbatim` turns off `fit` or a queue's fitting, and this call has neither",
+            )
+        }
     }
 
     pub(super) fn queueing(&self) -> Queueing {
         let mut queueing = self.queueing;
         (queueing.lane, queueing.at_least_once) = (self.options.lane, self.options.at_least_once);
+        queueing.verbatim = self.verbatim;
         queueing
     }
 }

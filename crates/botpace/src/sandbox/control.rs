@@ -28,6 +28,7 @@ struct ClockChange {
 pub(super) fn router() -> Router<Arc<Sandbox>> {
     Router::new()
         .route("/arrivals", get(arrivals).delete(clear_arrivals))
+        .route("/messages", get(messages))
         .route("/updates", post(inject))
         .route("/clock", post(steer_clock))
         .route("/faults", post(add_fault).delete(clear_faults))
@@ -40,6 +41,10 @@ async fn arrivals(State(sandbox): Shared) -> impl IntoResponse {
 async fn clear_arrivals(State(sandbox): Shared) -> StatusCode {
     sandbox.state.lock().arrivals.clear();
     StatusCode::NO_CONTENT
+}
+
+async fn messages(State(sandbox): Shared) -> Json<Vec<Value>> {
+    Json(sandbox.state.lock().imitation.messages())
 }
 
 async fn inject(State(sandbox): Shared, Json(event): Json<Value>) -> Done {

@@ -38,7 +38,9 @@ impl Scheduler {
         };
         let edit = entry.call.edit.inspect(|edit| self.edits.landed(edit, &outcome, now));
         if let Some(edit) = entry.call.edit.as_mut().filter(|_| outcome == Outcome::Mended) {
-            edit.content = None;
+            // A newer edit must not replace this one. It might be rejected in its turn, and so
+            // might each after it, while the message never changed.
+            (edit.content, edit.kind) = (None, edit.kind.child([id.0.to_le_bytes()]));
         }
         if outcome != Outcome::NotSent && !entry.departure.is_read {
             self.gauges.assume_spent(&entry.call);

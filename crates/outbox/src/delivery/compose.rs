@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use botpace_core::Key;
-use botpace_profile::{Post, PostAction};
+use botpace_profile::{BodyPiece, Post, PostAction};
 use botpace_tower::{Options, Sender};
+use futures_util::{StreamExt, stream};
 use http::Request;
 use http::header::CONTENT_TYPE;
 use parking_lot::Mutex;
@@ -13,8 +14,9 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::allowance::{Allowance, AllowancePlace};
+use super::remaining::{Position, Remaining};
 use crate::error::{Error, Result};
-use crate::form::{self, Form, Streamed};
+use crate::form::{self, Streamed};
 use crate::records::{Body, DAMAGED_ITEM, Item, Job, Kind, QueuedCall};
 use crate::writer::{self, Addressee, Writer};
 use crate::{Outbox, SecretKey};
@@ -50,6 +52,19 @@ pub(super) struct Load {
     pub(super) parts: usize,
     /// How many more each has to send.
     pub(super) left: usize,
+    /// Where the head stood before this call.
+    pub(super) position: Position,
+}
+
+impl Load {
+    /// Why its item has ended, and how much of a split message had gone before.
+    pub(super) fn explain(&self, reason: &str) -> String {
+        let (sent, all) = (self.position.sent, self.position.sent + self.parts + self.left);
+        match self.position.texts {
+            Some(_) if all > 1 => format!("{reason} (after {sent} of {all} parts)"),
+            _ => reason.to_owned(),
+        }
+    }
 }
 
 impl JobRevision {
@@ -59,7 +74,7 @@ impl JobRevision {
             job: job.clone(),
             key: outbox.0.key.clone(),
             token: outbox.0.key.open(&job.token)?,
-            writer: Writer::new(&job.message, sender.profile()).map_err(Error::Invalid)?,
+            writer: Writer::new(&job.message, &sender).map_err(Error::Invalid)?,
             file_ids: Mutex::new(job.file_ids.clone()),
             uploading: Default::default(),
             allowance: outbox.0.allowances.of(job, &sender),
@@ -88,13 +103,13 @@ impl JobRevision {
         head: &Item,
         followers: &[Item],
     ) -> Result<ComposedCall> {
-        let (mut posts, body) = self.posts(sender, head)?;
+        let Remaining { mut posts, body, position } = self.remaining(sender, head)?;
         let (own, options) = (posts.len(), head.options(&self.job));
         if own == 1 && body.is_none() {
             let is_alike = |it: &&Item| it.options(&self.job) == options && it.chat == head.chat;
             let alike = followers.iter().take_while(is_alike);
-            posts.extend(alike.map_while(|it| match self.posts(sender, it) {
-                Ok((mut posts, None)) if posts.len() == 1 => posts.pop(),
+            posts.extend(alike.map_while(|it| match self.remaining(sender, it) {
+                Ok(Remaining { mut posts, body: None, .. }) if posts.len() == 1 => posts.pop(),
                 _ => None,
             }));
         }
@@ -107,21 +122,31 @@ impl JobRevision {
         let numbers: Vec<_> =
             [head].into_iter().chain(followers).take(items).map(|it| it.number).collect();
         if self.job.kind == Kind::Send {
-            let nonce = self.nonce(&numbers, head.detail.parts);
+            let nonce = self.nonce(&numbers, &position);
             sender.profile().posting().add_nonce(&mut post, &head.chat, nonce);
         }
-        Ok(ComposedCall { post, body, load: Load { numbers, parts, left: own - parts } })
+        Ok(ComposedCall { post, body, load: Load { numbers, parts, left: own - parts, position } })
     }
 
     /// The same for each attempt at this part of these items, and different for any other message.
     /// The job's id alone would not do: another data directory has the same ids.
-    fn nonce(&self, numbers: &[i64], part: usize) -> u64 {
-        let job = [self.job.id, self.job.created.0, part as i64];
-        let words = job.iter().chain(numbers).map(|number| number.to_le_bytes());
+    fn nonce(&self, numbers: &[i64], position: &Position) -> u64 {
+        let job = [self.job.id, self.job.created.0, position.sent as i64];
+        let texts = position.texts.map(u64::cast_signed);
+        let words = job.iter().chain(numbers).chain(&texts).map(|number| number.to_le_bytes());
         Key::of_bot(words).to_bits()
     }
 
     /// The calls that an item has yet to make.
+    pub(super) fn remaining(&self, sender: &Sender, item: &Item) -> Result<Remaining> {
+        let (posts, body) = self.posts(sender, item)?;
+        if !item.options(&self.job).fit || self.job.kind == Kind::Delete {
+            return Ok(Remaining::of(posts, body, &item.detail));
+        }
+        Remaining::fitted(sender.fitter(), posts, body, &item.detail, self.job.kind != Kind::Edit)
+    }
+
+    /// All of an item's calls, before any text is split.
     fn posts(&self, sender: &Sender, item: &Item) -> Result<(Vec<Post>, Option<Body>)> {
         let (message, detail) = (&self.job.message, &item.detail);
         let damaged = || Error::Invalid(DAMAGED_ITEM.to_owned());
@@ -136,6 +161,9 @@ impl JobRevision {
         let to = Addressee { token: &self.token, chat: &item.chat, columns, cells };
         let delete = |id: &String| self.writer.write(sender, PostAction::Delete(id), to);
         let posts = match self.job.kind {
+            Kind::Edit if self.job.options.fit => {
+                self.writer.fitted_edits(sender, to, &detail.targets)
+            }
             Kind::Edit => self.writer.edit(sender, to, &detail.targets).map(|edit| vec![edit]),
             Kind::Delete => detail.targets.iter().map(delete).collect(),
             _ => self.writer.sends(sender, to, &message.files, &self.file_ids.lock()),
@@ -143,10 +171,10 @@ impl JobRevision {
         let mut posts = posts.map_err(Error::Invalid)?;
         // A correction has made a caption of the text, but the medium that would carry it has
         // already been sent. So the text goes by itself.
-        if posts.len() < detail.planned {
+        if posts.len() < detail.planned && self.job.kind == Kind::Send {
             posts.push(self.writer.write(sender, PostAction::Send, to).map_err(Error::Invalid)?);
         }
-        Ok((posts.into_iter().skip(detail.parts).collect(), None))
+        Ok((posts, None))
     }
 
     fn with_token(&self, mut call: QueuedCall) -> QueuedCall {
@@ -156,7 +184,13 @@ impl JobRevision {
                 |token: &str| form_urlencoded::byte_serialize(token.as_bytes()).collect::<String>();
             let headers = call.post.headers.iter_mut().map(|(_, value)| value);
             let body = if let Some(Body::Text(text)) = &mut call.body { Some(text) } else { None };
-            for text in headers.chain(body).chain([&mut call.post.target]) {
+            let fields =
+                call.post.fields.as_object_mut().into_iter().flat_map(|it| it.values_mut());
+            let fields = fields.filter_map(|value| match value {
+                Value::String(text) if text == old => Some(text),
+                _ => None,
+            });
+            for text in headers.chain(body).chain(fields).chain([&mut call.post.target]) {
                 *text = if text.contains(old) {
                     text.replace(old, new)
                 } else {
@@ -171,37 +205,36 @@ impl JobRevision {
 impl ComposedCall {
     /// Its request, if its body is nothing but its fields as JSON. Most calls of a job are so.
     pub(super) fn json_request(&self, options: Options) -> Option<Result<Request<&Value>>> {
-        let Post { fields, uploads, .. } = &self.post;
-        let is_form = fields.is_object() && !uploads.is_empty();
-        if self.body.is_some() || fields.is_null() || is_form {
-            return None;
-        }
+        (self.body.is_none() && self.post.is_json()).then_some(())?;
         let head = self.post.head().extension(options).header(CONTENT_TYPE, "application/json");
-        Some(head.body(fields).map_err(invalid_head))
+        Some(head.body(&self.post.fields).map_err(invalid_head))
     }
 
     /// The request of any other call.
     pub(super) fn request(&self, outbox: &Outbox, options: Options) -> Result<Request<Streamed>> {
-        let (post, mut head) = (&self.post, self.post.head().extension(options));
-        let body = match (&self.body, &post.fields) {
-            (Some(Body::Text(text)), _) => form::streamed(form::once(text.clone())),
-            (Some(Body::File(file)), _) => form::streamed(outbox.read_file(*file)),
-            (None, Value::Object(fields)) => {
-                let mut form = Form::default();
-                for (name, value) in fields {
-                    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                    form.text(name, text);
-                }
-                for upload in &post.uploads {
-                    form.stream(&upload.field, &upload.name, outbox.read_file(upload.file));
-                }
-                let (content_type, body) = form.finish();
-                head = head.header(CONTENT_TYPE, content_type);
-                body
-            }
-            (None, _) => form::streamed(form::once(String::new())),
+        let content = |piece| match piece {
+            BodyPiece::Bytes(bytes) => stream::iter([Ok(bytes)]).boxed(),
+            BodyPiece::File(file) => outbox.read_file(file),
+            _ => stream::empty().boxed(),
         };
-        head.body(body).map_err(invalid_head)
+        let request = match &self.body {
+            Some(Body::Text(text)) => {
+                self.post.head().body(vec![BodyPiece::Bytes(text.clone().into())])
+            }
+            Some(Body::File(file)) => self.post.head().body(vec![BodyPiece::File(*file)]),
+            None => self.post.to_request(fastrand::u128(..)),
+        };
+        let mut request = request.map_err(invalid_head)?.map(|pieces| {
+            let pieces: Vec<_> = pieces.into_iter().map(content).collect();
+            form::streamed(stream::iter(pieces).flatten().boxed())
+        });
+        request.extensions_mut().insert(options);
+        Ok(request)
+    }
+
+    /// Whether it uploads one of its job's stored files.
+    pub(super) fn has_stored_upload(&self) -> bool {
+        self.post.uploads.iter().any(|upload| upload.text.is_none())
     }
 }
 

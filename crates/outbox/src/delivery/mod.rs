@@ -9,6 +9,7 @@
 mod allowance;
 mod compose;
 mod event;
+mod remaining;
 mod round;
 mod runner;
 mod runners;

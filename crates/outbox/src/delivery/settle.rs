@@ -56,7 +56,14 @@ impl JobTransaction<'_> {
                 }
                 Verdict::Rejected(blame, reason) => {
                     item.detail.bad_payload = *blame == Blame::Payload;
-                    self.end(item, Stage::Failed, Some(reason.clone()))?;
+                    self.end(item, Stage::Failed, Some(report.load.explain(reason)))?;
+                }
+                Verdict::MarkupRejected(reason) => {
+                    let what = "the platform rejected a message's markup, so it goes as plain text";
+                    tracing::warn!(job = self.job.id, bot = self.job.bot, reason, "{what}");
+                    report.load.position.store(&mut item.detail);
+                    item.detail.plain.push(item.detail.parts);
+                    self.requeue(item)?;
                 }
                 Verdict::Moved(chat) => self.move_to_chat(item, chat)?,
                 Verdict::Doubt { reason, wait, may_recur } => {
@@ -68,7 +75,7 @@ impl JobTransaction<'_> {
                     let is_own_fault = *may_recur || is_overtaken;
                     let is_futile = is_own_fault && item.detail.setbacks + 1 >= MOST_RECURRENCES;
                     if is_futile || !item.options(&self.job).at_least_once {
-                        self.end(item, Stage::Unknown, Some(reason.clone()))?;
+                        self.end(item, Stage::Unknown, Some(report.load.explain(reason)))?;
                     } else {
                         // An outage holds back the whole job, so only a call's own fault counts
                         // here.
@@ -126,7 +133,7 @@ impl JobTransaction<'_> {
                 job.rejections = 0;
                 None
             }
-            Verdict::Sent(_) | Verdict::Rejected(..) => None,
+            Verdict::Sent(_) | Verdict::Rejected(..) | Verdict::MarkupRejected(_) => None,
             _ => return,
         };
         (job.start_by, job.trouble) = (None, None);
@@ -138,12 +145,15 @@ impl JobTransaction<'_> {
 
     fn advance(&mut self, mut item: Item, report: &Report) -> Result<()> {
         let detail = &mut item.detail;
+        if report.load.left > 0 {
+            report.load.position.store(detail);
+            detail.planned = report.load.position.planned;
+        }
         detail.parts += report.load.parts;
         (detail.in_doubt, detail.setbacks, detail.reason) = Default::default();
         if report.load.left == 0 {
             return self.end(item, Stage::Sent, None);
         }
-        detail.planned = detail.parts + report.load.left;
         self.requeue(item)
     }
 

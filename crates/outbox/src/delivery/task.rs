@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::allowance::AllowancePlace;
 use super::compose::{ComposedCall, JobRevision};
 use super::event::{Clearance, Departure, Event, Report};
+use super::remaining::has_plain_form;
 use super::verdict::Verdict;
 use crate::error::Error;
 use crate::records::{Item, Wait};
@@ -71,10 +72,10 @@ impl Delivery {
             outbox.sender_of(&revision.job).map_err(|it| Verdict::Unreached(it.to_string()))?;
         let write = || revision.compose(&sender, head, &self.followers).map_err(unwritable);
         let (mut composed, mut uploading) = (write()?, None);
-        if !composed.post.uploads.is_empty() && head.detail.call.is_none() {
+        if composed.has_stored_upload() && head.detail.call.is_none() {
             let turn = self.unless_recalled(revision.uploading.lock()).await?;
             composed = write()?;
-            uploading = Some(turn).filter(|_| !composed.post.uploads.is_empty());
+            uploading = Some(turn).filter(|_| composed.has_stored_upload());
         }
         let more = self.set_price(&sender, &mut composed);
         let mut place = Some(self.unless_recalled(revision.place()).await?);
@@ -139,6 +140,13 @@ impl Delivery {
             (verdict, json) = sent;
         }
         place.note_verdict(&verdict, answer_time, revision.is_repeated());
+        if let Verdict::Rejected(_, reason) = &verdict
+            && head.options(&revision.job).fit
+            && load.numbers.len() * load.parts == 1
+            && has_plain_form(sender.fitter(), &composed.post, composed.body.as_ref(), reason)
+        {
+            verdict = Verdict::MarkupRejected(reason.clone());
+        }
         if uploading.is_some() {
             let ids = composed.post.uploads.iter().filter_map(|upload| {
                 let id = sender.dialect()?.file_id(&composed.post, upload, &json)?;

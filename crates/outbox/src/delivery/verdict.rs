@@ -15,6 +15,8 @@ pub(super) enum Verdict {
     /// With the ids of the messages.
     Sent(Vec<String>),
     Rejected(Blame, String),
+    /// The platform turned down its markup, for this reason, and it is to go as plain text.
+    MarkupRejected(String),
     /// The chat has this new id.
     Moved(String),
     /// It may have got through. It is not to go again within the wait, if at all.

@@ -54,7 +54,8 @@ impl Outbox {
         writer.write(&sender, action, to).map_err(Error::Conflict)?;
 
         // Repeating an edit or a delete does no harm.
-        job.options = SendOptions { at_least_once: true, albums: false, digests: false };
+        job.options =
+            SendOptions { at_least_once: true, fit: parent.options.fit, ..SendOptions::default() };
         (job.budget, job.step, job.duplicates) = (None, Duration::ZERO, 0);
         job.lifetime = job.lifetime.max(super::DEFAULT_LIFETIME);
         job.estimated_seconds = 0.0;

@@ -7,6 +7,7 @@ mod queue;
 mod rows;
 mod submit;
 mod survey;
+mod text_check;
 mod timing;
 
 pub use self::queue::{Queued, Queueing};
@@ -14,4 +15,5 @@ pub(crate) use self::rows::STARTS_FORMULA;
 pub use self::submit::{Repeat, Submission, Submitted};
 pub(crate) use self::survey::checked_writer;
 pub use self::survey::{Preview, Slot, Survey, survey};
+pub(crate) use self::text_check::TextCheck;
 pub(crate) use self::timing::DEFAULT_LIFETIME;

@@ -3,17 +3,14 @@
 use std::time::Duration;
 
 use botpace_core::Lane;
-use botpace_profile::{Fields, Post, Upload};
+use botpace_profile::Post;
 use botpace_tower::{Fate, PreparedCall, Sender};
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use http::Response;
-use http::header::{
-    CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, HOST, TRANSFER_ENCODING,
-};
+use http::header::CONTENT_ENCODING;
 use http_body::Body as _;
 use http_body_util::BodyExt;
-use serde_json::{Map, Value};
 
 use super::DEFAULT_LIFETIME;
 use crate::error::{Error, Result};
@@ -26,7 +23,7 @@ use crate::{JobId, Outbox, writer};
 /// A larger body is stored as a file.
 const LARGEST_INLINE: u64 = 16 << 10;
 /// A call is held in memory to be taken apart. This is room for the largest video of an album.
-const LARGEST_JOINED: u64 = 52 << 20;
+const LARGEST_TAKEN_APART: u64 = 52 << 20;
 /// A queue that has run empty gives way to a new job after this long, so that it can be pruned.
 const REUSED_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -44,6 +41,9 @@ pub struct Queueing {
     pub albums: bool,
     /// It may be joined into a digest with the calls behind it.
     pub digests: bool,
+    /// Its text is neither split when it is too long, nor sent as plain text when its markup is
+    /// rejected.
+    pub verbatim: bool,
 }
 
 /// A call that is on disk.
@@ -54,6 +54,8 @@ pub struct Queued {
     pub job: JobId,
     /// Its number within that job.
     pub number: i64,
+    /// How many messages its text will take.
+    pub parts: usize,
     /// A success in the platform's shape, for its caller.
     pub response: Response<Bytes>,
 }
@@ -71,6 +73,7 @@ impl Outbox {
     ///
     /// # Errors
     /// If it cannot be stored. Then it will not be sent, unless only the commit's answer was lost.
+    /// [`Error::Invalid`] means that its text is too long even to be split.
     pub async fn enqueue(
         &self,
         platform: &str,
@@ -81,12 +84,14 @@ impl Outbox {
         if self.is_cut_off() {
             return Err(Error::Storage("the database does not answer".to_owned()));
         }
-        let (call, Queueing { at_least_once, albums, digests, .. }) = (prepared.call(), how);
-        let options = SendOptions { at_least_once, albums, digests };
+        let (call, Queueing { at_least_once, albums, digests, verbatim, .. }) =
+            (prepared.call(), how);
+        let options = SendOptions { at_least_once, albums, digests, fit: !verbatim };
+        let (post, parts) = taken_apart(sender, prepared, options).await?;
         let mut files = Vec::new();
         let stored = async {
-            let queued = match self.taken_apart(sender, prepared, options, &mut files).await? {
-                Some(post) => QueuedCall { token: call.token().to_owned(), post, body: None },
+            let queued = match post {
+                Some(post) => self.with_stored_uploads(prepared, post, &mut files).await?,
                 None => self.verbatim(prepared, &mut files).await?,
             };
             let now = self.now();
@@ -145,7 +150,7 @@ impl Outbox {
         let now = botpace_core::Time::EPOCH + self.now().since(Default::default());
         let fields = prepared.fields(LARGEST_INLINE * 4).await.unwrap_or_default();
         let own = sender.dialect().and_then(|dialect| dialect.queued(call, &fields, now));
-        Ok(Queued { job, number, response: own.unwrap_or_else(|| call.queued(now)) })
+        Ok(Queued { job, number, parts, response: own.unwrap_or_else(|| call.queued(now)) })
     }
 
     fn enter(&self, tables: &mut dyn Tables, entry: Entry) -> Result<(JobId, i64)> {
@@ -207,68 +212,55 @@ impl Outbox {
                 Body::File(file)
             }
         };
-        let (token, post) = (prepared.call().token().to_owned(), head_of(prepared, &[]));
+        let (token, post) = (prepared.call().token().to_owned(), Post::of_head(prepared.head()));
         Ok(QueuedCall { token, post, body: Some(body) })
     }
 
-    /// The call as fields and files, if it could be joined with others like it.
-    async fn taken_apart(
+    async fn with_stored_uploads(
         &self,
-        sender: &Sender,
         prepared: &PreparedCall<'_>,
-        options: SendOptions,
+        mut post: Post,
         files: &mut Vec<i64>,
-    ) -> Result<Option<Post>> {
-        if !options.albums && !options.digests {
-            return Ok(None);
+    ) -> Result<QueuedCall> {
+        if !post.uploads.is_empty() {
+            let _turn = self.0.taking_apart.lock().await;
+            let unreadable =
+                || Error::Storage("the call's files could not be read back".to_owned());
+            let fields = prepared.fields(LARGEST_TAKEN_APART).await.ok_or_else(unreadable)?;
+            for (upload, file) in post.uploads.iter_mut().zip(fields.files()) {
+                upload.file = self.store_file(stream::iter([Ok(file.content.clone())])).await?;
+                files.push(upload.file);
+            }
         }
-        let is_large = prepared.body().size_hint().lower() > LARGEST_INLINE;
-        let _turn = if is_large { Some(self.0.taking_apart.lock().await) } else { None };
-        let largest = if options.albums { LARGEST_JOINED } else { LARGEST_INLINE };
-        let Some(fields) = prepared.fields(largest).await else { return Ok(None) };
-        let mut post = head_of(prepared, &[CONTENT_TYPE, CONTENT_ENCODING]);
-        post.target = prepared.head().uri.path().to_owned();
-        post.fields = typed(prepared, &fields).await?.into();
-        post.uploads =
-            fields.files().iter().map(|it| Upload::new(&it.field, &it.name, 0)).collect();
-        let pair = [post.clone(), post.clone()];
-        if writer::pack(sender, options, &pair).is_none_or(|(_, taken)| taken < pair.len()) {
-            return Ok(None);
-        }
-        for (upload, file) in post.uploads.iter_mut().zip(fields.files()) {
-            upload.file = self.store_file(stream::iter([Ok(file.content.clone())])).await?;
-            files.push(upload.file);
-        }
-        Ok(Some(post))
+        Ok(QueuedCall { token: prepared.call().token().to_owned(), post, body: None })
     }
 }
 
-/// A JSON body keeps its types. Any other field is text.
-async fn typed(prepared: &PreparedCall<'_>, fields: &Fields) -> Result<Map<String, Value>> {
-    let mut json = Map::new();
-    if fields.files().is_empty() {
-        let body = prepared.body().collect().await?.to_bytes();
-        json = serde_json::from_slice(&body).unwrap_or_default();
+/// The call as fields and files, if it may have to be joined, split or made plain. Any other is
+/// stored as it came. Also tells how many messages its text takes.
+async fn taken_apart(
+    sender: &Sender,
+    prepared: &PreparedCall<'_>,
+    options: SendOptions,
+) -> Result<(Option<Post>, usize)> {
+    let may_change = options.fit || options.albums || options.digests;
+    let Some(post) = (if may_change { prepared.post().await } else { None }) else {
+        return Ok((None, 1));
+    };
+    let (fitter, pair) = (sender.fitter(), [post.clone(), post]);
+    let is_joinable =
+        writer::pack(sender, options, &pair).is_some_and(|(_, taken)| taken == pair.len());
+    let [post, _] = pair;
+    if !options.fit {
+        return Ok((is_joinable.then_some(post), 1));
     }
-    let query = prepared.head().uri.query().unwrap_or_default();
-    form_urlencoded::parse(query.as_bytes()).for_each(|(name, _)| _ = json.remove(&*name));
-    let typed = fields
-        .iter()
-        .map(|(name, text)| (name.to_owned(), json.remove(name).unwrap_or_else(|| text.into())));
-    Ok(typed.collect())
-}
-
-fn head_of(prepared: &PreparedCall<'_>, without: &[http::HeaderName]) -> Post {
-    let (head, mut post) = (prepared.head(), Post::default());
-    let of_this_hop = [HOST, EXPECT, CONTENT_LENGTH, TRANSFER_ENCODING];
-    let kept = head.headers.iter().filter(|(name, _)| {
-        // Two calls that differ in their keys alone can still be joined.
-        let is_key = !without.is_empty() && *name == "idempotency-key";
-        !is_key && !of_this_hop.contains(name) && !without.contains(name)
-    });
-    let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
-    post.headers = kept.map(|(name, value)| (name.to_string(), text(value))).collect();
-    post.method = head.method.to_string();
-    post.target = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-    post
+    let parts = fitter.parts_of_send(&post).map_err(|fault| Error::Invalid(fault.to_string()))?;
+    // Only a small body of text can still be taken apart once its markup has been rejected.
+    let is_inline = post.uploads.is_empty()
+        && prepared.body().size_hint().lower() <= LARGEST_INLINE
+        && !prepared.head().headers.contains_key(CONTENT_ENCODING);
+    let needs_fields = is_joinable
+        || parts.is_some()
+        || !is_inline && fitter.rules().without_markup(&post).is_some();
+    Ok((needs_fields.then_some(post), parts.map_or(1, |parts| parts.len())))
 }

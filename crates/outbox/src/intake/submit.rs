@@ -6,6 +6,7 @@ use std::io::Seek;
 use std::sync::Arc;
 use std::time::Duration;
 
+use botpace_profile::quoted_name;
 use botpace_tower::Sender;
 use futures_util::stream;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use utoipa::ToSchema;
 use super::survey::Plan;
 use super::{Survey, rows};
 use crate::error::{Error, Result, invalid};
-use crate::form::{chunks_of, quoted};
+use crate::form::chunks_of;
 use crate::records::{Detail, Item, Job, Kind, Phase, Stop};
 use crate::senders::{Bot, sender_for};
 use crate::storage::{BATCH, ItemRow, Receipt, Stage, Tables};
@@ -215,7 +216,7 @@ impl Outbox {
 
 impl Submission {
     fn file(&self, name: &str) -> Option<&File> {
-        self.files.get(&quoted(name))
+        self.files.get(&quoted_name(name))
     }
 
     /// A hash of all of it but the token.

@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 use super::estimate::Loads;
 use super::rows::{self, Place, RowCounts};
+use super::text_check::TextCheck;
 use super::timing::Timing;
 use crate::error::{Error, Result, invalid};
 use crate::list::Row;
@@ -44,6 +45,9 @@ pub struct Survey {
     /// What a paid job needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reminder: Option<String>,
+    /// What the sender may not expect, and does not stop the job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// When it would start.
     pub starts_at: String,
     /// The next few times of its cron schedule, before any random offset.
@@ -122,6 +126,7 @@ impl Plan {
                 at_least_once: order.at_least_once,
                 albums: !order.no_albums,
                 digests: order.digests,
+                fit: order.fit,
             },
             timing: Timing::of(order, sender.profile().posting(), now)?,
             tally: RowCounts::default(),
@@ -129,10 +134,16 @@ impl Plan {
             sample: Vec::new(),
         };
         // A misspelt column makes every row look wrong, so a row's own fault is told only after it.
-        let mut first_fault = None;
+        let (mut first_fault, mut text_check) = (None, TextCheck::new(sender, &writer, order.fit));
         plan.tally = rows::distinct(order, list, |columns, row, place| {
             if first_fault.is_none()
-                && let Err(why) = plan.check_row(sender, &writer, addressee(columns, &row), size_of)
+                && let Err(why) = plan.check_row(
+                    sender,
+                    &writer,
+                    &mut text_check,
+                    addressee(columns, &row),
+                    size_of,
+                )
             {
                 first_fault = Some(format!("row {}: {why}", row.number));
             }
@@ -152,6 +163,7 @@ impl Plan {
         &mut self,
         sender: &Sender,
         writer: &Writer,
+        text_check: &mut TextCheck<'_>,
         to: Addressee<'_>,
         size_of: &dyn Fn(&str) -> Option<u64>,
     ) -> Result<(), String> {
@@ -161,8 +173,11 @@ impl Plan {
         if text.trim().is_empty() && sources.is_empty() {
             return Err("its message is empty".to_owned());
         }
-        // Markup does not count towards the length, and only the platform can tell it apart.
-        posting.too_long(&text).filter(|_| !writer.has_markup).map_or(Ok(()), Err)?;
+        let markup_warning = text_check.check(&text)?;
+        let warnings = &mut self.survey.warnings;
+        let address_warning =
+            posting.warning(to.chat).filter(|new| !warnings.iter().any(|it| it == new));
+        warnings.extend(address_warning.map(str::to_owned).into_iter().chain(markup_warning));
         for (_, source) in sources {
             if !self.message.files.contains_key(&source) && !source.contains("://") {
                 match size_of(&source) {
@@ -215,7 +230,10 @@ impl Plan {
         let mut sampled = BTreeMap::<_, f64>::new();
         for (row, place) in &self.sample {
             let to = addressee(columns, row);
-            let sends = writer.sends(sender, to, &self.message.files, &BTreeMap::new())?;
+            let mut sends = writer.sends(sender, to, &self.message.files, &BTreeMap::new())?;
+            if self.options.fit {
+                sends = writer::split(sender.fitter(), sends)?;
+            }
             let slot = self.timing.slot(*place, chats).0;
             bundles.entry((place.chat, slot)).or_default().extend(sends);
             *sampled.entry(place.chat).or_default() += 1.0;
@@ -290,7 +308,7 @@ pub(crate) fn checked_writer(message: &Message, sender: &Sender) -> Result<Write
     } else if message.media.len() > MOST_FILES {
         return invalid(format!("a job takes at most {MOST_FILES} media"));
     }
-    Writer::new(message, sender.profile()).map_err(Error::Invalid)
+    Writer::new(message, sender).map_err(Error::Invalid)
 }
 
 fn addressee<'a>(columns: &'a [String], row: &'a Row) -> Addressee<'a> {

@@ -4,7 +4,7 @@ use botpace_profile::PostAction;
 use futures_util::TryStreamExt;
 
 use crate::error::{Error, Result, invalid};
-use crate::intake::checked_writer;
+use crate::intake::{TextCheck, checked_writer};
 use crate::outbox::view::stages;
 use crate::records::{Item, Job, JobTransaction, Message, Phase, Stop, Wait};
 use crate::senders::Bot;
@@ -192,6 +192,14 @@ impl Outbox {
         writer.check_columns(&message.columns).map_err(Error::Invalid)?;
         let to = Addressee { token: "", chat: posting.example_address(), columns: &[], cells: &[] };
         writer.write(&sender, PostAction::Send, to).map_err(Error::Invalid)?;
+        // A digit is a fair value for any cell, even one within a link or an id.
+        let cells = vec!["1".to_owned(); message.columns.len()];
+        if let Ok(text) = writer.text(Addressee { columns: &message.columns, cells: &cells, ..to })
+        {
+            TextCheck::new(&sender, &writer, job.options.fit)
+                .check(&text)
+                .map_err(Error::Invalid)?;
+        }
         Ok(message)
     }
 

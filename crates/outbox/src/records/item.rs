@@ -43,10 +43,16 @@ pub(crate) struct Detail {
     /// How many of its messages are out.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) parts: usize,
-    /// How many it was to get when the first went.
+    /// How many it was to get when the first went, before any text was split.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) planned: usize,
-    /// Their ids.
+    /// A hash of the texts that `parts` and `plain` count in, if they are made to fit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) texts: Option<u64>,
+    /// The indexes at which a message's markup was rejected, so that it goes as plain text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) plain: Vec<usize>,
+    /// The ids of the messages that are out.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) messages: Vec<String>,
     /// How often it has been put off.
@@ -91,7 +97,7 @@ pub(crate) struct QueuedCall {
     /// The token that it carries, which its job's may have replaced since.
     pub(crate) token: String,
     pub(crate) post: Post,
-    /// The body exactly as it came, unless it was taken apart to be joined with others.
+    /// The body exactly as it came, unless it was taken apart to be joined, split or made plain.
     pub(crate) body: Option<Body>,
 }
 

@@ -134,6 +134,8 @@ pub(crate) struct SendOptions {
     pub(crate) at_least_once: bool,
     pub(crate) albums: bool,
     pub(crate) digests: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) fit: bool,
 }
 
 /// What each row is turned into.

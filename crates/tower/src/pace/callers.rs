@@ -18,14 +18,16 @@ pub(super) struct Callers {
     pub(super) is_acknowledged: bool,
     /// The caller hung up after the call went out, and the response is kept for its second try.
     pub(super) is_orphan: bool,
+    /// One part of a split message is out, so the others go whether anyone waits or not.
+    pub(super) has_sent_part: bool,
     _delays_close: TaskTrackerToken,
 }
 
 impl Callers {
     pub(super) fn new(caller: oneshot::Sender<Response<Relay>>, pacer: &Pacer) -> Self {
-        let (shared_response, is_acknowledged, is_orphan) = Default::default();
+        let (shared_response, is_acknowledged, is_orphan, has_sent_part) = Default::default();
         let (caller, _delays_close) = (Some(caller), pacer.track_call());
-        Self { caller, shared_response, is_acknowledged, is_orphan, _delays_close }
+        Self { caller, shared_response, is_acknowledged, is_orphan, has_sent_part, _delays_close }
     }
 
     pub(super) fn shared_response(&self) -> &SharedResponse {

@@ -3,7 +3,8 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use botpace_core::{Cause, Next, Outcome, Refusal, Superseded};
+use botpace_core::{Call, Cause, Next, Outcome, Refusal, Superseded};
+use botpace_profile::Report;
 use http::{Request, Response};
 use http_body::Body;
 use tokio::sync::oneshot;
@@ -23,11 +24,18 @@ pub(super) struct Exchange<'a> {
 }
 
 /// How a call leaves the scheduler.
-enum End {
+pub(super) enum End {
     Response(Response<Relay>, Effect),
     /// A newer edit goes instead. This one's hold ends at that moment.
     Replaced(Follower, Instant),
-    Abandoned,
+    /// Nobody is left to answer.
+    Over,
+}
+
+/// The platform's final answer. The call is in flight until its report has been settled.
+pub(super) struct Answer {
+    pub(super) response: Response<Relay>,
+    pub(super) report: Report,
 }
 
 pub(super) async fn run(
@@ -53,15 +61,20 @@ pub(super) async fn run(
     // The original of a duplicate, or a newer edit, may end with no response. Then this call starts
     // over.
     loop {
-        let is_over = match exchange.original() {
-            Some(original) => Box::pin(exchange.join(original)).await,
-            None => match exchange.deliver(&mut client).await {
-                End::Response(response, effect) => {
-                    return exchange.conclude(response, effect).await;
-                }
-                End::Replaced(newer, deadline) => Box::pin(exchange.follow(newer, deadline)).await,
-                End::Abandoned => true,
+        let end = match exchange.original() {
+            Some(original) => match Box::pin(exchange.join(original)).await {
+                true => return,
+                false => continue,
             },
+            None if options.fit || options.stream => {
+                Box::pin(exchange.deliver_fitted(&mut client)).await
+            }
+            None => exchange.deliver(&mut client).await,
+        };
+        let is_over = match end {
+            End::Response(response, effect) => return exchange.conclude(response, effect).await,
+            End::Replaced(newer, deadline) => Box::pin(exchange.follow(newer, deadline)).await,
+            End::Over => true,
         };
         if is_over {
             return;
@@ -70,51 +83,63 @@ pub(super) async fn run(
 }
 
 impl Exchange<'_> {
-    /// Waits for the call's turn and sends it, as often as the scheduler says.
-    async fn deliver(&mut self, client: &mut impl Transport) -> End {
-        let PaceLayer { pacer, hints, profile, .. } = self.received.layer;
+    /// Sends the call as it came.
+    pub(super) async fn deliver(&mut self, client: &mut impl Transport) -> End {
         let call = self.received.to_call();
         let deadline = self.received.accepted + call.hold;
-        let shared_response = call.edit.map(|_| self.callers.shared_response().clone());
-        let mut reservation = match pacer.admit(call, shared_response) {
+        let mut reservation = match self.admit(call) {
             Ok(reservation) => reservation,
-            Err(refusal) => return End::Response(self.refuse(refusal).await, Effect::None),
+            Err(refusal) => return self.refused(refusal).await,
         };
+        match self.attempts(client, &mut reservation, None, deadline).await {
+            Ok(Answer { response, report }) => {
+                self.received.layer.pacer.settle(&mut reservation, report).await;
+                End::Response(response, Effect::Final)
+            }
+            Err(end) => end,
+        }
+    }
+
+    pub(super) fn admit(&self, call: Call) -> Result<Reservation, Refusal> {
+        let shared_response = call.edit.map(|_| self.callers.shared_response().clone());
+        self.received.layer.pacer.admit(call, shared_response)
+    }
+
+    /// Waits for a call's turn and sends it, as often as the scheduler says. That call is `part`,
+    /// which stands for a part of this one, or else this one.
+    pub(super) async fn attempts(
+        &mut self,
+        client: &mut impl Transport,
+        reservation: &mut Reservation,
+        part: Option<&ReceivedCall<'_>>,
+        deadline: Instant,
+    ) -> Result<Answer, End> {
+        let layer = self.received.layer;
         // Once an attempt may have worked, no later failure may tell the caller that nothing went.
         let mut in_doubt = false;
         loop {
-            match self.turn(&mut reservation).await {
-                Some(Turn::Go(..)) => {}
-                Some(Turn::Refused(_)) if in_doubt => return self.doubt(),
-                Some(Turn::Refused(it)) => {
-                    return End::Response(self.refuse(it).await, Effect::None);
-                }
-                Some(Turn::Replaced(newer)) => {
-                    self.acknowledge();
-                    self.received.notify_end(Fate::Merged);
-                    return End::Replaced(newer, deadline);
-                }
-                Some(Turn::Superseded(why)) => {
-                    return End::Response(self.superseded(why), Effect::None);
-                }
-                None => {
-                    hints.hung_up(&self.received.call, self.received.accepted.elapsed());
-                    self.received.notify_end(Fate::Abandoned);
-                    return End::Abandoned;
-                }
-            }
+            self.wait(reservation, deadline, in_doubt).await?;
             let started = Instant::now();
             let Some(Attempt { mut report, seen, result }) =
-                self.attempt(client, &mut reservation, started).await
+                self.attempt(client, reservation, part, started).await
             else {
-                return End::Response(responses::closing(self.received.layer), Effect::None);
+                return Err(End::Response(responses::closing(layer), Effect::None));
             };
-            if self.callers.is_acknowledged && report.outcome == Outcome::Rejected {
+            let is_fitted = part.is_some() || self.received.options.fit;
+            if self.callers.is_acknowledged && report.outcome == Outcome::Rejected && !is_fitted {
                 let headers = result.as_ref().map(Response::headers).ok();
                 let rejection = headers.map(|it| botpace_profile::text_of(it, &seen));
                 report.outcome = self.rejected_late(&rejection.unwrap_or_default());
             }
+            let (waited, held_by) = (started - self.received.accepted, reservation.held_by);
+            let response = || {
+                let failure = |why| responses::failure(&layer.profile, &why).map(Relay::from);
+                responses::stamped(layer, result.unwrap_or_else(failure), waited, held_by)
+            };
             let effect = match &report.outcome {
+                Outcome::Answered | Outcome::Rejected => {
+                    return Ok(Answer { response: response(), report });
+                }
                 Outcome::NotSent => Effect::None,
                 Outcome::Paused(pause) if pause.repeatable => Effect::None,
                 Outcome::Unknown => Effect::Unknown,
@@ -128,18 +153,44 @@ impl Exchange<'_> {
                 continue;
             }
             if paused {
-                pacer.flush_freezes().await;
+                layer.pacer.flush_freezes().await;
             } else if effect == Effect::None && in_doubt {
-                return self.doubt();
+                return Err(self.doubt());
             }
-            let response =
-                result.unwrap_or_else(|why| responses::failure(profile, &why).map(Relay::from));
-            let (waited, held_by) = (started - self.received.accepted, reservation.held_by);
-            return End::Response(
-                responses::stamped(self.received.layer, response, waited, held_by),
-                effect,
-            );
+            return Err(End::Response(response(), effect));
         }
+    }
+
+    /// Returns once the call may go. `in_doubt` says that an earlier attempt may have worked.
+    pub(super) async fn wait(
+        &mut self,
+        reservation: &mut Reservation,
+        deadline: Instant,
+        in_doubt: bool,
+    ) -> Result<(), End> {
+        Err(match self.turn(reservation).await {
+            Some(Turn::Go(..)) => return Ok(()),
+            Some(Turn::Refused(_)) if in_doubt => self.doubt(),
+            Some(Turn::Refused(refusal)) => self.refused(refusal).await,
+            Some(Turn::Replaced(newer)) => {
+                self.acknowledge();
+                self.received.notify_end(Fate::Merged);
+                End::Replaced(newer, deadline)
+            }
+            Some(Turn::Superseded(why)) => End::Response(self.superseded(why), Effect::None),
+            None => {
+                self.received
+                    .layer
+                    .hints
+                    .hung_up(&self.received.call, self.received.accepted.elapsed());
+                self.received.notify_end(Fate::Abandoned);
+                End::Over
+            }
+        })
+    }
+
+    pub(super) async fn refused(&mut self, refusal: Refusal) -> End {
+        End::Response(self.refuse(refusal).await, Effect::None)
     }
 
     /// `None` if everyone has hung up.
@@ -153,9 +204,11 @@ impl Exchange<'_> {
         }
         tokio::select! {
             biased;
-            () = self.callers.gone() => None,
-            turn = reservation.turn() => Some(turn),
+            () = self.callers.gone() => self.callers.has_sent_part.then_some(())?,
+            turn = reservation.turn() => return Some(turn),
         }
+        self.callers.keep_for_second_try(&self.received);
+        Some(reservation.turn().await)
     }
 
     /// Tells whether the call has been acknowledged.
@@ -175,9 +228,11 @@ impl Exchange<'_> {
         &mut self,
         client: &mut impl Transport,
         reservation: &mut Reservation,
+        part: Option<&ReceivedCall<'_>>,
         started: Instant,
     ) -> Option<Attempt> {
-        let Self { received, callers } = self;
+        let Self { received: original, callers } = self;
+        let received = part.unwrap_or(original);
         let (pacer, streams) = (&received.layer.pacer, received.call.streams());
         let mut counted = pacer.resources().enter_flight();
         let check = WriteCheck(Check::NotPaused(reservation.pause_check()));
@@ -192,7 +247,7 @@ impl Exchange<'_> {
             () = callers.hang_up() => (!streams).then_some(())?,
             () = pacer.closing(), if streams => return None,
         }
-        callers.keep_for_second_try(received);
+        callers.keep_for_second_try(original);
         let displaced = async {
             counted.until_displaced().await;
             // The caller's second try may have joined the call, and has a connection of its own.
@@ -241,8 +296,13 @@ impl Exchange<'_> {
     fn rejected_late(&mut self, rejection: &str) -> Outcome {
         let resent_as_plain_text = self.received.drop_markup(rejection).is_some();
         let start = |text: &str, length| text.chars().take(length).collect::<String>();
+        let response = start(&self.received.call.redactor().redact(&start(rejection, 1_000)), 300);
+        self.log_late_rejection(&response, resent_as_plain_text);
+        if resent_as_plain_text { Outcome::Mended } else { Outcome::Rejected }
+    }
+
+    pub(super) fn log_late_rejection(&self, response: &str, resent_as_plain_text: bool) {
         let call = &self.received.call;
-        let response = start(&call.redactor().redact(&start(rejection, 1_000)), 300);
         tracing::warn!(
             bot = call.bot_label(),
             route = call.route(),
@@ -250,10 +310,9 @@ impl Exchange<'_> {
             resent_as_plain_text,
             "the platform rejected a call that was already acknowledged"
         );
-        if resent_as_plain_text { Outcome::Mended } else { Outcome::Rejected }
     }
 
-    fn superseded(&self, why: Superseded) -> Response<Relay> {
+    pub(super) fn superseded(&self, why: Superseded) -> Response<Relay> {
         self.received.notify_end(Fate::Merged);
         let success = if why == Superseded::Undone {
             self.received.acknowledgement()

@@ -4,6 +4,7 @@ mod attempt;
 mod callers;
 mod duplicates;
 mod exchange;
+mod fit;
 mod hints;
 #[cfg(feature = "reqwest")]
 mod middleware;
@@ -12,6 +13,7 @@ mod partial_edit;
 pub mod plain;
 mod received;
 mod responses;
+mod rewriting;
 mod sender;
 mod transport;
 mod undelivered;
@@ -25,7 +27,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_core::Lane;
-use botpace_profile::{Dialect, Profile};
+use botpace_profile::{Dialect, Fitter, Profile};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
@@ -59,6 +61,9 @@ pub struct Options {
     /// Acknowledge an edit at once if it would have to wait. It takes a [`Dialect`], or a profile
     /// with an `acknowledgement` reply.
     pub stream: bool,
+    /// Send a text that is too long as several messages, and one whose markup the platform rejects
+    /// as plain text. The platform's own markup takes its [`Dialect`].
+    pub fit: bool,
 }
 
 /// Says that a call's caller can be kept from timing out, so that the call gets the profile's long
@@ -145,6 +150,10 @@ impl PaceLayer {
     #[must_use]
     pub fn upstream(self, name: &str) -> Self {
         Self { upstream: botpace_core::Key::of_bot([name]).to_bits(), ..self }
+    }
+
+    fn fitter(&self) -> Fitter<'_> {
+        Fitter::new(&self.profile, self.dialect)
     }
 }
 

@@ -15,6 +15,8 @@ use crate::body::SpoolError;
 const WAITED_MS: HeaderName = HeaderName::from_static("botpace-waited-ms");
 const HELD_BY: HeaderName = HeaderName::from_static("botpace-held-by");
 const OUTCOME: HeaderName = HeaderName::from_static("botpace-outcome");
+const PARTS: HeaderName = HeaderName::from_static("botpace-parts");
+const PARTS_SENT: HeaderName = HeaderName::from_static("botpace-parts-sent");
 
 /// Marks a response as botpace's own refusal of a call that it did not send.
 pub fn refused(response: Response<Bytes>) -> Response<Relay> {
@@ -92,6 +94,12 @@ pub(super) fn stamped(
         headers.insert(HELD_BY, name);
     }
     response
+}
+
+/// Says on a response how many messages its text takes, and how many of them are out.
+pub(super) fn count_parts(response: &mut Response<Relay>, sent: usize, parts: usize) {
+    response.headers_mut().insert(PARTS, parts.into());
+    response.headers_mut().insert(PARTS_SENT, sent.into());
 }
 
 pub(super) fn name_of(layer: &PaceLayer, cause: Cause) -> &str {

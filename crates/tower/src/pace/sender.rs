@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use botpace_core::{CallId, Cause, Charge, Outcome, WaitStats};
-use botpace_profile::{Classified, Dialect, Fields, Keep, Profile, text_of};
+use botpace_profile::{Classified, Dialect, Fields, Fitter, Keep, Post, Profile, text_of};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
@@ -98,6 +98,11 @@ impl Sender {
         self.layer.dialect
     }
 
+    /// What checks, splits and joins texts for its platform.
+    pub fn fitter(&self) -> Fitter<'_> {
+        self.layer.fitter()
+    }
+
     /// Whether files over the profile's limits are refused.
     pub fn limits_files(&self) -> bool {
         self.layer.file_limits
@@ -178,6 +183,12 @@ impl<'c> PreparedCall<'c> {
         let fits = (spool.len() <= largest).then_some(());
         let fields = fits.map(|()| spool.fields(&head.headers, &[], Keep::Everything, largest))?;
         Some(fields.await.ok()?.under_query(head.uri.query().unwrap_or_default()))
+    }
+
+    /// The call as fields that can be changed, unless its body is too large for that. Each upload's
+    /// number is its index among the files of [`PreparedCall::fields`].
+    pub async fn post(&self) -> Option<Post> {
+        self.received.post().await
     }
 
     /// Waits for its turn on its own limits and on `more`. Dropping the future gives up the wait.

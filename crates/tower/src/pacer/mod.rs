@@ -7,11 +7,13 @@ mod redis_driver;
 mod reservation;
 mod shard;
 mod shared_response;
+mod split_messages;
 mod strikes;
 #[cfg(feature = "redis")]
 mod with_redis;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use botpace_core::{Call, Freeze, Key, Lesson, Refusal, Scope, Time};
 use botpace_profile::Report;
@@ -29,6 +31,8 @@ pub(crate) use self::shard::Turn;
 pub(crate) use self::shared_response::{
     Effect, Follower, KeptResponse, ResponseState, SharedResponse,
 };
+use self::split_messages::{ExpiringTable, SplitMessages};
+pub(crate) use self::split_messages::{Progress, Shown, ShownPart, SplitMessage};
 use crate::resources::Resources;
 use crate::{BoxError, Caps, Journal, Saved};
 
@@ -46,6 +50,7 @@ struct Shared {
     shards: [Arc<Shard>; SHARDS],
     resources: Arc<Resources>,
     calls: TaskTracker,
+    split_messages: SplitMessages,
     lifts: watch::Sender<()>,
     closing: CancellationToken,
     /// Dropping the set stops them.
@@ -212,6 +217,25 @@ impl Pacer {
         work(dedup, now)
     }
 
+    pub(crate) fn split_messages(&self) -> &SplitMessages {
+        &self.0.split_messages
+    }
+
+    /// As [`ExpiringTable::keep`], and counts the times that the table was full.
+    pub(crate) fn remember<V: Clone>(
+        &self,
+        table: &ExpiringTable<V>,
+        key: Key,
+        make: impl FnOnce() -> V,
+        span: Duration,
+    ) -> V {
+        let (value, was_full) = table.keep(key, make, span, self.now());
+        if was_full {
+            self.0.resources.reached.split_messages.add();
+        }
+        value
+    }
+
     /// [`Pacer::close`] waits until this is dropped.
     pub(crate) fn track_call(&self) -> TaskTrackerToken {
         self.0.calls.token()
@@ -234,6 +258,7 @@ impl Pacer {
             shards,
             resources,
             calls: TaskTracker::new(),
+            split_messages: SplitMessages::default(),
             lifts: watch::Sender::new(()),
             closing: CancellationToken::new(),
         }))
