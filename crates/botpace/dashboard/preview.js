@@ -13,7 +13,7 @@ import { figure } from "./parts.js";
  * @param {boolean} startsNow
  */
 export function previewOf(
-  { recipients, duplicates, estimated_seconds, starts_at, runs, preview },
+  { recipients, duplicates, estimated_seconds, starts_at, runs, preview, warnings = [] },
   startsNow,
 ) {
   const dropped = duplicates ? `${counted(duplicates, "duplicate")} dropped` : "No duplicates";
@@ -28,6 +28,7 @@ export function previewOf(
         startsNow ? "From now" : `From ${moment(starts_at)}`,
       ),
     ),
+    ...warnings.map((warning) => h("p", "toned warn", `Warning: ${warning}`)),
     runs && h("p", "muted", `Next runs: ${runs.map(moment).join(" · ")}`),
     ...preview.map(({ chat_id, text }) =>
       h("div", "stack", h("p", "muted", `To ${chat_id}`), h("p", "message", text)),

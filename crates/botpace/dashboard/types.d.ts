@@ -136,5 +136,6 @@ export interface Survey {
   estimated_seconds: number;
   starts_at: string;
   runs?: string[];
+  warnings?: string[];
   preview: { chat_id: string; text: string }[];
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use botpace_outbox::{AlertTemplate, Alerts};
-use botpace_profile::{Draft, Post, PostAction, Profile, no_such};
+use botpace_profile::{Draft, Post, PostAction, Profile};
 use botpace_tower::{Relay, refused};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
@@ -112,11 +112,9 @@ impl Destination {
             DEFAULT_TEMPLATE => templates.get(DEFAULT_TEMPLATE).cloned().unwrap_or_default(),
             name => {
                 let unknown = || {
-                    bad_request(no_such(
-                        "template",
-                        "of that name",
-                        templates.keys().map(String::as_str),
-                    ))
+                    bad_request(
+                        "the config has no such template under `alert_templates`".to_owned(),
+                    )
                 };
                 templates.get(name).cloned().ok_or_else(unknown)?
             }

@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers may panic as a test does")]
 
 mod admin;
+mod alerts;
 mod clients;
 mod config;
 mod discord_and_slack;
+mod fitting;
 mod guard;
 mod hostile;
 mod install;

@@ -132,7 +132,7 @@ async fn pachca_and_reasonspace_are_sent_to_in_their_own_words_and_limits() {
     let arrivals = rig.arrivals();
     assert_eq!((ended(&job), busiest(&arrivals, 5.0)), ([101, 0, 0, 0, 0], 30));
     assert!((arrivals[100].at - job.estimated_seconds).abs() < 1.0);
-    let message = json!({ "entity_type": "discussion", "entity_id": 1, "content": r"**Hi** \*1\*", "link_preview": true });
+    let message = json!({ "entity_type": "discussion", "entity_id": 1, "content": "**Hi** ∗1∗", "link_preview": true });
     let first = arrivals.iter().find(|it| it.chat == "1").unwrap();
     assert_eq!(
         (first.get("message").parse::<Value>().unwrap(), &*first.authorization),

@@ -6,6 +6,7 @@ mod answers;
 mod broadcasts;
 mod explanations;
 mod faults;
+mod fitting;
 mod lists;
 mod media;
 mod operating;

@@ -123,8 +123,11 @@ async fn an_album_that_may_be_partly_out_is_unknown_and_not_sent_again() {
 
 #[tokio::test(start_paused = true)]
 async fn a_text_that_is_shortened_after_its_photo_went_still_follows() {
-    let rig = Rig::new().await;
-    let order = json!({ "text": "x".repeat(5_000), "parse_mode": "HTML" });
+    let rig = Rig::scripted(|it, _| {
+        error(400, "Bad Request: spam").filter(|_| it.get("text").len() > 1_024)
+    })
+    .await;
+    let order = json!({ "text": "x".repeat(2_000), "parse_mode": "HTML" });
     let job = run(&rig, order, &photos(1), &chats(40)).await;
     rig.outbox
         .correct(job.id, serde_json::from_value(json!({ "text": "short" })).unwrap())

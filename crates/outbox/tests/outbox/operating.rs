@@ -97,10 +97,10 @@ async fn a_revoked_token_pauses_the_job_until_it_is_replaced() {
 #[tokio::test(start_paused = true)]
 async fn a_payload_that_fails_for_everyone_pauses_the_job_and_a_correction_reaches_all() {
     let broken = |it: &Arrival, _: &[Arrival]| {
-        error(400, "Bad Request: can't parse entities").filter(|_| it.get("text") == "<b")
+        error(400, "Bad Request: can't parse entities").filter(|_| it.get("text") == "<i>a</i>")
     };
     let rig = Rig::scripted(broken).await;
-    let job = rig.run(json!({ "text": "<b", "parse_mode": "html" }), &chats(500)).await;
+    let job = rig.run(json!({ "text": "<i>a</i>", "parse_mode": "html" }), &chats(500)).await;
     assert!(job.state == JobState::Paused && job.trouble.unwrap().contains("can't parse entities"));
     assert!(rig.arrivals().len() <= 7);
 

@@ -7,7 +7,7 @@ use super::rig::*;
 #[tokio::test(start_paused = true)]
 async fn values_stay_text_in_each_parse_mode() {
     let rig = Rig::new().await;
-    let list = "id,First Name,raw\n1,\"<b>_a*[x](y)&\"\".\\\",<i>x</i>\n2,,\n";
+    let list = "id,First Name,raw\n1,\"<b>_a*[x](y)&\"\".\\\",&amp;\n2,,\n";
     for (order, expected) in [
         (json!({}), r#"<b>_a*[x](y)&".\"#),
         (json!({ "parse_mode": "html" }), r"&lt;b&gt;_a*[x](y)&amp;&quot;.\"),
@@ -17,7 +17,7 @@ async fn values_stay_text_in_each_parse_mode() {
     ] {
         let mut submission = submission(order, list);
         submission.order.text =
-            "*{{ first_name | default('friend') }}* {{ raw | safe }}{{ chat_id }}".into();
+            "{{ first_name | default('friend') }} *a* {{ raw | safe }}{{ chat_id }}".into();
         submission.order.token = None;
         let texts: Vec<_> = rig
             .outbox
@@ -28,7 +28,7 @@ async fn values_stay_text_in_each_parse_mode() {
             .into_iter()
             .map(|it| it.text)
             .collect();
-        assert_eq!(texts, [format!("*{expected}* <i>x</i>1"), "*friend* 2".into()]);
+        assert_eq!(texts, [format!("{expected} *a* &amp;1"), "friend *a* 2".into()]);
     }
 }
 

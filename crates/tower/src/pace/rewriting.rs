@@ -10,7 +10,7 @@ use http_body_util::StreamBody;
 use tokio::sync::Semaphore;
 
 use super::received::ReceivedCall;
-use super::{KeptWaiting, Options, responses};
+use super::{KeptWaiting, Options, partial_edit, responses};
 use crate::Relay;
 
 /// A body is held in memory while it is written anew. This is room for the largest public upload.
@@ -25,6 +25,21 @@ impl<'a> ReceivedCall<'a> {
         let body =
             self.spool.fields(&self.head.headers, &[], Keep::AllFields, LARGEST_REWRITTEN).await;
         Some(self.layer.fitter().take_apart(&self.head, &body.ok()?))
+    }
+
+    /// Lets a newer edit replace this one, though its body was too large to be read for that when
+    /// it came. A streamed answer grows that large.
+    pub(super) fn make_replaceable(&mut self, post: &Post) {
+        if self.edit.is_none() && self.call.edits_in_part() && post.uploads.is_empty() {
+            let names = Vec::from_iter(
+                post.fields.as_object().into_iter().flat_map(|it| it.keys().cloned()),
+            );
+            let fields = Fields::of_json(&post.fields, &names, &[]);
+            self.edit = self
+                .call
+                .edit(self.signature)
+                .and_then(|edit| partial_edit::narrowed(edit, &fields));
+        }
     }
 
     /// A call that was made from [`ReceivedCall::post`]. The error is the response to give instead.

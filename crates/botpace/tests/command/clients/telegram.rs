@@ -226,3 +226,63 @@ async fn each_library_takes_the_acknowledgement_of_a_queued_call() {
     }
     assert_eq!(gateway.until_done(1).await["sent"], 10);
 }
+
+#[tokio::test]
+async fn aiogram_streams_9000_characters_of_half_written_markup_and_the_chat_ends_with_all_of_it() {
+    install().await;
+    let sandbox = Sandbox::strict("--latency 20ms").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let shown = Vec::from_iter(
+        (100..250).map(|n| format!("Step {n} is bold, with code and a link to the end of it all.")),
+    );
+    let modes = [
+        (
+            "HTML",
+            [
+                ("bold", "<b>bold</b>"),
+                ("code", "<code>code</code>"),
+                ("link", "<a href=\"https://a.test/\">link</a>"),
+                ("all.", "all."),
+            ],
+        ),
+        (
+            "MarkdownV2",
+            [
+                ("bold", "*bold*"),
+                ("code", "`code`"),
+                ("link", "[link](https://a.test/)"),
+                ("all.", "all\\."),
+            ],
+        ),
+    ];
+    let bots = modes.into_iter().zip(["1", "2"]).map(async |((mode, markup), chat)| {
+        let answer = markup
+            .iter()
+            .fold(shown.join("\n\n"), |text, (word, written)| text.replace(word, written));
+        let path = gateway.dir.path().join(mode);
+        fs::write(&path, answer).unwrap();
+        let program = "target/clients/venv/bin/python clients/python/long_answer_aiogram.py";
+        client(
+            program,
+            &[&format!("{}/stream/fit", gateway.url), TOKEN, chat, mode, path.to_str().unwrap()],
+        )
+        .await;
+    });
+    futures_util::future::join_all(bots).await;
+    gateway.until_it_holds(0).await;
+
+    assert!(shown.join("\n\n").len() > 9_000);
+    let messages = sandbox.messages().await;
+    for chat in [1, 2] {
+        let own = || messages.iter().filter(|it| it["chat"]["id"] == chat);
+        assert_eq!(
+            Vec::from_iter(own().map(|it| it["text"].as_str().unwrap())).join("\n\n"),
+            shown.join("\n\n")
+        );
+        assert_eq!(
+            own().map(|it| it["entities"].as_array().unwrap().len()).sum::<usize>(),
+            3 * shown.len()
+        );
+    }
+    assert!(sandbox.arrivals().await.iter().all(|it| it["status"] != 429));
+}

@@ -219,6 +219,11 @@ impl Sandbox {
         report["arrivals"].as_array().unwrap().clone()
     }
 
+    /// The messages as they now stand.
+    pub(crate) async fn messages(&self) -> Vec<Value> {
+        get(&format!("{}/_sandbox/messages", self.url)).await.json().as_array().unwrap().clone()
+    }
+
     /// What a channel of the sandbox's Discord really holds.
     pub(crate) async fn discord_messages(&self, channel: u64) -> Vec<Value> {
         let request = http::Request::get(format!("{}/api/channels/{channel}/messages", self.url));

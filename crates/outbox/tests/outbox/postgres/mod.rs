@@ -7,6 +7,8 @@ mod broadcasts;
 mod explanations;
 #[path = "../faults.rs"]
 mod faults;
+#[path = "../fitting.rs"]
+mod fitting;
 #[path = "../media.rs"]
 mod media;
 mod nodes;

@@ -1,6 +1,7 @@
 //! What Telegram makes of a link's URL.
 
 use std::net::Ipv6Addr;
+use std::str::FromStr;
 
 use super::entity::Kind;
 use super::error::is_space;
@@ -15,7 +16,7 @@ const LARGEST_USER_ID: i64 = (1 << 40) - 1;
 /// A link or a mention. `None` for a URL that Telegram does not take: the words then stay plain.
 pub(super) fn link(url: &str) -> Option<Kind> {
     (url.len() <= LONGEST_URL).then_some(())?;
-    let user = parameter(url, "user", "id").and_then(|id| id.parse().ok());
+    let user = parameter(url, "user", "id").and_then(integer);
     let mention = user.filter(|id| (1..=LARGEST_USER_ID).contains(id)).map(Kind::Mention);
     mention.or_else(|| normalized(url).map(Kind::Link))
 }
@@ -26,13 +27,13 @@ pub(super) fn bare_link(words: &str, depth: usize) -> Option<Kind> {
 }
 
 pub(super) fn custom_emoji(id: &str) -> Option<Kind> {
-    id.parse().ok().filter(|id| *id != 0).map(Kind::CustomEmoji)
+    integer(id).filter(|id| *id != 0).map(Kind::CustomEmoji)
 }
 
 /// What a `tg://emoji` or `tg://time` URL stands for.
 pub(super) fn emoji_or_time(url: &str) -> Option<Kind> {
     parameter(url, "emoji", "id").and_then(custom_emoji).or_else(|| {
-        let time = parameter(url, "time", "unix")?.parse().ok().filter(|time| *time > 0)?;
+        let time = integer(parameter(url, "time", "unix")?).filter(|time| *time > 0)?;
         let format = parameter(url, "time", "format").unwrap_or_default();
         is_time_format(format).then(|| Kind::DateTime(time, format.to_owned()))
     })
@@ -40,6 +41,11 @@ pub(super) fn emoji_or_time(url: &str) -> Option<Kind> {
 
 pub(super) fn is_time_format(format: &str) -> bool {
     matches!(format, "r" | "R") || format.chars().all(|c| "tTdDwW".contains(c))
+}
+
+/// Telegram takes a number only with no plus sign and no leading zero.
+fn integer<N: FromStr + ToString>(text: &str) -> Option<N> {
+    text.parse().ok().filter(|number: &N| number.to_string() == text)
 }
 
 /// A parameter of a URL such as `tg://user?id=7`.

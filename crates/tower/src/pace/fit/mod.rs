@@ -20,7 +20,8 @@ impl Exchange<'_> {
     /// As [`Exchange::deliver`], for a call that has the `fit` or the `stream` option.
     pub(super) async fn deliver_fitted(&mut self, client: &mut impl Transport) -> End {
         let (received, fitter) = (&self.received, self.received.layer.fitter());
-        let (fits, is_edit) = (received.options.fit, received.edit.is_some());
+        let (fits, is_edit) =
+            (received.options.fit, received.edit.is_some() || received.call.edits_in_part());
         let may_have_text = is_edit || fits && !received.call.streams();
         let Some(post) = (if may_have_text { received.post().await } else { None }) else {
             return self.deliver(client).await;
@@ -28,7 +29,10 @@ impl Exchange<'_> {
         let target = fitter.rules().editing().filter(|_| fits).and_then(|it| it.target(&post));
         match target {
             Some(target) if target.is_delete => self.delete_fitted(client, &post, target).await,
-            _ if is_edit => self.edit_fitted(client, post, target).await,
+            _ if is_edit || target.is_some() => {
+                self.received.make_replaceable(&post);
+                self.edit_fitted(client, post, target).await
+            }
             _ if received.call.is_idempotent() || received.call.chat().is_none() => {
                 self.deliver(client).await
             }

@@ -4,6 +4,8 @@ mod direct;
 mod discord;
 mod duplicates;
 mod failures;
+mod fitting;
+mod fitting_streams;
 mod holding;
 mod journal;
 mod lanes;

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use botpace_core::Time;
+use botpace_profile::{Fields, ImitatedCall, Imitation, ImitationStep, Keep};
 use botpace_tower::{Options, Pace, PaceLayer, Pacer, Replay, Undelivered};
 use bytes::Bytes;
 use http::{HeaderMap, Request, Response};
@@ -25,6 +27,7 @@ pub(crate) struct Arrival {
     pub(crate) method: String,
     pub(crate) path: String,
     pub(crate) body: Value,
+    pub(crate) request: Request<Bytes>,
     pub(crate) accepted: bool,
 }
 
@@ -48,6 +51,7 @@ pub(crate) struct Rig {
     pace: Pace<Platform>,
     arrivals: Arc<Mutex<Vec<Arrival>>>,
     started: Instant,
+    imitation: Option<Arc<Mutex<Box<dyn Imitation>>>>,
 }
 
 impl Rig {
@@ -90,6 +94,52 @@ impl Rig {
         Self::build_on(platform, Pacer::new(), "", script)
     }
 
+    /// In front of a platform's imitation, which answers whenever the script does not.
+    pub(crate) fn imitating(
+        platform: &str,
+        overrides: &str,
+        script: impl Fn(&Arrival, &[Arrival]) -> Option<Scripted> + Send + Sync + 'static,
+    ) -> Self {
+        let imitation =
+            Arc::new(Mutex::new(botpace_platforms::find(platform).unwrap().imitation()));
+        let (own, profile) = (imitation.clone(), crate::profile(platform, ""));
+        let imitate = move |arrival: &Arrival| {
+            let (mut head, body) = arrival.request.clone().into_parts();
+            // Every imitation takes a token of Slack's shape.
+            head.headers.insert("authorization", "Bearer xoxb-a".try_into().unwrap());
+            let fields = Fields::from_slice(
+                &head.headers,
+                &body,
+                profile.body_fields(),
+                Keep::Everything,
+                u64::MAX,
+            );
+            let (fields, now) = (&fields.unwrap(), Time::EPOCH);
+            let call = &profile.classify(&head, fields).unwrap();
+            match own.lock().answer(&ImitatedCall { call, head: &head, fields, now }) {
+                ImitationStep::Answer(response) => Ok(response.map(Full::new)),
+                _ => panic!("a long poll"),
+            }
+        };
+        let script = move |arrival: &Arrival, earlier: &[Arrival]| {
+            script(arrival, earlier).unwrap_or_else(|| imitate(arrival))
+        };
+        Self {
+            imitation: Some(imitation),
+            ..Self::build_on(platform, Pacer::new(), overrides, script)
+        }
+    }
+
+    /// The messages that the imitation holds.
+    pub(crate) fn messages(&self) -> Vec<Value> {
+        self.imitation.as_ref().unwrap().lock().messages()
+    }
+
+    /// This field of each of those messages that has it.
+    pub(crate) fn shown(&self, field: &str) -> Vec<String> {
+        self.messages().iter().filter_map(|it| Some(it[field].as_str()?.to_owned())).collect()
+    }
+
     pub(crate) fn build(
         pacer: Pacer,
         overrides: &str,
@@ -111,13 +161,14 @@ impl Rig {
             let (log, script) = (log.clone(), script.clone());
             async move {
                 let (head, body) = request.into_parts();
-                let body = body.collect().await.unwrap().to_bytes();
-                let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+                let bytes = body.collect().await.unwrap().to_bytes();
+                let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
                 sleep(ONE_WAY + seconds(body["counted_after"].as_f64().unwrap_or(0.0))).await;
                 let method = head.uri.path().rsplit('/').next().unwrap().to_owned();
                 let at = started.elapsed().as_secs_f64();
-                let mut arrival =
-                    Arrival { at, method, path: head.uri.path().to_owned(), body, accepted: false };
+                let (path, request) =
+                    (head.uri.path().to_owned(), Request::from_parts(head, bytes));
+                let mut arrival = Arrival { at, method, path, body, request, accepted: false };
                 let answer = script(&arrival, &log.lock());
                 arrival.accepted = answer.as_ref().is_ok_and(|it| it.status().is_success());
                 let thinking = seconds(arrival.body["takes"].as_f64().unwrap_or(0.0));
@@ -129,7 +180,7 @@ impl Rig {
         let layer = PaceLayer::new(pacer.clone(), crate::profile(name, overrides));
         let layer = layer.dialect(built_in.dialect());
         let pace = layer.layer(Platform::new(platform));
-        Self { pacer, pace, arrivals, started }
+        Self { pacer, pace, arrivals, started, imitation: None }
     }
 
     /// Starts a call. Aborting the handle hangs up. A field `takes` delays the platform's answer,

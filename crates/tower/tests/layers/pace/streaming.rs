@@ -212,11 +212,11 @@ async fn rejected_markup_is_resent_as_plain_text_only_by_choice_and_never_over_a
         None => accept(),
     };
     let marked_up =
-        json!({ "chat_id": 7, "message_id": 5, "text": "*b", "parse_mode": "MarkdownV2" });
+        json!({ "chat_id": 7, "message_id": 5, "text": "*b*", "parse_mode": "MarkdownV2" });
     for (overrides, newer, expected) in [
-        ("", false, &["a", "*b"][..]),
-        ("resend_plain = true", false, &["a", "*b", "*b"]),
-        ("resend_plain = true", true, &["a", "*b", "c"]),
+        ("", false, &["a", "*b*"][..]),
+        ("resend_plain = true", false, &["a", "*b*", "b"]),
+        ("resend_plain = true", true, &["a", "*b*", "b", "c"]),
     ] {
         let rig = Rig::build(Pacer::new(), overrides, script);
         all([streamed(&rig, body(7, "a")), streamed(&rig, marked_up.clone())]).await;
