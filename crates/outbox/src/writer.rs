@@ -119,6 +119,10 @@ impl Writer {
             return self.edit(sender, to, messages).map(|edit| vec![edit]);
         };
         let whole = self.write(sender, PostAction::Edit(&ids[0]), to)?;
+        // Broken markup cannot be split, and here the number of parts must be known in advance.
+        let is_broken = fitter.closed(&whole).is_some() && fitter.plain_parts(&whole).is_none();
+        let whole =
+            is_broken.then(|| fitter.rules().without_markup(&whole)).flatten().unwrap_or(whole);
         let parts = fitter.parts_of_edit(&whole).map_err(|fault| fault.to_string())?;
         let parts = parts.unwrap_or_else(|| vec![whole]);
         let Some(surplus) = ids.get(parts.len()..) else {

@@ -46,7 +46,7 @@ pub use compile::Profile;
 pub use deprecated::*;
 pub use dialect::Dialect;
 pub use document::{Document, Layer, Mistake, no_such};
-pub use fit::{Cut, Cutter, Editing, Fitter, Target, TextFault, TextField, TextRules};
+pub use fit::{Change, Cut, Cutter, Editing, Fitter, Target, TextFault, TextField, TextRules};
 pub use format::{Blame, Paid, ParseMode};
 pub use imitation::{Delay, ImitatedCall, Imitation, ImitationStep};
 pub use length::Length;

@@ -20,7 +20,7 @@ use crate::config::UrlOption;
 use crate::net::listener::Inbound;
 
 const SEGMENT: &str = "alerts";
-/// Room for some ten thousand alerts.
+/// Room for some ten thousand alerts, which is more than one message can show.
 const LARGEST_BODY: usize = 8 << 20;
 const DEFAULT_TEMPLATE: &str = "default";
 /// A parameter such as `field.message_thread_id` adds a field to the call.
@@ -72,6 +72,8 @@ async fn receive(gateway: &Gateway, request: Inbound) -> Result<Response<Relay>,
     let written =
         written.map_err(|why| error(StatusCode::INTERNAL_SERVER_ERROR, &why.to_string()))?;
     let Some(post) = written.map_err(|why| error(StatusCode::BAD_REQUEST, &why))? else {
+        let template = destination.parameters.template.as_deref().unwrap_or(DEFAULT_TEMPLATE);
+        tracing::warn!(template, "an alert template gave no text, so nothing is sent");
         let mut nothing = Response::new(Bytes::new().into());
         *nothing.status_mut() = StatusCode::NO_CONTENT;
         return Ok(nothing);
@@ -80,10 +82,16 @@ async fn receive(gateway: &Gateway, request: Inbound) -> Result<Response<Relay>,
     let key = head.headers.get_all("idempotency-key").iter();
     let call = key.fold(call, |call, key| call.header("idempotency-key", key)).body(&post.fields);
     let call = call.map_err(|why| error(StatusCode::BAD_REQUEST, &why.to_string()))?;
-    Ok(match route.sender.receive_json(call) {
+    let response = match route.sender.receive_json(call) {
         Ok(prepared) => queue::store(gateway.outbox(), route, choices, &prepared).await,
         Err(response) => *response,
-    })
+    };
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (head, body) = response.into_parts();
+    let body = body.collect().await.map(|it| it.to_bytes()).unwrap_or_default();
+    Err(Response::from_parts(head, body).into())
 }
 
 impl Destination {
@@ -150,6 +158,11 @@ impl Parameters {
         {
             let value = value.trim().to_owned();
             match (&*name, name.strip_prefix(FIELD_PREFIX)) {
+                ("chat" | "chat_id", _) if !given.chat.is_empty() => {
+                    return Err(
+                        "name one chat, and use another webhook for each further one".to_owned()
+                    );
+                }
                 ("chat" | "chat_id", _) => given.chat = value,
                 ("token", _) => given.token = value,
                 ("template", _) => given.template = Some(value),
@@ -170,7 +183,10 @@ impl Parameters {
         }
         let example = posting.example_address();
         let no_chat = |_| {
-            format!("name a recipient on {} in the query, as in `?chat={example}`", profile.name())
+            format!(
+                "`chat` is missing, or is no recipient on {}: write `?chat={example}`",
+                profile.name()
+            )
         };
         posting.check_address(&given.chat).map_err(no_chat)?;
         Ok(given)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Heard, Sandbox, TOKEN, botpace, examples, post, run, until};
+use crate::support::{Daemon, Heard, Sandbox, TOKEN, botpace, examples, get, post, run, until};
 
 /// As Grafana writes it, with `null` for an empty map.
 fn from_grafana() -> Value {
@@ -42,7 +42,7 @@ async fn firing_and_resolved_alerts_are_told_apart_and_labels_stay_text() {
     assert_eq!((heard.status, heard.header("botpace-outcome")), (200, "queued"));
     let message = next_message(&sandbox, 0).await;
     let expected = "🔴 FIRING: 1 alert\nteam: ops\n\n🔴 DiskFull: Disk *is* full ✅ All is well\nhost=<b>db_1</b> @everyone\nvalues: B=97.5\n\n\
-        ✅ RESOLVED: 1 alert\nteam: ops\n\n✅ Slow\n\nThe sender left out 3 more.\nhttps://grafana.test/";
+        ✅ RESOLVED: 1 alert\nteam: ops\n\n✅ Slow\n\n3 more were left out.\nhttps://grafana.test/";
     assert_eq!(
         (&message["text"], &message["entities"], &message["message_thread_id"]),
         (&json!(expected), &Value::Null, &json!(5))
@@ -96,6 +96,7 @@ async fn the_manuals_template_replaces_the_built_in_one_which_stands_in_for_one_
     );
     assert!(next_message(&sandbox, 1).await["text"].as_str().unwrap().starts_with("🔴 FIRING"));
     assert!(gateway.log().contains("the built-in alert template stands in"));
+    assert!(gateway.log().contains("gave no text"));
 
     std::fs::write(gateway.dir.path().join("bad.toml"), "[alert_templates.a]\ntext = '{{ open'")
         .unwrap();
@@ -112,6 +113,7 @@ async fn a_mistake_is_refused_with_its_cause_and_never_with_the_token() {
     for (target, body, status, cause) in [
         ("?chat=7".to_owned(), from_grafana(), 400, "Authorization: Bearer"),
         (format!("?chat={TOKEN}&token={TOKEN}"), from_grafana(), 400, "?chat=123456789"),
+        (format!("{good}&chat=8"), from_grafana(), 400, "one chat"),
         (format!("{good}&{TOKEN}"), from_grafana(), 400, "the query takes only"),
         (format!("{good}&template={TOKEN}"), from_grafana(), 400, "no such template"),
         (format!("{good}&field.allow_paid_broadcast=true"), from_grafana(), 400, "paid"),
@@ -128,4 +130,21 @@ async fn a_mistake_is_refused_with_its_cause_and_never_with_the_token() {
         );
     }
     assert!(!gateway.log().contains("s3cret") && sandbox.arrivals().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_group_that_is_too_long_even_for_a_file_says_how_many_alerts_it_leaves_out() {
+    let sandbox = Sandbox::strict("").await;
+    let gateway = Daemon::gateway(&sandbox.url, "").await;
+    let one =
+        |status| json!({ "status": status, "annotations": { "summary": "x".repeat(1_500_000) } });
+    let body = json!({ "alerts": [one("resolved"), one("firing")] });
+    assert_eq!(alert(&gateway, &format!("?chat=7&token={TOKEN}"), body).await.status, 200);
+    let message = next_message(&sandbox, 0).await;
+    assert!(message["caption"].as_str().unwrap().starts_with("🔴 FIRING"));
+    let file = get(&format!("{}/file/bot{TOKEN}/files/file-1", sandbox.url)).await;
+    assert!(
+        file.body.ends_with(b"1 more were left out.")
+            && gateway.log().contains("some are left out")
+    );
 }

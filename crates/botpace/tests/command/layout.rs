@@ -7,7 +7,7 @@ use crate::support::{ROOT, run};
 #[tokio::test]
 async fn the_engine_names_no_platform_outside_its_doc_examples() {
     let mut grep = Command::new("grep");
-    grep.current_dir(ROOT).args(["-rhi", "-e", "```"]);
+    grep.current_dir(ROOT).args(["-rhi", "-e", "//[/!] ```"]);
     grep.args(botpace_platforms::all().flat_map(|platform| ["-e", platform.name()]));
     let found = run(grep.args(["core", "profile", "tower"].map(|it| format!("crates/{it}/src"))));
     let found = found.await.unwrap();

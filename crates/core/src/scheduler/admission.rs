@@ -81,7 +81,8 @@ impl Scheduler {
     fn no_room_for(&mut self, call: &Call, now: Time) -> Option<Cause> {
         let in_line = call.line.and_then(|key| self.lines.get(&key)).map_or(0, Line::len);
         let of_bot = self.bots.get(&call.bot).map_or(0, |bot_calls| bot_calls.calls);
-        if self.closing {
+        // A persistent call that resumes another is the rest of something already begun.
+        if self.closing && !(call.persistent && call.resumes.is_some()) {
             Some(Cause::Closing)
         } else if in_line >= self.caps.calls_per_chat {
             Some(Cause::Full(Cap::CallsPerChat))

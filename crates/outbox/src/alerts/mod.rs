@@ -36,7 +36,8 @@ impl AlertTemplate {
     }
 
     /// The send of a message about `alerts`, with the token, chat and fields of `draft`. `None` if
-    /// the template gives no text for them.
+    /// the template gives no text for them. If they are too many even for a split message, it has
+    /// only some, and counts the others as `truncatedAlerts`.
     ///
     /// # Errors
     /// If the template fails, or the platform has no such parse mode or recipient.
@@ -54,10 +55,22 @@ impl AlertTemplate {
         environment.add_filter("line", |value: Value| {
             value.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
         });
-        let text = environment.render_str(source, alerts.0.clone()).map_err(describe)?;
-        let (text, fields) = (text.trim(), &fields_for(sender, source, markup, draft.fields));
-        (!text.is_empty())
-            .then(|| posting.write(PostAction::Send, Draft { text, fields, ..draft }))
-            .transpose()
+        let (fields, mut most) =
+            (&fields_for(sender, source, markup, draft.fields), alerts.alerts.len());
+        loop {
+            let text = environment.render_str(source, alerts.context(most)).map_err(describe)?;
+            let Some(text) = Some(text.trim()).filter(|text| !text.is_empty()) else {
+                return Ok(None);
+            };
+            let post = posting.write(PostAction::Send, Draft { text, fields, ..draft })?;
+            if most == 1 || sender.fitter().parts_of_send(&post).is_ok() {
+                return Ok(Some(post));
+            }
+            most /= 2;
+            tracing::warn!(
+                kept = most,
+                "a group of alerts is too long even to be split, so some are left out"
+            );
+        }
     }
 }

@@ -3,7 +3,11 @@ use serde_json::{Map, Value};
 
 /// A webhook's body from Alertmanager or Grafana, which share one format.
 #[derive(Clone, Debug)]
-pub struct Alerts(pub(super) TemplateValue);
+pub struct Alerts {
+    /// All but the alerts.
+    group: Map<String, Value>,
+    pub(super) alerts: Vec<Value>,
+}
 
 impl Alerts {
     /// Reads the JSON. A template sees all of it, and the alerts once more as `firing` and
@@ -31,7 +35,24 @@ impl Alerts {
             alert.insert("status".to_owned(), status.into());
         }
         ensure_objects(&mut body, &["groupLabels", "commonLabels", "commonAnnotations"]);
-        let all: Vec<_> = alerts.iter().map(|alert| (&alert["status"], convert(alert))).collect();
+        Ok(Self { group: body, alerts })
+    }
+
+    /// What a template sees of them. It gets only `most` alerts, the firing ones first, and the
+    /// others count as `truncatedAlerts`.
+    pub(super) fn context(&self, most: usize) -> TemplateValue {
+        let (mut kept, mut body) = (Vec::from_iter(&self.alerts), self.group.clone());
+        if most < kept.len() {
+            let by_sender = body.get("truncatedAlerts").and_then(Value::as_u64).unwrap_or(0);
+            body.insert(
+                "truncatedAlerts".to_owned(),
+                by_sender.saturating_add((kept.len() - most) as u64).into(),
+            );
+            kept.sort_by_key(|alert| alert["status"] == "resolved");
+            kept.truncate(most);
+        }
+        let all: Vec<_> =
+            kept.into_iter().map(|alert| (&alert["status"], convert(alert))).collect();
         let with = |wanted: &[&str]| -> TemplateValue {
             all.iter()
                 .filter(|(status, _)| wanted.iter().any(|it| *status == it))
@@ -44,7 +65,7 @@ impl Alerts {
             ("resolved", with(&["resolved"])),
         ];
         let members = body.iter().map(|(name, value)| (name.as_str(), convert(value)));
-        Ok(Self(TemplateValue::from_pairs(members.chain(lists))))
+        TemplateValue::from_pairs(members.chain(lists))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use botpace_core::Key;
-use botpace_profile::{BodyPiece, Post, PostAction};
+use botpace_profile::{BodyPiece, Change, Post, PostAction};
 use botpace_tower::{Options, Sender};
 use futures_util::{StreamExt, stream};
 use http::Request;
@@ -54,13 +54,15 @@ pub(super) struct Load {
     pub(super) left: usize,
     /// Where the head stood before this call.
     pub(super) position: Position,
+    /// The id of the message that it deletes, if an edit has left that one over.
+    pub(super) surplus: Option<String>,
 }
 
 impl Load {
     /// Why its item has ended, and how much of a split message had gone before.
     pub(super) fn explain(&self, reason: &str) -> String {
         let (sent, all) = (self.position.sent, self.position.sent + self.parts + self.left);
-        match self.position.texts {
+        match self.position.text_hash {
             Some(_) if all > 1 => format!("{reason} (after {sent} of {all} parts)"),
             _ => reason.to_owned(),
         }
@@ -125,15 +127,24 @@ impl JobRevision {
             let nonce = self.nonce(&numbers, &position);
             sender.profile().posting().add_nonce(&mut post, &head.chat, nonce);
         }
-        Ok(ComposedCall { post, body, load: Load { numbers, parts, left: own - parts, position } })
+        let editing =
+            (self.job.kind == Kind::Edit).then(|| sender.fitter().rules().editing()).flatten();
+        let deleted =
+            editing.and_then(|it| it.target(&post)).filter(|it| it.change == Change::Delete);
+        let surplus = deleted.and_then(|mut target| target.ids.pop());
+        Ok(ComposedCall {
+            post,
+            body,
+            load: Load { numbers, parts, left: own - parts, position, surplus },
+        })
     }
 
     /// The same for each attempt at this part of these items, and different for any other message.
     /// The job's id alone would not do: another data directory has the same ids.
     fn nonce(&self, numbers: &[i64], position: &Position) -> u64 {
         let job = [self.job.id, self.job.created.0, position.sent as i64];
-        let texts = position.texts.map(u64::cast_signed);
-        let words = job.iter().chain(numbers).chain(&texts).map(|number| number.to_le_bytes());
+        let text_hash = position.text_hash.map(u64::cast_signed);
+        let words = job.iter().chain(numbers).chain(&text_hash).map(|number| number.to_le_bytes());
         Key::of_bot(words).to_bits()
     }
 

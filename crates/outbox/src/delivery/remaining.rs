@@ -21,13 +21,13 @@ pub(super) struct Remaining {
 pub(super) struct Position {
     pub(super) sent: usize,
     pub(super) planned: usize,
-    pub(super) texts: Option<u64>,
+    pub(super) text_hash: Option<u64>,
     plain: Vec<usize>,
 }
 
 impl Position {
     pub(super) fn store(&self, detail: &mut Detail) {
-        (detail.parts, detail.texts) = (self.sent, self.texts);
+        (detail.parts, detail.text_hash) = (self.sent, self.text_hash);
         detail.plain.clone_from(&self.plain);
     }
 }
@@ -40,13 +40,13 @@ impl Remaining {
     }
 
     /// For an item whose texts are made plain where the platform has rejected their markup, and
-    /// are split if they are `sends`.
+    /// are split if it `is_send`.
     pub(super) fn fitted(
         fitter: Fitter<'_>,
         mut posts: Vec<Post>,
         mut body: Option<Body>,
         detail: &Detail,
-        sends: bool,
+        is_send: bool,
     ) -> Result<Self> {
         let planned = posts.len();
         if let Some(post) = body
@@ -56,16 +56,16 @@ impl Remaining {
         {
             (posts, body) = (vec![post], None);
         }
-        if sends && body.is_none() {
+        if is_send && body.is_none() {
             posts = writer::split(fitter, posts).map_err(Error::Invalid)?;
         }
-        let texts = body.is_none().then(|| hash_of_texts(fitter, &posts));
+        let text_hash = body.is_none().then(|| hash_of_texts(fitter, &posts));
         let mut position =
-            Position { sent: detail.parts, planned, texts, plain: detail.plain.clone() };
+            Position { sent: detail.parts, planned, text_hash, plain: detail.plain.clone() };
         // After a correction, the parts that are out belong to another text. The media stay sent,
         // and the new text goes from its start, or some of it would never be read.
-        if detail.texts.is_some_and(|stored| Some(stored) != texts) {
-            position.sent = if sends { detail.parts.min(planned.saturating_sub(1)) } else { 0 };
+        if detail.text_hash.is_some_and(|stored| Some(stored) != text_hash) {
+            position.sent = if is_send { detail.parts.min(planned.saturating_sub(1)) } else { 0 };
             position.plain.clear();
         }
         fitter.make_plain(&mut posts, &position.plain);

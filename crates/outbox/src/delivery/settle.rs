@@ -144,6 +144,9 @@ impl JobTransaction<'_> {
     }
 
     fn advance(&mut self, mut item: Item, report: &Report) -> Result<()> {
+        if let Some(id) = &report.load.surplus {
+            self.forget_message_in_parent(item.number, id)?;
+        }
         let detail = &mut item.detail;
         if report.load.left > 0 {
             report.load.position.store(detail);

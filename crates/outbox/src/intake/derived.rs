@@ -1,6 +1,8 @@
 //! Jobs that are made from another's items: a schedule's runs, and edits or deletes of sent copies.
 
 use std::collections::HashSet;
+use std::future::ready;
+use std::pin::pin;
 use std::time::Duration;
 
 use botpace_profile::PostAction;
@@ -44,9 +46,13 @@ impl Outbox {
                 "only the copies of a job with a list, or of one run of a schedule, can be changed";
             return Err(Error::Conflict(only.to_owned()));
         }
-        let sent = self.page(parent.id, 0, vec![Stage::Sent], 1).await?;
-        let sent =
-            sent.first().ok_or_else(|| Error::Conflict("the job has sent nothing".into()))?;
+        // A recipient that has failed may have got the first parts of its message.
+        let is_shown = |it: &Item| it.stage == Stage::Sent || !it.detail.messages.is_empty();
+        let found = self
+            .pages(parent.id, Stage::ALL.into())
+            .try_filter_map(|page| ready(Ok(page.into_iter().find(is_shown))));
+        let sent = pin!(found).try_next().await?;
+        let sent = sent.ok_or_else(|| Error::Conflict("the job has sent nothing".into()))?;
         let sender = self.sender_of(parent)?;
         let (columns, cells) = (&job.message.columns, &sent.detail.cells);
         let to = Addressee { token: "", chat: &sent.chat, columns, cells };
@@ -136,7 +142,7 @@ impl Outbox {
         mut copy: impl FnMut(Item) -> Option<Item>,
     ) -> impl Stream<Item = Result<Vec<ItemRow>>> {
         self.pages(job, Stage::ALL.into()).and_then(move |page| {
-            std::future::ready(page.into_iter().filter_map(&mut copy).map(Item::into_row).collect())
+            ready(page.into_iter().filter_map(&mut copy).map(Item::into_row).collect())
         })
     }
 }

@@ -254,7 +254,10 @@ async fn taken_apart(
     if !options.fit {
         return Ok((is_joinable.then_some(post), 1));
     }
-    let parts = fitter.parts_of_send(&post).map_err(|fault| Error::Invalid(fault.to_string()))?;
+    let parts = fitter.parts_of_send(&post).map_err(|fault| {
+        prepared.note_oversized_text();
+        Error::Invalid(fault.to_string())
+    })?;
     // Only a small body of text can still be taken apart once its markup has been rejected.
     let is_inline = post.uploads.is_empty()
         && prepared.body().size_hint().lower() <= LARGEST_INLINE

@@ -48,7 +48,7 @@ pub(crate) struct Detail {
     pub(crate) planned: usize,
     /// A hash of the texts that `parts` and `plain` count in, if they are made to fit.
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) texts: Option<u64>,
+    pub(crate) text_hash: Option<u64>,
     /// The indexes at which a message's markup was rejected, so that it goes as plain text.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) plain: Vec<usize>,

@@ -113,6 +113,19 @@ impl<'t> JobTransaction<'t> {
         self.put(item, stage)
     }
 
+    /// Notes in the job that sent a message that this one has deleted it, so that no later edit or
+    /// delete looks for it. An item has the same number in both.
+    pub(crate) fn forget_message_in_parent(&mut self, number: i64, id: &str) -> Result<()> {
+        let Some(parent) = self.job.parent else { return Ok(()) };
+        let row = self.tables.items(parent, ItemFilter::Numbers(&[number]), 1)?.pop();
+        // Only an item that was sent can no longer be changed by its own job meanwhile.
+        let Some(mut item) = row.map(Item::from).filter(|it| it.stage == Stage::Sent) else {
+            return Ok(());
+        };
+        item.detail.messages.retain(|other| other != id);
+        Ok(self.tables.put_items(parent, &[item.into_row()?])?)
+    }
+
     /// Writes all that has changed, and gives the job as it now stands.
     pub(crate) fn close(mut self) -> Result<Job> {
         self.flush()?;

@@ -196,6 +196,36 @@ async fn the_sent_copies_of_a_split_text_are_edited_part_by_part() {
         rig.accepted()[3..].iter().map(|it| format!("{} {}", it.method(), it.get("message_id"))),
     );
     assert_eq!(changes, ["editMessageText 1", "editMessageText 2", "deleteMessage 3"]);
+    assert_eq!(ended(&rig.until_still(edit(3).await).await), [0, 1, 0, 0, 0]);
+    assert_eq!(ended(&rig.until_still(rig.outbox.delete_sent(job).await.unwrap().id).await)[0], 1);
+    assert_eq!(rig.arrivals().len(), 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_edit_with_broken_markup_keeps_every_part() {
+    let rig = Rig::new().await;
+    let order = json!({ "text": paragraphs("old", 3), "parse_mode": "HTML", "fit": true });
+    let job = rig.run(order, "7").await.id;
+    let edit = rig.outbox.edit_sent(job, correction(&format!("{} <", paragraphs("new", 3)))).await;
+    assert_eq!(ended(&rig.until_still(edit.unwrap().id).await)[0], 1);
+    let edits = rig
+        .accepted()
+        .split_off(3)
+        .into_iter()
+        .map(|it| format!("{} {}", it.get("message_id"), &it.get("text")[..4]));
+    assert_eq!(Vec::from_iter(edits), ["1 new1", "2 new2", "3 new3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_parts_of_a_half_sent_message_can_be_deleted() {
+    let rig =
+        Rig::scripted(|_, earlier| (earlier.len() == 1).then(|| error(400, "TOPIC_CLOSED"))?).await;
+    let job = rig.run(json!({ "text": paragraphs("a", 3), "fit": true }), "7").await.id;
+    rig.until_still(rig.outbox.delete_sent(job).await.unwrap().id).await;
+    assert_eq!(
+        Vec::from_iter(rig.accepted().iter().map(|it| it.method())),
+        ["sendMessage", "deleteMessage"]
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,6 +1,6 @@
 //! The calls that keep a split message up to date.
 
-use botpace_profile::{Editing, Post, Target};
+use botpace_profile::{Change, Editing, Post, Target};
 use serde_json::{Map, Value, json};
 
 use crate::members::{path_and_query, pick};
@@ -16,7 +16,7 @@ impl Editing for Edits {
         is_message.then(|| Target {
             chat: String::new(),
             ids: vec![id.to_owned()],
-            is_delete: post.method == "DELETE",
+            change: if post.method == "DELETE" { Change::Delete } else { Change::Edit },
         })
     }
 

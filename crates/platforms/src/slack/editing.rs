@@ -1,6 +1,6 @@
 //! The calls that keep a split message up to date.
 
-use botpace_profile::{Editing, Post, Target};
+use botpace_profile::{Change, Editing, Post, Target};
 use serde_json::{Map, Value};
 
 use super::method_of;
@@ -13,7 +13,11 @@ impl Editing for Edits {
         let method =
             Some(method_of(post)).filter(|it| it == "chat.update" || it == "chat.delete")?;
         let (chat, id) = (id_of(&post.fields["channel"])?, id_of(&post.fields["ts"])?);
-        Some(Target { chat, ids: vec![id], is_delete: method == "chat.delete" })
+        Some(Target {
+            chat,
+            ids: vec![id],
+            change: if method == "chat.delete" { Change::Delete } else { Change::Edit },
+        })
     }
 
     /// A send may have named its channel, while an edit or a delete needs the id.

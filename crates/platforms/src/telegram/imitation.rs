@@ -200,6 +200,10 @@ impl Telegram {
         write_content(request, &mut edited)?;
         if before.get("text").is_none() && edited.get("text").is_some() {
             return Err(bad_request("there is no text in the message to edit"));
+        } else if before.get("text").is_some()
+            && request.call.value("method") == Some("editmessagecaption")
+        {
+            return Err(bad_request("there is no caption in the message to edit"));
         }
         *message = edited;
         if *message == before && request.fields.get("media").is_none() {

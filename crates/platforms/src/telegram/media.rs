@@ -44,7 +44,10 @@ const VALUES_OF_ITEM: [&str; 8] = [
 
 pub(super) fn illustrate(text: &Post, media: &[Medium]) -> Option<Vec<Post>> {
     let all = text.fields.as_object()?;
-    let length = TEXT.source(&text.fields)?.parse_leniently().length();
+    let length = TEXT
+        .source(&text.fields)
+        .map(|it| it.parse().unwrap_or_else(|_| it.parse_leniently()))?
+        .length();
     // An album has no keyboard, so that goes under the text, after the album.
     let has_keyboard = all.contains_key("reply_markup");
     let is_apart = length > LONGEST_CAPTION || length > 0 && has_keyboard && media.len() > 1;

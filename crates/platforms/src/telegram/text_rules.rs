@@ -61,6 +61,10 @@ impl TextRules for Rules {
         if slot_of(post)? == TEXT { TextField::of_profile(posting) } else { Some(caption) }
     }
 
+    fn is_caption(&self, post: &Post) -> bool {
+        slot_of(post) == Some(CAPTION)
+    }
+
     fn check(&self, posting: Posting<'_>, post: &Post) -> Result<(), TextFault> {
         let Some((slot, source)) =
             slot_of(post).and_then(|it| Some((it, it.source(&post.fields)?)))
@@ -114,7 +118,8 @@ impl TextRules for Rules {
             TEXT.write(&mut call.fields, part);
             call
         });
-        is_split.then(|| trimmed(posting, [first].into_iter().chain(rest).collect()))
+        is_split
+            .then(|| with_first_and_last_fields(posting, [first].into_iter().chain(rest).collect()))
     }
 
     /// A text becomes a document whose caption is its opening. A medium keeps that opening as its
@@ -134,7 +139,7 @@ impl TextRules for Rules {
             CAPTION.write(&mut document.fields, &opening);
             return Some(vec![document]);
         }
-        Some(trimmed(posting, vec![first, document]))
+        Some(with_first_and_last_fields(posting, vec![first, document]))
     }
 
     fn closed(&self, _: Posting<'_>, post: &Post) -> Option<Post> {
@@ -198,7 +203,7 @@ fn further_call(first: &Post, method: &str) -> Post {
     first.beside(method, fields)
 }
 
-fn trimmed(posting: Posting<'_>, mut parts: Vec<Post>) -> Vec<Post> {
+fn with_first_and_last_fields(posting: Posting<'_>, mut parts: Vec<Post>) -> Vec<Post> {
     let count = parts.len();
     for (index, part) in parts.iter_mut().enumerate() {
         posting.trim_to_part(part, index == 0, index + 1 == count);

@@ -182,6 +182,14 @@ fn unfinished_markup_is_closed_and_a_stray_marker_stays_a_character() {
         ("MarkdownV2", "[a](https://a", "a(https://a"),
         ("Markdown", "a_b and `cod", "a_b and cod | code 8+3"),
         ("Markdown", "`", "`"),
+        (
+            "HTML",
+            "the <a> or <code> tag, List<b> and a<s",
+            "the <a> or <code> tag, List<b> and a<s",
+        ),
+        ("MarkdownV2", "a[0], *.log, ~/tmp, 2**3, C:\\dir", "a[0], *.log, ~/tmp, 2**3, C:\\dir"),
+        ("MarkdownV2", "[docs](/setup). *a", "docs (/setup). a | bold 15+1"),
+        ("Markdown", "a [b] c_d", "a [b] c_d"),
     ] {
         assert_eq!(
             described(&platform.fitter().closed(&marked_up(mode, source)).unwrap().fields),
@@ -202,6 +210,7 @@ fn plain_text_keeps_every_word_and_every_url() {
         ),
         ("HTML", "use the <code> tag on <i><u>nil", "use the <code> tag on <i><u>nil"),
         ("MarkdownV2", "v1\\.2 of my_file_name!", "v1.2 of my_file_name!"),
+        ("HTML", "<a href='http://grafana:3000/d'>see</a> <", "see (http://grafana:3000/d) <"),
         ("Markdown", "a_b_c_d", "a_b_c_d"),
     ] {
         let [plain] = &platform.fitter().plain_parts(&marked_up(mode, source)).unwrap()[..] else {

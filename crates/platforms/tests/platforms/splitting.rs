@@ -158,6 +158,13 @@ fn past_twenty_parts_a_text_is_a_file_where_it_can_be_and_past_two_hundred_it_is
     assert_eq!(on_slack.parts(&send(log.clone())).len(), 24);
     let refusal = on_slack.fitter().parts_of_send(&send(log.repeat(9))).err().unwrap();
     assert_eq!(refusal.to_string(), "the text would take more than 200 messages");
+    let bulky = post(
+        "POST /api/chat.postMessage",
+        json!({ "text": log.repeat(8), "other": log.repeat(10) }),
+    );
+    assert!(
+        on_slack.fitter().parts_of_send(&bulky).err().unwrap().to_string().contains("other fields")
+    );
     assert!(on_telegram.fitter().parts_of_send(&marked_up("", &log.repeat(25))).is_err());
 }
 
@@ -172,7 +179,7 @@ fn code_and_links_stay_whole_or_are_closed_and_reopened() {
         long_block.len() == 2 && long_block.iter().all(|part| part.starts_with("```py\nx = 1\n"))
     );
     assert!(long_block[0].ends_with("x = 1\n```") && long_block[1].ends_with("x = 1\n```\nend"));
-    let secret = on_discord(&format!("||{}||", words(500)));
+    let secret = on_discord(&format!("||{0}\n\n{0}||", words(300)));
     assert!(secret.iter().all(|part| part.starts_with("||word") && part.ends_with("word||")));
 
     let on_slack = post(

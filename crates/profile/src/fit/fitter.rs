@@ -13,6 +13,8 @@ const MOST_PARTS_BEFORE_FILE: usize = 20;
 const MOST_PARTS: usize = 200;
 /// A call whose fields take more bytes is refused.
 const LARGEST_FIELDS: usize = 2 << 20;
+/// A call is refused if the copies of its other fields, one for each part, would take more.
+const LARGEST_COPIES: usize = 32 << 20;
 
 /// The rules of a platform that has no dialect.
 struct ProfileOnly;
@@ -152,11 +154,24 @@ impl<'p> Fitter<'p> {
         }
     }
 
-    /// The calls that go in place of a send whose markup the platform has rejected. `None` if it
-    /// has no markup.
+    /// Moves an edit's other fields, such as its buttons, from its first part to the one at `index`.
+    pub fn move_other_fields(&self, parts: &mut [Post], index: usize) {
+        let Ok([first, other]) = parts.get_disjoint_mut([0, index]) else { return };
+        let Some(field) = self.rules.text_field(self.posting, first) else { return };
+        let text_of = |post| field.text_in(post).unwrap_or_default().to_owned();
+        (*first, *other) =
+            (field.with_text(other, text_of(first)), field.with_text(first, text_of(other)));
+    }
+
+    /// The calls that go in place of one whose markup the platform has rejected. `None` if it has no
+    /// markup, or is an edit whose plain text would not fit its message.
     pub fn plain_parts(&self, post: &Post) -> Option<Vec<Post>> {
         let plain = self.rules.without_markup(post)?;
-        Some(self.parts_of_send(&plain).ok()?.unwrap_or_else(|| vec![plain]))
+        let is_edit = self.rules.editing().is_some_and(|editing| editing.target(post).is_some());
+        match self.parts_of_send(&plain).ok()? {
+            Some(parts) => (!is_edit).then_some(parts),
+            None => Some(vec![plain]),
+        }
     }
 
     /// Replaces the call at each of these indexes, one after another, with its plain parts.
@@ -176,18 +191,31 @@ impl<'p> Fitter<'p> {
                 .text_field(self.posting, post)
                 .map_or(Ok(None), |_| Err(TextFault::TooLong(why)));
         }
-        Ok(self.rules.split(self.posting, post, most).filter(|parts| !parts.is_empty()))
+        // Each part is a copy of the call's other fields.
+        let others = bytes_of(&post.fields).saturating_sub(self.text_of(post).map_or(0, str::len));
+        let most_copies = LARGEST_COPIES / others.max(1);
+        match self.rules.split(self.posting, post, most.min(most_copies)) {
+            Some(parts) if most_copies < most && parts.len() > most_copies => {
+                Err(TextFault::TooLong(
+                    "the call's other fields are too large to go with each part of its text"
+                        .to_owned(),
+                ))
+            }
+            parts => Ok(parts.filter(|parts| !parts.is_empty())),
+        }
     }
 }
 
 fn is_oversized(post: &Post) -> bool {
-    fn text_bytes(value: &Value) -> usize {
-        match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(text_bytes).sum(),
-            Value::Object(members) => members.values().map(text_bytes).sum(),
-            _ => 0,
-        }
+    bytes_of(&post.fields) > LARGEST_FIELDS
+}
+
+/// About how many bytes a value takes.
+fn bytes_of(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 1,
+        Value::Array(items) => items.iter().map(bytes_of).sum(),
+        Value::Object(members) => members.iter().map(|(name, it)| name.len() + bytes_of(it)).sum(),
+        _ => 8,
     }
-    text_bytes(&post.fields) > LARGEST_FIELDS
 }

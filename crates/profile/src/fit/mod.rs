@@ -2,11 +2,13 @@
 
 mod cutter;
 mod digest;
+mod editing;
 mod fitter;
 mod markdown;
 mod rules;
 mod spans;
 
 pub use self::cutter::{Cut, Cutter};
+pub use self::editing::{Change, Editing, Target};
 pub use self::fitter::Fitter;
-pub use self::rules::{Editing, Target, TextFault, TextField, TextRules};
+pub use self::rules::{TextFault, TextField, TextRules};

@@ -1,5 +1,6 @@
 use serde_json::{Map, Value};
 
+use super::editing::Editing;
 use super::markdown;
 use crate::Length;
 use crate::{Post, Posting};
@@ -22,6 +23,11 @@ pub trait TextRules: Send + Sync {
     /// Where a call has the text that readers see. `None` if it has none that could be split.
     fn text_field<'p>(&self, posting: Posting<'p>, _post: &Post) -> Option<TextField<'p>> {
         TextField::of_profile(posting)
+    }
+
+    /// Whether a call's text is the caption of a medium.
+    fn is_caption(&self, _post: &Post) -> bool {
+        false
     }
 
     /// Checks that the platform would take a call's text.
@@ -79,40 +85,6 @@ pub trait TextRules: Send + Sync {
     }
 }
 
-/// How the further messages of a long text are sent, edited and deleted.
-///
-/// Each call is made from one of the bot's own, so that it has the same token and headers. `place`
-/// is what [`Editing::place`] has found so far.
-pub trait Editing: Send + Sync {
-    /// The messages that a call edits or deletes.
-    fn target(&self, post: &Post) -> Option<Target>;
-
-    /// What a success shows of where its message is, such as its thread. An edit does not say that.
-    fn place(&self, _success: &Value) -> Map<String, Value> {
-        Map::new()
-    }
-
-    /// A send of an edit's text, to the same place.
-    fn send(&self, edit: &Post, place: &Map<String, Value>) -> Post;
-
-    /// The same edit, of the message with this id.
-    fn edit(&self, edit: &Post, id: &str) -> Post;
-
-    /// A delete of the message with this id, in the chat of this send, edit or delete.
-    fn delete(&self, post: &Post, place: &Map<String, Value>, id: &str) -> Post;
-}
-
-/// The messages that a call edits or deletes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
-    /// Their chat, or an empty string where ids are unique without one.
-    pub chat: String,
-    /// Their ids.
-    pub ids: Vec<String>,
-    /// Whether the call deletes them.
-    pub is_delete: bool,
-}
-
 /// Why a platform would refuse a text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -165,7 +137,7 @@ impl<'p> TextField<'p> {
     }
 
     /// The default [`TextRules::split`]. Files, and the fields that the profile lists for the last
-    /// part, go with that part only. In an edit they stay with the first, which has them already.
+    /// part, go with that part only. In an edit they go with the first.
     pub fn split(
         &self,
         posting: Posting<'_>,

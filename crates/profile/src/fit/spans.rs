@@ -55,7 +55,7 @@ impl Span {
 /// The spans of a source, sorted by their start.
 pub(super) fn spans(source: &str) -> Vec<Span> {
     let (mut spans, mut offset) = (Vec::new(), 0);
-    // Where the markers are that wait for a partner in this paragraph.
+    // Where the markers are that wait for a partner.
     let (mut emphasis, mut bracket, mut angle) = ([None; EMPHASIS.len()], None, None);
     while let Some(c) = source[offset..].chars().next() {
         let (rest, mut end) = (&source[offset..], offset + c.len_utf8());
@@ -86,7 +86,10 @@ pub(super) fn spans(source: &str) -> Vec<Span> {
             '\n' => {
                 angle = None;
                 if rest.starts_with("\n\n") {
-                    (emphasis, bracket) = Default::default();
+                    // Only the doubled markers reach across paragraphs.
+                    let singles = emphasis.iter_mut().zip(EMPHASIS).filter(|(_, it)| it.len() == 1);
+                    singles.for_each(|(open, _)| *open = None);
+                    bracket = None;
                 }
                 None
             }

@@ -132,6 +132,12 @@ impl<'a> ReceivedCall<'a> {
         self.notify(&self.event(fate, self.accepted.elapsed(), None));
     }
 
+    /// Counts it as refused for a text that is too long even to be split.
+    pub(super) fn note_oversized_text(&self) {
+        self.layer.pacer.resources().reached.text.add();
+        self.notify_end(Fate::Refused);
+    }
+
     /// Whether it is acknowledged as soon as it would have to wait.
     pub(super) fn is_acknowledged_early(&self) -> bool {
         let is_wanted = self.options.stream || self.call.stale_after().is_some();

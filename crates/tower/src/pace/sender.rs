@@ -207,6 +207,11 @@ impl<'c> PreparedCall<'c> {
         self.received.notify(&self.received.event(fate, Duration::ZERO, None));
     }
 
+    /// Counts it as refused for a text that is too long even to be split.
+    pub fn note_oversized_text(&self) {
+        self.received.note_oversized_text();
+    }
+
     /// What `Botpace-Held-By` calls a cause.
     pub fn name_of(&self, cause: Cause) -> &'c str {
         responses::name_of(&self.sender.layer, cause)

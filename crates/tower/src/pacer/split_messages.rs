@@ -39,7 +39,11 @@ pub(crate) struct SplitMessage {
 pub(crate) struct Shown {
     /// In the chat's order.
     pub(crate) messages: Vec<ShownPart>,
-    /// The ids of the messages that the text has outgrown the need for, and that are to be deleted.
+    /// The id of the photo or video whose caption the text began as. Only a delete removes it.
+    pub(crate) medium: Option<String>,
+    /// The ids of the messages in which an album's captions go on. Only a delete reaches them.
+    pub(crate) after_album: Vec<String>,
+    /// The ids of the messages that a shorter text no longer needs, and that are to be deleted.
     pub(crate) surplus: Vec<String>,
     /// Where they are, as [`Editing::place`](botpace_profile::Editing::place) tells.
     pub(crate) place: Map<String, Value>,
@@ -83,6 +87,15 @@ impl<V> Default for ExpiringTable<V> {
 }
 
 impl<V: Clone> ExpiringTable<V> {
+    pub(crate) fn get(&self, key: Key, now: Time) -> Option<V> {
+        self.0
+            .lock()
+            .by_key
+            .get(&key)
+            .filter(|(until, _)| *until > now)
+            .map(|(_, value)| value.clone())
+    }
+
     pub(crate) fn take(&self, key: Key, now: Time) -> Option<V> {
         self.0.lock().by_key.remove(&key).filter(|(until, _)| *until > now).map(|(_, value)| value)
     }

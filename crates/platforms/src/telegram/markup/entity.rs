@@ -26,6 +26,8 @@ pub(super) enum Kind {
     /// A Unix time and its format.
     DateTime(i32, String),
     Link(String),
+    /// A link whose URL Telegram does not take, such as one to `http://grafana:3000`.
+    UnusableLink(String),
     Mention(i64),
     Bold,
     Italic,
@@ -75,15 +77,36 @@ impl RichText {
     /// As [`RichText::to_plain`], with more text to insert at some offsets.
     pub(super) fn to_plain_with(&self, mut insertions: Vec<(usize, String)>) -> String {
         for Entity { range, kind } in &self.entities {
-            if let Kind::Link(url) = kind
+            if let Kind::Link(url) | Kind::UnusableLink(url) = kind
                 && !is_same_address(&self.text[range.clone()], url)
             {
                 insertions.push((range.end, format!(" ({url})")));
             }
         }
+        self.text_with(&mut insertions)
+    }
+
+    /// Writes the URL of each unusable link into the text, after its words.
+    pub(super) fn spell_out_unusable_links(&mut self) {
+        let unusable = self.entities.iter().filter_map(|Entity { range, kind }| match kind {
+            Kind::UnusableLink(url) => Some((range.end, format!(" ({url})"))),
+            _ => None,
+        });
+        let mut insertions: Vec<_> = unusable.collect();
+        self.text = self.text_with(&mut insertions);
+        let mut added = vec![0];
+        insertions.iter().for_each(|(_, text)| added.push(added[added.len() - 1] + text.len()));
+        for Entity { range, .. } in &mut self.entities {
+            range.start += added[insertions.partition_point(|(at, _)| *at <= range.start)];
+            range.end += added[insertions.partition_point(|(at, _)| *at < range.end)];
+        }
+    }
+
+    /// The text with these insertions, which it sorts by their offsets.
+    fn text_with(&self, insertions: &mut [(usize, String)]) -> String {
         insertions.sort_by_key(|(offset, _)| *offset);
         let (mut plain, mut copied) = (String::with_capacity(self.text.len()), 0);
-        for (offset, insertion) in &insertions {
+        for (offset, insertion) in &*insertions {
             plain.extend([&self.text[copied..*offset], insertion]);
             copied = *offset;
         }

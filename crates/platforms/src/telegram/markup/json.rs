@@ -28,7 +28,7 @@ const DETECTED: [&str; 8] = [
 ];
 
 impl RichText {
-    /// Also returns what Telegram says of each entity that it would refuse. Those are left out.
+    /// Also returns what Telegram says of each entity that it would refuse.
     pub(super) fn from_json(text: &str, entities: &[Value]) -> (Self, Vec<String>) {
         // The byte offset of each UTF-16 unit. The second unit of a surrogate pair has none.
         let units = text
@@ -43,7 +43,12 @@ impl RichText {
             (Self { text: text.to_owned(), entities: Vec::new() }, Vec::new());
         for entity in entities {
             match read_entity(entity, &offsets) {
-                Ok(entity) => rich.entities.extend(entity),
+                Ok(entity) => {
+                    if let Some(Entity { kind: Kind::UnusableLink(url), .. }) = &entity {
+                        faults.push(format!("entity URL '{url}' is invalid: Wrong HTTP URL"));
+                    }
+                    rich.entities.extend(entity);
+                }
                 Err(fault) => faults.push(fault),
             }
         }
@@ -101,11 +106,7 @@ fn read_kind(entity: &Value) -> Result<Option<Kind>, String> {
     let whole = |value, name| number(value).ok_or_else(|| missing(name));
     Ok(Some(match text("type")? {
         "pre" => Kind::Pre(text("language").unwrap_or_default().to_owned()),
-        "text_link" => {
-            let url = text("url")?;
-            links::link(url)
-                .ok_or_else(|| format!("entity URL '{url}' is invalid: Wrong HTTP URL"))?
-        }
+        "text_link" => links::written_link(text("url")?).ok_or_else(|| missing("url"))?,
         "text_mention" => Kind::Mention(whole(&entity["user"]["id"], "user")?),
         "custom_emoji" => Kind::CustomEmoji(whole(&entity["custom_emoji_id"], "custom_emoji_id")?),
         "date_time" => {

@@ -3,18 +3,20 @@
 use super::entity::{Kind, RichText};
 use super::error::{ParseError, Strictness};
 use super::links;
-use super::markdown::{FENCE, fence_header, looks_like_opening, without_unfinished_fence};
+use super::markdown::{
+    Brackets, FENCE, fence_header, looks_like_opening, without_unfinished_fence,
+};
 
 pub(super) const MARKERS: [char; 4] = ['_', '*', '`', '['];
 
 pub(super) fn parse(source: &str, strictness: Strictness) -> Result<RichText, ParseError> {
-    let (mut out, mut offset, last_bracket) = (RichText::default(), 0, source.rfind(']'));
+    let (mut out, mut offset, mut brackets) = (RichText::default(), 0, Brackets::default());
     while let Some(c) = source[offset..].chars().next() {
         let opens = match (strictness, c) {
             (Strictness::Lenient, '_' | '*') => {
                 looks_like_opening(source, offset, &source[offset..=offset])
             }
-            (Strictness::Lenient, '[') => last_bracket > Some(offset),
+            (Strictness::Lenient, '[') => brackets.has_url_after(source, offset),
             _ => MARKERS.contains(&c),
         };
         if opens {
@@ -62,7 +64,7 @@ fn entity(
         (None, Some(target)) if !words.is_empty() => {
             let url;
             (url, rest) = target.split_once(')').unwrap_or((target, ""));
-            links::link(url)
+            links::written_link(url)
         }
         (kind, _) => kind.or_else(|| links::link(words)),
     };

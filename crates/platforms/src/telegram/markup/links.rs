@@ -13,6 +13,11 @@ const LONGEST_URL: usize = 1 << 15;
 const DEEPEST_BARE_LINK: usize = 32;
 const LARGEST_USER_ID: i64 = (1 << 40) - 1;
 
+/// The entity for a URL that stands beside its words.
+pub(super) fn written_link(url: &str) -> Option<Kind> {
+    link(url).or_else(|| (!url.is_empty()).then(|| Kind::UnusableLink(url.to_owned())))
+}
+
 /// A link or a mention. `None` for a URL that Telegram does not take: the words then stay plain.
 pub(super) fn link(url: &str) -> Option<Kind> {
     (url.len() <= LONGEST_URL).then_some(())?;

@@ -3,7 +3,9 @@
 use super::entity::{Kind, RichText};
 use super::error::{ParseError, Strictness};
 use super::links;
-use super::markdown::{FENCE, fence_header, looks_like_opening, without_unfinished_fence};
+use super::markdown::{
+    Brackets, FENCE, fence_header, looks_like_opening, without_unfinished_fence,
+};
 
 /// The characters that need a backslash to stand for themselves.
 pub(super) const RESERVED: &str = "_*[]()~`>#+-=|{}.!";
@@ -46,8 +48,7 @@ struct Parser<'s> {
     open: Vec<OpenEntity<'s>>,
     is_in_quote: bool,
     is_at_line_start: bool,
-    /// Where the last `]` is. A lenient parser opens no link after it.
-    last_bracket: Option<usize>,
+    brackets: Brackets,
     /// A URL has had no `)`, so no later one has either.
     has_endless_url: bool,
 }
@@ -61,7 +62,7 @@ pub(super) fn parse(source: &str, strictness: Strictness) -> Result<RichText, Pa
         open: Vec::new(),
         is_in_quote: false,
         is_at_line_start: true,
-        last_bracket: source.rfind(']'),
+        brackets: Brackets::default(),
         has_endless_url: false,
     };
     while let Some(c) = parser.rest().chars().next() {
@@ -83,7 +84,8 @@ impl<'s> Parser<'s> {
         let closes = |it: Marker| {
             it != QUOTE && rest.starts_with(it.closer) && !(it == ITALIC && rest.starts_with("__"))
         };
-        if let Some(c) = escaped(rest) {
+        // In broken markup, the backslash of `C:\dir` is more likely a character than an escape.
+        if let Some(c) = escaped(rest).filter(|c| self.is_strict || !c.is_ascii_alphanumeric()) {
             self.offset += 1;
             self.copy(c);
         } else if c == '\n' && !is_code && self.is_in_quote && !rest.starts_with("\n>") {
@@ -109,7 +111,7 @@ impl<'s> Parser<'s> {
     fn open_or_copy(&mut self, c: char, is_code: bool) -> Result<(), ParseError> {
         let rest = self.rest();
         let marker = INLINE.into_iter().find(|it| rest.starts_with(it.opener));
-        match marker.filter(|it| self.is_strict || !is_code && self.is_meant(*it)) {
+        match marker.filter(|it| self.is_strict || !is_code && self.is_likely_opener(*it)) {
             Some(PRE) => {
                 let (language, header) = fence_header(&rest[FENCE.len()..]);
                 self.push(PRE, language);
@@ -137,10 +139,10 @@ impl<'s> Parser<'s> {
     }
 
     /// Whether an opener in broken markup seems to be one, and not just a character.
-    fn is_meant(&self, marker: Marker) -> bool {
+    fn is_likely_opener(&mut self, marker: Marker) -> bool {
         match marker {
             CODE | PRE => true,
-            LINK | EMOJI => self.last_bracket > Some(self.offset),
+            LINK | EMOJI => self.brackets.has_url_after(self.source, self.offset),
             SPOILER if self.is_in_quote && self.ends_line(self.offset + SPOILER.opener.len()) => {
                 true
             }
@@ -154,7 +156,7 @@ impl<'s> Parser<'s> {
         self.offset += open.marker.closer.len();
         let kind = match open.marker {
             LINK => match self.url()? {
-                Some(url) => links::link(&url),
+                Some(url) => links::written_link(&url),
                 None => links::bare_link(&self.out.text[open.text_start..], self.open.len()),
             },
             EMOJI => match self.url()?.map(|url| links::emoji_or_time(&url)) {

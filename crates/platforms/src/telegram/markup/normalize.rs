@@ -7,6 +7,7 @@ use super::entity::{Entity, Kind, RichText, sort};
 impl RichText {
     /// The text as Telegram stores it: cleaned, trimmed, and with entities that nest properly.
     pub(super) fn normalized(mut self) -> Self {
+        self.entities.retain(|it| !matches!(it.kind, Kind::UnusableLink(_)));
         self.clean();
         self.entities = nested(self.entities);
         let end = self.text.trim_end_matches([' ', '\n']).len();

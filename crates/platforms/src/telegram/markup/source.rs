@@ -55,7 +55,9 @@ impl<'t> Source<'t> {
     /// What it seems to mean, with whatever is unfinished closed.
     pub(in crate::telegram) fn parse_leniently(&self) -> RichText {
         let as_it_is = |_| RichText::unformatted(self.text.to_owned());
-        self.read(Strictness::Lenient).unwrap_or_else(as_it_is).normalized()
+        let mut rich = self.read(Strictness::Lenient).unwrap_or_else(as_it_is);
+        rich.spell_out_unusable_links();
+        rich.normalized()
     }
 
     /// The same words with no formatting, and with the URL of each link.

@@ -51,7 +51,10 @@ impl Exchange<'_> {
             sequence.persist(CLEAN_UP_HOLD);
             for message in messages {
                 let shown = &mut *message.shown.lock().await;
-                let ids = shown.messages.drain(..).filter_map(|part| part.id);
+                let medium = shown.medium.take();
+                let texts = shown.messages.drain(..).filter_map(|part| part.id);
+                let texts = texts.filter(|id| Some(id) != medium.as_ref());
+                let ids = texts.chain(shown.after_album.drain(..)).chain(medium.clone());
                 shown.surplus.extend(ids.filter(|id| !target.ids.contains(id)));
                 _ = sequence.delete_surplus(shown, editing, post).await;
                 sequence.release().await;

@@ -7,13 +7,13 @@ mod delete;
 mod edit;
 mod send;
 mod sequence;
+mod update;
 
-use botpace_profile::TextFault;
+use botpace_profile::{Change, TextFault};
 use http::StatusCode;
 
 use super::exchange::{End, Exchange};
 use super::{Transport, responses};
-use crate::Fate;
 use crate::pacer::Effect;
 
 impl Exchange<'_> {
@@ -28,7 +28,12 @@ impl Exchange<'_> {
         };
         let target = fitter.rules().editing().filter(|_| fits).and_then(|it| it.target(&post));
         match target {
-            Some(target) if target.is_delete => self.delete_fitted(client, &post, target).await,
+            Some(target) if target.change == Change::Delete => {
+                self.delete_fitted(client, &post, target).await
+            }
+            Some(target) if target.change == Change::Keyboard => {
+                self.edit_keyboard(client, &post, &target).await
+            }
             _ if is_edit || target.is_some() => {
                 self.received.make_replaceable(&post);
                 self.edit_fitted(client, post, target).await
@@ -42,8 +47,7 @@ impl Exchange<'_> {
 
     /// The refusal of a text that is too long even to be split.
     fn too_long(&self, fault: &TextFault) -> End {
-        self.received.layer.pacer.resources().reached.text.add();
-        self.received.notify_end(Fate::Refused);
+        self.received.note_oversized_text();
         let response =
             self.received.layer.profile.error(StatusCode::PAYLOAD_TOO_LARGE, &fault.to_string());
         End::Response(responses::refused(response), Effect::None)

@@ -6,8 +6,9 @@ use std::time::Duration;
 use botpace_profile::Post;
 use http::Response;
 use http::header::RETRY_AFTER;
+use serde_json::Map;
 
-use super::sequence::{Reply, SPLIT_KEPT, Sequence, Step, message_key};
+use super::sequence::{Reply, SPLIT_RETENTION, Sequence, Step, UNSPLIT_RETENTION, message_key};
 use crate::Relay;
 use crate::pace::exchange::{End, Exchange};
 use crate::pace::{Transport, responses};
@@ -41,7 +42,7 @@ impl Exchange<'_> {
             responses::count_parts(response, progress.sent, parts.len());
             let seconds =
                 response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-            wait = Duration::from_secs(seconds.unwrap_or(0)).min(SPLIT_KEPT);
+            wait = Duration::from_secs(seconds.unwrap_or(0)).min(SPLIT_RETENTION);
         }
         if (1..parts.len()).contains(&progress.sent) {
             let (bot, route, sent) =
@@ -88,19 +89,20 @@ impl<C: Transport> Sequence<'_, '_, C> {
             }
             progress.sent += 1;
             let ids = layer.profile.posting().message_ids(&reply.json());
-            let is_album = ids.len() > 1;
-            progress.message_ids.extend(ids.into_iter().filter(|_| !is_album));
-            if progress.sent == parts.len() {
-                if let Some(album) = progress.album.take() {
-                    return Ok(End::Response(album.map(Relay::from), Effect::Final));
-                }
-                self.remember_parts(part, &reply, &progress.message_ids);
-                return Ok(reply.into_end());
-            } else if is_album {
+            if ids.len() > 1 && progress.sent < parts.len() {
                 let body = reply.response.body_mut().peek().await;
                 let album = Response::from_parts(reply.response.into_parts().0, body);
                 progress.album =
                     Some(KeptResponse::new(album, Effect::Final, layer.pacer.now()).response);
+                progress.message_ids.extend(ids.into_iter().take(1));
+                continue;
+            }
+            progress.message_ids.extend(ids.into_iter().take(1));
+            if progress.sent == parts.len() {
+                self.remember_parts(parts, &reply, progress);
+                let response =
+                    progress.album.take().map_or(reply.response, |it| it.map(Relay::from));
+                return Ok(End::Response(response, Effect::Final));
             }
         }
         // The profile has changed since the first try, and the text now takes no more than went.
@@ -108,21 +110,37 @@ impl<C: Transport> Sequence<'_, '_, C> {
         Box::pin(self.send_parts(parts, is_split, progress)).await
     }
 
-    /// The bot learns only the last message's id. Its edits and its delete are to reach them all.
-    fn remember_parts(&self, last: &Post, reply: &Reply, ids: &[String]) -> Option<()> {
-        let ([_, .., last_id], received) = (ids, &self.exchange.received) else { return None };
-        let (editing, pacer) = (received.layer.fitter().rules().editing()?, &received.layer.pacer);
-        let place = editing.place(&reply.json());
-        let key = message_key(
-            received,
-            &editing.target(&editing.delete(last, &place, last_id))?,
-            last_id,
-        );
-        let messages =
-            ids.iter().map(|id| ShownPart { id: Some(id.clone()), content: None }).collect();
-        let shown = Shown { messages, place, ..Shown::default() }.into();
-        let make = || Arc::new(SplitMessage { shown, ..SplitMessage::default() });
-        pacer.remember(&pacer.split_messages().by_message, key, make, SPLIT_KEPT);
+    /// The bot learns only the id of the last message, or those of its album. Its edits and its
+    /// delete are to reach all the parts.
+    fn remember_parts(
+        &self,
+        parts: &[Post],
+        last_reply: &Reply,
+        progress: &Progress,
+    ) -> Option<()> {
+        let (received, ids) = (&self.exchange.received, &progress.message_ids);
+        let (fitter, pacer) = (received.layer.fitter(), &received.layer.pacer);
+        let (editing, mut shown) = (fitter.rules().editing()?, Shown::default());
+        shown.place = editing.place(&last_reply.json());
+        let (first_id, later_ids) = ids.split_first()?;
+        let own_id = if progress.album.is_some() { first_id } else { ids.last()? };
+        if progress.album.is_some() {
+            shown.after_album = later_ids.to_vec();
+        } else {
+            shown.medium = (ids.len() > 1 && fitter.rules().is_caption(parts.first()?))
+                .then(|| first_id.clone());
+            shown.messages =
+                ids.iter().map(|id| ShownPart { id: Some(id.clone()), content: None }).collect();
+        }
+        // The bot may name the chat as it did in its send, or as the response does.
+        let deletes = [&Map::new(), &shown.place]
+            .map(|place| Some(editing.delete(parts.last()?, place, own_id)));
+        let message = Arc::new(SplitMessage { shown: shown.into(), ..SplitMessage::default() });
+        for target in deletes.iter().flatten().filter_map(|delete| editing.target(delete)) {
+            let key = message_key(received, &target, own_id);
+            let retention = if ids.len() > 1 { SPLIT_RETENTION } else { UNSPLIT_RETENTION };
+            pacer.remember(&pacer.split_messages().by_message, key, || message.clone(), retention);
+        }
         Some(())
     }
 }

@@ -15,7 +15,9 @@ use crate::pace::received::ReceivedCall;
 use crate::pacer::{Effect, Reservation};
 
 /// A bot may delete its message for this long, and seldom edits it later.
-pub(super) const SPLIT_KEPT: Duration = Duration::from_secs(48 * 60 * 60);
+pub(super) const SPLIT_RETENTION: Duration = Duration::from_secs(48 * 60 * 60);
+/// How long the place of a message is remembered while it has needed no second one.
+pub(super) const UNSPLIT_RETENTION: Duration = Duration::from_secs(10 * 60);
 
 pub(super) struct Sequence<'s, 'a, C> {
     pub(super) exchange: &'s mut Exchange<'a>,
@@ -146,7 +148,9 @@ impl<'s, 'a, C: Transport> Sequence<'s, 'a, C> {
     ) -> Result<Reservation, End> {
         let mut call = part.unwrap_or(&self.exchange.received).to_call();
         call.hold = self.deadline.saturating_duration_since(Instant::now());
-        (call.edit, call.resumes, call.persistent) = (None, self.first, self.is_persistent);
+        (call.edit, call.resumes) = (None, self.first);
+        // Half a message is worse than none, so the later parts sit out pauses and a shutdown.
+        call.persistent = self.is_persistent || self.exchange.callers.has_sent_part;
 
         call.safe_to_repeat |= self.is_persistent && !matches!(step, Step::Send(_));
         let admitted = self.exchange.admit(call);

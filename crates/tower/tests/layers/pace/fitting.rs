@@ -136,7 +136,7 @@ async fn rejected_markup_goes_again_as_plain_text_and_only_on_the_platforms_word
 async fn after_a_later_part_fails_a_second_try_sends_only_the_rest() {
     type Failure = fn() -> super::rig::Scripted;
     let failures: [(Failure, u16); 3] = [
-        (|| flood(100), 429),
+        (|| flood(400), 429),
         (|| answer(400, json!({ "ok": false, "description": "Bad Request: TOPIC_CLOSED" })), 400),
         (|| Err(Undelivered::Unknown("no response came".into())), 504),
     ];
@@ -146,7 +146,7 @@ async fn after_a_later_part_fails_a_second_try_sends_only_the_rest() {
         let send =
             || rig.call_with("sendMessage", json!({ "chat_id": 7, "text": paragraphs(3) }), fit);
         assert_eq!(counts(&send().await.unwrap()), (status, "1", "3"));
-        sleep(seconds(101.0)).await;
+        sleep(seconds(401.0)).await;
         assert_eq!(counts(&send().await.unwrap()), (200, "3", "3"));
         assert_eq!(openings(&rig), ["1", "2", "3"]);
         assert_eq!((counts(&send().await.unwrap()), openings(&rig).len()), ((200, "3", "3"), 6));
@@ -193,4 +193,54 @@ async fn a_split_send_is_edited_and_deleted_as_one_message() {
     assert_eq!(&rig.messages()[1]["message_id"], id);
     assert_eq!(call("deleteMessage", id, String::new()).await.status, 200);
     assert_eq!(rig.messages().len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_later_parts_still_go_after_a_shutdown_has_begun() {
+    let rig = Rig::imitating("telegram", "", |_, _| None);
+    let send = rig.call_with("sendMessage", json!({ "chat_id": 7, "text": paragraphs(3) }), fit);
+    sleep(seconds(0.5)).await;
+    rig.pacer.close().await;
+    assert_eq!(counts(&send.await.unwrap()), (200, "3", "3"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_edit_removes_a_medium_and_a_delete_removes_all_that_went_with_it() {
+    let rig = Rig::imitating("telegram", "", |_, _| None);
+    let call = async |method, mut fields: Value| {
+        // A bot that sends to a name gets the chat's number back, and goes on with that.
+        fields["chat_id"] =
+            rig.messages().first().map_or(json!("@news"), |it| it["chat"]["id"].clone());
+        assert_eq!(rig.call_with(method, fields, fit).await.unwrap().status, 200);
+        (rig.shown("caption").concat().len(), rig.shown("text").concat().len())
+    };
+    let photo = json!({ "photo": "id", "caption": paragraphs(1) });
+    assert_eq!(call("sendPhoto", photo.clone()).await, (1021, 1979));
+    assert_eq!(
+        call("editMessageText", json!({ "message_id": 2, "text": "text" })).await,
+        (1021, 4)
+    );
+    assert_eq!(call("deleteMessage", json!({ "message_id": 2 })).await, (0, 0));
+    call("sendPhoto", photo).await;
+    assert_eq!(
+        call("editMessageCaption", json!({ "message_id": 4, "caption": "short" })).await,
+        (5, 0)
+    );
+
+    let media = json!([{ "type": "photo", "media": "a", "caption": paragraphs(1) }, { "type": "photo", "media": "b" }]);
+    assert_eq!(call("sendMediaGroup", json!({ "media": media })).await, (1026, 1979));
+    assert_eq!(call("deleteMessages", json!({ "message_ids": [5, 6] })).await, (5, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_discord_an_edits_buttons_go_to_the_bots_own_message_and_leave_its_text_alone() {
+    let (rig, path) = (Rig::imitating("discord", "", |_, _| None), "/api/v10/channels/9/messages");
+    rig.at(&format!("POST {path}"), json!({ "content": paragraphs(1) }), fit).await.unwrap();
+    for edit in [json!({ "content": paragraphs(1), "components": [] }), json!({ "components": [] })]
+    {
+        rig.at(&format!("PATCH {path}/2"), edit, fit).await.unwrap();
+    }
+    let with_buttons = rig.arrivals().into_iter().filter(|it| it.body["components"].is_array());
+    assert_eq!(Vec::from_iter(with_buttons.map(|it| it.method)), ["2", "2"]);
+    assert_eq!(rig.shown("content").join(" "), paragraphs(1));
 }

@@ -205,3 +205,60 @@ async fn slack_discord_and_pachca_stream_past_their_limits_too() {
         assert_eq!(rig.messages().len(), 0, "{platform}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_part_in_doubt_holds_up_no_later_one_and_goes_again_if_the_bot_heard_of_it_and_asks() {
+    for (options, edits, expected) in [(stream_fit as fn(&mut Options), 1, "13"), (fit, 2, "123")] {
+        let rig = Rig::imitating("telegram", "", |_, earlier| {
+            (earlier.len() == 2).then(|| answer(502, json!({})))
+        });
+        rig.text(7, "…").await.unwrap();
+        for _ in 0..edits {
+            rig.call_with("editMessageText", edit(&paragraphs(3)), options).await.unwrap();
+            sleep(seconds(10.0)).await;
+        }
+        assert_eq!(String::from_iter(rig.shown("text").iter().map(|text| &text[..1])), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_acknowledged_answer_is_finished_during_a_shutdown() {
+    let rig = Rig::imitating("telegram", "", |_, _| None);
+    rig.text(7, "…").await.unwrap();
+    rig.call_with("editMessageText", edit(&paragraphs(3)), stream_fit).await.unwrap();
+    rig.pacer.close().await;
+    assert_eq!(rig.shown("text").join("\n\n"), paragraphs(3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_keyboard_that_is_added_after_the_answer_is_under_its_last_part() {
+    let rig = Rig::imitating("telegram", "", |_, _| None);
+    rig.text(7, "…").await.unwrap();
+    rig.call_with("editMessageText", edit(&paragraphs(2)), stream_fit).await.unwrap();
+    let keyboard =
+        json!({ "chat_id": 7, "message_id": 1, "reply_markup": { "inline_keyboard": [] } });
+    let heard = rig.call_with("editMessageReplyMarkup", keyboard, stream_fit).await.unwrap();
+    sleep(seconds(10.0)).await;
+    assert_eq!(heard.body["result"]["message_id"], 1);
+    assert_eq!(
+        Vec::from_iter(rig.messages().iter().map(|it| it["reply_markup"].is_object())),
+        [false, true]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_text_stays_in_its_topic_though_its_first_part_is_not_modified() {
+    for (idle, in_topic_by) in [(1.0, "message_thread_id"), (3_600.0, "reply_parameters")] {
+        let rig = Rig::imitating("telegram", "", |_, _| None);
+        rig.call_with(
+            "sendMessage",
+            json!({ "chat_id": 7, "text": paragraphs(1), "message_thread_id": 5 }),
+            fit,
+        )
+        .await
+        .unwrap();
+        sleep(seconds(idle)).await;
+        rig.call_with("editMessageText", edit(&paragraphs(2)), fit).await.unwrap();
+        assert!(rig.arrivals()[2].body.get(in_topic_by).is_some());
+    }
+}

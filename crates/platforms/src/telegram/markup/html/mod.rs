@@ -21,6 +21,8 @@ struct Parser<'s> {
     unclosed: Vec<(usize, String)>,
     /// The language of the `<code>` that made the last entity, which a `<pre>` around it takes.
     last_language: String,
+    /// Where the last end tag of each name is. A strict parser does not look.
+    last_end_tags: Vec<(&'static str, Option<usize>)>,
 }
 
 struct OpenTag {
@@ -54,6 +56,8 @@ fn without_unfinished_tag(source: &str) -> &str {
     let Some((before, tag)) = source.rsplit_once('<') else { return source };
     let is_unfinished = match tag.split_once(' ') {
         _ if tag.is_empty() || tag.contains(['>', '\n']) => false,
+        // A comparison, such as `a<s`.
+        None if !tag.starts_with('/') && before.ends_with(char::is_alphanumeric) => false,
         Some((name, attribute)) => {
             NAMES.contains(&name) && attribute.contains('=') && !attribute.contains(' ')
         }
@@ -62,10 +66,19 @@ fn without_unfinished_tag(source: &str) -> &str {
     if is_unfinished { before } else { source }
 }
 
+fn last_end_tags(source: &str) -> Vec<(&'static str, Option<usize>)> {
+    let source = source.to_ascii_lowercase();
+    let nameless = source.rfind("</>");
+    NAMES.map(|name| (name, source.rfind(&format!("</{name}>")).max(nameless))).into()
+}
+
 impl<'s> Parser<'s> {
     fn run(source: &'s str, strictness: Strictness) -> Result<Self, ParseError> {
         let (out, open, unclosed, last_language) = Default::default();
-        let mut parser = Self { source, strictness, out, open, unclosed, last_language };
+        let last_end_tags =
+            if strictness == Strictness::Lenient { last_end_tags(source) } else { Vec::new() };
+        let mut parser =
+            Self { source, strictness, out, open, unclosed, last_language, last_end_tags };
         let (mut offset, mut surrogate) = (0, None);
         while let Some(plain) = source[offset..].find(['<', '&']) {
             parser.out.text += &source[offset..offset + plain];
@@ -111,7 +124,12 @@ impl<'s> Parser<'s> {
         let mut reader = TagReader::new(&self.source[..end.unwrap_or(self.source.len())], start);
         if !self.source[start..].starts_with("</") {
             let (tag, text_start) = (reader.start_tag()?, self.out.text.len());
-            self.open.push(OpenTag { tag, in_source: start..reader.offset, text_start });
+            let in_source = start..reader.offset;
+            if self.is_mentioned(&tag, &in_source) {
+                self.out.text += &self.source[in_source];
+            } else {
+                self.open.push(OpenTag { tag, in_source, text_start });
+            }
             return Ok(reader.offset);
         }
         let Some(expected) = self.open.last().map(|it| it.tag.name) else {
@@ -137,6 +155,18 @@ impl<'s> Parser<'s> {
             |error| if self.strictness == Strictness::Strict { Err(error) } else { Ok(()) },
         )?;
         Ok(reader.offset)
+    }
+
+    /// Whether the text only speaks of a tag, as in `the <b> tag` or `List<u>`. Such a tag is never
+    /// closed, and does not stand just before a word.
+    fn is_mentioned(&self, tag: &StartTag, in_source: &Range<usize>) -> bool {
+        let (before, after) = (&self.source[..in_source.start], &self.source[in_source.end..]);
+        self.last_end_tags
+            .iter()
+            .any(|(name, last)| *name == tag.name && *last < Some(in_source.end))
+            && (after.starts_with([' ', ',', '.', ';', ')'])
+                || before.ends_with(|c: char| c.is_ascii_alphanumeric())
+                    && !after.starts_with(char::is_alphanumeric))
     }
 
     /// Closes open tags until only `depth` are left.
@@ -167,7 +197,7 @@ impl<'s> Parser<'s> {
             "blockquote" if tag.attribute("expandable").is_some() => Some(Kind::ExpandableQuote),
             "blockquote" => Some(Kind::Quote),
             "a" => match tag.attribute("href").filter(|url| !url.is_empty()) {
-                Some(url) => links::link(url),
+                Some(url) => links::written_link(url),
                 None => links::bare_link(words, self.open.len()),
             },
             "tg-emoji" => {
