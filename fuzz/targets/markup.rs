@@ -1,4 +1,4 @@
-//! A text with any markup. The first byte picks a parse mode, and the second how often the rest is
+//! A text with any markup. The first byte picks a parse mode, and a `z` after it has the rest
 //! repeated, so that short inputs reach the limit on length too.
 #![no_main]
 
@@ -14,7 +14,7 @@ static PROFILES: LazyLock<[Profile; 2]> =
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [mode, repeats, text @ ..] = input else { return };
     let text = String::from_utf8_lossy(text);
-    let text = text.repeat(usize::from(*repeats).min(12_000 / text.len().max(1)).max(1));
+    let text = text.repeat(if *repeats == b'z' { 5_000 / text.len().max(1) + 1 } else { 1 });
     let mut send = Post::default();
     let (index, target, fields) = match mode % 5 {
         mode @ 0..3 => (

@@ -56,8 +56,9 @@ pub(super) fn order(flags: &SendFlags) -> Result<Order> {
 pub(crate) fn correction(flags: &MessageFlags) -> Result<Correction> {
     let mut correction = Correction::default();
     let in_file = flags.text_file.as_deref().map(read_text).transpose()?;
-    let in_file =
-        in_file.map(|text| text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n"));
+    let in_file = in_file.map(|text| {
+        text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n").replace('\r', "\n")
+    });
     (correction.text, correction.parse_mode) =
         (flags.text.clone().or(in_file), flags.parse_mode.clone());
     for field in &flags.field {

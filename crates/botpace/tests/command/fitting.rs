@@ -49,12 +49,14 @@ async fn a_platform_that_was_named_like_a_newer_option_or_the_webhook_keeps_its_
 #[tokio::test]
 async fn a_dry_run_refuses_a_long_text_unless_it_is_to_fit_and_shows_its_warnings() {
     let dir = tempfile::tempdir().unwrap();
-    std::fs::write(dir.path().join("long.txt"), "word ".repeat(600)).unwrap();
+    std::fs::write(dir.path().join("long.txt"), "word\r".repeat(600)).unwrap();
     let dry_run = async |flags| {
         run(&mut botpace(dir.path(), &format!("send --text-file long.txt --dry-run {flags}"))).await
     };
     assert!(dry_run("--platform discord --chat 7").await.unwrap_err().contains("--fit"));
     assert!(dry_run("--platform discord --chat 7 --fit").await.unwrap().contains("2 calls"));
+    // Telegram would drop a bare carriage return, and join the words around it.
+    assert!(dry_run("--chat 7 --json").await.unwrap().contains(r"word\nword"));
     assert!(
         dry_run("--platform reasonspace --chat s/c")
             .await

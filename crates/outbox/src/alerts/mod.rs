@@ -30,7 +30,8 @@ impl AlertTemplate {
     /// # Errors
     /// If `source` is not a template.
     pub fn new(source: &str, parse_mode: Option<&str>) -> Result<Self, String> {
-        let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let source =
+            source.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         escaping(None, FUEL).template_from_str(&source).map_err(describe)?;
         Ok(Self { source: Some(source.into()), parse_mode: parse_mode.map(str::to_owned) })
     }

@@ -11,6 +11,8 @@ pub(crate) struct TextCheck<'s> {
     /// take longer than checking it.
     send: Option<(Post, &'s str)>,
     has_markup: bool,
+    /// The job has no markup, and no field that could hold formatting.
+    is_plain: bool,
     fits: bool,
     has_warned: bool,
 }
@@ -24,11 +26,17 @@ impl<'s> TextCheck<'s> {
             let field = sender.fitter().rules().text_field(posting, &send)?;
             Some((send, field.pointer))
         });
-        Self { sender, send, has_markup: writer.has_markup, fits, has_warned: false }
+        let (has_markup, is_plain) =
+            (writer.has_markup, !writer.has_markup && writer.fields.is_empty());
+        Self { sender, send, has_markup, is_plain, fits, has_warned: false }
     }
 
     /// Checks one row's text. Returns a warning for the first whose markup would be dropped.
     pub(crate) fn check(&mut self, text: &str) -> Result<Option<String>, String> {
+        // A list may have a million rows, and most jobs have nothing but a short, plain text.
+        if self.is_plain && self.sender.profile().posting().longest().holds(text) {
+            return Ok(None);
+        }
         let Some((send, pointer)) = &mut self.send else {
             let objection = self.sender.profile().posting().too_long(text);
             return objection.filter(|_| !self.has_markup).map_or(Ok(None), Err);
