@@ -85,7 +85,7 @@ pub(crate) struct BotTable {
     pub(crate) overrides: toml::Table,
 }
 
-/// What the alert webhook writes its messages from. The one named `default` replaces the built-in one.
+/// A template for the alert webhook. The one named `default` replaces the built-in one.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct AlertTemplateTable {
