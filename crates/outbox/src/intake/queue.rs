@@ -243,14 +243,15 @@ async fn taken_apart(
     prepared: &PreparedCall<'_>,
     options: SendOptions,
 ) -> Result<(Option<Post>, usize)> {
-    let may_change = options.fit || options.albums || options.digests;
+    let may_join = options.albums || options.digests;
+    let may_change = options.fit || may_join;
     let Some(post) = (if may_change { prepared.post().await } else { None }) else {
         return Ok((None, 1));
     };
-    let (fitter, pair) = (sender.fitter(), [post.clone(), post]);
-    let is_joinable =
-        writer::pack(sender, options, &pair).is_some_and(|(_, taken)| taken == pair.len());
-    let [post, _] = pair;
+    let fitter = sender.fitter();
+    let is_joinable = may_join
+        && writer::pack(sender, options, &[post.clone(), post.clone()])
+            .is_some_and(|(_, taken)| taken == 2);
     if !options.fit {
         return Ok((is_joinable.then_some(post), 1));
     }

@@ -4,7 +4,7 @@ use botpace_profile::{Medium, MediumSource, Post, Upload};
 use serde_json::{Map, Value};
 
 use super::text_slot::TEXT;
-use super::{LARGEST_ALBUM, LONGEST_CAPTION};
+use super::{DELIVERY_FIELDS, LARGEST_ALBUM, LONGEST_CAPTION};
 
 /// Each kind of medium and its family. Only kinds of one family can share an album.
 const KINDS: [(&str, Option<&str>); 6] = [
@@ -15,20 +15,9 @@ const KINDS: [(&str, Option<&str>); 6] = [
     ("animation", None),
     ("voice", None),
 ];
-/// The fields that belong to a whole album, and not to each of its items.
-const OF_ALBUM: [&str; 11] = [
-    "chat_id",
-    "message_thread_id",
-    "direct_messages_topic_id",
-    "business_connection_id",
-    "disable_notification",
-    "protect_content",
-    "allow_paid_broadcast",
-    "message_effect_id",
-    "reply_parameters",
-    "reply_to_message_id",
-    "allow_sending_without_reply",
-];
+/// Besides [`DELIVERY_FIELDS`], those that belong to a whole album and not to each of its items.
+const OF_ALBUM: [&str; 4] =
+    ["message_effect_id", "reply_parameters", "reply_to_message_id", "allow_sending_without_reply"];
 const TEXTS_OF_ITEM: [&str; 4] = ["caption", "parse_mode", "title", "performer"];
 /// A form has these as text, and an item wants them as JSON.
 const VALUES_OF_ITEM: [&str; 8] = [
@@ -126,7 +115,9 @@ impl Item {
         let (mut shared, mut own) = (Map::new(), Map::new());
         for (name, value) in post.fields.as_object()?.iter().filter(|(_, it)| !it.is_null()) {
             match name.as_str() {
-                key if OF_ALBUM.contains(&key) => shared.insert(name.clone(), value.clone()),
+                key if DELIVERY_FIELDS.contains(&key) || OF_ALBUM.contains(&key) => {
+                    shared.insert(name.clone(), value.clone())
+                }
                 key if TEXTS_OF_ITEM.contains(&key) => own.insert(name.clone(), value.clone()),
                 key if VALUES_OF_ITEM.contains(&key) => own.insert(name.clone(), as_json(value)?),
                 key if key == kind => own.insert("media".to_owned(), value.clone()),

@@ -24,6 +24,16 @@ pub(crate) const PLATFORM: Platform = Platform {
 
 const LARGEST_ALBUM: usize = 10;
 const LONGEST_CAPTION: usize = 1024;
+/// The fields that say where a message goes and how it arrives, whatever it holds.
+const DELIVERY_FIELDS: [&str; 7] = [
+    "chat_id",
+    "message_thread_id",
+    "direct_messages_topic_id",
+    "business_connection_id",
+    "disable_notification",
+    "protect_content",
+    "allow_paid_broadcast",
+];
 const MEDIA: [&str; 8] =
     ["photo", "document", "audio", "video", "animation", "voice", "video_note", "sticker"];
 

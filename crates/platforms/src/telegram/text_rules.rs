@@ -6,26 +6,16 @@ use serde_json::Value;
 use super::editing::Edits;
 use super::markup::{MOST_ENTITIES, RichText};
 use super::text_slot::{CAPTION, TEXT, TextSlot};
-use super::{LONGEST_CAPTION, method_of};
+use super::{DELIVERY_FIELDS, LONGEST_CAPTION, method_of};
 use crate::members::{list_of, pick};
 
 const CAPTION_LENGTH: Length = Length::characters(LONGEST_CAPTION);
 /// How much of a text that goes as a file is shown as the file's caption.
 const OPENING: Length = Length::characters(300);
-/// The fields of a medium's call that also hold for the message in which its caption goes on.
-const SHARED: [&str; 11] = [
-    "chat_id",
-    "message_id",
-    "message_thread_id",
-    "direct_messages_topic_id",
-    "business_connection_id",
-    "disable_notification",
-    "protect_content",
-    "allow_paid_broadcast",
-    "receiver_user_id",
-    "ephemeral_message_parameters",
-    "reply_markup",
-];
+/// Besides [`DELIVERY_FIELDS`], the fields of a medium's call that also hold for the message in
+/// which its caption goes on.
+const OF_FURTHER_MESSAGE: [&str; 4] =
+    ["message_id", "receiver_user_id", "ephemeral_message_parameters", "reply_markup"];
 /// The methods whose `text` is a message's. Those of a gift or of an answer to a button are not.
 const WITH_TEXT: [&str; 4] =
     ["sendmessage", "editmessagetext", "editephemeralmessagetext", "sendmessagedraft"];
@@ -112,14 +102,16 @@ impl TextRules for Rules {
             rest.extend(parts);
             Some(own)
         });
+        if !is_split {
+            return None;
+        }
         let blank = further_call(&first, further);
         let rest = rest.iter().map(|part| {
             let mut call = blank.clone();
             TEXT.write(&mut call.fields, part);
             call
         });
-        is_split
-            .then(|| with_first_and_last_fields(posting, [first].into_iter().chain(rest).collect()))
+        Some(with_first_and_last_fields(posting, [first].into_iter().chain(rest).collect()))
     }
 
     /// A text becomes a document whose caption is its opening. A medium keeps that opening as its
@@ -194,7 +186,9 @@ fn further_method(post: &Post) -> Option<&'static str> {
 fn further_call(first: &Post, method: &str) -> Post {
     let mut fields = match slot_of(first) {
         Some(TEXT) => first.fields.clone(),
-        _ => Value::from(pick(&first.fields, &SHARED)),
+        _ => {
+            Value::from(pick(&first.fields, &[&DELIVERY_FIELDS[..], &OF_FURTHER_MESSAGE].concat()))
+        }
     };
     TEXT.clear(&mut fields);
     // A copy's `message_id` names its source.

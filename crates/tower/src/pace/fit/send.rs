@@ -89,15 +89,14 @@ impl<C: Transport> Sequence<'_, '_, C> {
             }
             progress.sent += 1;
             let ids = layer.profile.posting().message_ids(&reply.json());
+            progress.message_ids.extend(ids.first().cloned());
             if ids.len() > 1 && progress.sent < parts.len() {
                 let body = reply.response.body_mut().peek().await;
                 let album = Response::from_parts(reply.response.into_parts().0, body);
                 progress.album =
                     Some(KeptResponse::new(album, Effect::Final, layer.pacer.now()).response);
-                progress.message_ids.extend(ids.into_iter().take(1));
                 continue;
             }
-            progress.message_ids.extend(ids.into_iter().take(1));
             if progress.sent == parts.len() {
                 self.remember_parts(parts, &reply, progress);
                 let response =
@@ -136,9 +135,9 @@ impl<C: Transport> Sequence<'_, '_, C> {
         let deletes = [&Map::new(), &shown.place]
             .map(|place| Some(editing.delete(parts.last()?, place, own_id)));
         let message = Arc::new(SplitMessage { shown: shown.into(), ..SplitMessage::default() });
+        let retention = if ids.len() > 1 { SPLIT_RETENTION } else { UNSPLIT_RETENTION };
         for target in deletes.iter().flatten().filter_map(|delete| editing.target(delete)) {
             let key = message_key(received, &target, own_id);
-            let retention = if ids.len() > 1 { SPLIT_RETENTION } else { UNSPLIT_RETENTION };
             pacer.remember(&pacer.split_messages().by_message, key, || message.clone(), retention);
         }
         Some(())
