@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use botpace_core::{Charge, Lane, Outcome, Time};
 use botpace_profile::{Classified, Profile};
-use http::StatusCode;
 use http::request::Parts;
+use http::{HeaderMap, StatusCode};
 
 /// Hears what becomes of each call. It is called on the call's own path, so it must be quick.
 pub trait Watcher: Send + Sync + std::fmt::Debug {
@@ -37,6 +37,9 @@ pub struct CallEvent<'a> {
     pub held_by: Option<&'a str>,
     /// What its sender could change so that botpace does not refuse such a call again.
     pub advice: Option<&'a str>,
+    /// The response's headers and as much of its body as was read, still compressed if it came so.
+    /// The body is empty unless [`Classified::reads_body`] asks for it.
+    pub response: Option<(&'a HeaderMap, &'a [u8])>,
 }
 
 /// What became of a call.
@@ -65,7 +68,7 @@ pub enum Fate<'a> {
 impl<'a> CallEvent<'a> {
     /// A call that neither waited nor cost anything.
     pub fn new(call: &'a Classified<'a>, head: &'a Parts, fate: Fate<'a>, at: Time) -> Self {
-        let (lane, waited) = Default::default();
-        Self { call, head, fate, at, charges: &[], lane, waited, held_by: None, advice: None }
+        let (lane, waited, held_by, advice, response) = Default::default();
+        Self { call, head, fate, at, charges: &[], lane, waited, held_by, advice, response }
     }
 }

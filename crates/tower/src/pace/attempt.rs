@@ -62,6 +62,7 @@ impl Attempt {
         let fate = Fate::Attempted { outcome: &self.report.outcome, status, took };
         let mut event = received.event(fate, waited, reservation.held_by);
         (event.lane, event.charges) = (reservation.wait_stats.lane, &reservation.charges);
+        event.response = self.result.as_ref().ok().map(|it| (it.headers(), &self.seen[..]));
         received.notify(&event);
         let (route, bot) = (call.route(), || call.bot_label());
         match (&self.report.outcome, &self.result) {
