@@ -6,6 +6,7 @@
 //! # Ok::<(), botpace_profile::Mistake>(())
 //! ```
 
+mod buttons;
 mod discord;
 mod expiring;
 mod members;

@@ -34,3 +34,9 @@ pub(crate) fn list_of(value: &Value) -> Vec<Value> {
 pub(crate) fn path_and_query(target: &str) -> (&str, &str) {
     target.split_at(target.find('?').unwrap_or(target.len()))
 }
+
+/// The start of a value from outside, made safe to quote in an error.
+pub(crate) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 80;
+    text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,9 +1,9 @@
 use botpace_core::Time;
 use bytes::Bytes;
 use http::Response;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::{Classified, Fields, Medium, Post, TextRules, Upload};
+use crate::{AudienceRules, Button, Classified, Fields, Medium, Post, TextRules, Upload};
 
 /// The part of a platform that cannot be data. Without it no edit is acknowledged early, and a job
 /// sends nothing but text.
@@ -45,6 +45,49 @@ pub trait Dialect: Send + Sync + std::fmt::Debug {
 
     /// The id under which a success shows one of a call's uploads to be kept.
     fn file_id(&self, _post: &Post, _upload: &Upload, _response: &Value) -> Option<String> {
+        None
+    }
+
+    /// Adds link buttons to a send or an edit of a text, as [`write`](crate::Posting::write) gives
+    /// it. Each gets a row of its own, as far as the platform has rows enough. Call it before
+    /// [`illustrate`](Self::illustrate), [`recaption`](Self::recaption) or [`copy`](Self::copy).
+    ///
+    /// # Errors
+    /// If the platform would refuse the buttons. The call is then unchanged.
+    fn add_buttons(&self, _post: &mut Post, _buttons: &[Button]) -> Result<(), String> {
+        Err("this platform has no buttons".to_owned())
+    }
+
+    /// The call that sends a copy of the post `source` in place of the send `text`. A text that is
+    /// not empty replaces the post's caption.
+    ///
+    /// # Errors
+    /// If `source` names no post, or the text is too long for a caption.
+    fn copy(&self, _text: &Post, _source: &str) -> Result<Post, String> {
+        Err("this platform cannot copy a post".to_owned())
+    }
+
+    /// The name of the list column that addresses a topic within a chat.
+    fn topic_column(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Addresses a send to a topic. An empty `topic` leaves the send as it is.
+    ///
+    /// # Errors
+    /// If `topic` is not the id of a topic.
+    fn set_topic(&self, _post: &mut Post, _topic: &str) -> Result<(), String> {
+        Err("this platform has no topics".to_owned())
+    }
+
+    /// Whether the platform reads markup in the string under `key` of `holder`, an object somewhere
+    /// inside a call's extra fields. Values that are filled into such a string must be escaped.
+    fn holds_markup(&self, _holder: &Map<String, Value>, _key: &str) -> bool {
+        false
+    }
+
+    /// How a bot's traffic shows the chats that it can write to.
+    fn audience_rules(&self) -> Option<&'static dyn AudienceRules> {
         None
     }
 }

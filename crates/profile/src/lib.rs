@@ -25,6 +25,7 @@
 //! ```
 
 mod advice;
+mod audience;
 mod classified;
 mod compile;
 mod deprecated;
@@ -41,6 +42,7 @@ mod size;
 mod span;
 
 pub use advice::Advice;
+pub use audience::{AudienceRules, Contact, Reach};
 pub use classified::{Classified, LimitChecks, LimitCost, Report, Settlement, text_of};
 pub use compile::Profile;
 pub use deprecated::*;
@@ -51,7 +53,7 @@ pub use format::{Blame, Paid, ParseMode};
 pub use imitation::{Delay, ImitatedCall, Imitation, ImitationStep};
 pub use length::Length;
 pub use posting::{
-    BodyPiece, Draft, Medium, MediumSource, Post, PostAction, Posting, Upload, part_head,
+    BodyPiece, Button, Draft, Medium, MediumSource, Post, PostAction, Posting, Upload, part_head,
     quoted_name,
 };
 pub use redact::Redactor;

@@ -1,5 +1,6 @@
 //! Discord's HTTP API.
 
+mod buttons;
 mod dialect;
 mod editing;
 mod imitation;

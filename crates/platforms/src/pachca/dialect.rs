@@ -1,5 +1,5 @@
 use botpace_core::Time;
-use botpace_profile::{Classified, Dialect, Fields, TextRules};
+use botpace_profile::{Button, Classified, Dialect, Fields, Post, TextRules};
 use bytes::Bytes;
 use http::Response;
 use serde_json::{Value, json};
@@ -13,6 +13,10 @@ pub(super) struct SharedApi;
 impl Dialect for SharedApi {
     fn text_rules(&self) -> Option<&dyn TextRules> {
         Some(&Rules)
+    }
+
+    fn add_buttons(&self, post: &mut Post, buttons: &[Button]) -> Result<(), String> {
+        super::buttons::add(post, buttons)
     }
 
     /// An edit does not name its chat, so the ids that only Pachca knows are 0.

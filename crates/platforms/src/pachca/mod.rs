@@ -1,5 +1,6 @@
 //! Pachca's API and its incoming webhooks.
 
+mod buttons;
 mod dialect;
 mod editing;
 mod imitation;

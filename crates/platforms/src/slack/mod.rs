@@ -1,5 +1,6 @@
 //! Slack's Web API and its incoming webhooks.
 
+mod buttons;
 mod dialect;
 mod editing;
 mod imitation;

@@ -1,6 +1,7 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::users::Users;
 use super::{Failure, bad_request};
 use crate::parts::Recent;
 
@@ -14,6 +15,7 @@ const MOST_NAMES: usize = 10_000;
 pub(super) struct Chats {
     names: IndexSet<String>,
     pub(super) messages: Recent,
+    pub(super) users: Users,
 }
 
 impl Chats {
@@ -27,7 +29,7 @@ impl Chats {
             return Ok(json!({ "id": id, "type": "supergroup", "title": name, "username": name }));
         }
         match chat_id.parse::<i64>() {
-            Ok(id @ 1..) => Ok(json!({ "id": id, "type": "private", "first_name": "User" })),
+            Ok(id @ 1..) => Ok(self.users.private_chat(id)),
             Ok(id @ ..=SUPERGROUPS) => {
                 Ok(json!({ "id": id, "type": "supergroup", "title": "Group" }))
             }

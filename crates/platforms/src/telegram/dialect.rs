@@ -1,13 +1,16 @@
 use botpace_core::Time;
-use botpace_profile::{Classified, Dialect, Fields, Medium, Post, TextRules, Upload};
+use botpace_profile::{
+    AudienceRules, Button, Classified, Dialect, Fields, Medium, Post, TextRules, Upload,
+};
 use bytes::Bytes;
 use http::Response;
 use serde_json::{Value, json};
 
+use super::audience::Audience;
 use super::chats::SUPERGROUPS;
 use super::files::Files;
 use super::text_rules::Rules;
-use super::{MEDIA, media};
+use super::{MEDIA, buttons, copy, media, topic};
 use crate::parts::{ok, parsed_key, unix_seconds};
 
 #[derive(Debug)]
@@ -66,6 +69,26 @@ impl Dialect for BotApi {
 
     fn file_id(&self, post: &Post, upload: &Upload, response: &Value) -> Option<String> {
         media::file_id(post, upload, response)
+    }
+
+    fn add_buttons(&self, post: &mut Post, buttons: &[Button]) -> Result<(), String> {
+        buttons::add(post, buttons)
+    }
+
+    fn copy(&self, text: &Post, source: &str) -> Result<Post, String> {
+        copy::call(text, source)
+    }
+
+    fn topic_column(&self) -> Option<&'static str> {
+        Some(topic::FIELD)
+    }
+
+    fn set_topic(&self, post: &mut Post, topic: &str) -> Result<(), String> {
+        topic::set(post, topic)
+    }
+
+    fn audience_rules(&self) -> Option<&'static dyn AudienceRules> {
+        Some(&Audience)
     }
 }
 

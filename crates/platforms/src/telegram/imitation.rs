@@ -6,13 +6,14 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
+use super::blocks::Blocks;
 use super::chats::Chats;
 use super::files::Files;
-use super::shown_text;
 use super::text_slot::{CAPTION, TEXT};
 use super::updates::Updates;
 use super::uploads::Uploads;
-use super::{Failure, LARGEST_ALBUM, MEDIA, bad_request};
+use super::{Failure, LARGEST_ALBUM, MEDIA, bad_request, buttons, shown_text};
+use crate::members::{pick, remove};
 use crate::parts::{json_response, long_poll, parsed, parsed_key, typed, unix_seconds};
 
 const LONGEST_POLL_SECONDS: u64 = 50;
@@ -20,6 +21,7 @@ const LARGEST_BATCH: usize = 100;
 
 #[derive(Debug, Default)]
 pub(super) struct Telegram {
+    blocks: Blocks,
     chats: Chats,
     files: Files,
     updates: Updates,
@@ -45,13 +47,17 @@ impl Imitation for Telegram {
         self.uploads.delay(request)
     }
 
-    /// Takes a whole `Update`, or just the `chat_id` and `text` of a user's message.
+    /// Takes a whole `Update`, or just the `chat_id` and `text` of a user's message. That may
+    /// also have the user's `first_name`, `last_name`, `username` and `language_code`.
     fn inject(&mut self, event: Value, now: Time) -> Result<(), String> {
-        let Some(text) = event.get("text") else { return self.updates.push(event) };
+        let Some(text) = event.get("text") else { return self.receive(event) };
         let chat_id = event["chat_id"].as_str().map_or(event["chat_id"].to_string(), str::to_owned);
-        let chat = self.chats.find(Some(&chat_id)).map_err(|_| "`text` needs a `chat_id`")?;
-        let user = chat["id"].as_i64().filter(|id| *id > 0).unwrap_or(1);
-        let from = json!({ "id": user, "is_bot": false, "first_name": "User" });
+        let mut chat = self.chats.find(Some(&chat_id)).map_err(|_| "`text` needs a `chat_id`")?;
+        let user = chat["id"].as_i64().filter(|id| *id > 0);
+        let from = self.chats.users.sender(user, &event)?;
+        if let Some(user) = user {
+            chat = self.chats.users.private_chat(user);
+        }
         let date = unix_seconds(now);
         let mut message = json!({ "date": date, "chat": chat, "from": from, "text": text });
         // Libraries recognise a command by its entity, not by its slash.
@@ -60,7 +66,8 @@ impl Imitation for Telegram {
             let length = command.encode_utf16().count();
             message["entities"] = json!([{ "type": "bot_command", "offset": 0, "length": length }]);
         }
-        self.updates.push(json!({ "message": self.chats.post(message) }))
+        let message = self.chats.post(message);
+        self.receive(json!({ "message": message }))
     }
 
     fn messages(&self) -> Vec<Value> {
@@ -73,6 +80,14 @@ impl Imitation for Telegram {
 }
 
 impl Telegram {
+    /// An update that is refused changes nothing.
+    fn receive(&mut self, update: Value) -> Result<(), String> {
+        let change = self.blocks.change_by(&update)?;
+        self.updates.push(update)?;
+        self.blocks.apply(change);
+        Ok(())
+    }
+
     fn download(&self, request: &ImitatedCall<'_>) -> Response<Bytes> {
         let id = request.call.value("file").and_then(|path| path.rsplit('/').next());
         match id.and_then(|id| self.files.content(id)) {
@@ -179,9 +194,27 @@ impl Telegram {
         messages.collect()
     }
 
-    /// Like `send`, but the answer has only the new message's id.
+    /// A source that the sandbox does not hold is copied as an empty message, so that a job can be
+    /// tried with the link to a real post.
     fn copy(&mut self, request: &ImitatedCall<'_>) -> Answer {
-        Ok(json!({ "message_id": self.send(request)?["message_id"] }))
+        let from = request.fields.get("from_chat_id").filter(|chat| !chat.is_empty());
+        let from = from.ok_or_else(|| bad_request("parameter \"from_chat_id\" is required"))?;
+        let from = self.chats.find(Some(&from.to_ascii_lowercase()))?;
+        let id = parsed(request.fields, "message_id").filter(|id| *id > 0);
+        let id = id.ok_or_else(|| bad_request("message to copy not found"))?;
+        let mut message = self.blank_message(request)?;
+        if let Some(source) = self.chats.message(&from, id) {
+            let texts = [TEXT.text, TEXT.entities, CAPTION.text, CAPTION.entities];
+            for (name, value) in pick(source, &[&texts[..], &MEDIA].concat()) {
+                message[name] = value;
+            }
+        }
+        write_content(request, &mut message)?;
+        // Telegram ignores a new caption for a message that can have none.
+        if message.get(TEXT.text).is_some() {
+            CAPTION.clear(&mut message);
+        }
+        Ok(only_id(&self.chats.post(message)))
     }
 
     fn send_batch(&mut self, request: &ImitatedCall<'_>) -> Answer {
@@ -189,7 +222,7 @@ impl Telegram {
         if count > LARGEST_BATCH {
             return Err(bad_request("too many message identifiers specified"));
         }
-        (0..count).map(|_| self.copy(request)).collect()
+        (0..count).map(|_| Ok(only_id(&self.send(request)?))).collect()
     }
 
     fn edit(&mut self, request: &ImitatedCall<'_>) -> Answer {
@@ -233,6 +266,7 @@ impl Telegram {
 
     fn blank_message(&mut self, request: &ImitatedCall<'_>) -> Answer {
         let (chat, date) = (self.chat(request)?, unix_seconds(request.now));
+        self.blocks.check(&chat)?;
         let mut message = json!({ "date": date, "chat": chat, "from": me(request) });
         if let Some(topic) = parsed_key::<i64>(request.call, "topic") {
             (message["message_thread_id"], message["is_topic_message"]) =
@@ -264,11 +298,17 @@ fn write_content(request: &ImitatedCall<'_>, message: &mut Value) -> Result<(), 
     // A message shows only an inline keyboard, and an edit that brings none removes it.
     let markup: Value = parsed(request.fields, "reply_markup").unwrap_or_default();
     if markup.get("inline_keyboard").is_some() {
+        buttons::check_urls(&markup)?;
         message["reply_markup"] = markup;
-    } else if let Some(members) = message.as_object_mut() {
-        members.remove("reply_markup");
+    } else {
+        remove(message, &["reply_markup"]);
     }
     Ok(())
+}
+
+/// What a copy answers with, in place of the whole message.
+fn only_id(message: &Value) -> Value {
+    json!({ "message_id": message["message_id"] })
 }
 
 fn me(request: &ImitatedCall<'_>) -> Value {

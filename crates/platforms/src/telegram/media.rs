@@ -159,7 +159,7 @@ fn as_json(value: &Value) -> Option<Value> {
 }
 
 /// The fields of a text, under the names that a medium has for them.
-fn as_caption<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Value {
+pub(super) fn as_caption<'a>(fields: impl Iterator<Item = (&'a String, &'a Value)>) -> Value {
     let renamed = fields.filter_map(|(name, value)| {
         let name = match name.as_str() {
             "text" => "caption",

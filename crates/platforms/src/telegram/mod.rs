@@ -1,6 +1,10 @@
 //! Telegram's Bot API.
 
+mod audience;
+mod blocks;
+mod buttons;
 mod chats;
+mod copy;
 mod dialect;
 mod editing;
 mod files;
@@ -10,8 +14,10 @@ mod media;
 mod shown_text;
 mod text_rules;
 mod text_slot;
+mod topic;
 mod updates;
 mod uploads;
+mod users;
 
 use crate::Platform;
 

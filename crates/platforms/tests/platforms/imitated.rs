@@ -27,6 +27,14 @@ impl Imitated {
         self.fitter().parts_of_send(send).unwrap().unwrap()
     }
 
+    pub(crate) fn inject(&mut self, event: Value) -> Result<(), String> {
+        self.imitation.inject(event, Time::EPOCH)
+    }
+
+    pub(crate) fn last_message(&self) -> Value {
+        self.imitation.messages().pop().unwrap()
+    }
+
     pub(crate) fn answer(&mut self, post: &Post) -> Value {
         let (head, pieces) = post.to_request(7).unwrap().into_parts();
         let bytes = |piece| if let BodyPiece::Bytes(bytes) = piece { bytes } else { "file".into() };

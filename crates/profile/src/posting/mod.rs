@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 pub(crate) use self::answers::shortened;
 pub(crate) use self::encoding::FORM;
 pub use self::encoding::{BodyPiece, part_head, quoted_name};
-pub use self::post::{Medium, MediumSource, Post, Upload};
+pub use self::post::{Button, Medium, MediumSource, Post, Upload};
 pub use self::writing::{Draft, PostAction};
 use crate::format::OutboxSpec;
 use crate::{Length, Paid, Profile};

@@ -63,6 +63,15 @@ pub enum MediumSource {
     Stored(String, i64),
 }
 
+/// A button under a message that opens a link.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Button {
+    /// The words on it, as plain text.
+    pub label: String,
+    /// What it opens.
+    pub url: String,
+}
+
 impl Upload {
     /// The stored file with this number, as the part `field`.
     pub fn new(field: &str, name: &str, file: i64) -> Self {

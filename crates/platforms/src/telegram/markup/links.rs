@@ -26,6 +26,11 @@ pub(super) fn link(url: &str) -> Option<Kind> {
     mention.or_else(|| normalized(url).map(Kind::Link))
 }
 
+/// Whether Telegram takes this URL. It has one check for a text's links and a button's.
+pub(crate) fn is_link(url: &str) -> bool {
+    link(url).is_some()
+}
+
 /// The link that these words make by themselves, within `depth` other entities.
 pub(super) fn bare_link(words: &str, depth: usize) -> Option<Kind> {
     (depth < DEEPEST_BARE_LINK).then(|| link(words))?

@@ -14,5 +14,6 @@ mod source;
 mod split;
 
 pub(super) use self::entity::RichText;
+pub(super) use self::links::is_link;
 pub(super) use self::source::Source;
 pub(super) use self::split::MOST_ENTITIES;

@@ -1,0 +1,49 @@
+//! What a bot's traffic shows of its audience: the chats that it can write to.
+
+use http::StatusCode;
+
+use crate::Classified;
+
+/// How a platform's calls and responses name chats.
+pub trait AudienceRules: Send + Sync {
+    /// The chat that a call sends a new message to, as the call names it. This runs on every call,
+    /// so it must neither parse nor allocate.
+    fn addressee<'c>(&self, call: &'c Classified<'_>) -> Option<&'c str>;
+
+    /// Whether a success of this call carries updates from users. This too runs on every call.
+    fn carries_updates(&self, call: &Classified<'_>) -> bool;
+
+    /// The chats that a response shows, in order. `body` is the decoded text of the response.
+    fn contacts(&self, call: &Classified<'_>, status: StatusCode, body: &str) -> Vec<Contact>;
+}
+
+/// What one message, update or error shows of a chat. `None` means that it does not say.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Contact {
+    /// The chat's id, as a list would name it.
+    pub chat: String,
+    /// The platform's word for its type, such as `private`.
+    pub kind: Option<String>,
+    /// Its title, or its user's full name.
+    pub name: Option<String>,
+    /// Its user's first name.
+    pub first_name: Option<String>,
+    /// Its public name, without `@`.
+    pub username: Option<String>,
+    /// Its user's language, such as `pt-br`.
+    pub language: Option<String>,
+    /// Whether the bot can write to it.
+    pub reach: Option<Reach>,
+}
+
+/// Whether a bot can write to a chat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// It can.
+    Reachable,
+    /// The user has blocked the bot, or the group has banned it.
+    Blocked,
+    /// The chat no longer exists under this id, or the bot is not in it.
+    Gone,
+}
