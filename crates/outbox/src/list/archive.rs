@@ -1,7 +1,7 @@
 //! Checks that a zip is a workbook, and of a size that is safe to open.
 
 use std::fmt::Display;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use zip::ZipArchive;
 
@@ -40,6 +40,25 @@ pub(super) fn check(source: &mut (impl Read + Seek)) -> Result<(), ListError> {
     source.rewind()?;
     let other = "a zip file that is no xlsx workbook (ODS, Numbers or xlsb, perhaps)";
     if is_workbook { Ok(()) } else { Err(Problem::Kind(other).in_list()) }
+}
+
+/// Whether a workbook that passed [`check`] asks to have its formulas calculated when it is opened.
+///
+/// XlsxWriter and rust_xlsxwriter ask so, and save 0 as the result of every formula. A spreadsheet
+/// program that saves the workbook again drops the request.
+pub(super) fn is_uncalculated(source: &mut (impl Read + Seek)) -> Result<bool, ListError> {
+    let mut zip = ZipArchive::new(&mut *source).map_err(damaged)?;
+    let mut asks = false;
+    if let Ok(part) = zip.by_name("xl/workbook.xml") {
+        for tag in BufReader::new(part).split(b'<') {
+            let tag = tag.map_err(damaged)?;
+            let says = |text: &[u8]| tag.windows(text.len()).any(|it| it == text);
+            asks |= tag.starts_with(b"calcPr")
+                && (says(b"fullCalcOnLoad=\"1\"") || says(b"fullCalcOnLoad=\"true\""));
+        }
+    }
+    source.rewind()?;
+    Ok(asks)
 }
 
 pub(super) fn damaged(error: impl Display) -> ListError {

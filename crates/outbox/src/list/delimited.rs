@@ -78,7 +78,7 @@ fn records<'a, R: Read + Seek>(
         Ok(false) => None,
         Ok(true) => {
             let cells = fields.iter().map(|it| trim(it).to_owned()).collect();
-            Some(Ok(Record { number: reader.get_ref().number, cells, flaws: Vec::new() }))
+            Some(Ok(Record { number: reader.get_ref().number, cells, ..Record::default() }))
         }
         Err(error) => Some(Err(match error.into_kind() {
             csv::ErrorKind::Io(error) => error.into(),

@@ -58,6 +58,8 @@ pub(super) enum Problem {
         LARGEST_HELD >> 20
     )]
     Unpacked,
+    #[error("the sheet's number formats change too often; give each column one, or save it as CSV")]
+    Formats,
 
     #[error("`{0}` is no known encoding; give --encoding a name such as windows-1251 or utf-16le")]
     Label(String),
@@ -85,8 +87,8 @@ pub(super) enum Problem {
     Wide(usize, char),
     #[error("it is not valid JSON ({0}); write one object or id on each line")]
     Json(String),
-    #[error("the list is a JSON array; write one object or id on each line, as `jq -c '.[]'` does")]
-    Array,
+    #[error("the JSON is not valid at line {line}, column {column}: {why}")]
+    Syntax { why: String, line: u64, column: u64 },
 
     #[error("--id-column takes a column's name, or its number from 1 to {MOST_COLUMNS}")]
     Flag,

@@ -1,4 +1,4 @@
-//! Reads JSON Lines.
+//! Reads JSON Lines, and makes a row of one JSON value.
 
 use std::fmt;
 use std::io::{Read, Seek};
@@ -14,30 +14,35 @@ use super::lines::Text;
 use super::record::trim;
 use super::{Row, id, names};
 
-/// Whether the list needs a JSON parser. Plain numbers and strings read as a bare list does.
-pub(super) fn is_json(text: &mut Text<impl Read + Seek>) -> Result<bool, ListError> {
+pub(super) enum Kind {
+    Lines,
+    Array,
+}
+
+/// Which JSON the list is, if any. Lines of plain numbers and strings read as a bare list does.
+pub(super) fn kind(text: &mut Text<impl Read + Seek>) -> Result<Option<Kind>, ListError> {
     let mut lines = text.lines()?;
     let mut seen = 0;
     while seen < HEAD_ROWS {
         let is_plain = lines.next().map(|it| it.map(|(_, line)| is_plain_value(trim(line))));
-        // An array on one line is often too long a row, but that is not what to tell the user.
+        // An array on one line is often too long for a line, so that error must wait.
         let start = lines.bytes().trim_ascii();
         let second = start.get(1..).and_then(|it| it.trim_ascii().first());
         match (start.first(), second) {
-            (Some(b'{'), None | Some(b'"' | b'\'' | b'}')) => return Ok(true),
+            (Some(b'{'), None | Some(b'"' | b'\'' | b'}')) => return Ok(Some(Kind::Lines)),
             (Some(b'['), None | Some(b'{' | b'"' | b']' | b'-' | b'0'..=b'9')) if seen == 0 => {
-                return Err(Problem::Array.in_list());
+                return Ok(Some(Kind::Array));
             }
             _ => {}
         }
         match is_plain? {
             Some(_) if holds_nothing(start) => {}
-            Some(true) if start.contains(&b'\\') => return Ok(true),
+            Some(true) if start.contains(&b'\\') => return Ok(Some(Kind::Lines)),
             Some(true) => seen += 1,
             Some(false) | None => break,
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 /// An empty line, a comment, or the fence of a block that was copied from Markdown.
@@ -67,8 +72,8 @@ pub(super) fn read<E: From<ListError>>(
 }
 
 #[derive(Default)]
-struct Keys {
-    columns: Vec<String>,
+pub(super) struct Keys {
+    pub(super) columns: Vec<String>,
     /// The id's column and its rank, as the first object settled them.
     id: Option<(usize, usize)>,
     /// The last object's keys and their columns, which the next one nearly always shares.
@@ -77,7 +82,7 @@ struct Keys {
 }
 
 impl Keys {
-    fn row(&mut self, number: u64, line: &str, wanted: &Wanted) -> Result<Row, Problem> {
+    pub(super) fn row(&mut self, number: u64, line: &str, wanted: &Wanted) -> Result<Row, Problem> {
         let mut parser = serde_json::Deserializer::from_str(line);
         let (values, places, id_place) = if line.starts_with('{') {
             let (written, values) = parser.deserialize_map(Members).map_err(invalid)?;
@@ -100,7 +105,7 @@ impl Keys {
             return Err(Problem::NoId(self.columns[id_place].clone()));
         }
         *cell = id::tidy(cell).map_err(|flaw| flaw.of(cell))?;
-        Ok(Row { number, chat: cell.clone(), cells })
+        Ok(Row { number, chat: cell.clone(), cells, values: Vec::new(), id_place })
     }
 
     /// Finds the columns of an object's keys, and returns that of the id.

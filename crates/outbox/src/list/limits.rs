@@ -19,3 +19,9 @@ pub(super) const UNPACKED_BYTES: u64 = 8 << 20;
 pub(super) const UNPACKED_TIMES: u64 = 100;
 /// A float holds any whole number of this many digits, and spreadsheets keep no more.
 pub(super) const EXACT_DIGITS: usize = 15;
+/// In bytes, for a number format's code. Excel allows 255 characters.
+pub(super) const LONGEST_FORMAT: usize = 255;
+/// Excel allows about 250 number formats in a workbook. Any beyond these are not applied.
+pub(super) const MOST_FORMATS: u16 = 1024;
+/// How often a cell's number format may differ from that of the cell above. Each takes 8 bytes.
+pub(super) const MOST_FORMAT_CHANGES: usize = 16 << 20;

@@ -25,8 +25,12 @@ impl<R: Read + Seek> Text<R> {
         Ok(Self { source, encoding: label.map(find).transpose()?.filter(|it| *it != UTF_8) })
     }
 
-    /// The lines from the first.
-    pub(super) fn lines(&mut self) -> Result<Lines<'_>, ListError> {
+    pub(super) fn encoding(&self) -> Option<&'static Encoding> {
+        self.encoding
+    }
+
+    /// The text from its beginning, without a BOM. It is UTF-8 only once it is [`checked`].
+    pub(super) fn bytes(&mut self) -> Result<BufReader<Box<dyn Read + '_>>, ListError> {
         self.source.rewind()?;
         let decoded = DecodeReaderBytesBuilder::new()
             .encoding(self.encoding)
@@ -34,15 +38,36 @@ impl<R: Read + Seek> Text<R> {
             .bom_override(true)
             .strip_bom(true)
             .build(&mut self.source);
+        Ok(BufReader::new(Box::new(decoded)))
+    }
+
+    /// The lines from the first.
+    pub(super) fn lines(&mut self) -> Result<Lines<'_>, ListError> {
         Ok(Lines {
-            source: BufReader::new(Box::new(decoded)),
             encoding: self.encoding,
+            source: self.bytes()?,
             line: Vec::new(),
             number: 0,
             empty: 0,
             follows_return: false,
         })
     }
+}
+
+/// Decoded bytes as text, unless they show that the list is in another encoding.
+pub(super) fn checked<'a>(
+    bytes: &'a [u8],
+    encoding: Option<&'static Encoding>,
+) -> Result<&'a str, Problem> {
+    let wrong = || Problem::Encoding(encoding.unwrap_or(UTF_8).name());
+    if bytes.contains(&0) {
+        return Err(Problem::Nul);
+    }
+    let text = str::from_utf8(bytes).map_err(|_| wrong())?;
+    if encoding.is_some() && text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(wrong());
+    }
+    Ok(text)
 }
 
 pub(super) struct Lines<'a> {
@@ -61,14 +86,7 @@ impl Lines<'_> {
         if !self.fill()? {
             return Ok(None);
         }
-        let wrong = || Problem::Encoding(self.encoding.unwrap_or(UTF_8).name()).in_row(self.number);
-        if self.line.contains(&0) {
-            return Err(Problem::Nul.in_row(self.number));
-        }
-        let line = str::from_utf8(&self.line).map_err(|_| wrong())?;
-        if self.encoding.is_some() && line.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(wrong());
-        }
+        let line = checked(&self.line, self.encoding).map_err(|it| it.in_row(self.number))?;
         self.empty += u64::from(trim(line).is_empty());
         if self.empty > MOST_ROWS {
             return Err(Problem::Rows.in_list());

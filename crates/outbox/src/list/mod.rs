@@ -1,11 +1,14 @@
-//! Reads a broadcast's recipients from CSV, TSV, xlsx, JSON Lines or a bare list of ids.
+//! Reads a broadcast's recipients from CSV, TSV, xlsx, a JSON array, JSON Lines or bare ids.
 //!
 //! A list as people save or type it reads as a clean one does. Whatever could be taken in two
 //! ways is refused, because a message cannot be called back.
 
 mod archive;
+mod array;
 mod delimited;
 mod error;
+mod fault;
+mod format;
 mod header;
 mod id;
 mod json;
@@ -16,6 +19,7 @@ mod names;
 mod quotes;
 mod record;
 mod sheet;
+mod styles;
 mod table;
 mod workbook;
 
@@ -23,6 +27,8 @@ use std::io::{Read, Seek, SeekFrom};
 
 pub use error::ListError;
 use error::Problem;
+#[allow(unused_imports)]
+pub(crate) use fault::cell_fault;
 use header::Wanted;
 use limits::{LARGEST_LIST, MOST_ROWS};
 use lines::Text;
@@ -45,12 +51,28 @@ pub struct ListOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Row {
-    /// The line of a text file on which it begins, or its row in a sheet, from 1.
+    /// The line of a text file on which it begins, its row in a sheet, or its place in a JSON
+    /// array, from 1.
     pub number: u64,
     /// Its id, tidied.
     pub chat: String,
     /// Its values, by place in the columns. There may be fewer of them than columns.
+    ///
+    /// A workbook's cells read as the sheet shows them, such as `15%`, and a formula with no saved
+    /// result reads as `#NO_RESULT!`.
     pub cells: Vec<String>,
+    /// The place and plain text, such as `0.15`, of each cell that a number format changed, in
+    /// order. The id is never among them.
+    pub(crate) values: Vec<(usize, String)>,
+    /// The id's place in the columns.
+    pub(crate) id_place: usize,
+}
+
+impl Row {
+    /// A recipient of a list that has nothing but ids.
+    fn bare(number: u64, chat: String) -> Self {
+        Self { number, cells: vec![chat.clone()], chat, values: Vec::new(), id_place: 0 }
+    }
 }
 
 /// Calls `each` with the columns known so far and each row. Returns all the columns.
@@ -75,10 +97,10 @@ pub fn read<E: From<ListError>>(
         workbook::read(source, &wanted, &mut counted)?
     } else {
         let mut text = Text::new(source, options.encoding.as_deref())?;
-        if json::is_json(&mut text)? {
-            json::read(&mut text, &wanted, &mut counted)?
-        } else {
-            delimited::read(&mut text, &wanted, &mut counted)?
+        match json::kind(&mut text)? {
+            Some(json::Kind::Array) => array::read(&mut text, &wanted, &mut counted)?,
+            Some(json::Kind::Lines) => json::read(&mut text, &wanted, &mut counted)?,
+            None => delimited::read(&mut text, &wanted, &mut counted)?,
         }
     };
     if rows == 0 {

@@ -9,6 +9,9 @@ pub(super) struct Record {
     pub(super) cells: Vec<String>,
     /// The cells whose type, which their text does not show, makes them unfit for an id.
     pub(super) flaws: Vec<(usize, Flaw)>,
+    /// What a sheet shows in place of a cell's plain text, in order. The header and the ids are
+    /// judged without it.
+    pub(super) shown: Vec<(usize, String)>,
 }
 
 impl Record {

@@ -6,31 +6,39 @@ use calamine::{DataRef, ExcelDateTime, Xlsx};
 
 use super::archive::damaged;
 use super::error::{Flaw, ListError, Problem};
+use super::fault::NO_RESULT;
+use super::format::SECONDS_A_DAY;
 use super::limits::{EXACT_DIGITS, LARGEST_ROW, MOST_COLUMNS};
 use super::record::{Record, trim};
+use super::styles::Styles;
 
 /// The serial number of the first day after the year 9999, where a spreadsheet's dates end.
 const END_OF_DATES: f64 = 2_958_466.0;
-const SECONDS_A_DAY: f64 = 86_400.0;
 
-/// The non-empty rows.
+/// The non-empty rows. `is_uncalculated` says that a formula's result of 0 is only a placeholder.
 pub(super) fn records<'a, R: Read + Seek>(
     workbook: &'a mut Xlsx<R>,
     name: &str,
+    mut styles: Styles,
+    is_uncalculated: bool,
 ) -> Result<impl Iterator<Item = Result<Record, ListError>> + use<'a, R>, ListError> {
     let mut cells = workbook.worksheet_cells_reader(name).map_err(damaged)?;
     let mut record = Record::default();
     let (mut bytes, mut has_ended) = (0, false);
+    let mut cell_numbers = 0..u32::MAX;
     let mut next = move || {
         while !has_ended {
             let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? else {
                 has_ended = true;
                 break;
             };
-            let (text, flaw) = match cell.value {
+            let cell_number = cell_numbers.next().unwrap_or(u32::MAX);
+            let lacks_result = cell.formula.is_some()
+                && (cell.value == DataRef::Empty || (is_uncalculated && is_zero(&cell.value)));
+            let (text, flaw) = match &cell.value {
                 // Scripts write formulas without results, and such a row would pass for empty.
-                DataRef::Empty if cell.formula.is_some() => (String::new(), Some(Flaw::Formula)),
-                value => text_of(&value),
+                DataRef::Empty if lacks_result => (String::new(), Some(Flaw::Formula)),
+                value => text_of(value),
             };
             if text.is_empty() && flaw.is_none() {
                 continue;
@@ -42,7 +50,12 @@ pub(super) fn records<'a, R: Read + Seek>(
                 finished =
                     Some(std::mem::replace(&mut record, Record { number, ..Record::default() }));
             }
-            bytes += text.len();
+            let shown = if lacks_result {
+                Some(NO_RESULT.to_owned())
+            } else {
+                styles.shown(cell_number, index, &cell.value, &text)
+            };
+            bytes += text.len().max(shown.as_ref().map_or(0, String::len));
             if index >= MOST_COLUMNS {
                 return Err(Problem::Columns.in_row(number));
             } else if bytes > LARGEST_ROW {
@@ -53,6 +66,7 @@ pub(super) fn records<'a, R: Read + Seek>(
             record.cells.resize(index, String::new());
             record.cells.push(text);
             record.flaws.extend(flaw.map(|it| (index, it)));
+            record.shown.extend(shown.map(|it| (index, it)));
             if let Some(finished) = finished.filter(|it| !it.is_empty()) {
                 return Ok(Some(finished));
             }
@@ -62,7 +76,15 @@ pub(super) fn records<'a, R: Read + Seek>(
     Ok(std::iter::from_fn(move || next().transpose()))
 }
 
-/// A cell as a person reads it, and what its type says against it as an id.
+fn is_zero(value: &DataRef<'_>) -> bool {
+    match value {
+        DataRef::Float(number) => *number == 0.0,
+        DataRef::DateTime(time) => time.as_f64() == 0.0,
+        _ => false,
+    }
+}
+
+/// A cell's plain text, which no number format has changed, and what its type says against it as an id.
 fn text_of(value: &DataRef<'_>) -> (String, Option<Flaw>) {
     match value {
         DataRef::Empty => (String::new(), None),

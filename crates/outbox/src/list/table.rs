@@ -1,6 +1,7 @@
 //! Turns the rows of a sheet or of delimited text into recipients.
 
 use super::error::{Flaw, ListError, Problem};
+use super::fault::NO_RESULT;
 use super::header::Wanted;
 use super::layout::{self, Layout, Shape};
 use super::limits::{HEAD_ROWS, MOST_COLUMNS};
@@ -26,7 +27,7 @@ pub(super) fn read<E: From<ListError>>(
         if matches!(table.layout.shape, Shape::Line) {
             for place in (0..record.cells.len()).filter(|it| !record.cell(*it).is_empty()) {
                 let chat = table.chat(&record, place).map_err(|it| it.in_row(number))?;
-                each(&table.layout.columns, Row { number, cells: vec![chat.clone()], chat })?;
+                each(&table.layout.columns, Row::bare(number, chat))?;
             }
         } else if matches!(table.layout.shape, Shape::Bare) && record.filled().count() > 1 {
             return Err(layout::no_column(wanted.name(), &record).into());
@@ -48,7 +49,7 @@ impl Table {
         let (number, width, place) = (record.number, record.width(), self.layout.id_place);
         if matches!(self.layout.shape, Shape::Bare) {
             let chat = self.chat(&record, width.checked_sub(1).unwrap_or(place))?;
-            return Ok(Some(Row { number, cells: vec![chat.clone()], chat }));
+            return Ok(Some(Row::bare(number, chat)));
         }
         if width > MOST_COLUMNS {
             return Err(Problem::Columns);
@@ -66,12 +67,22 @@ impl Table {
         if self.separator.is_some_and(|it| swallows_rows(&record, it, place)) {
             return Err(Problem::Swallowed);
         }
+        // A formula with no result has no plain text, but it still fills a column.
+        let width = record.shown.last().map_or(width, |it| width.max(it.0 + 1));
         while self.layout.columns.len() < width {
             names::add(&mut self.layout.columns, "");
         }
         record.cells.truncate(self.layout.columns.len());
         record.cells[place].clone_from(&chat);
-        Ok(Some(Row { number, chat, cells: record.cells }))
+        let mut values = record.shown;
+        values.retain_mut(|(index, text)| {
+            let Some(cell) = record.cells.get_mut(*index).filter(|_| *index != place) else {
+                return false;
+            };
+            std::mem::swap(cell, text);
+            cell != NO_RESULT
+        });
+        Ok(Some(Row { number, chat, cells: record.cells, values, id_place: place }))
     }
 
     fn chat(&self, record: &Record, place: usize) -> Result<String, Problem> {

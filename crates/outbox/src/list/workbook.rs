@@ -9,6 +9,7 @@ use super::error::{ListError, Problem, excerpt};
 use super::header::{self, Wanted};
 use super::limits::HEAD_ROWS;
 use super::record::Record;
+use super::styles::Styles;
 use super::{Row, id, sheet, table};
 
 pub(super) fn read<E: From<ListError>>(
@@ -17,9 +18,12 @@ pub(super) fn read<E: From<ListError>>(
     each: &mut impl FnMut(&[String], Row) -> Result<(), E>,
 ) -> Result<Vec<String>, E> {
     archive::check(&mut source)?;
+    let is_uncalculated = archive::is_uncalculated(&mut source)?;
     let mut workbook = Xlsx::new(source).map_err(damaged)?;
     let name = choose(&mut workbook, wanted)?;
-    table::read(sheet::records(&mut workbook, &name)?, None, wanted, each)
+    let styles = Styles::read(&mut workbook, &name)?;
+    let records = sheet::records(&mut workbook, &name, styles, is_uncalculated)?;
+    table::read(records, None, wanted, each)
 }
 
 /// The one visible sheet that looks like a list, or else the first that has rows.
@@ -29,7 +33,8 @@ fn choose(workbook: &mut Xlsx<impl Read + Seek>, wanted: &Wanted) -> Result<Stri
         if sheet.visible != SheetVisible::Visible || sheet.typ != SheetType::WorkSheet {
             continue;
         }
-        let mut records = sheet::records(workbook, &sheet.name)?.take(HEAD_ROWS).peekable();
+        let records = sheet::records(workbook, &sheet.name, Styles::default(), false)?;
+        let mut records = records.take(HEAD_ROWS).peekable();
         if records.peek().is_none() {
             continue;
         }

@@ -1,9 +1,10 @@
 //! Recipient lists as people save and type them.
 
-use std::io::{Cursor, Write};
+use std::io::{Cursor, Read, Write};
 
 use botpace_outbox::list::{self, ListError, ListOptions, column_name};
-use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook, Worksheet};
+use zip::ZipArchive;
 use zip::write::{SimpleFileOptions, ZipWriter};
 
 /// The columns and then each row as `number:cells`, or the error.
@@ -103,7 +104,6 @@ fn refuses_text_that_could_be_misread() {
         ("ann\n12345", "row 1: `ann` could be a heading or a recipient"),
         ("12345 Ann\n67890", "row 1: the id `12345 Ann` is not an id"),
         ("5\n1,23E+11", "row 2: the id `1,23E+11` is in scientific notation"),
-        ("[{\"id\":1}]", "the list is a JSON array"),
         ("{\"id\":1}\n{\"id\":", "row 2: it is not valid JSON"),
         ("{\"id\":1}\n{\"id\":2,\"chat_id\":3}", "row 2: both `id` and `chat_id`"),
         ("{\"id\":1,\"id\":2}", "row 1: both `id` and `id_2`"),
@@ -194,7 +194,12 @@ fn holds_to_its_limits() {
         (format!("id{}\n1", ",a".repeat(256)), "row 1: there are more than 256 columns"),
         (format!("{}id,a\n1,x", "A title\n".repeat(49)), "id|a 51:<1>|x"),
         (format!("{}id,a\n1,x", "A title\n".repeat(50)), "row 1: no column is named `chat_id`"),
-        (format!("[{}1]", "1,".repeat(40_000)), "the list is a JSON array"),
+        (format!("[{}1]", "1,".repeat(40_000)), "chat_id 1:<1> 2:<1>"),
+        (format!("[1,\"{}\"]", "x".repeat(64 << 10)), "row 2: it takes more than 64 KiB"),
+        (
+            format!("[{{\"id\":1,\n{}]", "{\"id\":2},".repeat(9000)),
+            "row 1: the JSON is not valid at line 2, column 1",
+        ),
     ] {
         assert_begins(&shown(text), expected);
     }
@@ -210,8 +215,212 @@ fn reads_a_sheet_as_a_person_does() {
         sheet.write_with_format(3, 1, &day, &format).unwrap();
         sheet.write(5, 0, " 1234567890123456789").unwrap();
     });
-    let expected = "chat_id|due|sum 4:<-1001234567890>|2025-03-09|0.3 6:<1234567890123456789>";
+    let expected = "chat_id|due|sum 4:<-1001234567890>|09/03/2025|0.3 6:<1234567890123456789>";
     assert_eq!(shown(bytes), expected);
+}
+
+/// A workbook with `from` replaced in all its parts, as another program would have written it.
+fn edited(bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
+    let mut old = ZipArchive::new(Cursor::new(bytes)).unwrap();
+    let mut new = ZipWriter::new(Cursor::new(Vec::new()));
+    let mut is_found = false;
+    for index in 0..old.len() {
+        let (mut part, mut text) = (old.by_index(index).unwrap(), String::new());
+        part.read_to_string(&mut text).unwrap();
+        is_found |= text.contains(from);
+        let name = String::from_utf8_lossy(part.name_raw());
+        new.start_file(&*name, SimpleFileOptions::default()).unwrap();
+        new.write_all(text.replace(from, to).as_bytes()).unwrap();
+    }
+    assert!(is_found, "{from}");
+    new.finish().unwrap().into_inner()
+}
+
+/// A list with one of these numbers on each row.
+fn formatted(cells: impl IntoIterator<Item = (f64, Format)>) -> Vec<u8> {
+    workbook(|book| {
+        let sheet = sheet(book, &[&["id", "a"]]);
+        for (row, (number, format)) in (1..).zip(cells) {
+            sheet.write(row, 0, 7).unwrap().write_with_format(row, 1, number, &format).unwrap();
+        }
+    })
+}
+
+fn code(code: &str) -> Format {
+    Format::new().set_num_format(code)
+}
+
+fn rows(bytes: &[u8]) -> Vec<list::Row> {
+    let mut rows = Vec::new();
+    list::read::<ListError>(Cursor::new(bytes), &ListOptions::default(), |_, row| {
+        rows.push(row);
+        Ok(())
+    })
+    .unwrap();
+    rows
+}
+
+#[test]
+fn shows_cells_in_their_number_formats() {
+    let built_in = |id| Format::new().set_num_format_index(id);
+    let morning = 46_482.375;
+    let cases = [
+        (0.15, code("0%"), "15%"),
+        (0.15, Format::new(), "0.15"),
+        (0.15, built_in(10), "15.00%"),
+        (0.15, Format::new().set_bold(), "0.15"),
+        (42.0, code("00000"), "00042"),
+        (1234.5, code("#,##0.00"), "1,234.50"),
+        (1.005, code("0.00"), "1.01"),
+        (1500.0, code("0,\"K\""), "2K"),
+        (-1234.5, code("\"$\"#,##0.00"), "-$1,234.50"),
+        (-5.0, code("0.00;[Red](0.00)"), "(5.00)"),
+        (1234.5, code("#,##0.00\\ [$€-407]"), "1,234.50 €"),
+        (1234.0, code("#,##0\\ \"₽\""), "1,234 ₽"),
+        (1234.5, built_in(44), "$1,234.50"),
+        (5_551_234_567.0, code("[<=9999999]###-####;(###) ###-####"), "(555) 123-4567"),
+        (999_999_999_999_999.0, code("0.00"), "999999999999999.00"),
+        (2.5, code("General\" kg\""), "2.5 kg"),
+        (2.5, code("# ?/?"), "2 1/2"),
+        (morning, code("dd/mm/yyyy"), "05/04/2027"),
+        (morning, code("dd.mm.yyyy hh.mm"), "05.04.2027 09.00"),
+        (morning, code("hh:mm dd/mm/yyyy"), "09:00 05/04/2027"),
+        (morning, code("[$-409]mmmm d, yyyy;@"), "April 5, 2027"),
+        (morning, code("h:mm AM/PM"), "9:00 AM"),
+        (46_482.999_999, code("dd/mm hh:mm:ss"), "06/04 00:00:00"),
+        (1.5, code("[h]:mm"), "36:00"),
+        // These keep their plain text.
+        (46_482.0, built_in(14), "2027-04-05"),
+        (morning, built_in(22), "2027-04-05 09:00:00"),
+        (46_482.0, code("[$-419]d mmmm yyyy"), "2027-04-05"),
+        (46_482.0, code("[$-F800]dddd, mmmm dd, yyyy"), "2027-04-05"),
+        (morning, code("hh:mm d mmm"), "2027-04-05 09:00:00"),
+        (-1.0, code("dd/mm/yyyy"), "-1"),
+        (-5.0, code("[<10]0.0;0"), "-5"),
+        (1e20, code("#,##0"), "100000000000000000000"),
+        (5.0, code(";;;"), "5"),
+        (5.0, code("\"$\"General"), "5"),
+        (5.0, code("é]General"), "5"),
+        (5.0, code("0\"open"), "5"),
+        (5.0, code(&"0".repeat(256)), "5"),
+        (0.5, code(&format!("ss.{}", "0".repeat(40))), "12:00:00"),
+    ];
+    let rows = rows(&formatted(cases.iter().map(|it| (it.0, it.1.clone()))));
+    let cells: Vec<_> = rows.iter().map(|it| it.cells[1].as_str()).collect();
+    assert_eq!(cells, cases.map(|it| it.2));
+
+    let date = formatted([(45_020.0, code("dd/mm/yyyy"))]);
+    let mac = edited(&date, "<workbookPr ", "<workbookPr date1904=\"1\" ");
+    assert_eq!(shown(mac), "id|a 2:<7>|05/04/2027");
+}
+
+#[test]
+fn survives_any_number_format() {
+    let pieces: Vec<_> =
+        "0 0000000000 # ? ?/? ???????/??????? /8 . , % ; @ * _ \\ \" [ ] [h] [<1] \
+                          [$é-1] E+ e B2 yyyy mmm m d dddd h s .0 AM/PM General é -"
+            .split(' ')
+            .collect();
+    let numbers = [0.0, -0.5, 5e-324, 60.0, 89.000_000_000_2, 2_958_465.0, 9e14 + 0.125, -1e308];
+    let mut random = fastrand::Rng::with_seed(1);
+    let codes = (0..500).map(|_| {
+        (0..random.usize(1..7)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>()
+    });
+    let rows = rows(&formatted(codes.flat_map(|it| numbers.map(|number| (number, code(&it))))));
+    assert!(rows.iter().all(|it| !it.cells[1].is_empty()));
+}
+
+#[test]
+fn keeps_the_plain_values_and_the_plain_id() {
+    let bytes = workbook(|book| {
+        let sheet = sheet(book, &[&["off", "id", "count", "due", "seat"]]);
+        sheet.write_with_format(1, 0, 0.15, &code("0%")).unwrap();
+        sheet.write_with_format(1, 1, 1234, &code("000,000.00")).unwrap();
+        sheet.write_with_format(1, 2, 3, &code("0")).unwrap();
+        sheet.write_with_format(1, 3, 46_482.375, &code("dd/mm")).unwrap();
+        sheet.write_with_format(1, 4, "A1", &code("\"No. \"@")).unwrap();
+    });
+    assert_eq!(shown(&bytes), "off|id|count|due|seat 2:15%|<1234>|3|05/04|No. A1");
+    // The fields are private to the crate, so only `Debug` shows them.
+    let values = r#"values: [(0, "0.15"), (3, "2027-04-05 09:00:00"), (4, "A1")], id_place: 1"#;
+    for (bytes, expected) in [
+        (&bytes[..], values),
+        (b"a,b,id\n15%,,1", "values: [], id_place: 2"),
+        (br#"[{"a":1,"id":2}]"#, "values: [], id_place: 1"),
+        (b",12345\n,67890", "values: [], id_place: 0"),
+    ] {
+        let rows = format!("{:?}", rows(bytes));
+        assert!(rows.contains(expected), "{rows}");
+    }
+}
+
+#[test]
+fn marks_formulas_with_no_saved_result() {
+    let with_formula = |row, column, result: &str| {
+        workbook(|book| {
+            let sheet = sheet(book, &[&["Sale"], &["id", "a"], &["1", "x"]]);
+            sheet.write(row, column, Formula::new("=Z9").set_result(result)).unwrap();
+        })
+    };
+    // rust_xlsxwriter and XlsxWriter save a result of 0, and openpyxl saves an empty value.
+    let zero = with_formula(2, 1, "");
+    let unsaved = |row, column| edited(&with_formula(row, column, ""), "</f><v>0</v>", "</f><v />");
+    let empty_text = edited(&with_formula(2, 1, "y"), "<v>y</v>", "<v></v>");
+    for (bytes, expected) in [
+        (unsaved(2, 1), "id|a 3:<1>|#NO_RESULT!"),
+        (unsaved(2, 2), "id|a|column_3 3:<1>|x|#NO_RESULT!"),
+        (edited(&zero, " fullCalcOnLoad=\"1\"", ""), "id|a 3:<1>|0"),
+        (zero, "id|a 3:<1>|#NO_RESULT!"),
+        (with_formula(2, 1, "5"), "id|a 3:<1>|5"),
+        (with_formula(2, 1, "#N/A"), "id|a 3:<1>|#N/A"),
+        (empty_text, "id|a 3:<1>"),
+        (unsaved(0, 0), "id|a 3:<1>|x"),
+        (unsaved(1, 1), "id|column_2 3:<1>|x"),
+        (with_formula(0, 0, ""), "id|a 3:<1>|x"),
+        (with_formula(0, 0, "#DIV/0!"), "id|a 3:<1>|x"),
+        (with_formula(1, 1, "#REF!"), "id|ref 3:<1>|x"),
+    ] {
+        assert_eq!(shown(bytes), expected);
+    }
+    assert_begins(&shown(unsaved(2, 0)), "row 3: the id `` is a formula with no saved result");
+    assert_eq!(shown("#ДЕЛ/0!\nid,#NV\n1,#Н/Д"), "id|nv 3:<1>|#Н/Д");
+}
+
+#[test]
+fn reads_a_json_array() {
+    for (text, expected) in [
+        (r#"[{"id":1,"a":"],\"\\"},{"b":[1,{}],"id":"2"}]"#, r#"id|a|b 1:<1>|],"\ 2:<2>||[1,{}]"#),
+        ("\u{feff}[\r\n  {\r\n    \"id\": 1\r\n  },\r\n  {\"id\": 2}\r\n]\r\n", "id 1:<1> 2:<2>"),
+        (
+            "// [Spring]\n [ 1234567890123456789 , \"@a\" ]",
+            "chat_id 1:<1234567890123456789> 2:<@a>",
+        ),
+        ("[ ]", "the list has no recipients"),
+        ("[{\"id\":1},{}]", "row 2: it has no id under `id`; fill it in or delete the row"),
+    ] {
+        assert_eq!(shown(text), expected, "{text:?}");
+    }
+    let cyrillic = b"[{\"id\":1,\"a\":\"\xdf\"}]";
+    assert_eq!(shown_with(cyrillic, None, Some("windows-1251")), "id|a 1:<1>|Я");
+    assert_begins(&shown(cyrillic), "row 1: the text is not UTF-8");
+}
+
+#[test]
+fn says_where_a_json_array_is_broken() {
+    for (text, expected) in [
+        ("[1,\r\n {\"я\":1,\r\n  \"id\" 2}]", "line 3, column 8: expected `:`"),
+        ("[1, {\"я\" 2}]", "line 1, column 10: expected `:`"),
+        ("[1\n 2]", "line 2, column 2: expected `,` or `]`"),
+        ("[1,]", "line 1, column 4: expected a whole value"),
+        ("[1,2", "line 1, column 5: the list ends before the array is closed"),
+        ("[{\"id\":", "line 1, column 8: the list ends before the array is closed"),
+        ("[", "line 1, column 2: the list ends before the array is closed"),
+        ("[1]\n[2]", "line 2, column 1: there is more after the array"),
+        ("[1,\"\\ud800\"]", "line 1, column 4: unexpected end of hex escape"),
+    ] {
+        let shown = shown(text);
+        assert!(shown.ends_with(&format!("the JSON is not valid at {expected}")), "{shown}");
+    }
 }
 
 #[test]
