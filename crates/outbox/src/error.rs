@@ -36,6 +36,9 @@ pub enum Error {
     /// The job's record cannot be read. It can still be listed, exported and cancelled.
     #[error("the record of job {0} is damaged, so the job is set aside: cancel it")]
     Damaged(JobId),
+    /// There is no such audience, chat in one, or recipient in a job.
+    #[error("{0}")]
+    NotFound(String),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -6,7 +6,7 @@
 //! be sent, unsent, or one of the few that were in flight.
 
 mod alerts;
-mod calendar;
+mod audience;
 mod delivery;
 mod deprecated;
 mod error;
@@ -24,18 +24,25 @@ mod senders;
 pub mod storage;
 mod storage_worker;
 mod template;
+mod time;
 mod writer;
 
 #[allow(deprecated)]
 pub use deprecated::{Caps, Ways};
 
 pub use alerts::{AlertTemplate, Alerts};
+pub use audience::{AudienceCounts, AudienceId, AudienceTracker, MemberStatus};
 pub use error::Error;
 pub use form::{Form, Streamed};
-pub use intake::{Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted, Survey, survey};
-pub use order::{Correction, LaneName, MediumOrder, Order};
+pub use intake::{
+    Attachments, CallPreview, Preview, Queued, Queueing, Repeat, Slot, Submission, Submitted,
+    Survey, files_named, survey,
+};
+pub use order::{ButtonOrder, Correction, LaneName, MediumOrder, Order};
+pub use outbox::audiences::{AudienceView, Imported, MemberView};
 pub use outbox::export::Format;
 pub use outbox::insight::{Census, Delay, Explanation};
+pub use outbox::posts::Move;
 pub use outbox::restore::pause_restored;
 pub use outbox::view::{JobState, JobView, Recipient, State};
 pub use outbox::{Outbox, OutboxCaps, Setup, Totals};
@@ -43,3 +50,4 @@ pub use records::{Counts, Kind};
 pub use seal::SecretKey;
 pub use senders::Senders;
 pub use storage::JobId;
+pub use time::{DateOrder, time_zone};

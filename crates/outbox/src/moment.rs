@@ -19,6 +19,11 @@ impl Moment {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::MAX)
     }
 
+    /// The last moment that [`Moment::text`] writes as it does this one.
+    pub(crate) fn end_of_second(self) -> Self {
+        Self(self.0.saturating_add(999 - self.0.rem_euclid(1000)))
+    }
+
     /// In RFC 3339, to the second.
     pub(crate) fn text(self) -> String {
         format!("{:.0}", self.timestamp())
@@ -49,4 +54,9 @@ impl Sub<Duration> for Moment {
 
 fn millis(span: Duration) -> i64 {
     span.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(i64::MAX)
+}
+
+/// A span of so many seconds. What is no span, such as a negative number, gives zero.
+pub(crate) fn seconds(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }

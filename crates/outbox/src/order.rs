@@ -10,10 +10,14 @@ use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
 use crate::list::ListOptions;
+use crate::template::Template;
+use crate::time::DateOrder;
 
 /// A job to be made. Its list and its files come beside it.
 ///
 /// It holds a token, so it has no `Debug`.
+// A repeat is known by the hash of its JSON. So a field that an earlier release did not have is
+// left out while it has its default.
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -30,11 +34,23 @@ pub struct Order {
     pub text: String,
     /// The message's markup, which the list's values are escaped for, or `none`.
     pub parse_mode: Option<String>,
-    /// More fields for each call, such as `reply_markup`.
+    /// More fields for each call, such as `reply_markup`. Each string in them is a template.
     #[schema(value_type = Object)]
     pub fields: Map<String, Value>,
     /// Photos, videos and files to send with the text.
     pub media: Vec<MediumOrder>,
+    /// Link buttons under the message, each in a row of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub buttons: Vec<ButtonOrder>,
+    /// Send a copy of this post, named by its link or as `CHAT:ID`. A text replaces its caption.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
+    /// In place of a list: the private chats that are in the bot's audience when the job starts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub audience: bool,
+    /// Send only to the rows for which this holds, such as `language == "uk"`.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
     /// In place of a list: ids, or objects with a `chat_id` and other columns.
     #[schema(value_type = Vec<Value>)]
     pub recipients: Vec<Value>,
@@ -42,15 +58,24 @@ pub struct Order {
     pub id_column: Option<String>,
     /// The list's encoding, such as `windows-1251`. The default is UTF-8.
     pub encoding: Option<String>,
-    /// Each row is a post of its own, so a chat may come many times. `step` implies it.
+    /// Each row is a post of its own, so a chat may come many times. `step` implies it, and so
+    /// does a column in `at`.
     pub posts: bool,
     /// Send only the first row's message, now, to this chat.
     pub test_chat: Option<String>,
-    /// When to start, such as `2027-01-15 09:00`, `09:00` or RFC 3339.
+    /// When to start, such as `2027-01-15 09:00`, `09:00` or RFC 3339. A column, such as
+    /// `{{ when }}`, gives each row its own time.
     pub at: Option<String>,
+    /// Whether the day or the month comes first in a date such as `03/04/2027`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    /// Send only within these hours of each day, such as `09:00-21:00`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours: Option<String>,
     /// Start a run at each time of this cron pattern.
     pub cron: Option<String>,
-    /// The zone of `at` and `cron`, such as `Europe/Berlin`. The default is UTC.
+    /// The zone of `at`, `cron` and `hours`, such as `Europe/Berlin`, or a column. The default is
+    /// UTC.
     pub zone: Option<String>,
     /// Start each run at a random time within this window, such as `5m`.
     pub random_offset: Option<String>,
@@ -71,7 +96,6 @@ pub struct Order {
     /// Join a chat's backlog of short texts.
     pub digests: bool,
     /// Send a text that is too long as several messages, and rejected markup as plain text.
-    // Left out when false, so that an order has the same hash as in earlier releases.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub fit: bool,
     /// Pay for a higher rate, up to this many Stars.
@@ -90,6 +114,16 @@ pub struct MediumOrder {
     pub source: String,
 }
 
+/// A button that opens a link. A row for which either part comes out empty has no such button.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ButtonOrder {
+    /// What it says. It is a template.
+    pub label: String,
+    /// What it opens. It is a template, whose values are percent-encoded unless one begins it.
+    pub url: String,
+}
+
 /// A job's priority.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -104,7 +138,7 @@ pub enum LaneName {
     Reply,
 }
 
-/// A change to what a job says.
+/// A change to what a job says, when it goes, or whom a schedule goes to.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -116,6 +150,58 @@ pub struct Correction {
     /// The new fields, in place of all the old ones.
     #[schema(value_type = Option<Object>)]
     pub fields: Option<Map<String, Value>>,
+    /// The new media, in place of all the old ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub media: Option<Vec<MediumOrder>>,
+    /// The new buttons, in place of all the old ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buttons: Option<Vec<ButtonOrder>>,
+    /// The new post to copy, or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
+    /// The new start, or `now`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+    /// A schedule's new pattern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cron: Option<String>,
+    /// The new zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// The new hours, or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hours: Option<String>,
+    /// Whether the day or the month comes first in a date such as `03/04/2027`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_order: Option<DateOrder>,
+    /// A schedule's new recipients, in place of a list that comes as a file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Value>)]
+    pub recipients: Vec<Value>,
+    /// Picks rows of the new list, or of an audience that has not been read yet. `true` picks all.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    /// The new list's column of ids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id_column: Option<String>,
+    /// The new list's encoding.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
+}
+
+impl Correction {
+    pub(crate) fn changes_message(&self) -> bool {
+        let Self { text, parse_mode, fields, media, buttons, copy, .. } = self;
+        [text, parse_mode, copy].iter().any(|it| it.is_some())
+            || fields.is_some()
+            || media.is_some()
+            || buttons.is_some()
+    }
+
+    pub(crate) fn changes_time(&self) -> bool {
+        let Self { at, cron, zone, hours, date_order, .. } = self;
+        [at, cron, zone, hours].iter().any(|it| it.is_some()) || date_order.is_some()
+    }
 }
 
 impl Order {
@@ -124,8 +210,14 @@ impl Order {
     }
 
     pub(crate) fn has_posts(&self) -> bool {
-        self.posts || self.step.is_some()
+        let has_time_column = self.at.as_deref().is_some_and(Template::is_one);
+        self.posts || self.step.is_some() || has_time_column && !self.audience
     }
+}
+
+/// The text, unless it is empty or is the word that turns its setting off.
+pub(crate) fn unless<'t>(off: &str, text: &'t str) -> Option<&'t str> {
+    Some(text.trim()).filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case(off))
 }
 
 pub(crate) fn span(name: &str, text: Option<&String>) -> Result<Option<Duration>> {

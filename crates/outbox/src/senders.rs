@@ -1,6 +1,6 @@
 //! Which platform and bot a job is for.
 
-use botpace_profile::{Draft, PostAction};
+use botpace_profile::{AudienceRules, Draft, PostAction};
 use botpace_tower::Sender;
 
 use crate::Order;
@@ -13,6 +13,11 @@ pub trait Senders: Send + Sync + 'static {
     /// # Errors
     /// Why there is no such platform.
     fn courier(&self, platform: &str, bot: &[&str]) -> Result<Sender, String>;
+
+    /// What people call the bot that has one of these ids or fingerprints, if it has a name.
+    fn bot_name(&self, _platform: &str, _bot: &[&str]) -> Option<String> {
+        None
+    }
 }
 
 /// The bot that a job belongs to.
@@ -43,4 +48,13 @@ pub(crate) fn sender_for(senders: &dyn Senders, order: &Order) -> Result<(Sender
     let names = bot.as_ref().map(|bot| [&*bot.fingerprint, &bot.label]);
     let sender = senders.courier(platform, names.as_ref().map_or(&[], |names| names));
     Ok((sender.map_err(Error::Invalid)?, bot))
+}
+
+pub(crate) fn audience_rules(
+    senders: &dyn Senders,
+    platform: &str,
+) -> Result<&'static dyn AudienceRules> {
+    let sender = senders.courier(platform, &[]).map_err(Error::Invalid)?;
+    let rules = sender.dialect().and_then(|dialect| dialect.audience_rules());
+    rules.ok_or_else(|| Error::Invalid(format!("botpace keeps no audiences on {platform}")))
 }

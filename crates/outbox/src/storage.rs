@@ -119,6 +119,69 @@ pub trait Tables {
     fn discard_file(&mut self, file: i64) -> Stored<()>;
     /// Removes the files that were begun before this time and belong to no job.
     fn remove_stray_files(&mut self, before: i64) -> Stored<()>;
+
+    /// The rows of the bots' audiences, if it can keep them.
+    fn audience_tables(&mut self) -> Option<&mut dyn AudienceTables> {
+        None
+    }
+}
+
+/// The rows of the bots' audiences, within a transaction.
+#[allow(clippy::missing_errors_doc, reason = "each fails only if the database does")]
+pub trait AudienceTables {
+    /// Every audience.
+    fn audiences(&mut self) -> Stored<Vec<AudienceRow>>;
+    /// An audience. Nobody else can change or add it until the transaction ends.
+    fn audience(&mut self, key: i64) -> Stored<Option<AudienceRow>>;
+    /// Adds or replaces an audience.
+    fn put_audience(&mut self, audience: &AudienceRow) -> Stored<()>;
+    /// Removes an audience that has no members left.
+    fn remove_audience(&mut self, key: i64) -> Stored<()>;
+
+    /// At most `limit` of an audience's members.
+    fn members(
+        &mut self,
+        key: i64,
+        filter: MemberFilter<'_>,
+        limit: usize,
+    ) -> Stored<Vec<MemberRow>>;
+    /// Adds or replaces members. No two have one chat.
+    fn put_members(&mut self, key: i64, members: &[MemberRow]) -> Stored<()>;
+    /// Removes members.
+    fn remove_members(&mut self, key: i64, chats: &[&str]) -> Stored<()>;
+}
+
+/// The chats that one bot is known to have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AudienceRow {
+    /// A hash of its platform and its bot.
+    pub key: i64,
+    /// About how many bytes its members take.
+    pub bytes: i64,
+    /// The rest.
+    pub data: String,
+}
+
+/// One chat of an audience.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemberRow {
+    /// Its id.
+    pub chat: String,
+    /// Whether jobs leave it out.
+    pub is_left_out: bool,
+    /// The rest.
+    pub data: String,
+}
+
+/// Some of an audience's members.
+#[derive(Clone, Copy, Debug)]
+pub enum MemberFilter<'a> {
+    /// Those with these ids, in any order.
+    Chats(&'a [&'a str]),
+    /// Those after this id, in the order of their ids' bytes.
+    After(&'a str),
+    /// The same, but only those that jobs leave out.
+    LeftOutAfter(&'a str),
 }
 
 /// A job.

@@ -13,6 +13,12 @@ pub trait AudienceRules: Send + Sync {
     /// Whether a success of this call carries updates from users. This too runs on every call.
     fn carries_updates(&self, call: &Classified<'_>) -> bool;
 
+    /// The kind of the chat with this id, if the id alone tells it.
+    ///
+    /// # Errors
+    /// If responses never name a chat in this way, so that an audience could not recognise it.
+    fn kind_of(&self, chat: &str) -> Result<Option<&'static str>, String>;
+
     /// The chats that a response shows, in order. `body` is the decoded text of the response.
     fn contacts(&self, call: &Classified<'_>, status: StatusCode, body: &str) -> Vec<Contact>;
 }

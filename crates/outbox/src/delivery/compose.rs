@@ -168,8 +168,7 @@ impl JobRevision {
             let QueuedCall { post, body, .. } = self.with_token(call);
             return Ok((vec![post], body));
         }
-        let (columns, cells) = (&message.columns, &detail.cells);
-        let to = Addressee { token: &self.token, chat: &item.chat, columns, cells };
+        let to = Addressee { token: &self.token, row: item.row(&message.columns) };
         let delete = |id: &String| self.writer.write(sender, PostAction::Delete(id), to);
         let posts = match self.job.kind {
             Kind::Edit if self.job.options.fit => {
@@ -181,9 +180,10 @@ impl JobRevision {
         };
         let mut posts = posts.map_err(Error::Invalid)?;
         // A correction has made a caption of the text, but the medium that would carry it has
-        // already been sent. So the text goes by itself.
+        // already been sent. So the text goes by itself, at a place after the parts that are out.
         if posts.len() < detail.planned && self.job.kind == Kind::Send {
-            posts.push(self.writer.write(sender, PostAction::Send, to).map_err(Error::Invalid)?);
+            let text = self.writer.write(sender, PostAction::Send, to).map_err(Error::Invalid)?;
+            posts.resize(detail.planned.min(detail.parts + 1).max(posts.len() + 1), text);
         }
         Ok((posts, None))
     }

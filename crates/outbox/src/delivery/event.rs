@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use botpace_profile::Contact;
 use tokio::sync::oneshot;
 
 use super::compose::Load;
@@ -49,6 +50,8 @@ pub(super) struct Report {
     /// How long the platform took to answer, if the call went out.
     pub(super) answer_time: Option<Duration>,
     pub(super) file_ids: Vec<(String, String)>,
+    /// Its chat, if the answer shows that it has blocked the bot or is gone.
+    pub(super) unreachable: Vec<Contact>,
 }
 
 impl Report {

@@ -8,10 +8,6 @@ use crate::moment::Moment;
 use crate::records::{Item, Job, JobTransaction, Kind, Phase, Wait};
 use crate::storage::{BATCH, ItemFilter, Stage};
 
-/// The most items that one call may take along. A digest of short alerts fills up before this.
-const MOST_FOLLOWERS: usize = 100;
-const MOST_IN_ALBUM: usize = 10;
-
 /// What a runner brings to a round.
 #[derive(Debug, Default)]
 pub(super) struct RoundInput {
@@ -27,6 +23,7 @@ pub(super) struct RoundInput {
     pub(super) is_sending: bool,
     /// What holds up all of its deliveries, if that is known.
     pub(super) held_by: Option<Wait>,
+    pub(super) audience_cap: u64,
 }
 
 /// What a round gives back to its runner.
@@ -54,6 +51,7 @@ impl JobTransaction<'_> {
             let items = items.filter(is_unsettled);
             self.settle(items.collect(), report)?;
         }
+        self.mark_unreachable(&input.reports, input.audience_cap)?;
         if let Some(out) = &input.out {
             self.job.account.resume(self.now);
             self.job.progress = None;
@@ -71,13 +69,14 @@ impl JobTransaction<'_> {
         if let Some(Departure { waited: (cause, overtaken), .. }) = input.departures.first() {
             self.job.account.depart(cause, *overtaken, self.now);
         }
-        let mut next = self.sweep()?;
+        let is_retiming = self.retime_batch()?;
+        let mut next = if is_retiming { self.now } else { self.sweep()? };
         let mut claims = Vec::new();
-        if self.job.phase == Phase::Active {
+        if self.job.phase == Phase::Active && !is_retiming {
             match &self.job.recurrence {
                 Some(recurrence) => next = recurrence.next_run,
                 None => {
-                    let due = self.claim(input.room, &mut claims)?;
+                    let due = self.read_audience()?.min(self.claim(input.room, &mut claims)?);
                     next = next.min(due).min(self.job.start_by.unwrap_or(Moment::NEVER));
                 }
             }
@@ -107,7 +106,11 @@ impl JobTransaction<'_> {
             _ if input.is_sending => (Some(Wait::Sending), None),
             _ => match self.items(ItemFilter::Due(i64::MAX), 1)?.pop() {
                 Some(next) if !self.is_due(&next) => {
-                    (next.detail.wait.or(Some(Wait::Smoothing)), Some(next.due))
+                    // Waiting for a row's own time is no delay.
+                    let usual =
+                        if next.detail.start.is_some() { Wait::Schedule } else { Wait::Smoothing };
+                    let has_come = next.detail.start.is_none_or(|start| start <= self.now);
+                    (next.detail.wait.filter(|_| has_come).or(Some(usual)), Some(next.due))
                 }
                 _ => (None, None),
             },
@@ -140,7 +143,10 @@ impl JobTransaction<'_> {
     ) -> Result<Clearance> {
         let stages = [Stage::Claimed].into_iter().chain(std::iter::repeat(Stage::Behind));
         let items = departure.numbers.iter().zip(stages).map(|(number, stage)| {
-            leaving.remove(number).filter(|item| item.stage == stage && item.expires > self.now)
+            let is_in_time = |item: &Item| {
+                self.is_due(item) && item.expires > self.now && self.closed_until(item).is_none()
+            };
+            leaving.remove(number).filter(|item| item.stage == stage && is_in_time(item))
         });
         let is_current = (self.job.phase, self.job.revision) == (Phase::Active, departure.revision);
         let Some(items) = items.collect::<Option<Vec<_>>>().filter(|_| is_current) else {
@@ -159,6 +165,7 @@ impl JobTransaction<'_> {
     /// Ends a batch of the items that will never go, and tells when there will be more.
     fn sweep(&mut self) -> Result<Moment> {
         let (stage, by) = match self.job.phase {
+            _ if self.job.list_in.is_some() => return Ok(Moment::NEVER),
             Phase::Cancelled => (Stage::Cancelled, Moment::NEVER),
             Phase::Late => (Stage::Expired, Moment::NEVER),
             _ if self.job.kind == Kind::Schedule => return Ok(Moment::NEVER),
@@ -173,39 +180,6 @@ impl JobTransaction<'_> {
             self.end(item, stage, reason.filter(|_| stage == Stage::Expired))?;
         }
         Ok(self.now)
-    }
-
-    /// Claims up to `room` due items. Tells when the next one is due, if there is room left for it.
-    fn claim(&mut self, room: usize, claims: &mut Vec<(Item, Vec<Item>)>) -> Result<Moment> {
-        for item in self.items(ItemFilter::Due(i64::MAX), room)? {
-            if !self.is_due(&item) {
-                return Ok(item.due);
-            }
-            let options = item.options(&self.job);
-            let may_have_media = item.detail.call.is_some() || !self.job.message.media.is_empty();
-            let most = match () {
-                () if !self.job.step.is_zero() => 0,
-                () if options.digests => MOST_FOLLOWERS,
-                () if options.albums && may_have_media => MOST_IN_ALBUM - 1,
-                () => 0,
-            };
-            let mut followers = match item.line.filter(|_| most > 0) {
-                Some(line) => self.items(ItemFilter::Behind(line), most)?,
-                None => Vec::new(),
-            };
-            let in_time =
-                followers.iter().take_while(|it| self.is_due(it) && it.number > item.number);
-            followers.truncate(in_time.count());
-            self.put(item.clone(), Stage::Claimed)?;
-            claims.push((item, followers));
-        }
-        Ok(Moment::NEVER)
-    }
-
-    /// An item that was due when it was stored stays due if the clock is set back.
-    fn is_due(&self, item: &Item) -> bool {
-        let was_due = self.job.kind == Kind::Queue || item.due <= self.job.created;
-        item.due <= self.now || was_due && item.detail.slot.is_none()
     }
 
     fn by_number(&mut self, numbers: &[i64]) -> Result<BTreeMap<i64, Item>> {

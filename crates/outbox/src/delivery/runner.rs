@@ -24,6 +24,8 @@ use crate::{JobId, Kind, Outbox};
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// The wall clock can jump, and a machine can sleep.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+/// A job that has nothing to do still looks at its record this often.
+const LONGEST_IDLE: Duration = Duration::from_secs(10 * 60);
 /// A paid job's free calls may fall behind by this much and catch up.
 const FREE_CATCH_UP: Duration = Duration::from_millis(100);
 /// Live traffic can use up the free rate. Then free calls must not fill a paid job's window.
@@ -49,6 +51,17 @@ impl Outbox {
             self.0.tasks.spawn(Runner::new(self.clone(), id, nudges, edits.clone()).run());
             Handle { nudge, edits }
         });
+    }
+
+    /// Returns when the wall clock shows `time`, or at `latest` if that comes first.
+    async fn sleep_until(&self, time: Moment, latest: Instant) {
+        loop {
+            sleep_until(latest.min(Instant::now() + time.since(self.now()).min(LONGEST_SLEEP)))
+                .await;
+            if time <= self.now() || latest <= Instant::now() {
+                return;
+            }
+        }
     }
 }
 
@@ -136,16 +149,18 @@ impl Runner {
                 return;
             }
             let now = Instant::now();
-            let due = now + next.since(self.outbox.now()).min(LONGEST_SLEEP);
+            let latest =
+                now + if self.deliveries.is_empty() { LONGEST_IDLE } else { LONGEST_SLEEP };
             let throttled =
                 self.throttle.next_change(self.deliveries.values().map(|it| it.sent_at), now);
-            let wake = throttled.map_or(due, |until| due.min(until));
+            let (outbox, latest) =
+                (self.outbox.clone(), throttled.map_or(latest, |it| latest.min(it)));
             tokio::select! {
                 Some(event) = self.events.1.recv() => self.note(event),
                 _ = self.nudges.changed() => {}
                 Some(()) = async { self.lifts.as_mut()?.changed().await.ok() } => self.note_lift(),
                 () = self.outbox.0.closing.cancelled(), if !is_closing => {}
-                () = sleep_until(wake) => {}
+                () = outbox.sleep_until(next, latest) => {}
             }
         }
     }
@@ -206,6 +221,7 @@ impl Runner {
             held_by: self.throttle.is_in_outage().then_some(Wait::Outage).or(self.held_by.clone()),
             departures,
             room,
+            audience_cap: self.outbox.caps().audience,
             out: (!self.is_in_sync).then(|| out.copied().collect()),
         });
         let (outbox, id, shared) = (self.outbox.clone(), self.id, input.clone());

@@ -19,6 +19,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
 impl JobTransaction<'_> {
     pub(super) fn settle(&mut self, items: Vec<Item>, report: &Report) -> Result<()> {
+        let blamed_on_original = self.blamed_on_original(report);
+        let report = blamed_on_original.as_ref().unwrap_or(report);
         let (job, verdict, count) = (&mut self.job, &report.verdict, items.len());
         if count == 0 {
             return Ok(());
@@ -102,6 +104,20 @@ impl JobTransaction<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A platform may word an original that the bot cannot read as it words a missing recipient.
+    /// Until one copy has gone, such an error is taken for the job's, so that the job pauses and
+    /// does not fail its whole list.
+    fn blamed_on_original(&self, report: &Report) -> Option<Report> {
+        let Verdict::Rejected(Blame::Recipient, why) = &report.verdict else { return None };
+        let has_copied_nothing = self.job.kind == Kind::Send
+            && self.job.message.copy.is_some()
+            && self.job.counts.sent == 0;
+        (has_copied_nothing && report.unreachable.is_empty()).then(|| {
+            let why = format!("{why} (check that the bot can read the post that it copies)");
+            Report { verdict: Verdict::Rejected(Blame::Payload, why), ..report.clone() }
+        })
     }
 
     /// Updates the job's trouble, and pauses it if its token or its message is at fault.

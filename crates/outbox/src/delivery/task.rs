@@ -130,7 +130,7 @@ impl Delivery {
         let (sent_at, recall) = (Instant::now(), revision.recall.clone());
         place.note_sent();
         let may_go = move || check.is_valid() && !recall.is_cancelled();
-        let (mut verdict, mut json) = send(permit, &prepared, may_go).await;
+        let (mut verdict, mut json, status) = send(permit, &prepared, may_go).await;
         let answer_time = sent_at.elapsed();
         report.answer_time = Some(answer_time);
         if matches!(verdict, Verdict::Doubt { .. })
@@ -138,6 +138,11 @@ impl Delivery {
             && let Some(sent) = self.repeat_until_sent(&prepared, &more, sent_at + span).await
         {
             (verdict, json) = sent;
+        }
+        if let (Verdict::Rejected(Blame::Recipient, _), Some(status)) = (&verdict, status)
+            && let Some(rules) = sender.dialect().and_then(|dialect| dialect.audience_rules())
+        {
+            report.unreachable = rules.contacts(prepared.call(), status, &json.to_string());
         }
         place.note_verdict(&verdict, answer_time, revision.is_repeated());
         if let Verdict::Rejected(_, reason) = &verdict
@@ -176,8 +181,8 @@ impl Delivery {
             let permit = self.unless_recalled(timeout_at(deadline, turn)).await.ok()?.ok()?.ok()?;
             let fence = self.outbox.0.lease.fence();
             match send(permit, prepared, move || fence.is_open()).await {
-                sent @ (Verdict::Sent(_), _) => return Some(sent),
-                (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), _) => {}
+                (sent @ Verdict::Sent(_), json, _) => return Some((sent, json)),
+                (Verdict::Doubt { .. } | Verdict::Unreached(_) | Verdict::Paused(..), ..) => {}
                 _ => return None,
             }
             backoff = LONGEST_REPEAT_BACKOFF.min(backoff * 2);
@@ -313,7 +318,7 @@ async fn send(
     permit: Permit<'_>,
     prepared: &PreparedCall<'_>,
     may_go: impl Fn() -> bool + Send + Sync + 'static,
-) -> (Verdict, Value) {
+) -> (Verdict, Value, Option<StatusCode>) {
     let (call, attempt) = (prepared.call(), permit.send_if(may_go));
     let is_small = || prepared.body().size_hint().lower() <= LARGEST_QUICK_BODY;
     let delivered = match call.deduplicated_for().filter(|_| is_small()) {
@@ -321,11 +326,15 @@ async fn send(
         None => Ok(attempt.await),
     };
     match delivered {
-        Ok(Some(delivered)) => Verdict::of(delivered, call),
-        Ok(None) => (Verdict::Withdrawn, Value::Null),
+        Ok(Some(delivered)) => {
+            let status = delivered.response.as_ref().ok().map(http::Response::status);
+            let (verdict, json) = Verdict::of(delivered, call);
+            (verdict, json, status)
+        }
+        Ok(None) => (Verdict::Withdrawn, Value::Null, None),
         Err(_) => {
             let reason = "no response came".to_owned();
-            (Verdict::Doubt { reason, wait: Duration::ZERO, may_recur: false }, Value::Null)
+            (Verdict::Doubt { reason, wait: Duration::ZERO, may_recur: false }, Value::Null, None)
         }
     }
 }

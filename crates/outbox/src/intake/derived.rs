@@ -8,10 +8,11 @@ use std::time::Duration;
 use botpace_profile::PostAction;
 use futures_util::{Stream, TryStreamExt};
 
-use super::checked_writer;
-use crate::error::{Error, Result};
-use crate::records::{Detail, Item, Job, JobTransaction, Phase, Recurrence, SendOptions};
+use super::message_check::checked_writer;
+use crate::error::{Error, Result, invalid};
+use crate::records::{Detail, Item, Job, JobTransaction, Phase, SendOptions};
 use crate::storage::{ItemRow, Stage, Tables};
+use crate::time::{Recurrence, Timetable};
 use crate::writer::Addressee;
 use crate::{Correction, Counts, JobId, JobView, Kind, Outbox};
 
@@ -26,8 +27,21 @@ impl Outbox {
             let why = "posts that were joined into digests cannot be edited";
             return Err(Error::Conflict(why.to_owned()));
         }
+        let Correction { media, copy, recipients, condition, .. } = &correction;
+        let changes_more =
+            media.is_some() || copy.is_some() || condition.is_some() || !recipients.is_empty();
+        if parent.message.copy.is_some() {
+            return Err(Error::Conflict(
+                "copies of a post cannot be edited, only deleted".to_owned(),
+            ));
+        } else if !correction.changes_message() || changes_more || correction.changes_time() {
+            return invalid(
+                "say what to change: the text, the parse mode, the fields or the buttons",
+            );
+        }
         let mut job = parent.derived(Kind::Edit, self.now());
-        job.message = self.corrected(&parent, correction)?;
+        job.message = parent.message.corrected(&correction);
+        self.check_text(&Job { id, is_damaged: parent.is_damaged, ..job.clone() })?;
         self.amend(&parent, job, PostAction::Edit("1")).await
     }
 
@@ -54,8 +68,7 @@ impl Outbox {
         let sent = pin!(found).try_next().await?;
         let sent = sent.ok_or_else(|| Error::Conflict("the job has sent nothing".into()))?;
         let sender = self.sender_of(parent)?;
-        let (columns, cells) = (&job.message.columns, &sent.detail.cells);
-        let to = Addressee { token: "", chat: &sent.chat, columns, cells };
+        let to = Addressee { token: "", row: sent.row(&job.message.columns) };
         let writer = checked_writer(&job.message, &sender)?;
         writer.write(&sender, action, to).map_err(Error::Conflict)?;
 
@@ -64,29 +77,36 @@ impl Outbox {
             SendOptions { at_least_once: true, fit: parent.options.fit, ..SendOptions::default() };
         (job.budget, job.step, job.duplicates) = (None, Duration::ZERO, 0);
         job.lifetime = job.lifetime.max(super::DEFAULT_LIFETIME);
-        job.estimated_seconds = 0.0;
+        (job.estimated_seconds, job.seconds_each, job.audience) = (0.0, None, None);
+        // Neither notifies anybody, so they go at any hour.
+        let zone = parent.timetable.common_zone().map(str::to_owned);
+        job.timetable = Timetable { zone, ..Timetable::default() };
         let (due, expires, mut digests) = (job.start, job.start + job.lifetime, HashSet::new());
         let is_joined = parent.options.digests;
         let items = self.copies(parent.id, move |Item { number, chat, detail, .. }| {
-            let Detail { cells, messages: targets, .. } = detail;
+            let Detail { cells, values, messages: targets, .. } = detail;
             let is_new = !is_joined || digests.insert((chat.clone(), targets.clone()));
             (is_new && !targets.is_empty()).then(|| {
-                let detail = Detail { cells, targets, ..Detail::default() };
+                let detail = Detail { cells, values, targets, ..Detail::default() };
                 Item { number, stage: Stage::Ready, chat, line: None, due, expires, detail }
             })
         });
         let job = self.load(job, items, |_, _| Ok(())).await?;
-        Ok(JobView::of(&job, self.now()))
+        Ok(self.view(&job))
     }
 
     /// Starts the run that is due, or records that it was missed.
     pub(crate) async fn recur(&self, schedule: &Job, due: &Recurrence) -> Result<()> {
         let (now, mut next) = (self.now(), due.clone());
-        let (latest, mut run) = (due.latest(now)?, schedule.derived(Kind::Send, now));
-        (run.start, run.start_by) = (due.next_run, Some(due.next_run + due.lateness));
-        let is_busy = self.unfinished_run(schedule).await?.is_some();
+        let (latest, mut run) = (due.latest(now)?, schedule.run_at(due, now)?);
+        let (unfinished, is_by_zone) =
+            (self.unfinished_runs(schedule).await?, run.timetable.has_zone_column());
+        // A run across zones takes over a day, so it may overlap the next.
+        let is_busy = !unfinished.is_empty() && !is_by_zone;
+        let last_start =
+            if is_by_zone { due.next_run + Recurrence::ZONES_APART } else { due.next_run };
         let missed = match () {
-            () if latest > due.occurrence || now >= due.next_run + due.lateness => {
+            () if latest > due.occurrence || now >= last_start + due.lateness => {
                 Some("its time had passed when the outbox next ran")
             }
             () if is_busy => Some("the run before it had not finished"),
@@ -105,17 +125,17 @@ impl Outbox {
             if job.phase != Phase::Active || !is_same {
                 return Err(Error::Conflict("the schedule has changed".to_owned()));
             }
-            next.last_run = run.or(next.last_run);
+            if run.is_some() {
+                (next.last_run, next.earlier_runs) = (run, unfinished);
+            }
             job.recurrence = Some(next);
             job.phase = if is_last { Phase::Late } else { job.phase };
             tx.close().map(drop)
         };
         let Some(why) = missed else {
-            // A run's items keep the schedule's spacing, counted from the run's start.
-            let shift = run.start.0 - schedule.start.0;
-            run.start_by = run.start_by.filter(|_| run.step.is_zero());
-            let items = self.copies(id, move |mut item| {
-                (item.due.0, item.expires.0) = (item.due.0 + shift, item.expires.0 + shift);
+            let (times, rules) = (run.timetable.row_times().map_err(Error::Invalid)?, run.clone());
+            let items = self.copies(schedule.items_id(), |mut item| {
+                rules.take_into_run(&mut item, schedule.start, &times);
                 Some(item)
             });
             return self

@@ -19,15 +19,7 @@ impl Outbox {
         let outbox = self.clone();
         let id = self.0.storage.run(move |tables| outbox.add_job(tables, &job)).await?;
         let loaded = async {
-            let count = batches.try_fold(0, |count, rows| async move {
-                let (outbox, more) = (self.clone(), rows.len() as u64);
-                let put = self.0.storage.run(move |tables| {
-                    outbox.check_room(tables)?;
-                    Ok(tables.put_items(id, &rows)?)
-                });
-                put.await.map(|()| count + more)
-            });
-            let (count, now) = (count.await?, self.now());
+            let (count, now) = (self.store_items(id, batches).await?, self.now());
             let activate = self.0.storage.run(move |tables| {
                 let mut tx = JobTransaction::open_any(tables, id, now)?;
                 finish(tx.tables, id)?;
@@ -47,6 +39,23 @@ impl Outbox {
             Err(_) => _ = self.remove_job(id, |job| job.phase == Phase::Loading).await,
         }
         loaded
+    }
+
+    /// Stores the items of a job that nobody sees yet, and tells how many there are.
+    pub(super) async fn store_items(
+        &self,
+        id: JobId,
+        batches: impl Stream<Item = Result<Vec<ItemRow>>>,
+    ) -> Result<u64> {
+        let count = batches.try_fold(0, |count, rows| async move {
+            let (outbox, more) = (self.clone(), rows.len() as u64);
+            let put = self.0.storage.run(move |tables| {
+                outbox.check_room(tables)?;
+                Ok(tables.put_items(id, &rows)?)
+            });
+            put.await.map(|()| count + more)
+        });
+        count.await
     }
 
     pub(super) fn add_job(&self, tables: &mut dyn Tables, job: &Job) -> Result<JobId> {

@@ -1,19 +1,27 @@
-//! The ways in: an order with its list, a queued call, or another job's items.
+//! The ways in: an order with its list, a correction, a queued call, or another job's items.
+//!
+//! A list is read twice. The first reading makes a [`plan`], and finds every mistake. The second
+//! stores the items.
 
+mod correction;
 mod derived;
 mod estimate;
+mod input;
 mod loading;
+mod message_check;
+mod plan;
 mod queue;
 mod rows;
+mod starts;
 mod submit;
 mod survey;
 mod text_check;
 mod timing;
+mod warnings;
 
+pub use self::input::{Attachments, files_named};
 pub use self::queue::{Queued, Queueing};
-pub(crate) use self::rows::STARTS_FORMULA;
-pub use self::submit::{Repeat, Submission, Submitted};
-pub(crate) use self::survey::checked_writer;
-pub use self::survey::{Preview, Slot, Survey, survey};
-pub(crate) use self::text_check::TextCheck;
-pub(crate) use self::timing::DEFAULT_LIFETIME;
+pub(crate) use self::rows::{STARTS_FORMULA, unescape_formulas};
+pub use self::submit::{Repeat, Submission, Submitted, survey};
+pub use self::survey::{CallPreview, Preview, Slot, Survey};
+pub(crate) use self::timing::{DEFAULT_LIFETIME, check_not_past, eve_of};

@@ -6,22 +6,22 @@ use std::io::Seek;
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_profile::quoted_name;
 use botpace_tower::Sender;
-use futures_util::stream;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
-use super::survey::Plan;
-use super::{Survey, rows};
+use super::input::{self, Attachments, Input};
+use super::plan::{Context, Plan, Terms};
+use super::rows::Source;
+use super::survey::Survey;
 use crate::error::{Error, Result, invalid};
-use crate::form::chunks_of;
-use crate::records::{Detail, Item, Job, Kind, Phase, Stop};
+use crate::moment::Moment;
+use crate::records::{AudienceCursor, Job, Kind, Message, Phase, SendOptions, Stop};
 use crate::senders::{Bot, sender_for};
-use crate::storage::{BATCH, ItemRow, Receipt, Stage, Tables};
-use crate::{JobView, Order, Outbox};
+use crate::storage::{Receipt, Tables};
+use crate::{JobView, Order, Outbox, Senders};
 
 const LONGEST_NAME: usize = 100;
 
@@ -64,6 +64,32 @@ pub struct Submitted {
     pub survey: Option<Survey>,
 }
 
+/// Says what a job would do, and stores nothing. `size_of` gives the size of a file that it names.
+/// It knows no audience, so it leaves nobody out.
+///
+/// # Errors
+/// The first thing that is wrong with the order or with a row.
+pub fn survey(
+    senders: &dyn Senders,
+    order: &Order,
+    list: Option<&File>,
+    size_of: &dyn Fn(&str) -> Option<u64>,
+) -> Result<Survey> {
+    if order.audience {
+        return invalid("only an open outbox knows an audience");
+    }
+    let ((sender, bot), now) = (sender_for(senders, order)?, Timestamp::now().into());
+    let (job, options) = (order.to_job(&sender, bot.as_ref(), now)?, order.list_options());
+    let context = Context {
+        sender: &sender,
+        size_of,
+        now,
+        left_out: Default::default(),
+        terms: order.terms(),
+    };
+    Ok(Plan::make(job, Source::List(list, &order.recipients, &options), &context)?.survey)
+}
+
 impl Outbox {
     /// Checks a submission, stores it whole and starts it. It goes on if the future is dropped.
     ///
@@ -71,7 +97,7 @@ impl Outbox {
     /// If anything is wrong with it, or it cannot be stored. Then nothing of it is sent.
     pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
         let outbox = self.clone();
-        tokio::spawn(async move { outbox.take(Arc::new(submission)).await }).await?
+        tokio::spawn(async move { outbox.take(submission).await }).await?
     }
 
     /// Says what a submission would do. It needs no token.
@@ -80,60 +106,38 @@ impl Outbox {
     /// If anything is wrong with it.
     pub async fn survey(&self, submission: Submission) -> Result<Survey> {
         let _turn = self.0.reading_lists.lock().await;
-        let (sender, _) = sender_for(&*self.0.senders, &submission.order)?;
-        Ok(self.plan(sender, Arc::new(submission)).await?.survey)
+        let (order, input, _) = submission.split();
+        Ok(self.plan_order(&order, input).await?.survey)
     }
 
-    async fn take(&self, submission: Arc<Submission>) -> Result<Submitted> {
+    async fn take(&self, submission: Submission) -> Result<Submitted> {
         // One at a time bounds the memory, and lets a repeat find the job that it repeats.
         let _turn = self.0.reading_lists.lock().await;
-        let order = &submission.order;
-        let (sender, bot) = sender_for(&*self.0.senders, order)?;
-        let token = order.token.as_deref().map(str::trim);
-        let (Some(token), Some(bot)) = (token, bot) else { return invalid("give the bot's token") };
-        let shared = submission.clone();
-        let digest = spawn_blocking(move || shared.digest()).await??;
-        let keys = submission.repeat.keys(&digest, &bot);
+        let (_, bot) = sender_for(&*self.0.senders, &submission.order)?;
+        let token = submission.order.token.as_deref().map(|token| token.trim().to_owned());
+        let (Some(token), Some(bot)) = (token.as_deref(), bot) else {
+            return invalid("give the bot's token");
+        };
+        let (digest, submission) =
+            spawn_blocking(move || (submission.digest(), submission)).await?;
+        let (digest, (order, input, repeat)) = (digest?, submission.split());
+        let keys = repeat.keys(&digest, &bot);
         let first = keys.first().cloned();
         let earlier = self.0.storage.run(move |tables| receipt_of(tables, first.as_ref())).await?;
-        let original = || self.original(&submission.repeat, &keys, &digest, token, &bot);
+        let original = || self.original(&repeat, &keys, &digest, token, &bot);
         if let Some(job) = original().await? {
             return Ok(Submitted { job, survey: None });
         }
 
-        let mut plan = self.plan(sender, submission.clone()).await?;
-        let name = order.name.as_deref().unwrap_or(&order.text).trim().lines().next().unwrap_or("");
-        let mut job = Job {
-            kind: if plan.timing.recurrence.is_some() { Kind::Schedule } else { Kind::Send },
-            name: name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect(),
-            platform: order.platform.clone().unwrap_or_default(),
-            bot: bot.label.clone(),
-            fingerprint: bot.fingerprint.clone(),
-            token: self.0.key.seal(&token)?,
-            lane: order.lane,
-            options: plan.options,
-            has_posts: order.has_posts(),
-            created: self.now(),
-            start: plan.timing.start,
-            start_by: plan.timing.start_by,
-            lifetime: plan.timing.lifetime,
-            step: plan.timing.step,
-            recurrence: plan.timing.recurrence.clone(),
-            budget: plan.budget,
-            duplicates: plan.survey.duplicates,
-            estimated_seconds: plan.survey.estimated_seconds,
-            message: std::mem::take(&mut plan.message),
-            ..Job::default()
-        };
+        let mut plan = self.plan_order(&order, input.clone()).await?;
+        (plan.job.token, plan.job.duplicates) = (self.0.key.seal(&token)?, plan.survey.duplicates);
+        plan.job.bot_name =
+            self.0.senders.bot_name(&plan.job.platform, &[&bot.fingerprint, &bot.label]);
         let (survey, mut files) = (plan.survey.clone(), Vec::new());
         let stored = async {
-            for (name, number) in &mut job.message.files {
-                let Some(file) = submission.file(name) else { continue };
-                *number = self.store_file(chunks_of(file)?).await?;
-                files.push(*number);
-            }
-            let (mut batches, files) = (items(submission.clone(), plan), files.clone());
-            let batches = stream::poll_fn(|cx| batches.poll_recv(cx));
+            self.store_files(&mut plan, &input, &mut files).await?;
+            let (job, files) = (Job { created: self.now(), ..plan.job.clone() }, files.clone());
+            let batches = input::items(input, plan);
             let (keys, digest) = (keys.clone(), digest.clone());
             let loaded = self.load(job, batches, move |tables, job| {
                 if receipt_of(tables, keys.first())?.is_some_and(|it| Some(it) != earlier) {
@@ -146,7 +150,7 @@ impl Outbox {
             loaded.await
         };
         match stored.await {
-            Ok(job) => Ok(Submitted { job: JobView::of(&job, self.now()), survey: Some(survey) }),
+            Ok(job) => Ok(Submitted { job: self.view(&job), survey: Some(survey) }),
             Err(error) => {
                 self.discard_files(files).await;
                 let job =
@@ -156,20 +160,25 @@ impl Outbox {
         }
     }
 
-    /// Checks a submission and plans its job. With `test_chat`, the job sends only the first row's
+    /// Checks an order and plans its job. With `test_chat`, the job sends only the first row's
     /// message, to that chat.
-    async fn plan(&self, sender: Sender, submission: Arc<Submission>) -> Result<Plan> {
-        let now = self.now();
-        let planned = spawn_blocking(move || {
-            let size_of = |name: &str| Some(submission.file(name)?.metadata().ok()?.len());
-            let Submission { order, list, .. } = &*submission;
-            let plan = Plan::make(&sender, order, list.as_ref(), &size_of, now)?;
-            match plan.test(order) {
-                Some(test) => Plan::make(&sender, &test, None, &size_of, now),
-                None => Ok(plan),
-            }
-        });
-        planned.await?
+    async fn plan_order(&self, order: &Order, input: Arc<Input>) -> Result<Plan> {
+        let ((sender, bot), now) = (sender_for(&*self.0.senders, order)?, self.now());
+        if order.audience && input.has_list() {
+            return invalid("give a list or the audience, not both");
+        }
+        let plan = self
+            .plan(order.to_job(&sender, bot.as_ref(), now)?, input.clone(), None, order.terms())
+            .await?;
+        let Some(chat) = order.test_chat.as_deref().map(str::trim) else { return Ok(plan) };
+        let nobody =
+            || Error::Invalid("it has no recipient whose message could be the test".to_owned());
+        let mut row = plan.sample.first().ok_or_else(nobody)?.row.clone();
+        (row.number, row.chat) = (1, chat.to_owned());
+        let mut test = order.same_message().to_job(&sender, bot.as_ref(), now)?;
+        (test.is_test, test.message.topic_column) = (true, None);
+        self.plan(test, input, Some(Source::test(plan.job.message.columns, row)), Terms::default())
+            .await
     }
 
     async fn original(
@@ -206,17 +215,24 @@ impl Outbox {
                 return self.replace_token(job.id, token).await.map(Some);
             }
             // The job is stored, so this is no reason to fail. A runner looks again by itself.
-            let run = self.unfinished_run(&job).await.unwrap_or_default();
-            run.into_iter().chain([job.id]).for_each(|id| self.nudge(id));
-            return Ok(Some(JobView::of(&job, self.now())));
+            let runs = self.unfinished_runs(&job).await.unwrap_or_default();
+            runs.into_iter().chain([job.id]).for_each(|id| self.nudge(id));
+            return Ok(Some(self.view(&job)));
         }
         Ok(None)
     }
 }
 
 impl Submission {
-    fn file(&self, name: &str) -> Option<&File> {
-        self.files.get(&quoted_name(name))
+    fn split(self) -> (Order, Arc<Input>, Repeat) {
+        let Self { mut order, list, files, repeat } = self;
+        let (recipients, list_options) =
+            (std::mem::take(&mut order.recipients), order.list_options());
+        (
+            order,
+            Input { attachments: Attachments { list, files }, recipients, list_options }.into(),
+            repeat,
+        )
     }
 
     /// A hash of all of it but the token.
@@ -245,46 +261,97 @@ impl Repeat {
     }
 }
 
-impl Plan {
-    fn test(&self, order: &Order) -> Option<Order> {
-        let (chat, (row, _)) = (order.test_chat.as_ref()?, self.sample.first()?);
-        let cells = row.cells.iter().map(String::as_str).chain(std::iter::repeat(""));
-        let mut row: serde_json::Value = self.tally.columns.iter().zip(cells).collect();
-        row["chat_id"] = chat.trim().into();
-        let Order { text, parse_mode, fields, media, no_albums, .. } = order.clone();
-        let same_message = Order { text, parse_mode, fields, media, no_albums, ..Order::default() };
-        Some(Order { recipients: vec![row], id_column: Some("chat_id".to_owned()), ..same_message })
+impl Order {
+    /// Its job, before its rows have been read. That has no token yet.
+    fn to_job(&self, sender: &Sender, bot: Option<&Bot>, now: Moment) -> Result<Job> {
+        if self.audience && self.has_posts() {
+            return invalid(
+                "each chat of an audience gets one message, so it takes no posts and no step",
+            );
+        }
+        let Self { text, parse_mode, fields, media, buttons, copy, .. } = self.clone();
+        let of_copy =
+            copy.as_ref().filter(|_| text.trim().is_empty()).map(|it| format!("A copy of {it}"));
+        let name = self.name.as_ref().or(of_copy.as_ref()).unwrap_or(&text).trim().lines().next();
+        let name =
+            name.unwrap_or("").chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect();
+        let topic_column = sender.dialect().and_then(|it| it.topic_column()).map(str::to_owned);
+        let mut job = Job {
+            kind: if self.cron.is_some() { Kind::Schedule } else { Kind::Send },
+            name,
+            platform: self.platform.clone().unwrap_or_default(),
+            bot: bot.map(|bot| bot.label.clone()).unwrap_or_default(),
+            fingerprint: bot.map(|bot| bot.fingerprint.clone()).unwrap_or_default(),
+            lane: self.lane,
+            options: SendOptions {
+                at_least_once: self.at_least_once,
+                albums: !self.no_albums,
+                digests: self.digests,
+                fit: self.fit,
+            },
+            has_posts: self.has_posts(),
+            condition: self.condition.clone(),
+            message: Message {
+                text,
+                parse_mode,
+                fields,
+                fills_fields: true,
+                media,
+                buttons,
+                copy,
+                topic_column,
+                ..Message::default()
+            },
+            created: now,
+            ..Job::default()
+        };
+        job.audience = self
+            .audience
+            .then(|| AudienceCursor { key: job.audience_id().key(), ..AudienceCursor::default() });
+        job.take_times(self, sender.profile().posting(), now).map(|()| job)
+    }
+
+    fn terms(&self) -> Terms {
+        Terms {
+            paid_stars: self.paid_stars,
+            allows_short_step: self.allow_short_step,
+            allows_past: false,
+        }
+    }
+
+    /// An order that sends this one's message at once.
+    fn same_message(&self) -> Self {
+        let Self {
+            name,
+            platform,
+            text,
+            parse_mode,
+            fields,
+            media,
+            buttons,
+            copy,
+            no_albums,
+            fit,
+            lane,
+            ..
+        } = self.clone();
+        Self {
+            name,
+            platform,
+            text,
+            parse_mode,
+            fields,
+            media,
+            buttons,
+            copy,
+            no_albums,
+            fit,
+            lane,
+            ..Self::default()
+        }
     }
 }
 
 fn receipt_of(tables: &mut dyn Tables, key: Option<&String>) -> Result<Option<Receipt>> {
     Ok(key.map(|key| tables.receipt(key)).transpose()?.flatten())
-}
-
-/// Reads the list a second time, now that it has been checked, and yields its items in batches.
-fn items(submission: Arc<Submission>, plan: Plan) -> mpsc::Receiver<Result<Vec<ItemRow>>> {
-    let (sender, batches) = mpsc::channel(1);
-    spawn_blocking(move || {
-        let (Submission { order, list, .. }, mut batch, mut number) = (&*submission, Vec::new(), 0);
-        let mut add = |row: crate::list::Row, place: rows::Place| {
-            let (due, expires) = plan.timing.slot(place, &plan.tally.chats);
-            let line = (plan.tally.chats.posts_to(place.chat) > 1).then_some(place.chat.into());
-            let stage = if place.post == 0 { Stage::Ready } else { Stage::Behind };
-            let (chat, detail) = (row.chat, Detail { cells: row.cells, ..Detail::default() });
-            number += 1;
-            batch.push(Item { number, stage, chat, line, due, expires, detail }.into_row()?);
-            if batch.len() == BATCH || number.cast_unsigned() == plan.tally.rows {
-                let sent = sender.blocking_send(Ok(std::mem::take(&mut batch)));
-                sent.map_err(|_| Error::Storage("the job was given up".to_owned()))?;
-            }
-            Ok(())
-        };
-        let read = if order.test_chat.is_some() {
-            plan.sample.iter().cloned().try_for_each(|(row, place)| add(row, place))
-        } else {
-            rows::distinct(order, list.as_ref(), |_, row, place| add(row, place)).map(drop)
-        };
-        read.err().into_iter().for_each(|error| _ = sender.blocking_send(Err(error)));
-    });
-    batches
 }

@@ -20,14 +20,18 @@ pub(crate) struct TextCheck<'s> {
 impl<'s> TextCheck<'s> {
     pub(crate) fn new(sender: &'s Sender, writer: &Writer, fits: bool) -> Self {
         let posting = sender.profile().posting();
-        let draft =
-            Draft { token: "", chat: posting.example_address(), text: "", fields: &writer.fields };
+        let draft = Draft {
+            token: "",
+            chat: posting.example_address(),
+            text: "",
+            fields: &writer.unfilled_fields,
+        };
         let send = posting.write(PostAction::Send, draft).ok().and_then(|send| {
             let field = sender.fitter().rules().text_field(posting, &send)?;
             Some((send, field.pointer))
         });
         let (has_markup, is_plain) =
-            (writer.has_markup, !writer.has_markup && writer.fields.is_empty());
+            (writer.has_markup, !writer.has_markup && writer.unfilled_fields.is_empty());
         Self { sender, send, has_markup, is_plain, fits, has_warned: false }
     }
 

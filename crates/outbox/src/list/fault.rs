@@ -21,7 +21,6 @@ const ERRORS: &[&str] = &[
 /// Why a cell must not go into a message, as the rest of "the cell under `price` ...".
 ///
 /// The reader lets such cells through, because they do no harm in a column that is not used.
-#[allow(dead_code)]
 pub(crate) fn cell_fault(cell: &str) -> Option<&'static str> {
     if !cell.starts_with('#') {
         None

@@ -27,7 +27,6 @@ use std::io::{Read, Seek, SeekFrom};
 
 pub use error::ListError;
 use error::Problem;
-#[allow(unused_imports)]
 pub(crate) use fault::cell_fault;
 use header::Wanted;
 use limits::{LARGEST_LIST, MOST_ROWS};

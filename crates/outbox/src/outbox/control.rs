@@ -1,16 +1,13 @@
-//! What an operator can do to a job. What is done to a schedule is done to its current run too.
+//! What an operator can do to a job. What is done to a schedule is done to its unfinished runs too.
 
-use botpace_profile::PostAction;
 use futures_util::TryStreamExt;
 
 use crate::error::{Error, Result, invalid};
-use crate::intake::{TextCheck, checked_writer};
 use crate::outbox::view::stages;
-use crate::records::{Item, Job, JobTransaction, Message, Phase, Stop, Wait};
+use crate::records::{Item, Job, JobTransaction, Phase, Stop, Wait};
 use crate::senders::Bot;
 use crate::storage::{ItemFilter, Stage};
-use crate::writer::Addressee;
-use crate::{Correction, Counts, JobId, JobView, Kind, Outbox, State};
+use crate::{Counts, JobId, JobView, Kind, Outbox, State};
 
 impl Outbox {
     /// Stops a job. Once this returns, no more of its calls leave.
@@ -19,12 +16,12 @@ impl Outbox {
     /// If it has ended.
     pub async fn pause(&self, id: JobId) -> Result<JobView> {
         let paused = self.change(id, |tx| {
-            ensure_unfinished(&tx.job)?;
+            tx.job.ensure_unfinished()?;
             tx.job.phase = Phase::Paused(Stop::Operator);
             Ok(())
         });
         paused.await?;
-        self.apply_to_run(id, |run| self.pause(run)).await
+        self.apply_to_runs(id, |run| self.pause(run)).await
     }
 
     /// Lets a job go on, and has it look again at the recipients that it has put off.
@@ -32,9 +29,9 @@ impl Outbox {
     /// # Errors
     /// If it has ended.
     pub async fn resume(&self, id: JobId) -> Result<JobView> {
-        self.change(id, |tx| ensure_unfinished(&tx.job).and_then(|()| tx.reactivate())).await?;
+        self.change(id, |tx| tx.job.ensure_unfinished().and_then(|()| tx.reactivate())).await?;
         self.bring_forward(id, |_| true).await?;
-        self.apply_to_run(id, |run| self.resume(run)).await
+        self.apply_to_runs(id, |run| self.resume(run)).await
     }
 
     /// Has every job look again at the recipients that it has put off for a pause. Jobs do so by
@@ -77,15 +74,17 @@ impl Outbox {
         }
         let cancelled = self.change(id, |tx| {
             if tx.job.phase != Phase::Cancelled {
-                ensure_unfinished(&tx.job)?;
+                tx.job.ensure_unfinished()?;
             }
             (tx.job.phase, tx.job.trouble) = (Phase::Cancelled, None);
             Ok(())
         });
-        cancelled.await?;
-        let waiting = vec![Stage::Behind, Stage::Ready];
-        self.revise(id, waiting, |_| true, |tx, item| tx.end(item, Stage::Cancelled, None)).await?;
-        self.apply_to_run(id, |run| self.cancel(run)).await
+        if cancelled.await?.list_in.is_none() {
+            let waiting = vec![Stage::Behind, Stage::Ready];
+            self.revise(id, waiting, |_| true, |tx, item| tx.end(item, Stage::Cancelled, None))
+                .await?;
+        }
+        self.apply_to_runs(id, |run| self.cancel(run)).await
     }
 
     /// Gives a damaged job the record of a cancelled one, with the counts that its items have.
@@ -110,30 +109,6 @@ impl Outbox {
         replaced.await
     }
 
-    /// Changes what a job has yet to send. Recipients that failed for what it said get another try,
-    /// and a job that paused for that goes on.
-    ///
-    /// # Errors
-    /// If the new message is wrong, or the job has none.
-    pub async fn correct(&self, id: JobId, correction: Correction) -> Result<JobView> {
-        let job = self.job(id).await?;
-        if matches!(job.kind, Kind::Queue | Kind::Delete) {
-            return Err(Error::Conflict("this job has no text to correct".to_owned()));
-        }
-        let message = self.corrected(&job, correction.clone())?;
-        let corrected = self.change(id, |tx| {
-            ensure_not_cancelled(&tx.job)?;
-            tx.job.message = message;
-            tx.job.revision += 1;
-            tx.job.rejections = 0;
-            if tx.job.phase == Phase::Paused(Stop::Payload) { tx.reactivate() } else { Ok(()) }
-        });
-        corrected.await?;
-        self.revise(id, vec![Stage::Failed], |it| it.detail.bad_payload, |tx, it| tx.revive(it))
-            .await?;
-        self.apply_to_run(id, |run| self.correct(run, correction)).await
-    }
-
     /// Gives a job a new token. One that paused for its token goes on.
     ///
     /// # Errors
@@ -150,6 +125,7 @@ impl Outbox {
             // A file's id holds for one bot only.
             if job.bot != bot.label {
                 job.file_ids.clear();
+                job.bot_name = None;
             }
             (job.token, job.bot, job.fingerprint) = (sealed, bot.label, bot.fingerprint);
             job.revision += 1;
@@ -158,7 +134,7 @@ impl Outbox {
             if job.phase == Phase::Paused(Stop::Token) { tx.reactivate() } else { Ok(()) }
         });
         replaced.await?;
-        self.apply_to_run(id, |run| self.replace_token(run, token)).await
+        self.apply_to_runs(id, |run| self.replace_token(run, token)).await
     }
 
     /// Gives the recipients in these states another try. An unknown one may then get two copies.
@@ -172,7 +148,7 @@ impl Outbox {
             return invalid("say whom to try again: any of failed, unknown and expired");
         }
         let reopened = self.change(id, |tx| {
-            ensure_not_cancelled(&tx.job)?;
+            tx.job.ensure_not_cancelled()?;
             if tx.job.phase == Phase::Late { tx.reactivate() } else { Ok(()) }
         });
         reopened.await?;
@@ -180,76 +156,58 @@ impl Outbox {
         self.show(id).await
     }
 
-    pub(crate) fn corrected(&self, job: &Job, correction: Correction) -> Result<Message> {
-        let (Correction { text, parse_mode, fields }, old) = (correction, job.message.clone());
-        if text.is_none() && parse_mode.is_none() && fields.is_none() {
-            return invalid("say what to change: the text, the parse mode or the fields");
-        }
-        let (text, fields) = (text.unwrap_or(old.text), fields.unwrap_or(old.fields));
-        let message = Message { text, fields, parse_mode: parse_mode.or(old.parse_mode), ..old };
-        let sender = self.sender_of(job)?;
-        let (writer, posting) = (checked_writer(&message, &sender)?, sender.profile().posting());
-        writer.check_columns(&message.columns).map_err(Error::Invalid)?;
-        let to = Addressee { token: "", chat: posting.example_address(), columns: &[], cells: &[] };
-        writer.write(&sender, PostAction::Send, to).map_err(Error::Invalid)?;
-        // A digit is a fair value for any cell, even one within a link or an id.
-        let cells = vec!["1".to_owned(); message.columns.len()];
-        if let Ok(text) = writer.text(Addressee { columns: &message.columns, cells: &cells, ..to })
-        {
-            TextCheck::new(&sender, &writer, job.options.fit)
-                .check(&text)
-                .map_err(Error::Invalid)?;
-        }
-        Ok(message)
-    }
-
-    /// Does `same` to a schedule's unfinished run, and gives the job as it then stands.
-    async fn apply_to_run<F>(&self, id: JobId, same: impl FnOnce(JobId) -> F) -> Result<JobView>
+    /// Does `same` to a schedule's unfinished runs, and gives the job as it then stands.
+    async fn apply_to_runs<F>(&self, id: JobId, same: impl Fn(JobId) -> F) -> Result<JobView>
     where
         F: Future<Output = Result<JobView>>,
     {
         let job = self.job(id).await?;
-        if let Some(run) = self.unfinished_run(&job).await? {
+        for run in self.unfinished_runs(&job).await? {
             match Box::pin(same(run)).await {
                 // A conflict means that the run has just ended.
                 Ok(_) | Err(Error::Conflict(_)) => {}
                 Err(error) => return Err(error),
             }
         }
-        Ok(JobView::of(&job, self.now()))
+        Ok(self.view(&job))
     }
 
-    pub(crate) async fn unfinished_run(&self, schedule: &Job) -> Result<Option<JobId>> {
-        let Some(last) = schedule.recurrence.as_ref().and_then(|it| it.last_run) else {
-            return Ok(None);
-        };
-        match self.job(last).await {
-            Ok(run) => Ok(run.finished.is_none().then_some(run.id)),
-            Err(Error::NoSuchJob(_)) => Ok(None),
-            Err(error) => Err(error),
+    pub(crate) async fn unfinished_runs(&self, schedule: &Job) -> Result<Vec<JobId>> {
+        let Some(recurrence) = &schedule.recurrence else { return Ok(Vec::new()) };
+        let mut unfinished = Vec::new();
+        for id in recurrence.earlier_runs.iter().copied().chain(recurrence.last_run) {
+            match self.job(id).await {
+                Ok(run) => unfinished.extend(run.finished.is_none().then_some(id)),
+                Err(Error::NoSuchJob(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
+        Ok(unfinished)
     }
 
-    async fn change(
+    /// Changes a job in one transaction, and gives it as it then stands.
+    pub(crate) async fn change(
         &self,
         id: JobId,
         change: impl FnOnce(&mut JobTransaction<'_>) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
+    ) -> Result<Job> {
         let now = self.now();
         let changed = self.0.storage.run(move |tables| {
             let mut tx = JobTransaction::open_to_change(tables, id, now)?;
             change(&mut tx)?;
             tx.close()
         });
-        let job = changed.await?;
-        self.0.runners.revoke_clearances(id);
-        self.log_and_count_changes(&job);
-        self.nudge(id);
-        Ok(())
+        let changed = changed.await;
+        // A commit that seems to have failed may have worked.
+        if matches!(changed, Ok(_) | Err(Error::Storage(_))) {
+            self.0.runners.revoke_clearances(id);
+            self.nudge(id);
+        }
+        changed.inspect(|job| self.log_and_count_changes(job))
     }
 
     /// Changes the items at these stages for which `is_wanted` holds, a batch to a transaction.
-    async fn revise(
+    pub(crate) async fn revise(
         &self,
         id: JobId,
         stages: Vec<Stage>,
@@ -278,7 +236,7 @@ impl Outbox {
 impl JobTransaction<'_> {
     /// Makes the job active again. Its lateness limit no longer applies once its start has passed,
     /// because the operator has chosen to start it late. A schedule skips the runs that it missed.
-    fn reactivate(&mut self) -> Result<()> {
+    pub(crate) fn reactivate(&mut self) -> Result<()> {
         let (job, now) = (&mut self.job, self.now);
         if let Some(recurrence) = job.recurrence.as_mut().filter(|it| it.next_run < now) {
             recurrence.advance(now)?;
@@ -290,17 +248,19 @@ impl JobTransaction<'_> {
     }
 }
 
-fn ensure_unfinished(job: &Job) -> Result<()> {
-    let is_going = job.finished.is_none() || job.kind == Kind::Queue;
-    match job.phase {
-        Phase::Active | Phase::Paused(_) if is_going => Ok(()),
-        _ => Err(Error::Conflict(format!("job {} has ended", job.id))),
+impl Job {
+    pub(crate) fn ensure_unfinished(&self) -> Result<()> {
+        let is_going = self.finished.is_none() || self.kind == Kind::Queue;
+        match self.phase {
+            Phase::Active | Phase::Paused(_) if is_going => Ok(()),
+            _ => Err(Error::Conflict(format!("job {} has ended", self.id))),
+        }
     }
-}
 
-fn ensure_not_cancelled(job: &Job) -> Result<()> {
-    match job.phase {
-        Phase::Cancelled => Err(Error::Conflict(format!("job {} was cancelled", job.id))),
-        _ => Ok(()),
+    pub(crate) fn ensure_not_cancelled(&self) -> Result<()> {
+        match self.phase {
+            Phase::Cancelled => Err(Error::Conflict(format!("job {} was cancelled", self.id))),
+            _ => Ok(()),
+        }
     }
 }

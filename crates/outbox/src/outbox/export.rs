@@ -1,10 +1,10 @@
-//! A job's results as a file.
+//! A job's results, or any other table, as a file.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -29,6 +29,41 @@ pub enum Format {
     Csv,
     /// An array of [`Recipient`]s.
     Json,
+}
+
+/// How rows are written as a file.
+pub(super) struct Table {
+    pub(super) format: Format,
+    /// The header and the BOM are only for CSV.
+    pub(super) header: Vec<String>,
+    pub(super) has_bom: bool,
+}
+
+impl Table {
+    pub(super) fn stream<Row, Json: Serialize>(
+        self,
+        pages: impl Stream<Item = Result<Vec<Row>>> + Send + 'static,
+        as_cells: impl Fn(Row) -> Vec<String> + Send + 'static,
+        as_json: impl Fn(Row) -> Json + Send + 'static,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let (Self { format, header, has_bom }, mut separator) = (self, "\n");
+        let (opening, closing) = match format {
+            Format::Csv => (format!("{}{}", if has_bom { BOM } else { "" }, csv_of([header])?), ""),
+            Format::Json => ("[".to_owned(), "\n]\n"),
+        };
+        let pages = pages.map(move |page| {
+            let mut page = page?.into_iter();
+            let text = match format {
+                Format::Csv => csv_of(page.map(&as_cells)),
+                Format::Json => page.try_fold(String::new(), |text, row| {
+                    let before = std::mem::replace(&mut separator, ",\n");
+                    Ok(text + before + &serde_json::to_string(&as_json(row))?)
+                }),
+            };
+            text.map(Bytes::from)
+        });
+        Ok(once(opening).chain(pages).chain(once(closing.to_owned())).boxed())
+    }
 }
 
 impl Outbox {
@@ -75,12 +110,9 @@ impl Outbox {
             if columns.iter().any(|own| own == it) { format!("delivery_{it}") } else { it.into() }
         });
         let of_calls = CALL_COLUMNS.into_iter().filter(|_| with_text).map(str::to_owned);
-        let (opening, closing) = match format {
-            Format::Csv => (csv_of([own.into_iter().chain(columns.clone()).chain(of_calls)])?, ""),
-            Format::Json => ("[".to_owned(), "\n]\n"),
-        };
-        let (outbox, mut separator) = (self.clone(), "\n");
-        let pages = self.pages(id, stages(states)).and_then(move |page| {
+        let header = own.into_iter().chain(columns.clone()).chain(of_calls).collect();
+        let (outbox, items_id) = (self.clone(), job.items_id());
+        let pages = self.pages(items_id, stages(states)).and_then(move |page| {
             let (outbox, job) = (outbox.clone(), job.clone());
             async move {
                 if with_text {
@@ -89,20 +121,12 @@ impl Outbox {
                 Ok(page.into_iter().map(|item| Recipient::of(item, &job)).collect())
             }
         });
-        let pages = pages.and_then(move |page| {
-            let mut page = page.into_iter();
-            let text = match format {
-                Format::Csv => csv_of(page.map(|recipient| cells(recipient, &columns, with_text))),
-                Format::Json => page.try_fold(String::new(), |text, recipient| {
-                    let before = std::mem::replace(&mut separator, ",\n");
-                    Ok(text + before + &serde_json::to_string(&recipient)?)
-                }),
-            };
-            std::future::ready(text.map(Bytes::from))
-        });
-        let needs_bom = format == Format::Csv && (with_text || !self.is_ascii(id).await?);
-        let opening = if needs_bom { format!("{BOM}{opening}") } else { opening };
-        Ok(once(opening).chain(pages).chain(once(closing.to_owned())).boxed())
+        let has_bom = format == Format::Csv && (with_text || !self.is_ascii(id).await?);
+        Table { format, header, has_bom }.stream(
+            pages,
+            move |it| cells(it, &columns, with_text),
+            |it| it,
+        )
     }
 
     /// Whether a job's export is all ASCII, judged by its first thousand rows.

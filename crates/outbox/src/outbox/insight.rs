@@ -30,7 +30,8 @@ pub struct Explanation {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Delay {
-    /// `limit`, `platform_pause`, `higher_lane`, `smoothing`, `downtime`, `outage`, `paused` or `sending`.
+    /// `limit`, `platform_pause`, `higher_lane`, `smoothing`, `hours`, `downtime`, `outage`,
+    /// `paused` or `sending`.
     pub cause: String,
     /// Which limit.
     pub limit: Option<String>,
@@ -81,7 +82,7 @@ impl Outbox {
         let size = self.0.storage.run(|tables| Ok(tables.size()?)).await?;
         let (jobs, now) = (self.unfinished_jobs().await?, self.now());
         let jobs = jobs.iter().filter(|job| job.phase != Phase::Loading).map(async |job| {
-            let (view, id) = (JobView::of(job, now), job.id);
+            let (view, id) = (self.view(job), job.id);
             if view.state == JobState::Scheduled {
                 return Ok((view, Duration::ZERO));
             }
@@ -114,7 +115,7 @@ impl Outbox {
             before = last.id;
             let queues = rows.into_iter().filter(|row| row.queue.is_some()).map(Job::from);
             let has_lost = |job: &Job| job.counts.lost() > 0 && job.last_lost > Some(now - within);
-            found.extend(queues.filter(has_lost).map(|job| JobView::of(&job, now)));
+            found.extend(queues.filter(has_lost).map(|job| self.view(&job)));
         }
     }
 
@@ -157,6 +158,7 @@ impl Delay {
             Wait::PlatformPause => ("platform_pause", "in pauses that the platform asked for"),
             Wait::HigherLane => ("higher_lane", "behind calls in a higher lane"),
             Wait::Smoothing | Wait::Schedule => ("smoothing", "between the slots of its smoothing"),
+            Wait::Hours => ("hours", "outside its sending hours"),
             Wait::Downtime => ("downtime", "while botpace or its storage was down"),
             Wait::Outage => ("outage", "while the platform was failing or out of reach"),
             Wait::Paused => ("paused", "while the job was paused"),

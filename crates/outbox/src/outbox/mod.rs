@@ -1,11 +1,13 @@
 //! [`Outbox`] and its methods, by topic. Those that take new jobs in are in
 //! [`intake`](crate::intake).
 
+pub(crate) mod audiences;
 pub(crate) mod control;
 pub(crate) mod export;
 pub(crate) mod files;
 pub(crate) mod insight;
 pub(crate) mod lease;
+pub(crate) mod posts;
 pub(crate) mod prune;
 pub(crate) mod queued_text;
 pub(crate) mod restore;
@@ -22,6 +24,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::audience::AudienceTracker;
 use crate::delivery::{Allowances, Runners};
 use crate::error::{Error, Result};
 use crate::lease_holder::LeaseHolder;
@@ -32,7 +35,7 @@ use crate::storage::Storage;
 use crate::storage_worker::{StorageWorker, transact};
 use crate::{Counts, SecretKey, Senders, old_reasons};
 
-const CAPS: [&str; 3] = ["jobs", "outbox", "queued_calls"];
+const CAPS: [&str; 4] = ["audience", "jobs", "outbox", "queued_calls"];
 
 /// Stored jobs, and the tasks that send them. Clones are the same outbox.
 #[derive(Clone)]
@@ -49,6 +52,8 @@ pub(crate) struct Shared {
     pub(crate) closing: CancellationToken,
     pub(crate) reading_lists: tokio::sync::Mutex<()>,
     pub(crate) taking_apart: tokio::sync::Mutex<()>,
+    pub(crate) recording: tokio::sync::Mutex<()>,
+    pub(crate) tracker: AudienceTracker,
     pub(crate) senders: Box<dyn Senders>,
     pub(crate) totals: Mutex<Totals>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
@@ -69,6 +74,8 @@ pub struct Setup {
     pub delivers: bool,
     /// The wall clock.
     pub clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
+    /// What it learns the bots' audiences from.
+    pub tracker: AudienceTracker,
 }
 
 /// How much an [`Outbox`] holds.
@@ -83,12 +90,14 @@ pub struct OutboxCaps {
     pub queued: u64,
     /// How long a finished job is kept.
     pub keep: Duration,
+    /// The chats in one bot's audience.
+    pub audience: u64,
 }
 
 impl Default for OutboxCaps {
     fn default() -> Self {
         let keep = Duration::from_secs(30 * 24 * 60 * 60);
-        Self { size: 32 << 30, jobs: 10_000, queued: 1_000_000, keep }
+        Self { size: 32 << 30, jobs: 10_000, queued: 1_000_000, keep, audience: 10_000_000 }
     }
 }
 
@@ -96,7 +105,8 @@ impl Setup {
     /// An outbox that delivers, by the system's clock.
     pub fn new(storage: impl Storage, key: SecretKey, senders: impl Senders) -> Self {
         let (storage, ways) = (Box::new(storage), Box::new(senders));
-        Self { storage, key, ways, delivers: true, clock: Box::new(Timestamp::now) }
+        let (clock, tracker) = (Box::new(Timestamp::now), AudienceTracker::default());
+        Self { storage, key, ways, delivers: true, clock, tracker }
     }
 }
 
@@ -107,7 +117,7 @@ impl Outbox {
     /// If the storage fails, was written with another key, or has a node that this one cannot run
     /// beside.
     pub async fn open(setup: Setup) -> Result<Self> {
-        let Setup { mut storage, key, ways: senders, delivers, clock } = setup;
+        let Setup { mut storage, key, ways: senders, delivers, clock, tracker } = setup;
         let (more, lease) = storage.sharing().map(|it| (it.connections, it.lease)).unzip();
         let prepared = spawn_blocking(move || {
             let sample = key.seal(&true)?;
@@ -123,6 +133,8 @@ impl Outbox {
             delivers,
             senders,
             clock,
+            tracker,
+            recording: Default::default(),
             runners: Runners::default(),
             allowances: Allowances::default(),
             tasks: TaskTracker::new(),
@@ -134,6 +146,8 @@ impl Outbox {
             reached: Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect()),
         }));
         outbox.keep_lease();
+        let closing = outbox.0.closing.clone();
+        outbox.0.tasks.spawn(closing.run_until_cancelled_owned(outbox.clone().keep_recording()));
         Ok(outbox)
     }
 
@@ -157,6 +171,8 @@ impl Outbox {
         self.0.closing.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
+        // The worker has logged a failure. Those chats are noted when they are next seen.
+        _ = self.flush_audiences().await;
         self.0.lease.end().await;
     }
 
@@ -167,7 +183,8 @@ impl Outbox {
 
     /// How often each cap has been reached, by its name.
     pub fn caps_reached(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
-        self.0.reached.lock().clone().into_iter()
+        let backlog = ("audience_backlog", self.0.tracker.dropped());
+        self.0.reached.lock().clone().into_iter().chain([backlog])
     }
 
     /// Whether its last transaction failed, its storage hangs, or it cannot renew its lease.

@@ -31,12 +31,31 @@ impl Outbox {
         }
         for job in self.unfinished_jobs().await? {
             if job.phase == Phase::Loading && job.created < abandoned {
-                self.remove_job(job.id, |job| job.phase == Phase::Loading).await?;
+                if !self.holds_a_list(&job).await? {
+                    self.remove_job(job.id, |job| job.phase == Phase::Loading).await?;
+                }
             } else if job.kind == Kind::Queue && job.created < cutoff {
                 while self.prune_queue(job.id).await? {}
             }
         }
         self.0.storage.run(move |tables| Ok(tables.remove_stray_files(abandoned.0)?)).await
+    }
+
+    /// Whether a hidden job holds the list of a schedule that is still kept.
+    async fn holds_a_list(&self, job: &Job) -> Result<bool> {
+        let (Some(parent), id) = (job.parent, job.id) else { return Ok(false) };
+        let schedule = self.0.storage.run(move |tables| Ok(tables.job(parent)?.map(Job::from)));
+        Ok(schedule.await?.is_some_and(|it| it.list_in == Some(id) || it.is_damaged))
+    }
+
+    /// Removes the list that a schedule had before it was given another.
+    pub(crate) async fn remove_old_list(&self, schedule: &Job) -> Result<()> {
+        let id = schedule.id;
+        if let Some(holder) = schedule.list_in {
+            return self.remove_job(holder, |job| job.phase == Phase::Loading).await;
+        }
+        while self.0.storage.run(move |tables| remove_batch(tables, id)).await? {}
+        Ok(())
     }
 
     /// Removes a job if `should_remove` says so. It is hidden first, so that nothing revives half
@@ -50,9 +69,7 @@ impl Outbox {
             let job = tables.job(id)?.map(Job::from);
             let Some(job) = job.filter(should_remove) else { return Ok(false) };
             tables.put_job(&Job { phase: Phase::Loading, ..job }.to_row()?)?;
-            let items = tables.items(id, ItemFilter::After(0, &Stage::ALL), BATCH)?;
-            tables.remove_items(id, &items.iter().map(|item| item.number).collect::<Vec<_>>())?;
-            if items.len() < BATCH {
+            if !remove_batch(tables, id)? {
                 tables.remove_job(id)?;
             }
             Ok(true)
@@ -82,4 +99,11 @@ impl Outbox {
         });
         removed.await
     }
+}
+
+/// Removes some of a job's items, and tells whether there may be more.
+fn remove_batch(tables: &mut dyn Tables, job: JobId) -> Result<bool> {
+    let items = tables.items(job, ItemFilter::After(0, &Stage::ALL), BATCH)?;
+    tables.remove_items(job, &items.iter().map(|item| item.number).collect::<Vec<_>>())?;
+    Ok(items.len() == BATCH)
 }

@@ -25,7 +25,7 @@ impl Outbox {
         limit: usize,
     ) -> Result<Vec<Recipient>> {
         let job = self.job(id).await?;
-        self.with_text(self.page(id, after, stages(states), limit).await?, &job).await
+        self.with_text(self.page(job.items_id(), after, stages(states), limit).await?, &job).await
     }
 
     pub(crate) async fn with_text(&self, items: Vec<Item>, job: &Job) -> Result<Vec<Recipient>> {

@@ -4,11 +4,12 @@ use futures_util::{Stream, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::moment::Moment;
 use crate::records::{Item, Job, JobTransaction, Phase, Stop, Wait, stars};
 use crate::storage::{BATCH, ItemFilter, JobFilter, Stage};
-use crate::{Counts, JobId, Kind, Outbox, Slot};
+use crate::template::{Escape, Template};
+use crate::{ButtonOrder, Counts, JobId, Kind, MediumOrder, Outbox, Slot};
 
 /// A job.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -66,6 +67,33 @@ pub struct JobView {
     /// Whether a restored job was already paused when the backup was made.
     #[serde(default)]
     pub paused_before_backup: bool,
+    /// What the config calls its bot.
+    #[serde(default)]
+    pub bot_name: Option<String>,
+    /// Its zone, or the template that gives each row one.
+    #[serde(default)]
+    pub zone: Option<String>,
+    /// The hours within which it sends.
+    #[serde(default)]
+    pub hours: Option<String>,
+    /// Whether it goes to its bot's audience. It then has no recipients until it starts.
+    #[serde(default)]
+    pub audience: bool,
+    /// The expression that picks its rows.
+    #[serde(default, rename = "where")]
+    pub condition: Option<String>,
+    /// How many of the cancelled recipients had blocked the bot, were gone or had opted out.
+    #[serde(default)]
+    pub left_out: u64,
+    /// Its photos, videos and files.
+    #[serde(default)]
+    pub media: Vec<MediumOrder>,
+    /// Its buttons.
+    #[serde(default)]
+    pub buttons: Vec<ButtonOrder>,
+    /// The post that it copies.
+    #[serde(default)]
+    pub copy: Option<String>,
 }
 
 /// How a job stands.
@@ -102,7 +130,7 @@ pub enum State {
     Unknown,
     /// Its time ran out.
     Expired,
-    /// Its job was cancelled first.
+    /// Its job was cancelled first, or it was dropped or left out.
     Cancelled,
 }
 
@@ -131,6 +159,9 @@ pub struct Recipient {
     /// The text of a queued call that was not sent, if that was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// Its own zone, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
 }
 
 impl Outbox {
@@ -148,7 +179,7 @@ impl Outbox {
             if unfinished { JobFilter::Unfinished(before) } else { JobFilter::Before(before) };
         let jobs =
             self.jobs(filter, limit).await?.into_iter().filter(|it| it.phase != Phase::Loading);
-        Ok(jobs.map(|job| JobView::of(&job, self.now())).collect())
+        Ok(jobs.map(|job| self.view(&job)).collect())
     }
 
     /// One job.
@@ -156,7 +187,7 @@ impl Outbox {
     /// # Errors
     /// If there is no such job.
     pub async fn show(&self, id: JobId) -> Result<JobView> {
-        Ok(JobView::of(&self.job(id).await?, self.now()))
+        Ok(self.view(&self.job(id).await?))
     }
 
     /// At most `limit` of a job's recipients after this number. No `states` means all.
@@ -171,7 +202,7 @@ impl Outbox {
         limit: usize,
     ) -> Result<Vec<Recipient>> {
         let job = self.job(id).await?;
-        let items = self.page(id, after, stages(states), limit).await?;
+        let items = self.page(job.items_id(), after, stages(states), limit).await?;
         Ok(items.into_iter().map(|item| Recipient::of(item, &job)).collect())
     }
 
@@ -180,19 +211,31 @@ impl Outbox {
     /// # Errors
     /// If there is no such job.
     pub async fn slots(&self, id: JobId, limit: usize) -> Result<Vec<Slot>> {
-        let now = self.now();
-        let slots = self.0.storage.run(move |tables| {
-            let mut tx = JobTransaction::open(tables, id, now)?;
-            let shift = tx.job.recurrence.as_ref().map_or(0, |it| it.next_run.0 - tx.job.start.0);
-            let mut items = tx.items(ItemFilter::Expiring(i64::MAX), limit)?;
-            items.sort_by_key(|item| item.due);
-            let slot = |it: Item| Slot {
-                at: Moment(it.due.0.saturating_add(shift)).text(),
-                chat_id: it.chat,
-            };
-            Ok(items.into_iter().map(slot).collect())
+        let job = self.job(id).await?;
+        let (items_id, limit) = (job.items_id(), if job.finished.is_some() { 0 } else { limit });
+        let rows = self
+            .0
+            .storage
+            .run(move |it| Ok(it.items(items_id, ItemFilter::Expiring(i64::MAX), limit)?));
+        let mut items: Vec<_> = rows.await?.into_iter().map(Item::from).collect();
+        if let Some(recurrence) = &job.recurrence {
+            let run = job.run_at(recurrence, self.now())?;
+            let times = run.timetable.row_times().map_err(Error::Invalid)?;
+            items.iter_mut().for_each(|item| run.take_into_run(item, job.start, &times));
+        }
+        items.sort_by_key(|item| item.due);
+        let text =
+            job.has_posts.then(|| Template::new(&job.message.text, Escape::Nothing).ok()).flatten();
+        let slots = items.into_iter().map(|item| {
+            let text = text.as_ref().and_then(|it| it.fill(item.row(&job.message.columns)).ok());
+            Slot::of(item, text)
         });
-        slots.await
+        Ok(slots.collect())
+    }
+
+    pub(crate) fn view(&self, job: &Job) -> JobView {
+        let bot_name = self.0.senders.bot_name(&job.platform, &[&job.fingerprint, &job.bot]);
+        JobView { bot_name: bot_name.or(job.bot_name.clone()), ..JobView::of(job, self.now()) }
     }
 
     pub(crate) async fn job(&self, id: JobId) -> Result<Job> {
@@ -238,8 +281,18 @@ impl Outbox {
 }
 
 impl JobView {
-    pub(crate) fn of(job: &Job, now: Moment) -> Self {
-        let start = job.recurrence.as_ref().map_or(job.start, |it| it.next_run);
+    fn of(job: &Job, now: Moment) -> Self {
+        let timetable = job.timetable_or_implied();
+        let start = match &job.recurrence {
+            Some(it) if timetable.has_zone_column() => it.next_run,
+            Some(it) => timetable.closed_until(it.next_run, None).unwrap_or(it.next_run),
+            None => job.start,
+        };
+        let zone = timetable.common_zone().unwrap_or(if timetable.zone.is_some() {
+            "each recipient's zone"
+        } else {
+            "UTC"
+        });
         let state = match job.phase {
             Phase::Cancelled => JobState::Cancelled,
             Phase::Late => JobState::Expired,
@@ -263,7 +316,11 @@ impl JobView {
             text: job.message.text.clone(),
             trouble: job.trouble.clone().or_else(|| {
                 let is_frozen = job.account.is_waiting_for(&Wait::PlatformPause);
-                is_frozen.then(|| "waiting out a pause that the platform asked for".to_owned())
+                let closed = timetable.hours.filter(|_| job.account.is_waiting_for(&Wait::Hours));
+                let closed = closed.map(|hours| format!("waiting for its hours, {hours}"));
+                closed
+                    .or(is_frozen
+                        .then(|| "waiting out a pause that the platform asked for".to_owned()))
             }),
             counts: job.counts,
             duplicates: job.duplicates,
@@ -272,13 +329,22 @@ impl JobView {
             created_at: job.created.text(),
             starts_at: start.text(),
             finished_at: job.finished.map(Moment::text),
-            cron: job.recurrence.as_ref().map(|it| format!("{} in {}", it.cron, it.zone)),
+            cron: job.recurrence.as_ref().map(|it| format!("{} in {zone}", it.cron)),
             parent: job.parent,
             stars_spent: job.budget.map(|it| stars(it.spent, it.price)),
             stars_cap: job.budget.map(|it| stars(it.most, it.price)),
             last_lost_at: job.last_lost.map(Moment::text),
             restored: job.is_restored,
             paused_before_backup: job.was_paused_before_backup,
+            bot_name: None,
+            zone: timetable.zone.clone(),
+            hours: timetable.hours.map(|hours| hours.to_string()),
+            audience: job.audience.is_some(),
+            condition: job.condition.clone(),
+            left_out: job.left_out,
+            media: job.message.media.clone(),
+            buttons: job.message.buttons.clone(),
+            copy: job.message.copy.clone(),
         }
     }
 }
@@ -297,6 +363,7 @@ impl Recipient {
             row: cells.collect(),
             accepted_at: detail.accepted.map(Moment::text),
             text: None,
+            zone: detail.zone,
         }
     }
 }

@@ -17,6 +17,8 @@ pub(crate) enum Wait {
     PlatformPause,
     HigherLane,
     Smoothing,
+    /// It is outside the hours within which the job may send.
+    Hours,
     Downtime,
     Outage,
     Paused,

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use botpace_profile::Post;
 use serde::{Deserialize, Serialize};
 
@@ -6,6 +8,8 @@ use crate::error::Result;
 use crate::moment::Moment;
 use crate::seal::{Sealed, SecretKey};
 use crate::storage::{ItemRow, Stage};
+use crate::template::RowRef;
+use crate::time::RowTime;
 
 pub(crate) const DAMAGED_ITEM: &str = "its record is damaged";
 
@@ -28,6 +32,18 @@ pub(crate) struct Detail {
     /// Its row of the list.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) cells: Vec<String>,
+    /// The plain value of each cell that its sheet showed in another way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) values: Vec<(usize, String)>,
+    /// Its own start, from its row or because it was moved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) start: Option<Moment>,
+    /// How long after the start a step or a spread puts it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) offset: Option<Duration>,
+    /// Its own zone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) zone: Option<String>,
     /// A [`QueuedCall`].
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) call: Option<Sealed>,
@@ -73,6 +89,9 @@ pub(crate) struct Detail {
     /// Its chat has a new id, which its call does not have yet.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) moved: bool,
+    /// It was cancelled because of its status in the audience.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_left_out: bool,
     /// An album or a digest that it was in was turned down.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) alone: bool,
@@ -109,6 +128,14 @@ pub(crate) enum Body {
 }
 
 impl Item {
+    pub(crate) fn row<'a>(&'a self, columns: &'a [String]) -> RowRef<'a> {
+        RowRef { chat: &self.chat, columns, cells: &self.detail.cells, values: &self.detail.values }
+    }
+
+    pub(crate) fn set_time(&mut self, RowTime { start, zone }: RowTime) {
+        (self.detail.start, self.detail.zone) = (start, zone);
+    }
+
     pub(crate) fn options(&self, job: &Job) -> SendOptions {
         let options = self.detail.options.unwrap_or(job.options);
         if self.detail.alone {

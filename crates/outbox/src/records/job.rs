@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Account, Progress, is_default};
+use super::{Account, Item, Progress, Retiming, Wait, is_default};
 use crate::error::{Error, Result};
-use crate::moment::Moment;
-use crate::order::{LaneName, MediumOrder};
+use crate::moment::{Moment, seconds};
+use crate::order::{ButtonOrder, LaneName, MediumOrder};
 use crate::seal::Sealed;
 use crate::storage::{JobId, JobRow, Stage};
+use crate::time::{Recurrence, RowTimes, Timetable};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -29,6 +30,9 @@ pub(crate) struct Job {
     pub(crate) parent: Option<JobId>,
     pub(crate) platform: String,
     pub(crate) bot: String,
+    /// What the config called its bot when it was made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) bot_name: Option<String>,
     pub(crate) fingerprint: String,
     pub(crate) token: Sealed,
     pub(crate) lane: LaneName,
@@ -36,6 +40,17 @@ pub(crate) struct Job {
     pub(crate) options: SendOptions,
     /// Whether a chat may come many times.
     pub(crate) has_posts: bool,
+    /// It is a test send, which goes even to a chat that jobs leave out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_test: bool,
+    /// The expression that picks its rows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) condition: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) audience: Option<AudienceCursor>,
+    /// The hidden job that holds a schedule's items, once the schedule has been given a new list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) list_in: Option<JobId>,
     pub(crate) message: Message,
     /// A call that was written before the text or the token changed does not go.
     pub(crate) revision: u32,
@@ -50,11 +65,22 @@ pub(crate) struct Job {
     /// The least time between two posts to one chat.
     pub(crate) step: Duration,
     pub(crate) recurrence: Option<Recurrence>,
+    /// A job of the first release has none, and neither has a queue.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) timetable: Timetable,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) retiming: Option<Retiming>,
     pub(crate) budget: Option<Budget>,
     pub(crate) counts: Counts,
     pub(crate) duplicates: u64,
-    /// How long its limits alone make it take.
+    /// How many recipients were cancelled because of their status in the audience.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) left_out: u64,
+    /// How long its limits and its timetable alone make it take.
     pub(crate) estimated_seconds: f64,
+    /// How long its limits make each recipient take, if that does not follow from the estimate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) seconds_each: Option<f64>,
     /// The job's recent rate. `None` while it is not sending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) progress: Option<Progress>,
@@ -145,25 +171,39 @@ pub(crate) struct Message {
     pub(crate) text: String,
     pub(crate) parse_mode: Option<String>,
     pub(crate) fields: Map<String, Value>,
+    /// Whether the strings in `fields` are templates. In a job of the first release they are not.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) fills_fields: bool,
     pub(crate) media: Vec<MediumOrder>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) buttons: Vec<ButtonOrder>,
+    /// The post that it is a copy of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) copy: Option<String>,
+    /// The column that names each row's topic, if the list has it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) topic_column: Option<String>,
     /// The names of the list's columns.
     pub(crate) columns: Vec<String>,
     /// The number of each stored file, by the name that a medium's source gives it.
     pub(crate) files: BTreeMap<String, i64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// How far a job has read its bot's audience. Its items are added a page at a time once it starts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Recurrence {
-    pub(crate) cron: String,
-    pub(crate) zone: String,
-    pub(crate) random_offset: Duration,
-    pub(crate) lateness: Duration,
-    /// The next time that the pattern names.
-    pub(crate) occurrence: Moment,
-    /// That time plus a random offset.
-    pub(crate) next_run: Moment,
-    pub(crate) last_run: Option<JobId>,
+pub(crate) struct AudienceCursor {
+    /// The audience's key, which stays the same if the job gets another token.
+    pub(crate) key: i64,
+    /// The share of the audience's private chats that the job was going to reach when it was made.
+    pub(crate) share: f64,
+    /// About how many recipients that makes of the audience as it was when the job began.
+    pub(crate) expected: u64,
+    /// When it began to read. Members that have joined since are not its recipients.
+    pub(crate) began: Option<Moment>,
+    /// The last chat that it has read.
+    pub(crate) after: String,
+    pub(crate) is_complete: bool,
 }
 
 /// What a paid job may spend, in messages.
@@ -194,7 +234,7 @@ pub struct Counts {
     pub unknown: u64,
     /// Its time ran out.
     pub expired: u64,
-    /// The job was cancelled first.
+    /// The job was cancelled first, or they were dropped or left out.
     pub cancelled: u64,
 }
 
@@ -249,11 +289,61 @@ impl Job {
             .cast_signed()
     }
 
+    /// The job under whose id its items are stored.
+    pub(crate) fn items_id(&self) -> JobId {
+        self.list_in.unwrap_or(self.id)
+    }
+
+    /// Whether it has yet to get some of its items from its audience. A schedule always has.
+    pub(crate) fn awaits_audience(&self) -> bool {
+        matches!(self.phase, Phase::Active | Phase::Paused(_))
+            && self.audience.as_ref().is_some_and(|cursor| !cursor.is_complete)
+    }
+
+    /// Its timetable. A job of the first release gets the one that its other fields imply.
+    pub(crate) fn timetable_or_implied(&self) -> Timetable {
+        if self.timetable != Timetable::default() {
+            return self.timetable.clone();
+        }
+        let of_schedule = self.recurrence.as_ref().map(|it| it.lateness);
+        let lateness = of_schedule.or(self.start_by.map(|by| by.since(self.start)));
+        let lateness = lateness.filter(|it| !it.is_zero()).unwrap_or(Timetable::DEFAULT_LATENESS);
+        Timetable {
+            zone: self.recurrence.as_ref().map(|it| it.zone.clone()),
+            given: self.created,
+            start: self.start,
+            lateness,
+            grace: if self.step.is_zero() { self.lifetime } else { self.lifetime.min(lateness) },
+            ..Timetable::default()
+        }
+    }
+
+    /// Sets when an item is due and when it expires, from its own start, offset and zone.
+    pub(crate) fn set_due(&self, item: &mut Item) {
+        let (timetable, detail) = (&self.timetable, &mut item.detail);
+        let start = detail.start.unwrap_or(timetable.start);
+        item.due =
+            timetable.after(start, detail.offset.unwrap_or_default(), detail.zone.as_deref());
+        item.expires = item.due + timetable.grace;
+        detail.slot = None;
+        detail.wait = (detail.offset.is_none() && item.due > start).then_some(Wait::Hours);
+        // A run across zones can still be made after its time has passed in some of them.
+        if self.parent.is_some()
+            && detail.start.is_some()
+            && item.due + timetable.lateness <= self.created
+        {
+            item.expires = item.due;
+            detail.reason = Some("the run's time had passed in its zone".to_owned());
+        }
+    }
+
     /// Keeps `progress` up to date. Time in which the job could not run says nothing of its rate.
     pub(crate) fn note_progress(&mut self, now: Moment) {
         let has_an_end = !matches!(self.kind, Kind::Queue | Kind::Schedule);
-        if has_an_end && self.phase == Phase::Active && self.start <= now && self.counts.pending > 0
-        {
+        let is_idle =
+            [Wait::Hours, Wait::Schedule].iter().any(|it| self.account.is_waiting_for(it));
+        let is_sending = self.phase == Phase::Active && self.start <= now && !is_idle;
+        if has_an_end && is_sending && self.counts.pending > 0 {
             let ended = self.counts.ended();
             self.progress.get_or_insert(Progress::starting(now, ended)).note(now, ended);
         } else {
@@ -261,12 +351,46 @@ impl Job {
         }
     }
 
-    /// How long a job that is sending will still take: at its recent rate, or as its limits allow
-    /// if that is longer.
+    /// How long a job that has started will still take: at its recent rate, or as its limits allow
+    /// if that is longer, and with the waits of its timetable.
     pub(crate) fn seconds_left(&self, now: Moment) -> Option<f64> {
-        let lately = self.progress?.seconds_each(now, self.counts.ended()).unwrap_or_default();
+        let timetable = &self.timetable;
+        let has_waits = timetable.hours.is_some() || timetable.is_by_row();
+        let lately = match self.progress {
+            Some(progress) => progress.seconds_each(now, self.counts.ended()).unwrap_or_default(),
+            None if has_waits => 0.0,
+            None => return None,
+        };
         let at_the_limit = self.estimated_seconds / self.counts.recipients.max(1) as f64;
-        Some(self.counts.pending as f64 * lately.max(at_the_limit)).filter(|left| *left > 0.0)
+        let sending =
+            self.counts.pending as f64 * lately.max(self.seconds_each.unwrap_or(at_the_limit));
+        let end = if timetable.is_by_row() || timetable.has_zone_column() {
+            (now + seconds(sending)).max(self.start + seconds(self.estimated_seconds))
+        } else {
+            timetable.after(now, seconds(sending), None)
+        };
+        Some(end.since(now).as_secs_f64()).filter(|left| *left > 0.0)
+    }
+
+    /// The run that this schedule makes at the next time of `recurrence`, without its items.
+    pub(crate) fn run_at(&self, recurrence: &Recurrence, now: Moment) -> Result<Self> {
+        let (mut run, start) = (self.derived(Kind::Send, now), recurrence.next_run);
+        run.timetable = Timetable { start, given: now, ..self.timetable_or_implied() };
+        if run.timetable.has_zone_column() {
+            (run.timetable.at, run.start) = (Some(recurrence.wall_time(start)?), start);
+        } else {
+            run.start = run.timetable.after(start, Duration::ZERO, None);
+            run.start_by = self.step.is_zero().then(|| run.start + recurrence.lateness);
+        }
+        Ok(run)
+    }
+
+    /// Turns a schedule's item into one of this run. It keeps its distance from the start.
+    pub(crate) fn take_into_run(&self, item: &mut Item, schedule_start: Moment, times: &RowTimes) {
+        item.detail.offset = Some(item.due.since(schedule_start)).filter(|it| !it.is_zero());
+        // Each row's zone was checked when the list or the zone was given.
+        item.set_time(times.of(item.row(&self.message.columns)).unwrap_or_default());
+        self.set_due(item);
     }
 
     /// A job like this one that has done nothing yet.
@@ -280,6 +404,9 @@ impl Job {
             start_by: None,
             finished: None,
             recurrence: None,
+            retiming: None,
+            list_in: None,
+            left_out: 0,
             budget: self.budget.map(|budget| Budget { spent: 0, ..budget }),
             counts: Counts::default(),
             progress: None,

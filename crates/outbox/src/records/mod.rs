@@ -6,13 +6,15 @@ mod account;
 mod item;
 mod job;
 mod progress;
+mod retiming;
 mod transaction;
 
 pub(crate) use self::account::{Account, Wait};
 pub(crate) use self::item::{Body, DAMAGED_ITEM, Detail, Item, QueuedCall};
-pub(crate) use self::job::{Budget, Job, Message, Phase, Recurrence, SendOptions, Stop, stars};
+pub(crate) use self::job::{AudienceCursor, Budget, Job, Message, Phase, SendOptions, Stop, stars};
 pub use self::job::{Counts, Kind};
 pub(crate) use self::progress::Progress;
+pub(crate) use self::retiming::Retiming;
 pub(crate) use self::transaction::JobTransaction;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -76,6 +76,21 @@ impl<'t> JobTransaction<'t> {
         self.put(item, Stage::Behind)
     }
 
+    /// Takes an item out of its line, so that it and the others go each at its own time.
+    pub(crate) fn leave_line(&mut self, item: &mut Item) {
+        if let Some(line) = item.line.take() {
+            self.changed_lines.entry(line).or_default();
+        }
+        item.stage = item.stage.max(Stage::Ready);
+    }
+
+    /// Counts one more item, and gives it its number. The caller stores it.
+    pub(crate) fn next_item(&mut self, chat: String) -> Item {
+        let counts = &mut self.job.counts;
+        (counts.recipients, counts.pending) = (counts.recipients + 1, counts.pending + 1);
+        Item { number: counts.recipients.cast_signed(), chat, ..Item::default() }
+    }
+
     /// Gives an item that has ended a new lifetime.
     pub(crate) fn revive(&mut self, mut item: Item) -> Result<()> {
         item.due = item.due.max(self.now);
@@ -130,8 +145,17 @@ impl<'t> JobTransaction<'t> {
     pub(crate) fn close(mut self) -> Result<Job> {
         self.flush()?;
         let (was_finished, job) = (self.job.finished.is_some(), &mut self.job);
+        // The items of another job are not ended one by one.
+        match job.phase {
+            _ if job.list_in.is_none() => {}
+            Phase::Cancelled => job.counts.cancelled += std::mem::take(&mut job.counts.pending),
+            Phase::Late => job.counts.expired += std::mem::take(&mut job.counts.pending),
+            _ => {}
+        }
         job.finished = match job.counts.pending {
-            0 if job.phase != Phase::Loading => job.finished.or(Some(self.now)),
+            0 if job.phase != Phase::Loading && !job.awaits_audience() => {
+                job.finished.or(Some(self.now))
+            }
             _ => None,
         };
         match (was_finished, job.finished) {

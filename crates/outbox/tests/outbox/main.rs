@@ -3,15 +3,18 @@
 
 mod allowance;
 mod answers;
+mod audiences;
 mod broadcasts;
 mod explanations;
 mod faults;
 mod fitting;
 mod lists;
 mod media;
+mod messages;
 mod operating;
 mod orders;
 mod paid;
+mod plans;
 mod postgres;
 mod queue;
 mod random_faults;

@@ -158,6 +158,6 @@ async fn finished_jobs_are_pruned_and_caps_refuse() {
     );
     assert_eq!(
         Vec::from_iter(rig.outbox.caps_reached()),
-        [("jobs", 1), ("outbox", 1), ("queued_calls", 0)]
+        [("audience", 0), ("jobs", 1), ("outbox", 1), ("queued_calls", 0), ("audience_backlog", 0)]
     );
 }

@@ -37,7 +37,7 @@ async fn a_mistake_is_named_and_nothing_is_stored_or_sent() {
     let rig = Rig::new().await;
     let late_fault = format!("{}1.23E+11\n", chats(9_000));
     let long = format!("id,name\n1,{}\n", "я".repeat(4_097));
-    let cases: [(Value, &str, &str); 22] = [
+    let cases: [(Value, &str, &str); 23] = [
         (json!({}), &late_fault, "row 9001"),
         (
             json!({}),
@@ -78,7 +78,8 @@ async fn a_mistake_is_named_and_nothing_is_stored_or_sent() {
             "1\n",
             "cannot send media",
         ),
-        (json!({ "at": "27.03.2027" }), "1\n", "is no time"),
+        (json!({ "at": "27.03.2027" }), "1\n", "has no time of day"),
+        (json!({ "at": "soon" }), "1\n", "is no time"),
         (
             json!({ "at": "2027-03-27 06:00" }),
             "1\n",

@@ -8,8 +8,8 @@ use std::time::Duration;
 use botpace_core::Time;
 use botpace_outbox::storage::{Storage, Stored, Tables};
 use botpace_outbox::{
-    Error, JobId, JobState, JobView, Order, Outbox, Queued, Queueing, Recipient, SecretKey,
-    Senders, Setup, State, Submission, Submitted,
+    AudienceTracker, Error, JobId, JobState, JobView, Order, Outbox, Queued, Queueing, Recipient,
+    SecretKey, Senders, Setup, State, Submission, Submitted,
 };
 use botpace_profile::{Document, Fields, ImitatedCall, Keep, Profile, Turn};
 use botpace_store::{Sqlite, copy_database};
@@ -32,6 +32,8 @@ use super::Database;
 pub(crate) const TOKEN: &str = "1:s3cret";
 /// The wall clock when a rig is made: a Saturday, the day before Europe's clocks go forward.
 const EPOCH: &str = "2027-03-27T08:00:00Z";
+pub(crate) const HOUR: f64 = 3_600.0;
+pub(crate) const DAY: f64 = 24.0 * HOUR;
 const ONE_WAY: Duration = Duration::from_millis(20);
 
 /// What a script does in place of the imitation, if anything.
@@ -57,6 +59,12 @@ impl Arrival {
         self.fields.get(field).map_or("", String::as_str)
     }
 
+    /// What a calendar and a clock in this zone showed, as in `03-27 09:00`.
+    pub(crate) fn wall_time(&self, zone: &str) -> String {
+        let time = EPOCH.parse::<Timestamp>().unwrap() + Duration::from_secs_f64(self.at);
+        time.in_tz(zone).unwrap().strftime("%m-%d %H:%M").to_string()
+    }
+
     pub(crate) fn method(&self) -> &str {
         self.line.rsplit('/').next().unwrap()
     }
@@ -75,6 +83,9 @@ struct World {
     journal: Mutex<Option<TempDir>>,
     /// What is laid over Telegram's profile.
     overrides: Mutex<&'static str>,
+    keeps_audiences: AtomicBool,
+    /// What the next poll gets.
+    updates: Mutex<Vec<Value>>,
     started: Instant,
     arrivals: Mutex<Vec<Arrival>>,
     script: Mutex<Script>,
@@ -158,6 +169,8 @@ impl Rig {
             connecting,
             journal,
             overrides,
+            keeps_audiences: AtomicBool::new(false),
+            updates: Mutex::default(),
         };
         Self::open(Arc::new(world), "the key").await.unwrap()
     }
@@ -190,12 +203,14 @@ impl Rig {
 
     async fn on(world: Arc<World>, storage: impl Storage, key: &str) -> Result<Self, Error> {
         let pacer = world.pacer();
-        let is_broken = Arc::default();
-        let paces = botpace_platforms::all().map(|it| (it.name(), pace(it, &pacer, world.clone())));
+        let (is_broken, tracker) = (Arc::default(), AudienceTracker::default());
+        let paces = botpace_platforms::all()
+            .map(|it| (it.name(), pace(it, &pacer, &tracker, world.clone())));
         let paces = Paces(paces.collect());
         let mut setup = Setup::new(storage, SecretKey::new(key), paces.clone());
         let (epoch, started) = (EPOCH.parse::<Timestamp>().unwrap(), world.started);
         setup.clock = Box::new(move || epoch + started.elapsed());
+        setup.tracker = tracker;
         let outbox = Outbox::open(setup).await?;
         outbox.start().await?;
         Ok(Self { outbox, pacer, paces, is_broken, world })
@@ -243,6 +258,26 @@ impl Rig {
         self.crash(0.0).await;
     }
 
+    /// Restarts with a tracker on the bots' calls.
+    pub(crate) async fn keep_audiences(&mut self) {
+        self.world.keeps_audiences.store(true, Ordering::SeqCst);
+        self.crash(0.0).await;
+    }
+
+    /// A live call of the Telegram bot.
+    pub(crate) async fn call(&self, method: &str, body: Value) {
+        let request = Request::post(format!("/bot{TOKEN}/{method}"))
+            .header("content-type", "application/json");
+        let request = request.body(Full::<Bytes>::from(body.to_string())).unwrap();
+        self.paces.0["telegram"].respond(request, Default::default()).await;
+    }
+
+    /// The Telegram bot polls, and gets this update.
+    pub(crate) async fn poll(&self, update: Value) {
+        self.world.updates.lock().push(update);
+        self.call("getUpdates", json!({})).await;
+    }
+
     /// Restarts with these changes to Telegram's profile.
     #[allow(dead_code, reason = "limits are the same beside either store")]
     pub(crate) async fn override_profile(&mut self, overrides: &'static str) {
@@ -274,7 +309,6 @@ impl Rig {
     }
 
     /// The seconds from the making of the rig to a time that the outbox shows.
-    #[allow(dead_code, reason = "random faults are driven on one of the stores")]
     pub(crate) fn seconds_to(&self, shown: &str) -> f64 {
         shown.parse::<Timestamp>().unwrap().duration_since(EPOCH.parse().unwrap()).as_secs_f64()
     }
@@ -361,7 +395,14 @@ impl Rig {
     }
 }
 
-fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>) -> Pace<Client> {
+fn pace(
+    platform: botpace_platforms::Platform,
+    pacer: &Pacer,
+    tracker: &AudienceTracker,
+    world: Arc<World>,
+) -> Pace<Client> {
+    let rules = platform.dialect().and_then(|it| it.audience_rules());
+    let rules = rules.filter(|_| world.keeps_audiences.load(Ordering::SeqCst));
     let overrides = if platform.name() == "telegram" { *world.overrides.lock() } else { "" };
     let layers = [platform.document(), Document::new("overrides", overrides)];
     let layers = layers.map(|it| it.layer().unwrap());
@@ -389,6 +430,11 @@ fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>)
             );
             let fields = fields.unwrap().under_query(head.uri.query().unwrap_or_default());
             let call = profile.classify(&head, &fields).unwrap();
+            if call.route() == "updates" {
+                let updates =
+                    json!({ "ok": true, "result": std::mem::take(&mut *world.updates.lock()) });
+                return Ok(Response::new(updates.to_string().into()));
+            }
             let mut arrival = Arrival {
                 at: world.started.elapsed().as_secs_f64(),
                 line: format!("{} {}", head.method, head.uri.path()),
@@ -425,7 +471,9 @@ fn pace(platform: botpace_platforms::Platform, pacer: &Pacer, world: Arc<World>)
             answer.map(|response| response.map(Full::new))
         }
     });
-    PaceLayer::new(pacer.clone(), profile).dialect(platform.dialect()).layer(Client::new(client))
+    let layer = PaceLayer::new(pacer.clone(), profile).dialect(platform.dialect());
+    let watchers = rules.map(|rules| tracker.watcher(platform.name(), rules));
+    watchers.into_iter().fold(layer, PaceLayer::watched_by).layer(Client::new(client))
 }
 
 /// On Telegram and with the text `hello`, unless the order says otherwise.

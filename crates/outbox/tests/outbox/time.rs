@@ -3,8 +3,6 @@ use serde_json::json;
 
 use super::rig::*;
 
-const HOUR: f64 = 3_600.0;
-
 fn posts(channels: &[&str], each: u32) -> String {
     let rows =
         (0..each).flat_map(|post| channels.iter().map(move |chat| format!("{chat},{post}\n")));

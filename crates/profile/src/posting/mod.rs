@@ -30,6 +30,13 @@ impl Profile {
     pub fn posting(&self) -> Posting<'_> {
         Posting { profile: self, spec: &self.spec.outbox }
     }
+
+    /// The public id of the bot that has this token, or else its fingerprint.
+    pub fn bot_label(&self, token: &str) -> Option<String> {
+        let (posting, fields) = (self.posting(), &Map::new());
+        let draft = Draft { token, chat: posting.example_address(), text: "", fields };
+        Some(posting.write(PostAction::Send, draft).ok()?.classify(self).ok()?.bot_label())
+    }
 }
 
 impl<'p> Posting<'p> {

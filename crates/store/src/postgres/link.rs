@@ -34,7 +34,7 @@ const BEGIN: &str = "
     WHERE current_setting('synchronous_commit') = 'off'";
 
 /// The types of the parameters that the outbox's statements take.
-const PARAM_TYPES: [Type; 11] = [
+const PARAM_TYPES: [Type; 12] = [
     Type::INT8,
     Type::TEXT,
     Type::BOOL,
@@ -46,6 +46,7 @@ const PARAM_TYPES: [Type; 11] = [
     Type::INT2_ARRAY,
     Type::TEXT_ARRAY,
     Type::BYTEA_ARRAY,
+    Type::BOOL_ARRAY,
 ];
 
 pub(super) type Params<'a> = &'a [&'a dyn Param];
@@ -68,6 +69,7 @@ pub(super) enum Lock {
     Nodes,
     Queue,
     Receipt,
+    Audience,
 }
 
 pub(super) struct Link {

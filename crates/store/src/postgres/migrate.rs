@@ -6,7 +6,8 @@ use super::link::{Link, Lock, Session};
 use crate::OpenError;
 
 /// A released step is never changed. Their number is the format's version.
-const STEPS: &[&str] = &[include_str!("../migrations/postgres-1.sql")];
+const STEPS: &[&str] =
+    &[include_str!("../migrations/postgres-1.sql"), include_str!("../migrations/postgres-2.sql")];
 
 pub(super) fn to_latest(link: &mut Link) -> Result<(), OpenError> {
     match link.transact(migrate).map_err(OpenError::Unreadable)? {

@@ -1,5 +1,6 @@
 //! The outbox in PostgreSQL, for one node or several.
 
+mod audiences;
 mod failure;
 mod lease;
 mod link;

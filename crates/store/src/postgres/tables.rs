@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use botpace_outbox::JobId;
 use botpace_outbox::storage::{
-    ItemFilter, ItemRow, JobFilter, JobRow, Receipt, Stage, Stored, Tables,
+    AudienceTables, ItemFilter, ItemRow, JobFilter, JobRow, Receipt, Stage, Stored, Tables,
 };
 use tokio_postgres::Row;
 
@@ -49,6 +49,7 @@ macro_rules! items_where {
 
 const SIZE: &str = "
     SELECT ((SELECT coalesce(sum(bytes + octet_length(data)), 0) FROM jobs)
+          + (SELECT coalesce(sum(bytes), 0) FROM audiences)
           + (SELECT coalesce(sum(octet_length(bytes)), 0) FROM chunks))::bigint";
 /// The lock keeps the node from being removed before this job can be freed with it.
 const TAKE: &str = "
@@ -267,9 +268,13 @@ impl Tables for Open<'_> {
     fn remove_stray_files(&mut self, before: i64) -> Stored<()> {
         self.session.run("DELETE FROM files WHERE job IS NULL AND begun < $1", &[&before])
     }
+
+    fn audience_tables(&mut self) -> Option<&mut dyn AudienceTables> {
+        Some(self)
+    }
 }
 
-fn bigint(count: usize) -> i64 {
+pub(super) fn bigint(count: usize) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 

@@ -4,14 +4,18 @@ use std::path::Path;
 
 use botpace_outbox::JobId;
 use botpace_outbox::storage::{
-    ItemFilter, ItemRow, JobFilter, JobRow, Receipt, Stage, Storage, Stored, Tables,
+    AudienceRow, AudienceTables, ItemFilter, ItemRow, JobFilter, JobRow, MemberFilter, MemberRow,
+    Receipt, Stage, Storage, Stored, Tables,
 };
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row, params};
 use rusqlite_migration::M;
 
 use super::{OpenError, open, unreadable};
 
-const STEPS: &[M<'_>] = &[M::up(include_str!("../migrations/outbox-1.sql"))];
+const STEPS: &[M<'_>] = &[
+    M::up(include_str!("../migrations/outbox-1.sql")),
+    M::up(include_str!("../migrations/outbox-2.sql")),
+];
 
 /// An outbox's database. It is a file apart from the journal's, so that a large list never keeps a
 /// freeze waiting.
@@ -222,6 +226,77 @@ impl Tables for Open<'_> {
     fn remove_stray_files(&mut self, before: i64) -> Stored<()> {
         self.run("DELETE FROM files WHERE job IS NULL AND begun < ?", [before])
     }
+
+    fn audience_tables(&mut self) -> Option<&mut dyn AudienceTables> {
+        Some(self)
+    }
+}
+
+impl AudienceTables for Open<'_> {
+    fn audiences(&mut self) -> Stored<Vec<AudienceRow>> {
+        self.some("SELECT * FROM audiences", [], read_audience, usize::MAX)
+    }
+
+    fn audience(&mut self, key: i64) -> Stored<Option<AudienceRow>> {
+        self.one("SELECT * FROM audiences WHERE key = ?", [key], read_audience)
+    }
+
+    fn put_audience(&mut self, AudienceRow { key, bytes, data }: &AudienceRow) -> Stored<()> {
+        self.run("REPLACE INTO audiences VALUES (?, ?, ?)", params![key, bytes, data])
+    }
+
+    fn remove_audience(&mut self, key: i64) -> Stored<()> {
+        self.run("DELETE FROM audiences WHERE key = ?", [key])
+    }
+
+    fn members(
+        &mut self,
+        key: i64,
+        filter: MemberFilter<'_>,
+        limit: usize,
+    ) -> Stored<Vec<MemberRow>> {
+        let (sql, after) = match filter {
+            MemberFilter::Chats(chats) => {
+                let mut find = self
+                    .0
+                    .prepare_cached("SELECT * FROM members WHERE audience = ? AND chat = ?")?;
+                let rows = chats.iter().take(limit).filter_map(|chat| {
+                    find.query_row(params![key, chat], read_member).optional().transpose()
+                });
+                return Ok(rows.collect::<Result<_>>().map_err(unreadable)?);
+            }
+            MemberFilter::After(chat) => {
+                ("SELECT * FROM members WHERE audience = ? AND chat > ? ORDER BY chat", chat)
+            }
+            MemberFilter::LeftOutAfter(chat) => (
+                "SELECT * FROM members INDEXED BY members_left_out
+                 WHERE audience = ? AND left_out AND chat > ? ORDER BY chat",
+                chat,
+            ),
+        };
+        self.some(sql, params![key, after], read_member, limit)
+    }
+
+    fn put_members(&mut self, key: i64, members: &[MemberRow]) -> Stored<()> {
+        let mut put = self.0.prepare_cached("REPLACE INTO members VALUES (?, ?, ?, ?)")?;
+        for MemberRow { chat, is_left_out, data } in members {
+            put.execute(params![key, chat, is_left_out, data]).map_err(unreadable)?;
+        }
+        Ok(())
+    }
+
+    fn remove_members(&mut self, key: i64, chats: &[&str]) -> Stored<()> {
+        let sql = "DELETE FROM members WHERE audience = ? AND chat = ?";
+        chats.iter().try_for_each(|chat| self.run(sql, params![key, chat]))
+    }
+}
+
+fn read_audience(row: &Row<'_>) -> Result<AudienceRow> {
+    Ok(AudienceRow { key: row.get(0)?, bytes: row.get(1)?, data: text(row, 2)? })
+}
+
+fn read_member(row: &Row<'_>) -> Result<MemberRow> {
+    Ok(MemberRow { chat: text(row, 1)?, is_left_out: row.get(2)?, data: text(row, 3)? })
 }
 
 fn read_job(row: &Row<'_>) -> Result<JobRow> {

@@ -1,6 +1,8 @@
 //! The same suite on PostgreSQL, and what only several nodes can show.
 #![allow(clippy::duplicate_mod, reason = "one suite is built for each store")]
 
+#[path = "../audiences.rs"]
+mod audiences;
 #[path = "../broadcasts.rs"]
 mod broadcasts;
 #[path = "../explanations.rs"]
@@ -18,6 +20,8 @@ mod operating;
 mod orders;
 #[path = "../paid.rs"]
 mod paid;
+#[path = "../plans.rs"]
+mod plans;
 #[path = "../queue.rs"]
 mod queue;
 #[path = "../rig.rs"]

@@ -46,6 +46,18 @@ impl AudienceRules for Audience {
         call.value("method") == Some("getupdates")
     }
 
+    fn kind_of(&self, chat: &str) -> Result<Option<&'static str>, String> {
+        match chat.parse::<i64>() {
+            Ok(id) if id != 0 && id.to_string() == chat => Ok((id > 0).then_some("private")),
+            _ => {
+                let shown: String = chat.chars().take(40).flat_map(char::escape_debug).collect();
+                Err(format!(
+                    "`{shown}` is no chat's number, and an audience knows chats only by those"
+                ))
+            }
+        }
+    }
+
     fn contacts(&self, call: &Classified<'_>, status: StatusCode, body: &str) -> Vec<Contact> {
         if self.carries_updates(call) {
             return if status.is_success() { in_updates(body) } else { Vec::new() };

@@ -1,30 +1,40 @@
 //! Turns a row of a list into calls, and packs several calls into an album or a digest.
 
+mod fields;
+
 use std::collections::BTreeMap;
 
-use botpace_profile::{Draft, Fitter, Medium, MediumSource, ParseMode, Post, PostAction, Profile};
+use botpace_profile::{
+    Button, Dialect, Draft, Fitter, Medium, MediumSource, ParseMode, Post, PostAction, Profile,
+};
 use botpace_tower::Sender;
 use serde_json::{Map, Value};
 
+use self::fields::FieldsTemplate;
+use crate::order::ButtonOrder;
 use crate::records::{Message, SendOptions};
-use crate::template::Template;
+use crate::template::{Escape, RowRef, Template};
 
 /// A [`Message`], ready to be filled in.
 #[derive(Debug)]
 pub(crate) struct Writer {
-    text: Template,
+    pub(crate) text: Template,
     sources: Vec<(String, Template)>,
-    pub(crate) fields: Map<String, Value>,
+    fields: FieldsTemplate,
+    /// The label and the URL of each.
+    buttons: Vec<[Template; 2]>,
+    copy: Option<Template>,
+    topic_column: Option<String>,
+    /// The fields before any row is filled into them.
+    pub(crate) unfilled_fields: Map<String, Value>,
     pub(crate) has_markup: bool,
 }
 
-/// One row of a list, with its job's token and column names.
+/// One row of a list, with its job's token.
 #[derive(Clone, Copy)]
 pub(crate) struct Addressee<'a> {
     pub(crate) token: &'a str,
-    pub(crate) chat: &'a str,
-    pub(crate) columns: &'a [String],
-    pub(crate) cells: &'a [String],
+    pub(crate) row: RowRef<'a>,
 }
 
 impl Writer {
@@ -34,31 +44,58 @@ impl Writer {
             .posting()
             .parse_mode(message.parse_mode.as_deref(), &message.fields)?;
         let fields = fields_for(sender, &message.text, markup, &message.fields);
-        let sources =
-            message.media.iter().map(|it| Ok((it.kind.clone(), Template::new(&it.source, None)?)));
+        let plain = |source: &str| Template::new(source, Escape::Nothing);
+        let sources = message.media.iter().map(|it| Ok((it.kind.clone(), plain(&it.source)?)));
+        let buttons = message.buttons.iter().map(|ButtonOrder { label, url }| {
+            if label.trim().is_empty() || url.trim().is_empty() {
+                return Err("a button needs a label and a URL".to_owned());
+            }
+            Ok([plain(label)?, Template::new(url, Escape::Url)?])
+        });
         Ok(Self {
-            text: Template::new(&message.text, markup.cloned())?,
+            text: Template::new(&message.text, markup.into())?,
             sources: sources.collect::<Result<_, String>>()?,
-            fields,
+            fields: match message.fills_fields {
+                true => FieldsTemplate::new(fields.clone(), markup, sender.dialect())?,
+                false => FieldsTemplate::fixed(fields.clone()),
+            },
+            buttons: buttons.collect::<Result<_, _>>()?,
+            copy: message.copy.as_deref().map(plain).transpose()?,
+            topic_column: message.topic_column.clone(),
+            unfilled_fields: fields,
             has_markup: markup.is_some(),
         })
     }
 
-    pub(crate) fn check_columns(&self, columns: &[String]) -> Result<(), String> {
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
         let sources = self.sources.iter().map(|(_, source)| source);
-        sources.chain([&self.text]).try_for_each(|template| template.check_columns(columns))
+        sources.chain([&self.text]).chain(self.templates_beside_text())
     }
 
-    pub(crate) fn text(&self, to: Addressee<'_>) -> Result<String, String> {
-        self.text.fill(to.chat, to.columns, to.cells)
+    /// The templates of its fields and buttons, and of the post that it copies.
+    pub(crate) fn templates_beside_text(&self) -> impl Iterator<Item = &Template> {
+        self.fields.templates().chain(self.buttons.iter().flatten()).chain(&self.copy)
+    }
+
+    pub(crate) fn check_columns(&self, columns: &[String]) -> Result<(), String> {
+        self.templates().try_for_each(|template| template.check_columns(columns))
     }
 
     /// The kind and the source of each medium. An empty cell leaves its medium out.
-    pub(crate) fn sources(&self, to: Addressee<'_>) -> Result<Vec<(&str, String)>, String> {
+    pub(crate) fn sources(&self, row: RowRef<'_>) -> Result<Vec<(&str, String)>, String> {
         let filled = self.sources.iter().map(|(kind, source)| {
-            Ok((kind.as_str(), source.fill(to.chat, to.columns, to.cells)?.trim().to_owned()))
+            Ok(medium_source(source, row)?.map(|source| (kind.as_str(), source)))
         });
-        filled.filter(|it| !matches!(it, Ok((_, source)) if source.is_empty())).collect()
+        filled.filter_map(Result::transpose).collect()
+    }
+
+    /// The post that a row's message is a copy of. An empty cell makes it an ordinary message.
+    pub(crate) fn original(&self, row: RowRef<'_>) -> Result<Option<String>, String> {
+        self.copy.as_ref().map_or(Ok(None), |copy| medium_source(copy, row))
+    }
+
+    pub(crate) fn topic<'r>(&self, row: RowRef<'r>) -> Option<&'r str> {
+        Some(row.plain(self.topic_column.as_ref()?)).filter(|topic| !topic.is_empty())
     }
 
     /// One call for each message that the row's recipient is to get.
@@ -69,8 +106,14 @@ impl Writer {
         files: &BTreeMap<String, i64>,
         file_ids: &BTreeMap<String, String>,
     ) -> Result<Vec<Post>, String> {
-        let text = self.write(sender, PostAction::Send, to)?;
-        let media = self.sources(to)?.into_iter().map(|(kind, source)| {
+        let (text, sources) = (self.write(sender, PostAction::Send, to)?, self.sources(to.row)?);
+        if let Some(original) = self.original(to.row)? {
+            if !sources.is_empty() {
+                return Err("a copy has the media of its original, so it takes no others".into());
+            }
+            return Ok(vec![dialect(sender, "copy a post")?.copy(&text, &original)?]);
+        }
+        let media = sources.into_iter().map(|(kind, source)| {
             let source = match files.get(&source) {
                 Some(&file) => match file_ids.get(&file_key(kind, file)) {
                     Some(id) => MediumSource::Known(id.clone()),
@@ -95,7 +138,7 @@ impl Writer {
         to: Addressee<'_>,
         messages: &[String],
     ) -> Result<Post, String> {
-        let is_caption = messages.len() <= self.sources(to)?.len();
+        let is_caption = messages.len() <= self.sources(to.row)?.len();
         let id = if is_caption { messages.first() } else { messages.last() };
         let id = id.ok_or("its message's id is not known")?;
         let edit = self.write(sender, PostAction::Edit(id), to)?;
@@ -113,7 +156,7 @@ impl Writer {
         to: Addressee<'_>,
         messages: &[String],
     ) -> Result<Vec<Post>, String> {
-        let (fitter, media) = (sender.fitter(), self.sources(to)?.len());
+        let (fitter, media) = (sender.fitter(), self.sources(to.row)?.len());
         let of_text = messages.get(media..).filter(|ids| !ids.is_empty());
         let Some((ids, editing)) = of_text.zip(fitter.rules().editing()) else {
             return self.edit(sender, to, messages).map(|edit| vec![edit]);
@@ -144,13 +187,53 @@ impl Writer {
         action: PostAction<'_>,
         to: Addressee<'_>,
     ) -> Result<Post, String> {
-        let (text, fields) = match action {
-            PostAction::Delete(_) => (String::new(), &Map::new()),
-            _ => (self.text(to)?, &self.fields),
-        };
-        let draft = Draft { token: to.token, chat: to.chat, text: &text, fields };
-        sender.profile().posting().write(action, draft)
+        let (Addressee { token, row }, posting) = (to, sender.profile().posting());
+        if matches!(action, PostAction::Delete(_)) {
+            return posting
+                .write(action, Draft { token, chat: row.chat, text: "", fields: &Map::new() });
+        }
+        let (text, fields) = (self.text.fill(row)?, self.fields.fill(row)?);
+        let draft = Draft { token, chat: row.chat, text: &text, fields: &fields };
+        let mut post = posting.write(action, draft)?;
+        self.add_buttons(sender, &mut post, row)?;
+        if let Some(topic) = self.topic(row).filter(|_| action == PostAction::Send) {
+            dialect(sender, "post in a topic")?.set_topic(&mut post, topic)?;
+        }
+        Ok(post)
     }
+
+    /// Checks a row's fields and buttons on `blank`, which is any send with the job's fields.
+    pub(crate) fn check_beside_text(
+        &self,
+        sender: &Sender,
+        mut blank: Post,
+        row: RowRef<'_>,
+    ) -> Result<(), String> {
+        self.fields.templates().try_for_each(|template| template.fill(row).map(drop))?;
+        self.add_buttons(sender, &mut blank, row)
+    }
+
+    fn add_buttons(&self, sender: &Sender, post: &mut Post, row: RowRef<'_>) -> Result<(), String> {
+        let mut buttons = Vec::new();
+        for [label, url] in &self.buttons {
+            let button = Button { label: label.fill(row)?.trim().to_owned(), url: url.fill(row)? };
+            buttons.extend((!button.label.is_empty() && !button.url.is_empty()).then_some(button));
+        }
+        if buttons.is_empty() {
+            return Ok(());
+        }
+        dialect(sender, "add buttons")?.add_buttons(post, &buttons)
+    }
+}
+
+/// `None` if a cell that the source needs is empty.
+pub(crate) fn medium_source(source: &Template, row: RowRef<'_>) -> Result<Option<String>, String> {
+    let (filled, gaps) = source.fill_with_gaps(row)?;
+    Ok(Some(filled.trim()).filter(|it| !it.is_empty() && gaps.is_empty()).map(str::to_owned))
+}
+
+fn dialect(sender: &Sender, need: &str) -> Result<&'static dyn Dialect, String> {
+    sender.dialect().ok_or_else(|| format!("a job cannot {need} on {}", sender.profile().name()))
 }
 
 /// The fields that go with a template's text: those that were given, those that turn its markup on,

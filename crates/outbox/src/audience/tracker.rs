@@ -1,0 +1,181 @@
+//! Learns a bot's chats from the responses to its calls.
+//!
+//! It runs on each call's own path, so it only fills a backlog in memory. The outbox stores that
+//! backlog later, a batch at a time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use botpace_core::Key;
+use botpace_profile::{AudienceRules, Classified, Contact, Profile, Reach, text_of};
+use botpace_tower::{CallEvent, Fate, Watcher};
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::AudienceId;
+
+/// Past this, what is seen is dropped. The chat is noted the next time that it is seen.
+const LONGEST_BACKLOG: usize = 100_000;
+/// A chat that was noted this lately is not noted again, unless something about it has changed. So
+/// `last_seen` can be this much too early.
+const NOTED_FOR: Duration = Duration::from_secs(5 * 60);
+const MOST_RECENT: usize = 250_000;
+/// No platform has longer names.
+const LONGEST_FIELD: usize = 255;
+
+/// Collects the chats that bots are seen with, for an [`Outbox`](crate::Outbox) that has it in its
+/// [`Setup`](crate::Setup). Clones are the same tracker.
+#[derive(Clone, Debug, Default)]
+pub struct AudienceTracker(Arc<State>);
+
+#[derive(Debug)]
+struct State {
+    backlog: Mutex<VecDeque<Observation>>,
+    filled: Notify,
+    dropped: AtomicU64,
+    /// When each reachable chat was last noted, with a hash of what was seen of it.
+    recent: Cache<Key, (Instant, Key)>,
+}
+
+/// One chat in one response.
+#[derive(Clone, Debug)]
+pub(crate) struct Observation {
+    pub(crate) audience: AudienceId,
+    pub(crate) contact: Contact,
+    pub(crate) at: Instant,
+}
+
+/// Feeds one platform's calls into a tracker.
+struct PlatformWatcher {
+    state: Arc<State>,
+    platform: String,
+    rules: &'static dyn AudienceRules,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        let (backlog, filled, dropped) = Default::default();
+        Self { backlog, filled, dropped, recent: Cache::new(MOST_RECENT) }
+    }
+}
+
+impl AudienceTracker {
+    /// A watcher for the calls of the bots whose audiences are to be kept.
+    pub fn watcher(&self, platform: &str, rules: &'static dyn AudienceRules) -> Arc<dyn Watcher> {
+        Arc::new(PlatformWatcher { state: self.0.clone(), platform: platform.to_owned(), rules })
+    }
+
+    /// Returns once there may be something in the backlog.
+    pub(crate) async fn filled(&self) {
+        if self.backlog() == 0 {
+            self.0.filled.notified().await;
+        }
+    }
+
+    pub(crate) fn backlog(&self) -> usize {
+        self.0.backlog.lock().len()
+    }
+
+    /// The oldest part of the backlog. It stays there until [`AudienceTracker::remove`].
+    pub(crate) fn oldest(&self, most: usize) -> Vec<Observation> {
+        self.0.backlog.lock().iter().take(most).cloned().collect()
+    }
+
+    pub(crate) fn remove(&self, count: usize) {
+        let mut backlog = self.0.backlog.lock();
+        let count = count.min(backlog.len());
+        backlog.drain(..count);
+    }
+
+    /// How many responses the backlog has had no room for.
+    pub(crate) fn dropped(&self) -> u64 {
+        self.0.dropped.load(Ordering::Relaxed)
+    }
+
+    /// Has every chat noted again when it is next seen, because an operator has changed some.
+    pub(crate) fn forget_recent(&self) {
+        self.0.recent.clear();
+    }
+}
+
+impl Watcher for PlatformWatcher {
+    fn see(&self, CallEvent { call, fate, response, .. }: &CallEvent<'_>) {
+        let (Fate::Attempted { status: Some(status), .. }, Some((headers, body))) =
+            (fate, response)
+        else {
+            return;
+        };
+        let addressee = self.rules.addressee(call).map(|chat| call.bot().child([chat]));
+        let is_news = match addressee {
+            Some(key) => !status.is_success() || self.noted_lately(key).is_none(),
+            None => status.is_success() && self.rules.carries_updates(call),
+        };
+        if is_news && self.state.has_room() {
+            let contacts = self.rules.contacts(call, *status, &text_of(headers, body));
+            contacts.into_iter().for_each(|contact| self.note(call, contact, addressee));
+        }
+    }
+
+    fn see_unreadable(&self, _: &Profile) {}
+}
+
+impl PlatformWatcher {
+    fn noted_lately(&self, key: Key) -> Option<Key> {
+        let (at, hash) = self.state.recent.get(&key)?;
+        (at.elapsed() < NOTED_FOR).then_some(hash)
+    }
+
+    /// `addressee` stands for the chat as the call has named it, which may be by its username.
+    fn note(&self, call: &Classified<'_>, mut contact: Contact, addressee: Option<Key>) {
+        let Contact { chat, kind, name, first_name, username, language, reach, .. } = &mut contact;
+        let (key, mut fields) =
+            (call.bot().child([chat]), [kind, name, first_name, username, language]);
+        for field in &mut fields {
+            // An upstream that echoes its requests must not get the token stored.
+            field
+                .take_if(|it| it.contains(call.token()) || it.chars().nth(LONGEST_FIELD).is_some());
+        }
+        let hash = Key::of_bot(fields.iter().map(|field| field.as_deref().unwrap_or_default()));
+        let is_unreachable = reach.is_some_and(|reach| reach != Reach::Reachable);
+        if !is_unreachable && self.noted_lately(key) == Some(hash) {
+            return;
+        }
+        let (is_reachable, at) = (*reach == Some(Reach::Reachable), Instant::now());
+        let audience = AudienceId { platform: self.platform.clone(), bot: call.bot_label() };
+        self.state.push(Observation { audience, contact, at });
+        for key in addressee.filter(|other| *other != key).into_iter().chain([key]) {
+            if is_reachable {
+                self.state.recent.insert(key, (at, hash));
+            } else if is_unreachable {
+                self.state.recent.remove(&key);
+            }
+        }
+    }
+}
+
+impl State {
+    /// Counts a response as dropped if there is none.
+    fn has_room(&self) -> bool {
+        let has_room = self.backlog.lock().len() < LONGEST_BACKLOG;
+        self.dropped.fetch_add(u64::from(!has_room), Ordering::Relaxed);
+        has_room
+    }
+
+    fn push(&self, observation: Observation) {
+        let mut backlog = self.backlog.lock();
+        backlog.push_back(observation);
+        if backlog.len() == 1 {
+            self.filled.notify_one();
+        }
+    }
+}
+
+impl std::fmt::Debug for PlatformWatcher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PlatformWatcher").field("platform", &self.platform).finish_non_exhaustive()
+    }
+}
