@@ -62,6 +62,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Sandbox(flags) => commands::sandbox::run(flags).await,
         Command::Send(flags) => commands::send::run(&flags).await,
         Command::Jobs(flags) => commands::jobs::run(flags).await,
+        Command::Audience(flags) => commands::audience::run(flags).await,
         Command::Status(flags) => commands::status::run(flags).await,
         Command::Demo(flags) => commands::demo::run(flags).await,
         Command::Check(flags) => commands::check::run(flags),

@@ -1,4 +1,4 @@
-//! How `send` and `jobs` reach an outbox: through the running gateway, or through a temporary
+//! How `send`, `jobs` and `audience` reach an outbox: through the running gateway, or through a temporary
 //! gateway of their own, which has the same admin API and no port for bots.
 
 use std::time::Duration;

@@ -39,8 +39,22 @@ pub(crate) fn seconds(seconds: f64) -> String {
 
 /// A time of the admin API, in this machine's zone.
 pub(crate) fn local(time: &str) -> String {
-    let in_zone =
-        |it: Timestamp| it.to_zoned_datetime(TimeZone::system()).strftime("%F %T %Z").to_string();
+    in_zone(time, None)
+}
+
+/// A time of the admin API in a job's zone, or in this machine's if the job has no single one.
+pub(crate) fn in_zone(time: &str, zone: Option<&str>) -> String {
+    formatted(time, zone, "%F %T %Z")
+}
+
+pub(crate) fn weekday(time: &str, zone: Option<&str>) -> String {
+    formatted(time, zone, "%A")
+}
+
+fn formatted(time: &str, zone: Option<&str>, format: &str) -> String {
+    let zone =
+        zone.and_then(|name| botpace_outbox::time_zone(name).ok()).unwrap_or_else(TimeZone::system);
+    let in_zone = |it: Timestamp| it.to_zoned_datetime(zone).strftime(format).to_string();
     time.parse().map_or_else(|_| time.to_owned(), in_zone)
 }
 

@@ -1,8 +1,10 @@
+use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use axum::body::Body;
+use botpace_outbox::Form;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::request::Builder;
 use http::{Method, Request};
@@ -54,6 +56,23 @@ impl Client {
         self.ask(request, serde_json::to_string(json)?.into()).await
     }
 
+    pub(crate) async fn upload<T: DeserializeOwned>(
+        &self,
+        request: Builder,
+        form: Form,
+    ) -> Result<T> {
+        let (content_type, body) = form.finish();
+        self.ask(request.header(CONTENT_TYPE, content_type), Body::new(body)).await
+    }
+
+    pub(crate) async fn download(&self, path: &str, out: &mut impl Write) -> Result<()> {
+        let mut body = self.stream(self.request(Method::GET, path), Body::empty()).await?;
+        while let Some(frame) = body.frame().await {
+            out.write_all(&frame?.into_data().unwrap_or_default())?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> Builder {
         let request =
             Request::builder().method(method).uri(format!("http://{}{path}", self.address));
@@ -91,4 +110,13 @@ impl Client {
     fn unreachable(&self) -> String {
         format!("cannot use the admin API at {}", self.address)
     }
+}
+
+/// A path with those of these parameters that have a value.
+pub(crate) fn with_query(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
+    let given = parameters.iter().filter_map(|(name, value)| Some((name, (*value)?)));
+    format!(
+        "{path}?{}",
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish()
+    )
 }

@@ -25,7 +25,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use self::access::Access;
-pub(crate) use self::client::{Client, Unavailable};
+pub(crate) use self::client::{Client, Unavailable, with_query};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
 use self::responses::failure;

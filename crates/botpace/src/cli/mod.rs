@@ -1,6 +1,8 @@
 //! The commands and their flags.
 
-mod outbox;
+mod audience;
+mod jobs;
+mod send;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -8,8 +10,10 @@ use std::path::PathBuf;
 use botpace_profile::Span;
 use clap::{Args, Parser, Subcommand};
 
-pub(crate) use self::outbox::{
-    GatewayFlags, JobsCommand, JobsFlags, LaneFlag, MessageFlags, SendFlags, Which,
+pub(crate) use self::audience::{AudienceCommand, AudienceFlags, Chat, Where};
+pub(crate) use self::jobs::{CorrectFlags, JobsCommand, JobsFlags, MoveFlags, Which, WhichPost};
+pub(crate) use self::send::{
+    GatewayFlags, LaneFlag, MediaFlags, MessageFlags, SendFlags, WhenFlags,
 };
 use crate::admin::Selection;
 use crate::config::{
@@ -33,6 +37,8 @@ pub(crate) enum Command {
     Send(Box<SendFlags>),
     /// List, follow and change broadcasts, schedules and queued calls
     Jobs(JobsFlags),
+    /// Count, import or export a bot's chats, or opt one out
+    Audience(AudienceFlags),
     /// Show how a running gateway or guard is doing, or what one chat may be sent
     Status(StatusFlags),
     /// See it all at work, with no token: a sandbox, a gateway, sample traffic and the dashboard

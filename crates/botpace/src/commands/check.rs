@@ -44,8 +44,13 @@ fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
         if !usual.has_success_shapes() {
             writeln!(out, "  {NO_SUCCESS_SHAPE}")?;
         }
-        for (id, bot) in &platform.bots {
-            writeln!(out, "  bot {id}")?;
+        if platform.usual.audience.is_some() {
+            writeln!(out, "  each bot's audience is kept")?;
+        }
+        for (name, named) in settings.bots.iter().filter(|(_, it)| it.platform == platform.name) {
+            let Some(bot) = platform.bots.get(&named.id) else { continue };
+            let audience = if bot.audience.is_some() { ", whose audience is kept" } else { "" };
+            writeln!(out, "  bot {name} ({}){audience}", named.label)?;
             let own = bot.profile.limits().filter(|limit| usual.limits().all(|it| it != *limit));
             write_limits(out, "    ", &bot.profile, own)?;
         }

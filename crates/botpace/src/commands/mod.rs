@@ -1,5 +1,6 @@
 //! One module for each command.
 
+pub(crate) mod audience;
 pub(crate) mod backup;
 pub(crate) mod check;
 pub(crate) mod completions;
@@ -13,3 +14,5 @@ pub(crate) mod sandbox;
 pub(crate) mod send;
 pub(crate) mod serve;
 pub(crate) mod status;
+mod survey;
+mod upload;

@@ -1,14 +1,15 @@
-//! From flags to an order, its list and its files.
+//! From flags to an order or a correction.
 
 use std::fs::File;
 use std::io;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use botpace_outbox::{Correction, LaneName, MediumOrder, Order};
+use botpace_outbox::{ButtonOrder, Correction, LaneName, MediumOrder, Order};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::cli::{LaneFlag, MessageFlags, SendFlags};
+use crate::cli::{LaneFlag, MediaFlags, MessageFlags, SendFlags, WhenFlags};
 use crate::config::read_text;
 
 pub(super) fn order(flags: &SendFlags) -> Result<Order> {
@@ -19,25 +20,17 @@ pub(super) fn order(flags: &SendFlags) -> Result<Order> {
         (flags.name.clone(), flags.platform.clone(), flags.bot.clone());
     order.token = token().filter(|_| flags.bot.is_none());
     order.recipients = flags.chat.iter().map(|chat| chat.as_str().into()).collect();
-    (order.id_column, order.encoding) = (flags.id_column.clone(), flags.encoding.clone());
+    (order.id_column, order.encoding) = (flags.list.id_column.clone(), flags.list.encoding.clone());
     (order.posts, order.test_chat) = (flags.posts, flags.test.clone());
 
-    let named = [("photo", &flags.photo), ("video", &flags.video), ("document", &flags.document)];
-    let named =
-        named.into_iter().flat_map(|(kind, sources)| sources.iter().map(move |it| (kind, it)));
-    let media = flags.media.iter().map(|file| (kind_of(file), file)).chain(named);
-    order.media = media
-        .map(|(kind, source)| MediumOrder { kind: kind.into(), source: source.clone() })
-        .collect();
+    (order.audience, order.condition) = (flags.audience, flags.condition.clone());
+    (order.media, order.copy) = (media(&flags.media), flags.media.copy.clone());
+    order.buttons = message.buttons.unwrap_or_default();
 
-    (order.at, order.cron, order.zone) = (time.at.clone(), time.cron.clone(), time.zone.clone());
-    if order.zone.is_none() && (order.at.is_some() || order.cron.is_some()) {
-        let own = TimeZone::system();
-        let is_utc = own.to_offset(jiff::Timestamp::now()).seconds() == 0;
-        let name = own.iana_name().or(is_utc.then_some("UTC"));
-        order.zone =
-            Some(name.context("this machine's time zone has no name: pass --zone")?.into());
-    }
+    let when = &time.when;
+    (order.at, order.cron, order.hours) = (when.at.clone(), when.cron.clone(), when.hours.clone());
+    order.date_order = when.date_order.map(Into::into);
+    order.zone = if time.zone.is_some() { time.zone.clone() } else { own_zone(when)? };
     (order.random_offset, order.lateness) = (time.random_offset.clone(), time.lateness.clone());
     (order.lifetime, order.spread, order.step) =
         (time.lifetime.clone(), time.spread.clone(), time.step.clone());
@@ -64,16 +57,65 @@ pub(crate) fn correction(flags: &MessageFlags) -> Result<Correction> {
     for field in &flags.field {
         let (name, text) = field.split_once('=').context("write --field NAME=VALUE")?;
         let json = text.parse();
+        let is_template = text.starts_with("{{") || text.starts_with("{%");
         ensure!(
-            json.is_ok() || !text.starts_with(['{', '[']),
-            "--field {name}: this is not valid JSON"
+            json.is_ok() || is_template || !text.starts_with(['{', '[']),
+            "--field {name}: this is not valid JSON. A column goes inside a string, as in \"{{{{ name }}}}\""
         );
         correction
             .fields
             .get_or_insert_default()
             .insert(name.trim().into(), json.unwrap_or(text.into()));
     }
+    let buttons = flags.button.iter().map(|flag| button(flag)).collect::<Result<Vec<_>>>()?;
+    correction.buttons = Some(buttons).filter(|buttons| !buttons.is_empty());
     Ok(correction)
+}
+
+/// A label and a URL may both have an `=`, so the one between them is the first that a URL or a
+/// column follows.
+fn button(flag: &str) -> Result<ButtonOrder> {
+    let splits =
+        flag.match_indices('=').map(|(place, _)| (flag[..place].trim(), flag[place + 1..].trim()));
+    let begins_url = |url: &str| {
+        url.starts_with('{')
+            || url
+                .split_once("://")
+                .is_some_and(|(scheme, _)| scheme.chars().all(char::is_alphabetic))
+    };
+    let found = splits.clone().find(|(_, url)| begins_url(url)).or(splits.clone().next());
+    let (label, url) = found.context("write --button 'Label=https://example.com'")?;
+    Ok(ButtonOrder { label: label.to_owned(), url: url.to_owned() })
+}
+
+pub(super) fn media(flags: &MediaFlags) -> Vec<MediumOrder> {
+    let named = [("photo", &flags.photo), ("video", &flags.video), ("document", &flags.document)];
+    let named =
+        named.into_iter().flat_map(|(kind, sources)| sources.iter().map(move |it| (kind, it)));
+    let media = flags.media.iter().map(|file| (kind_of(file), file)).chain(named);
+    media.map(|(kind, source)| MediumOrder { kind: kind.into(), source: source.clone() }).collect()
+}
+
+/// This machine's zone, if these flags name a time.
+pub(super) fn own_zone(WhenFlags { at, cron, hours, .. }: &WhenFlags) -> Result<Option<String>> {
+    let is_exact = |at: &String| at.parse::<Timestamp>().is_ok() || at == "now";
+    if cron.is_some() || hours.is_some() || at.as_ref().is_some_and(|at| !is_exact(at)) {
+        return machine_zone().map(Some);
+    }
+    Ok(at.as_ref().and_then(|_| machine_zone().ok()))
+}
+
+/// A job keeps its zone by name. One that has none is known only if its clocks never change.
+pub(super) fn machine_zone() -> Result<String> {
+    let (own, now) = (TimeZone::system(), Timestamp::now());
+    let fixed = own.following(now).next().is_none().then(|| match own.to_offset(now) {
+        offset if offset.is_zero() => "UTC".to_owned(),
+        offset => format!("UTC{offset}"),
+    });
+    own.iana_name()
+        .map(str::to_owned)
+        .or(fixed)
+        .context("this machine's time zone has no name: pass --zone")
 }
 
 /// It is never a flag, which other users of the machine could see.
@@ -95,21 +137,6 @@ pub(super) fn list(path: &Path) -> Result<File> {
         io::copy(&mut io::Read::take(&mut source, (1 << 30) + 1), &mut copy).map(|_| copy)
     };
     open().with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// The size of the file that a medium names. One that a list's cell names must lie under the
-/// current directory, or under the one that the flag gives, so that no list can send just any file.
-pub(super) fn size_of(order: &Order, name: &str) -> Option<u64> {
-    let stays_below = |rest: &str| {
-        Path::new(rest)
-            .components()
-            .all(|it| matches!(it, Component::Normal(_) | Component::CurDir))
-    };
-    let is_allowed = order.media.iter().any(|medium| match medium.source.split_once('{') {
-        Some((start, _)) => name.strip_prefix(start).is_some_and(stays_below),
-        None => medium.source.trim() == name,
-    });
-    Path::new(name).metadata().ok().filter(|it| is_allowed && it.is_file()).map(|it| it.len())
 }
 
 fn kind_of(file: &str) -> &'static str {

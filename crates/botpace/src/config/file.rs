@@ -35,6 +35,7 @@ pub(crate) struct ConfigFile {
     pub(crate) redis_ca_file: Option<PathBuf>,
     pub(crate) redis_outage_share: Option<f64>,
     pub(crate) only_named_bots: bool,
+    pub(crate) audience: bool,
     pub(crate) interim_responses: Option<bool>,
     pub(crate) keep_jobs: Option<Span>,
     pub(crate) caps: CapsTable,
@@ -58,6 +59,7 @@ pub(crate) struct CapsTable {
     pub(crate) outbox: Option<Size>,
     pub(crate) jobs: Option<NonZeroU64>,
     pub(crate) queued_calls: Option<NonZeroU64>,
+    pub(crate) audience: Option<NonZeroU64>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -78,6 +80,7 @@ pub(crate) struct BotTable {
     pub(crate) id: Option<Id>,
     pub(crate) token_env: Option<String>,
     pub(crate) platform: Option<String>,
+    pub(crate) audience: Option<bool>,
     #[serde(default)]
     pub(crate) options: Vec<UrlOption>,
     #[serde(default)]

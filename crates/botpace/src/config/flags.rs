@@ -72,6 +72,9 @@ pub(crate) struct ServeFlags {
     /// Serve only the bots that the config names
     #[arg(long, env = "BOTPACE_ONLY_NAMED_BOTS", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) only_named_bots: bool,
+    /// Remember each Telegram bot's chats, for `send --audience`. This stores personal data
+    #[arg(long, env = "BOTPACE_AUDIENCE", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) audience: bool,
     /// Keep known clients waiting with `100 Continue` while their calls are held [default: true]
     #[arg(long, env = "BOTPACE_INTERIM_RESPONSES", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) interim_responses: Option<bool>,

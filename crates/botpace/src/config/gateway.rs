@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use botpace_outbox::AlertTemplate;
-use botpace_profile::{Layer, Mistake, Profile, Size, no_such};
+use botpace_profile::{AudienceRules, Dialect, Layer, Mistake, Profile, Size, no_such};
 use botpace_store::PostgresUrl;
 use indexmap::{IndexMap, IndexSet};
 
@@ -40,6 +40,8 @@ pub(crate) struct NamedBot {
     pub(crate) platform: String,
     /// Its public id or fingerprint.
     pub(crate) id: String,
+    /// Its public id, if `id` is the fingerprint of a token that has one. Otherwise it is `id`.
+    pub(crate) label: String,
     pub(crate) token: Option<String>,
 }
 
@@ -59,6 +61,18 @@ pub(crate) struct PlatformSettings {
 pub(crate) struct BotSettings {
     pub(crate) profile: Arc<Profile>,
     pub(crate) options: Vec<UrlOption>,
+    /// How its chats are learned, if its audience is to be kept.
+    pub(crate) audience: Option<&'static dyn AudienceRules>,
+}
+
+impl BotSettings {
+    pub(crate) fn dialect(&self) -> Option<&'static dyn Dialect> {
+        botpace_platforms::find(self.profile.name())?.dialect()
+    }
+
+    fn audience_rules(&self) -> Option<&'static dyn AudienceRules> {
+        self.dialect()?.audience_rules()
+    }
 }
 
 impl GatewaySettings {
@@ -71,6 +85,9 @@ impl GatewaySettings {
         let defaults = Defaults { port: 8480, data_dir: GATEWAY_DIR.to_owned(), keys };
         let common = Common::load(&config, &flags.daemon, &defaults, proxy)?;
         let mut platforms = platforms(&config, &flags.upstream)?;
+        if flags.audience || config.file.audience {
+            platforms.iter_mut().for_each(|it| it.usual.audience = it.usual.audience_rules());
+        }
         let only_named_bots = flags.only_named_bots || config.file.only_named_bots;
         ensure!(
             !only_named_bots || !config.file.bots.is_empty(),
@@ -104,6 +121,7 @@ fn outbox_caps(config: &Config) -> botpace_outbox::OutboxCaps {
     caps.size = given.outbox.map_or(caps.size, Size::bytes);
     caps.jobs = given.jobs.map_or(caps.jobs, u64::from);
     caps.queued = given.queued_calls.map_or(caps.queued, u64::from);
+    caps.audience = given.audience.map_or(caps.audience, u64::from);
     caps.keep = config.file.keep_jobs.map_or(caps.keep, |span| span.0);
     caps
 }
@@ -181,7 +199,10 @@ fn bots(config: &Config, platforms: &mut [PlatformSettings]) -> Result<IndexMap<
         let platform = find(platforms, platform).map_err(misnamed)?;
         let id = platform.add_bot(config, name, table)?;
         let token = table.token_env.as_deref().and_then(|name| read_variable(name).ok());
-        Ok((name.clone(), NamedBot { platform: platform.name.clone(), id, token }))
+        let label =
+            token.as_deref().and_then(|token| platform.usual.profile.bot_label(token.trim()));
+        let label = label.unwrap_or_else(|| id.clone());
+        Ok((name.clone(), NamedBot { platform: platform.name.clone(), id, label, token }))
     });
     bots.collect()
 }
@@ -245,7 +266,7 @@ impl PlatformSettings {
         let mut platform = Self {
             name: name.to_owned(),
             origins: origins.collect::<Result<_, _>>()?,
-            usual: BotSettings { profile, options: table.options.clone() },
+            usual: BotSettings { profile, options: table.options.clone(), audience: None },
             bots: IndexMap::new(),
             file_limits: table.file_limits,
             layers,
@@ -303,6 +324,13 @@ impl PlatformSettings {
         }
         let mut bot_settings = self.usual.clone();
         bot_settings.options.extend(&table.options);
+        if let Some(is_kept) = table.audience {
+            bot_settings.audience = bot_settings.audience_rules().filter(|_| is_kept);
+            if is_kept && bot_settings.audience.is_none() {
+                let why = format!("botpace keeps no audiences on {}", self.name);
+                return Err(config.document.mistake(&["bots", name, "audience"], why));
+            }
+        }
         if !table.overrides.is_empty() {
             let own =
                 config.document.layer_at(&["bots", name, "overrides"], table.overrides.clone());

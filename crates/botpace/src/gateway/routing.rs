@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arc_swap::{ArcSwap, Guard};
-use botpace_outbox::{AlertTemplate, Order, Senders};
+use botpace_outbox::{AlertTemplate, AudienceId, AudienceTracker, Order, Senders};
 use botpace_profile::{Fields, Profile, no_such};
-use botpace_tower::{Pace, PaceLayer, Pacer, Sender};
+use botpace_tower::{CallEvent, Pace, PaceLayer, Pacer, Sender, Watcher};
 use bytes::Bytes;
 use http::request::Parts;
 use http::{Response, StatusCode};
@@ -47,6 +47,10 @@ pub(super) struct BotRoute {
     pub(super) choices: CallOptions,
     pub(super) interim_responses: bool,
 }
+
+/// Tells two watchers of each call.
+#[derive(Debug)]
+struct Both([Arc<dyn Watcher>; 2]);
 
 impl Routes {
     pub(crate) fn new(routing: Routing) -> Self {
@@ -94,6 +98,32 @@ impl Routes {
         routing.bots.iter().find(|(_, bot)| ids.contains(&&*bot.id)).map(|(name, _)| name.clone())
     }
 
+    /// The audience of the bot that has this name in the config, or this public id.
+    pub(crate) fn audience_id(
+        &self,
+        bot: &str,
+        platform: Option<&str>,
+    ) -> Result<AudienceId, String> {
+        let (routing, platform) = (self.current(), platform.map(|it| it.trim().to_lowercase()));
+        match routing.bots.get(bot) {
+            Some(named) if platform.as_ref().is_some_and(|it| *it != named.platform) => {
+                Err(format!("the bot `{bot}` is on {}", named.platform))
+            }
+            Some(named) => Ok(AudienceId::new(&named.platform, &named.label)),
+            // It may be a token, which no message may quote.
+            None if bot.contains(':') => {
+                Err("name the bot by its id, and not by its token".to_owned())
+            }
+            None if bot.parse::<u64>().is_err() => {
+                Err(no_such("bot", bot, routing.bots.keys().map(String::as_str)))
+            }
+            None => Ok(AudienceId::new(
+                platform.as_deref().unwrap_or(botpace_platforms::DEFAULT.name()),
+                bot,
+            )),
+        }
+    }
+
     /// Gives an order its platform, and the token of the bot that it names.
     pub(crate) fn fill_in(&self, order: &mut Order) -> Result<(), String> {
         let routing = self.current();
@@ -121,6 +151,23 @@ impl Senders for Routes {
         let platform = named.get(platform).ok_or_else(unknown)?;
         Ok(platform.route_of(bot).unwrap_or(&platform.usual).sender.clone())
     }
+
+    fn bot_name(&self, platform: &str, ids: &[&str]) -> Option<String> {
+        let routing = self.current();
+        let mut bots = routing.bots.iter().filter(|(_, bot)| bot.platform == platform);
+        let found = bots.find(|(_, bot)| ids.contains(&&*bot.id) || ids.contains(&&*bot.label));
+        found.map(|(name, _)| name.clone())
+    }
+}
+
+impl Watcher for Both {
+    fn see(&self, event: &CallEvent<'_>) {
+        self.0.iter().for_each(|watcher| watcher.see(event));
+    }
+
+    fn see_unreadable(&self, profile: &Profile) {
+        self.0.iter().for_each(|watcher| watcher.see_unreadable(profile));
+    }
 }
 
 impl Routing {
@@ -128,11 +175,12 @@ impl Routing {
         settings: &GatewaySettings,
         pacer: &Pacer,
         stats: &Arc<Stats>,
+        tracker: &AudienceTracker,
     ) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
         let connections = Connections::new(&settings.common.upstream, urls)?;
         let platform =
-            |it| Platform::new(it, settings.interim_responses, &connections, pacer, stats);
+            |it| Platform::new(it, settings.interim_responses, &connections, pacer, stats, tracker);
         let named: IndexMap<_, _> =
             settings.platforms.iter().map(|it| (it.name.clone(), platform(it))).collect();
         let default =
@@ -176,6 +224,7 @@ impl Platform {
         connections: &Connections,
         pacer: &Pacer,
         stats: &Arc<Stats>,
+        tracker: &AudienceTracker,
     ) -> Self {
         let upstream = Upstream::new(connections.clone(), settings.origins.clone());
         let urls: String = settings.origins.values().map(ToString::to_string).collect();
@@ -185,11 +234,14 @@ impl Platform {
                 .iter()
                 .copied()
                 .fold(CallOptions::default(), CallOptions::with);
-            let layer = PaceLayer::new(pacer.clone(), bot_settings.profile.clone())
-                .watched_by(stats.watcher(&bot_settings.profile));
+            let mut watcher = stats.watcher(&bot_settings.profile);
+            if let Some(rules) = bot_settings.audience {
+                watcher = Arc::new(Both([watcher, tracker.watcher(&settings.name, rules)]));
+            }
+            let layer =
+                PaceLayer::new(pacer.clone(), bot_settings.profile.clone()).watched_by(watcher);
             let layer = layer.file_limits(settings.limits_files()).upstream(&urls);
-            let built_in = botpace_platforms::find(bot_settings.profile.name());
-            let layer = layer.dialect(built_in.and_then(|platform| platform.dialect()));
+            let layer = layer.dialect(bot_settings.dialect());
             let pace = layer.layer(upstream.clone());
             Arc::new(BotRoute {
                 platform: settings.name.clone(),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
-use botpace_outbox::{Error, Outbox, OutboxCaps, Setup};
+use botpace_outbox::{AudienceTracker, Error, Outbox, OutboxCaps, Setup};
 use botpace_tower::Pacer;
 use parking_lot::Mutex;
 
@@ -30,6 +30,7 @@ struct OutboxCell {
     /// Where the outbox is, for error messages.
     place: String,
     lift_marker: LiftMarker,
+    tracker: AudienceTracker,
 }
 
 /// What an outbox does once it is open.
@@ -53,7 +54,8 @@ impl Gateway {
             pacer.share(redis.client(), redis.outage_share);
         }
         pacer.set_caps(settings.common.caps.clone());
-        let routes = Routes::new(Routing::new(settings, &pacer, &stats)?);
+        let tracker = AudienceTracker::default();
+        let routes = Routes::new(Routing::new(settings, &pacer, &stats, &tracker)?);
         let place = match &settings.postgres {
             Some(url) => format!("the outbox in {url}"),
             None => data_dir.outbox_path().display().to_string(),
@@ -63,6 +65,7 @@ impl Gateway {
             caps: Mutex::new(settings.outbox_caps),
             place,
             lift_marker: data_dir.lift_marker(),
+            tracker,
         });
         let spool_dir = settings.common.caps.spool_dir.as_path().into();
         Ok(Self { routes, pacer, stats, spool_dir, outbox })
@@ -86,7 +89,12 @@ impl Gateway {
 
     /// Calls under way finish by the old settings.
     pub(crate) fn reload(&self, settings: &GatewaySettings) -> Result<()> {
-        self.routes.replace(Routing::new(settings, &self.pacer, &self.stats)?);
+        self.routes.replace(Routing::new(
+            settings,
+            &self.pacer,
+            &self.stats,
+            &self.outbox.tracker,
+        )?);
         self.pacer.set_caps(settings.common.caps.clone());
         *self.outbox.caps.lock() = settings.outbox_caps;
         if let Ok(outbox) = self.outbox() {
@@ -103,12 +111,16 @@ impl Gateway {
             }
         };
         tokio::join!(close_outbox, self.pacer.close());
+        // The last live calls may have shown chats after the outbox closed. A failure is logged.
+        if let Ok(outbox) = self.outbox() {
+            _ = outbox.flush_audiences().await;
+        }
     }
 }
 
 impl OutboxCell {
     async fn open(&self, mut setup: Setup, mode: DeliveryMode) -> Result<()> {
-        setup.delivers = mode != DeliveryMode::Idle;
+        (setup.delivers, setup.tracker) = (mode != DeliveryMode::Idle, self.tracker.clone());
         let outbox = match Outbox::open(setup).await {
             Err(error @ Error::NotAlone) => {
                 bail!("{error}: stop it, or give every node the same --redis")

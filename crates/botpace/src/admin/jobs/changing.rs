@@ -1,10 +1,10 @@
 use axum::Json;
-use axum::extract::{Path, State};
-use botpace_outbox::{Correction, JobView, Order};
+use axum::extract::{Path, Request, State};
+use botpace_outbox::{Correction, JobView, Move, Order, Recipient};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoResponses, ToSchema};
 
-use super::{Answer, Failure, JsonBody, invalid};
+use super::{Answer, Failure, JsonBody, invalid, upload};
 use crate::gateway::Gateway;
 
 #[derive(IntoResponses)]
@@ -51,14 +51,54 @@ pub(super) async fn cancel(State(gateway): State<Gateway>, Path(id): Path<i64>) 
     Ok(Json(gateway.outbox()?.cancel(id).await?))
 }
 
-/// Correct what a job has yet to send
-#[utoipa::path(patch, path = "/v1/jobs/{id}", request_body = Correction, responses(Changed))]
+#[derive(ToSchema)]
+#[allow(dead_code, reason = "it only describes the API")]
+struct CorrectionForm {
+    job: Correction,
+    /// A schedule's new list.
+    #[schema(content_media_type = "application/octet-stream")]
+    recipients: Option<String>,
+    /// The files that `media` names, each under that file name.
+    file: Option<Vec<String>>,
+}
+
+/// Correct what a job has yet to send, its time, or a schedule's list
+#[utoipa::path(
+    patch, path = "/v1/jobs/{id}", responses(Changed),
+    request_body(content((Correction = "application/json"), (CorrectionForm = "multipart/form-data")))
+)]
 pub(super) async fn correct(
     State(gateway): State<Gateway>,
     Path(id): Path<i64>,
-    JsonBody(correction): JsonBody<Correction>,
+    request: Request,
 ) -> Answer<JobView> {
-    Ok(Json(gateway.outbox()?.correct(id, correction).await?))
+    let (correction, attachments) = upload::read(request, &gateway.spool_dir).await?;
+    Ok(Json(gateway.outbox()?.correct_with(id, correction, attachments).await?))
+}
+
+/// Move one post
+#[utoipa::path(
+    patch, path = "/v1/jobs/{id}/recipients/{number}", request_body = Move,
+    responses((status = OK, body = Recipient), (status = "4XX", body = Failure))
+)]
+pub(super) async fn move_post(
+    State(gateway): State<Gateway>,
+    Path((id, number)): Path<(i64, i64)>,
+    JsonBody(to): JsonBody<Move>,
+) -> Answer<Recipient> {
+    Ok(Json(gateway.outbox()?.move_post(id, number, to).await?))
+}
+
+/// Drop one post
+#[utoipa::path(
+    delete, path = "/v1/jobs/{id}/recipients/{number}",
+    responses((status = OK, body = Recipient), (status = "4XX", body = Failure))
+)]
+pub(super) async fn drop_post(
+    State(gateway): State<Gateway>,
+    Path((id, number)): Path<(i64, i64)>,
+) -> Answer<Recipient> {
+    Ok(Json(gateway.outbox()?.drop_post(id, number).await?))
 }
 
 /// Try some recipients again

@@ -1,8 +1,10 @@
-//! `/v1/jobs`: the outbox over HTTP.
+//! The outbox over HTTP: its jobs, and the audiences that they go to.
 
+mod audiences;
 mod changing;
 mod making;
 mod reading;
+mod upload;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
@@ -18,6 +20,7 @@ use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(crate) use self::audiences::Audiences;
 pub(crate) use self::changing::{NewToken, Retry};
 pub(crate) use self::reading::{Jobs, Recipients, Slots};
 use crate::gateway::Gateway;
@@ -45,6 +48,14 @@ pub(crate) fn router(gateway: Gateway) -> Router {
         .routes(routes!(changing::replace_token))
         .routes(routes!(changing::edit_sent))
         .routes(routes!(changing::delete_sent))
+        .routes(routes!(changing::move_post, changing::drop_post))
+        .routes(routes!(audiences::list))
+        .routes(routes!(audiences::count, audiences::forget_all))
+        .routes(routes!(audiences::import))
+        .routes(routes!(audiences::export))
+        .routes(routes!(audiences::show_chat, audiences::forget_chat))
+        .routes(routes!(audiences::opt_out))
+        .routes(routes!(audiences::opt_in))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     description.components.get_or_insert_default().add_security_scheme("admin_token", bearer);
@@ -76,7 +87,7 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = match self.0 {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
-            Error::NoSuchJob(_) => StatusCode::NOT_FOUND,
+            Error::NoSuchJob(_) | Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Conflict(_) | Error::Damaged(_) => StatusCode::CONFLICT,
             Error::KeyReused => StatusCode::UNPROCESSABLE_ENTITY,
             Error::Full(_) => StatusCode::TOO_MANY_REQUESTS,

@@ -3,9 +3,10 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
-use axum::response::IntoResponse;
-use botpace_outbox::{Explanation, Format, JobState, JobView, Kind, Recipient, Slot};
-use futures_util::StreamExt;
+use axum::response::{IntoResponse, Response};
+use botpace_outbox::{Error, Explanation, Format, JobState, JobView, Kind, Recipient, Slot};
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -86,7 +87,7 @@ pub(super) struct After {
 #[into_params(parameter_in = Query)]
 pub(super) struct Export {
     /// `csv` by default.
-    format: Option<Format>,
+    pub(super) format: Option<Format>,
 }
 
 /// List jobs, newest first
@@ -154,7 +155,7 @@ pub(super) async fn upcoming(State(gateway): State<Gateway>) -> Answer<Upcoming>
         let mut own = outbox.slots(job.id, UPCOMING).await?;
         // A broadcast's recipients share one slot.
         own.retain(|slot| slot.at > now);
-        own.dedup_by(|a, b| a.at == b.at);
+        own.dedup_by(|a, b| a.at == b.at && a.text == b.text);
         slots.extend(own.into_iter().map(|slot| JobSlot {
             job: job.id,
             name: job.name.clone(),
@@ -188,19 +189,28 @@ pub(super) async fn export(
     Path(id): Path<i64>,
     Query(which): Query<WhichRecipients>,
     Query(Export { format }): Query<Export>,
-) -> Result<impl IntoResponse, Problem> {
+) -> Result<Response, Problem> {
     let format = format.unwrap_or_default();
     let (outbox, states) = (gateway.outbox()?, which.states()?);
     let rows = match which.text {
-        Some(true) => outbox.export_with_text(id, &states, format).await?.left_stream(),
-        _ => outbox.export(id, &states, format).await?.right_stream(),
+        Some(true) => outbox.export_with_text(id, &states, format).await?,
+        _ => outbox.export(id, &states, format).await?,
     };
+    Ok(download(&format!("job-{id}"), format, rows))
+}
+
+pub(super) fn download(
+    name: &str,
+    format: Format,
+    rows: BoxStream<'static, Result<Bytes, Error>>,
+) -> Response {
     let (kind, ending) = match format {
         Format::Json => ("application/json", "json"),
         _ => ("text/csv; charset=utf-8", "csv"),
     };
-    let name = format!("attachment; filename=\"job-{id}.{ending}\"");
-    Ok(([(CONTENT_TYPE, kind.to_owned()), (CONTENT_DISPOSITION, name)], Body::from_stream(rows)))
+    let name = format!("attachment; filename=\"{name}.{ending}\"");
+    ([(CONTENT_TYPE, kind.to_owned()), (CONTENT_DISPOSITION, name)], Body::from_stream(rows))
+        .into_response()
 }
 
 impl Page {

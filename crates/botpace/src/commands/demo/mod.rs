@@ -50,12 +50,10 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
         GatewaySettings::load(&ServeFlags { upstream, daemon, ..Default::default() })?;
     settings.common.upstream.proxy = Proxy::None;
     for (name, token) in BOTS {
-        let (platform, id) =
-            (botpace_platforms::DEFAULT.name().to_owned(), token.split(':').next().map(Into::into));
-        settings.bots.insert(
-            name.to_owned(),
-            NamedBot { platform, id: id.unwrap_or_default(), token: Some(token.to_owned()) },
-        );
+        let platform = botpace_platforms::DEFAULT.name().to_owned();
+        let id = token.split(':').next().unwrap_or_default().to_owned();
+        let bot = NamedBot { platform, label: id.clone(), id, token: Some(token.to_owned()) };
+        settings.bots.insert(name.to_owned(), bot);
     }
 
     let daemon = Daemon::start(settings.common.startup.clone())?;

@@ -1,23 +1,23 @@
+mod correcting;
 mod showing;
 mod watching;
 
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use axum::body::Body;
-use botpace_outbox::{JobView, State};
+use botpace_outbox::{JobState, JobView, Recipient, State};
 use http::Method;
-use http_body_util::BodyExt;
 use serde::Serialize;
 
 pub(super) use self::showing::{write_list, write_losses};
 use self::watching::is_going;
 pub(super) use self::watching::{report, watch};
 use super::order::{correction, token};
-use crate::admin::jobs::{Jobs, NewToken, Retry};
-use crate::cli::{JobsCommand, JobsFlags, Which};
+use super::survey::write_slots;
+use crate::admin::jobs::{Jobs, NewToken, Retry, Slots};
+use crate::cli::{JobsCommand, JobsFlags, Which, WhichPost};
 use crate::session::{Need, Session};
-use crate::terminal::write_json;
+use crate::terminal::{in_zone, write_json};
 
 pub(crate) async fn run(JobsFlags { command, json, gateway }: JobsFlags) -> Result<()> {
     let session = Session::open(&gateway, Need::Looking).await?;
@@ -61,8 +61,18 @@ impl JobsClient<'_> {
             JobsCommand::DeleteSent(job) => {
                 self.change(Method::POST, &job, "/delete-sent", &()).await
             }
-            JobsCommand::Correct { job, message } => {
-                self.change(Method::PATCH, &job, "", &correction(&message)?).await
+            JobsCommand::Correct(flags) => {
+                self.write_changed(&correcting::correct(client, &flags).await?)
+            }
+            JobsCommand::Posts { job, limit } => self.posts(job.id, limit).await,
+            JobsCommand::Move(flags) => {
+                let (post, zone) = correcting::move_post(client, &flags).await?;
+                let at = in_zone(&post.at, post.zone.as_deref().or(zone.as_deref()));
+                self.write_post(&post, &format!("goes at {at}"))
+            }
+            JobsCommand::Drop(WhichPost { job, number }) => {
+                let path = format!("/v1/jobs/{}/recipients/{}", job.id, number.0);
+                self.write_post(&client.tell(Method::DELETE, &path, &()).await?, "is dropped")
             }
             JobsCommand::EditSent { job, message } => {
                 self.change(Method::POST, &job, "/edit-sent", &correction(&message)?).await
@@ -88,14 +98,27 @@ impl JobsClient<'_> {
                 let (format, state) = (if json { "json" } else { "csv" }, state.join(","));
                 let path =
                     format!("/v1/jobs/{id}/export?format={format}&state={state}&text={text}");
-                let mut rows =
-                    client.stream(client.request(Method::GET, &path), Body::empty()).await?;
-                while let Some(frame) = rows.frame().await {
-                    io::stdout().write_all(&frame?.into_data().unwrap_or_default())?;
-                }
-                Ok(())
+                client.download(&path, &mut io::stdout()).await
             }
         }
+    }
+
+    async fn posts(&self, id: i64, limit: usize) -> Result<()> {
+        let (client, out) = (&self.session.client, &mut io::stdout());
+        let job: JobView = client.get(&format!("/v1/jobs/{id}")).await?;
+        let slots: Slots = client.get(&format!("/v1/jobs/{id}/slots?limit={limit}")).await?;
+        match &slots.slots[..] {
+            _ if self.json => write_json(&slots),
+            [] => Ok(writeln!(out, "Job {id} has no posts waiting.")?),
+            slots => Ok(write_slots(out, slots, job.zone.as_deref())?),
+        }
+    }
+
+    fn write_post(&self, post: &Recipient, fate: &str) -> Result<()> {
+        if self.json {
+            return write_json(post);
+        }
+        Ok(writeln!(io::stdout(), "Post {} to {} {fate}.", post.number, post.chat_id)?)
     }
 
     async fn resume(&self, id: i64) -> Result<()> {
@@ -127,14 +150,20 @@ impl JobsClient<'_> {
         body: &impl Serialize,
     ) -> Result<()> {
         let path = format!("/v1/jobs/{}{route}", job.id);
-        let job: JobView = self.session.client.tell(method, &path, body).await?;
-        if self.session.is_temporary() && is_going(&job) {
+        self.write_changed(&self.session.client.tell(method, &path, body).await?)
+    }
+
+    fn write_changed(&self, job: &JobView) -> Result<()> {
+        if self.session.is_temporary() && is_going(job) {
             eprintln!("No gateway is running, so nothing is sent until `botpace serve` starts.");
         }
         if self.json {
-            write_json(&job)
-        } else {
-            Ok(writeln!(io::stdout(), "{}", showing::headline(&job))?)
+            return write_json(job);
         }
+        writeln!(io::stdout(), "{}", showing::headline(job))?;
+        if job.state == JobState::Scheduled {
+            eprintln!("It starts at {}.", showing::start(job));
+        }
+        Ok(())
     }
 }

@@ -7,7 +7,8 @@ use botpace_outbox::{Counts, Explanation, JobView, Kind};
 
 use crate::admin::Client;
 use crate::admin::jobs::{Recipients, Slots};
-use crate::terminal::{count, local, one_line, seconds, word, write_table};
+use crate::commands::survey::write_slots;
+use crate::terminal::{count, in_zone, local, one_line, seconds, word, write_table};
 
 const SHOWN: usize = 10;
 const NAME_WIDTH: usize = 40;
@@ -29,13 +30,21 @@ pub(crate) fn write_list(jobs: &[JobView]) -> io::Result<()> {
             sent,
             pending,
             others,
-            if is_damaged(job) { String::new() } else { local(&job.starts_at) },
-            job.bot.clone(),
+            if is_damaged(job) { String::new() } else { start(job) },
+            bot(job),
             name,
         ]
     });
     let header = ["ID", "KIND", "STATE", "SENT", "PENDING", "UNSENT", "START", "BOT", "NAME"];
     write_table(out, [header.map(String::from)].into_iter().chain(rows))
+}
+
+pub(super) fn start(job: &JobView) -> String {
+    in_zone(&job.starts_at, job.zone.as_deref())
+}
+
+fn bot(job: &JobView) -> String {
+    job.bot_name.as_ref().unwrap_or(&job.bot).clone()
 }
 
 /// Nothing is known of a job whose record is damaged, not even its platform.
@@ -60,7 +69,7 @@ pub(crate) fn write_losses(queues: &[JobView]) -> io::Result<()> {
     )?;
     let rows = queues.iter().map(|job| {
         let last = job.last_lost_at.as_deref().map(local).unwrap_or_default();
-        [job.id.to_string(), job.bot.clone(), count(job.counts.lost()), last]
+        [job.id.to_string(), bot(job), count(job.counts.lost()), last]
     });
     write_table(out, [["ID", "BOT", "LOST", "LAST"].map(String::from)].into_iter().chain(rows))
 }
@@ -71,16 +80,28 @@ pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
     }
     let Slots { slots } = client.get(&format!("/v1/jobs/{}/slots?limit={SHOWN}", job.id)).await?;
     let why: Explanation = client.get(&format!("/v1/jobs/{}/explanation", job.id)).await?;
+    let (zone, joined) =
+        (job.zone.as_deref(), |all: Vec<String>| (!all.is_empty()).then(|| all.join(", ")));
     let facts = [
         ("Name", Some(job.name.clone())),
-        ("Bot", Some(format!("{} on {}", job.bot, job.platform))),
+        ("Bot", Some(format!("{} on {}", bot(job), job.platform))),
         ("Text", Some(job.text.clone()).filter(|text| !text.is_empty())),
+        ("Copy of", job.copy.clone()),
+        ("Media", joined(job.media.iter().map(|it| it.source.clone()).collect())),
+        (
+            "Buttons",
+            joined(job.buttons.iter().map(|it| format!("{}={}", it.label, it.url)).collect()),
+        ),
+        ("To", job.audience.then(|| "the audience, as it is at the start".to_owned())),
+        ("Where", job.condition.clone()),
         ("Schedule", job.cron.clone()),
+        ("Zone", job.zone.clone().filter(|_| job.cron.is_none())),
+        ("Hours", job.hours.clone()),
         ("Made from", job.parent.map(|parent| format!("job {parent}"))),
-        ("Start", Some(local(&job.starts_at))),
+        ("Start", Some(start(job))),
         ("Estimate", (job.estimated_seconds > 0.0).then(|| seconds(job.estimated_seconds))),
         ("Time left", job.seconds_left.map(seconds)),
-        ("Finished", job.finished_at.as_deref().map(local)),
+        ("Finished", job.finished_at.as_deref().map(|time| in_zone(time, zone))),
         ("Time", (why.seconds > 0.0).then_some(why.summary)),
         ("Duplicates", (job.duplicates > 0).then(|| count(job.duplicates))),
     ];
@@ -89,7 +110,7 @@ pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
     write_table(out, facts.into_iter().filter_map(|(name, fact)| Some([name.to_owned(), fact?])))?;
     if !slots.is_empty() {
         writeln!(out, "\nNext:")?;
-        write_table(out, slots.into_iter().map(|slot| [local(&slot.at), slot.chat_id]))?;
+        write_slots(out, &slots, zone)?;
     }
     write_unsent(client, job).await
 }
@@ -137,7 +158,7 @@ pub(super) fn headline(job: &JobView) -> String {
     let stars =
         job.stars_spent.zip(job.stars_cap).map(|(spent, cap)| format!(", {spent} of {cap} Stars"));
     let trouble = job.trouble.as_deref().map(|why| format!(" ({})", one_line(why)));
-    let (state, tally) = (word(job.state), tally(&job.counts));
+    let (state, tally) = (word(job.state), tally(job));
     format!(
         "Job {} is {state}{}: {tally}{}.",
         job.id,
@@ -146,14 +167,15 @@ pub(super) fn headline(job: &JobView) -> String {
     )
 }
 
-pub(super) fn tally(counts: &Counts) -> String {
-    let Counts { sent, pending, failed, unknown, expired, cancelled, .. } = *counts;
+pub(super) fn tally(job: &JobView) -> String {
+    let Counts { sent, pending, failed, unknown, expired, cancelled, .. } = job.counts;
     let others = [
         (pending, "pending"),
         (failed, "failed"),
         (unknown, "unknown"),
         (expired, "expired"),
-        (cancelled, "cancelled"),
+        (cancelled.saturating_sub(job.left_out), "cancelled"),
+        (job.left_out, "left out"),
     ];
     let shown =
         [(sent, "sent")].into_iter().chain(others.into_iter().filter(|(number, _)| *number > 0));

@@ -9,11 +9,11 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use tokio::time::error::Elapsed;
 use tokio::time::{Instant, sleep};
 
-use super::showing::{headline, tally, write_unsent};
+use super::showing::{headline, start, tally, write_unsent};
 use crate::admin::Unavailable;
 use crate::session::Session;
 use crate::signals::Signals;
-use crate::terminal::{local, one_line, seconds, write_json};
+use crate::terminal::{one_line, seconds, write_json};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// Where there is no terminal for a bar, a line is written this often.
@@ -58,8 +58,8 @@ async fn show_progress(session: &Session, id: i64, bar: &ProgressBar) -> Result<
         bar.set_prefix(left.as_ref().map(|left| format!("{left} left  ")).unwrap_or_default());
         bar.set_message(match (&job.trouble, job.state) {
             (Some(trouble), _) => one_line(trouble),
-            (None, JobState::Scheduled) => format!("starts at {}", local(&job.starts_at)),
-            (None, _) => tally(&job.counts),
+            (None, JobState::Scheduled) => format!("starts at {}", start(&job)),
+            (None, _) => tally(&job),
         });
         if bar.is_hidden() && job.state == JobState::Running && last_line.elapsed() >= LINE_EVERY {
             let left = left.map(|left| format!(", about {left} left")).unwrap_or_default();

@@ -25,7 +25,8 @@ async fn a_job_is_made_once_under_its_key_and_mistakes_are_named() {
 
     let dry =
         post(&format!("{jobs}?dry_run=true"), json!({ "text": "x", "recipients": [5] })).await;
-    assert_eq!(dry.json()["preview"], json!([{ "chat_id": "5", "text": "x" }]));
+    let call = json!({ "method": "POST", "path": "/botTOKEN/sendMessage", "fields": { "chat_id": 5, "text": "x" } });
+    assert_eq!(dry.json()["preview"], json!([{ "chat_id": "5", "text": "x", "calls": [call] }]));
     for (path, body, status, cause) in [
         ("", json!({ "txet": "x" }), 400, "unknown field `txet`"),
         ("", json!({ "text": "x", "recipients": [1] }), 400, "give the bot's token"),
@@ -53,7 +54,13 @@ async fn the_description_has_every_route_and_every_field_of_a_job() {
     for (path, methods) in paths {
         for method in methods.as_object().unwrap().keys().map(|it| it.to_uppercase()) {
             assert!(manual.contains(&format!("`{method} {path}`")), "{method} {path}");
-            let url = format!("{}{}", gateway.admin, path.replace("{id}", "7"));
+            let url = format!(
+                "{}{}",
+                gateway.admin,
+                ["{id}", "{number}", "{bot}", "{chat}"]
+                    .iter()
+                    .fold(path.clone(), |it, blank| it.replace(blank, "7"))
+            );
             let heard =
                 send(Request::builder().method(&*method).uri(url).body("{}".to_owned()).unwrap())
                     .await;

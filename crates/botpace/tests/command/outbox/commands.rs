@@ -32,9 +32,16 @@ async fn a_dry_run_needs_no_token_and_no_gateway_and_reads_standard_input() {
         .unwrap();
     assert_eq!((&survey["recipients"], &survey["duplicates"]), (&json!(3_000), &json!(1)));
     assert!((100.0..102.0).contains(&survey["estimated_seconds"].as_f64().unwrap()));
-    let preview: Vec<_> =
-        (1..=5).map(|n| json!({ "chat_id": n.to_string(), "text": format!("Hi_N{n}") })).collect();
-    assert_eq!(survey["preview"], json!(preview));
+    let preview: Vec<_> = survey["preview"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| json!([it["chat_id"], it["text"]]))
+        .collect();
+    assert_eq!(
+        preview,
+        Vec::from_iter((1..=5).map(|n| json!([n.to_string(), format!("Hi_N{n}")])))
+    );
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1, "it made no data directory");
 
     let paid =
@@ -120,7 +127,7 @@ async fn a_job_goes_through_the_running_gateway_as_its_own_bot_and_is_steered_fr
     ))
     .await
     .unwrap();
-    assert!(cli("jobs show 4").await.contains("2999-01-01 00:02:00 UTC  @a"));
+    assert!(cli("jobs show 4").await.contains("2999-01-01 09:02:00 JST  @a"));
     for (command, state) in [
         ("jobs pause 4", "paused"),
         ("jobs resume 4", "scheduled"),

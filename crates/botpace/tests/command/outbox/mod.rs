@@ -4,5 +4,6 @@ mod commands;
 mod crashes;
 mod hosted_postgres;
 mod losses;
+mod newsletters;
 mod postgres;
 mod queueing;

@@ -1,8 +1,9 @@
-//! The flags of `send` and `jobs`.
+//! The flags of `send`. `jobs` and `audience` share some of them.
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args, Subcommand, ValueEnum};
+use botpace_outbox::DateOrder;
+use clap::{ArgGroup, Args, ValueEnum};
 
 use crate::config::{DaemonFlags, InstanceFlags, ServeFlags};
 use crate::net::listener::Address;
@@ -37,15 +38,21 @@ pub(crate) struct GatewayFlags {
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("recipients").required(true).args(["to", "chat"])))]
+#[command(group(ArgGroup::new("recipients").required(true).args(["to", "chat", "audience"])))]
 #[command(after_help = "The bot's token is read from BOTPACE_TOKEN, unless --bot names one.")]
 pub(crate) struct SendFlags {
-    /// The list: CSV, TSV, xlsx, JSON Lines or bare ids. `-` is standard input
+    /// The list: CSV, TSV, xlsx, JSON or bare ids. `-` is standard input
     #[arg(long, value_name = "FILE")]
     pub(crate) to: Option<PathBuf>,
     /// In place of a list, these chats
     #[arg(long, value_name = "ID", allow_negative_numbers = true, value_delimiter = ',')]
     pub(crate) chat: Vec<String>,
+    /// In place of a list, the private chats that are in the bot's audience when the job starts
+    #[arg(long)]
+    pub(crate) audience: bool,
+    /// Only the rows for which this holds, such as 'language == "uk"'
+    #[arg(long = "where", value_name = "EXPRESSION")]
+    pub(crate) condition: Option<String>,
     #[command(flatten)]
     pub(crate) message: MessageFlags,
     /// The platform [default: the bot's, or else telegram]
@@ -76,28 +83,14 @@ pub(crate) struct SendFlags {
     #[arg(long, conflicts_with = "again")]
     pub(crate) key: Option<String>,
 
-    /// The column of ids, by name or number [default: chat_id, user_id, id and the like]
-    #[arg(long, value_name = "COLUMN", help_heading = "The list")]
-    pub(crate) id_column: Option<String>,
-    /// Its encoding, such as windows-1251 [default: UTF-8, or what its BOM says]
-    #[arg(long, env = "BOTPACE_ENCODING", value_name = "NAME", help_heading = "The list")]
-    pub(crate) encoding: Option<String>,
+    #[command(flatten, next_help_heading = "The list")]
+    pub(crate) list: ListFlags,
     /// Each row is a post of its own, so a chat may come many times
     #[arg(long, help_heading = "The list")]
     pub(crate) posts: bool,
 
-    /// Files, each as a photo, a video or a document by its ending
-    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Media")]
-    pub(crate) media: Vec<String>,
-    /// Photos: files, URLs, file ids, or a column such as '{{ photo }}'
-    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
-    pub(crate) photo: Vec<String>,
-    /// Videos, likewise
-    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
-    pub(crate) video: Vec<String>,
-    /// Documents, likewise
-    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
-    pub(crate) document: Vec<String>,
+    #[command(flatten)]
+    pub(crate) media: MediaFlags,
     /// Send each by itself
     #[arg(long, help_heading = "Media")]
     pub(crate) no_albums: bool,
@@ -136,21 +129,81 @@ pub(crate) struct MessageFlags {
     /// Its markup, such as HTML or MarkdownV2, or none. The list's values are escaped for it
     #[arg(long, value_name = "MODE")]
     pub(crate) parse_mode: Option<String>,
-    /// Another field for each call, as JSON or text, such as disable_notification=true
+    /// Another field for each call, as JSON or text, such as disable_notification=true. It may use columns
     #[arg(long, value_name = "NAME=VALUE")]
     pub(crate) field: Vec<String>,
+    /// A button that opens a link, such as 'Order=https://shop.example/?ref={{ chat_id }}'
+    #[arg(long, value_name = "LABEL=URL")]
+    pub(crate) button: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct ListFlags {
+    /// The column of ids, by name or number [default: chat_id, user_id, id and the like]
+    #[arg(long, value_name = "COLUMN")]
+    pub(crate) id_column: Option<String>,
+    /// Its encoding, such as windows-1251 [default: UTF-8, or what its BOM says]
+    #[arg(long, env = "BOTPACE_ENCODING", value_name = "NAME")]
+    pub(crate) encoding: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct MediaFlags {
+    /// Files, each as a photo, a video or a document by its ending
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Media")]
+    pub(crate) media: Vec<String>,
+    /// Photos: files, URLs, file ids, or a column such as '{{ photo }}'
+    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
+    pub(crate) photo: Vec<String>,
+    /// Videos, likewise
+    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
+    pub(crate) video: Vec<String>,
+    /// Documents, likewise
+    #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
+    pub(crate) document: Vec<String>,
+    /// A copy of an existing post, by its link or as CHAT:ID. A text replaces its caption
+    #[arg(long, value_name = "POST", allow_hyphen_values = true, help_heading = "Media")]
+    pub(crate) copy: Option<String>,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Time")]
-pub(crate) struct TimeFlags {
-    /// Start then, such as 09:00 or "2027-01-15 09:00"
+pub(crate) struct WhenFlags {
+    /// Start then, such as 09:00 or "2027-01-15 09:00". A column such as '{{ when }}' gives each row its own time
     #[arg(long, value_name = "TIME")]
     pub(crate) at: Option<String>,
     /// Start a run at each time of this pattern, such as "0 9 * * 1-5"
     #[arg(long, value_name = "PATTERN")]
     pub(crate) cron: Option<String>,
-    /// The zone of those, such as Europe/Berlin [default: this machine's]
+    /// Send only within these hours of each day, such as 09:00-21:00
+    #[arg(long, value_name = "FROM-TO")]
+    pub(crate) hours: Option<String>,
+    /// Whether the day or the month comes first in a date such as 03/04/2027
+    #[arg(long, value_enum, ignore_case = true, value_name = "ORDER")]
+    pub(crate) date_order: Option<DateOrderFlag>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum DateOrderFlag {
+    Dmy,
+    Mdy,
+}
+
+impl From<DateOrderFlag> for DateOrder {
+    fn from(flag: DateOrderFlag) -> Self {
+        match flag {
+            DateOrderFlag::Dmy => Self::Dmy,
+            DateOrderFlag::Mdy => Self::Mdy,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Time")]
+pub(crate) struct TimeFlags {
+    #[command(flatten)]
+    pub(crate) when: WhenFlags,
+    /// The zone of those, such as Europe/Berlin, or a column such as '{{ zone }}' [default: this machine's]
     #[arg(long, env = "BOTPACE_ZONE", value_name = "NAME")]
     pub(crate) zone: Option<String>,
     /// Start each run at a random time within this window [default: 5m on ReasonSpace, else none]
@@ -179,104 +232,6 @@ pub(crate) enum LaneFlag {
     Bulk,
     Normal,
     Reply,
-}
-
-#[derive(Args)]
-pub(crate) struct JobsFlags {
-    #[command(subcommand)]
-    pub(crate) command: Option<JobsCommand>,
-    /// Print JSON
-    #[arg(long, global = true)]
-    pub(crate) json: bool,
-    #[command(flatten)]
-    pub(crate) gateway: GatewayFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct Which {
-    /// The job
-    pub(crate) id: i64,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum JobsCommand {
-    /// List jobs, newest first. This is the default
-    List {
-        /// Only those that have not finished
-        #[arg(long)]
-        unfinished: bool,
-        /// The most to list
-        #[arg(long, default_value_t = 50)]
-        limit: usize,
-    },
-    /// Show a job, its next slots and its first failures
-    Show(Which),
-    /// Follow a job until it ends or pauses
-    Watch(Which),
-    /// Stop a job for now
-    Pause(Which),
-    /// Let a paused job go on
-    #[command(group(ArgGroup::new("jobs").required(true)))]
-    Resume {
-        /// The job
-        #[arg(group = "jobs")]
-        id: Option<i64>,
-        /// Every job that is paused only because it came from a backup. Some messages may go twice
-        #[arg(long, group = "jobs")]
-        restored: bool,
-    },
-    /// End a job for good
-    Cancel(Which),
-    /// Change the message that a job has yet to send
-    Correct {
-        #[command(flatten)]
-        job: Which,
-        #[command(flatten)]
-        message: MessageFlags,
-    },
-    /// Give a job the token in BOTPACE_TOKEN
-    Token {
-        #[command(flatten)]
-        job: Which,
-        /// Take the token of this bot of the config instead
-        #[arg(long, value_name = "NAME")]
-        bot: Option<String>,
-    },
-    /// Try some recipients again
-    #[command(group(ArgGroup::new("states").required(true).multiple(true)))]
-    Retry {
-        #[command(flatten)]
-        job: Which,
-        /// Those that the platform turned down
-        #[arg(long, group = "states")]
-        failed: bool,
-        /// Those that may have got the message, and then get it twice
-        #[arg(long, group = "states")]
-        unknown: bool,
-        /// Those whose time ran out
-        #[arg(long, group = "states")]
-        expired: bool,
-    },
-    /// Edit the copies that a job has sent
-    EditSent {
-        #[command(flatten)]
-        job: Which,
-        #[command(flatten)]
-        message: MessageFlags,
-    },
-    /// Delete the copies that a job has sent
-    DeleteSent(Which),
-    /// Print how each recipient stands, as CSV or, with --json, as JSON
-    Export {
-        #[command(flatten)]
-        job: Which,
-        /// Only those in these states
-        #[arg(long, value_delimiter = ',', value_parser = ["pending", "sent", "failed", "unknown", "expired", "cancelled"])]
-        state: Vec<String>,
-        /// Add the text of each queued call that has not been sent, and when it was accepted
-        #[arg(long)]
-        text: bool,
-    },
 }
 
 impl GatewayFlags {
