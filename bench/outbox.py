@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from audiences import rates, start_job
 from gateway import build
 from processes import REPOSITORY
 from sandbox import arrivals_at, strict_sandbox
@@ -119,12 +120,38 @@ async def send_jobs(binary: Path, folder: Path) -> list[bool]:
     ]
 
 
+async def keep_audiences(binary: Path, folder: Path) -> list[bool]:
+    members, data_dir = write_list(folder / "list.csv", MILLION), folder / "audience"
+    cost_of(binary, "audience", "import", members, "--data-dir", data_dir)
+    starts = [await start_job(binary, data_dir, TOKEN) for _ in range(3)]
+    seconds = statistics.median(start[1] for start in starts)
+    megabytes = max(start[2] for start in starts)
+    is_whole = all(start[0] == MILLION for start in starts)
+    without, kept, chats = await rates(binary, folder)
+    return [
+        verdict(
+            "A job for an audience of 1,000,000 starts",
+            f"{seconds:.1f} s, {megabytes:.0f} MB",
+            target="10 s and 100 MB",
+            is_met=is_whole and seconds <= 10 and megabytes <= 100,
+        ),
+        verdict(
+            "What keeping audiences costs `serve`",
+            f"{1 - kept / without:.1%}: {kept:,.0f} calls a second against {without:,.0f},"
+            f" with {chats:,} chats stored",
+            target="10%",
+            is_met=chats > 0 and kept >= 0.9 * without,
+        ),
+    ]
+
+
 def main() -> None:
     binary = build()
     print("| What | Measured | Target |\n|---|---|---|")
     # The system's temporary directory may be in memory, where a commit costs nothing.
     with TemporaryDirectory(dir=REPOSITORY / "target") as name:
         results = accept_lists(binary, Path(name)) + asyncio.run(send_jobs(binary, Path(name)))
+        results += asyncio.run(keep_audiences(binary, Path(name)))
     sys.exit(0 if all(results) else 1)
 
 
