@@ -181,6 +181,9 @@ pub struct Correction {
     /// Picks rows of the new list, or of an audience that has not been read yet. `true` picks all.
     #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
     pub condition: Option<String>,
+    /// Leave a schedule's unfinished runs as they are.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_next_run: bool,
     /// The new list's column of ids.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id_column: Option<String>,

@@ -54,7 +54,7 @@ pub(crate) enum AudienceCommand {
     Show(Chat),
     /// Leave a chat out of the bot's jobs, whatever it does
     OptOut(Chat),
-    /// Undo an opt-out
+    /// Make a chat active again, whether it had opted out, had blocked the bot or was gone
     OptIn(Chat),
     /// Remove a chat and its opt-out. It joins anew when it is next seen
     #[command(group(ArgGroup::new("chats").required(true)))]

@@ -62,7 +62,8 @@ pub(crate) struct MoveFlags {
 
 #[derive(Args)]
 #[command(
-    after_help = "What is not named stays as it is. `--hours none` and `--copy none` remove those, \
+    after_help = "What is not named stays as it is. New fields, buttons or media replace all the old \
+                  ones. `--hours none` and `--copy none` remove those, \
                         and `--at now` starts the job at once."
 )]
 pub(crate) struct CorrectFlags {
@@ -70,6 +71,9 @@ pub(crate) struct CorrectFlags {
     pub(crate) job: Which,
     #[command(flatten)]
     pub(crate) message: MessageFlags,
+    /// Change only a schedule's later runs, and not one that is unfinished
+    #[arg(long)]
+    pub(crate) from_next_run: bool,
     /// Remove the buttons
     #[arg(long, conflicts_with = "button")]
     pub(crate) no_buttons: bool,

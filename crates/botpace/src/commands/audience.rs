@@ -13,8 +13,7 @@ use crate::session::{Need, Session};
 use crate::terminal::{count, write_json, write_table};
 
 pub(crate) async fn run(flags: AudienceFlags) -> Result<()> {
-    let adds =
-        matches!(flags.command, Some(AudienceCommand::Import { .. } | AudienceCommand::OptOut(_)));
+    let adds = matches!(flags.command, Some(AudienceCommand::Import { .. }));
     let session =
         Session::open(&flags.gateway, if adds { Need::Storing } else { Need::Looking }).await?;
     let done = work(&session.client, flags).await;

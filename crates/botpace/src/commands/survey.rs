@@ -58,6 +58,7 @@ pub(super) fn write_survey(survey: &Survey) -> io::Result<()> {
         writeln!(out, "\nIts first slots (--json lists more):")?;
         write_slots(out, &survey.slots[..survey.slots.len().min(SLOTS_SHOWN)], zone)?;
     }
+    let zone = survey.slots.first().and_then(|slot| slot.zone.as_deref()).or(zone);
     writeln!(out, "\nIt would start at {}. Nothing was sent.", in_zone(&survey.starts_at, zone))
 }
 

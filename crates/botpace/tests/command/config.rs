@@ -60,7 +60,7 @@ async fn a_mistake_names_its_file_line_and_key() {
         ),
         (
             "[bots.news]\nid = 1\n[bots.news.limits.group]\ncount = 10",
-            "mine.toml:3: bots.news.limits: unknown field `limits`, expected one of `id`, `token_env`, `platform`, `options`, `overrides`",
+            "mine.toml:3: bots.news.limits: unknown field `limits`, expected one of `id`, `token_env`, `platform`, `audience`, `options`, `overrides`",
         ),
     ] {
         let error = check(config).await.unwrap_err();
@@ -77,7 +77,7 @@ async fn a_file_as_windows_saves_it_is_read_or_refused_by_name() {
         check("\u{feff}\r\n[bots.news]\r\nid = 7\r\n\r\noverrides.limits.group.count = 10\r\n")
             .await
             .unwrap();
-    assert!(report.contains("  bot 7\n    limit group: 10 in 1m\npachca"), "{report}");
+    assert!(report.contains("  bot news (7)\n    limit group: 10 in 1m\npachca"), "{report}");
     assert!(check(b"\xff\xfel\0i\0").await.unwrap_err().contains("UTF-8"));
 }
 

@@ -158,7 +158,7 @@ impl PlatformWatcher {
 }
 
 impl State {
-    /// Counts a response as dropped if there is none.
+    /// Counts a response as dropped if the backlog is full.
     fn has_room(&self) -> bool {
         let has_room = self.backlog.lock().len() < LONGEST_BACKLOG;
         self.dropped.fetch_add(u64::from(!has_room), Ordering::Relaxed);

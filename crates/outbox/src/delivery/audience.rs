@@ -66,14 +66,18 @@ impl JobTransaction<'_> {
             let time = is_picked.and_then(|_| times.of(cells));
             let turn =
                 (self.job.counts.recipients - self.job.left_out) as f64 / expected.max(1) as f64;
-            let mut item = self.next_item(row.chat);
+            let mut item = Item { chat: row.chat, ..Item::default() };
+            item.set_time(time.clone().unwrap_or_default());
+            if self.job.is_too_new_for(&item) {
+                continue;
+            }
+            item.number = self.count_new_item();
             if let Some(reason) = status.reason_to_leave_out() {
                 self.leave_out(item, reason)?;
                 continue;
             }
             item.detail.cells = row.cells;
             item.detail.offset = Some(spread.mul_f64(turn.min(1.0))).filter(|it| !it.is_zero());
-            item.set_time(time.clone().unwrap_or_default());
             self.job.set_due(&mut item);
             match time {
                 Ok(_) => self.put(item, Stage::Ready)?,

@@ -57,10 +57,7 @@ impl JobTransaction<'_> {
             self.job.progress = None;
             self.recover(out)?;
         }
-        if self.job.phase == Phase::Active && self.job.start_by.is_some_and(|by| by <= self.now) {
-            self.job.phase = Phase::Late;
-            self.job.trouble = Some("it could not start within its lateness limit".to_owned());
-        }
+        self.check_lateness()?;
 
         let numbers: Vec<_> = input.departures.iter().flat_map(|it| &it.numbers).copied().collect();
         let mut leaving = self.by_number(&numbers)?;
@@ -85,6 +82,28 @@ impl JobTransaction<'_> {
         self.job.account.wait_for(cause, until, self.now);
         self.job.note_progress(self.now);
         Ok(RoundOutput { job: self.close()?, clearances, claims, next })
+    }
+
+    /// Marks the job as late if its deadline has passed. If the items that were due first have been
+    /// dropped, moved or left out, the deadline counts from the next one instead.
+    fn check_lateness(&mut self) -> Result<()> {
+        if self.job.phase != Phase::Active || self.job.start_by.is_none_or(|by| by > self.now) {
+            return Ok(());
+        }
+        let is_idle = self.items(ItemFilter::Held, 1)?.is_empty();
+        let next = self
+            .items(ItemFilter::Due(i64::MAX), 1)?
+            .pop()
+            .filter(|it| is_idle && (it.detail.start.is_some() || it.detail.zone.is_some()));
+        let deadline = next
+            .map(|it| it.detail.slot.unwrap_or(it.due) + self.job.timetable_or_implied().lateness);
+        if deadline > Some(self.now) {
+            self.job.start_by = deadline;
+        } else {
+            self.job.phase = Phase::Late;
+            self.job.trouble = Some("it could not start within its lateness limit".to_owned());
+        }
+        Ok(())
     }
 
     /// What keeps the job's next call from leaving, and until when if that does not depend on

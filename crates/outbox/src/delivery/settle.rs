@@ -173,6 +173,8 @@ impl JobTransaction<'_> {
         if report.load.left == 0 {
             return self.end(item, Stage::Sent, None);
         }
+        // The rest of its message follows now, even if the job has been given a later time.
+        item.due = item.due.min(self.now);
         self.requeue(item)
     }
 
@@ -190,6 +192,10 @@ impl JobTransaction<'_> {
     }
 
     fn put_off(&mut self, mut item: Item, wait: Duration, cause: Wait, reason: &str) -> Result<()> {
+        // It has been given a later time while it was out.
+        if !self.is_due(&item) {
+            return self.requeue(item);
+        }
         item.detail.wait = Some(cause);
         item.detail.slot.get_or_insert(item.due);
         (item.due, item.detail.reason) = (self.now + wait, Some(reason.to_owned()));

@@ -6,33 +6,21 @@ use std::sync::Arc;
 use botpace_profile::PostAction;
 use futures_util::TryStreamExt;
 
+use super::change::Change;
 use super::input::{self, Attachments, Input};
 use super::message_check::checked_writer;
-use super::plan::{Plan, Terms};
+use super::plan::{Plan, PlanOptions};
 use super::text_check::TextCheck;
 use crate::error::{Error, Result, invalid};
 use crate::list::ListOptions;
 use crate::moment::Moment;
 use crate::order::unless;
-use crate::records::{Counts, Item, Job, JobTransaction, Message, Phase, Retiming, Stop};
+use crate::records::{Counts, Item, Job, Message, Retiming};
 use crate::storage::{ItemFilter, Stage};
 use crate::template::RowRef;
 use crate::time::Timetable;
 use crate::writer::Addressee;
 use crate::{Correction, JobId, JobView, Kind, Outbox};
-
-/// A correction that has been checked.
-struct Change {
-    /// The job as it is to be.
-    job: Job,
-    has_new_message: bool,
-    has_new_times: bool,
-    has_new_list: bool,
-    /// Whether its rows were read, so that its estimate is new.
-    is_planned: bool,
-    /// The files that have been stored for it.
-    files: Vec<i64>,
-}
 
 impl Outbox {
     /// Changes what a job has yet to send, or when. Recipients that failed for what it said get
@@ -80,7 +68,10 @@ impl Outbox {
             condition: None,
             ..correction
         };
-        if !has_list && (of_run.changes_message() || of_run.changes_time() || has_files) {
+        if !has_list
+            && !of_run.from_next_run
+            && (of_run.changes_message() || of_run.changes_time() || has_files)
+        {
             for run in self.unfinished_runs(&job).await? {
                 match self
                     .correct_one(run, &of_run, Input::default(), job.message.files.clone())
@@ -121,7 +112,7 @@ impl Outbox {
         };
         change.job.message.files.extend(files);
         let applied = async {
-            self.prepare(&mut change, correction, input).await?;
+            self.prepare(&old, &mut change, correction, input).await?;
             let (change, revision) = (
                 Change { job: change.job.clone(), files: change.files.clone(), ..change },
                 old.revision,
@@ -151,20 +142,23 @@ impl Outbox {
     /// Checks a correction against the job's rows, and stores its files and its list.
     async fn prepare(
         &self,
+        old: &Job,
         change: &mut Change,
         correction: &Correction,
         input: Arc<Input>,
     ) -> Result<()> {
         let Correction { media, buttons, copy, condition, .. } = correction;
-        let (start, job) = (change.job.start, &mut change.job);
-        let is_unread = job.audience.as_ref().is_some_and(|cursor| cursor.began.is_none());
+        let (start, job) = (old.start, &mut change.job);
+        let has_audience_to_read =
+            job.audience.as_ref().is_some_and(|cursor| cursor.began.is_none());
         job.message = job.message.corrected(correction);
         job.condition = condition.clone().or(job.condition.take());
-        // Only a new text is not worth reading every row for, while the old one goes on going out.
+        // A change of text alone is checked on one made-up row, because the old text keeps going
+        // out during the check.
         change.is_planned = job.kind != Kind::Edit
             && (change.has_new_list
                 || change.has_new_times
-                || is_unread
+                || has_audience_to_read
                 || !input.attachments.files.is_empty()
                 || media.is_some()
                 || buttons.is_some()
@@ -173,7 +167,7 @@ impl Outbox {
             return self.check_text(job);
         }
         if change.has_new_list {
-            self.ready_for_list(job).await?;
+            self.prepare_for_new_list(job).await?;
         }
         let first = self.first_pending(job).await?;
         let (now, has_begun) = (self.now(), job.kind == Kind::Send && start <= self.now());
@@ -182,10 +176,13 @@ impl Outbox {
         }
         let rereads_rows = job.retiming.is_some_and(|it| it.rereads_rows);
         let is_restarted = rereads_rows && (correction.at.is_some() || !has_begun);
-        let stored = (!change.has_new_list && !is_unread).then(|| {
+        let stored = (!change.has_new_list && !has_audience_to_read).then(|| {
             let mut stages = vec![Stage::Behind, Stage::Ready, Stage::Claimed];
             stages.extend((change.has_new_message && !rereads_rows).then_some(Stage::Failed));
-            let pages = self.pages(job.items_id(), stages).map_ok(|mut page| {
+            // The time in a moved post's row may be long past, and no longer counts.
+            let skips_moved = rereads_rows && !change.has_new_message;
+            let pages = self.pages(job.items_id(), stages).map_ok(move |mut page| {
+                page.retain(|item| !(skips_moved && item.detail.is_pinned));
                 page.retain(|item| item.stage != Stage::Failed || item.detail.bad_payload);
                 page
             });
@@ -193,11 +190,18 @@ impl Outbox {
         });
         let paid_stars =
             job.budget.map(|budget| budget.most as f64 * budget.price).filter(|it| *it > 0.0);
-        let terms = Terms { paid_stars, allows_short_step: true, allows_past: !rereads_rows };
+        let has_new_pattern = correction.cron.is_some() || correction.zone.is_some();
+        let runs_after = if has_new_pattern { self.runs_made_until(old, job).await? } else { None };
+        let plan_options = PlanOptions {
+            paid_stars,
+            allows_short_step: true,
+            allows_past: !rereads_rows,
+            runs_after,
+        };
         let _turn = self.0.reading_lists.lock().await;
         let mut to_plan = job.clone();
         to_plan.timetable = job.timetable_or_implied();
-        let mut plan = self.plan(to_plan, input.clone(), stored, terms).await?;
+        let mut plan = self.plan(to_plan, input.clone(), stored, plan_options).await?;
         self.store_files(&mut plan, &input, &mut change.files).await?;
         if job.kind == Kind::Schedule || has_begun && !is_restarted {
             if has_begun {
@@ -205,12 +209,32 @@ impl Outbox {
             }
             (plan.job.start, plan.job.start_by) = (start, job.start_by);
         }
+        plan.job.retiming.iter_mut().for_each(|it| it.reorders = rereads_rows && plan.is_reordered);
         change.job = plan.job.clone();
         if change.has_new_list {
             change.job.duplicates = plan.survey.duplicates;
             self.load_list(&mut change.job, input, plan).await?;
         }
         Ok(())
+    }
+
+    /// A run across zones is made up to 26 hours before it goes. So when such a schedule gets a new
+    /// pattern or zone, its next run must be on a later day than its last, or a day would get two.
+    async fn runs_made_until(&self, old: &Job, new: &Job) -> Result<Option<Moment>> {
+        let is_by_zone = old.timetable.has_zone_column() || new.timetable.has_zone_column();
+        let Some((old, new)) =
+            old.recurrence.as_ref().zip(new.recurrence.as_ref()).filter(|_| is_by_zone)
+        else {
+            return Ok(None);
+        };
+        let Some(id) = old.last_run else { return Ok(Some(Moment::default())) };
+        match self.job(id).await {
+            Ok(run) => {
+                new.end_of_day(old, run.timetable_or_implied().start.min(run.created)).map(Some)
+            }
+            Err(Error::NoSuchJob(_)) => Ok(Some(Moment::default())),
+            Err(error) => Err(error),
+        }
     }
 
     /// Checks a new text on a made-up row.
@@ -220,7 +244,7 @@ impl Outbox {
         checked_writer(message, &sender)?
             .check_columns(&message.columns)
             .map_err(Error::Invalid)?;
-        // No made-up cell would do for a button's URL.
+        // Buttons are skipped, because a made-up cell gives no valid URL.
         let writer = checked_writer(&Message { buttons: Vec::new(), ..message.clone() }, &sender)?;
         let row = RowRef { chat: posting.example_address(), ..RowRef::default() };
         writer
@@ -238,8 +262,8 @@ impl Outbox {
         Ok(())
     }
 
-    async fn ready_for_list(&self, schedule: &mut Job) -> Result<()> {
-        // Such a record has only the offsets of its items, and not the step or spread behind them.
+    async fn prepare_for_new_list(&self, schedule: &mut Job) -> Result<()> {
+        // The first release did not store a schedule's spread, so a new list could not be spaced.
         if schedule.timetable == Timetable::default() {
             let after = schedule.counts.recipients.cast_signed() - 1;
             let last = self.page(schedule.items_id(), after, Stage::ALL.into(), 1).await?.pop();
@@ -275,8 +299,7 @@ impl Outbox {
         Ok(first.await?.map(Item::from))
     }
 
-    /// Gives the job once all its items have their new times. Its runner would see to that too, but
-    /// it may have none.
+    /// Finishes any retiming, and gives the job. Its runner would do that too, but may not run.
     async fn finish_retiming(&self, id: JobId) -> Result<Job> {
         let mut job = self.job(id).await?;
         while job.retiming.is_some() {
@@ -291,6 +314,7 @@ impl Message {
         let (Correction { text, parse_mode, fields, media, buttons, copy, .. }, old) =
             (correction.clone(), self.clone());
         Self {
+            checks_cells: old.checks_cells || text.is_some() || media.is_some(),
             text: text.unwrap_or(old.text),
             parse_mode: parse_mode.or(old.parse_mode),
             fills_fields: old.fills_fields || fields.is_some(),
@@ -300,56 +324,6 @@ impl Message {
             copy: copy.map_or(old.copy, |copy| unless("none", &copy).map(str::to_owned)),
             ..old
         }
-    }
-}
-
-impl JobTransaction<'_> {
-    /// `revision` is that of the job when the change was checked.
-    fn apply(&mut self, change: Change, revision: u32) -> Result<()> {
-        let (Change { job: new, has_new_message, has_new_times, has_new_list, .. }, job) =
-            (&change, &mut self.job);
-        job.ensure_not_cancelled()?;
-        if *has_new_times || *has_new_list {
-            job.ensure_unfinished()?;
-        }
-        let began = |job: &Job| job.audience.as_ref().map(|cursor| cursor.began);
-        if job.revision != revision || !has_new_list && began(job) != began(new) {
-            return Err(Error::Conflict(format!(
-                "job {} has changed meanwhile: try again",
-                job.id
-            )));
-        }
-        job.revision += 1;
-        (job.message, job.condition) = (new.message.clone(), new.condition.clone());
-        if *has_new_list || began(job) == Some(None) {
-            job.audience.clone_from(&new.audience);
-        }
-        if *has_new_list {
-            (job.list_in, job.counts) = (new.list_in, new.counts);
-            (job.duplicates, job.step) = (new.duplicates, new.step);
-        }
-        if *has_new_times {
-            (job.timetable, job.retiming) = (new.timetable.clone(), new.retiming);
-            (job.start, job.start_by) = (new.start, new.start_by);
-            if let Some((own, new)) = job.recurrence.as_mut().zip(new.recurrence.clone())
-                && (own.cron != new.cron || own.zone != new.zone)
-            {
-                (own.cron, own.zone) = (new.cron, new.zone);
-                (own.occurrence, own.next_run) = (new.occurrence, new.next_run);
-            }
-        }
-        if change.is_planned && (*has_new_times || job.kind == Kind::Schedule) {
-            (job.estimated_seconds, job.seconds_each) = (new.estimated_seconds, new.seconds_each);
-        }
-        let id = job.id;
-        change.files.iter().try_for_each(|file| self.tables.adopt_file(*file, id))?;
-        if *has_new_message {
-            self.job.rejections = 0;
-            if self.job.phase == Phase::Paused(Stop::Payload) {
-                return self.reactivate();
-            }
-        }
-        Ok(())
     }
 }
 
@@ -369,7 +343,6 @@ impl Job {
         }
         let mut retiming = Retiming {
             rereads_rows: restarts || correction.zone.is_some(),
-            reorders: restarts && self.timetable.is_by_row(),
             old_start,
             ..Retiming::default()
         };
@@ -396,7 +369,7 @@ fn check_applies(
     let conflict = |why: &str| Err(Error::Conflict(why.to_owned()));
     let has_condition = correction.condition.is_some();
     let changes_rows = correction.changes_time() || has_list || has_condition;
-    let is_unread = job.audience.as_ref().is_some_and(|cursor| cursor.began.is_none());
+    let has_audience_to_read = job.audience.as_ref().is_some_and(|cursor| cursor.began.is_none());
     match job.kind {
         _ if job.is_damaged => return Err(Error::Damaged(job.id)),
         Kind::Queue | Kind::Delete => return conflict("this job has no text to correct"),
@@ -414,7 +387,7 @@ fn check_applies(
             );
         }
         Kind::Send if has_list => return conflict("only a schedule can get a new list"),
-        _ if has_condition && !has_list && !is_unread => {
+        _ if has_condition && !has_list && !has_audience_to_read => {
             return conflict(
                 "its rows have been picked: --where needs a new list, or an audience that has not been read",
             );

@@ -136,7 +136,7 @@ impl Outbox {
             let (times, rules) = (run.timetable.row_times().map_err(Error::Invalid)?, run.clone());
             let items = self.copies(schedule.items_id(), |mut item| {
                 rules.take_into_run(&mut item, schedule.start, &times);
-                Some(item)
+                (!rules.is_too_new_for(&item)).then_some(item)
             });
             return self
                 .load(run, items, |tables, run| advance_schedule(tables, Some(run)))

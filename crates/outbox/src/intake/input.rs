@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 
 use super::message_check::MOST_FILES;
-use super::plan::{Context, Plan, Terms};
+use super::plan::{Context, Plan, PlanOptions};
 use super::rows::{self, Origin, Selection, Source};
 use crate::audience::{Member, PRIVATE};
 use crate::error::{Error, Result, invalid};
@@ -92,7 +92,7 @@ impl Outbox {
         job: Job,
         input: Arc<Input>,
         mut given: Option<Source<'static>>,
-        terms: Terms,
+        plan_options: PlanOptions,
     ) -> Result<Plan> {
         let (sender, now) = (self.sender_of(&job)?, self.now());
         let mut private_chats = 0;
@@ -116,7 +116,8 @@ impl Outbox {
         let left_out = self.chats_to_leave_out(&job).await?;
         let planned = spawn_blocking(move || {
             let size_of = |name: &str| Some(input.file(name)?.metadata().ok()?.len());
-            let context = Context { sender: &sender, size_of: &size_of, now, left_out, terms };
+            let context =
+                Context { sender: &sender, size_of: &size_of, now, left_out, plan_options };
             Plan::make(job, given.unwrap_or_else(|| input.list()), &context)
         });
         let mut plan = planned.await??;

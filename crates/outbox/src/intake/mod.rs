@@ -3,13 +3,16 @@
 //! A list is read twice. The first reading makes a [`plan`], and finds every mistake. The second
 //! stores the items.
 
+mod change;
 mod correction;
 mod derived;
 mod estimate;
 mod input;
 mod loading;
 mod message_check;
+mod new_job;
 mod plan;
+mod post_order;
 mod queue;
 mod rows;
 mod starts;
@@ -24,4 +27,4 @@ pub use self::queue::{Queued, Queueing};
 pub(crate) use self::rows::{STARTS_FORMULA, unescape_formulas};
 pub use self::submit::{Repeat, Submission, Submitted, survey};
 pub use self::survey::{CallPreview, Preview, Slot, Survey};
-pub(crate) use self::timing::{DEFAULT_LIFETIME, check_not_past, eve_of};
+pub(crate) use self::timing::{DEFAULT_LIFETIME, check_not_past, end_of_previous_day};

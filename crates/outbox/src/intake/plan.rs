@@ -7,10 +7,11 @@ use foldhash::HashSet;
 
 use super::estimate::{Estimate, Sample};
 use super::message_check::{MessageCheck, checked_writer};
+use super::post_order::PostOrder;
 use super::rows::{self, Origin, Place, RowCounts, SampledRow, Selection, Source};
 use super::starts::Starts;
 use super::survey::{Preview, Slot, Survey};
-use super::timing::{SHORTEST_STEP, check_not_past};
+use super::timing::check_not_past;
 use super::warnings::Findings;
 use crate::error::{Error, Result, invalid};
 use crate::list::Row;
@@ -31,9 +32,10 @@ pub(super) struct Plan {
     pub(super) survey: Survey,
     /// The first rows that are not left out.
     pub(super) sample: Vec<SampledRow>,
+    /// Whether some chat's posts are due in another order than that of their rows.
+    pub(super) is_reordered: bool,
     tally: RowCounts,
-    /// For posts with times of their own: each row's number in order of time, and whether it is
-    /// its chat's first.
+    /// See [`PostOrder`].
     in_time_order: Vec<(u32, bool)>,
 }
 
@@ -44,16 +46,18 @@ pub(super) struct Context<'a> {
     pub(super) size_of: &'a dyn Fn(&str) -> Option<u64>,
     pub(super) now: Moment,
     pub(super) left_out: HashSet<i64>,
-    pub(super) terms: Terms,
+    pub(super) plan_options: PlanOptions,
 }
 
-/// What an order says that its job does not keep.
+/// Options that are used only while planning.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Terms {
+pub(super) struct PlanOptions {
     pub(super) paid_stars: Option<f64>,
     pub(super) allows_short_step: bool,
     /// The rows' times are not new, so some may have passed.
     pub(super) allows_past: bool,
+    /// If a schedule's next run is to be found anew: the time up to which it has made its runs.
+    pub(super) runs_after: Option<Moment>,
 }
 
 /// What has been learned of the rows so far.
@@ -71,7 +75,7 @@ struct Reading {
 
 impl Plan {
     pub(super) fn make(mut job: Job, source: Source<'_>, context: &Context<'_>) -> Result<Self> {
-        let (Context { sender, size_of, terms, .. }, origin) = (context, source.origin());
+        let (Context { sender, size_of, plan_options, .. }, origin) = (context, source.origin());
         let (writer, stored) = (checked_writer(&job.message, sender)?, job.message.files.clone());
         let times = job.timetable.row_times().map_err(Error::Invalid)?;
         let mut check = MessageCheck::new(sender, &writer, job.options.fit, size_of, stored);
@@ -82,7 +86,7 @@ impl Plan {
             // One fault is enough to refuse a list. An audience's few must not stop its newsletter.
             let is_checked = !is_left_out && (reading.faults == 0 || origin == Origin::Audience);
             let time = times.of(cells).and_then(|time| {
-                let start = time.start.filter(|_| is_checked && !terms.allows_past);
+                let start = time.start.filter(|_| is_checked && !plan_options.allows_past);
                 start
                     .into_iter()
                     .try_for_each(|it| check_not_past(it, job.timetable.lateness, context.now))?;
@@ -94,19 +98,22 @@ impl Plan {
         // A misspelt column makes every row look wrong, so a row's own fault is told only after it.
         let mut templates = writer.templates().chain(times.templates());
         templates.try_for_each(|it| it.check_columns(&tally.columns)).map_err(Error::Invalid)?;
-        reading.judge(&job, origin, &tally, context.now)?;
+        reading.refuse_if_invalid(&job, origin, &tally, context.now)?;
         job.message.columns.clone_from(&tally.columns);
         job.message.files.clone_from(&check.files);
-        job.fit_step(tally.chats.most_posts(), terms.allows_short_step)?;
+        job.fit_step(tally.chats.most_posts(), plan_options.allows_short_step)?;
 
-        let (in_time_order, close_posts) = in_time_order(&job, &reading.posts, &tally);
+        let PostOrder { in_time_order, is_reordered, close_posts } =
+            PostOrder::of(&job, &reading.posts, &tally);
         let recipients = tally.rows - reading.left_out - reading.faults;
         let survey = Survey { recipients, left_out: reading.left_out, ..Survey::default() };
-        let mut plan = Self { job, survey, sample: reading.sample, tally, in_time_order };
+        let mut plan =
+            Self { job, survey, sample: reading.sample, tally, in_time_order, is_reordered };
         let sample = Sample { rows: &plan.sample, tally: &plan.tally, recipients };
-        let estimate =
-            sample.estimate(&plan.job, &check, sender, terms.paid_stars).map_err(Error::Invalid)?;
-        let is_short_lived = plan.time(reading.starts, &estimate, context.now)?;
+        let estimate = sample
+            .estimate(&plan.job, &check, sender, plan_options.paid_stars)
+            .map_err(Error::Invalid)?;
+        let is_short_lived = plan.set_start_and_estimate(reading.starts, &estimate, context)?;
         plan.describe(origin, &writer, &check, sender).map_err(Error::Invalid)?;
         let findings = Findings {
             job: &plan.job,
@@ -157,8 +164,13 @@ impl Plan {
     }
 
     /// Works out when the job starts and ends. Tells whether some rows would expire before that.
-    fn time(&mut self, mut starts: Starts, estimate: &Estimate, now: Moment) -> Result<bool> {
-        let job = &mut self.job;
+    fn set_start_and_estimate(
+        &mut self,
+        mut starts: Starts,
+        estimate: &Estimate,
+        context: &Context<'_>,
+    ) -> Result<bool> {
+        let (job, now, runs_after) = (&mut self.job, context.now, context.plan_options.runs_after);
         let is_by_zone = job.timetable.has_zone_column();
         if let Some(recurrence) = &mut job.recurrence {
             let at = |recurrence: &Recurrence, time: Moment| {
@@ -167,23 +179,25 @@ impl Plan {
                     false => time,
                 })
             };
-            // For a new schedule, the pattern's last time may still be ahead in some of the zones.
-            let latest = recurrence.latest(now)?;
-            let last_due = at(recurrence, latest).last(&Timetable::default(), Duration::ZERO);
-            if is_by_zone && job.id == 0 && last_due > Some(now) {
-                (recurrence.occurrence, recurrence.next_run) = (latest, latest);
+            if let Some(after) = runs_after {
+                // The pattern's last time may still be ahead in some of the zones.
+                let latest = recurrence.latest(now)?;
+                let last_due = at(recurrence, latest).last(&Timetable::default(), Duration::ZERO);
+                if is_by_zone && latest > after && last_due > Some(now) {
+                    (recurrence.occurrence, recurrence.next_run) = (latest, latest);
+                } else if recurrence.occurrence <= after {
+                    recurrence.advance(after)?;
+                }
             }
             let next = |time: &Moment| recurrence.next_after(*time).ok();
             let runs = std::iter::successors(Some(recurrence.occurrence), next).take(RUNS_SHOWN);
-            let firsts = runs.filter_map(|run| {
-                at(recurrence, run).first_after(&job.timetable, now - job.timetable.lateness)
-            });
+            let firsts =
+                runs.filter_map(|run| at(recurrence, run).first_after(&job.timetable, now));
             self.survey.runs = firsts.map(Moment::text).collect();
             starts = at(recurrence, recurrence.next_run);
         }
         let (timetable, chats) = (&job.timetable, &self.tally.chats);
-        let earliest =
-            if job.recurrence.is_some() { now - timetable.lateness } else { Moment::default() };
+        let earliest = if job.recurrence.is_some() { now } else { Moment::default() };
         let first = starts.first_after(timetable, earliest).unwrap_or(job.start).max(now);
         let last_offset = chats.lasts().map(|place| job.offset_at(place, chats)).max();
         let last = starts.last(timetable, last_offset.unwrap_or_default()).unwrap_or(first);
@@ -248,7 +262,9 @@ impl Plan {
             let text = job.has_posts.then(|| writer.text.fill(item.row(columns)).ok()).flatten();
             Slot::of(item, text)
         });
-        let mut slots: Vec<_> = slots.collect();
+        // A new schedule's first run leaves out the zones in which its time has passed.
+        let given = job.timetable.given.text();
+        let mut slots: Vec<_> = slots.filter(|slot| run.is_none() || slot.at >= given).collect();
         slots.sort_by(|a, b| a.at.cmp(&b.at));
 
         let survey = &mut self.survey;
@@ -298,7 +314,13 @@ impl Reading {
     }
 
     /// Refuses a job that has a faulty row, or nobody to go to.
-    fn judge(&mut self, job: &Job, origin: Origin, tally: &RowCounts, now: Moment) -> Result<()> {
+    fn refuse_if_invalid(
+        &mut self,
+        job: &Job,
+        origin: Origin,
+        tally: &RowCounts,
+        now: Moment,
+    ) -> Result<()> {
         if origin == Origin::Audience && job.timetable.has_zone_column() {
             let zones = Timetable { at: None, ..job.timetable.clone() }.row_times();
             let newcomer = zones.and_then(|it| it.of(RowRef { chat: "1", ..RowRef::default() }));
@@ -323,22 +345,4 @@ impl Reading {
         }
         Ok(())
     }
-}
-
-/// Numbers posts in order of time, because a chat gets its posts in order of their numbers. Also
-/// counts those that follow another post to their chat too closely.
-fn in_time_order(job: &Job, posts: &[(Moment, u32)], tally: &RowCounts) -> (Vec<(u32, bool)>, u64) {
-    let mut by_time: Vec<_> = (0..posts.len()).collect();
-    by_time.sort_by_key(|index| posts[*index].0);
-    let (mut order, mut close) = (vec![(0, false); posts.len()], 0);
-    let mut last_post = vec![None; if posts.is_empty() { 0 } else { tally.chats.count() as usize }];
-    for (number, index) in (0..).zip(by_time) {
-        let (start, chat) = posts[index];
-        let gap = last_post[chat as usize].replace(start).map(|last| start.since(last));
-        // Media with one time go as an album.
-        let is_album = gap.is_some_and(|gap| gap.is_zero()) && !job.message.media.is_empty();
-        close += u64::from(gap.is_some_and(|gap| gap < SHORTEST_STEP) && !is_album);
-        order[index] = (number, gap.is_none());
-    }
-    (order, close)
 }

@@ -184,9 +184,7 @@ impl Outbox {
         if tx.job.phase == Phase::Paused(Stop::Token) {
             tx.job.phase = Phase::Active;
         }
-        let counts = &mut tx.job.counts;
-        (counts.recipients, counts.pending) = (counts.recipients + 1, counts.pending + 1);
-        let number = counts.recipients.cast_signed();
+        let number = tx.count_new_item();
         item.number = number;
         item.detail.files.iter().try_for_each(|file| tx.tables.adopt_file(*file, id))?;
         if let Some((key, digest)) = key {

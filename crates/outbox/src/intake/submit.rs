@@ -6,24 +6,20 @@ use std::io::Seek;
 use std::sync::Arc;
 use std::time::Duration;
 
-use botpace_tower::Sender;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::input::{self, Attachments, Input};
-use super::plan::{Context, Plan, Terms};
+use super::plan::{Context, Plan, PlanOptions};
 use super::rows::Source;
 use super::survey::Survey;
 use crate::error::{Error, Result, invalid};
-use crate::moment::Moment;
-use crate::records::{AudienceCursor, Job, Kind, Message, Phase, SendOptions, Stop};
+use crate::records::{Job, Phase, Stop};
 use crate::senders::{Bot, sender_for};
 use crate::storage::{Receipt, Tables};
 use crate::{JobView, Order, Outbox, Senders};
-
-const LONGEST_NAME: usize = 100;
 
 /// An order, with all that comes with it.
 #[derive(Default)]
@@ -85,7 +81,7 @@ pub fn survey(
         size_of,
         now,
         left_out: Default::default(),
-        terms: order.terms(),
+        plan_options: order.plan_options(),
     };
     Ok(Plan::make(job, Source::List(list, &order.recipients, &options), &context)?.survey)
 }
@@ -168,7 +164,12 @@ impl Outbox {
             return invalid("give a list or the audience, not both");
         }
         let plan = self
-            .plan(order.to_job(&sender, bot.as_ref(), now)?, input.clone(), None, order.terms())
+            .plan(
+                order.to_job(&sender, bot.as_ref(), now)?,
+                input.clone(),
+                None,
+                order.plan_options(),
+            )
             .await?;
         let Some(chat) = order.test_chat.as_deref().map(str::trim) else { return Ok(plan) };
         let nobody =
@@ -177,8 +178,13 @@ impl Outbox {
         (row.number, row.chat) = (1, chat.to_owned());
         let mut test = order.same_message().to_job(&sender, bot.as_ref(), now)?;
         (test.is_test, test.message.topic_column) = (true, None);
-        self.plan(test, input, Some(Source::test(plan.job.message.columns, row)), Terms::default())
-            .await
+        self.plan(
+            test,
+            input,
+            Some(Source::test(plan.job.message.columns, row)),
+            PlanOptions::default(),
+        )
+        .await
     }
 
     async fn original(
@@ -257,97 +263,6 @@ impl Repeat {
             Self::ByContent(_) => {
                 vec![format!("same {digest} {}", bot.label), format!("same {digest}")]
             }
-        }
-    }
-}
-
-impl Order {
-    /// Its job, before its rows have been read. That has no token yet.
-    fn to_job(&self, sender: &Sender, bot: Option<&Bot>, now: Moment) -> Result<Job> {
-        if self.audience && self.has_posts() {
-            return invalid(
-                "each chat of an audience gets one message, so it takes no posts and no step",
-            );
-        }
-        let Self { text, parse_mode, fields, media, buttons, copy, .. } = self.clone();
-        let of_copy =
-            copy.as_ref().filter(|_| text.trim().is_empty()).map(|it| format!("A copy of {it}"));
-        let name = self.name.as_ref().or(of_copy.as_ref()).unwrap_or(&text).trim().lines().next();
-        let name =
-            name.unwrap_or("").chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect();
-        let topic_column = sender.dialect().and_then(|it| it.topic_column()).map(str::to_owned);
-        let mut job = Job {
-            kind: if self.cron.is_some() { Kind::Schedule } else { Kind::Send },
-            name,
-            platform: self.platform.clone().unwrap_or_default(),
-            bot: bot.map(|bot| bot.label.clone()).unwrap_or_default(),
-            fingerprint: bot.map(|bot| bot.fingerprint.clone()).unwrap_or_default(),
-            lane: self.lane,
-            options: SendOptions {
-                at_least_once: self.at_least_once,
-                albums: !self.no_albums,
-                digests: self.digests,
-                fit: self.fit,
-            },
-            has_posts: self.has_posts(),
-            condition: self.condition.clone(),
-            message: Message {
-                text,
-                parse_mode,
-                fields,
-                fills_fields: true,
-                media,
-                buttons,
-                copy,
-                topic_column,
-                ..Message::default()
-            },
-            created: now,
-            ..Job::default()
-        };
-        job.audience = self
-            .audience
-            .then(|| AudienceCursor { key: job.audience_id().key(), ..AudienceCursor::default() });
-        job.take_times(self, sender.profile().posting(), now).map(|()| job)
-    }
-
-    fn terms(&self) -> Terms {
-        Terms {
-            paid_stars: self.paid_stars,
-            allows_short_step: self.allow_short_step,
-            allows_past: false,
-        }
-    }
-
-    /// An order that sends this one's message at once.
-    fn same_message(&self) -> Self {
-        let Self {
-            name,
-            platform,
-            text,
-            parse_mode,
-            fields,
-            media,
-            buttons,
-            copy,
-            no_albums,
-            fit,
-            lane,
-            ..
-        } = self.clone();
-        Self {
-            name,
-            platform,
-            text,
-            parse_mode,
-            fields,
-            media,
-            buttons,
-            copy,
-            no_albums,
-            fit,
-            lane,
-            ..Self::default()
         }
     }
 }

@@ -68,7 +68,8 @@ impl Job {
         self.find_start(now)
     }
 
-    /// Gives the job `old` with a correction's changes. Tells whether its start was found anew.
+    /// Applies a correction to `old`, and makes the result the job's timetable. Tells whether the
+    /// job's start was worked out anew.
     pub(super) fn correct_timetable(
         &mut self,
         old: Timetable,
@@ -90,22 +91,31 @@ impl Job {
         new.date_order = date_order.or(old.date_order);
         if let Some(at) = at {
             (new.at, new.given) = (start_time(at), now);
-            if !old.is_by_row() && !new.is_by_row() {
-                new.given = eve_of(self.start, &new.zone_for(None)).max(now);
-            } else if self.has_posts && old.has_time_column() && !new.has_time_column() {
+            if self.has_posts && old.has_time_column() && !new.has_time_column() {
                 return invalid(
                     "each of its posts has its own time: move them one by one, or name a column",
                 );
             }
+            // A time without a date keeps the job's day.
+            match old.on_its_day(at).filter(|_| old.is_by_row() || new.is_by_row()) {
+                Some(with_date) => new.at = Some(with_date),
+                None if new.is_by_row() => {}
+                None => new.given = end_of_previous_day(self.start, &new.zone_for(None)).max(now),
+            }
             self.start_by = (new.grace == self.lifetime).then_some(Moment::NEVER);
         }
-        let is_time_ahead =
-            self.recurrence.is_some() || new.is_by_row() || new.at.is_some() && self.start > now;
+        let is_time_ahead = self.recurrence.is_some()
+            || old.is_by_row()
+            || new.is_by_row()
+            || new.at.is_some() && self.start > now;
         let restarts = at.is_some()
             || cron.is_some()
             || is_time_ahead && (zone.is_some() || date_order.is_some());
         new.row_times().map_err(Error::Invalid)?;
         new.start = new.start.max(now);
+        if restarts && self.recurrence.is_some() {
+            new.given = now;
+        }
         self.timetable = new;
         if restarts {
             self.find_start(now)?;
@@ -181,7 +191,7 @@ fn hours(text: &str) -> Result<Option<Hours>> {
 }
 
 /// The last moment of the day before `time`. A time of day that is read from then on keeps the day.
-pub(crate) fn eve_of(time: Moment, zone: &TimeZone) -> Moment {
+pub(crate) fn end_of_previous_day(time: Moment, zone: &TimeZone) -> Moment {
     let midnight = zone.to_timestamp(zone.to_datetime(time.timestamp()).start_of_day());
     midnight.map_or(time, Moment::from) - Duration::from_millis(1)
 }

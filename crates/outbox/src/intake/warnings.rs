@@ -99,7 +99,12 @@ impl Findings<'_> {
 
     fn unused_dates(&self) -> Option<String> {
         let job = self.job;
-        (job.has_posts && !job.timetable.has_time_column()).then_some(())?;
+        // A list of subscribers may well have dates. A plan repeats chats, or has a column of texts.
+        let text = job.message.text.trim();
+        let is_one_column = text.rfind("{{") == Some(0) && text.ends_with("}}");
+        let is_plan = job.has_posts
+            || self.origin == Origin::List && (self.tally.duplicates > 0 || is_one_column);
+        (is_plan && !job.timetable.has_time_column()).then_some(())?;
         let condition = job.condition.as_deref().and_then(|it| Condition::new(it).ok());
         let is_used = |column: &str| {
             self.used_columns.contains(&column)

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::intake::{check_not_past, eve_of};
+use crate::intake::{check_not_past, end_of_previous_day};
 use crate::records::{Item, Job, JobTransaction, Phase};
 use crate::storage::{ItemFilter, Stage};
 use crate::time::{DateOrder, WrittenTime, time_zone};
@@ -26,8 +26,8 @@ pub struct Move {
 }
 
 impl Outbox {
-    /// Gives one recipient of a job a time of its own. One that was dropped, or has failed or
-    /// expired, is sent after all.
+    /// Gives one recipient of a job a time of its own. One that was dropped or left out, or has
+    /// failed or expired, is tried after all.
     ///
     /// # Errors
     /// If the time is wrong, or the post may have been sent.
@@ -82,9 +82,13 @@ impl Outbox {
 impl JobTransaction<'_> {
     fn move_post(&mut self, mut item: Item, to: &Move) -> Result<()> {
         let (timetable, now) = (self.job.timetable_or_implied(), self.now);
-        if self.job.phase == Phase::Late || item.detail.is_left_out {
-            let why = "it has expired with its job, or was left out, so it cannot be moved";
+        if self.job.phase == Phase::Late {
+            let why = "the whole job has expired: `jobs retry --expired` sends it now";
             return Err(Error::Conflict(why.to_owned()));
+        } else if item.detail.is_left_out && item.detail.cells.is_empty() {
+            return Err(Error::Conflict(
+                "the job has not kept the row of a chat that it left out".to_owned(),
+            ));
         }
         let read = || {
             let own = || Ok(timetable.zone_for(item.detail.zone.as_deref()));
@@ -92,24 +96,22 @@ impl JobTransaction<'_> {
             let start = match to.at.trim().eq_ignore_ascii_case("now") {
                 true => now,
                 false => WrittenTime::read(&to.at, to.date_order.or(timetable.date_order))?
-                    .in_zone(&zone, eve_of(item.due, &zone).max(now))?,
+                    .in_zone(&zone, end_of_previous_day(item.due, &zone).max(now))?,
             };
             check_not_past(start, timetable.lateness, now).map(|()| start.max(now))
         };
         let start = read().map_err(Error::Invalid)?;
-        // A delivery has a claimed item, and finds out that it is not due when it asks to leave.
+        // A claimed item stays claimed. Its delivery is refused at departure, and requeues it.
         let stage = if item.stage == Stage::Claimed { Stage::Claimed } else { Stage::Ready };
         self.leave_line(&mut item);
         let detail = &mut item.detail;
-        (detail.start, detail.offset) = (Some(start), None);
+        (detail.start, detail.offset, detail.is_pinned) = (Some(start), None, true);
+        // Its status in the audience is checked again when it is due.
+        self.job.left_out =
+            self.job.left_out.saturating_sub(std::mem::take(&mut detail.is_left_out).into());
         (detail.reason, detail.ended, detail.setbacks, detail.bad_payload) = Default::default();
-        let lateness = timetable.lateness;
         Job { timetable, ..self.job.clone() }.set_due(&mut item);
         self.put(item, stage)?;
-        self.align_start()?;
-        // The job's first post may now be another one, at another time.
-        self.job.start_by =
-            self.job.start_by.filter(|_| self.job.start > now).map(|_| self.job.start + lateness);
-        Ok(())
+        self.align_start()
     }
 }

@@ -38,6 +38,9 @@ pub(crate) struct Detail {
     /// Its own start, from its row or because it was moved.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) start: Option<Moment>,
+    /// An operator has moved it, so a new time for its job does not apply to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_pinned: bool,
     /// How long after the start a step or a spread puts it.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) offset: Option<Duration>,

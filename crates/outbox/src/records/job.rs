@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
-use super::{Account, Item, Progress, Retiming, Wait, is_default};
+use super::{Account, Counts, Progress, Retiming, Wait, is_default};
 use crate::error::{Error, Result};
 use crate::moment::{Moment, seconds};
 use crate::order::{ButtonOrder, LaneName, MediumOrder};
 use crate::seal::Sealed;
-use crate::storage::{JobId, JobRow, Stage};
-use crate::time::{Recurrence, RowTimes, Timetable};
+use crate::storage::{JobId, JobRow};
+use crate::time::{Recurrence, Timetable};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -169,6 +169,10 @@ pub(crate) struct SendOptions {
 #[serde(default)]
 pub(crate) struct Message {
     pub(crate) text: String,
+    /// Whether the text and the media compare numbers as numbers, refuse a spreadsheet's errors and
+    /// notice gaps. In a job of the first release they do not, until they are corrected.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) checks_cells: bool,
     pub(crate) parse_mode: Option<String>,
     pub(crate) fields: Map<String, Value>,
     /// Whether the strings in `fields` are templates. In a job of the first release they are not.
@@ -217,64 +221,6 @@ pub(crate) struct Budget {
     pub(crate) free_gap: Duration,
 }
 
-/// How many of a job's recipients have ended in each way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Counts {
-    /// All of them, without duplicates.
-    pub recipients: u64,
-    /// Those that have not ended.
-    pub pending: u64,
-    /// The platform took the message.
-    pub sent: u64,
-    /// The platform turned it down.
-    pub failed: u64,
-    /// It left, and no answer came.
-    pub unknown: u64,
-    /// Its time ran out.
-    pub expired: u64,
-    /// The job was cancelled first, or they were dropped or left out.
-    pub cancelled: u64,
-}
-
-impl Counts {
-    pub(crate) fn waiting(recipients: u64) -> Self {
-        Self { recipients, pending: recipients, ..Self::default() }
-    }
-
-    /// Those that have ended as anything but sent.
-    pub fn lost(&self) -> u64 {
-        self.failed + self.unknown + self.expired + self.cancelled
-    }
-
-    pub(crate) fn add_ended(&mut self, more: Self) {
-        (self.sent, self.failed) = (self.sent + more.sent, self.failed + more.failed);
-        (self.unknown, self.expired) = (self.unknown + more.unknown, self.expired + more.expired);
-        self.cancelled += more.cancelled;
-    }
-
-    pub(crate) fn ended(&self) -> u64 {
-        self.recipients.saturating_sub(self.pending)
-    }
-
-    pub(crate) fn shift(&mut self, from: Stage, to: Stage) {
-        *self.of(from) = self.of(from).saturating_sub(1);
-        *self.of(to) += 1;
-    }
-
-    pub(crate) fn of(&mut self, stage: Stage) -> &mut u64 {
-        match stage {
-            Stage::Behind | Stage::Ready | Stage::Claimed | Stage::Flying => &mut self.pending,
-            Stage::Sent => &mut self.sent,
-            Stage::Failed => &mut self.failed,
-            Stage::Unknown => &mut self.unknown,
-            Stage::Expired => &mut self.expired,
-            Stage::Cancelled => &mut self.cancelled,
-        }
-    }
-}
-
 impl Job {
     pub(crate) fn to_row(&self) -> Result<JobRow> {
         let (id, queue, finished) = (self.id, self.queue, self.finished.map(|it| it.0));
@@ -298,43 +244,6 @@ impl Job {
     pub(crate) fn awaits_audience(&self) -> bool {
         matches!(self.phase, Phase::Active | Phase::Paused(_))
             && self.audience.as_ref().is_some_and(|cursor| !cursor.is_complete)
-    }
-
-    /// Its timetable. A job of the first release gets the one that its other fields imply.
-    pub(crate) fn timetable_or_implied(&self) -> Timetable {
-        if self.timetable != Timetable::default() {
-            return self.timetable.clone();
-        }
-        let of_schedule = self.recurrence.as_ref().map(|it| it.lateness);
-        let lateness = of_schedule.or(self.start_by.map(|by| by.since(self.start)));
-        let lateness = lateness.filter(|it| !it.is_zero()).unwrap_or(Timetable::DEFAULT_LATENESS);
-        Timetable {
-            zone: self.recurrence.as_ref().map(|it| it.zone.clone()),
-            given: self.created,
-            start: self.start,
-            lateness,
-            grace: if self.step.is_zero() { self.lifetime } else { self.lifetime.min(lateness) },
-            ..Timetable::default()
-        }
-    }
-
-    /// Sets when an item is due and when it expires, from its own start, offset and zone.
-    pub(crate) fn set_due(&self, item: &mut Item) {
-        let (timetable, detail) = (&self.timetable, &mut item.detail);
-        let start = detail.start.unwrap_or(timetable.start);
-        item.due =
-            timetable.after(start, detail.offset.unwrap_or_default(), detail.zone.as_deref());
-        item.expires = item.due + timetable.grace;
-        detail.slot = None;
-        detail.wait = (detail.offset.is_none() && item.due > start).then_some(Wait::Hours);
-        // A run across zones can still be made after its time has passed in some of them.
-        if self.parent.is_some()
-            && detail.start.is_some()
-            && item.due + timetable.lateness <= self.created
-        {
-            item.expires = item.due;
-            detail.reason = Some("the run's time had passed in its zone".to_owned());
-        }
     }
 
     /// Keeps `progress` up to date. Time in which the job could not run says nothing of its rate.
@@ -370,27 +279,6 @@ impl Job {
             timetable.after(now, seconds(sending), None)
         };
         Some(end.since(now).as_secs_f64()).filter(|left| *left > 0.0)
-    }
-
-    /// The run that this schedule makes at the next time of `recurrence`, without its items.
-    pub(crate) fn run_at(&self, recurrence: &Recurrence, now: Moment) -> Result<Self> {
-        let (mut run, start) = (self.derived(Kind::Send, now), recurrence.next_run);
-        run.timetable = Timetable { start, given: now, ..self.timetable_or_implied() };
-        if run.timetable.has_zone_column() {
-            (run.timetable.at, run.start) = (Some(recurrence.wall_time(start)?), start);
-        } else {
-            run.start = run.timetable.after(start, Duration::ZERO, None);
-            run.start_by = self.step.is_zero().then(|| run.start + recurrence.lateness);
-        }
-        Ok(run)
-    }
-
-    /// Turns a schedule's item into one of this run. It keeps its distance from the start.
-    pub(crate) fn take_into_run(&self, item: &mut Item, schedule_start: Moment, times: &RowTimes) {
-        item.detail.offset = Some(item.due.since(schedule_start)).filter(|it| !it.is_zero());
-        // Each row's zone was checked when the list or the zone was given.
-        item.set_time(times.of(item.row(&self.message.columns)).unwrap_or_default());
-        self.set_due(item);
     }
 
     /// A job like this one that has done nothing yet.

@@ -3,6 +3,8 @@
 //! The JSON of these types is part of the stored format: a field may be added, with a default.
 
 mod account;
+mod counts;
+mod due;
 mod item;
 mod job;
 mod progress;
@@ -10,9 +12,10 @@ mod retiming;
 mod transaction;
 
 pub(crate) use self::account::{Account, Wait};
+pub use self::counts::Counts;
 pub(crate) use self::item::{Body, DAMAGED_ITEM, Detail, Item, QueuedCall};
+pub use self::job::Kind;
 pub(crate) use self::job::{AudienceCursor, Budget, Job, Message, Phase, SendOptions, Stop, stars};
-pub use self::job::{Counts, Kind};
 pub(crate) use self::progress::Progress;
 pub(crate) use self::retiming::Retiming;
 pub(crate) use self::transaction::JobTransaction;

@@ -9,6 +9,7 @@ use super::{Item, JobTransaction};
 use crate::error::Result;
 use crate::moment::Moment;
 use crate::storage::{BATCH, ItemFilter, Stage};
+use crate::time::RowTime;
 
 /// A change of a job's times that is under way. Nothing is sent until it is through.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ use crate::storage::{BATCH, ItemFilter, Stage};
 pub(crate) struct Retiming {
     /// The last item that has its new time.
     pub(crate) after: i64,
-    /// Whether each item's own start and zone are read from its row again, which undoes a move.
+    /// Whether each item's own start and zone are read from its row again.
     pub(crate) rereads_rows: bool,
     /// Whether a chat's posts may now be due in another order than that of their numbers.
     pub(crate) reorders: bool,
@@ -38,7 +39,7 @@ impl JobTransaction<'_> {
     /// Retimes the next batch of items, if a change is under way. Tells whether more are left.
     pub(crate) fn retime_batch(&mut self) -> Result<bool> {
         let Some(retiming) = self.job.retiming else { return Ok(false) };
-        let waiting = [Stage::Behind, Stage::Ready, Stage::Claimed];
+        let waiting = [Stage::Behind, Stage::Ready, Stage::Claimed, Stage::Flying];
         let items = self.items(ItemFilter::After(retiming.after, &waiting), BATCH)?;
         let last = items.last().filter(|_| items.len() == BATCH).map(|item| item.number);
         let times = self.job.timetable.row_times().ok().filter(|_| retiming.rereads_rows);
@@ -49,7 +50,8 @@ impl JobTransaction<'_> {
             if let Some(Ok(time)) =
                 times.as_ref().map(|it| it.of(item.row(&self.job.message.columns)))
             {
-                item.set_time(time);
+                let start = if item.detail.is_pinned { item.detail.start } else { time.start };
+                item.set_time(RowTime { start, ..time });
             }
             if retiming.reorders {
                 self.leave_line(&mut item);

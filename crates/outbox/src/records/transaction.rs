@@ -84,11 +84,11 @@ impl<'t> JobTransaction<'t> {
         item.stage = item.stage.max(Stage::Ready);
     }
 
-    /// Counts one more item, and gives it its number. The caller stores it.
-    pub(crate) fn next_item(&mut self, chat: String) -> Item {
+    /// Counts one more item, and gives its number. The caller stores it.
+    pub(crate) fn count_new_item(&mut self) -> i64 {
         let counts = &mut self.job.counts;
         (counts.recipients, counts.pending) = (counts.recipients + 1, counts.pending + 1);
-        Item { number: counts.recipients.cast_signed(), chat, ..Item::default() }
+        counts.recipients.cast_signed()
     }
 
     /// Gives an item that has ended a new lifetime.
@@ -145,7 +145,7 @@ impl<'t> JobTransaction<'t> {
     pub(crate) fn close(mut self) -> Result<Job> {
         self.flush()?;
         let (was_finished, job) = (self.job.finished.is_some(), &mut self.job);
-        // The items of another job are not ended one by one.
+        // A schedule's new list is stored under a hidden job, so only the counts change.
         match job.phase {
             _ if job.list_in.is_none() => {}
             Phase::Cancelled => job.counts.cancelled += std::mem::take(&mut job.counts.pending),

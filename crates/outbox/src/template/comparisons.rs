@@ -4,7 +4,7 @@
 //! text above any number, and has no hook for comparisons. So the template's source is changed:
 //! whatever is compared with a number gets a filter that reads it as one.
 
-use super::numbers::{NUMBER, NUMBER_IF_ANY, PLAIN};
+use super::numbers::{DATE, NUMBER, NUMBER_IF_ANY, PLAIN, is_iso_date};
 
 /// A word, a number, a quoted text or an operator, and where it ends in its tag.
 type Token<'s> = (&'s str, usize);
@@ -19,7 +19,8 @@ pub(super) fn with_numbers(source: &str) -> String {
         changed.push_str(before);
         let (tokens, length) = match tag.get(..2) {
             Some("{%") if is_raw => {
-                is_raw = !tag.trim_start_matches(['{', '%', '-', '+', ' ']).starts_with("endraw");
+                is_raw =
+                    !tag[2..].trim_start_matches(['-', '+']).trim_start().starts_with("endraw");
                 (Vec::new(), 2)
             }
             _ if is_raw => (Vec::new(), 1),
@@ -72,6 +73,7 @@ fn filters(tokens: &[Token<'_>]) -> Vec<(usize, &'static str)> {
     let text = |index: usize| tokens.get(index).map_or("", |token| token.0);
     let is_number = |index| text(index).starts_with(|it: char| it.is_ascii_digit());
     let is_quoted = |index| text(index).starts_with(['"', '\'']);
+    let is_date = |index| is_quoted(index) && is_iso_date(&text(index)[1..]);
     let begins_number = |index| is_number(index) || text(index) == "-" && is_number(index + 1);
     let mut filters = Vec::new();
     for index in 1..tokens.len() {
@@ -86,12 +88,14 @@ fn filters(tokens: &[Token<'_>]) -> Vec<(usize, &'static str)> {
             }
             operator if !is_order && !matches!(operator, "==" | "!=") => continue,
             _ if begins_number(right) => (Some(as_number), None),
-            _ if is_number(left) => (None, Some(as_number)),
+            _ if is_number(left) && text(left.saturating_sub(1)) != "." => (None, Some(as_number)),
             _ if !is_order => continue,
+            _ if is_date(left) || is_date(right) => (Some(DATE), Some(DATE)),
             _ if is_quoted(left) || is_quoted(right) => (Some(PLAIN), Some(PLAIN)),
             _ => (Some(NUMBER_IF_ANY), Some(NUMBER_IF_ANY)),
         };
-        let left = if text(left) == "not" { left.saturating_sub(1) } else { left };
+        // The operand stands before the words of `is not in`.
+        let left = (0..=left).rfind(|it| !matches!(text(*it), "is" | "not")).unwrap_or(left);
         filters.extend(on_left.map(|filter| (tokens[left].1, filter)));
         filters.extend(on_right.and_then(|filter| Some((operand_end(&tokens[right..])?, filter))));
     }

@@ -9,6 +9,7 @@ use botpace_profile::{ParseMode, no_such};
 use minijinja::{AutoEscape, Environment, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use self::numbers::PlainValues;
 use crate::list::{Row, cell_fault, column_name};
 
 const NAME: &str = "text";
@@ -52,6 +53,7 @@ pub(crate) struct Template {
     /// Its text, if that is the same for every row.
     constant: Option<String>,
     is_url: bool,
+    checks_cells: bool,
 }
 
 #[derive(Debug)]
@@ -94,6 +96,16 @@ impl<'a> From<Option<&'a ParseMode>> for Escape<'a> {
 
 impl Template {
     pub(crate) fn new(source: &str, escape: Escape<'_>) -> Result<Self, String> {
+        Self::with_rules(source, escape, true)
+    }
+
+    /// Unless it `checks_cells`, it fills them in as the first release did: each is text in every
+    /// comparison, and neither an error in one nor a gap is noticed.
+    pub(crate) fn with_rules(
+        source: &str,
+        escape: Escape<'_>,
+        checks_cells: bool,
+    ) -> Result<Self, String> {
         if source.len() > LONGEST {
             return Err(format!("a template takes at most {} KiB", LONGEST >> 10));
         }
@@ -111,14 +123,16 @@ impl Template {
         }
         numbers::add_filters(&mut environment);
         let broken = |error| format!("{}; write a column as {{{{ first_name }}}}", describe(error));
-        environment.add_template_owned(NAME, comparisons::with_numbers(source)).map_err(broken)?;
+        let compiled =
+            if checks_cells { comparisons::with_numbers(source) } else { source.to_owned() };
+        environment.add_template_owned(NAME, compiled).map_err(broken)?;
         let mut names = environment.get_template(NAME).map_err(broken)?.undeclared_variables(false);
         environment.globals().for_each(|(name, _)| _ = names.remove(name));
         let squeezed = source.replace(char::is_whitespace, "").replace("{{-", "{{");
         let mut variables: Vec<_> =
             names.into_iter().map(|name| Variable::new(name, &squeezed)).collect();
         variables.sort_unstable_by(|a, b| a.written.cmp(&b.written));
-        let mut template = Self { environment, variables, constant: None, is_url };
+        let mut template = Self { environment, variables, constant: None, is_url, checks_cells };
         if template.variables.is_empty() {
             template.constant = template.fill(RowRef::default()).ok();
         }
@@ -156,7 +170,7 @@ impl Template {
     /// As [`Template::fill`]. It also gives the columns whose empty cells have left a gap.
     pub(crate) fn fill_with_gaps(&self, row: RowRef<'_>) -> Result<(String, Vec<&str>), String> {
         PRINTED_NOTHING.set(false);
-        let (text, has_gap) = (self.fill(row)?, PRINTED_NOTHING.get());
+        let (text, has_gap) = (self.fill(row)?, PRINTED_NOTHING.get() && self.checks_cells);
         let bare = self.variables.iter().filter(|it| has_gap && it.is_bare).map(|it| &*it.column);
         Ok((text, bare.filter(|column| row.cell(column).is_empty()).collect()))
     }
@@ -169,15 +183,19 @@ impl Template {
         if let Some(text) = &self.constant {
             return Ok(text.clone());
         }
-        let mut values = Vec::with_capacity(self.variables.len());
+        let (mut values, mut plain) =
+            (Vec::with_capacity(self.variables.len()), PlainValues::default());
         for Variable { written, column, .. } in &self.variables {
             let cell = cell(column);
-            if let Some(fault) = cell_fault(cell) {
+            if let Some(fault) = cell_fault(cell).filter(|_| self.checks_cells) {
                 return Err(format!("the cell under `{column}` {fault}"));
             }
-            values.extend((!cell.is_empty()).then(|| (written.as_str(), Value::from(cell))));
+            values.extend(
+                (!cell.is_empty())
+                    .then(|| (written.as_str(), plain.value(cell, row.plain(column)))),
+            );
         }
-        values.extend(numbers::plain_values(row.cells, row.values));
+        values.extend(plain.into_variable());
         let template = self.environment.get_template(NAME).map_err(describe)?;
         let text = template.render(Value::from_pairs(values)).map_err(describe)?;
         if text.len() > LONGEST {
@@ -218,7 +236,8 @@ impl Condition {
     }
 
     pub(crate) fn check_columns(&self, columns: &[String]) -> Result<(), String> {
-        let hint = |why| format!("--where: {why}. A text needs quotes, as in `language == \"uk\"`");
+        let hint =
+            |why| format!("--where: {why} (a text needs quotes, as in `language == \"uk\"`)");
         self.0.check_columns(columns).map_err(hint)
     }
 

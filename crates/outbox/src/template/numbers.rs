@@ -1,6 +1,8 @@
 //! The filters that read a cell as a number. [`comparisons`](super::comparisons) adds them to a
 //! template.
 
+use std::sync::Arc;
+
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 /// A number. An empty cell is 0, as in a spreadsheet, and any other text is an error.
@@ -9,11 +11,20 @@ pub(super) const NUMBER: &str = "_number";
 pub(super) const NUMBER_IF_ANY: &str = "_number_if_any";
 /// The cell without its sheet's number format.
 pub(super) const PLAIN: &str = "_plain";
-/// The variable that maps shown cells to plain values. No template can spell its name.
+/// The same, for a cell that is compared with a date. That works only if its year comes first.
+pub(super) const DATE: &str = "_date";
+/// The variable that holds the [`PlainValues`]. No template can spell its name.
 const PLAIN_VALUES: &str = "plain values";
 
 pub(super) fn add_filters(environment: &mut Environment<'_>) {
     environment.add_filter(PLAIN, plain);
+    environment.add_filter(DATE, |state: &State<'_, '_>, value: Value| {
+        let value = plain(state, value);
+        match value.as_str().filter(|text| !is_iso_date(text)) {
+            Some(text) => Err(unlike(text, "a date, and is not written as 2027-04-25")),
+            None => Ok(value),
+        }
+    });
     environment.add_filter(NUMBER_IF_ANY, |state: &State<'_, '_>, value: Value| {
         let value = plain(state, value);
         value.as_str().and_then(parse).unwrap_or(value)
@@ -23,27 +34,48 @@ pub(super) fn add_filters(environment: &mut Environment<'_>) {
         let Some(text) = value.as_str() else {
             return Ok(if value.is_undefined() { Value::from(0) } else { value });
         };
-        parse(text).ok_or_else(|| {
-            let shown: String = text.chars().take(40).flat_map(char::escape_debug).collect();
-            let why = format!("`{shown}` is compared with a number, and is not plainly one");
-            Error::new(ErrorKind::InvalidOperation, why)
-        })
+        parse(text).ok_or_else(|| unlike(text, "a number, and is not plainly one"))
     });
 }
 
-/// The variable through which the filters find a row's plain values, if it has any.
-pub(super) fn plain_values(
-    cells: &[String],
-    values: &[(usize, String)],
-) -> Option<(&'static str, Value)> {
-    let pairs = values.iter().filter_map(|(place, plain)| {
-        Some((cells.get(*place)?.as_str(), Value::from(plain.as_str())))
-    });
-    (!values.is_empty()).then(|| (PLAIN_VALUES, Value::from_pairs(pairs)))
+pub(super) fn is_iso_date(text: &str) -> bool {
+    text.get(..10).is_some_and(|date| date.parse::<jiff::civil::Date>().is_ok())
+}
+
+fn unlike(cell: &str, other: &str) -> Error {
+    let shown: String = cell.chars().take(40).flat_map(char::escape_debug).collect();
+    Error::new(ErrorKind::InvalidOperation, format!("`{shown}` is compared with {other}"))
+}
+
+/// The plain values of the cells that a sheet shows in another way. Each is found by the address
+/// of its shown text, because two cells may show the same and hold 0.6 and 1.4.
+#[derive(Default)]
+pub(super) struct PlainValues(Vec<(Value, Value)>);
+
+impl PlainValues {
+    /// A cell as a template's value.
+    pub(super) fn value(&mut self, shown: &str, plain: &str) -> Value {
+        if shown == plain {
+            return shown.into();
+        }
+        // Copies of a shared string keep its address.
+        let value = Value::from(Arc::<str>::from(shown));
+        self.0.extend(address(&value).map(|address| (address, plain.into())));
+        value
+    }
+
+    /// The variable through which the filters find them, if there are any.
+    pub(super) fn into_variable(self) -> Option<(&'static str, Value)> {
+        (!self.0.is_empty()).then(|| (PLAIN_VALUES, Value::from_pairs(self.0)))
+    }
+}
+
+fn address(text: &Value) -> Option<Value> {
+    Some(text.as_str()?.as_ptr().addr().into())
 }
 
 fn plain(state: &State<'_, '_>, value: Value) -> Value {
-    let found = state.lookup(PLAIN_VALUES).and_then(|values| values.get_item(&value).ok());
+    let found = state.lookup(PLAIN_VALUES).and_then(|all| all.get_item(&address(&value)?).ok());
     found.filter(|plain| !plain.is_undefined()).unwrap_or(value)
 }
 

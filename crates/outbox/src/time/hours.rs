@@ -96,12 +96,17 @@ impl FromStr for Hours {
         let plain = plain.replace("a.m.", "am").replace("p.m.", "pm");
         let (start, end) = plain.split_once(['-', '–', '—', '−']).ok_or_else(unreadable)?;
         let (from, to) = minutes(start).zip(minutes(end)).ok_or_else(unreadable)?;
-        // Read by the 24-hour clock, the 1 in `1-5pm` would let a job send at night.
+        // Read by the 24-hour clock, the 1 in `1-5pm` or the 5 in `9-5` would let a job send at night.
         let is_unclear = |text: &str, minutes: u16| {
             !text.ends_with('m') && !text.starts_with('0') && minutes < 13 * 60
         };
         if plain.contains('m') && (is_unclear(start, from) || is_unclear(end, to)) {
             return Err(refuse("write am or pm at both ends, as in 9am-5pm"));
+        }
+        if to < from && is_unclear(start, from) && is_unclear(end, to) {
+            return Err(refuse(
+                "write 9am-5pm or 09:00-17:00 for a day, and 09:00-05:00 for a night too",
+            ));
         }
         Self::try_from(Unchecked { from, to }).map_err(refuse)
     }
@@ -146,6 +151,7 @@ mod tests {
             ("9am-9 PM", "09:00-21:00", 720),
             ("22:00-06:00", "22:00-06:00", 480),
             ("9am-12am", "09:00-24:00", 900),
+            ("09:00-05:00", "09:00-05:00", 1200),
             ("24-6", "00:00-06:00", 360),
             ("00:00-24:00", "00:00-24:00", 1440),
         ] {
@@ -154,6 +160,9 @@ mod tests {
         }
         for text in ["", "9", "9-", "9-9", "0-0", "24-0", "9-25", "9-24:01", "1-5pm", "9am-5"] {
             assert!(text.parse::<Hours>().is_err(), "{text}");
+        }
+        for text in ["9-5", "10:30-6:00"] {
+            assert!(text.parse::<Hours>().unwrap_err().contains("9am-5pm"), "{text}");
         }
     }
 
@@ -177,7 +186,7 @@ mod tests {
                 {
                     compare_with_count(hours(text), first, &zone);
                 }
-                compare_with_count(hours("2:20-2:10"), first, &zone);
+                compare_with_count(hours("02:20-02:10"), first, &zone);
             }
         }
     }

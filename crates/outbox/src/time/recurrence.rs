@@ -78,6 +78,12 @@ impl Recurrence {
         wall_time.and_then(|it| zone.to_timestamp(it).ok()).map_or(time, Moment::from)
     }
 
+    /// The end, in the pattern's zone, of the day that it was at `time` in the zone of `other`.
+    pub(crate) fn end_of_day(&self, other: &Self, time: Moment) -> Result<Moment> {
+        let end = other.time_zone()?.to_datetime(time.timestamp()).end_of_day();
+        Ok(self.time_zone()?.to_timestamp(end).map_or(time, Moment::from))
+    }
+
     fn time_zone(&self) -> Result<TimeZone> {
         time_zone(&self.zone).map_err(Error::Invalid)
     }

@@ -19,7 +19,7 @@ pub(crate) struct Timetable {
     pub(crate) zone: Option<String>,
     pub(crate) hours: Option<Hours>,
     pub(crate) date_order: Option<DateOrder>,
-    /// When `at` was given. `09:00` means the first one after this.
+    /// When `at` or the cron pattern was given. `09:00` means the first one after this.
     pub(crate) given: Moment,
     /// The start of the rows that have no time of their own, before the hours put it off.
     pub(crate) start: Moment,
@@ -86,6 +86,18 @@ impl Timetable {
         Some(self.hours?.next_open(time, &self.zone_for(zone))).filter(|opening| *opening > time)
     }
 
+    /// `time` on the date of its own `at`, if `time` has no date and `at` has one.
+    pub(crate) fn on_its_day(&self, time: &str) -> Option<String> {
+        let read = |text| WrittenTime::read(text, self.date_order).ok();
+        let date = match read(self.at.as_deref()?)? {
+            WrittenTime::Local(at) => at.date(),
+            WrittenTime::Exact(at) => self.zone_for(None).to_datetime(at).date(),
+            WrittenTime::OfDay(_) => return None,
+        };
+        let WrittenTime::OfDay(time) = read(time)? else { return None };
+        Some(date.to_datetime(time).to_string())
+    }
+
     pub(crate) fn row_times(&self) -> Result<RowTimes, String> {
         let zone = Setting::new("--zone", self.zone.as_deref().unwrap_or("UTC"), time_zone)?;
         let read = |text: &str| WrittenTime::read(text, self.date_order);
@@ -144,7 +156,11 @@ impl RowTimes {
         };
         let start = match &self.at {
             Some(Setting::ByRow(template)) => {
-                let written = template.fill_plain(row)?;
+                let mut written = template.fill_plain(row)?;
+                // A sheet's midnight is a plain date, and only its format shows that it has a time.
+                if !written.contains(':') && template.fill(row)?.contains(':') {
+                    written.push_str(" 00:00");
+                }
                 if written.trim().is_empty() {
                     let column = template.columns().next().unwrap_or("when");
                     return Err(format!(

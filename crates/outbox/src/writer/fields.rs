@@ -10,12 +10,12 @@ use crate::template::{Escape, RowRef, Template};
 #[derive(Debug)]
 pub(super) struct FieldsTemplate {
     fields: Value,
-    blanks: Vec<Blank>,
+    templated: Vec<TemplatedField>,
 }
 
 /// A string that differs from row to row.
 #[derive(Debug)]
-struct Blank {
+struct TemplatedField {
     /// Where it is among the fields, as a JSON pointer.
     pointer: String,
     template: Template,
@@ -23,17 +23,17 @@ struct Blank {
     is_number: bool,
 }
 
-/// Looks through fields for blanks.
-struct Search<'a> {
+/// Looks through fields for templates.
+struct FieldVisitor<'a> {
     markup: Option<&'a ParseMode>,
     dialect: Option<&'a dyn Dialect>,
-    blanks: Vec<Blank>,
+    templated: Vec<TemplatedField>,
 }
 
 impl FieldsTemplate {
     /// Fields that are the same for every row, whatever braces they hold.
     pub(super) fn fixed(fields: Map<String, Value>) -> Self {
-        Self { fields: fields.into(), blanks: Vec::new() }
+        Self { fields: fields.into(), templated: Vec::new() }
     }
 
     pub(super) fn new(
@@ -48,19 +48,20 @@ impl FieldsTemplate {
                 *value = inner;
             }
         }
-        let (fields, mut search) = (fields.into(), Search { markup, dialect, blanks: Vec::new() });
-        search.visit(&fields, "", Escape::Nothing)?;
-        Ok(Self { fields, blanks: search.blanks })
+        let (fields, mut visitor) =
+            (fields.into(), FieldVisitor { markup, dialect, templated: Vec::new() });
+        visitor.visit(&fields, "", Escape::Nothing)?;
+        Ok(Self { fields, templated: visitor.templated })
     }
 
     pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
-        self.blanks.iter().map(|blank| &blank.template)
+        self.templated.iter().map(|field| &field.template)
     }
 
     /// A field whose whole value comes out empty is left out.
     pub(super) fn fill(&self, row: RowRef<'_>) -> Result<Map<String, Value>, String> {
         let (mut fields, mut empty) = (self.fields.clone(), Vec::new());
-        for Blank { pointer, template, is_number } in &self.blanks {
+        for TemplatedField { pointer, template, is_number } in &self.templated {
             let text = template.fill(row).map_err(|why| in_field(pointer, &why))?;
             let is_blank = || template.columns().all(|column| row.cell(column).is_empty());
             if text.is_empty() || *is_number && is_blank() && text == "0" {
@@ -77,7 +78,7 @@ impl FieldsTemplate {
     }
 }
 
-impl<'a> Search<'a> {
+impl<'a> FieldVisitor<'a> {
     fn visit(&mut self, value: &Value, pointer: &str, escape: Escape<'a>) -> Result<(), String> {
         match value {
             Value::String(source) if Template::is_one(source) => {
@@ -86,7 +87,11 @@ impl<'a> Search<'a> {
                 let squeezed = source.replace(char::is_whitespace, "");
                 let is_number = squeezed.rfind("{{") == Some(0)
                     && ["|int}}", "|float}}"].iter().any(|end| squeezed.ends_with(end));
-                self.blanks.push(Blank { pointer: pointer.to_owned(), template, is_number });
+                self.templated.push(TemplatedField {
+                    pointer: pointer.to_owned(),
+                    template,
+                    is_number,
+                });
             }
             Value::Array(items) => {
                 for (index, item) in items.iter().enumerate() {

@@ -45,7 +45,12 @@ impl Writer {
             .parse_mode(message.parse_mode.as_deref(), &message.fields)?;
         let fields = fields_for(sender, &message.text, markup, &message.fields);
         let plain = |source: &str| Template::new(source, Escape::Nothing);
-        let sources = message.media.iter().map(|it| Ok((it.kind.clone(), plain(&it.source)?)));
+        let sources = message.media.iter().map(|it| {
+            Ok((
+                it.kind.clone(),
+                Template::with_rules(&it.source, Escape::Nothing, message.checks_cells)?,
+            ))
+        });
         let buttons = message.buttons.iter().map(|ButtonOrder { label, url }| {
             if label.trim().is_empty() || url.trim().is_empty() {
                 return Err("a button needs a label and a URL".to_owned());
@@ -53,7 +58,7 @@ impl Writer {
             Ok([plain(label)?, Template::new(url, Escape::Url)?])
         });
         Ok(Self {
-            text: Template::new(&message.text, markup.into())?,
+            text: Template::with_rules(&message.text, markup.into(), message.checks_cells)?,
             sources: sources.collect::<Result<_, String>>()?,
             fields: match message.fills_fields {
                 true => FieldsTemplate::new(fields.clone(), markup, sender.dialect())?,

@@ -198,7 +198,8 @@ async fn what_is_seen_while_the_storage_fails_is_stored_later_and_the_cap_holds(
 #[tokio::test(start_paused = true)]
 async fn a_list_leaves_out_those_who_blocked_or_opted_out_even_after_it_was_stored() {
     let rig = Rig::scripted(|call, _| (call.chat == "2").then(|| error(403, BLOCKED))?).await;
-    rig.outbox.set_opted_out(&bot(), "3", true).await.unwrap();
+    assert!(matches!(rig.outbox.set_opted_out(&bot(), "3", true).await, Err(Error::NotFound(_))));
+    rig.import("chat_id,status\n3,Opted out\n").await.unwrap();
     let first = rig.run(json!({}), &chats(4)).await;
     assert_eq!((ended(&first), first.left_out), ([2, 1, 0, 0, 1], 1));
 

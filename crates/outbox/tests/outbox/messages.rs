@@ -1,5 +1,6 @@
 //! What a row's cells become in a call, and what a dry run says of them.
 
+use botpace_outbox::storage::Storage;
 use botpace_outbox::{JobState, Submission, Survey};
 use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet};
 use serde_json::{Value, json};
@@ -39,6 +40,14 @@ async fn a_cell_is_sent_as_the_sheet_shows_it_and_compared_by_its_value() {
     });
     rig.until_still(rig.try_submit(job).await.unwrap().job.id).await;
     assert_eq!(rig.texts(), ["15% with 00042, 0.15"]);
+
+    let rounded =
+        with_sheet(json!({ "text": "{{ a }} {{ b }}", "where": "a > 1 and b < 1" }), |sheet| {
+            sheet.write_row(0, 0, ["chat_id", "a", "b"]).unwrap().write(1, 0, 7).unwrap();
+            sheet.write_with_format(1, 1, 1.4, &Format::new().set_num_format("0")).unwrap();
+            sheet.write_with_format(1, 2, 0.6, &Format::new().set_num_format("0")).unwrap();
+        });
+    assert_eq!(rig.outbox.survey(rounded).await.unwrap().preview[0].text, "1 1");
 }
 
 #[tokio::test(start_paused = true)]
@@ -94,6 +103,8 @@ async fn a_cell_is_a_number_beside_a_number_and_a_text_beside_a_text() {
         ("points == 10 and plan == \"1\" and plan != '01'", "10.0", true),
         ("points == 10", "ten", false),
         ("points in [1, 10] and plan not in (2, 3)", "10", true),
+        ("points is in [10] and points | int is not in [1, 2]", "10", true),
+        ("[points].0 == points", "10", true),
         ("points | length > 1 and 'a > 5' == 'a > 5'", "10", true),
         ("points >= '2027-04-01'", "2027-04-05", true),
     ] {
@@ -108,7 +119,11 @@ async fn a_cell_is_a_number_beside_a_number_and_a_text_beside_a_text() {
             "{refusal}"
         );
     }
-    let untouched = "a > 5 {# b > 5 #}{% raw %}{{ c > 5 }}{% endraw %}{% for n in [1] %}{{ n > 0 }}{% endfor %}";
+    let day_first = rig
+        .refusal(json!({ "where": "when > '2027-04-20'" }), "chat_id,when\n7,25.01.2026\n")
+        .await;
+    assert!(day_first.contains("`25.01.2026` is compared with a date"), "{day_first}");
+    let untouched = "a > 5 {# b > 5 #}{% raw %}{{ c > 5 }}{%\tendraw %}{% for n in [1] %}{{ chat_id < 8 }}{% endfor %}";
     let text = rig.survey(json!({ "text": untouched }), "7\n").await.preview.remove(0).text;
     assert_eq!(text.to_lowercase(), "a > 5 {{ c > 5 }}true");
 }
@@ -320,6 +335,11 @@ async fn a_dry_run_warns_of_what_looks_unintended() {
         at_once.contains("pass --at '{{ date }}'") && at_once.contains("2 posts in a row"),
         "{at_once}"
     );
+    assert!(
+        rig.warnings(json!({ "text": "{{ text }}" }), plan)
+            .await
+            .contains("pass --at '{{ date }}'")
+    );
     let timed = rig
         .warnings(json!({ "at": "{{ date }}", "date_order": "dmy", "text": "{{ text }}" }), plan)
         .await;
@@ -339,4 +359,39 @@ async fn a_dry_run_warns_of_what_looks_unintended() {
     ] {
         assert!(rig.warnings(order, &chats(300)).await.contains(warning), "{warning}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_of_the_first_release_keeps_its_meaning() {
+    let mut rig = Rig::new().await;
+    let order = json!({ "at": "09:00", "text": "!", "fields": { "tag": "{{ n }}" } });
+    let id = rig.submit(order, "chat_id,n,note,message_thread_id\n-7,10,#N/A,5\n").await;
+    // That release took this text beside a spreadsheet's error, and wrote none of the newer keys.
+    rig.database()
+        .open()
+        .transact(&mut |tables| {
+            let mut row = tables.job(id)?.unwrap();
+            let mut job: Value = row.data.parse()?;
+            job.as_object_mut().unwrap().remove("timetable");
+            job["message"]["text"] = "!{% if n > 100 %}{{ note }}{% endif %}".into();
+            let message = job["message"].as_object_mut().unwrap();
+            message.retain(|key, _| {
+                !["checks_cells", "fills_fields", "topic_column"].contains(&&**key)
+            });
+            row.data = job.to_string();
+            tables.put_job(&row)
+        })
+        .unwrap();
+    rig.crash(1.0).await;
+    rig.outbox
+        .correct(id, serde_json::from_value(json!({ "at": "10:00" })).unwrap())
+        .await
+        .unwrap();
+    rig.until_still(id).await;
+    let call = rig.arrivals().remove(0);
+    assert_eq!(
+        [call.get("text"), call.get("tag"), call.get("message_thread_id")],
+        ["!#N/A", "{{ n }}", ""]
+    );
+    assert_eq!(call.wall_time("UTC"), "03-27 10:00");
 }

@@ -1,6 +1,8 @@
 //! Rows with times of their own, sending hours, and changes to a job's time, media and list.
 
-use botpace_outbox::{Attachments, Correction, Error, JobId, JobState, JobView, Move, State};
+use botpace_outbox::{
+    Attachments, AudienceId, Correction, Error, JobId, JobState, JobView, Move, State,
+};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
 use serde_json::{Value, json};
 
@@ -101,6 +103,7 @@ async fn a_post_can_be_dropped_or_moved_until_it_goes_and_a_missed_one_expires_a
     assert_eq!(rig.outbox.drop_post(id, 1).await.unwrap().state, State::Cancelled);
     assert_eq!(rig.outbox.show(id).await.unwrap().starts_at, "2027-03-28T12:00:00Z");
     assert_eq!(rig.move_post(id, 4, "11:00").await.unwrap(), "2027-03-28T11:00:00Z");
+    rig.correct(id, json!({ "zone": "Etc/UTC" })).await.unwrap();
     let all_at_once = rig.correct(id, json!({ "at": "09:00" })).await.unwrap_err();
     assert!(all_at_once.to_string().contains("move them one by one"), "{all_at_once}");
     wait(DAY + 3.5 * HOUR).await;
@@ -183,6 +186,7 @@ async fn a_broadcast_reaches_each_person_at_nine_their_time() {
         .await;
     wait(2.0 * DAY - HOUR).await;
     rig.outbox.cancel(id).await.unwrap();
+    assert_eq!(ended(&rig.outbox.show(id + 1).await.unwrap()), [1, 0, 0, 0, 0]);
     wait(DAY).await;
     let calls: Vec<_> =
         rig.arrivals().iter().map(|it| format!("{} {}", it.chat, it.wall_time("UTC"))).collect();
@@ -306,4 +310,89 @@ async fn a_schedule_gets_new_media_a_new_pattern_and_new_lists() {
     assert_eq!(rig.outbox.list(JobId::MAX, false, 99).await.unwrap().len(), 4);
     let cancelled = rig.outbox.cancel(id).await.unwrap();
     assert_eq!((ended(&cancelled), cancelled.finished_at.is_some()), ([0, 0, 0, 0, 1], true));
+}
+
+const IN_ZONES: &str = "chat_id,zone\n1,Asia/Tokyo\n2,UTC\n3,America/New_York\n";
+
+#[tokio::test(start_paused = true)]
+async fn later_zones_still_get_a_job_whose_first_recipient_was_dropped_or_left_out() {
+    let rig = Rig::new().await;
+    let order = json!({ "at": "2027-03-29 09:00", "zone": "{{ zone }}", "text": "{{ chat_id }}" });
+    let id = rig.submit(order, IN_ZONES).await;
+    rig.outbox.drop_post(id, 1).await.unwrap();
+    let bot = AudienceId::new("telegram", "1");
+    let opted_out = file(b"chat_id,status\n2,opted_out\n");
+    rig.outbox.import_audience(&bot, opted_out, Default::default()).await.unwrap();
+    assert_eq!(ended(&rig.until_still(id).await), [1, 0, 0, 0, 2]);
+
+    rig.outbox.set_opted_out(&bot, "2", false).await.unwrap();
+    rig.move_post(id, 2, "2027-03-30 12:00").await.unwrap();
+    assert_eq!(rig.until_still(id).await.left_out, 0);
+    assert_eq!(rig.timeline("UTC"), ["03-29 13:00 3", "03-30 12:00 2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_across_zones_keeps_its_day_under_a_new_time_and_its_time_under_a_new_zone() {
+    let rig = Rig::new().await;
+    let order = json!({ "at": "2027-03-29 09:00", "zone": "{{ zone }}", "text": "{{ chat_id }}" });
+    let id = rig.submit(order, IN_ZONES).await;
+    rig.correct(id, json!({ "at": "10:00" })).await.unwrap();
+    wait(rig.seconds_to("2027-03-29T05:00:00Z")).await;
+    rig.correct(id, json!({ "zone": "UTC-8" })).await.unwrap();
+    rig.until_still(id).await;
+    assert_eq!(rig.timeline("UTC"), ["03-29 01:00 1", "03-29 18:00 2", "03-29 18:00 3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_corrected_schedule_across_zones_neither_skips_a_day_nor_goes_twice_in_one() {
+    let rig = Rig::new().await;
+    let order = json!({ "cron": "0 9 * * *", "zone": "UTC-8", "text": "first" });
+    let id = rig.submit(order, "chat_id,zone\n1,UTC-8\n").await;
+    rig.correct(id, json!({ "zone": "{{ zone }}" })).await.unwrap();
+    wait(60.0).await;
+    let later = json!({ "cron": "0 23 * * *", "text": "second", "from_next_run": true });
+    rig.correct(id, later).await.unwrap();
+    wait(2.0 * DAY).await;
+    assert_eq!(rig.timeline("Etc/GMT+8"), ["03-27 09:00 first", "03-28 23:00 second"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_time_keeps_a_plans_albums_and_holds_for_a_call_that_was_in_flight() {
+    let rig = Rig::new().await;
+    let media = json!([{ "kind": "photo", "source": "https://a.example/{{ n }}" }]);
+    let id = rig
+        .submit(
+            json!({ "at": "{{ when }}", "media": media }),
+            "chat_id,when,n\n7,12:00,1\n7,12:00,2\n",
+        )
+        .await;
+    rig.correct(id, json!({ "zone": BERLIN })).await.unwrap();
+    rig.until_still(id).await;
+    let calls: Vec<_> = rig
+        .arrivals()
+        .iter()
+        .map(|it| format!("{} {}", it.wall_time(BERLIN), it.method()))
+        .collect();
+    assert_eq!(calls, ["03-27 12:00 sendMediaGroup"]);
+
+    let rig = Rig::scripted(|_, before| before.is_empty().then(|| flood(1.0))?).await;
+    let id = rig.submit(json!({}), "7\n").await;
+    wait(0.03).await;
+    rig.correct(id, json!({ "at": "15:00" })).await.unwrap();
+    rig.until_still(id).await;
+    assert_eq!(
+        (rig.arrivals().len(), rig.timeline("UTC")),
+        (2, vec!["03-27 15:00 hello".to_owned()])
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_across_zones_that_is_made_late_goes_to_every_zone_within_its_hours() {
+    let mut rig = Rig::new().await;
+    let order = json!({ "cron": "0 9 * * 1", "zone": "{{ zone }}", "hours": "9-21", "text": "{{ chat_id }}" });
+    let id = rig.submit(order, IN_ZONES).await;
+    rig.crash(rig.seconds_to("2027-03-29T12:30:00Z")).await;
+    wait(1.0).await;
+    rig.until_still(id + 1).await;
+    assert_eq!(rig.timeline("UTC"), ["03-29 12:30 2", "03-29 13:00 3", "03-30 00:00 1"]);
 }

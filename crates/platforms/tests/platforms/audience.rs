@@ -98,7 +98,7 @@ fn updates_show_their_chats_in_order() {
         "-5|group|G||||Reachable",
         "-9|channel|||||Reachable",
         "-5|group|G||||",
-        "-5|group|G||||Gone",
+        "-5|group|G||||Reachable",
         "-5|group|G||||",
         "7|private|Ann Lee|Ann|ann|de|",
     ];
@@ -131,7 +131,7 @@ fn an_error_counts_only_if_it_is_about_the_addressee() {
         ("Forbidden: user is deactivated", gone, gone),
         ("Forbidden: the group chat was deleted", gone, gone),
         ("Forbidden: bot can't initiate conversation with a user", gone, gone),
-        ("Bad Request: group chat was upgraded to a supergroup chat", gone, gone),
+        ("Bad Request: group chat was upgraded to a supergroup chat", None, None),
         ("Forbidden: bot was kicked from the channel chat", blocked, None),
         ("Forbidden: bot is not a member of the channel chat", gone, None),
         ("Bad Request: chat not found", gone, None),

@@ -105,7 +105,11 @@ pub(super) async fn count(
 pub(super) async fn forget_all(
     State(gateway): State<Gateway>,
     Named(id): Named,
+    Query(which): Query<Where>,
 ) -> Answer<AudienceView> {
+    if which.r#where.is_some() {
+        return Err(invalid("this forgets the whole audience, and takes no `where`"));
+    }
     Ok(Json(gateway.outbox()?.forget_audience(&id).await?))
 }
 
@@ -185,7 +189,7 @@ pub(super) async fn opt_out(
     Ok(Json(gateway.outbox()?.set_opted_out(&id, &chat, true).await?))
 }
 
-/// Undo an opt-out
+/// Make a chat active again
 #[utoipa::path(
     post, path = "/v1/audiences/{bot}/chats/{chat}/opt-in", params(Bot, Chat, Platform),
     responses((status = OK, body = MemberView), (status = "4XX", body = Failure))

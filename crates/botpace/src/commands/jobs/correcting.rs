@@ -1,10 +1,11 @@
 //! `jobs correct` and `jobs move`.
 
 use anyhow::Result;
-use botpace_outbox::{JobView, Move, Order, Recipient};
+use botpace_outbox::{JobView, Kind, Move, Order, Recipient};
 use http::Method;
 
 use crate::admin::Client;
+use crate::admin::jobs::Jobs;
 use crate::cli::{CorrectFlags, MoveFlags};
 use crate::commands::order;
 use crate::commands::upload::{self, Rows};
@@ -25,7 +26,8 @@ pub(super) async fn correct(client: &Client, flags: &CorrectFlags) -> Result<Job
         zone => zone.clone(),
     };
     correction.recipients = flags.chat.iter().map(|chat| chat.as_str().into()).collect();
-    correction.condition.clone_from(&flags.condition);
+    (correction.condition, correction.from_next_run) =
+        (flags.condition.clone(), flags.from_next_run);
     (correction.id_column, correction.encoding) =
         (flags.list.id_column.clone(), flags.list.encoding.clone());
 
@@ -50,7 +52,22 @@ pub(super) async fn correct(client: &Client, flags: &CorrectFlags) -> Result<Job
         )
     };
     let form = upload::form(&correction, list.as_ref(), &files, rows).await?;
-    client.upload(client.request(Method::PATCH, &path), form).await
+    let job: JobView = client.upload(client.request(Method::PATCH, &path), form).await?;
+    if job.kind == Kind::Schedule {
+        let Jobs { jobs } = client.get("/v1/jobs?unfinished=true&limit=10000").await?;
+        let fate = match has_list || flags.from_next_run {
+            true => "stays as it is",
+            false => {
+                "gets a new message or new hours too, unless you pass --from-next-run. It keeps its time"
+            }
+        };
+        for run in jobs.iter().filter(|run| run.parent == Some(job.id)) {
+            eprintln!("The unfinished run, job {}, {fate}.", run.id);
+        }
+    } else if job.counts.sent > 0 && job.finished_at.is_some() {
+        eprintln!("Nothing is left to send. `botpace jobs edit-sent` changes what has gone.");
+    }
+    Ok(job)
 }
 
 /// Also gives the zone in which to show the post's time.

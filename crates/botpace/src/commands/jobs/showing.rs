@@ -6,11 +6,13 @@ use anyhow::Result;
 use botpace_outbox::{Counts, Explanation, JobView, Kind};
 
 use crate::admin::Client;
-use crate::admin::jobs::{Recipients, Slots};
+use crate::admin::jobs::{Jobs, Recipients, Slots};
 use crate::commands::survey::write_slots;
 use crate::terminal::{count, in_zone, local, one_line, seconds, word, write_table};
 
 const SHOWN: usize = 10;
+/// A schedule's runs are looked for among this many of the newest jobs.
+const RUNS_SOUGHT_AMONG: usize = 1_000;
 const NAME_WIDTH: usize = 40;
 const TEXT_WIDTH: usize = 60;
 
@@ -112,6 +114,15 @@ pub(super) async fn write_job(client: &Client, job: &JobView) -> Result<()> {
         writeln!(out, "\nNext:")?;
         write_slots(out, &slots, zone)?;
     }
+    if job.kind == Kind::Schedule {
+        let Jobs { jobs } = client.get(&format!("/v1/jobs?limit={RUNS_SOUGHT_AMONG}")).await?;
+        let runs: Vec<_> =
+            jobs.iter().filter(|run| run.parent == Some(job.id)).take(SHOWN).collect();
+        if !runs.is_empty() {
+            writeln!(out, "\nIts last runs:")?;
+            write_table(out, runs.into_iter().map(|run| [start(run), headline(run)]))?;
+        }
+    }
     write_unsent(client, job).await
 }
 
@@ -168,6 +179,13 @@ pub(super) fn headline(job: &JobView) -> String {
 }
 
 pub(super) fn tally(job: &JobView) -> String {
+    match job.kind {
+        Kind::Schedule if job.audience => return "each run goes to the audience".to_owned(),
+        Kind::Schedule => {
+            return format!("each run goes to a list of {}", count(job.counts.recipients));
+        }
+        _ => {}
+    }
     let Counts { sent, pending, failed, unknown, expired, cancelled, .. } = job.counts;
     let others = [
         (pending, "pending"),

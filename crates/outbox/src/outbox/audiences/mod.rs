@@ -128,11 +128,11 @@ impl Outbox {
         Ok(MemberView { chat_id: row.chat, status, row: columns.into_iter().zip(cells).collect() })
     }
 
-    /// Has every job of the bot leave a chat out, whatever that chat does, or undoes that. A chat
-    /// that is not in the audience yet can be opted out too.
+    /// Has every job of the bot leave a chat out, whatever that chat does, or makes it active again
+    /// whatever its status was. A chat that is not in the audience yet can be opted out too.
     ///
     /// # Errors
-    /// If the chat is none, or is to be opted in and is not in the audience.
+    /// If there is no such audience, the chat is none, or it is to be opted in and is not there.
     pub async fn set_opted_out(
         &self,
         id: &AudienceId,
@@ -142,6 +142,8 @@ impl Outbox {
         let kind = audience_rules(&*self.0.senders, &id.platform)?
             .kind_of(chat)
             .map_err(Error::Invalid)?;
+        // An opt-out under a mistyped bot must not seem to have worked.
+        self.stored_audience(id).await?;
         if !is_out {
             self.member(id, chat).await?;
         }
@@ -153,6 +155,7 @@ impl Outbox {
                 u64::MAX,
                 |_, it| {
                     it.is_opted_out = is_out;
+                    it.unreachable.take_if(|_| !is_out);
                     if it.kind.is_empty() {
                         it.kind = kind.unwrap_or_default().to_owned();
                     }

@@ -83,7 +83,7 @@ fn nodes_that_start_together_migrate_once_and_a_newer_format_is_refused() {
     std::thread::scope(|scope| {
         (0..8).for_each(|_| _ = scope.spawn(|| connect(&server, NodeMode::Several).unwrap()));
     });
-    assert_eq!(server.sql("SELECT * FROM botpace.format"), "1");
+    assert_eq!(server.sql("SELECT * FROM botpace.format ORDER BY 1"), "1\n2");
 
     server.sql("INSERT INTO botpace.format VALUES (999)");
     assert!(matches!(connect(&server, NodeMode::Several), Err(OpenError::TooNew(999))));

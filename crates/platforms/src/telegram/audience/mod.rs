@@ -13,13 +13,13 @@ const NOT_MESSAGES: [&str; 4] =
     ["sendchataction", "sendgift", "sendchatjoinrequestwebapp", "sendcustomrequest"];
 /// Methods that name a second chat: the source of their message.
 const WITH_SOURCE: [&str; 4] = ["copymessage", "copymessages", "forwardmessage", "forwardmessages"];
-/// Errors that only the chat which is written to can cause.
-const OF_ADDRESSEE: [(&str, Reach); 5] = [
+/// Errors that only the chat which is written to can cause. A group that has become a supergroup is
+/// not gone, because a job follows it to its new id.
+const OF_ADDRESSEE: [(&str, Reach); 4] = [
     ("bot was blocked by the user", Reach::Blocked),
     ("user is deactivated", Reach::Gone),
     ("group chat was deleted", Reach::Gone),
     ("bot can't initiate conversation", Reach::Gone),
-    ("group chat was upgraded to a supergroup", Reach::Gone),
 ];
 /// Errors that the source of a copy or a forward causes too, in the same words.
 const OF_EITHER_CHAT: [(&str, Reach); 4] = [

@@ -98,14 +98,10 @@ struct Message {
     from: Option<User>,
     business_connection_id: Option<IgnoredAny>,
     left_chat_member: Option<IgnoredAny>,
-    migrate_to_chat_id: Option<IgnoredAny>,
 }
 
 impl Message {
     fn reach(&self) -> Option<Reach> {
-        if self.migrate_to_chat_id.is_some() {
-            return Some(Reach::Gone);
-        }
         // The member who has left may be the bot.
         self.left_chat_member.is_none().then_some(Reach::Reachable)
     }
