@@ -12,7 +12,7 @@ from processes import running, wait_for_line
 from proxies import OTHER_CORE, PROXY_CORE, Proxy, load, nginx
 from sandbox import arrivals_at, strict_sandbox
 
-LAPS = 5
+LAPS = 7
 SECONDS = 10
 PORTS = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
 # It answers as Telegram does, with the chat that was written to.

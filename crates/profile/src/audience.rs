@@ -1,6 +1,7 @@
 //! What a bot's traffic shows of its audience: the chats that it can write to.
 
 use http::StatusCode;
+use smol_str::SmolStr;
 
 use crate::Classified;
 
@@ -24,21 +25,22 @@ pub trait AudienceRules: Send + Sync {
 }
 
 /// What one message, update or error shows of a chat. `None` means that it does not say.
+/// It is made on a live call's path, so its short strings take no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Contact {
     /// The chat's id, as a list would name it.
-    pub chat: String,
+    pub chat: SmolStr,
     /// The platform's word for its type, such as `private`.
-    pub kind: Option<String>,
+    pub kind: Option<SmolStr>,
     /// Its title, or its user's full name.
-    pub name: Option<String>,
+    pub name: Option<SmolStr>,
     /// Its user's first name.
-    pub first_name: Option<String>,
+    pub first_name: Option<SmolStr>,
     /// Its public name, without `@`.
-    pub username: Option<String>,
+    pub username: Option<SmolStr>,
     /// Its user's language, such as `pt-br`.
-    pub language: Option<String>,
+    pub language: Option<SmolStr>,
     /// Whether the bot can write to it.
     pub reach: Option<Reach>,
 }

@@ -113,7 +113,7 @@ impl Member {
             (&mut self.language, &contact.language),
         ];
         for (field, seen) in fields {
-            seen.iter().for_each(|seen| field.clone_from(seen));
+            seen.iter().for_each(|seen| seen.as_str().clone_into(field));
         }
         let unreachable = match contact.reach {
             Some(Reach::Blocked) => MemberStatus::Blocked,

@@ -1,15 +1,16 @@
 //! The chats that each bot is known to have, as they are stored and as they are learned.
 
+mod backlog;
 mod member;
 mod tracker;
 mod transaction;
 
 use botpace_core::Key;
 
+pub(crate) use self::backlog::Observations;
 pub use self::member::MemberStatus;
 pub(crate) use self::member::{Member, OWN_COLUMNS, PRIVATE};
 pub use self::tracker::AudienceTracker;
-pub(crate) use self::tracker::Observation;
 pub use self::transaction::AudienceCounts;
 pub(crate) use self::transaction::{Audience, AudienceTransaction, tables_of};
 

@@ -3,7 +3,7 @@
 //! It runs on each call's own path, so it only fills a backlog in memory. The outbox stores that
 //! backlog later, a batch at a time.
 
-use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::AudienceId;
+use super::backlog::{Backlog, Observations};
 
 /// Past this, what is seen is dropped. The chat is noted the next time that it is seen.
 const LONGEST_BACKLOG: usize = 100_000;
@@ -34,25 +35,18 @@ pub struct AudienceTracker(Arc<State>);
 
 #[derive(Debug)]
 struct State {
-    backlog: Mutex<VecDeque<Observation>>,
+    backlog: Mutex<Backlog>,
     filled: Notify,
     dropped: AtomicU64,
     /// When each reachable chat was last noted, with a hash of what was seen of it.
-    recent: Cache<Key, (Instant, Key)>,
-}
-
-/// One chat in one response.
-#[derive(Clone, Debug)]
-pub(crate) struct Observation {
-    pub(crate) audience: AudienceId,
-    pub(crate) contact: Contact,
-    pub(crate) at: Instant,
+    recent: Cache<Key, (Instant, u64)>,
 }
 
 /// Feeds one platform's calls into a tracker.
 struct PlatformWatcher {
     state: Arc<State>,
     platform: String,
+    platform_key: Key,
     rules: &'static dyn AudienceRules,
 }
 
@@ -66,29 +60,29 @@ impl Default for State {
 impl AudienceTracker {
     /// A watcher for the calls of the bots whose audiences are to be kept.
     pub fn watcher(&self, platform: &str, rules: &'static dyn AudienceRules) -> Arc<dyn Watcher> {
-        Arc::new(PlatformWatcher { state: self.0.clone(), platform: platform.to_owned(), rules })
+        let (state, platform_key) = (self.0.clone(), Key::of_bot([platform]));
+        Arc::new(PlatformWatcher { state, platform: platform.to_owned(), platform_key, rules })
     }
 
     /// Returns once there may be something in the backlog.
     pub(crate) async fn filled(&self) {
-        if self.backlog() == 0 {
+        if self.0.backlog.lock().len() == 0 {
             self.0.filled.notified().await;
         }
     }
 
-    pub(crate) fn backlog(&self) -> usize {
-        self.0.backlog.lock().len()
+    /// Has all that was seen so far come before anything newer, and tells how many chats that is.
+    pub(crate) fn seal(&self) -> usize {
+        self.0.backlog.lock().seal()
     }
 
-    /// The oldest part of the backlog. It stays there until [`AudienceTracker::remove`].
-    pub(crate) fn oldest(&self, most: usize) -> Vec<Observation> {
-        self.0.backlog.lock().iter().take(most).cloned().collect()
+    /// The next part of the backlog. It stays there until [`AudienceTracker::remove`].
+    pub(crate) fn next_batch(&self, most: usize) -> Vec<Observations> {
+        self.0.backlog.lock().next_batch(most)
     }
 
     pub(crate) fn remove(&self, count: usize) {
-        let mut backlog = self.0.backlog.lock();
-        let count = count.min(backlog.len());
-        backlog.drain(..count);
+        self.0.backlog.lock().remove(count);
     }
 
     /// How many responses the backlog has had no room for.
@@ -109,9 +103,9 @@ impl Watcher for PlatformWatcher {
         else {
             return;
         };
-        let addressee = self.rules.addressee(call).map(|chat| call.bot().child([chat]));
+        let addressee = self.rules.addressee(call).map(|chat| (chat, call.bot().child([chat])));
         let is_news = match addressee {
-            Some(key) => !status.is_success() || self.noted_lately(key).is_none(),
+            Some((_, key)) => !status.is_success() || self.noted_lately(key).is_none(),
             None => status.is_success() && self.rules.carries_updates(call),
         };
         if is_news && self.state.has_room() {
@@ -124,35 +118,48 @@ impl Watcher for PlatformWatcher {
 }
 
 impl PlatformWatcher {
-    fn noted_lately(&self, key: Key) -> Option<Key> {
+    fn noted_lately(&self, key: Key) -> Option<u64> {
         let (at, hash) = self.state.recent.get(&key)?;
         (at.elapsed() < NOTED_FOR).then_some(hash)
     }
 
-    /// `addressee` stands for the chat as the call has named it, which may be by its username.
-    fn note(&self, call: &Classified<'_>, mut contact: Contact, addressee: Option<Key>) {
+    /// `addressee` is the chat as the call has named it, which may be by its username, with its key.
+    fn note(&self, call: &Classified<'_>, mut contact: Contact, addressee: Option<(&str, Key)>) {
         let Contact { chat, kind, name, first_name, username, language, reach, .. } = &mut contact;
-        let (key, mut fields) =
-            (call.bot().child([chat]), [kind, name, first_name, username, language]);
-        for field in &mut fields {
+        let key = match addressee {
+            Some((named, key)) if named == chat.as_str() => key,
+            _ => call.bot().child([chat.as_str()]),
+        };
+        let mut hasher = DefaultHasher::new();
+        for field in [kind, name, first_name, username, language] {
             // An upstream that echoes its requests must not get the token stored.
             field
                 .take_if(|it| it.contains(call.token()) || it.chars().nth(LONGEST_FIELD).is_some());
+            field.hash(&mut hasher);
         }
-        let hash = Key::of_bot(fields.iter().map(|field| field.as_deref().unwrap_or_default()));
+        let hash = hasher.finish();
         let is_unreachable = reach.is_some_and(|reach| reach != Reach::Reachable);
         if !is_unreachable && self.noted_lately(key) == Some(hash) {
             return;
         }
         let (is_reachable, at) = (*reach == Some(Reach::Reachable), Instant::now());
-        let audience = AudienceId { platform: self.platform.clone(), bot: call.bot_label() };
-        self.state.push(Observation { audience, contact, at });
-        for key in addressee.filter(|other| *other != key).into_iter().chain([key]) {
+        self.push(call, contact, at);
+        let other = addressee.map(|(_, other)| other).filter(|other| *other != key);
+        for key in other.into_iter().chain([key]) {
             if is_reachable {
                 self.state.recent.insert(key, (at, hash));
             } else if is_unreachable {
                 self.state.recent.remove(&key);
             }
+        }
+    }
+
+    fn push(&self, call: &Classified<'_>, contact: Contact, at: Instant) {
+        let audience = || AudienceId { platform: self.platform.clone(), bot: call.bot_label() };
+        let mut backlog = self.state.backlog.lock();
+        backlog.push([self.platform_key, call.bot()], audience, (contact, at));
+        if backlog.len() == 1 {
+            self.state.filled.notify_one();
         }
     }
 }
@@ -163,14 +170,6 @@ impl State {
         let has_room = self.backlog.lock().len() < LONGEST_BACKLOG;
         self.dropped.fetch_add(u64::from(!has_room), Ordering::Relaxed);
         has_room
-    }
-
-    fn push(&self, observation: Observation) {
-        let mut backlog = self.backlog.lock();
-        backlog.push_back(observation);
-        if backlog.len() == 1 {
-            self.filled.notify_one();
-        }
     }
 }
 

@@ -22,7 +22,7 @@ fn call(method: &str, chat: impl Into<Value>) -> Classified<'static> {
 fn shown(call: &Classified<'_>, result: Value) -> Vec<String> {
     let body = json!({ "ok": true, "result": result }).to_string();
     let line = |it: Contact| {
-        let reach = it.reach.map(|reach| format!("{reach:?}"));
+        let reach = it.reach.map(|reach| format!("{reach:?}").into());
         let parts =
             [Some(it.chat), it.kind, it.name, it.first_name, it.username, it.language, reach];
         parts.map(Option::unwrap_or_default).join("|")

@@ -1,6 +1,5 @@
 //! Stores what the [tracker](crate::AudienceTracker) has seen.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use botpace_profile::Contact;
@@ -8,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 
 use crate::Outbox;
-use crate::audience::{AudienceId, AudienceTransaction, Observation};
+use crate::audience::{AudienceId, AudienceTransaction, Observations};
 use crate::error::{Error, Result};
 use crate::moment::Moment;
 
@@ -26,7 +25,7 @@ impl Outbox {
     /// # Errors
     /// If the storage fails. What was seen is then stored later.
     pub async fn flush_audiences(&self) -> Result<()> {
-        for _ in 0..self.0.tracker.backlog().div_ceil(MOST_AT_ONCE) {
+        for _ in 0..self.0.tracker.seal().div_ceil(MOST_AT_ONCE) {
             self.record_batch().await?;
         }
         Ok(())
@@ -44,12 +43,13 @@ impl Outbox {
     /// Noting a chat twice does no harm, so the batch leaves the backlog only once it is stored.
     async fn record_batch(&self) -> Result<()> {
         let _turn = self.0.recording.lock().await;
-        let (batch, now) = (self.0.tracker.oldest(MOST_AT_ONCE), self.now());
-        let (count, mut by_audience) = (batch.len(), BTreeMap::<_, Vec<_>>::new());
-        for Observation { audience, contact, at } in batch {
-            by_audience.entry(audience).or_default().push((contact, now - at.elapsed()));
-        }
-        let each = stream::iter(by_audience).map(Ok);
+        let (batch, now) = (self.0.tracker.next_batch(MOST_AT_ONCE), self.now());
+        let count = batch.iter().map(|it| it.seen.len()).sum();
+        let dated = |Observations { audience, seen }| {
+            let seen = seen.into_iter().map(|(contact, at)| (contact, now - at.elapsed()));
+            (audience, seen.collect())
+        };
+        let each = stream::iter(Vec::from_iter(batch.into_iter().map(dated))).map(Ok);
         each.try_for_each_concurrent(TOGETHER, |(id, seen)| self.record(id, seen)).await?;
         self.0.tracker.remove(count);
         Ok(())

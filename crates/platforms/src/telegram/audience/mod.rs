@@ -5,6 +5,7 @@ mod objects;
 use botpace_profile::{AudienceRules, Classified, Contact, Reach};
 use http::StatusCode;
 use serde_json::value::RawValue;
+use smol_str::ToSmolStr;
 
 use self::objects::{Answer, Sent, Update};
 
@@ -13,6 +14,8 @@ const NOT_MESSAGES: [&str; 4] =
     ["sendchataction", "sendgift", "sendchatjoinrequestwebapp", "sendcustomrequest"];
 /// Methods that name a second chat: the source of their message.
 const WITH_SOURCE: [&str; 4] = ["copymessage", "copymessages", "forwardmessage", "forwardmessages"];
+/// Methods that are answered with a list of messages, all in one chat.
+const WITH_LIST: [&str; 3] = ["sendmediagroup", "copymessages", "forwardmessages"];
 /// Errors that only the chat which is written to can cause. A group that has become a supergroup is
 /// not gone, because a job follows it to its new id.
 const OF_ADDRESSEE: [(&str, Reach); 4] = [
@@ -63,7 +66,7 @@ impl AudienceRules for Audience {
             return if status.is_success() { in_updates(body) } else { Vec::new() };
         }
         let contact = self.addressee(call).and_then(|chat| match status {
-            StatusCode::OK => in_success(chat, body),
+            StatusCode::OK => in_success(call, chat, body),
             StatusCode::BAD_REQUEST | StatusCode::FORBIDDEN => in_error(call, chat, body),
             _ => None,
         });
@@ -78,13 +81,11 @@ fn in_updates(body: &str) -> Vec<Contact> {
     updates.into_iter().filter_map(contact).collect()
 }
 
-fn in_success(chat: &str, body: &str) -> Option<Contact> {
-    let result = Answer::<&RawValue>::result_of(body)?.get();
-    // The messages of an album or a batch are all in one chat.
-    let sent = if result.starts_with('[') {
-        serde_json::from_str::<Vec<Sent>>(result).ok()?.into_iter().next()?
+fn in_success(call: &Classified<'_>, chat: &str, body: &str) -> Option<Contact> {
+    let sent = if call.value("method").is_some_and(|method| WITH_LIST.contains(&method)) {
+        Answer::<Vec<Sent>>::result_of(body)?.into_iter().next()?
     } else {
-        serde_json::from_str(result).ok()?
+        Answer::<Sent>::result_of(body)?
     };
     match sent.chat {
         Some(shown) => Some(shown.contact(None, Some(Reach::Reachable))),
@@ -107,7 +108,7 @@ fn in_error(call: &Classified<'_>, chat: &str, body: &str) -> Option<Contact> {
 fn by_id(chat: &str, reach: Reach) -> Option<Contact> {
     let id = chat.parse::<i64>().ok().filter(|id| *id != 0)?;
     let mut contact = Contact::default();
-    (contact.chat, contact.reach) = (id.to_string(), Some(reach));
-    contact.kind = (id > 0).then(|| "private".to_owned());
+    (contact.chat, contact.reach) = (id.to_smolstr(), Some(reach));
+    contact.kind = (id > 0).then(|| "private".into());
     Some(contact)
 }

@@ -4,6 +4,7 @@
 use botpace_profile::{Contact, Reach};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 #[derive(Deserialize)]
 pub(super) struct Answer<T> {
@@ -28,11 +29,11 @@ pub(super) struct Sent {
 pub(super) struct Chat {
     id: i64,
     #[serde(rename = "type")]
-    kind: Option<String>,
-    title: Option<String>,
-    first_name: Option<String>,
-    last_name: Option<String>,
-    username: Option<String>,
+    kind: Option<SmolStr>,
+    title: Option<SmolStr>,
+    first_name: Option<SmolStr>,
+    last_name: Option<SmolStr>,
+    username: Option<SmolStr>,
 }
 
 impl Chat {
@@ -41,11 +42,11 @@ impl Chat {
         let is_private = self.kind.as_deref() == Some("private");
         let first_name = filled(self.first_name);
         let full_name = match (&first_name, filled(self.last_name)) {
-            (Some(first), Some(last)) => Some(format!("{first} {last}")),
+            (Some(first), Some(last)) => Some(format_smolstr!("{first} {last}")),
             (first, last) => first.clone().or(last),
         };
         let mut contact = Contact::default();
-        contact.chat = self.id.to_string();
+        contact.chat = self.id.to_smolstr();
         contact.kind = self.kind;
         contact.name = filled(self.title).or(full_name);
         contact.first_name = first_name;
@@ -57,13 +58,13 @@ impl Chat {
 }
 
 /// A deleted account has an empty name.
-fn filled(text: Option<String>) -> Option<String> {
+fn filled(text: Option<SmolStr>) -> Option<SmolStr> {
     text.filter(|text| !text.is_empty())
 }
 
 #[derive(Deserialize)]
 pub(super) struct User {
-    language_code: Option<String>,
+    language_code: Option<SmolStr>,
 }
 
 #[derive(Deserialize)]
