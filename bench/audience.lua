@@ -1,10 +1,12 @@
--- For wrk: 4,000 bots write to 50 chats each. The chat is in the query, so that nginx can show it.
+-- For wrk: 4,000 bots write to as many chats each as the argument says. The chat is in the query,
+-- so that nginx can show it.
 
-local TOKENS, CHATS = 4000, 50
+local TOKENS = 4000
 local calls, place = {}, 0
 
-function init()
-  for number = 0, TOKENS * CHATS - 1 do
+---@type fun(arguments: string[])
+function init(arguments)
+  for number = 0, TOKENS * tonumber(arguments[1]) - 1 do
     local path = string.format(
       '/bot%d:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw/sendMessage?chat_id=%d',
       100000000 + number % TOKENS,

@@ -5,6 +5,7 @@ import json
 import statistics
 import subprocess
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,7 @@ from proxies import OTHER_CORE, PROXY_CORE, Proxy, load, nginx
 from sandbox import arrivals_at, strict_sandbox
 
 LAPS = 7
-SECONDS = 10
+SECONDS = 8
 PORTS = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
 # It answers as Telegram does, with the chat that was written to.
 API = """
@@ -27,6 +28,17 @@ server {
 """
 
 
+@dataclass(frozen=True)
+class Rates:
+    without: float
+    kept: float
+    # The share of its rate that the gateway loses: the median, and the ends, of the laps.
+    cost: float
+    least_cost: float
+    most_cost: float
+    stored_chats: int
+
+
 def peak_megabytes(pid: int) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmHWM:")[1].split()[0]) / 1000
@@ -37,9 +49,10 @@ async def start_job(binary: Path, data_dir: Path, token: str) -> tuple[int, floa
     peak of memory by the time that it had read the whole audience."""
 
     def command(*words: str) -> str:
-        whole = (binary, *words, "--data-dir", data_dir)
+        whole = (str(binary), *words, "--data-dir", str(data_dir))
         environment = {"BOTPACE_TOKEN": token}
-        return subprocess.run(whole, env=environment, capture_output=True, check=True).stdout.decode()
+        done = subprocess.run(whole, env=environment, capture_output=True, check=True)
+        return done.stdout.decode()
 
     async with strict_sandbox(binary) as url:
         flags = ("--audience", "--upstream", f"telegram={url}", "--data-dir", str(data_dir))
@@ -62,23 +75,37 @@ async def start_job(binary: Path, data_dir: Path, token: str) -> tuple[int, floa
     return job["recipients"], seconds, megabytes
 
 
-async def rate(binary: Path, folder: Path, *flags: str) -> tuple[float, int]:
+def stored_chats(binary: Path, data_dir: str) -> int:
+    """The gateway stores all that it has seen before it answers."""
+    command = (binary, "audience", "--json", "--data-dir", data_dir)
+    listed = subprocess.run(command, env={}, capture_output=True, check=True).stdout
+    return sum(audience["private"] for audience in json.loads(listed)["audiences"])
+
+
+async def rate(binary: Path, folder: Path, *flags: str, are_known: bool) -> tuple[float, int]:
     """Gives the calls a second on one core, and the chats that the gateway has then stored."""
+    script = ("audience.lua", "10" if are_known else "100")
     with TemporaryDirectory(dir=folder) as data_dir:
         async with nginx(OTHER_CORE, API) as api:
             where = ("--upstream", f"telegram={api.url}", "--data-dir", data_dir)
             async with running(*PROXY_CORE, binary, "serve", *flags, *where, *PORTS) as gateway:
                 proxy = Proxy(await wait_for_line(gateway, "gateway listening on"), gateway.pid)
-                lap = await asyncio.to_thread(load, proxy, SECONDS, "audience.lua")
-                command = (binary, "audience", "--json", "--data-dir", data_dir)
-                listed = subprocess.run(command, env={}, capture_output=True, check=True).stdout
-    return lap.rate, sum(audience["private"] for audience in json.loads(listed)["audiences"])
+                if are_known:
+                    await asyncio.to_thread(load, proxy, 3, *script)
+                    await asyncio.to_thread(stored_chats, binary, data_dir)
+                    # The next run starts with the same chats, whose windows must have passed.
+                    await asyncio.sleep(1.1)
+                lap = await asyncio.to_thread(load, proxy, SECONDS, *script)
+                return lap.rate, await asyncio.to_thread(stored_chats, binary, data_dir)
 
 
-async def rates(binary: Path, folder: Path) -> tuple[float, float, int]:
-    """Gives the median rates without and with audiences, and the fewest chats that were stored."""
-    laps = [
-        (await rate(binary, folder), await rate(binary, folder, "--audience")) for _ in range(LAPS)
-    ]
-    without, kept = (statistics.median(lap[side][0] for lap in laps) for side in (0, 1))
-    return without, kept, min(lap[1][1] for lap in laps)
+async def rates(binary: Path, folder: Path, *, are_known: bool) -> Rates:
+    """Each lap runs both gateways, one after the other, because a machine's speed drifts."""
+    laps = []
+    for _ in range(LAPS):
+        without, _chats = await rate(binary, folder, are_known=are_known)
+        kept, chats = await rate(binary, folder, "--audience", are_known=are_known)
+        laps.append((without, kept, 1 - kept / without, chats))
+    all_without, all_kept, costs, all_chats = zip(*laps, strict=True)
+    without, kept, cost = map(statistics.median, (all_without, all_kept, costs))
+    return Rates(without, kept, cost, min(costs), max(costs), min(all_chats))

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from audiences import rates, start_job
+from audiences import Rates, rates, start_job
 from gateway import build
 from processes import REPOSITORY
 from sandbox import arrivals_at, strict_sandbox
@@ -120,6 +120,17 @@ async def send_jobs(binary: Path, folder: Path) -> list[bool]:
     ]
 
 
+def judge_cost(what: str, found: Rates) -> bool:
+    return verdict(
+        f"What audiences cost `serve`, with {what}",
+        f"{found.cost:.1%} (laps from {found.least_cost:.1%} to {found.most_cost:.1%}):"
+        f" {found.kept:,.0f} calls a second against {found.without:,.0f},"
+        f" with {found.stored_chats:,} chats stored",
+        target="10%",
+        is_met=found.stored_chats > 0 and found.cost <= 0.1,
+    )
+
+
 async def keep_audiences(binary: Path, folder: Path) -> list[bool]:
     members, data_dir = write_list(folder / "list.csv", MILLION), folder / "audience"
     cost_of(binary, "audience", "import", members, "--data-dir", data_dir)
@@ -127,7 +138,6 @@ async def keep_audiences(binary: Path, folder: Path) -> list[bool]:
     seconds = statistics.median(start[1] for start in starts)
     megabytes = max(start[2] for start in starts)
     is_whole = all(start[0] == MILLION for start in starts)
-    without, kept, chats = await rates(binary, folder)
     return [
         verdict(
             "A job for an audience of 1,000,000 starts",
@@ -135,13 +145,8 @@ async def keep_audiences(binary: Path, folder: Path) -> list[bool]:
             target="10 s and 100 MB",
             is_met=is_whole and seconds <= 10 and megabytes <= 100,
         ),
-        verdict(
-            "What keeping audiences costs `serve`",
-            f"{1 - kept / without:.1%}: {kept:,.0f} calls a second against {without:,.0f},"
-            f" with {chats:,} chats stored",
-            target="10%",
-            is_met=chats > 0 and kept >= 0.9 * without,
-        ),
+        judge_cost("chats that it knows", await rates(binary, folder, are_known=True)),
+        judge_cost("a new chat in every call", await rates(binary, folder, are_known=False)),
     ]
 
 

@@ -96,9 +96,19 @@ async def relay(binary: Path, api: str, launcher: Launcher) -> AsyncIterator[Pro
         yield Proxy(await wait_for_line(process, "relay listening on"), process.pid)
 
 
-def load(proxy: Proxy, seconds: int, calls_in: str = "calls.lua") -> Lap:
+def load(proxy: Proxy, seconds: int, calls_in: str = "calls.lua", *arguments: str) -> Lap:
     script = Path(__file__).with_name(calls_in)
-    wrk = (*OTHER_CORE, "wrk", "-t1", "-c64", f"-d{seconds}", "-s", script, proxy.url)
+    wrk = (
+        *OTHER_CORE,
+        "wrk",
+        "-t1",
+        "-c64",
+        f"-d{seconds}",
+        "-s",
+        str(script),
+        proxy.url,
+        *arguments,
+    )
     report = subprocess.run(wrk, capture_output=True, text=True, check=True).stdout
     calls, micros, p99, failed = map(float, report.splitlines()[-1].split())
     if failed:
