@@ -132,7 +132,7 @@ pub(crate) struct MessageFlags {
     /// Another field for each call, as JSON or text, such as disable_notification=true. It may use columns
     #[arg(long, value_name = "NAME=VALUE")]
     pub(crate) field: Vec<String>,
-    /// A button that opens a link, such as 'Order=https://shop.example/?ref={{ chat_id }}'
+    /// A button that opens a link, such as `Order=https://shop.example/?ref={{ chat_id }}`
     #[arg(long, value_name = "LABEL=URL")]
     pub(crate) button: Vec<String>,
 }
