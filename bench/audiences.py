@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from processes import running, wait_for_line
-from proxies import OTHER_CORE, PROXY_CORE, Proxy, load, nginx
+from processes import running, total, wait_for_line
+from proxies import OTHER_CORE, PORTS, PROXY_CORE, Proxy, load, nginx
 from sandbox import arrivals_at, strict_sandbox
 
 LAPS = 7
 SECONDS = 8
-PORTS = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
 # It answers as Telegram does, with the chat that was written to.
 API = """
 server {
@@ -37,11 +36,6 @@ class Rates:
     least_cost: float
     most_cost: float
     stored_chats: int
-
-
-def peak_megabytes(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1000
 
 
 async def start_job(binary: Path, data_dir: Path, token: str) -> tuple[int, float, float]:
@@ -70,7 +64,7 @@ async def start_job(binary: Path, data_dir: Path, token: str) -> tuple[int, floa
             while job["recipients"] < json.loads(sent)["survey"]["recipients"]:
                 await asyncio.sleep(0.5)
                 job = json.loads(command("jobs", "show", str(job["id"]), "--json"))
-            megabytes = peak_megabytes(gateway.pid)
+            megabytes = total(gateway.pid, "status", "VmHWM") / 1000
             await asyncio.to_thread(command, "jobs", "cancel", str(job["id"]))
     return job["recipients"], seconds, megabytes
 
@@ -84,18 +78,18 @@ def stored_chats(binary: Path, data_dir: str) -> int:
 
 async def rate(binary: Path, folder: Path, *flags: str, are_known: bool) -> tuple[float, int]:
     """Gives the calls a second on one core, and the chats that the gateway has then stored."""
-    script = ("audience.lua", "10" if are_known else "100")
+    calls = ("4000", "10" if are_known else "100", "query")
     with TemporaryDirectory(dir=folder) as data_dir:
         async with nginx(OTHER_CORE, API) as api:
             where = ("--upstream", f"telegram={api.url}", "--data-dir", data_dir)
             async with running(*PROXY_CORE, binary, "serve", *flags, *where, *PORTS) as gateway:
                 proxy = Proxy(await wait_for_line(gateway, "gateway listening on"), gateway.pid)
                 if are_known:
-                    await asyncio.to_thread(load, proxy, 3, *script)
+                    await asyncio.to_thread(load, proxy, 3, *calls)
                     await asyncio.to_thread(stored_chats, binary, data_dir)
                     # The next run starts with the same chats, whose windows must have passed.
                     await asyncio.sleep(1.1)
-                lap = await asyncio.to_thread(load, proxy, SECONDS, *script)
+                lap = await asyncio.to_thread(load, proxy, SECONDS, *calls)
                 return lap.rate, await asyncio.to_thread(stored_chats, binary, data_dir)
 
 

@@ -1,13 +1,20 @@
--- For wrk: small messages from 40,000 tokens, to so many chats that every limit has room.
+-- For wrk: small messages from many tokens, to so many chats that every limit has room. The
+-- arguments are the tokens, the chats of each, and `query` to put the chat where nginx can show it.
 
-local TOKENS, CHATS = 40000, 5
 local calls, place = {}, 0
 
-function init()
-  for number = 0, TOKENS * CHATS - 1 do
-    local path = string.format('/bot%d:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw/sendMessage', 100000000 + number % TOKENS)
-    local body = string.format('{"chat_id":%d,"text":"Your order is on its way"}', 1000000 + number)
-    calls[number + 1] = wrk.format('POST', path, { ['Content-Type'] = 'application/json' }, body)
+---@type fun(arguments: string[])
+function init(arguments)
+  local tokens, chats = tonumber(arguments[1] or 40000), tonumber(arguments[2] or 5)
+  for number = 0, tokens * chats - 1 do
+    local path = string.format('/bot%d:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw/sendMessage', 100000000 + number % tokens)
+    local chat, fields = 1000000 + number, '"text":"Your order is on its way"'
+    if arguments[3] == 'query' then
+      path = string.format('%s?chat_id=%d', path, chat)
+    else
+      fields = string.format('"chat_id":%d,%s', chat, fields)
+    end
+    calls[number + 1] = wrk.format('POST', path, { ['Content-Type'] = 'application/json' }, '{' .. fields .. '}')
   end
 end
 

@@ -62,3 +62,8 @@ async def wait_for_line(process: Process, prefix: str) -> str:
     except TimeoutError:
         raise StartError(f"no {prefix!r} line within {START_SECONDS} s") from None
     raise StartError(f"a process exited before it printed {prefix!r}")
+
+
+def total(pid: int, pattern: str, field: str) -> int:
+    texts = (status.read_text() for status in Path(f"/proc/{pid}").glob(pattern))
+    return sum(int(text.split(f"\n{field}:")[1].split()[0]) for text in texts)

@@ -15,6 +15,7 @@ SECONDS = 8
 # The words that go before a proxy's own command.
 Launcher = tuple[str, ...]
 PROXY_CORE, OTHER_CORE = ("taskset", "-c", "0"), ("taskset", "-c", "1")
+PORTS = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
 
 API = """
 server {
@@ -81,9 +82,8 @@ async def botpace(
         "guard": ("--profile", "telegram", "--upstream", api),
         "serve": ("--upstream", f"telegram={api}"),
     }[command]
-    ports = ("--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
     with TemporaryDirectory() as data_dir:
-        arguments = (command, *flags, *ports, "--data-dir", data_dir)
+        arguments = (command, *flags, *PORTS, "--data-dir", data_dir)
         async with running(*launcher, binary, *arguments) as process:
             name = "guard" if command == "guard" else "gateway"
             yield Proxy(await wait_for_line(process, f"{name} listening on"), process.pid)
@@ -96,8 +96,8 @@ async def relay(binary: Path, api: str, launcher: Launcher) -> AsyncIterator[Pro
         yield Proxy(await wait_for_line(process, "relay listening on"), process.pid)
 
 
-def load(proxy: Proxy, seconds: int, calls_in: str = "calls.lua", *arguments: str) -> Lap:
-    script = Path(__file__).with_name(calls_in)
+def load(proxy: Proxy, seconds: int, *arguments: str) -> Lap:
+    script = Path(__file__).with_name("calls.lua")
     wrk = (
         *OTHER_CORE,
         "wrk",

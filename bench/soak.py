@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 
 from gateway import build
 from outbox import verdict
-from processes import free_port, running, wait_for_line
+from processes import free_port, running, total, wait_for_line
 from proxies import Proxy
 from sandbox import NETWORK
 from shared import output
-from speed import MILLION, total
+from speed import MILLION
 from traffic import Traffic, call, repeat
 
 MOST_GROWTH = 1.1

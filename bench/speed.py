@@ -10,6 +10,7 @@ from pathlib import Path
 from gateway import build
 from instructions import cost_of_call
 from outbox import verdict
+from processes import total
 from proxies import NAMES, Lap, botpace, lap
 from release import RELEASE, released_engine
 from shared import output
@@ -105,11 +106,6 @@ def scale(engine: Path) -> list[bool]:
             is_met=two > one,
         ),
     ]
-
-
-def total(pid: int, pattern: str, field: str) -> int:
-    texts = (status.read_text() for status in Path(f"/proc/{pid}").glob(pattern))
-    return sum(int(text.split(f"\n{field}:")[1].split()[0]) for text in texts)
 
 
 async def rest(binary: Path) -> list[bool]:
