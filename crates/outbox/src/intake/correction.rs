@@ -149,8 +149,7 @@ impl Outbox {
     ) -> Result<()> {
         let Correction { media, buttons, copy, condition, .. } = correction;
         let (start, job) = (old.start, &mut change.job);
-        let has_audience_to_read =
-            job.audience.as_ref().is_some_and(|cursor| cursor.began.is_none());
+        let has_audience_to_read = job.has_audience_to_read();
         job.message = job.message.corrected(correction);
         job.condition = condition.clone().or(job.condition.take());
         // A change of text alone is checked on one made-up row, because the old text keeps going
@@ -328,6 +327,10 @@ impl Message {
 }
 
 impl Job {
+    fn has_audience_to_read(&self) -> bool {
+        self.audience.as_ref().is_some_and(|cursor| cursor.began.is_none())
+    }
+
     /// `first` is the item that is due next.
     fn take_new_times(
         &mut self,
@@ -369,7 +372,6 @@ fn check_applies(
     let conflict = |why: &str| Err(Error::Conflict(why.to_owned()));
     let has_condition = correction.condition.is_some();
     let changes_rows = correction.changes_time() || has_list || has_condition;
-    let has_audience_to_read = job.audience.as_ref().is_some_and(|cursor| cursor.began.is_none());
     match job.kind {
         _ if job.is_damaged => return Err(Error::Damaged(job.id)),
         Kind::Queue | Kind::Delete => return conflict("this job has no text to correct"),
@@ -387,7 +389,7 @@ fn check_applies(
             );
         }
         Kind::Send if has_list => return conflict("only a schedule can get a new list"),
-        _ if has_condition && !has_list && !has_audience_to_read => {
+        _ if has_condition && !has_list && !job.has_audience_to_read() => {
             return conflict(
                 "its rows have been picked: --where needs a new list, or an audience that has not been read",
             );

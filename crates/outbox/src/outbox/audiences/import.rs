@@ -152,9 +152,9 @@ impl Outbox {
 impl Entry {
     fn of(mut row: Row, columns: &[String], rules: &dyn AudienceRules) -> Result<Self, String> {
         unescape_formulas(&mut row);
-        let faults =
-            columns.iter().zip(&row.cells).filter_map(|(it, cell)| Some((it, cell_fault(cell)?)));
-        if let Some((column, fault)) = faults.into_iter().next() {
+        let fault =
+            columns.iter().zip(&row.cells).find_map(|(it, cell)| Some((it, cell_fault(cell)?)));
+        if let Some((column, fault)) = fault {
             return Err(format!("the cell under `{column}` {fault}"));
         }
         let wrong = |column: &str, expected: &str| {
