@@ -44,6 +44,7 @@ pub use outbox::export::Format;
 pub use outbox::insight::{Census, Delay, Explanation};
 pub use outbox::posts::Move;
 pub use outbox::restore::pause_restored;
+pub use outbox::upcoming::UpcomingPost;
 pub use outbox::view::{JobState, JobView, Recipient, State};
 pub use outbox::{Outbox, OutboxCaps, Setup, Totals};
 pub use records::{Counts, Kind};

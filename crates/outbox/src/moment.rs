@@ -2,6 +2,7 @@ use std::ops::{Add, Sub};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 /// A time on the wall clock, in milliseconds since 1970. Arithmetic saturates.
@@ -22,6 +23,11 @@ impl Moment {
     /// The last moment that [`Moment::text`] writes as it does this one.
     pub(crate) fn end_of_second(self) -> Self {
         Self(self.0.saturating_add(999 - self.0.rem_euclid(1000)))
+    }
+
+    /// As a clock in a zone shows it, for a message to a person.
+    pub(crate) fn in_zone(self, zone: &TimeZone) -> String {
+        self.timestamp().to_zoned_datetime(zone.clone()).strftime("%F %R %Z").to_string()
     }
 
     /// In RFC 3339, to the second.

@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use botpace_core::Time;
 use bytes::Bytes;
-use http::Response;
 use http::request::Parts;
+use http::{Response, StatusCode};
 use serde_json::Value;
 
 use crate::{Classified, Fields};
@@ -31,6 +31,11 @@ pub trait Imitation: Send {
 
     /// The answer to a call whose recipient has blocked the bot.
     fn blocked(&self) -> Response<Bytes>;
+
+    /// The answer to a call whose token the platform does not know.
+    fn unknown_token(&self, call: &Classified<'_>) -> Response<Bytes> {
+        call.profile().error(StatusCode::UNAUTHORIZED, "Unauthorized")
+    }
 }
 
 /// A call to an [`Imitation`].

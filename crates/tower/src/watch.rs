@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Charge, Lane, Outcome, Time};
-use botpace_profile::{Classified, Profile};
+use botpace_profile::{Caller, Classified, Profile};
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
@@ -31,8 +31,15 @@ pub struct CallEvent<'a> {
     pub charges: &'a [Charge],
     /// The lane that it travelled in.
     pub lane: Lane,
-    /// How long it waited.
+    /// How long ago it was received, or for an attempt, how long after that it began.
     pub waited: Duration,
+    /// How long it waited since its previous attempt ended. Unlike `waited`, this can be added up
+    /// over the events of a call that is repeated.
+    pub waited_for_this_try: Duration,
+    /// How long it had been in an outbox's queue before that.
+    pub queued_for: Duration,
+    /// Who made it, as far as a guard knows.
+    pub caller: Option<&'a Caller>,
     /// What it last waited for or was refused by, as `Botpace-Held-By` calls it.
     pub held_by: Option<&'a str>,
     /// What its sender could change so that botpace does not refuse such a call again.
@@ -68,7 +75,20 @@ pub enum Fate<'a> {
 impl<'a> CallEvent<'a> {
     /// A call that neither waited nor cost anything.
     pub fn new(call: &'a Classified<'a>, head: &'a Parts, fate: Fate<'a>, at: Time) -> Self {
-        let (lane, waited, held_by, advice, response) = Default::default();
-        Self { call, head, fate, at, charges: &[], lane, waited, held_by, advice, response }
+        Self {
+            call,
+            head,
+            fate,
+            at,
+            charges: &[],
+            lane: Lane::default(),
+            waited: Duration::ZERO,
+            waited_for_this_try: Duration::ZERO,
+            queued_for: Duration::ZERO,
+            caller: None,
+            held_by: None,
+            advice: None,
+            response: None,
+        }
     }
 }

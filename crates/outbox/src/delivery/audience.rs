@@ -7,7 +7,7 @@ use super::event::Report;
 use crate::audience::{Audience, AudienceId, AudienceTransaction, Member, PRIVATE, tables_of};
 use crate::error::{Error, Result};
 use crate::moment::Moment;
-use crate::records::{Item, Job, JobTransaction, Kind};
+use crate::records::{AudienceCursor, Item, Job, JobTransaction, Kind};
 use crate::storage::{MemberFilter, Stage};
 use crate::template::{Condition, RowRef};
 
@@ -18,6 +18,13 @@ const FORGOTTEN: &str = "left out, because it is no longer in the audience";
 impl Job {
     pub(crate) fn audience_id(&self) -> AudienceId {
         AudienceId::new(&self.platform, &self.bot)
+    }
+}
+
+impl AudienceCursor {
+    /// About how many chats of an audience its job would go to.
+    pub(crate) fn recipients_among(&self, audience: &Audience) -> u64 {
+        (audience.counts.private as f64 * self.share).round() as u64
     }
 }
 
@@ -34,7 +41,7 @@ impl JobTransaction<'_> {
         if cursor.began.is_none() {
             let audience =
                 tables.audience(cursor.key)?.as_ref().map(Audience::from).unwrap_or_default();
-            cursor.expected = (audience.counts.private as f64 * cursor.share).round() as u64;
+            cursor.expected = cursor.recipients_among(&audience);
             self.job.message.columns = audience.columns();
         }
         let began = *cursor.began.get_or_insert(self.now);

@@ -53,7 +53,9 @@ impl JobTransaction<'_> {
         }
         self.mark_unreachable(&input.reports, input.audience_cap)?;
         if let Some(out) = &input.out {
-            self.job.account.resume(self.now);
+            if self.job.finished.is_none() {
+                self.job.account.resume(self.now, matches!(self.job.phase, Phase::Paused(_)));
+            }
             self.job.progress = None;
             self.recover(out)?;
         }
@@ -77,6 +79,10 @@ impl JobTransaction<'_> {
                     next = next.min(due).min(self.job.start_by.unwrap_or(Moment::NEVER));
                 }
             }
+        }
+        if matches!(self.job.phase, Phase::Paused(_)) && self.job.start > self.now {
+            // From its start on, the pause is a delay, and a round must note that.
+            next = next.min(self.job.start);
         }
         let (cause, until) = self.waits_for(input, !claims.is_empty())?;
         self.job.account.wait_for(cause, until, self.now);

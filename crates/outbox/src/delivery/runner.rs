@@ -35,8 +35,7 @@ const FAST_RATE: usize = 8;
 /// A job waits this long after a lift, so that the calls that the pause has just put off are stored
 /// first.
 const AFTER_LIFT: Duration = Duration::from_millis(250);
-const DAMAGED_TOKEN: &str =
-    "its stored copy is damaged, so give it again with `botpace jobs token`";
+const DAMAGED_TOKEN: &str = "its stored copy is damaged, so give the job its token again";
 
 impl Outbox {
     /// Wakes the runner of a job that has changed, or starts one if there is none.

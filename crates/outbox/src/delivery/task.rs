@@ -224,7 +224,10 @@ impl Delivery {
             sender.receive(request.map_err(unwritable)?.map(noted)).await
         };
         let (head, body) = match received {
-            Ok(prepared) => return Ok(prepared),
+            Ok(prepared) => {
+                let queued = self.head.detail.accepted.map(|at| self.outbox.now().since(at));
+                return Ok(prepared.queued_for(queued.unwrap_or_default()));
+            }
             Err(refusal) => refusal.into_parts(),
         };
         let body = body.collect().await.map(|it| it.to_bytes()).unwrap_or_default();
@@ -249,7 +252,11 @@ impl Delivery {
     ) -> Result<Permit<'p>, Verdict> {
         let (mut hold, mut lifts) = (BRIEF_HOLD, sender.lifts());
         loop {
-            let obstruction = match prepared.permit(hold, more).await {
+            let in_pacer =
+                self.head.detail.call.as_ref().map(|_| self.outbox.0.queued_in_pacer.clone());
+            let permit = prepared.permit(hold, more).await;
+            drop(in_pacer);
+            let obstruction = match permit {
                 Ok(permit) => return Ok(permit),
                 Err(it) if it.is_bot_wide && it.cause != Cause::Closing => it,
                 Err(obstruction) => return Err(put_off(obstruction, prepared)),

@@ -11,7 +11,6 @@ use super::post_order::PostOrder;
 use super::rows::{self, Origin, Place, RowCounts, SampledRow, Selection, Source};
 use super::starts::Starts;
 use super::survey::{Preview, Slot, Survey};
-use super::timing::check_not_past;
 use super::warnings::Findings;
 use crate::error::{Error, Result, invalid};
 use crate::list::Row;
@@ -87,9 +86,9 @@ impl Plan {
             let is_checked = !is_left_out && (reading.faults == 0 || origin == Origin::Audience);
             let time = times.of(cells).and_then(|time| {
                 let start = time.start.filter(|_| is_checked && !plan_options.allows_past);
-                start
-                    .into_iter()
-                    .try_for_each(|it| check_not_past(it, job.timetable.lateness, context.now))?;
+                start.into_iter().try_for_each(|it| {
+                    job.timetable.check_not_past(it, time.zone.as_deref(), context.now)
+                })?;
                 if is_checked { check.check(cells).map(|()| time) } else { Ok(time) }
             });
             reading.add(&job, origin, row, place, time, is_left_out);
@@ -243,11 +242,7 @@ impl Plan {
                 calls.push(call.into());
                 rest = &rest[taken..];
             }
-            preview.push(Preview {
-                chat_id: row.chat.clone(),
-                text: writer.text.fill(cells)?,
-                calls,
-            });
+            preview.push(Preview { calls, ..Preview::of(writer, sender, cells)? });
         }
         let has_slots =
             job.is_smoothed() || job.timetable.is_by_row() || job.timetable.has_zone_column();

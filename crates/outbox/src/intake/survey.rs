@@ -1,12 +1,16 @@
 //! What a job would do, as users see it.
 
-use botpace_profile::Post;
+use botpace_profile::{Button, Post, PostAction};
+use botpace_tower::Sender;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::message_check::ANY_TOKEN;
 use crate::records::Item;
+use crate::template::RowRef;
+use crate::writer::{Addressee, Writer};
+use crate::{ButtonOrder, MediumOrder};
 
 /// How much of a post's text its slot shows.
 const TEXT_IN_SLOT: usize = 60;
@@ -76,6 +80,22 @@ pub struct Preview {
     /// The calls that carry it, with its media and buttons.
     #[serde(default)]
     pub calls: Vec<CallPreview>,
+    /// The text as a reader sees it, where botpace can parse the platform's markup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown_text: Option<String>,
+    /// The formatting of `shown_text`. Each has a `type`, and an `offset` and a `length` in UTF-16.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Object>)]
+    pub entities: Vec<Value>,
+    /// Its media, filled in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<MediumOrder>,
+    /// Its buttons, filled in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub buttons: Vec<ButtonOrder>,
+    /// The post that it is a copy of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<String>,
 }
 
 /// When one post is due.
@@ -111,6 +131,32 @@ pub struct CallPreview {
     /// The name of each file that it uploads.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+}
+
+impl Preview {
+    /// One row's message, without its calls.
+    pub(crate) fn of(writer: &Writer, sender: &Sender, row: RowRef<'_>) -> Result<Self, String> {
+        let send = writer.write(sender, PostAction::Send, Addressee { token: ANY_TOKEN, row })?;
+        let (shown_text, entities) = sender.fitter().rules().formatted(&send).unzip();
+        let media = writer
+            .sources(row)?
+            .into_iter()
+            .map(|(kind, source)| MediumOrder { kind: kind.to_owned(), source });
+        let buttons = writer
+            .buttons(row)?
+            .into_iter()
+            .map(|Button { label, url }| ButtonOrder { label, url });
+        Ok(Self {
+            chat_id: row.chat.to_owned(),
+            text: writer.text.fill(row)?,
+            calls: Vec::new(),
+            shown_text,
+            entities: entities.unwrap_or_default(),
+            media: media.collect(),
+            buttons: buttons.collect(),
+            copy: writer.original(row)?,
+        })
+    }
 }
 
 impl From<Post> for CallPreview {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use botpace_profile::{Posting, Span};
-use humantime::format_duration;
 use jiff::tz::TimeZone;
 
 use super::rows::{Chats, Place};
@@ -142,7 +141,7 @@ impl Job {
             recurrence.advance(now)?;
             start = recurrence.next_run;
         }
-        check_not_past(start, timetable.lateness, now).map_err(Error::Invalid)?;
+        timetable.check_not_past(start, None, now).map_err(Error::Invalid)?;
         (timetable.start, self.start) = (start.max(now), start.max(now));
         self.start_by = self.start_by.map(|_| start + timetable.lateness);
         Ok(())
@@ -196,21 +195,13 @@ pub(crate) fn end_of_previous_day(time: Moment, zone: &TimeZone) -> Moment {
     midnight.map_or(time, Moment::from) - Duration::from_millis(1)
 }
 
-pub(crate) fn check_not_past(start: Moment, lateness: Duration, now: Moment) -> Result<(), String> {
-    if start + lateness > now {
-        return Ok(());
-    }
-    let (start, lateness) = (start.text(), format_duration(lateness));
-    Err(format!("{start} is past by more than the lateness limit of {lateness}"))
-}
-
 fn check_step(step: Duration) -> Result<()> {
     if step >= SHORTEST_STEP {
         return Ok(());
     }
     invalid(format!(
         "a chat's posts would be {:.0} s apart, and under a minute they begin to eat its limit: \
-         give them more time, or allow a short step (--allow-short-step)",
+         give them more time, or turn on --allow-short-step",
         step.as_secs_f64()
     ))
 }

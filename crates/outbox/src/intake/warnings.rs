@@ -1,6 +1,7 @@
 //! What looks unintended in a job, and does not stop it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use botpace_profile::Posting;
 use humantime::format_duration;
@@ -15,6 +16,8 @@ const LONGEST_SHORT_ID: usize = 10;
 const DIGITS_OF_PHONE: std::ops::RangeInclusive<usize> = 11..=15;
 /// Ids that are all below this, and in order, are more likely the keys of the list's own rows.
 const MOST_ROW_NUMBERS: u64 = 100_000;
+/// A time is given to the minute, so it has not passed until that minute has.
+const STILL_NOW: Duration = Duration::from_secs(60);
 
 /// What the first reading of a job's rows has found.
 pub(super) struct Findings<'a> {
@@ -54,6 +57,7 @@ impl Findings<'_> {
         let is_empty = self.origin == Origin::Audience && self.tally.rows == 0;
         let others = [
             is_empty.then(|| "nobody in the audience would get it as things stand".to_owned()),
+            self.past_time(),
             self.doubtful_ids(),
             self.unused_dates(),
             self.crowded_posts(),
@@ -91,9 +95,17 @@ impl Findings<'_> {
         };
         Some(match columns.iter().find(holds_ids) {
             Some(other) => {
-                format!("{doubt}. If the chats are under `{other}`, pass --id-column {other}")
+                format!("{doubt}. If the chats are under `{other}`, set --id-column to {other}")
             }
             None => format!("{doubt}. --id-column names another column"),
+        })
+    }
+
+    fn past_time(&self) -> Option<String> {
+        let timetable = &self.job.timetable;
+        let start = timetable.row_times().ok()?.common_start().ok()??;
+        (start + STILL_NOW < timetable.given).then(|| {
+            format!("{} has passed, so it starts at once", start.in_zone(&timetable.zone_for(None)))
         })
     }
 
@@ -117,7 +129,7 @@ impl Findings<'_> {
             })?;
         Some(format!(
             "the column `{column}` holds dates, and nothing uses it. To send each post at its \
-             time, pass --at '{{{{ {column} }}}}'"
+             time, set --at to '{{{{ {column} }}}}'"
         ))
     }
 
@@ -155,8 +167,8 @@ impl Findings<'_> {
         let flag = if grace < job.lifetime { "--lateness" } else { "--lifetime" };
         self.is_short_lived.then(|| {
             format!(
-                "the last recipients would wait longer than {} for their turn, and expire. Give a \
-                 longer {flag}",
+                "the last recipients would wait longer than {} for their turn, and expire. Make \
+                 {flag} longer",
                 format_duration(grace)
             )
         })
@@ -180,7 +192,7 @@ impl Findings<'_> {
             && !message.text.contains("{%")
         {
             return Some(
-                "`\\n` would be sent as it stands. For several lines, use --text-file".to_owned(),
+                "`\\n` would be sent as it stands. Type a real line break, or take the text from --text-file".to_owned(),
             );
         }
         let is_unset = !self.has_markup && message.parse_mode.is_none();
@@ -189,7 +201,7 @@ impl Findings<'_> {
             .into_iter()
             .find(|it| message.text.contains(it))?;
         Some(format!(
-            "`{tag}` would be sent as it stands. For formatting, pass --parse-mode {html}"
+            "`{tag}` would be sent as it stands. For formatting, set --parse-mode to {html}"
         ))
     }
 

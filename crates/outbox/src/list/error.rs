@@ -38,6 +38,10 @@ pub(super) enum Problem {
     Empty,
     #[error("the list is {0}; save it as plain xlsx or CSV")]
     Kind(&'static str),
+    #[error(
+        "this is a picture or a video, and no list; give a CSV, xlsx or JSON file of recipients"
+    )]
+    Media,
     #[error("the workbook is damaged ({0}); save it again as xlsx or CSV")]
     Damaged(String),
     #[error("the sheets `{0}` and `{1}` both hold recipients; hide or delete one of them")]
@@ -61,15 +65,17 @@ pub(super) enum Problem {
     #[error("the sheet's number formats change too often; give each column one, or save it as CSV")]
     Formats,
 
-    #[error("`{0}` is no known encoding; give --encoding a name such as windows-1251 or utf-16le")]
+    #[error(
+        "`{0}` is no known encoding; set --encoding to a name such as windows-1251 or utf-16le"
+    )]
     Label(String),
     #[error(
-        "the text is not {0}; save the list as UTF-8, or name its encoding, for instance \
-         `--encoding windows-1251`"
+        "the text is not {0}; save the list as UTF-8, or set --encoding to its encoding, such \
+         as windows-1251"
     )]
     Encoding(&'static str),
     #[error(
-        "it has a NUL character; remove it, or add `--encoding utf-16le` if the list is UTF-16"
+        "it has a NUL character; remove it, or set --encoding to utf-16le if the list is UTF-16"
     )]
     Nul,
     #[error(
@@ -93,8 +99,8 @@ pub(super) enum Problem {
     #[error("--id-column takes a column's name, or its number from 1 to {MOST_COLUMNS}")]
     Flag,
     #[error(
-        "no column is named `{0}` in the first {HEAD_ROWS} rows, which begin with `{1}`; give \
-         --id-column the name or the number of the column of ids"
+        "no column is named `{0}` in the first {HEAD_ROWS} rows, which begin with `{1}`; set \
+         --id-column to the name or the number of the column of ids"
     )]
     NoColumn(String, String),
     #[error("none of the keys `{1}` is `{0}`; name the key of the id with --id-column")]

@@ -122,6 +122,11 @@ fn is_zip(source: &mut (impl Read + Seek)) -> Result<bool, ListError> {
         [0xd0, 0xcf, 0x11, 0xe0] => "an old .xls file or a workbook with a password",
         [0x1f, 0x8b, ..] => "a gzip file",
         [b'%', b'P', b'D', b'F'] => "a PDF file",
+        [0x89, b'P', b'N', b'G'] | [0xff, 0xd8, 0xff, _] | [b'G', b'I', b'F', b'8'] => {
+            return Err(Problem::Media.in_list());
+        }
+        // WebP and the like begin with `RIFF`, and MP4 and HEIC with the size of a short box.
+        [b'R', b'I', b'F', b'F'] | [0, 0, 0, 0x10..=0x2f] => return Err(Problem::Media.in_list()),
         _ => return Ok(false),
     };
     Err(Problem::Kind(kind).in_list())

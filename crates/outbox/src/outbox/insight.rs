@@ -1,5 +1,6 @@
 //! Why a job took as long as it did, and how the outbox as a whole is doing.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -31,7 +32,7 @@ pub struct Explanation {
 #[non_exhaustive]
 pub struct Delay {
     /// `limit`, `platform_pause`, `higher_lane`, `smoothing`, `hours`, `downtime`, `outage`,
-    /// `paused` or `sending`.
+    /// `paused`, `ended` or `sending`.
     pub cause: String,
     /// Which limit.
     pub limit: Option<String>,
@@ -66,7 +67,16 @@ impl Outbox {
             main.map(|it| format!("{} {}", in_words(it.seconds), it.words)).collect();
         let total = in_words(seconds);
         let summary = match (&main[..], now) {
-            ([], Some(_)) => "Its time has not come.".to_owned(),
+            _ if let Some(run) = job.recurrence.as_ref().and_then(|it| it.last_run) => {
+                format!(
+                    "Each of its runs is a job, with an explanation of its own. The last was job {run}."
+                )
+            }
+            ([], Some(_)) if job.start > self.now() || job.kind == Kind::Schedule => {
+                "Its time has not come.".to_owned()
+            }
+            ([], Some(_)) => "It has waited for nothing so far.".to_owned(),
+            ([], None) if job.finished < Some(job.start) => "It ended before its time.".to_owned(),
             ([], None) => "It waited for nothing.".to_owned(),
             (_, Some(_)) => format!("It has taken {total} so far: {}.", main.join(", ")),
             (_, None) => format!("It took {total}: {}.", main.join(", ")),
@@ -80,8 +90,30 @@ impl Outbox {
     /// If the storage fails.
     pub async fn census(&self) -> Result<Census> {
         let size = self.0.storage.run(|tables| Ok(tables.size()?)).await?;
+        Ok(Census { jobs: self.unfinished_with_age(|_| true).await?, size })
+    }
+
+    /// Each queue that has calls, with how long its oldest has been due.
+    ///
+    /// # Errors
+    /// If the storage fails.
+    pub async fn queues(&self) -> Result<Vec<(JobView, Duration)>> {
+        self.unfinished_with_age(|job| job.kind == Kind::Queue).await
+    }
+
+    /// How many queued calls are waiting for their turn in the pacer, which counts them too.
+    pub fn queued_calls_in_pacer(&self) -> usize {
+        // Each holds a clone while it waits there.
+        Arc::strong_count(&self.0.queued_in_pacer) - 1
+    }
+
+    async fn unfinished_with_age(
+        &self,
+        is_wanted: fn(&Job) -> bool,
+    ) -> Result<Vec<(JobView, Duration)>> {
         let (jobs, now) = (self.unfinished_jobs().await?, self.now());
-        let jobs = jobs.iter().filter(|job| job.phase != Phase::Loading).map(async |job| {
+        let jobs = jobs.iter().filter(|job| job.phase != Phase::Loading && is_wanted(job));
+        let jobs = jobs.map(async |job| {
             let (view, id) = (self.view(job), job.id);
             if view.state == JobState::Scheduled {
                 return Ok((view, Duration::ZERO));
@@ -92,9 +124,9 @@ impl Outbox {
             });
             let heads = heads.await?.into_iter().flatten().map(Item::from);
             let age = heads.map(|item| now.since(item.detail.slot.unwrap_or(item.due))).max();
-            Result::<_>::Ok((view, age.unwrap_or_default()))
+            Ok((view, age.unwrap_or_default()))
         });
-        Ok(Census { jobs: futures_util::future::try_join_all(jobs).await?, size })
+        futures_util::future::try_join_all(jobs).await
     }
 
     /// What this process's jobs have come to since it started.
@@ -162,6 +194,7 @@ impl Delay {
             Wait::Downtime => ("downtime", "while botpace or its storage was down"),
             Wait::Outage => ("outage", "while the platform was failing or out of reach"),
             Wait::Paused => ("paused", "while the job was paused"),
+            Wait::Ended => ("ended", "between its end and its retry"),
             Wait::Sending => ("sending", "for the platform's answers"),
         };
         let (cause, words) = (cause.to_owned(), words.to_owned());

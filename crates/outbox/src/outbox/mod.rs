@@ -11,6 +11,7 @@ pub(crate) mod posts;
 pub(crate) mod prune;
 pub(crate) mod queued_text;
 pub(crate) mod restore;
+pub(crate) mod upcoming;
 pub(crate) mod view;
 
 use std::collections::BTreeMap;
@@ -56,6 +57,8 @@ pub(crate) struct Shared {
     pub(crate) tracker: AudienceTracker,
     pub(crate) senders: Box<dyn Senders>,
     pub(crate) totals: Mutex<Totals>,
+    /// See [`Outbox::queued_calls_in_pacer`].
+    pub(crate) queued_in_pacer: Arc<()>,
     clock: Box<dyn Fn() -> Timestamp + Send + Sync>,
     caps: Mutex<OutboxCaps>,
     reached: Mutex<BTreeMap<&'static str, u64>>,
@@ -142,6 +145,7 @@ impl Outbox {
             reading_lists: Default::default(),
             taking_apart: Default::default(),
             totals: Mutex::default(),
+            queued_in_pacer: Arc::default(),
             caps: Mutex::default(),
             reached: Mutex::new(CAPS.into_iter().map(|cap| (cap, 0)).collect()),
         }));

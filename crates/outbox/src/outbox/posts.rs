@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::{Error, Result};
-use crate::intake::{check_not_past, end_of_previous_day};
+use crate::intake::end_of_previous_day;
 use crate::records::{Item, Job, JobTransaction, Phase};
 use crate::storage::{ItemFilter, Stage};
 use crate::time::{DateOrder, WrittenTime, time_zone};
@@ -83,7 +83,7 @@ impl JobTransaction<'_> {
     fn move_post(&mut self, mut item: Item, to: &Move) -> Result<()> {
         let (timetable, now) = (self.job.timetable_or_implied(), self.now);
         if self.job.phase == Phase::Late {
-            let why = "the whole job has expired: `jobs retry --expired` sends it now";
+            let why = "the whole job has expired: to send it now, retry its expired recipients";
             return Err(Error::Conflict(why.to_owned()));
         } else if item.detail.is_left_out && item.detail.cells.is_empty() {
             return Err(Error::Conflict(
@@ -98,7 +98,9 @@ impl JobTransaction<'_> {
                 false => WrittenTime::read(&to.at, to.date_order.or(timetable.date_order))?
                     .in_zone(&zone, end_of_previous_day(item.due, &zone).max(now))?,
             };
-            check_not_past(start, timetable.lateness, now).map(|()| start.max(now))
+            timetable
+                .check_not_past(start, to.zone.as_deref().or(item.detail.zone.as_deref()), now)
+                .map(|()| start.max(now))
         };
         let start = read().map_err(Error::Invalid)?;
         // A claimed item stays claimed. Its delivery is refused at departure, and requeues it.

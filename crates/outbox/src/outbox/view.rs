@@ -94,6 +94,28 @@ pub struct JobView {
     /// The post that it copies.
     #[serde(default)]
     pub copy: Option<String>,
+    /// Its markup, unless that is the platform's default.
+    #[serde(default)]
+    pub parse_mode: Option<String>,
+    /// Its other fields.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub fields: serde_json::Map<String, serde_json::Value>,
+    /// The columns that its message can use.
+    #[serde(default)]
+    pub columns: Vec<String>,
+    /// What has paused it: the `operator`, its `token` or its `payload`.
+    #[serde(default)]
+    pub paused_by: Option<String>,
+    /// Whether it is a test send.
+    #[serde(default)]
+    pub test: bool,
+    /// A schedule's pattern, without its zone.
+    #[serde(default)]
+    pub pattern: Option<String>,
+    /// That pattern in words.
+    #[serde(default)]
+    pub schedule: Option<String>,
 }
 
 /// How a job stands.
@@ -211,7 +233,10 @@ impl Outbox {
     /// # Errors
     /// If there is no such job.
     pub async fn slots(&self, id: JobId, limit: usize) -> Result<Vec<Slot>> {
-        let job = self.job(id).await?;
+        self.slots_of(&self.job(id).await?, limit).await
+    }
+
+    pub(crate) async fn slots_of(&self, job: &Job, limit: usize) -> Result<Vec<Slot>> {
         let (items_id, limit) = (job.items_id(), if job.finished.is_some() { 0 } else { limit });
         let rows = self
             .0
@@ -345,6 +370,18 @@ impl JobView {
             media: job.message.media.clone(),
             buttons: job.message.buttons.clone(),
             copy: job.message.copy.clone(),
+            parse_mode: job.message.parse_mode.clone(),
+            fields: job.message.fields.clone(),
+            columns: job.message.columns.clone(),
+            paused_by: match job.phase {
+                Phase::Paused(stop) if state == JobState::Paused => {
+                    Some(format!("{stop:?}").to_lowercase())
+                }
+                _ => None,
+            },
+            test: job.is_test,
+            pattern: job.recurrence.as_ref().map(|it| it.cron.clone()),
+            schedule: job.recurrence.as_ref().and_then(|it| it.in_words().ok()),
         }
     }
 }

@@ -22,6 +22,8 @@ pub(crate) enum Wait {
     Downtime,
     Outage,
     Paused,
+    /// The job had ended, and was tried again later.
+    Ended,
     Sending,
 }
 
@@ -45,12 +47,18 @@ impl Account {
         self.cause = Some(Wait::Schedule);
     }
 
+    /// Starts counting again for a job that had ended.
+    pub(crate) fn reopen(&mut self, ended: Moment, now: Moment, start: Moment) {
+        self.add(Wait::Ended, now.since(ended.max(start)));
+        self.open(now, start);
+    }
+
     /// Notes that a process has taken the job over. The time in between is downtime, except for
     /// what the job would have spent waiting anyway.
-    pub(crate) fn resume(&mut self, now: Moment) {
+    pub(crate) fn resume(&mut self, now: Moment, is_paused: bool) {
         let ended = self.until.unwrap_or(self.since).clamp(self.since, now.max(self.since));
         self.close(ended);
-        self.cause = Some(Wait::Downtime);
+        self.cause = Some(if is_paused { Wait::Paused } else { Wait::Downtime });
         self.close(now);
     }
 

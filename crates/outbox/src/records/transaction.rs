@@ -144,7 +144,8 @@ impl<'t> JobTransaction<'t> {
     /// Writes all that has changed, and gives the job as it now stands.
     pub(crate) fn close(mut self) -> Result<Job> {
         self.flush()?;
-        let (was_finished, job) = (self.job.finished.is_some(), &mut self.job);
+        let (ended, job) = (self.job.finished, &mut self.job);
+        let was_finished = ended.is_some();
         // A schedule's new list is stored under a hidden job, so only the counts change.
         match job.phase {
             _ if job.list_in.is_none() => {}
@@ -158,9 +159,11 @@ impl<'t> JobTransaction<'t> {
             }
             _ => None,
         };
-        match (was_finished, job.finished) {
-            (true, None) => job.account.open(self.now, job.start),
-            (false, Some(now)) => job.account.close(now),
+        match (ended, job.finished) {
+            // A queue that was empty was not waiting for anything.
+            (Some(_), None) if job.kind == Kind::Queue => job.account.open(self.now, job.start),
+            (Some(ended), None) => job.account.reopen(ended, self.now, job.start),
+            (None, Some(now)) => job.account.close(now),
             _ => {}
         }
         let row = job.to_row()?;

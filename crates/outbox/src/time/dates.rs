@@ -69,7 +69,7 @@ impl WrittenTime {
             return Ok(time);
         }
         if text.contains('[') {
-            return Err("give the zone by itself (--zone), and not within the time".into());
+            return Err("give the zone in --zone, and not within the time".into());
         }
         Self::from_loose_iso(text)
             .map_or_else(|| Self::from_words(text, order), Ok)
@@ -230,7 +230,7 @@ impl Mistake {
                 "looks like a spreadsheet's serial number: format the column as dates"
             }
             Self::Ambiguous(dmy, mdy) => &format!(
-                "could be {} or {}: pass `--date-order dmy` or `mdy`, or write {dmy} or {mdy}",
+                "could be {} or {}: set --date-order to dmy or mdy, or write {dmy} or {mdy}",
                 dmy.strftime("%-d %B %Y"),
                 mdy.strftime("%-d %B %Y"),
             ),
@@ -450,7 +450,7 @@ mod tests {
     #[test]
     fn each_mistake_is_named() {
         for (text, why) in [
-            ("03.04.2027 9:00", "3 April 2027 or 4 March 2027: pass `--date-order dmy`"),
+            ("03.04.2027 9:00", "3 April 2027 or 4 March 2027: set --date-order to dmy"),
             ("2027-04-05", "has no time of day"),
             ("25/04/2027", "has no time of day"),
             ("25.04 9:00", "has no year"),
@@ -459,7 +459,7 @@ mod tests {
             ("46482.375", "format the column as dates"),
             ("46482,375", "format the column as dates"),
             ("2027-04-05 0.375", "format the column as dates"),
-            ("2027-04-05 09:00[Europe/Berlin]", "give the zone by itself"),
+            ("2027-04-05 09:00[Europe/Berlin]", "give the zone in --zone"),
             ("2027-02-29 09:00", "is no time"),
             ("31.04.2027 09:00", "is no time"),
             ("2027-04-05 09:00 EST", "is no time"),

@@ -86,6 +86,24 @@ impl Timetable {
         Some(self.hours?.next_open(time, &self.zone_for(zone))).filter(|opening| *opening > time)
     }
 
+    /// Refuses a start that is already too late. The message gives it in `zone`, or else in this
+    /// timetable's own.
+    pub(crate) fn check_not_past(
+        &self,
+        start: Moment,
+        zone: Option<&str>,
+        now: Moment,
+    ) -> Result<(), String> {
+        if start + self.lateness > now {
+            return Ok(());
+        }
+        let (start, lateness) =
+            (start.in_zone(&self.zone_for(zone)), humantime::format_duration(self.lateness));
+        Err(format!(
+            "that time has passed: {start} is past by more than the lateness limit of {lateness}"
+        ))
+    }
+
     /// `time` on the date of its own `at`, if `time` has no date and `at` has one.
     pub(crate) fn on_its_day(&self, time: &str) -> Option<String> {
         let read = |text| WrittenTime::read(text, self.date_order).ok();
@@ -147,8 +165,8 @@ impl RowTimes {
                 if name.is_empty() {
                     let column = template.columns().next().unwrap_or("zone");
                     return Err(format!(
-                        "it has no zone: give one for empty cells, as in \
-                         --zone '{{{{ {column} | default(\"Europe/Berlin\") }}}}'"
+                        "it has no zone: to give empty cells one, set --zone to \
+                         '{{{{ {column} | default(\"Europe/Berlin\") }}}}'"
                     ));
                 }
                 (time_zone(&name)?, Some(name))
@@ -164,7 +182,7 @@ impl RowTimes {
                 if written.trim().is_empty() {
                     let column = template.columns().next().unwrap_or("when");
                     return Err(format!(
-                        "it has no time: fill it in, or leave such rows out with --where {column}"
+                        "it has no time: fill it in, or set --where to {column} to leave such rows out"
                     ));
                 }
                 Some(WrittenTime::read(&written, self.date_order)?.in_zone(&zone, self.given)?)

@@ -218,12 +218,18 @@ impl Writer {
         self.add_buttons(sender, &mut blank, row)
     }
 
-    fn add_buttons(&self, sender: &Sender, post: &mut Post, row: RowRef<'_>) -> Result<(), String> {
+    /// A row's buttons. One whose label or URL comes out empty is left out.
+    pub(crate) fn buttons(&self, row: RowRef<'_>) -> Result<Vec<Button>, String> {
         let mut buttons = Vec::new();
         for [label, url] in &self.buttons {
             let button = Button { label: label.fill(row)?.trim().to_owned(), url: url.fill(row)? };
             buttons.extend((!button.label.is_empty() && !button.url.is_empty()).then_some(button));
         }
+        Ok(buttons)
+    }
+
+    fn add_buttons(&self, sender: &Sender, post: &mut Post, row: RowRef<'_>) -> Result<(), String> {
+        let buttons = self.buttons(row)?;
         if buttons.is_empty() {
             return Ok(());
         }

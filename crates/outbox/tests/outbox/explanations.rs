@@ -108,3 +108,46 @@ async fn an_outage_an_operators_pause_and_one_chats_pause_are_found() {
     )
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_time_before_a_retry_is_no_downtime() {
+    let rig =
+        Rig::scripted(|it, _| error(403, "Forbidden: blocked").filter(|_| it.at < 100.0)).await;
+    let id = rig.run(json!({}), &chats(3)).await.id;
+    wait(300.0).await;
+    rig.outbox.retry(id, &[botpace_outbox::State::Failed]).await.unwrap();
+    rig.until_still(id).await;
+    assert_explained(&rig, id, &[("ended", 300.0)]).await;
+    let seconds = rig.outbox.explain(id).await.unwrap().seconds;
+    assert!((seconds - rig.arrivals().last().unwrap().at).abs() < 1.0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_counts_from_when_the_job_was_due_also_while_botpace_is_down() {
+    for down_for in [None, Some(3_620.0)] {
+        let mut rig = Rig::new().await;
+        let id = rig.submit(json!({ "at": "09:00" }), &chats(3)).await;
+        rig.outbox.pause(id).await.unwrap();
+        wait(1.0).await;
+        if let Some(seconds) = down_for {
+            rig.crash(seconds).await;
+        }
+        wait(3_632.0 - rig.now()).await;
+        rig.outbox.resume(id).await.unwrap();
+        rig.until_still(id).await;
+        assert_explained(&rig, id, &[("paused", 32.0)]).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_schedule_that_has_run_and_a_job_cancelled_early_say_what_happened() {
+    let rig = Rig::new().await;
+    let schedule = rig.submit(json!({ "cron": "0 9 * * *" }), &chats(3)).await;
+    let cancelled = rig.submit(json!({ "at": "10:00" }), &chats(3)).await;
+    let summary = async |id| rig.outbox.explain(id).await.unwrap().summary;
+    assert_eq!(summary(schedule).await, "Its time has not come.");
+    rig.outbox.cancel(cancelled).await.unwrap();
+    wait(3_700.0).await;
+    assert!(summary(schedule).await.ends_with("The last was job 3."));
+    assert_eq!(summary(cancelled).await, "It ended before its time.");
+}

@@ -170,8 +170,8 @@ fn takes_the_id_column_from_the_flag() {
 fn decodes_by_bom_or_by_flag() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let cyrillic = b"id,a\n1,\xdf".to_vec();
-    let not_utf8 = "row 2: the text is not UTF-8; save the list as UTF-8, or name its encoding, \
-                    for instance `--encoding windows-1251`";
+    let not_utf8 = "row 2: the text is not UTF-8; save the list as UTF-8, or set --encoding to its encoding, \
+                    such as windows-1251";
     for (bytes, label, expected) in [
         (utf16("\u{feff}id\ta\r\n1\tЯ"), None, "id|a 2:<1>|Я"),
         (utf16("id,a\n1,Я"), Some("utf-16le"), "id|a 2:<1>|Я"),

@@ -315,7 +315,7 @@ async fn a_dry_run_names_the_id_column_and_doubts_row_numbers_and_phone_numbers(
         (Rig::new().await, "ID,Name,Telegram\n1,Ann,512345678\n2,Bo,7123456789\n3,Cy,612345678\n");
     let survey = rig.survey(json!({}), list).await;
     assert_eq!(survey.id_column.as_deref(), Some("id"));
-    let expected = "the ids under `id` look like row numbers. If the chats are under `telegram`, pass --id-column telegram";
+    let expected = "the ids under `id` look like row numbers. If the chats are under `telegram`, set --id-column to telegram";
     assert_eq!(survey.warnings, [expected]);
     assert_eq!(rig.warnings(json!({ "id_column": "telegram" }), list).await, "");
     assert!(
@@ -332,13 +332,13 @@ async fn a_dry_run_warns_of_what_looks_unintended() {
     let plan = "chat_id,date,text\n@a,05.04.2027 09:00:00,a\n@a,05.04.2027 09:00:01,b\n";
     let at_once = rig.warnings(json!({ "posts": true, "text": "{{ text }}" }), plan).await;
     assert!(
-        at_once.contains("pass --at '{{ date }}'") && at_once.contains("2 posts in a row"),
+        at_once.contains("set --at to '{{ date }}'") && at_once.contains("2 posts in a row"),
         "{at_once}"
     );
     assert!(
         rig.warnings(json!({ "text": "{{ text }}" }), plan)
             .await
-            .contains("pass --at '{{ date }}'")
+            .contains("set --at to '{{ date }}'")
     );
     let timed = rig
         .warnings(json!({ "at": "{{ date }}", "date_order": "dmy", "text": "{{ text }}" }), plan)
@@ -354,8 +354,8 @@ async fn a_dry_run_warns_of_what_looks_unintended() {
         (json!({ "cron": "0 9 * * 1-5 *" }), "has 6 fields"),
         (json!({ "text": "Hi {chat_id}" }), "write {{ chat_id }}"),
         (json!({ "text": "a\\nb" }), "--text-file"),
-        (json!({ "text": "<b>a</b>" }), "--parse-mode HTML"),
-        (json!({ "lifetime": "2s" }), "longer --lifetime"),
+        (json!({ "text": "<b>a</b>" }), "--parse-mode to HTML"),
+        (json!({ "lifetime": "2s" }), "Make --lifetime longer"),
     ] {
         assert!(rig.warnings(order, &chats(300)).await.contains(warning), "{warning}");
     }

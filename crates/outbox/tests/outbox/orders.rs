@@ -88,7 +88,7 @@ async fn a_mistake_is_named_and_nothing_is_stored_or_sent() {
         (json!({ "at": "2027-03-28 02:30", "zone": "Europe/Berlin" }), "1\n", "skip or repeat"),
         (json!({ "at": "09:00", "zone": "Berlin" }), "1\n", "is no time zone"),
         (json!({ "cron": "61 * * * *" }), "1\n", "is no cron pattern"),
-        (json!({ "step": "59s" }), "1\n", "allow a short step"),
+        (json!({ "step": "59s" }), "1\n", "--allow-short-step"),
     ];
     for (order, list, expected) in cases {
         let error = rig.try_submit(submission(order, list)).await.unwrap_err().to_string();

@@ -172,3 +172,59 @@ async fn what_is_done_to_a_schedule_is_done_to_its_current_run() {
         rig.arrivals().iter().all(|it| it.at < if it.get("text") == "old" { 62.03 } else { 64.03 })
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_time_that_has_passed_is_named_in_the_jobs_zone() {
+    let rig = Rig::new().await;
+    let at = |time: &str| {
+        let date = rig.outbox.survey(submission(json!({ "zone": "Asia/Tokyo" }), &chats(1)));
+        let (rig, time) = (&rig, time.to_owned());
+        async move {
+            let at = format!("{} {time}", &date.await.unwrap().starts_at[..10]);
+            rig.outbox
+                .survey(submission(json!({ "at": at, "zone": "Asia/Tokyo" }), &chats(1)))
+                .await
+        }
+    };
+    // It is 17:00 there.
+    assert!(at("17:00").await.unwrap().warnings.is_empty());
+    assert!(
+        at("16:30").await.unwrap().warnings[0]
+            .ends_with("16:30 JST has passed, so it starts at once")
+    );
+    assert!(at("15:30").await.unwrap_err().to_string().contains("15:30 JST is past"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn upcoming_posts_are_those_that_then_arrive() {
+    let rig = Rig::new().await;
+    let zones = "id,zone\n1,Europe/London\n2,Europe/London\n3,America/New_York\n";
+    for (order, list) in [
+        (json!({ "text": "once", "at": "09:00" }), chats(300)),
+        (json!({ "text": "daily", "cron": "30 10 * * *", "hours": "11:00-20:00" }), chats(2)),
+        (json!({ "text": "spread", "at": "13:00", "spread": "10m" }), chats(20)),
+        (json!({ "text": "zoned", "at": "15:00", "zone": "{{ zone }}" }), zones.to_owned()),
+        (
+            json!({ "text": "{{ text }}", "at": "16:00", "step": "1h" }),
+            "id,text\n7,a\n7,b\n".to_owned(),
+        ),
+    ] {
+        rig.submit(order, &list).await;
+    }
+    let paused = rig.submit(json!({ "text": "paused", "at": "09:00" }), &chats(5)).await;
+    let now: jiff::Timestamp = rig.outbox.pause(paused).await.unwrap().created_at.parse().unwrap();
+    let until = now + jiff::SignedDuration::from_hours(60);
+    let posts = rig.outbox.upcoming(until, false, 100).await.unwrap();
+    assert_eq!(rig.outbox.upcoming(until, true, 100).await.unwrap().len(), posts.len() + 1);
+
+    wait(60.0 * 3_600.0).await;
+    let arrivals = rig.arrivals();
+    assert_eq!(posts.iter().map(|it| it.recipients).sum::<u64>(), arrivals.len() as u64);
+    for post in &posts {
+        let (due, text) =
+            (rig.seconds_to(&post.slot.at), post.slot.text.as_ref().unwrap_or(&post.name));
+        let span = due - 1.0..due + if post.staggered { 600.0 } else { 15.0 };
+        let arrived = arrivals.iter().filter(|it| it.get("text") == text && span.contains(&it.at));
+        assert_eq!(arrived.count() as u64, post.recipients, "{post:?}");
+    }
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
-use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
+use botpace_profile::{Classified, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -33,8 +33,7 @@ impl Imitation for Discord {
         let is_revoked = request.call.token().contains("revoked");
         ImitationStep::Answer(match request.call.route() {
             "interaction" => no_content(),
-            "webhook" if is_revoked => fail(StatusCode::NOT_FOUND, 10_015, "Unknown Webhook"),
-            route if is_revoked || route == "anonymous" => unauthorized(),
+            route if is_revoked || route == "anonymous" => self.unknown_token(request.call),
             _ => self.call(request),
         })
     }
@@ -49,6 +48,13 @@ impl Imitation for Discord {
 
     fn blocked(&self) -> Response<Bytes> {
         fail(StatusCode::FORBIDDEN, 50_013, "Missing Permissions")
+    }
+
+    fn unknown_token(&self, call: &Classified<'_>) -> Response<Bytes> {
+        match call.route() {
+            "webhook" => fail(StatusCode::NOT_FOUND, 10_015, "Unknown Webhook"),
+            _ => unauthorized(),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Enough of Pachca for its SDK to send, edit, list and invite.
 
 use botpace_core::Time;
-use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
+use botpace_profile::{Classified, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -39,10 +39,7 @@ impl Imitation for Pachca {
             "webhook" => typed(StatusCode::OK, "text/plain", "OK".into()),
             "oauth" => ok(token(request.now)),
             "other" => fail(NOT_FOUND),
-            _ if request.call.value("token").is_none() => json_response(
-                StatusCode::UNAUTHORIZED,
-                json!({ "error": "invalid_token", "error_description": "The token is missing" }),
-            ),
+            _ if request.call.value("token").is_none() => self.unknown_token(request.call),
             _ => self.call(request).unwrap_or_else(fail),
         })
     }
@@ -57,6 +54,11 @@ impl Imitation for Pachca {
 
     fn blocked(&self) -> Response<Bytes> {
         fail(("system", "not_authorized", "The bot may not write to this chat"))
+    }
+
+    fn unknown_token(&self, _: &Classified<'_>) -> Response<Bytes> {
+        let error = json!({ "error": "invalid_token", "error_description": "The token is missing or unknown" });
+        json_response(StatusCode::UNAUTHORIZED, error)
     }
 }
 
@@ -92,7 +94,11 @@ impl Pachca {
                 Ok(created(user(request, self.users)))
             }
             ("GET" | "PUT", ["users", at]) => found(user(request, id(at)?)),
-            ("GET", ["profile"]) => found(user(request, 1)),
+            ("GET", ["profile"]) => {
+                let mut own = user(request, 1);
+                own["first_name"] = "Sandbox".into();
+                found(own)
+            }
             ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(request, |_| true))),
             ("DELETE", ["webhooks", "events", at]) => delete(&mut self.events, id(at)?),
             ("GET", _) => Ok(listed(json!([]))),

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use botpace_core::Time;
-use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
+use botpace_profile::{Classified, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -25,9 +25,7 @@ impl Imitation for ReasonSpace {
     fn answer(&mut self, request: &ImitatedCall<'_>) -> ImitationStep {
         ImitationStep::Answer(match request.call.route() {
             "other" => fail(StatusCode::NOT_FOUND, "Not Found"),
-            _ if request.call.value("token").is_none() => {
-                fail(StatusCode::UNAUTHORIZED, "the token is missing")
-            }
+            _ if request.call.value("token").is_none() => self.unknown_token(request.call),
             "events" => return self.poll(request),
             "send" | "direct" => self.send(request),
             _ => self.call(request),
@@ -44,6 +42,10 @@ impl Imitation for ReasonSpace {
 
     fn blocked(&self) -> Response<Bytes> {
         fail(StatusCode::FORBIDDEN, "the bot may not write here")
+    }
+
+    fn unknown_token(&self, _: &Classified<'_>) -> Response<Bytes> {
+        fail(StatusCode::UNAUTHORIZED, "the token is missing or unknown")
     }
 }
 

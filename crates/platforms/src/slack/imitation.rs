@@ -1,7 +1,7 @@
 //! Enough of Slack for its SDKs. Like Slack, it gives most errors inside a 200.
 
 use botpace_core::Time;
-use botpace_profile::{ImitatedCall, Imitation, ImitationStep};
+use botpace_profile::{Classified, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -44,6 +44,13 @@ impl Imitation for Slack {
     fn blocked(&self) -> Response<Bytes> {
         respond(Err("not_in_channel"))
     }
+
+    fn unknown_token(&self, call: &Classified<'_>) -> Response<Bytes> {
+        match call.route() {
+            "webhook" => typed(StatusCode::FORBIDDEN, "text/plain", "invalid_token".into()),
+            _ => respond(Err("invalid_auth")),
+        }
+    }
 }
 
 impl Slack {
@@ -82,7 +89,9 @@ impl Slack {
                 let page = self.messages.page(request, |message| message["channel"] == *channel);
                 Ok(json!({ "messages": page, "has_more": false }))
             }
-            "auth.test" => Ok(json!({ "team_id": "T1", "user_id": "U1", "bot_id": "B1" })),
+            "auth.test" => Ok(
+                json!({ "team": "Sandbox", "user": "bot", "team_id": "T1", "user_id": "U1", "bot_id": "B1" }),
+            ),
             _ => Ok(json!({})),
         }
     }

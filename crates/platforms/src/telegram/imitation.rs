@@ -1,7 +1,7 @@
 //! Enough of the Bot API for stock client libraries.
 
 use botpace_core::Time;
-use botpace_profile::{Delay, ImitatedCall, Imitation, ImitationStep};
+use botpace_profile::{Classified, Delay, ImitatedCall, Imitation, ImitationStep};
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -76,6 +76,10 @@ impl Imitation for Telegram {
 
     fn blocked(&self) -> Response<Bytes> {
         respond(Err((StatusCode::FORBIDDEN, "Forbidden: bot was blocked by the user".to_owned())))
+    }
+
+    fn unknown_token(&self, _: &Classified<'_>) -> Response<Bytes> {
+        respond(Err((StatusCode::UNAUTHORIZED, "Unauthorized".to_owned())))
     }
 }
 

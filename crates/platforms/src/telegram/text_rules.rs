@@ -75,6 +75,16 @@ impl TextRules for Rules {
         parsed.map(drop).map_err(|refusal| TextFault::Markup(source.explain(&refusal)))
     }
 
+    fn formatted(&self, post: &Post) -> Option<(String, Vec<Value>)> {
+        let source = TEXT.source(&post.fields)?;
+        // Broken markup is sent only as plain text.
+        let rich = source
+            .parse()
+            .unwrap_or_else(|_| RichText::unformatted(source.parse_leniently().to_plain()));
+        let entities = rich.entities_json();
+        Some((rich.text, entities))
+    }
+
     fn is_one_message(&self, posting: Posting<'_>, post: &Post) -> bool {
         let source = TEXT.source(&post.fields).filter(|source| !source.is_oversized());
         let rich = source.and_then(|source| source.parse().ok());

@@ -126,6 +126,9 @@ fn check_outbox(spec: &Spec) -> Checked {
     for template in outbox.headers.values() {
         check_blanks(&["outbox", "headers"], template, &CALL_BLANKS)?;
     }
+    if let Some(check) = &outbox.token_check {
+        check_blanks(&["outbox", "token_check", "on"], &check.on.1, &["token"])?;
+    }
     if let Some(name) = outbox.bad_header() {
         return Err(Flaw::new(&["outbox", "headers"], format!("`{name}` is no header name")));
     }

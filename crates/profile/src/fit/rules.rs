@@ -74,6 +74,12 @@ pub trait TextRules: Send + Sync {
         None
     }
 
+    /// A send's text as a reader sees it, and its formatting: objects with a `type`, and an `offset`
+    /// and a `length` in UTF-16 units. `None` if botpace has no parser for the platform's markup.
+    fn formatted(&self, _post: &Post) -> Option<(String, Vec<Value>)> {
+        None
+    }
+
     /// The fields that keep the values filled into this template from mentioning anyone.
     fn mention_limits(&self, _template: &str) -> Map<String, Value> {
         Map::new()

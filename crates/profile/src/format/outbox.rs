@@ -17,6 +17,7 @@ pub(crate) struct OutboxSpec {
     pub(crate) queue: Named<QueueSpec>,
     pub(crate) addresses: Named<AddressSpec>,
     pub(crate) headers: Named<Template>,
+    pub(crate) token_check: Option<TokenCheckSpec>,
     pub(crate) fields_at: String,
     pub(crate) text_at: Option<String>,
     pub(crate) longest_text: Option<usize>,
@@ -68,6 +69,16 @@ pub(crate) struct CallSpec {
     pub(crate) headers: Option<Named<Template>>,
     /// More members for the body, as JSON, by which the platform recognises a repeat.
     pub(crate) nonce: Option<Template>,
+}
+
+/// A harmless call that shows whether a token works.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TokenCheckSpec {
+    pub(crate) on: Line,
+    /// JSON pointers to the parts of the bot's name in a success.
+    #[serde(default)]
+    pub(crate) name_at: Vec<String>,
 }
 
 /// A method, and a path with blanks.

@@ -80,6 +80,13 @@ impl Posting<'_> {
         found.filter_map(scalar).collect()
     }
 
+    /// The parts of the bot's name in the answer to a [`token_check`](Self::token_check).
+    pub fn bot_names(&self, body: &Value) -> Vec<String> {
+        let pointers = self.spec.token_check.iter().flat_map(|check| &check.name_at);
+        let names = pointers.filter_map(|pointer| scalar(body.pointer(pointer)?));
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
     /// The chat's new id, if an error says that it has one.
     pub fn moved_to(&self, body: &Value) -> Option<String> {
         scalar(body.pointer(&self.spec.moved.as_ref()?.to)?)

@@ -4,6 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::{Post, Posting};
+use crate::Classified;
 use crate::format::{AddressSpec, escape, nonce_fields};
 
 const IN_TARGET: &AsciiSet =
@@ -92,6 +93,50 @@ impl<'p> Posting<'p> {
         });
         let method = call.on.0.to_string();
         Ok(Post { method, target, headers: headers.collect(), fields, ..Post::default() })
+    }
+
+    /// A harmless call that shows whether a token works. `None` if the profile has none, or if a
+    /// send to `chat` has headers of its own, as one to a webhook has: its secret is then no token.
+    pub fn token_check(&self, token: &str, chat: Option<&str>) -> Option<Post> {
+        let takes_token = |chat| self.address(chat).is_ok_and(|it| it.send.headers.is_none());
+        chat.is_none_or(takes_token).then_some(())?;
+        let line = &self.spec.token_check.as_ref()?.on;
+        let value_of = |blank: &str| if blank == "token" { token } else { "" };
+        let headers = self.spec.headers.iter();
+        let headers = headers.map(|(name, it)| (name.clone(), it.fill(|it| value_of(it).into())));
+        let target = line.1.fill(|_| utf8_percent_encode(token, IN_TOKEN).to_string());
+        Some(Post {
+            method: line.0.to_string(),
+            target,
+            headers: headers.collect(),
+            ..Post::default()
+        })
+    }
+
+    /// A call's recipient as a list would name it. That can take more than the chat's own id, as
+    /// in `SPACE/CHANNEL`.
+    pub fn address_of(&self, call: &Classified<'_>) -> Option<String> {
+        // The example shows where the pattern's groups stand, and they are named after keys.
+        let from_keys = self.spec.addresses.values().filter_map(|address| {
+            let (pattern, mut written) = (&address.pattern.0, address.example.clone());
+            let groups = pattern.captures(&address.example)?;
+            for name in pattern.capture_names().flatten().collect::<Vec<_>>().into_iter().rev() {
+                written.replace_range(groups.name(name)?.range(), call.value(name)?);
+            }
+            Some(written)
+        });
+        let fields = &Map::new();
+        [call.chat_label()].into_iter().chain(from_keys).find(|chat| {
+            let send =
+                self.write(PostAction::Send, Draft { token: "1:token", chat, text: "", fields });
+            let send = send.and_then(|send| send.classify(self.profile));
+            send.is_ok_and(|send| send.as_from(call.bot()).chat() == call.chat())
+        })
+    }
+
+    /// An example of each way to name a recipient.
+    pub fn example_addresses(&self) -> impl Iterator<Item = &'p str> {
+        self.spec.addresses.values().map(|address| address.example.as_str())
     }
 
     /// Gives a send to `chat` a nonce, if the platform uses one to recognise a repeat. No other

@@ -46,7 +46,8 @@ impl GuardLayer {
             Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
         };
         let checks = call.limit_checks();
-        let Admitted { receipt, headers, counted } = match self.judge(&call, &head, &checks).await {
+        let admitted = self.judge(&call, &head, &caller, &checks).await;
+        let Admitted { receipt, headers, counted } = match admitted {
             Ok(admitted) => admitted,
             Err(refusal) => return Ok(refusal.map(Relay::from)),
         };
@@ -70,7 +71,7 @@ impl GuardLayer {
             };
             let fate =
                 Fate::Attempted { outcome, status: Some(head.status), took: started.elapsed() };
-            self.notify(&call, asked, &checks, fate, None);
+            self.notify(&call, asked, &caller, &checks, fate, None);
         }
         let mut body = Relay::new(body);
         let seen = if checks.reads_body(head.status) { body.peek().await } else { Bytes::new() };
@@ -110,12 +111,15 @@ impl GuardLayer {
         &self,
         call: &Classified<'_>,
         head: &Parts,
+        caller: &Caller,
         checks: &LimitChecks<'_>,
     ) -> Result<Admitted, RefusalResponse> {
         let state = &self.state;
         let counted = CountedCall::begin(state, checks.as_slice());
         let (ruling, now) = state.rule(checks).await;
-        let Some(ruling) = ruling else { return self.uncounted(call, head, checks, "store") };
+        let Some(ruling) = ruling else {
+            return self.uncounted(call, head, caller, checks, "store");
+        };
         counted.iter().for_each(|counted| counted.ruled(&ruling));
         for limit in checks.shadowed(&ruling) {
             let times = state.count(|tally| add_one(&mut tally.shadowed, limit));
@@ -129,7 +133,7 @@ impl GuardLayer {
         }
         if let Some((limit, mut refusal)) = checks.rejection(&ruling, now) {
             state.count(|tally| add_one(&mut tally.refused, limit));
-            self.notify(call, head, checks, Fate::Refused, Some(limit));
+            self.notify(call, head, caller, checks, Fate::Refused, Some(limit));
             tracing::debug!(bot = call.bot_label(), route = call.route(), limit, "refused");
             if ruling.standings.iter().any(|standing| standing.paused_until.is_some()) {
                 state.resources().flush_pauses().await;
@@ -145,20 +149,21 @@ impl GuardLayer {
         if times.is_power_of_two() {
             tracing::error!(times, "there is no room to count a new key: raise caps.keys");
         }
-        self.uncounted(call, head, checks, "keys")
+        self.uncounted(call, head, caller, checks, "keys")
     }
 
     fn uncounted(
         &self,
         call: &Classified<'_>,
         head: &Parts,
+        caller: &Caller,
         checks: &LimitChecks<'_>,
         why: &str,
     ) -> Result<Admitted, RefusalResponse> {
         if self.fails_open {
             return Ok(Admitted { receipt: None, headers: HeaderMap::new(), counted: None });
         }
-        self.notify(call, head, checks, Fate::Refused, Some(why));
+        self.notify(call, head, caller, checks, Fate::Refused, Some(why));
         Err(call.failure(self.state.now()).into())
     }
 
@@ -172,6 +177,7 @@ impl GuardLayer {
         &self,
         call: &Classified<'_>,
         head: &Parts,
+        caller: &Caller,
         checks: &LimitChecks<'_>,
         fate: Fate<'_>,
         held_by: Option<&str>,
@@ -181,6 +187,7 @@ impl GuardLayer {
         watcher.see(&CallEvent {
             charges: &charges,
             held_by,
+            caller: Some(caller),
             ..CallEvent::new(call, head, fate, self.state.now())
         });
     }

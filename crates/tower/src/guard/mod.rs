@@ -102,7 +102,7 @@ impl GuardLayer {
     ) -> Result<(), Box<Response<Bytes>>> {
         let call = self.profile.inspect(head, &Fields::default(), caller);
         let call = call.map_err(|why| self.unreadable(&why.into()))?;
-        self.judge(&call, head, &call.limit_checks().for_address()).await.map(drop)
+        self.judge(&call, head, caller, &call.limit_checks().for_address()).await.map(drop)
     }
 }
 

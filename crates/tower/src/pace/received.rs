@@ -8,6 +8,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body::Body;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{KeptWaiting, Obstruction, Options, PaceLayer, partial_edit, responses};
@@ -31,6 +32,9 @@ pub(super) struct ReceivedCall<'a> {
     pub(super) signature: Key,
     pub(super) edit: Option<Edit>,
     pub(super) accepted: Instant,
+    pub(super) queued_for: Duration,
+    /// How long after `accepted` its latest attempt ended.
+    last_attempt_end: Mutex<Duration>,
     is_kept_waiting: bool,
 }
 
@@ -70,8 +74,20 @@ impl<'a> ReceivedCall<'a> {
         accept_only_readable(&mut head.headers);
         let (edit, kept_waiting) = (call.edit(signature), head.extensions.get().cloned());
         let (is_kept_waiting, accepted) = (kept_waiting.is_some(), Instant::now());
-        let mut received =
-            Self { layer, head, spool, call, options, signature, edit, accepted, is_kept_waiting };
+        let (queued_for, last_attempt_end) = Default::default();
+        let mut received = Self {
+            layer,
+            head,
+            spool,
+            call,
+            options,
+            signature,
+            edit,
+            accepted,
+            queued_for,
+            last_attempt_end,
+            is_kept_waiting,
+        };
         if received.call.edits_in_part() {
             received.edit = edit.and_then(|it| partial_edit::narrowed(it, &received.all_fields()?));
         }
@@ -119,7 +135,13 @@ impl<'a> ReceivedCall<'a> {
     ) -> CallEvent<'s> {
         let held_by = held_by.map(|cause| responses::name_of(self.layer, cause));
         let event = CallEvent::new(&self.call, &self.head, fate, self.layer.pacer.now());
-        CallEvent { waited, held_by, lane: self.options.lane, ..event }
+        let mut last_attempt_end = self.last_attempt_end.lock();
+        let waited_for_this_try = waited.saturating_sub(*last_attempt_end);
+        if let Fate::Attempted { took, .. } = fate {
+            *last_attempt_end = waited + took;
+        }
+        let (lane, queued_for) = (self.options.lane, self.queued_for);
+        CallEvent { waited, waited_for_this_try, queued_for, held_by, lane, ..event }
     }
 
     /// Tells the watcher, if there is one.

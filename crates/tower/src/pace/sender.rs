@@ -202,6 +202,13 @@ impl<'c> PreparedCall<'c> {
         })
     }
 
+    /// Says how long it has already spent in a queue, which the watcher is told.
+    #[must_use]
+    pub fn queued_for(mut self, span: Duration) -> Self {
+        self.received.queued_for = span;
+        self
+    }
+
     /// Tells the watcher what has become of it, if that is not an attempt.
     pub fn notify(&self, fate: Fate<'_>) {
         self.received.notify(&self.received.event(fate, Duration::ZERO, None));

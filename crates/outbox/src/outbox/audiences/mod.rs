@@ -209,8 +209,8 @@ impl Outbox {
             let tx = AudienceTransaction::open(tables, &id)?;
             tx.exists.then_some(tx.audience).ok_or_else(|| {
                 Error::NotFound(format!(
-                    "the bot {} has no audience yet. `botpace serve --audience` collects one, and \
-                     `botpace audience import` adds a list",
+                    "the bot {} has no audience yet. Import a list, or have the gateway collect \
+                     one with `audience = true` in its config",
                     id.bot
                 ))
             })
