@@ -4,6 +4,9 @@ tests:
   - interval: 1m
     input_series:
       - { series: 'botpace_drifting_bots{platform="telegram",limit="group"}', values: "0x20 1x60" }
+      - { series: 'botpace_bots{platform="telegram",health="failing"}', values: "0x20 1x60" }
+      - { series: 'botpace_bots{platform="notes",health="failing",job="guard"}', values: "1x80" }
+      - { series: 'botpace_keys{job="guard"}', values: "5x80" }
       - { series: botpace_oldest_waiting_seconds, values: "3x20 200x60" }
       - { series: 'botpace_outbox_oldest_seconds{kind="queue"}', values: "0x20 900x60" }
       - { series: 'botpace_outbox_oldest_seconds{kind="send"}', values: "9000x80" }
@@ -21,7 +24,7 @@ tests:
         exp_samples: []
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 60m
-        exp_samples: [{ labels: "{}", value: 9 }]
+        exp_samples: [{ labels: "{}", value: 10 }]
     alert_rule_test:
       - alertname: BotpaceLimitDrift
         eval_time: 25m

@@ -11,6 +11,16 @@ groups:
           summary: "The limit {{ $labels.limit }} no longer matches {{ $labels.platform }}"
           description: "`botpace status` names the bot, and /v1/learned shows what has been learned."
 
+      # Only a guard has `botpace_keys`, and there a caller with a wrong token is no emergency.
+      - alert: BotpaceBotFailing
+        expr: botpace_bots{health="failing"} > 0 unless on (job, instance) botpace_keys
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A bot's messages to {{ $labels.platform }} are not getting through"
+          description: "`botpace status` names the bot and the cause."
+
       - alert: BotpaceCallsWaiting
         expr: botpace_oldest_waiting_seconds > 120
         for: 5m

@@ -58,7 +58,7 @@ impl Daemon {
     ) -> Result<()> {
         let Self { startup, mut data_dir, stopping, mut signals, front, back } = self;
         data_dir.announce(back.address)?;
-        let engine = state.engine.clone();
+        let (engine, history) = (state.engine.clone(), state.history.clone());
         front.announce(if matches!(engine, Engine::Guard(_)) { "guard" } else { "gateway" });
         back.announce("admin");
 
@@ -87,7 +87,7 @@ impl Daemon {
             () = sleep(startup.timeouts.shutdown) => tracing::warn!("gave up waiting for calls"),
             () = signals.stop() => tracing::warn!("stopping at once"),
         }
-        engine.flush().await;
+        tokio::join!(engine.flush(), history.flush());
         Ok(())
     }
 }

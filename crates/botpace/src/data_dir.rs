@@ -1,4 +1,4 @@
-//! The data directory: two databases, a key, and a lock that says who is using it.
+//! The data directory: three databases, a key, and a lock that says who is using it.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{Read, Seek, Write};
@@ -16,6 +16,7 @@ const LOCK: &str = "lock";
 pub(crate) const DATABASE: &str = "botpace.db";
 pub(crate) const OUTBOX: &str = "outbox.db";
 pub(crate) const SECRET: &str = "secret.key";
+const HISTORY: &str = "history.db";
 const LIFTED: &str = "lifted";
 
 /// A data directory that this process has to itself. The system unlocks it however the process
@@ -96,6 +97,10 @@ impl DataDir {
 
     pub(crate) fn outbox_path(&self) -> PathBuf {
         self.path.join(OUTBOX)
+    }
+
+    pub(crate) fn history_path(&self) -> PathBuf {
+        self.path.join(HISTORY)
     }
 
     pub(crate) fn lift_marker(&self) -> LiftMarker {

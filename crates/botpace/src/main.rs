@@ -8,6 +8,7 @@ mod daemon;
 mod data_dir;
 mod gateway;
 mod guard;
+mod history;
 mod logging;
 mod net;
 mod sandbox;
@@ -64,6 +65,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Jobs(flags) => commands::jobs::run(flags).await,
         Command::Audience(flags) => commands::audience::run(flags).await,
         Command::Status(flags) => commands::status::run(flags).await,
+        Command::History(flags) => commands::history::run(flags).await,
         Command::Demo(flags) => commands::demo::run(flags).await,
         Command::Check(flags) => commands::check::run(flags),
         Command::Profile(command) => commands::profile::run(&command),

@@ -71,7 +71,7 @@ impl Session {
     pub(crate) async fn close(self) {
         if let Some(TemporaryGateway { gateway, shutdown, .. }) = &self.temporary {
             _ = timeout(*shutdown, gateway.close()).await;
-            gateway.pacer.flush().await;
+            tokio::join!(gateway.pacer.flush(), gateway.history.flush());
         }
     }
 

@@ -7,11 +7,12 @@ use std::net::{IpAddr, SocketAddr};
 
 use axum::extract::{Request, State};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{Html, IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::header::{
-    AUTHORIZATION, CONTENT_SECURITY_POLICY, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+    ACCEPT, AUTHORIZATION, CONTENT_SECURITY_POLICY, HOST, ORIGIN, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
 };
 use http::uri::Authority;
 use http::{HeaderValue, StatusCode};
@@ -20,9 +21,9 @@ use super::responses::failure;
 
 /// These paths need no token: they reveal nothing, and a health check seldom has one.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
-/// The dashboard runs only its own files, and no other page can frame it.
-const POLICY: &str =
-    "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+/// The dashboard runs only its own files, and no other page can frame it. A `blob:` is a picture
+/// or a video that the operator has chosen.
+const POLICY: &str = "default-src 'self'; img-src 'self' blob:; media-src blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
@@ -68,7 +69,12 @@ pub(super) async fn check(State(access): State<Access>, request: Request, next: 
         return failure(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address");
     }
     if access.token.is_some() && !has_token && !PROBES.contains(&request.uri().path()) {
-        let mut response = failure(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
+        let mut response = match header(ACCEPT).is_some_and(|it| it.contains("text/html")) {
+            true => {
+                (StatusCode::UNAUTHORIZED, Html(include_str!("wrong-token.html"))).into_response()
+            }
+            false => failure(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong"),
+        };
         for challenge in ["Bearer", r#"Basic realm="botpace", charset="UTF-8""#] {
             response.headers_mut().append(WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
         }

@@ -37,6 +37,10 @@ impl Engine {
         }
     }
 
+    pub(super) fn gateway(&self) -> Option<&Gateway> {
+        if let Self::Gateway(gateway) = self { Some(gateway) } else { None }
+    }
+
     pub(super) fn redis(&self) -> Option<&Redis> {
         match self {
             Self::Gateway(Gateway { pacer, .. }) | Self::Pacer(pacer) => pacer.redis(),
@@ -102,7 +106,7 @@ impl Engine {
     }
 
     pub(super) fn backlog(&self) -> Backlog {
-        if let Self::Gateway(gateway) = self { gateway.pacer.backlog() } else { Backlog::default() }
+        self.gateway().map(|gateway| gateway.pacer.backlog()).unwrap_or_default()
     }
 
     /// How full each charge's counter is, from 0 to 1.

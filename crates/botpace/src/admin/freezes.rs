@@ -17,6 +17,9 @@ pub(crate) struct Listing {
 pub(crate) struct Row {
     pub(crate) platform: String,
     pub(crate) bot: String,
+    /// Only an overview has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) bot_name: Option<String>,
     pub(crate) scope: String,
     pub(crate) key: String,
     pub(crate) until: String,
@@ -32,6 +35,7 @@ impl Listing {
         let rows = freezes.into_iter().map(|(label, until)| Row {
             platform: label.platform,
             bot: label.bot,
+            bot_name: None,
             scope: label.scope,
             key: label.key,
             until: timestamp(until),
@@ -58,6 +62,9 @@ pub(crate) struct Selection {
     /// Those on this platform
     #[arg(long)]
     platform: Option<String>,
+    /// Those with just this key. An empty one picks those that cover a whole bot
+    #[arg(skip)]
+    key: Option<String>,
     /// Every freeze
     #[arg(long)]
     all: bool,
@@ -66,7 +73,7 @@ pub(crate) struct Selection {
 impl Selection {
     /// Lifts the freezes, and lists them.
     pub(crate) async fn lift(&self, engine: &Engine) -> Result<Listing, (StatusCode, String)> {
-        let given = [&self.chat, &self.bot, &self.scope, &self.platform];
+        let given = [&self.chat, &self.bot, &self.scope, &self.platform, &self.key];
         if !self.all && given.iter().all(|value| value.is_none()) {
             let why = "say which freezes to lift: by chat, bot, scope or platform, or all";
             return Err((StatusCode::BAD_REQUEST, why.to_owned()));
@@ -88,6 +95,7 @@ impl Selection {
         let chat = label.key.split(' ').next().unwrap_or_default();
         [
             (&self.chat, chat),
+            (&self.key, &label.key),
             (&self.bot, &label.bot),
             (&self.scope, &label.scope),
             (&self.platform, &label.platform),

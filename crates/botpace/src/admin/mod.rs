@@ -31,6 +31,7 @@ pub(crate) use self::freezes::{Listing, Selection};
 use self::responses::failure;
 use crate::config::StartupSettings;
 use crate::gateway::Gateway;
+use crate::history::History;
 use crate::net::listener::Listener;
 use crate::stats::{Stats, timestamp};
 
@@ -41,6 +42,7 @@ const MOST_CONNECTIONS: usize = 256;
 pub(crate) struct AdminState {
     pub(crate) engine: Engine,
     pub(crate) stats: Arc<Stats>,
+    pub(crate) history: History,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
     pub(crate) stopping: CancellationToken,
     pub(crate) serves_without_redis: bool,
@@ -48,18 +50,46 @@ pub(crate) struct AdminState {
 }
 
 impl AdminState {
-    pub(crate) fn new(engine: Engine, stats: Arc<Stats>, serves_without_redis: bool) -> Self {
+    pub(crate) fn new(
+        engine: Engine,
+        stats: Arc<Stats>,
+        history: History,
+        serves_without_redis: bool,
+    ) -> Self {
         let (started, (connections_turned_away, stopping)) = (engine.now(), Default::default());
-        Self { engine, stats, connections_turned_away, stopping, serves_without_redis, started }
+        Self {
+            engine,
+            stats,
+            history,
+            connections_turned_away,
+            stopping,
+            serves_without_redis,
+            started,
+        }
     }
 
     pub(crate) fn of_gateway(gateway: &Gateway, serves_without_redis: bool) -> Self {
-        Self::new(Engine::Gateway(gateway.clone()), gateway.stats.clone(), serves_without_redis)
+        Self::new(
+            Engine::Gateway(gateway.clone()),
+            gateway.stats.clone(),
+            gateway.history.clone(),
+            serves_without_redis,
+        )
     }
 
     fn caps_reached(&self) -> Vec<(&'static str, u64)> {
         let connections = ("connections", self.connections_turned_away.load(Ordering::Relaxed));
-        self.engine.caps_reached().into_iter().chain([connections]).collect()
+        self.engine
+            .caps_reached()
+            .into_iter()
+            .chain([connections])
+            .chain(self.stats.caps_reached())
+            .collect()
+    }
+
+    /// The name of each store, and whether it is working.
+    fn stores(&self) -> Vec<(&'static str, bool)> {
+        self.engine.stores().into_iter().chain([("history", self.history.is_working())]).collect()
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) use self::send::{
     GatewayFlags, LaneFlag, MediaFlags, MessageFlags, SendFlags, WhenFlags,
 };
 use crate::admin::Selection;
+use crate::admin::insight::OUTCOMES;
 use crate::config::{
     Config, FileKind, GATEWAY_DIR, GuardFlags, InstanceFlags, ServeFlags, Speed, guard,
 };
@@ -41,6 +42,8 @@ pub(crate) enum Command {
     Audience(AudienceFlags),
     /// Show how a running gateway or guard is doing, or what one chat may be sent
     Status(StatusFlags),
+    /// Search the slow, refused and failed calls of the last days, or show their traffic
+    History(HistoryFlags),
     /// See it all at work, with no token: a sandbox, a gateway, sample traffic and the dashboard
     Demo(DemoFlags),
     /// Enforce a profile's limits in front of your own API
@@ -85,6 +88,9 @@ pub(crate) struct SandboxFlags {
     /// Tolerate neither a short burst in a chat nor replies past the overall limit
     #[arg(long, env = "BOTPACE_STRICT", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) strict: bool,
+    /// Refuse every token but these [default: take any]
+    #[arg(long, env = "BOTPACE_SANDBOX_TOKENS", value_name = "TOKEN", value_delimiter = ',')]
+    pub(crate) tokens: Vec<String>,
     /// How fast the sandbox's clock runs: 3600 is an hour a second, and 0 stops it [default: 1]
     #[arg(long, env = "BOTPACE_SPEED", value_name = "FACTOR")]
     pub(crate) speed: Option<Speed>,
@@ -157,6 +163,36 @@ pub(crate) struct StatusFlags {
     /// On this platform
     #[arg(long, requires = "chat", value_name = "NAME")]
     pub(crate) platform: Option<String>,
+    #[command(flatten)]
+    pub(crate) daemon: WhichDaemon,
+}
+
+#[derive(Args)]
+pub(crate) struct HistoryFlags {
+    /// Only those of the bot or the caller with this id, name or fingerprint
+    #[arg(long)]
+    pub(crate) bot: Option<String>,
+    /// Only those to this chat or, on a guard, from this address
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    pub(crate) chat: Option<String>,
+    /// Only those that ended so
+    #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = OUTCOMES)]
+    pub(crate) outcome: Vec<String>,
+    /// Only those that waited for this limit or were refused by it. A pause is `freeze`
+    #[arg(long, value_name = "LIMIT")]
+    pub(crate) held_by: Option<String>,
+    /// From this time, such as 09:00 or "2027-01-15 09:00", or from this long ago, such as 2h
+    #[arg(long, value_name = "TIME")]
+    pub(crate) since: Option<String>,
+    /// Up to this time, likewise
+    #[arg(long, value_name = "TIME")]
+    pub(crate) until: Option<String>,
+    /// The most to list, up to 10,000
+    #[arg(long, default_value_t = 50)]
+    pub(crate) limit: u32,
+    /// Count all calls over time instead, by default for the last hour
+    #[arg(long, conflicts_with_all = ["chat", "outcome", "held_by", "limit"])]
+    pub(crate) traffic: bool,
     #[command(flatten)]
     pub(crate) daemon: WhichDaemon,
 }

@@ -7,6 +7,7 @@ pub(crate) mod completions;
 pub(crate) mod demo;
 pub(crate) mod freezes;
 pub(crate) mod guard;
+pub(crate) mod history;
 pub(crate) mod jobs;
 mod order;
 pub(crate) mod profile;

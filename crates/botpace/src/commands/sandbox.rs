@@ -37,7 +37,8 @@ pub(crate) async fn run(flags: SandboxFlags) -> Result<()> {
         timing,
         flags.speed.unwrap_or(table.speed),
         flags.strict || table.strict,
-    );
+    )
+    .knowing_only(if flags.tokens.is_empty() { table.tokens } else { flags.tokens });
     for fault in table.faults {
         sandbox.add_fault(fault).map_err(Error::msg).context("sandbox.faults")?;
     }

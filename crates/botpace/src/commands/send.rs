@@ -17,7 +17,7 @@ use crate::config::GatewaySettings;
 use crate::gateway::{Routes, Routing};
 use crate::logging::{self, LogFormat};
 use crate::session::{Need, Session};
-use crate::stats::Stats;
+use crate::stats::{Role, Stats};
 use crate::terminal::{in_zone, write_json};
 
 /// Long enough for a second try after a mishap, and short enough for a daily script.
@@ -65,8 +65,12 @@ async fn survey(flags: &SendFlags, order: &Order, list: Option<&File>) -> Result
 
 fn survey_here(flags: &SendFlags, order: &Order, list: Option<&File>) -> Result<Survey> {
     let (settings, mut order) = (GatewaySettings::load(&flags.gateway.to_serve())?, order.clone());
-    let routing =
-        Routing::new(&settings, &Pacer::new(), &Stats::new()?.into(), &Default::default());
+    let routing = Routing::new(
+        &settings,
+        &Pacer::new(),
+        &Stats::new(Role::Gateway)?.into(),
+        &Default::default(),
+    );
     let routes = Routes::new(routing?);
     routes.fill_in(&mut order).map_err(Error::msg)?;
     Ok(botpace_outbox::survey(&routes, &order, list, &|it| upload::size_of(&order.media, it))?)

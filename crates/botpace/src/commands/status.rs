@@ -13,8 +13,8 @@ use crate::admin::{Client, Listing};
 use crate::cli::StatusFlags;
 use crate::config::Config;
 use crate::data_dir::{DataDir, DirLock, has_database};
-use crate::stats::Health;
-use crate::terminal::{count, one_line, seconds, word, write_json, write_table};
+use crate::stats::{BotView, Health};
+use crate::terminal::{count, counted, one_line, seconds, word, write_json, write_table};
 
 pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
     let client = connect(&flags)?;
@@ -74,56 +74,84 @@ fn connect(StatusFlags { daemon, .. }: &StatusFlags) -> Result<Client> {
 }
 
 fn write_overview(overview: Overview) -> io::Result<()> {
-    let (out, Overview { role, version, waiting, bots, .. }) =
-        (&mut io::stdout().lock(), &overview);
+    let (out, Overview { role, version, totals, bots, .. }) = (&mut io::stdout().lock(), &overview);
+    // A gateway of the first release gives no totals.
+    let waiting = totals.waiting.max(overview.waiting as u64);
+    let oldest = seconds(totals.oldest_waiting_seconds.max(overview.oldest_waiting_seconds));
+    let queued = totals
+        .queued
+        .filter(|it| *it > 0)
+        .map(|it| format!(" ({} queued)", count(it)))
+        .unwrap_or_default();
     let queue = match waiting {
         0 => "no call is waiting".to_owned(),
-        1 => format!("1 call has been waiting for {}", seconds(overview.oldest_waiting_seconds)),
-        _ => format!(
-            "{waiting} calls are waiting, the oldest for {}",
-            seconds(overview.oldest_waiting_seconds)
-        ),
+        1 => format!("1 call{queued} has been waiting for {oldest}"),
+        _ => format!("{} calls{queued} are waiting, the oldest for {oldest}", count(waiting)),
     };
     writeln!(out, "The {role} is running botpace {version}, and {queue}.")?;
     for (store, _) in overview.stores.iter().filter(|(_, works)| !**works) {
         writeln!(out, "Its store `{store}` is FAILING.")?;
     }
+    let noun = if role == "guard" { "caller" } else { "bot" };
     if bots.is_empty() {
-        writeln!(out, "No bot has called yet.")?;
+        writeln!(out, "No {noun} has called since it started.")?;
     } else {
-        let header =
-            ["PLATFORM", "BOT", "CALLS/MIN", "429S/MIN", "RETRY_AFTER", "HEALTH"].map(String::from);
-        let rows = bots.iter().map(|it| {
-            let name = it.name.clone().unwrap_or_else(|| it.bot.clone());
-            let [calls, refusals] = [it.calls_per_minute, it.refusals_per_minute].map(count);
-            [
-                it.platform.clone(),
-                name,
-                calls,
-                refusals,
-                format!("{:.1}s", it.retry_after_average),
-                word(it.health),
-            ]
-        });
-        writeln!(out)?;
-        write_table(out, [header].into_iter().chain(rows))?;
+        write_bots(out, noun, bots)?;
+    }
+    if totals.bots > bots.len() {
+        let (all, healthy) = (counted(totals.bots as u64, noun), totals.healthy_bots);
+        writeln!(out, "These are {} of {all}, of which {healthy} are healthy.", bots.len())?;
     }
     for bot in bots {
         let verdict = Some(&bot.verdict).filter(|_| bot.health != Health::Healthy);
         for words in verdict.into_iter().chain(&bot.advice) {
-            writeln!(
-                out,
-                "\n{}: {}",
-                one_line(bot.name.as_ref().unwrap_or(&bot.bot)),
-                one_line(words)
-            )?;
+            writeln!(out, "\n{}: {}", one_line(bot.names.shown()), one_line(words))?;
         }
     }
-    if overview.freezes.is_empty() {
+    let (listed, all) = (overview.freezes.len(), totals.freezes);
+    if listed == 0 {
         return Ok(());
     }
-    writeln!(out, "\nFrozen:")?;
-    freezes::write_table(out, Listing { freezes: overview.freezes })
+    writeln!(out, "\n{}:", if role == "guard" { "Penalties" } else { "Frozen" })?;
+    freezes::write_table(out, Listing { freezes: overview.freezes })?;
+    if all > listed {
+        writeln!(
+            out,
+            "These are {listed} of {}. `botpace freezes list` shows all.",
+            count(all as u64)
+        )?;
+    }
+    Ok(())
+}
+
+fn write_bots(out: &mut impl Write, noun: &str, bots: &[BotView]) -> io::Result<()> {
+    let header = [
+        "PLATFORM",
+        &noun.to_uppercase(),
+        "CALLS/MIN",
+        "FAILED/MIN",
+        "429S/MIN",
+        "RETRY_AFTER",
+        "HEALTH",
+    ];
+    let rows =
+        bots.iter().map(|BotView { names, last_minute, mean_retry_after, health, .. }| {
+            let refusals = last_minute.platform_429s.saturating_add(last_minute.own_429s);
+            let [calls, failures, refusals] =
+                [last_minute.attempts, last_minute.failures, refusals].map(|it| count(it.into()));
+            let retry_after = mean_retry_after.map_or("-".to_owned(), |mean| format!("{mean:.1}s"));
+            [
+                names.platform.clone(),
+                names.shown().to_owned(),
+                calls,
+                failures,
+                refusals,
+                retry_after,
+                word(health),
+            ]
+        });
+    writeln!(out)?;
+    write_table(out, [header.map(String::from)].into_iter().chain(rows))
 }
 
 fn write_chat(Explained { summary, kinds }: &Explained) -> io::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use botpace_profile::Size;
@@ -10,6 +11,7 @@ use botpace_tower::Caps;
 use super::Config;
 use super::flags::DaemonFlags;
 use super::redis::RedisSettings;
+use crate::history::Retention;
 use crate::logging::LogFormat;
 use crate::net::listener::{Address, within_file_limit};
 use crate::net::timeouts::Timeouts;
@@ -20,6 +22,7 @@ pub(crate) const DEFAULT_CONNECTIONS: usize = 10_000;
 pub(crate) struct Common {
     pub(crate) startup: StartupSettings,
     pub(crate) caps: Caps,
+    pub(crate) history: Retention,
     pub(crate) upstream: UpstreamSettings,
 }
 
@@ -85,6 +88,7 @@ impl Common {
         Ok(Self {
             startup,
             caps,
+            history: retention(config)?,
             upstream: UpstreamSettings { proxy, ca_file, timeouts: file.timeouts },
         })
     }
@@ -102,4 +106,16 @@ impl Common {
         self.caps.calls_in_flight = within_file_limit(startup.connections);
         self.upstream.timeouts = startup.timeouts;
     }
+}
+
+fn retention(Config { file, document, .. }: &Config) -> Result<Retention> {
+    let usual = Retention::default();
+    let time = file.keep_history.map_or(usual.time, |span| span.0);
+    let bytes = file.caps.history.map_or(usual.bytes, Size::bytes);
+    ensure!(
+        time >= Duration::from_secs(60),
+        document.mistake(&["keep_history"], "it is at least 1m")
+    );
+    ensure!(bytes >= 1_000_000, document.mistake(&["caps", "history"], "it is at least 1 MB"));
+    Ok(Retention { time, bytes })
 }

@@ -27,6 +27,7 @@ pub(crate) struct SandboxTable {
     #[schemars(with = "Span")]
     pub(crate) work: Duration,
     pub(crate) strict: bool,
+    pub(crate) tokens: Vec<String>,
     pub(crate) speed: Speed,
     pub(crate) faults: Vec<Fault>,
 }

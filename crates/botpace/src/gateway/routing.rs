@@ -73,10 +73,14 @@ impl Routes {
     /// What a form needs to know of each platform that a job can be sent to.
     pub(crate) fn describe_platforms(&self) -> Vec<Value> {
         let routing = self.current();
-        let each =
-            routing.named.iter().map(|(name, platform)| (name, platform.profile().posting()));
-        let each = each.filter(|(_, posting)| !posting.example_address().is_empty()).map(|(name, it)| {
-            json!({ "name": name, "parse_modes": Vec::from_iter(it.parse_modes()), "example": it.example_address() })
+        let each = routing.named.iter().filter_map(|(name, platform)| {
+            let posting = platform.profile().posting();
+            let examples = Vec::from_iter(posting.example_addresses());
+            Some(json!({
+                "name": name, "example": examples.first()?, "examples": examples,
+                "parse_modes": Vec::from_iter(posting.parse_modes()),
+                "sells_rate": posting.paid().is_some(),
+            }))
         });
         each.collect()
     }
@@ -85,7 +89,8 @@ impl Routes {
     pub(crate) fn describe_bots(&self) -> Vec<Value> {
         let routing = self.current();
         let bots = routing.bots.iter().filter(|(_, bot)| bot.token.is_some());
-        bots.map(|(name, bot)| json!({ "name": name, "platform": bot.platform })).collect()
+        bots.map(|(name, bot)| json!({ "name": name, "platform": bot.platform, "bot": bot.label }))
+            .collect()
     }
 
     pub(crate) fn has_token_of(&self, name: &str) -> bool {
@@ -179,8 +184,7 @@ impl Routing {
     ) -> Result<Self> {
         let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
         let connections = Connections::new(&settings.common.upstream, urls)?;
-        let platform =
-            |it| Platform::new(it, settings.interim_responses, &connections, pacer, stats, tracker);
+        let platform = |it| Platform::new(it, settings, &connections, pacer, stats, tracker);
         let named: IndexMap<_, _> =
             settings.platforms.iter().map(|it| (it.name.clone(), platform(it))).collect();
         let default =
@@ -220,7 +224,7 @@ impl Routing {
 impl Platform {
     fn new(
         settings: &PlatformSettings,
-        interim_responses: bool,
+        GatewaySettings { interim_responses, bots, .. }: &GatewaySettings,
         connections: &Connections,
         pacer: &Pacer,
         stats: &Arc<Stats>,
@@ -228,13 +232,13 @@ impl Platform {
     ) -> Self {
         let upstream = Upstream::new(connections.clone(), settings.origins.clone());
         let urls: String = settings.origins.values().map(ToString::to_string).collect();
-        let route = |bot_settings: &BotSettings| {
+        let route = |bot_settings: &BotSettings, name: Option<&str>| {
             let choices = bot_settings
                 .options
                 .iter()
                 .copied()
                 .fold(CallOptions::default(), CallOptions::with);
-            let mut watcher = stats.watcher(&bot_settings.profile);
+            let mut watcher = stats.watcher(&bot_settings.profile, name);
             if let Some(rules) = bot_settings.audience {
                 watcher = Arc::new(Both([watcher, tracker.watcher(&settings.name, rules)]));
             }
@@ -248,14 +252,16 @@ impl Platform {
                 sender: pace.sender(),
                 pace,
                 choices,
-                interim_responses,
+                interim_responses: *interim_responses,
             })
         };
-        let by_bot_id =
-            settings.bots.iter().map(|(id, bot_settings)| (id.clone(), route(bot_settings)));
+        let by_bot_id = settings.bots.iter().map(|(id, bot_settings)| {
+            let named = bots.iter().find(|(_, bot)| bot.id == *id && bot.platform == settings.name);
+            (id.clone(), route(bot_settings, named.map(|(name, _)| name.as_str())))
+        });
         let upstreams =
             settings.origins.iter().map(|(name, url)| (name, url.to_string())).collect();
-        Self { by_bot_id: by_bot_id.collect(), usual: route(&settings.usual), upstreams }
+        Self { by_bot_id: by_bot_id.collect(), usual: route(&settings.usual, None), upstreams }
     }
 
     pub(super) fn profile(&self) -> &Profile {

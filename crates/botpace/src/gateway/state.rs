@@ -11,13 +11,15 @@ use parking_lot::Mutex;
 use super::{Routes, Routing};
 use crate::config::GatewaySettings;
 use crate::data_dir::{DataDir, LiftMarker};
-use crate::stats::Stats;
+use crate::history::History;
+use crate::stats::{Role, Stats};
 
 #[derive(Clone)]
 pub(crate) struct Gateway {
     pub(crate) routes: Routes,
     pub(crate) pacer: Pacer,
     pub(crate) stats: Arc<Stats>,
+    pub(crate) history: History,
     /// Where lists and files wait while they are read.
     pub(crate) spool_dir: Arc<Path>,
     outbox: Arc<OutboxCell>,
@@ -49,7 +51,7 @@ pub(crate) enum DeliveryMode {
 impl Gateway {
     /// Carries on from the directory's journal. It has no outbox until [`Gateway::open_outbox`].
     pub(crate) fn new(settings: &GatewaySettings, data_dir: &DataDir) -> Result<Self> {
-        let (pacer, stats) = (data_dir.pacer()?, Arc::new(Stats::new()?));
+        let (pacer, stats) = (data_dir.pacer()?, Arc::new(Stats::new(Role::Gateway)?));
         if let Some(redis) = &settings.common.startup.redis {
             pacer.share(redis.client(), redis.outage_share);
         }
@@ -68,7 +70,15 @@ impl Gateway {
             tracker,
         });
         let spool_dir = settings.common.caps.spool_dir.as_path().into();
-        Ok(Self { routes, pacer, stats, spool_dir, outbox })
+        let clock = pacer.clone();
+        let history = History::new(
+            data_dir.history_path(),
+            stats.clone(),
+            settings.common.history,
+            move || clock.now(),
+        );
+        history.start();
+        Ok(Self { routes, pacer, stats, history, spool_dir, outbox })
     }
 
     /// Opens the outbox. If its storage could not be set up, the error says where that is.
@@ -96,6 +106,7 @@ impl Gateway {
             &self.outbox.tracker,
         )?);
         self.pacer.set_caps(settings.common.caps.clone());
+        self.history.set_retention(settings.common.history);
         *self.outbox.caps.lock() = settings.outbox_caps;
         if let Ok(outbox) = self.outbox() {
             outbox.set_caps(settings.outbox_caps);

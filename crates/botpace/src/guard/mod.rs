@@ -90,8 +90,8 @@ impl GuardConfig {
         let GuardSettings { profile, identity, fails_open, .. } = settings;
         let connections = Connections::new(&settings.common.upstream, settings.urls()?.iter())?;
         let upstream = settings.upstream()?;
-        let layer =
-            GuardLayer::new(state.clone(), profile.clone()).watched_by(stats.watcher(profile));
+        let layer = GuardLayer::new(state.clone(), profile.clone())
+            .watched_by(stats.watcher(profile, None));
         let layer = layer.fail_open(*fails_open).ratelimit_headers(settings.ratelimit_headers);
         let api = Api::new(connections.clone(), upstream.clone(), profile.clone(), streams.clone());
         Ok(Self {

@@ -38,6 +38,8 @@ const MOST_KEYS: usize = 1_000_000;
 pub(crate) struct Sandbox {
     profile: Profile,
     timing: Timing,
+    /// The only tokens that it takes. With none, it takes any.
+    tokens: Vec<String>,
     state: Mutex<SandboxState>,
     /// Wakes the long polls.
     new_event: Notify,
@@ -71,7 +73,17 @@ impl Sandbox {
             faults: Faults::default(),
             arrivals,
         };
-        Self { profile, timing, state: Mutex::new(state), new_event: Notify::new() }
+        Self {
+            profile,
+            timing,
+            tokens: Vec::new(),
+            state: Mutex::new(state),
+            new_event: Notify::new(),
+        }
+    }
+
+    pub(crate) fn knowing_only(self, tokens: Vec<String>) -> Self {
+        Self { tokens, ..self }
     }
 
     pub(crate) fn add_fault(&self, fault: Fault) -> Result<(), String> {
@@ -136,10 +148,13 @@ impl Sandbox {
         request: ImitatedCall<'_>,
     ) -> (ImitationStep, Duration) {
         let ImitatedCall { call, fields, now, .. } = request;
-        let effect = state.faults.trigger(call, now);
+        let is_known =
+            self.tokens.is_empty() || self.tokens.iter().any(|it| it.trim() == call.token());
+        let effect = is_known.then(|| state.faults.trigger(call, now)).flatten();
         let mut hold = Duration::ZERO;
         let fault = |status| self.profile.error(status, "a fault of the sandbox");
         let objection = match effect {
+            _ if !is_known => Some(state.imitation.unknown_token(call)),
             Some(Effect::Blocked) => Some(state.imitation.blocked()),
             Some(Effect::Wait(left)) => Some(call.refusal(left, None, now)),
             Some(Effect::Unavailable) => Some(call.failure(now)),

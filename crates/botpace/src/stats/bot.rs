@@ -1,47 +1,75 @@
-//! One bot's recent past.
+//! One bot's recent past. On a guard, a bot is any caller's token.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use botpace_core::{Charge, Outcome, Rule, Time};
+use botpace_profile::Identity;
 use botpace_tower::{CallEvent, Fate};
 use serde::{Deserialize, Serialize};
 
-use super::Health;
-use super::health::{Diagnosis, Refusals};
+use super::drift::Refusals;
+use super::failures::{Failure, Failures};
 use super::patterns::UsagePatterns;
 use super::series::Series;
+use super::unsaved::{LoggedCall, Minutes, UnsavedBot};
+use super::{BotNames, Counts, Health, Role, timestamp};
 
 /// A limit is reported for one window after the bot's latest charge on it, and at least this long.
 const LATELY: Duration = Duration::from_secs(60);
-/// Fewer of botpace's own refusals in a minute than this are not worth a verdict.
-const OFTEN: u64 = 3;
+/// Fewer of botpace's own refusals in a minute than this are no pattern.
+const OFTEN: u32 = 3;
+const LONGEST_NAME: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Bot {
     pub(super) seen: Time,
+    /// Whether the platform has ever taken its token.
+    pub(super) is_accepted: bool,
     pub(super) series: Series,
-    platform: String,
-    label: String,
-    fingerprint: String,
+    pub(super) unsaved_minutes: Minutes,
+    pub(super) unsaved_calls: Vec<LoggedCall>,
+    names: BotNames,
+    identity: Identity,
+    address: Option<IpAddr>,
     /// The name of each limit that it pays, its latest charge there, and when that was.
     charges: Vec<(String, Charge, Time)>,
+    failures: Failures,
     refusals: Refusals,
-    refused_by: String,
+    /// The limit behind botpace's latest refusal of it.
+    refused_by: Option<String>,
     patterns: UsagePatterns,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct BotView {
-    pub(crate) platform: String,
-    pub(crate) bot: String,
-    /// Its name in the config.
-    pub(crate) name: Option<String>,
-    pub(crate) fingerprint: String,
+    #[serde(flatten)]
+    pub(crate) names: BotNames,
+    /// What a guard knows of whose token it is, and where its latest call came from.
+    #[serde(default)]
+    pub(crate) identity: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) last_call_at: String,
+    #[serde(default)]
+    pub(crate) last_minute: Counts,
+    /// Its calls that wait in the outbox.
+    #[serde(default)]
+    pub(crate) queued: u64,
+    /// The mean of the pauses that the platform has asked for in five minutes.
+    #[serde(default)]
+    pub(crate) mean_retry_after: Option<f64>,
+    /// Whether those are `rising`, `steady` or `falling`.
+    #[serde(default)]
+    pub(crate) retry_after_trend: Option<String>,
+    /// Only those that a limit counts.
     pub(crate) calls_per_minute: u64,
+    /// The same, in the last 24 hours, or since the start if that is later.
     pub(crate) calls_today: u64,
-    /// Refusals by the platform.
+    /// By the platform or, on a guard, by the guard.
     pub(crate) refusals_per_minute: u64,
     pub(crate) own_refusals_per_minute: u64,
+    /// Unlike `mean_retry_after`, this takes each minute without a 429 as a pause of 0.
     pub(crate) retry_after_average: f64,
     pub(crate) health: Health,
     pub(crate) verdict: String,
@@ -50,6 +78,10 @@ pub(crate) struct BotView {
     pub(crate) advice: Vec<String>,
     /// The limit on the whole bot that sets its rate.
     pub(crate) limit: Option<LimitView>,
+    #[serde(skip)]
+    pub(crate) is_accepted: bool,
+    #[serde(skip)]
+    pub(crate) has_sent_message: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,20 +92,21 @@ pub(crate) struct LimitView {
 }
 
 impl Bot {
-    pub(super) fn new(CallEvent { call, at, .. }: &CallEvent<'_>) -> Self {
-        Self {
-            seen: *at,
+    pub(super) fn new(CallEvent { call, at, .. }: &CallEvent<'_>, name: Option<&str>) -> Self {
+        let names = BotNames {
             platform: call.profile().name().to_owned(),
-            label: call.bot_label(),
+            bot: call.bot_label(),
+            name: name.or(call.token().is_empty().then_some("No token")).map(str::to_owned),
             fingerprint: call.fingerprint(),
-            ..Self::default()
-        }
+        };
+        Self { seen: *at, names, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, event: &CallEvent<'_>) {
+    pub(super) fn add(&mut self, event: &CallEvent<'_>, counts: Counts, failure: Option<Failure>) {
         let CallEvent { call, at, .. } = *event;
         self.seen = at;
-        self.series.add(event);
+        self.series.add(at, counts);
+        self.note_caller(event);
         for charge in event.charges {
             let limit = charge.counter.limit;
             match self.charges.iter_mut().find(|(_, known, _)| known.counter.limit == limit) {
@@ -88,57 +121,130 @@ impl Bot {
             Fate::Attempted { outcome: Outcome::Paused(pause), .. } => {
                 self.refusals.add(call, pause, at);
             }
-            Fate::Attempted { outcome: Outcome::NotSent, .. } => {}
-            Fate::Attempted { .. } => self.patterns.add_attempt(event),
+            Fate::Attempted { .. } => {
+                self.failures.add(event, failure);
+                if counts.attempts > 0 {
+                    self.patterns.add_attempt(event);
+                }
+            }
             Fate::Refused => {
-                event.held_by.unwrap_or_default().clone_into(&mut self.refused_by);
+                event.held_by.unwrap_or("none").clone_into(self.refused_by.get_or_insert_default());
                 event.advice.into_iter().for_each(|advice| self.patterns.advise(advice, at));
             }
             _ => {}
         }
     }
 
-    pub(super) fn budgets(&self, now: Time) -> impl Iterator<Item = (String, String, Charge)> {
-        let charges = self.charges.iter();
-        let live = charges.filter(move |(_, it, paid)| now < *paid + it.rule.period().max(LATELY));
-        live.map(|(name, charge, _)| (self.platform.clone(), name.clone(), *charge))
+    /// `None` if nothing has happened since it was last taken.
+    pub(super) fn take_unsaved(&mut self) -> Option<UnsavedBot> {
+        (!self.unsaved_minutes.0.is_empty()).then(|| UnsavedBot {
+            names: self.names.clone(),
+            is_accepted: self.is_accepted,
+            minutes: std::mem::take(&mut self.unsaved_minutes.0),
+            calls: std::mem::take(&mut self.unsaved_calls),
+        })
     }
 
-    pub(super) fn view(&self, now: Time) -> BotView {
-        let calls_per_minute = self.series.last_minute(now, |second| second.calls);
-        let own_refusals = self.series.last_minute(now, |second| second.own_429s);
-        let mut diagnosis = self.refusals.diagnose(now);
-        if diagnosis.health == Health::Healthy && own_refusals >= OFTEN {
-            diagnosis.verdict = format!(
-                "botpace has refused {own_refusals} of its calls in a minute, the last for `{}`.",
-                self.refused_by
-            );
-            diagnosis.health = Health::Limited;
-        }
-        let Diagnosis { health, average, verdict, limit: suspect } = diagnosis;
+    pub(super) fn budgets(&self, now: Time) -> impl Iterator<Item = (String, String, Charge)> {
+        let charges = self.charges.iter().filter(|_| self.is_accepted);
+        let live = charges.filter(move |(_, it, paid)| now < *paid + it.rule.period().max(LATELY));
+        live.map(|(name, charge, _)| (self.names.platform.clone(), name.clone(), *charge))
+    }
+
+    pub(super) fn view(&self, role: Role, now: Time) -> BotView {
+        let (last_minute, drift) = (self.series.last_minute(now), self.refusals.drift(now));
+        let (health, verdict) = match (self.failures.verdict(role, now), drift.trouble) {
+            (Some(verdict), _) => verdict,
+            (None, Some((true, verdict))) => (Health::Drifting, verdict),
+            (None, _) if let Some(verdict) = self.limited(role, last_minute) => {
+                (Health::Limited, verdict)
+            }
+            (None, Some((false, verdict))) => (Health::Recovering, verdict),
+            (None, None) => (Health::Healthy, self.all_is_well(role, last_minute, drift.has_any)),
+        };
+        let parts = self.identity.parts().into_iter();
+        let parts = parts.filter_map(|(part, value)| Some((part, printable(value?))));
+        let parts = parts.chain(self.address.map(|it| ("address", it.to_string())));
+        let refusals =
+            if role == Role::Guard { last_minute.own_429s } else { last_minute.platform_429s };
         BotView {
-            platform: self.platform.clone(),
-            bot: self.label.clone(),
-            name: None,
-            fingerprint: self.fingerprint.clone(),
-            calls_per_minute,
+            names: self.names.clone(),
+            identity: parts.map(|(part, value)| (part.to_owned(), value)).collect(),
+            last_call_at: timestamp(self.seen),
+            last_minute,
+            queued: 0,
+            mean_retry_after: drift.mean,
+            retry_after_trend: drift.trend.map(str::to_owned),
+            calls_per_minute: last_minute.paced.into(),
             calls_today: self.patterns.calls_today(now),
-            refusals_per_minute: self.series.last_minute(now, |second| second.platform_429s),
-            own_refusals_per_minute: own_refusals,
-            retry_after_average: (average * 100.0).round() / 100.0,
+            refusals_per_minute: refusals.into(),
+            own_refusals_per_minute: last_minute.own_429s.into(),
+            retry_after_average: self.refusals.average_of_minutes(now),
             health,
             verdict,
-            suspect,
+            suspect: drift.limit,
             advice: self.patterns.advice(now),
-            limit: self.pace(calls_per_minute),
+            limit: self.pace(last_minute.paced),
+            is_accepted: self.is_accepted,
+            has_sent_message: self.failures.has_sent_message(),
         }
+    }
+
+    /// A guard may learn whose token it is only after its first call.
+    fn note_caller(&mut self, CallEvent { call, caller, .. }: &CallEvent<'_>) {
+        let Some(caller) = caller else { return };
+        self.address = caller.address;
+        let Identity { bot, user, workspace, .. } = &caller.identity;
+        if caller.identity != self.identity && caller.identity != Identity::default() {
+            self.identity = caller.identity.clone();
+            self.names.bot = call.bot_label();
+            self.names.name =
+                bot.as_ref().or(user.as_ref()).or(workspace.as_ref()).map(|it| printable(it));
+        }
+    }
+
+    /// Says so if botpace refuses the bot often, or has let nothing of it through.
+    fn limited(&self, role: Role, last_minute: Counts) -> Option<String> {
+        let (limit, who) = (self.refused_by.as_ref()?, role.refuser());
+        match last_minute.own_429s {
+            refused @ OFTEN.. => Some(format!(
+                "{who} has refused {refused} of its calls in a minute, the last for `{limit}`."
+            )),
+            _ if self.failures.has_succeeded() => None,
+            _ => Some(format!(
+                "None of its calls has got through. {who} refused the last for `{limit}`."
+            )),
+        }
+    }
+
+    fn all_is_well(&self, role: Role, last_minute: Counts, has_429: bool) -> String {
+        let main = match role {
+            Role::Guard if last_minute.own_429s == 0 => "It keeps within its limits.",
+            Role::Guard => "Its calls are getting through.",
+            Role::Gateway if self.failures.has_sent_message() => {
+                "Its messages are getting through."
+            }
+            Role::Gateway if self.failures.has_succeeded() => {
+                "Its calls are answered. It has sent no message yet."
+            }
+            Role::Gateway => "None of its calls has been carried out yet.",
+        };
+        let refused = self.refused_by.as_ref().filter(|_| last_minute.own_429s > 0);
+        let notes = [
+            Some(main.to_owned()),
+            has_429.then(|| "It has had a stray 429.".to_owned()),
+            refused
+                .map(|limit| format!("{} has just refused a call for `{limit}`.", role.refuser())),
+            self.failures.latest(role),
+        ];
+        notes.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
     /// The slowest bot-wide limit that allows the bot's actual rate. Slower ones are passed over,
     /// because a paid job runs faster than the free limit.
-    fn pace(&self, calls_per_minute: u64) -> Option<LimitView> {
+    fn pace(&self, calls_per_minute: u32) -> Option<LimitView> {
         let rate = |rule: &Rule| f64::from(rule.count()) / rule.period().as_secs_f64();
-        let actual = calls_per_minute as f64 / 60.0;
+        let actual = f64::from(calls_per_minute) / 60.0;
         let recent = self.charges.iter().filter(|(.., paid)| self.seen < *paid + LATELY * 5);
         let wide = recent.filter(|(_, charge, _)| charge.rule.is_bot_wide());
         let misfit = |rule: &Rule| (rate(rule) * 1.2 < actual, rate(rule).to_bits());
@@ -150,4 +256,9 @@ impl Bot {
             window_seconds: rule.period().as_secs_f64(),
         })
     }
+}
+
+/// An identity comes from a header or from the API, and goes to terminals.
+fn printable(text: &str) -> String {
+    text.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect()
 }

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 const MOST_CHATS: usize = 128;
 /// A chat's counts cover the current period and the one before.
 const PERIOD: Duration = Duration::from_secs(150);
-const SHOWN: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Chats {
@@ -34,13 +33,21 @@ pub(crate) struct ChatView {
     pub(crate) platform: String,
     pub(crate) bot: String,
     pub(crate) fingerprint: String,
+    #[serde(default)]
+    pub(crate) bot_name: Option<String>,
     pub(crate) chat: String,
+    /// The chat as a list of recipients would name it.
+    #[serde(default)]
+    pub(crate) address: Option<String>,
     pub(crate) calls: u64,
     pub(crate) waited_seconds: f64,
 }
 
 impl Chats {
-    pub(super) fn add(&mut self, CallEvent { call, fate, at, waited, .. }: &CallEvent<'_>) {
+    pub(super) fn add(
+        &mut self,
+        CallEvent { call, fate, at, waited_for_this_try, .. }: &CallEvent<'_>,
+    ) {
         let Some(key) = call.chat().filter(|_| !matches!(fate, Fate::Queued)) else { return };
         if *at >= self.period_ends {
             let is_next = *at < self.period_ends + PERIOD;
@@ -63,23 +70,21 @@ impl Chats {
                 bot: call.bot_label(),
                 fingerprint: call.fingerprint(),
                 chat: call.chat_label(),
+                address: call.profile().posting().address_of(call),
                 ..ChatView::default()
             });
         });
         let chat = known.or_default();
         chat.score += 1;
-        chat.tallies[0] = (chat.tallies[0].0 + 1, chat.tallies[0].1 + *waited);
+        chat.tallies[0] = (chat.tallies[0].0 + 1, chat.tallies[0].1 + *waited_for_this_try);
     }
 
-    pub(super) fn busiest(&self, now: Time) -> Vec<ChatView> {
+    pub(super) fn views(&self, now: Time) -> Vec<ChatView> {
         let recent = self.by_key.values().filter(|_| now < self.period_ends + PERIOD);
         let views = recent.filter_map(|Chat { tallies: [this, last], names, .. }| {
             let waited_seconds = ((this.1 + last.1).as_secs_f64() * 10.0).round() / 10.0;
             Some(ChatView { calls: this.0 + last.0, waited_seconds, ..names.clone()? })
         });
-        let mut views: Vec<_> = views.collect();
-        views.sort_by_key(|view| std::cmp::Reverse(view.calls));
-        views.truncate(SHOWN);
-        views
+        views.collect()
     }
 }

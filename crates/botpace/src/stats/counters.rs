@@ -98,7 +98,7 @@ impl Counters {
             Fate::Attempted { outcome, .. } => {
                 let waits =
                     || self.waits.with_label_values(&[platform, lane_name(event.lane), limit]);
-                let waited = event.waited.as_secs_f64();
+                let waited = event.waited_for_this_try.as_secs_f64();
                 match own.unheld.get(event.lane as usize).filter(|_| event.held_by.is_none()) {
                     Some(_) if event.charges.is_empty() => {}
                     Some(unheld) => unheld.get_or_init(waits).observe(waited),

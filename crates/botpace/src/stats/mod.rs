@@ -3,86 +3,96 @@
 mod bot;
 mod chats;
 mod counters;
+mod counts;
+mod drift;
+mod failures;
 mod health;
-mod log;
+mod names;
 mod patterns;
 mod series;
+mod shard;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
+mod unsaved;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use botpace_core::{Charge, Key, Outcome, Time};
 use botpace_profile::Profile;
 use botpace_tower::{CallEvent, Fate, Watcher};
-use foldhash::HashMap;
-use http::StatusCode;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
-use self::bot::Bot;
 pub(crate) use self::bot::{BotView, LimitView};
 pub(crate) use self::chats::ChatView;
-use self::chats::Chats;
 use self::counters::PlatformCounters;
 pub(crate) use self::counters::{Counters, lane_name};
-pub(crate) use self::health::Health;
-pub(crate) use self::log::Entry;
-use self::log::Log;
-use self::series::Series;
+pub(crate) use self::counts::Counts;
+use self::failures::Failure;
+pub(crate) use self::health::{Health, Role};
+pub(crate) use self::names::BotNames;
 pub(crate) use self::series::SeriesView;
+use self::shard::Shard;
+pub(crate) use self::unsaved::{Batch, LoggedCall, Minute, UnsavedBot};
 
 const SHARDS: usize = 16;
-const MOST_BOTS_IN_SHARD: usize = 1_024;
-/// When the table is full, a bot that has been quiet for this long makes room.
-const QUIET: Duration = Duration::from_secs(15 * 60);
-const FORGOTTEN: Duration = Duration::from_secs(24 * 60 * 60);
-const SWEEP_EVERY: Duration = Duration::from_secs(60);
 
 pub(crate) struct Stats {
     pub(crate) counters: Counters,
+    /// Wakes the history's writer.
+    pub(crate) has_unsaved: Notify,
+    role: Role,
     shards: [Mutex<Shard>; SHARDS],
-    log: Mutex<Log>,
 }
 
-/// Feeds one platform's calls into a [`Stats`].
+/// In a request's extensions, marks a call that botpace makes to check a token.
+#[derive(Clone, Copy)]
+pub(crate) struct TokenCheck;
+
+/// Feeds the calls of one platform, or of one named bot, into a [`Stats`].
 #[derive(Debug)]
 struct PlatformStats {
     stats: Arc<Stats>,
     counters: PlatformCounters,
-}
-
-#[derive(Default)]
-struct Shard {
-    bots: HashMap<Key, Bot>,
-    chats: Chats,
-    all: Series,
-    swept: Time,
+    bot_name: Option<String>,
 }
 
 impl Stats {
-    pub(crate) fn new() -> anyhow::Result<Self> {
-        Ok(Self { counters: Counters::new()?, shards: Default::default(), log: Mutex::default() })
+    pub(crate) fn new(role: Role) -> anyhow::Result<Self> {
+        Ok(Self {
+            counters: Counters::new()?,
+            has_unsaved: Notify::new(),
+            role,
+            shards: Default::default(),
+        })
     }
 
-    pub(crate) fn watcher(self: &Arc<Self>, profile: &Profile) -> Arc<dyn Watcher> {
-        let counters = self.counters.of_platform(profile.name());
-        Arc::new(PlatformStats { stats: self.clone(), counters })
+    pub(crate) fn watcher(
+        self: &Arc<Self>,
+        profile: &Profile,
+        bot_name: Option<&str>,
+    ) -> Arc<dyn Watcher> {
+        let (counters, bot_name) =
+            (self.counters.of_platform(profile.name()), bot_name.map(str::to_owned));
+        Arc::new(PlatformStats { stats: self.clone(), counters, bot_name })
     }
 
     /// The busiest first.
     pub(crate) fn bots(&self, now: Time) -> Vec<BotView> {
-        let mut bots = self.gather(|shard| shard.bots.values().map(|bot| bot.view(now)).collect());
-        bots.sort_by_key(|bot| {
-            Reverse((bot.calls_per_minute, bot.calls_today, bot.fingerprint.clone()))
+        let mut bots =
+            self.gather(|shard| shard.bots.values().map(|bot| bot.view(self.role, now)).collect());
+        bots.sort_by_cached_key(|bot| {
+            let calls = bot.last_minute.attempts.saturating_add(bot.last_minute.own_429s);
+            Reverse((calls, bot.calls_today, bot.names.fingerprint.clone()))
         });
         bots
     }
 
     /// The busiest first.
     pub(crate) fn chats(&self, now: Time) -> Vec<ChatView> {
-        let mut chats = self.gather(|shard| shard.chats.busiest(now));
+        let mut chats = self.gather(|shard| shard.chats.views(now));
         chats.sort_by(|a, b| (b.calls, &a.chat).cmp(&(a.calls, &b.chat)));
         chats
     }
@@ -92,19 +102,38 @@ impl Stats {
         let mut view = SeriesView::ending(now);
         for shard in self.shards.iter().map(Mutex::lock) {
             let series =
-                bot.map_or(Some(&shard.all), |key| shard.bots.get(&key).map(|it| &it.series));
-            series.into_iter().for_each(|series| view.add(series));
+                bot.map_or(Some(&shard.series), |key| shard.bots.get(&key).map(|it| &it.series));
+            series.into_iter().for_each(|series| series.add_to(&mut view));
         }
         view
     }
 
-    pub(crate) fn log(&self) -> Vec<Entry> {
-        self.log.lock().newest_first()
+    /// Of all bots, also those that are not followed.
+    pub(crate) fn last_minute(&self, now: Time) -> Counts {
+        let mut total = Counts::default();
+        self.shards.iter().for_each(|shard| total.add(shard.lock().series.last_minute(now)));
+        total
     }
 
     /// The platform, the name and the latest charge of each limit that a bot has lately paid.
     pub(crate) fn budgets(&self, now: Time) -> Vec<(String, String, Charge)> {
         self.gather(|shard| shard.bots.values().flat_map(|bot| bot.budgets(now)).collect())
+    }
+
+    /// How often each of its caps has been reached.
+    pub(crate) fn caps_reached(&self) -> [(&'static str, u64); 2] {
+        let total = |count: fn(&Shard) -> u64| self.shards.iter().map(|it| count(&it.lock())).sum();
+        [
+            ("followed_bots", total(|it| it.dropped_bots)),
+            ("history_backlog", total(|it| it.unlisted_calls)),
+        ]
+    }
+
+    /// Takes what the history has not been given yet.
+    pub(crate) fn take_unsaved(&self) -> Batch {
+        let mut batch = Batch::default();
+        self.shards.iter().for_each(|shard| shard.lock().take_unsaved(&mut batch));
+        batch
     }
 
     fn gather<T>(&self, from: impl Fn(&Shard) -> Vec<T>) -> Vec<T> {
@@ -114,42 +143,17 @@ impl Stats {
 
 impl Watcher for PlatformStats {
     fn see(&self, event: &CallEvent<'_>) {
-        let Self { stats, counters } = self;
+        let (Self { stats, counters, bot_name }, failure) = (self, Failure::of(event));
         stats.counters.count(counters, event);
-        if let Some(entry) = Entry::of(event) {
-            stats.log.lock().add(entry);
+        let mut shard = stats.shards[usize::from(event.call.bot().family()) % SHARDS].lock();
+        if !shard.has_unsaved() {
+            stats.has_unsaved.notify_one();
         }
-        let shard = &mut *stats.shards[usize::from(event.call.bot().family()) % SHARDS].lock();
-        shard.all.add(event);
-        if let Some(bot) = shard.bot(event) {
-            bot.add(event);
-            shard.chats.add(event);
-        }
+        shard.add(event, failure, bot_name.as_deref());
     }
 
     fn see_unreadable(&self, profile: &Profile) {
         self.stats.counters.count_unreadable(profile);
-    }
-}
-
-impl Shard {
-    /// A token is remembered once the platform has taken it, so forged ones take no room.
-    fn bot(&mut self, event: &CallEvent<'_>) -> Option<&mut Bot> {
-        let (key, now) = (event.call.bot(), event.at);
-        if now >= self.swept + SWEEP_EVERY {
-            let kept_for = if self.bots.len() < MOST_BOTS_IN_SHARD { FORGOTTEN } else { QUIET };
-            self.bots.retain(|_, bot| now < bot.seen + kept_for);
-            self.swept = now;
-        }
-        let is_real = matches!(
-            event.fate,
-            Fate::Attempted { outcome: Outcome::Answered | Outcome::Paused(_), .. }
-                | Fate::Attempted { status: Some(StatusCode::FORBIDDEN), .. }
-        );
-        if is_real && self.bots.len() < MOST_BOTS_IN_SHARD {
-            return Some(self.bots.entry(key).or_insert_with(|| Bot::new(event)));
-        }
-        self.bots.get_mut(&key)
     }
 }
 
@@ -182,4 +186,11 @@ pub(crate) fn timestamp(time: Time) -> String {
 
 fn seconds_of(time: Time) -> u64 {
     time.since(Time::EPOCH).as_secs()
+}
+
+pub(crate) fn key_of(fingerprint: &str) -> Option<Key> {
+    u64::from_str_radix(fingerprint, 16)
+        .ok()
+        .filter(|_| fingerprint.len() == 16)
+        .map(Key::from_bits)
 }

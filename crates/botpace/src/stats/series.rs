@@ -2,80 +2,77 @@
 
 use std::collections::VecDeque;
 
-use botpace_core::{Outcome, Time};
-use botpace_tower::{CallEvent, Fate};
-use serde::Serialize;
+use botpace_core::Time;
+use serde::{Deserialize, Serialize};
 
-use super::seconds_of;
+use super::{Counts, seconds_of};
 
 const SECONDS: u64 = 300;
 
-/// A second in which nothing happened takes no room.
+/// Each second's number and counts. A second in which nothing happened takes no room.
 #[derive(Default)]
-pub(super) struct Series(VecDeque<Second>);
+pub(super) struct Series(VecDeque<(u64, Counts)>);
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Second {
-    at: u64,
-    /// The attempts that spent a budget.
-    pub(super) calls: u32,
-    pub(super) platform_429s: u32,
-    pub(super) own_429s: u32,
-    longest_wait_ms: u32,
-}
-
-#[derive(Serialize)]
+/// [`Counts`] at even steps, as one list for each figure.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct SeriesView {
-    from: u64,
-    calls: Vec<u32>,
-    platform_429s: Vec<u32>,
-    own_429s: Vec<u32>,
-    wait_ms: Vec<u32>,
+    /// When the first step begins, in seconds since 1970.
+    pub(crate) from: u64,
+    pub(crate) step_seconds: u64,
+    pub(crate) attempts: Vec<u64>,
+    /// Only the attempts that a limit counts.
+    pub(crate) calls: Vec<u64>,
+    pub(crate) failures: Vec<u64>,
+    pub(crate) platform_429s: Vec<u64>,
+    pub(crate) own_429s: Vec<u64>,
+    pub(crate) wait_ms: Vec<u64>,
 }
 
 impl Series {
-    pub(super) fn add(&mut self, event: &CallEvent<'_>) {
-        let at = seconds_of(event.at);
-        if self.0.back().is_none_or(|last| last.at < at) {
-            while self.0.pop_front_if(|first| first.at + SECONDS < at).is_some() {}
-            self.0.push_back(Second { at, ..Second::default() });
-        }
-        let Some(second) = self.0.back_mut() else { return };
-        match event.fate {
-            Fate::Refused => second.own_429s += 1,
-            Fate::Attempted { outcome: Outcome::NotSent, .. } => {}
-            Fate::Attempted { outcome, .. } => {
-                second.calls += u32::from(!event.charges.is_empty());
-                second.platform_429s += u32::from(matches!(outcome, Outcome::Paused(_)));
-                let waited = event.waited.as_millis().try_into().unwrap_or(u32::MAX);
-                second.longest_wait_ms = second.longest_wait_ms.max(waited);
+    pub(super) fn add(&mut self, now: Time, counts: Counts) {
+        let second = seconds_of(now);
+        match self.0.back_mut() {
+            Some((last, total)) if *last >= second => total.add(counts),
+            _ => {
+                while self.0.pop_front_if(|(first, _)| *first + SECONDS < second).is_some() {}
+                self.0.push_back((second, counts));
             }
-            _ => {}
         }
     }
 
-    pub(super) fn last_minute(&self, now: Time, count: fn(&Second) -> u32) -> u64 {
-        let recent = self.0.iter().rev().take_while(|second| second.at + 60 > seconds_of(now));
-        recent.map(|second| u64::from(count(second))).sum()
+    pub(super) fn last_minute(&self, now: Time) -> Counts {
+        let recent = self.0.iter().rev().take_while(|(second, _)| second + 60 > seconds_of(now));
+        let mut total = Counts::default();
+        recent.for_each(|(_, counts)| total.add(*counts));
+        total
+    }
+
+    pub(super) fn add_to(&self, view: &mut SeriesView) {
+        self.0.iter().for_each(|(second, counts)| view.add(*second, *counts));
     }
 }
 
 impl SeriesView {
     /// The second that is still running is left out, or every chart would end in a dip.
     pub(super) fn ending(now: Time) -> Self {
-        let zeros = || vec![0; SECONDS as usize];
-        let from = seconds_of(now).saturating_sub(SECONDS);
-        Self { from, calls: zeros(), platform_429s: zeros(), own_429s: zeros(), wait_ms: zeros() }
+        Self::empty(seconds_of(now).saturating_sub(SECONDS), 1, SECONDS as usize)
     }
 
-    pub(super) fn add(&mut self, series: &Series) {
-        let shown = self.from..self.from + SECONDS;
-        for second in series.0.iter().filter(|it| shown.contains(&it.at)) {
-            let index = (second.at - self.from) as usize;
-            self.calls[index] += second.calls;
-            self.platform_429s[index] += second.platform_429s;
-            self.own_429s[index] += second.own_429s;
-            self.wait_ms[index] = self.wait_ms[index].max(second.longest_wait_ms);
-        }
+    pub(crate) fn empty(from: u64, step_seconds: u64, steps: usize) -> Self {
+        let [attempts, calls, failures, platform_429s, own_429s, wait_ms] =
+            std::array::from_fn(|_| vec![0; steps]);
+        Self { from, step_seconds, attempts, calls, failures, platform_429s, own_429s, wait_ms }
+    }
+
+    /// Adds counts to the step that this second is in, if there is one.
+    pub(crate) fn add(&mut self, second: u64, counts: Counts) {
+        let step = second.checked_sub(self.from).map(|since| (since / self.step_seconds) as usize);
+        let Some(step) = step.filter(|step| *step < self.attempts.len()) else { return };
+        self.attempts[step] += u64::from(counts.attempts);
+        self.calls[step] += u64::from(counts.paced);
+        self.failures[step] += u64::from(counts.failures);
+        self.platform_429s[step] += u64::from(counts.platform_429s);
+        self.own_429s[step] += u64::from(counts.own_429s);
+        self.wait_ms[step] = self.wait_ms[step].max(counts.longest_wait_ms.into());
     }
 }

@@ -8,6 +8,7 @@ mod config;
 mod discord_and_slack;
 mod fitting;
 mod guard;
+mod history;
 mod hostile;
 mod install;
 mod layout;

@@ -6,18 +6,20 @@ use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use botpace_core::{Key, Time};
+use botpace_core::{Freeze, Key, Label, Time};
 use botpace_outbox::{Order, Senders};
 use botpace_profile::{Draft, PostAction, Profile};
 use botpace_tower::Outlook;
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
 
-use super::key_of;
 use crate::admin::responses::failure;
 use crate::gateway::Gateway;
-use crate::stats::LimitView;
+use crate::stats::{BotNames, LimitView, key_of};
 use crate::terminal::seconds;
+
+/// How many of the history's bots are looked through.
+const MOST_CANDIDATES: u32 = 1_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,17 +69,21 @@ async fn respond(gateway: &Gateway, question: Question) -> Response {
 }
 
 async fn explain(gateway: &Gateway, question: Question) -> Result<Explained, String> {
-    let (platform, bot, label) = find_bot(gateway, &question)?;
-    let sender =
-        gateway.routes.courier(&platform, &[&format!("{:016x}", bot.to_bits()), &label])?;
+    let (platform, bot, label) = find_bot(gateway, &question).await?;
+    let (fingerprint, now) = (format!("{:016x}", bot.to_bits()), gateway.pacer.now());
+    let sender = gateway.routes.courier(&platform, &[&fingerprint, &label])?;
+    // A channel's own id may be only a part of its address, and by itself name another recipient.
+    let given = question.chat.trim();
+    let seen = gateway
+        .stats
+        .chats(now)
+        .into_iter()
+        .find(|it| it.fingerprint == fingerprint && it.chat == given);
+    let address = seen.and_then(|it| it.address).unwrap_or_else(|| given.to_owned());
     let (profile, mut kinds) = (sender.profile(), Vec::new());
-    let draft = Draft {
-        token: "1:token",
-        chat: question.chat.trim(),
-        text: "",
-        fields: &Default::default(),
-    };
+    let draft = Draft { token: "1:token", chat: &address, text: "", fields: &Default::default() };
     profile.posting().check_address(draft.chat)?;
+    let mut scopes = Vec::new();
     for (kind, action) in [
         ("send", PostAction::Send),
         ("edit", PostAction::Edit("1")),
@@ -85,12 +91,25 @@ async fn explain(gateway: &Gateway, question: Question) -> Result<Explained, Str
     ] {
         let Ok(post) = profile.posting().write(action, draft) else { continue };
         let call = post.classify(profile)?.as_from(bot).to_call(Duration::ZERO);
+        scopes.extend(call.scopes.iter().copied());
         kinds.push(Kind::of(
             kind,
             &gateway.pacer.outlook(call).await,
             profile,
             gateway.pacer.now(),
         ));
+    }
+    let is_of_chat = |it: &Label| {
+        it.platform == profile.name()
+            && it.key == given
+            && (it.bot == label || it.bot == fingerprint)
+    };
+    let mut freezes = gateway.pacer.freezes().into_iter();
+    if let Some(freeze) = freezes
+        .find(|it| is_of_chat(&it.label) && !scopes.contains(&it.scope))
+        .filter(|_| address == given)
+    {
+        return Ok(Explained::frozen(&freeze, profile, now));
     }
     let summary = kinds.first().map(|send| {
         let wait = seconds(send.next_in_seconds);
@@ -120,7 +139,7 @@ async fn explain(gateway: &Gateway, question: Question) -> Result<Explained, Str
 }
 
 /// Its platform, its key and its public id.
-fn find_bot(gateway: &Gateway, question: &Question) -> Result<(String, Key, String), String> {
+async fn find_bot(gateway: &Gateway, question: &Question) -> Result<(String, Key, String), String> {
     let mut order = Order::default();
     (order.platform, order.token) = (question.platform.clone(), question.token.clone());
     order.bot = question.bot.clone().filter(|name| gateway.routes.has_token_of(name));
@@ -134,20 +153,55 @@ fn find_bot(gateway: &Gateway, question: &Question) -> Result<(String, Key, Stri
         let call = posting.write(PostAction::Send, draft)?.classify(sender.profile())?;
         return Ok((platform, call.bot(), call.bot_label()));
     }
-    let mut seen = gateway.stats.bots(gateway.pacer.now());
-    seen.retain(|bot| {
-        let name = gateway.routes.name_of(&[&bot.fingerprint, &bot.bot]);
-        let names = [Some(&bot.bot), Some(&bot.fingerprint), name.as_ref()];
-        (question.bot.is_none() || names.contains(&question.bot.as_ref()))
-            && (question.platform.is_none() || bot.platform == platform)
-    });
-    let unknown = "no such bot has called since the start: give its fingerprint or its token";
+    let is_wanted = |names: &BotNames| {
+        question.bot.as_ref().is_none_or(|it| names.includes(it))
+            && (question.platform.is_none() || names.platform == platform)
+    };
+    let followed =
+        gateway.stats.bots(gateway.pacer.now()).into_iter().map(|it| (it.names, it.is_accepted));
+    let mut seen: Vec<_> = followed.filter(|(names, _)| is_wanted(names)).collect();
+    if seen.is_empty() {
+        let given = question.bot.clone();
+        let kept = gateway.history.read(move |it| it.bots(given.as_deref(), MOST_CANDIDATES)).await;
+        seen.extend(
+            kept.unwrap_or_default()
+                .into_iter()
+                .filter(|it| is_wanted(&it.names))
+                .map(|it| (it.names, it.accepted)),
+        );
+    }
+    if seen.iter().any(|(_, is_accepted)| *is_accepted) {
+        seen.retain(|(_, is_accepted)| *is_accepted);
+    }
+    let unknown = "no such bot has called lately: give its fingerprint or its token";
     match (&seen[..], question.bot.as_deref()) {
         ([_, _, ..], None) => Err("several bots have called: say which".to_owned()),
-        ([bot, ..], _) => {
+        ([(bot, _), ..], _) => {
             Ok((bot.platform.clone(), key_of(&bot.fingerprint).ok_or(unknown)?, bot.bot.clone()))
         }
         ([], given) => Ok((platform, given.and_then(key_of).ok_or(unknown)?, String::new())),
+    }
+}
+
+impl Explained {
+    /// For a frozen chat whose full address is not known, so that its limits cannot be looked up.
+    fn frozen(Freeze { label, until, .. }: &Freeze, profile: &Profile, now: Time) -> Self {
+        let (scope, wait) = (&label.scope, until.since(now).as_secs_f64());
+        let forms = Vec::from_iter(profile.posting().example_addresses()).join(" or ");
+        let summary = format!(
+            "The platform has paused this {scope} for {} more. To see its limits, write it as {forms}.",
+            seconds(wait)
+        );
+        let held_by = Some("freeze".to_owned());
+        let send = Kind {
+            kind: "send".to_owned(),
+            may_send_now: 0,
+            next_in_seconds: wait.ceil(),
+            held_by,
+            waiting: 0,
+            limits: Vec::new(),
+        };
+        Self { summary, kinds: vec![send] }
     }
 }
 

@@ -12,7 +12,7 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TEXT_FORMAT, TextEncoder};
 
-use super::overview::bots;
+use super::health::{Queues, bots};
 use crate::admin::responses::failure;
 use crate::admin::{AdminState, Engine, Listing, learned};
 use crate::gateway::Gateway;
@@ -68,7 +68,7 @@ impl Snapshot {
             caps,
         )?;
         let stores =
-            engine.stores().into_iter().map(|(name, works)| ([name.into()], f64::from(works)));
+            state.stores().into_iter().map(|(name, works)| ([name.into()], f64::from(works)));
         self.gauge("store_up", "Whether a store's last use worked.", ["store"], stores)?;
 
         let freezes = Listing::of(engine).freezes;
@@ -79,12 +79,13 @@ impl Snapshot {
             ["platform", "scope"],
             each,
         )?;
-        let bots = bots(state, &freezes);
-        let each = bots.iter().map(|bot| ([bot.platform.clone(), word(bot.health)], 1.0));
+        let bots = bots(state, &freezes, Queues::of(engine).await.as_ref());
+        let each = bots.iter().map(|bot| ([bot.names.platform.clone(), word(bot.health)], 1.0));
         self.gauge("bots", "Bots that have called in the last day.", ["platform", "health"], each)?;
         let drifting = bots.iter().filter(|bot| bot.health == Health::Drifting);
-        let each = drifting
-            .map(|it| ([it.platform.clone(), it.suspect.clone().unwrap_or("none".into())], 1.0));
+        let each = drifting.map(|it| {
+            ([it.names.platform.clone(), it.suspect.clone().unwrap_or("none".into())], 1.0)
+        });
         self.gauge(
             "drifting_bots",
             "Bots whose 429s show that a limit no longer matches.",

@@ -1,6 +1,8 @@
 //! What is happening, for the dashboard, `botpace status` and Prometheus.
 
 mod explain;
+mod health;
+mod history;
 mod metrics;
 mod overview;
 
@@ -9,23 +11,25 @@ use axum::routing::get;
 use axum::{Json, Router};
 use botpace_core::Key;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 pub(crate) use self::explain::Explained;
 pub(super) use self::explain::router as explain_router;
+pub(crate) use self::history::{OUTCOMES, Search};
 pub(crate) use self::overview::Overview;
 use super::AdminState;
-use crate::stats::SeriesView;
+use crate::stats::{SeriesView, key_of};
 
 pub(super) fn router() -> Router<AdminState> {
     Router::new()
         .route("/metrics", get(metrics::scrape))
         .route(
             "/v1/overview",
-            get(async |State(it): State<AdminState>| Json(Overview::of(&it).await)),
+            get(async |State(it): State<AdminState>, Query(which)| {
+                Json(Overview::of(&it, which).await)
+            }),
         )
         .route("/v1/series", get(series))
-        .route("/v1/log", get(log))
+        .merge(history::router())
 }
 
 #[derive(Deserialize)]
@@ -39,15 +43,4 @@ async fn series(
 ) -> Json<SeriesView> {
     let bot = fingerprint.map(|text| key_of(&text).unwrap_or(Key::from_bits(0)));
     Json(state.stats.series(bot, state.engine.now()))
-}
-
-async fn log(State(state): State<AdminState>) -> Json<Value> {
-    Json(json!({ "calls": state.stats.log() }))
-}
-
-fn key_of(fingerprint: &str) -> Option<Key> {
-    u64::from_str_radix(fingerprint, 16)
-        .ok()
-        .filter(|_| fingerprint.len() == 16)
-        .map(Key::from_bits)
 }

@@ -4,6 +4,7 @@ mod audiences;
 mod changing;
 mod making;
 mod reading;
+mod tokens;
 mod upload;
 
 use axum::body::Bytes;
@@ -41,6 +42,8 @@ pub(crate) fn router(gateway: Gateway) -> Router {
         .routes(routes!(reading::upcoming))
         .routes(routes!(reading::explanation))
         .routes(routes!(reading::export))
+        .routes(routes!(reading::preview))
+        .routes(routes!(tokens::check))
         .routes(routes!(changing::pause))
         .routes(routes!(changing::resume))
         .routes(routes!(changing::cancel))

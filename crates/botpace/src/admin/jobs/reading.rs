@@ -4,19 +4,22 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::response::{IntoResponse, Response};
-use botpace_outbox::{Error, Explanation, Format, JobState, JobView, Kind, Recipient, Slot};
+use botpace_outbox::{
+    Correction, Error, Explanation, Format, JobView, Preview, Recipient, Slot, UpcomingPost,
+};
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Answer, Failure, Problem, invalid};
-use crate::admin::timestamp;
+use super::{Answer, Failure, JsonBody, Problem, invalid};
 use crate::gateway::Gateway;
 
 const USUAL_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 10_000;
+const SEARCHED_AT_ONCE: usize = 500;
 const UPCOMING: usize = 20;
 /// How far back `lost=true` looks.
 const RECENTLY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -38,15 +41,18 @@ pub(crate) struct Slots {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Upcoming {
-    slots: Vec<JobSlot>,
+    slots: Vec<UpcomingPost>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct JobSlot {
-    job: i64,
-    name: String,
-    #[serde(flatten)]
-    slot: Slot,
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct WhichPosts {
+    /// Only those up to this time, in RFC 3339.
+    until: Option<String>,
+    /// Also those of paused jobs.
+    paused: Option<bool>,
+    /// The most to give: 20 by default, and up to 10,000.
+    limit: Option<usize>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -65,6 +71,10 @@ pub(super) struct WhichJobs {
     unfinished: Option<bool>,
     /// Only the queues that have lost a call in the last 24 hours.
     lost: Option<bool>,
+    /// Only the runs, edits and deletions of this job.
+    parent: Option<i64>,
+    /// Only those that have this text in their name or their bot's.
+    search: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -94,16 +104,36 @@ pub(super) struct Export {
 #[utoipa::path(get, path = "/v1/jobs", params(WhichJobs, Page), responses((status = OK, body = Jobs)))]
 pub(super) async fn list(
     State(gateway): State<Gateway>,
-    Query(WhichJobs { before, unfinished, lost }): Query<WhichJobs>,
+    Query(WhichJobs { before, unfinished, lost, parent, search }): Query<WhichJobs>,
     Query(page): Query<Page>,
 ) -> Answer<Jobs> {
     let (outbox, before, unfinished) =
         (gateway.outbox()?, before.unwrap_or(i64::MAX), unfinished == Some(true));
-    if lost != Some(true) {
-        return Ok(Json(Jobs { jobs: outbox.list(before, unfinished, page.size()).await? }));
+    let search = search.map(|it| it.trim().to_lowercase());
+    let fits = |job: &JobView| {
+        let mut names = [&job.name, &job.bot].into_iter().chain(&job.bot_name);
+        parent.is_none_or(|it| job.parent == Some(it))
+            && search
+                .as_ref()
+                .is_none_or(|search| names.any(|it| it.to_lowercase().contains(search)))
+    };
+    let mut jobs = Vec::new();
+    if lost == Some(true) {
+        jobs = outbox.queues_with_losses(RECENTLY).await?;
+        jobs.retain(|job| {
+            job.id < before && !(unfinished && job.finished_at.is_some()) && fits(job)
+        });
+    } else if parent.is_none() && search.is_none() {
+        jobs = outbox.list(before, unfinished, page.size()).await?;
+    } else {
+        // A job is younger than its parent.
+        let mut before = before;
+        while jobs.len() < page.size() && before > parent.unwrap_or(0) {
+            let batch = outbox.list(before, unfinished, SEARCHED_AT_ONCE).await?;
+            before = batch.last().map_or(0, |job| job.id);
+            jobs.extend(batch.into_iter().filter(fits));
+        }
     }
-    let mut jobs = outbox.queues_with_losses(RECENTLY).await?;
-    jobs.retain(|job| job.id < before && !(unfinished && job.finished_at.is_some()));
     jobs.truncate(page.size());
     Ok(Json(Jobs { jobs }))
 }
@@ -144,27 +174,34 @@ pub(super) async fn slots(
     Ok(Json(Slots { slots: gateway.outbox()?.slots(id, page.size()).await? }))
 }
 
-/// Show the next slots of all jobs
-#[utoipa::path(get, path = "/v1/slots", responses((status = OK, body = Upcoming)))]
-pub(super) async fn upcoming(State(gateway): State<Gateway>) -> Answer<Upcoming> {
-    let (outbox, now, mut slots) = (gateway.outbox()?, timestamp(gateway.pacer.now()), Vec::new());
-    let mut jobs = outbox.list(i64::MAX, true, LARGEST_PAGE).await?;
-    jobs.retain(|job| job.state != JobState::Paused && job.kind != Kind::Queue);
-    jobs.sort_by(|a, b| a.starts_at.cmp(&b.starts_at));
-    for job in jobs.into_iter().take(USUAL_PAGE) {
-        let mut own = outbox.slots(job.id, UPCOMING).await?;
-        // A broadcast's recipients share one slot.
-        own.retain(|slot| slot.at > now);
-        own.dedup_by(|a, b| a.at == b.at && a.text == b.text);
-        slots.extend(own.into_iter().map(|slot| JobSlot {
-            job: job.id,
-            name: job.name.clone(),
-            slot,
-        }));
-    }
-    slots.sort_by(|a, b| a.slot.at.cmp(&b.slot.at));
-    slots.truncate(UPCOMING);
-    Ok(Json(Upcoming { slots }))
+/// Show the next posts of all jobs
+#[utoipa::path(get, path = "/v1/slots", params(WhichPosts), responses((status = OK, body = Upcoming), (status = "4XX", body = Failure)))]
+pub(super) async fn upcoming(
+    State(gateway): State<Gateway>,
+    Query(WhichPosts { until, paused, limit }): Query<WhichPosts>,
+) -> Answer<Upcoming> {
+    let until = until
+        .map(|it| it.parse())
+        .transpose()
+        .map_err(|_| invalid("write `until` as 2027-01-15T09:00:00Z"))?;
+    let (until, limit) =
+        (until.unwrap_or(Timestamp::MAX), limit.unwrap_or(UPCOMING).min(LARGEST_PAGE));
+    Ok(Json(Upcoming {
+        slots: gateway.outbox()?.upcoming(until, paused == Some(true), limit).await?,
+    }))
+}
+
+/// Show a job's message for its first recipient, as a correction would make it
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/preview", request_body = Correction,
+    responses((status = OK, body = Preview), (status = "4XX", body = Failure))
+)]
+pub(super) async fn preview(
+    State(gateway): State<Gateway>,
+    Path(id): Path<i64>,
+    JsonBody(correction): JsonBody<Correction>,
+) -> Answer<Preview> {
+    Ok(Json(gateway.outbox()?.preview(id, &correction).await?))
 }
 
 /// Say why a job has taken as long as it has

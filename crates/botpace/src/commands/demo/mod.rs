@@ -52,6 +52,10 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     for (name, token) in BOTS {
         let platform = botpace_platforms::DEFAULT.name().to_owned();
         let id = token.split(':').next().unwrap_or_default().to_owned();
+        for it in settings.platforms.iter_mut().filter(|it| it.name == platform) {
+            it.usual.audience = it.usual.dialect().and_then(|dialect| dialect.audience_rules());
+            it.bots.insert(id.clone(), it.usual.clone());
+        }
         let bot = NamedBot { platform, label: id.clone(), id, token: Some(token.to_owned()) };
         settings.bots.insert(name.to_owned(), bot);
     }

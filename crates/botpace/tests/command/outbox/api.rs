@@ -26,7 +26,10 @@ async fn a_job_is_made_once_under_its_key_and_mistakes_are_named() {
     let dry =
         post(&format!("{jobs}?dry_run=true"), json!({ "text": "x", "recipients": [5] })).await;
     let call = json!({ "method": "POST", "path": "/botTOKEN/sendMessage", "fields": { "chat_id": 5, "text": "x" } });
-    assert_eq!(dry.json()["preview"], json!([{ "chat_id": "5", "text": "x", "calls": [call] }]));
+    assert_eq!(
+        dry.json()["preview"],
+        json!([{ "chat_id": "5", "text": "x", "shown_text": "x", "calls": [call] }])
+    );
     for (path, body, status, cause) in [
         ("", json!({ "txet": "x" }), 400, "unknown field `txet`"),
         ("", json!({ "text": "x", "recipients": [1] }), 400, "give the bot's token"),
