@@ -1,9 +1,25 @@
 // Calls to the admin API.
 
+import { withQuery } from "./address.js";
+
+/** @import { Query } from "./address.js" */
+
 const READ_TIMEOUT_MS = 5000;
 
-/** A refusal by the API, as opposed to a call that got no answer. */
-export class Refusal extends Error {}
+/** A refusal by the API or by a form's own check, as opposed to a call that got no answer. */
+export class Refusal extends Error {
+  /**
+   * @param {string} message
+   * @param {{ status?: number, field?: string }} [details] `field` names the one that is at fault.
+   */
+  constructor(message, { status, field } = {}) {
+    super(message);
+    this.status = status;
+    this.field = field;
+  }
+}
+
+class NoAnswer extends Error {}
 
 /**
  * Relative to the page, so that it works under a proxy's prefix. A password in the page's own URL is
@@ -13,32 +29,40 @@ export class Refusal extends Error {}
  * @param {RequestInit} init
  */
 async function call(path, init) {
-  const response = await fetch(new URL(path, location.origin + location.pathname), init);
-  if (response.ok) return response.json();
-  const failure = await response.json().catch(() => null);
-  throw new Refusal(failure?.error ?? `the server answered with status ${response.status}`);
+  const url = new URL(path, location.origin + location.pathname);
+  const response = await fetch(url, init).catch(() => null);
+  const json = await response?.json().catch(() => null);
+  if (response?.ok && json) return json;
+  // An error without botpace's own words is a proxy's, and the request may have got through.
+  if (!response || !json?.error) throw new NoAnswer("botpace did not answer");
+  throw new Refusal(json.error, { status: response.status });
 }
 
-/**
- * @param {string} path
- * @param {Record<string, string>} [query]
- * @returns {Promise<any>}
- */
-export function get(path, query) {
-  const url = query ? `${path}?${new URLSearchParams(query)}` : path;
-  return call(url, { cache: "no-store", signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
-}
+/** @type {(path: string, query?: Query) => Promise<any>} */
+export const get = (path, query) =>
+  call(withQuery(path, query), { cache: "no-store", signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
 
 /**
+ * A request that changes something, or that may take long.
+ *
+ * @param {"GET" | "POST" | "PATCH" | "DELETE"} method
  * @param {string} path
- * @param {RequestInit} [init]
+ * @param {object} [body] A form, or what to send as JSON.
+ * @param {Record<string, string>} [headers]
  * @returns {Promise<any>}
  */
-export function post(path, init) {
-  return call(path, { method: "POST", ...init });
+export function request(method, path, body, headers = {}) {
+  if (!body || body instanceof FormData) return call(path, { method, body, headers });
+  const json = { "Content-Type": "application/json", ...headers };
+  return call(path, { method, body: JSON.stringify(body), headers: json });
 }
 
 /** @param {unknown} error */
+export const isUnanswered = (error) => error instanceof NoAnswer;
+
+/** @param {unknown} error */
 export function causeOf(error) {
-  return error instanceof Refusal ? error.message : "the server did not answer";
+  if (error instanceof Refusal || error instanceof NoAnswer) return error.message;
+  reportError(error);
+  return "the page has met an error of its own";
 }

@@ -2,9 +2,7 @@
 // A string only ever becomes a text node or an attribute's value, so nothing is parsed as markup.
 
 /** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | number | false | null | undefined>} Attributes */
-
-const CAN_HOVER = matchMedia("(hover: hover)");
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
 
 /**
  * @template {Element} T
@@ -15,13 +13,18 @@ const CAN_HOVER = matchMedia("(hover: hover)");
 function fill(element, attributes, children) {
   const all = typeof attributes === "string" ? { class: attributes || null } : attributes;
   for (const [name, value] of Object.entries(all)) {
-    if (value !== false && value != null) element.setAttribute(name, String(value));
+    if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : String(value));
   }
   element.append(...children.filter((child) => child !== false && child != null));
   return element;
 }
 
-/** @type {(tag: string, attributes?: Attributes | string, ...children: Child[]) => HTMLElement} */
+/**
+ * @type {<Tag extends keyof HTMLElementTagNameMap>(
+ *   tag: Tag, attributes?: Attributes | string, ...children: Child[]
+ * ) => HTMLElementTagNameMap[Tag]}
+ */
 export const h = (tag, attributes = {}, ...children) =>
   fill(document.createElement(tag), attributes, children);
 
@@ -41,19 +44,6 @@ export function byId(id, type) {
 }
 
 /**
- * Handles clicks on the buttons in a container, present and future.
- *
- * @param {HTMLElement} container
- * @param {(data: DOMStringMap) => void} handle
- */
-export function onButton(container, handle) {
-  container.addEventListener("click", ({ target }) => {
-    const button = target instanceof Element && target.closest("button");
-    if (button) handle(button.dataset);
-  });
-}
-
-/**
  * Makes a container hold these children, reusing the nodes that it has. A child with a `data-key`
  * reuses only the node with that key, so a button never comes to stand for something else.
  *
@@ -65,26 +55,9 @@ export function patch(container, ...children) {
   const row = focused?.parentElement?.closest("li, tr");
   patchChildren(container, [...h("div", {}, ...children).childNodes]);
   if (focused && !focused.isConnected) {
-    const heir = (row?.isConnected ? row : container).querySelector("button");
-    heir?.focus({ preventScroll: true });
+    const heir = (row?.isConnected ? row : container).querySelector("a, button");
+    if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
   }
-}
-
-/**
- * While the pointer or the keyboard is on a list, its rows keep their places and new ones go last.
- *
- * @template T
- * @param {Element} container
- * @param {T[]} shown
- * @param {T[]} fresh
- * @param {(row: T) => unknown} identify
- */
-export function steadied(container, shown, fresh, identify) {
-  const isInUse =
-    (CAN_HOVER.matches && container.matches(":hover")) || container.querySelector(":focus-visible");
-  if (!isInUse) return fresh;
-  const rows = new Map([...shown, ...fresh].map((row) => [identify(row), row]));
-  return [...rows.values()].slice(0, Math.max(shown.length, fresh.length));
 }
 
 /** @param {Node} node */

@@ -1,17 +1,31 @@
 // Numbers, times and names in words.
 
-/** @import { Bot, Limit, OfBot } from "./types.js" */
+/** @import { Limit, OfBot, Overview } from "./types.js" */
 
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const SMALL_NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
-const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+const MINUTE = new Intl.DateTimeFormat("en-GB", { timeStyle: "short" });
 const WINDOWS = new Map([
   [1, "a second"],
   [60, "a minute"],
   [3600, "an hour"],
   [86400, "a day"],
 ]);
+
+export const BROWSER_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+let serverClockAheadMs = 0;
+
+/** @param {string} now As botpace's clock shows it, to the second. */
+export function noteServerTime(now) {
+  const ahead = Date.parse(now) - Date.now();
+  serverClockAheadMs = Math.abs(ahead) > 5000 ? ahead : 0;
+}
+
+/** The time by botpace's clock, which decides when things are due. */
+export const serverNow = () => Date.now() + serverClockAheadMs;
 
 /** @param {number} value */
 export const number = (value) => (value < 1 ? SMALL_NUMBER : NUMBER).format(value);
@@ -51,32 +65,45 @@ export function countdown(seconds) {
 /** @param {string | number} at */
 export const clock = (at) => TIME.format(new Date(at));
 
+/** @param {string | number} at */
+export const hourAndMinute = (at) => MINUTE.format(new Date(at));
+
 /**
  * In the browser's zone, and with the date unless that is today.
  *
- * @param {string} at
+ * @param {string | number} at
  */
 export function moment(at) {
   const date = new Date(at);
-  return (date.toDateString() === new Date().toDateString() ? TIME : DATE).format(date);
+  const isToday = date.toDateString() === new Date(serverNow()).toDateString();
+  return (isToday ? TIME : DATE).format(date).replace(/(\d\d:\d\d):00$/, "$1");
 }
 
-/** @type {(from: string, to: string) => number} */
-export const secondsBetween = (from, to) => (Date.parse(to) - Date.parse(from)) / 1000;
+/**
+ * What a clock in a zone shows, as a `datetime-local` field writes it.
+ *
+ * @param {string | number} at
+ * @param {string} [timeZone]
+ */
+export const wallTime = (at, timeZone) =>
+  new Date(at).toLocaleString("sv", { timeZone }).slice(0, 16).replace(" ", "T");
+
+/** @param {string} at */
+export const secondsUntil = (at) => (Date.parse(at) - serverNow()) / 1000;
 
 /** @param {Limit} limit */
 export const rate = ({ count, window_seconds }) =>
   `${number(count)} ${WINDOWS.get(window_seconds) ?? `in ${duration(window_seconds)}`}`;
 
+/** @param {OfBot} of */
+export const botName = ({ bot, bot_name }) => bot_name ?? bot;
+
 /**
- * Its name in the config, or else its id.
+ * A guard has callers and penalties where a gateway has bots and freezes.
  *
- * @param {OfBot} of
- * @param {Bot[]} bots
+ * @param {Overview} overview
  */
-export function botName({ platform, bot }, bots) {
-  const known = bots.find(
-    (it) => it.platform === platform && [it.bot, it.fingerprint].includes(bot),
-  );
-  return known?.name ?? known?.bot ?? bot;
-}
+export const termsOf = ({ role }) =>
+  role === "guard"
+    ? { bot: "Caller", bots: "Callers", freeze: "penalty", freezes: "Penalties" }
+    : { bot: "Bot", bots: "Bots", freeze: "freeze", freezes: "Freezes" };

@@ -1,23 +1,22 @@
-// Keeps every panel up to date, and says so when it cannot.
+// Shows the view that the address names, keeps it up to date, and says so when it cannot.
 
 import { Refusal, causeOf, get } from "./api.js";
-import { refreshChats } from "./chats.js";
-import { offerChoices } from "./composer.js";
 import { byId, h, patch } from "./dom.js";
-import { capitalized, clock } from "./format.js";
-import { refreshJobs, refreshSlots } from "./jobs.js";
-import { refreshLog } from "./log.js";
-import { showOverview } from "./overview.js";
-import { poll } from "./poll.js";
-import { refreshTraffic } from "./traffic.js";
+import { capitalized, moment, noteServerTime } from "./format.js";
+import { dismissOldNotice } from "./parts/actions.js";
+import { closeDialog, refreshDialog } from "./parts/dialog.js";
+import { poll, refreshSoon } from "./poll.js";
+import { navigation, openView } from "./routes.js";
 
-/** @import { Overview } from "./types.js" */
+/** @import { Overview, View } from "./types.js" */
 
 const main = byId("main", HTMLElement);
 const connection = byId("connection", HTMLElement);
 
-/** @type {number | null} */
-let heardAt = null;
+/** @type {Overview | null} */
+let latest = null;
+/** @type {View | null} */
+let view = null;
 
 /**
  * @param {boolean} isLive
@@ -27,40 +26,56 @@ function showCondition(isLive, alerts) {
   patch(connection, isLive ? "Live" : "Offline");
   connection.className = `badge ${isLive ? "good" : "bad"}`;
   main.classList.toggle("stale", !isLive);
-  patch(byId("alerts", HTMLElement), ...[...new Set(alerts)].map((alert) => h("p", "", alert)));
+  patch(byId("alerts", HTMLElement), ...alerts.map((alert) => h("p", "", alert)));
+}
+
+/** @param {Overview} overview */
+function showView(overview) {
+  view = openView(overview);
+  document.title = `${view.title} · botpace`;
+  main.replaceChildren(view.element);
+  patch(byId("views", HTMLElement), ...navigation(overview));
+  byId("compose", HTMLElement).hidden = overview.role !== "gateway";
+  return view;
 }
 
 async function refresh() {
+  const askedFor = view;
   /** @type {Overview} */
   let overview;
   try {
-    overview = await get("v1/overview");
+    overview = await get("v1/overview", askedFor?.selection?.());
   } catch (error) {
     const cause = error instanceof Refusal ? capitalized(error.message) : "Cannot reach botpace";
-    const age = heardAt ? ` This is how things stood at ${clock(heardAt)}.` : "";
+    const age = latest ? ` This is how things stood at ${moment(latest.now)}.` : "";
     return showCondition(false, [`${cause}.${age} Trying again…`]);
   }
-  heardAt = Date.now();
-  document.body.dataset.role = overview.role;
-  main.hidden = false;
+  latest = overview;
+  noteServerTime(overview.now);
   patch(byId("edition", HTMLElement), `${capitalized(overview.role)} ${overview.version}`);
-  showOverview(overview);
-  offerChoices(overview);
+  const shown = view ?? showView(overview);
+  // This overview was selected for another view.
+  if (shown !== askedFor) return refreshSoon();
 
-  const panels = [refreshTraffic, refreshChats, refreshLog];
-  if (overview.role === "gateway") panels.push(refreshJobs, refreshSlots);
-  const results = await Promise.allSettled(panels.map((panel) => panel(overview)));
   const failing = Object.keys(overview.stores).filter((name) => !overview.stores[name]);
-  showCondition(true, [
-    ...failing.map((name) => `The ${name} store is failing. See the log for the cause.`),
-    ...results.flatMap((it) =>
-      it.status === "rejected" ? `Part of this page is out of date: ${causeOf(it.reason)}.` : [],
-    ),
-  ]);
+  const alerts = failing.map(
+    (name) => `The ${name} store is failing. botpace’s log has the cause.`,
+  );
+  try {
+    await Promise.all([shown.refresh?.(overview), refreshDialog()]);
+  } catch (error) {
+    alerts.push(`Part of this page is out of date: ${causeOf(error)}.`);
+  }
+  if (shown === view) showCondition(true, alerts);
 }
 
-for (const button of document.querySelectorAll("[data-close]")) {
-  button.addEventListener("click", () => button.closest("dialog")?.close());
-}
+addEventListener("hashchange", () => {
+  closeDialog();
+  dismissOldNotice();
+  if (latest) showView(latest);
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  refreshSoon();
+});
 
 void poll(refresh);

@@ -25,3 +25,22 @@ export async function poll(refresh) {
     });
   }
 }
+
+/**
+ * For what is costly to fetch. The result calls `refresh` only if it has not within the period, or
+ * if its argument has changed since.
+ *
+ * @template T
+ * @param {number} periodMs
+ * @param {(argument: T) => Promise<void>} refresh
+ * @returns {(argument: T) => Promise<void>}
+ */
+export function throttled(periodMs, refresh) {
+  let last = { at: -Infinity, key: "" };
+  return async (argument) => {
+    const [at, key] = [performance.now(), JSON.stringify(argument)];
+    if (key === last.key && at - last.at < periodMs) return;
+    await refresh(argument);
+    last = { at, key };
+  };
+}

@@ -27,3 +27,18 @@ async fn the_library_pulls_in_no_database_and_no_command_line() {
         assert!(!tree.contains(unwanted), "{unwanted}");
     }
 }
+
+/// The dashboard puts a field's label where one of the outbox's messages names a flag.
+#[tokio::test]
+async fn the_dashboard_has_a_label_for_each_flag_that_the_outbox_names() {
+    let mut grep = Command::new("grep");
+    let found =
+        run(grep.current_dir(ROOT).args(["-rhoE", "--", "--[a-z][a-z-]+", "crates/outbox/src"]))
+            .await
+            .unwrap();
+    let labels = include_str!("../../dashboard/forms/labels.js");
+    let has_label =
+        |flag: &&str| labels.contains(&format!("\n  {}: ", flag[2..].replace('-', "_")));
+    let (labelled, others): (Vec<_>, Vec<_>) = found.lines().partition(has_label);
+    assert!(labelled.len() > 20 && others.is_empty(), "{others:?}");
+}

@@ -1,116 +1,115 @@
-//! The dashboard, in headless Chromium. The steps are in `clients/node/with-dashboard.js`.
+//! The dashboard, in headless Chromium. The scenes are in `clients/node/dashboard/`.
 
-use http::Request;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{client, install};
-use crate::support::{Daemon, Mock, Sandbox, TOKEN, get, install_servers, post, send};
+use crate::support::{Daemon, Mock, Sandbox, TOKEN, install_servers, post};
 
-const MARKUP: &str = "<img id=planted src onerror=document['title']=1>";
-
-/// Before anything starts, because the page shows only the last minutes.
+/// Before anything starts, because some figures cover only the last minute.
 async fn install_browser() {
     install_servers().await;
     install().await;
 }
 
-/// Plays a scene, and gives the page's errors and its requests to other origins.
-async fn faults_in(scene: &str, daemon: &Daemon, args: &[&str]) -> Vec<String> {
-    let args = [&[scene, &daemon.admin], args].concat();
-    serde_json::from_str(&client("node clients/node/with-dashboard.js", &args).await).unwrap()
+/// Also fails if the page has an error, or makes a request to another origin.
+async fn play(scene: &str, daemon: &Daemon, sandboxes: &[&str]) {
+    let args = [&[scene, &daemon.admin, &daemon.url], sandboxes].concat();
+    assert_eq!(client("node clients/node/with-dashboard.js", &args).await.trim(), "[]");
 }
 
-async fn delivered(sandbox: &Sandbox) -> Vec<String> {
-    let arrivals = sandbox.arrivals().await;
-    let taken = arrivals.iter().filter(|it| it["status"] == 200);
-    sorted(
-        taken.map(|it| format!("{} {}", plain(&it["keys"]["chat"]), plain(&it["fields"]["text"]))),
-    )
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-fn sorted(lines: impl Iterator<Item = String>) -> Vec<String> {
-    let mut lines = Vec::from_iter(lines);
-    lines.sort();
-    lines
+async fn play_with_one_token(scene: &str) {
+    install_browser().await;
+    let sandbox = Sandbox::with_file(&format!("--tokens {TOKEN}"), "").await;
+    play(scene, &Daemon::gateway(&sandbox.url, "").await, &[&sandbox.url]).await;
 }
 
 #[tokio::test]
-async fn an_operator_previews_starts_pauses_resumes_and_cancels_a_job() {
-    install_browser().await;
-    let sandbox = Sandbox::tolerant().await;
-    let gateway = Daemon::gateway(&sandbox.url, "").await;
-    assert_eq!(faults_in("lifecycle", &gateway, &[TOKEN]).await, [""; 0]);
-
-    let jobs = get(&format!("{}/v1/jobs", gateway.admin)).await.json();
-    assert_eq!(jobs["jobs"].as_array().unwrap().len(), 1, "a double click made two jobs");
-    let job = gateway.until_done(1).await;
-    assert_eq!((&job["name"], &job["state"]), (&json!("Sale"), &json!("cancelled")));
-    let (sent, cancelled) = (gateway.count(1, "sent").await, gateway.count(1, "cancelled").await);
-    assert!(sent > 0 && cancelled > 0 && sent + cancelled == 5_000, "{job}");
-
-    let recipients = gateway.recipients(1).await;
-    let chats =
-        recipients.iter().filter(|it| it["state"] == "sent").map(|it| plain(&it["chat_id"]));
-    let expected = sorted(chats.map(|chat| format!("{chat} Hello city {chat}")));
-    assert_eq!(delivered(&sandbox).await, expected);
+async fn a_photo_with_a_button_is_checked_tested_sent_once_retried_edited_and_deleted() {
+    play_with_one_token("photoWithButton").await;
 }
 
 #[tokio::test]
-async fn markup_stays_text_while_a_job_is_scheduled_from_a_phone() {
-    install_browser().await;
-    let sandbox = Sandbox::tolerant().await;
-    sandbox.add("faults", json!({ "fault": "wait", "seconds": 7_200 })).await;
-    let gateway = Daemon::gateway(&sandbox.url, "").await;
-    let (url, chat) = (format!("{}/bot{TOKEN}/sendMessage", gateway.url), format!("@{MARKUP}"));
-    // One call does not make a chat busy.
-    for _ in 0..3 {
-        assert_eq!(post(&url, json!({ "chat_id": chat, "text": "hello" })).await.status, 429);
-    }
-    let faults = faults_in("markup", &gateway, &[TOKEN, &chat]).await;
-    assert!(matches!(&faults[..], [bad_chat] if bad_chat.contains("400")), "{faults:?}");
-
-    let job = gateway.job(1).await;
-    assert_eq!((&job["name"], &job["state"]), (&json!(chat), &json!("scheduled")));
-    assert!(plain(&job["starts_at"]).contains("-07-01T00:00:00"), "not 09:00 in Tokyo: {job}");
+async fn an_audience_is_imported_changed_exported_and_sent_a_copied_post() {
+    play_with_one_token("audienceAndCopy").await;
 }
 
 #[tokio::test]
-async fn behind_an_admin_token_it_reports_a_bad_list_and_sends_as_a_named_bot() {
+async fn a_running_job_is_paused_corrected_and_cancelled() {
+    play_with_one_token("steering").await;
+}
+
+#[tokio::test]
+async fn a_refused_token_rejected_markup_and_an_outage_are_mended_in_place() {
+    play_with_one_token("mending").await;
+}
+
+#[tokio::test]
+async fn times_schedules_and_a_plan_are_set_in_the_users_zone_and_shown_by_day() {
+    play_with_one_token("planning").await;
+}
+
+#[tokio::test]
+async fn bots_in_trouble_say_what_is_wrong_and_freezes_are_counted_found_and_lifted() {
+    install_browser().await;
+    let (telegram, reasonspace) =
+        (Sandbox::tolerant().await, Sandbox::with_file("--profile reasonspace", "").await);
+    let redirect = format!("--upstream=reasonspace={}", reasonspace.url);
+    let gateway = Daemon::gateway_with(&telegram.url, "", |it, _| _ = it.arg(redirect)).await;
+    play("troubledBots", &gateway, &[&telegram.url, &reasonspace.url]).await;
+}
+
+#[tokio::test]
+async fn every_figure_agrees_with_the_sandbox_before_and_after_a_restart() {
     install_browser().await;
     let sandbox = Sandbox::tolerant().await;
+    let mut gateway = Daemon::gateway(&sandbox.url, "").await;
+    play("beforeRestart", &gateway, &[&sandbox.url]).await;
+    gateway.stop().await;
+    gateway.restart().await;
+    play("afterRestart", &gateway, &[&sandbox.url]).await;
+}
+
+#[tokio::test]
+async fn a_guard_shows_every_refusal_by_caller_and_limit_and_lifts_a_penalty() {
+    const PROFILE: &str = r#"
+        format = 1
+        name = "notes"
+        as_of = "2027-01-01"
+        bot = ["token"]
+        keys.token = { from = ["header:authorization"], pattern = ' (\S+)', secret = true }
+        keys.board = { from = ["path:board"] }
+        limits.board = { per = ["board"], shared = true, count = 3, window = "1h" }
+        limits.reports = { count = 1, window = "1h", block = "2h" }
+        routes.note = { on = ["POST /boards/{board}"], limits = ["board"] }
+        routes.report = { on = ["POST /reports"], limits = ["reports"] }
+    "#;
+    const CONFIG: &str = "guard.identity.tokens = [{ token = 'first', workspace = 'acme' }, \
+        { token = 'second', workspace = 'globex' }, { token = 'third', workspace = 'initech' }]";
+    install_browser().await;
+    let (api, files) = (Mock::accepting().await, [("notes.toml", PROFILE)]);
+    play("guard", &Daemon::guard_with("--profile notes.toml", &api.url, CONFIG, &files).await, &[])
+        .await;
+}
+
+#[tokio::test]
+async fn behind_an_admin_token_a_phone_shows_every_view_readably_and_markup_as_text() {
+    install_browser().await;
+    let sandbox = Sandbox::tolerant().await;
+    sandbox
+        .add(
+            "faults",
+            json!({ "fault": "wait", "seconds": 7_200, "when": { "method": "sendMessage" } }),
+        )
+        .await;
     let config = "admin_token = 'sesame'\n[bots.news]\ntoken_env = 'NEWS_TOKEN'";
     let gateway =
         Daemon::gateway_with(&sandbox.url, config, |it, _| _ = it.env("NEWS_TOKEN", TOKEN)).await;
-    assert_eq!(get(&format!("{}/", gateway.admin)).await.status, 401);
-
-    let faults = faults_in("named-bot", &gateway, &["sesame"]).await;
-    assert!(matches!(&faults[..], [bad_list] if bad_list.contains("400")), "{faults:?}");
-    assert_eq!(delivered(&sandbox).await, ["7 Hi", "8 Hi"]);
-}
-
-#[tokio::test]
-async fn a_guard_shows_its_refusals_and_nothing_of_jobs() {
-    install_browser().await;
-    let api = Mock::accepting().await;
-    let config = "[guard.overrides.limits.channel]\ncount = 1\nwindow = '1h'";
-    let guard = Daemon::guard("reasonspace", &api.url, config).await;
-    for status in [200, 429] {
-        let request = Request::post(format!("{}/api/bot/spaces/s/channels/c/messages", guard.url));
-        let request = request.header("authorization", "Bot a").body(String::new()).unwrap();
-        assert_eq!(send(request).await.status, status);
+    let call =
+        json!({ "chat_id": "@<img id=planted src onerror=document['title']=1>", "text": "hello" });
+    // One call does not make a chat busy.
+    for _ in 0..3 {
+        let heard = post(&format!("{}/bot{TOKEN}/sendMessage", gateway.url), call.clone()).await;
+        assert_eq!(heard.status, 429);
     }
-    assert_eq!(faults_in("guard", &guard, &[]).await, [""; 0]);
-}
-
-#[tokio::test]
-async fn it_says_when_it_is_cut_off_and_recovers_by_itself() {
-    install_browser().await;
-    let api = Mock::accepting().await;
-    let gateway = Daemon::gateway(&api.url, "").await;
-    let faults = faults_in("outage", &gateway, &[]).await;
-    assert!(faults.iter().all(|it| it.contains("ERR_INTERNET_DISCONNECTED")), "{faults:?}");
+    play("phone", &gateway, &[]).await;
 }

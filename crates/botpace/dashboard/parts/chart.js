@@ -1,28 +1,51 @@
-// A chart of values by the second. Pointing at it puts that second's values in its caption.
+// A chart of values over time. Pointing at it puts that moment's values in its caption.
 
-import { h, patch, svg } from "./dom.js";
-import { clock, duration } from "./format.js";
-import { fact } from "./parts.js";
+import { h, patch, svg } from "../dom.js";
+import { clock, duration, hourAndMinute, moment } from "../format.js";
+import { fact } from "./basics.js";
 
-/** @typedef {{ name: string, tone: string, values: number[] }} Trace */
+/**
+ * @typedef {object} Trace
+ * @property {string} name
+ * @property {string} tone
+ * @property {number[]} values
+ * @property {string} summary The caption's number when nothing is pointed at.
+ */
 
 /**
  * @typedef {object} Plot
  * @property {string} title
  * @property {number} from The first value's second, in Unix time.
+ * @property {number} stepSeconds
  * @property {Trace[]} traces
  * @property {"curve" | "columns"} shape Columns are stacked.
- * @property {(values: number[]) => number} summarize The caption's number when nothing is pointed at.
- * @property {string} summary What that number is, such as `at most`.
  * @property {(value: number) => string} format
  * @property {string} quiet What to say if all values are zero.
  * @property {number} leastTop The axis goes at least this high.
  * @property {{ value: number, label: string } | null} [limit]
  */
 
-const [LEFT, TOP, BOTTOM] = [44, 14, 20];
-const TICK_SECONDS = [15, 30, 60, 120, 300];
-const TICK_PIXELS = 76;
+const [LEFT, TOP, BOTTOM] = [52, 14, 20];
+const [HOUR, DAY] = [3600, 86400];
+const TICK_SECONDS = [
+  15,
+  30,
+  60,
+  120,
+  300,
+  900,
+  1800,
+  HOUR,
+  3 * HOUR,
+  6 * HOUR,
+  12 * HOUR,
+  DAY,
+  2 * DAY,
+  7 * DAY,
+  30 * DAY,
+];
+const WEEKDAY = new Intl.DateTimeFormat("en-GB", { weekday: "short", day: "numeric" });
+const TICK_PIXELS = 68;
 
 /**
  * The next round number whose half is round too.
@@ -35,15 +58,37 @@ function roundUp(value) {
 }
 
 /**
+ * The round times between two seconds, each with its label.
+ *
+ * @param {number} from
+ * @param {number} until
+ * @param {number} pixels
+ */
+function ticks(from, until, pixels) {
+  const apart =
+    TICK_SECONDS.find((it) => (it / (until - from)) * pixels >= TICK_PIXELS) ?? Infinity;
+  const offset = new Date(from * 1000).getTimezoneOffset() * 60;
+  const found = [];
+  for (let at = Math.ceil((from - offset) / apart) * apart + offset; at < until; at += apart) {
+    const isMidnight = apart >= HOUR && (at - offset) % DAY === 0;
+    const format = isMidnight ? WEEKDAY.format : apart < 60 ? clock : hourAndMinute;
+    found.push({ share: (at - from) / (until - from), text: format(at * 1000) });
+  }
+  return found;
+}
+
+/**
  * @param {Plot} plot
  * @param {number} width
  * @param {number} height
  * @param {number | null} pointed
  */
-function marks({ traces, shape, format, limit, leastTop, quiet }, width, height, pointed) {
-  const totals = (traces[0]?.values ?? []).map((_, index) =>
-    traces.reduce((sum, trace) => sum + (trace.values[index] ?? 0), 0),
-  );
+function marks(plot, width, height, pointed) {
+  const { from, stepSeconds, traces, shape, format, limit, leastTop, quiet } = plot;
+  const totals = (traces[0]?.values ?? []).map((_, index) => {
+    const values = traces.map((trace) => trace.values[index] ?? 0);
+    return shape === "curve" ? Math.max(...values) : values.reduce((sum, it) => sum + it);
+  });
   const top = roundUp(Math.max(leastTop, ...totals, (limit?.value ?? 0) * 1.1));
   const step = (width - LEFT) / totals.length;
   const x = (/** @type {number} */ index) => LEFT + (index + 0.5) * step;
@@ -59,10 +104,9 @@ function marks({ traces, shape, format, limit, leastTop, quiet }, width, height,
     rule("grid", value),
     label(format(value), LEFT - 7, y(value) + 4, "end"),
   ]);
-  const tick = TICK_SECONDS.find((seconds) => seconds * step >= TICK_PIXELS) ?? Infinity;
-  drawn.push(label("now", width, height - 3, "end"));
-  for (let ago = tick; ago <= totals.length; ago += tick) {
-    drawn.push(label(`−${duration(ago)}`, width - ago * step, height - 3, "middle"));
+  for (const { share, text } of ticks(from, from + totals.length * stepSeconds, width - LEFT)) {
+    const at = LEFT + share * (width - LEFT);
+    if (at < width - TICK_PIXELS / 3) drawn.push(label(text, at, height - 3, "middle"));
   }
 
   const floors = totals.map(() => 0);
@@ -78,7 +122,7 @@ function marks({ traces, shape, format, limit, leastTop, quiet }, width, height,
       floors[index] = floor + value;
       return value ? `M${x(index)} ${y(floor)}V${y(floor + value)}` : "";
     });
-    const thickness = Math.max(1.5, step * 0.7);
+    const thickness = Math.min(24, Math.max(1.5, step * 0.7));
     drawn.push(
       svg("path", { class: `columns ${tone}`, d: columns.join(""), "stroke-width": thickness }),
     );
@@ -115,25 +159,23 @@ export function chart(figure) {
   function draw() {
     const { left, width, height } = canvas.getBoundingClientRect();
     if (!plot || width <= LEFT) return;
-    const { title, from, traces, format, summarize, summary, limit } = plot;
-    const seconds = traces[0]?.values.length ?? 0;
-    const index = Math.floor((((pointerX ?? -1) - left - LEFT) / (width - LEFT)) * seconds);
-    const pointed = index >= 0 && index < seconds ? index : null;
+    const { title, from, stepSeconds, traces, format, limit } = plot;
+    const steps = traces[0]?.values.length ?? 0;
+    const index = Math.floor((((pointerX ?? -1) - left - LEFT) / (width - LEFT)) * steps);
+    const pointed = index >= 0 && index < steps ? index : null;
 
-    const readings = traces.map(({ name, tone, values }) => {
-      const value = pointed === null ? summarize(values) : (values[pointed] ?? 0);
-      const label = name || (pointed === null ? summary : "");
-      return fact(format(value), label, name ? `key ${tone}` : "");
+    const readings = traces.map(({ name, tone, values, summary }) => {
+      const value = pointed === null ? summary : format(values[pointed] ?? 0);
+      const label = pointed !== null && traces.length === 1 ? "" : name;
+      return fact(value, label, traces.length > 1 ? `key ${tone}` : "");
     });
-    const time = pointed !== null && h("span", "muted", ` ${clock((from + pointed) * 1000)}`);
-    patch(caption, h("span", "clip", title, time), h("span", "facts", ...readings));
+    const time =
+      pointed !== null && h("span", "muted", ` ${moment((from + pointed * stepSeconds) * 1000)}`);
+    patch(caption, h("span", "", title, time), h("span", "facts", ...readings));
 
-    const words = traces.map(
-      ({ name, values }) => `${format(summarize(values))} ${name || summary}`,
-    );
     const alternative = [
-      `${title}, over the last ${duration(seconds)}`,
-      words.join(", "),
+      `${title}, over ${duration(steps * stepSeconds)}`,
+      traces.map(({ name, summary }) => `${summary} ${name}`).join(", "),
       limit?.label,
     ];
     canvas.setAttribute("aria-label", alternative.filter(Boolean).join(". "));
@@ -148,7 +190,8 @@ export function chart(figure) {
 
   canvas.addEventListener("pointermove", (event) => pointAt(event.clientX));
   canvas.addEventListener("pointerleave", () => pointAt(null));
-  addEventListener("resize", draw);
+  // Drawing may change the caption's height, which must not happen within the observer's own turn.
+  new ResizeObserver(() => requestAnimationFrame(draw)).observe(figure);
   return (fresh) => {
     plot = fresh;
     draw();

@@ -35,7 +35,11 @@ export async function visit(url, options, use) {
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => faults.push(String(error)));
     page.on("console", (message) => {
-      if (message.type() === "error") faults.push(message.text());
+      // The browser logs each refusal and each lost answer, which the scenes bring about on purpose.
+      const isOfRequest =
+        /^Failed to load resource: (?:net::|.* status of 40[0149] )/.test(message.text()) &&
+        !message.location().url.includes("/dashboard/");
+      if (message.type() === "error" && !isOfRequest) faults.push(message.text());
     });
     page.on("request", (request) => {
       if (new URL(request.url()).origin !== new URL(url).origin) faults.push(request.url());

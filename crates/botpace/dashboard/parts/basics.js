@@ -1,8 +1,8 @@
-// Small pieces that several panels share. A tone is a colour's class in style.css.
+// Small pieces that several views share. A tone is a colour's class in style.css.
 
-import { h, svg } from "./dom.js";
+import { h, svg } from "../dom.js";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Attributes, Child } from "../dom.js" */
 
 /**
  * One of botpace's own sentences, with what it puts in backticks set as code.
@@ -15,7 +15,7 @@ export const prose = (text) =>
 /** @type {(text: string, tone?: string) => HTMLElement} */
 export const badge = (text, tone = "neutral") => h("span", `badge ${tone}`, text);
 
-/** @type {(tag: string, title: string, ...hint: Child[]) => HTMLElement} */
+/** @type {(tag: "p" | "li", title: string, ...hint: Child[]) => HTMLElement} */
 export const empty = (tag, title, ...hint) =>
   h(tag, { class: "empty", "data-key": "empty" }, h("strong", "", title), ...hint);
 
@@ -30,10 +30,37 @@ export const figure = (label, value, note, tone) =>
 /** @type {(value: string, label: string) => HTMLElement} */
 export const option = (value, label) => h("option", { value, "data-key": value }, label);
 
-/** @type {(columns: [title: string, className?: string][], rows: Child[]) => HTMLElement} */
+/** @type {(text: string, href: string, attributes?: Attributes) => HTMLElement} */
+export const link = (text, href, attributes) => h("a", { href, ...attributes }, text);
+
+/** @type {(title: string, ...controls: Child[]) => HTMLElement} */
+export const heading = (title, ...controls) =>
+  h("header", "heading", h("h1", "", title), h("div", "controls", ...controls));
+
+/** @type {(title: string, controls: Child[], ...content: Child[]) => HTMLElement} */
+export const card = (title, controls, ...content) =>
+  h(
+    "section",
+    { class: "card", "aria-label": title },
+    h("header", "", h("h2", "", title), h("div", "controls", ...controls)),
+    ...content,
+  );
+
+/**
+ * On a phone each row is a block, in which every value has its column's title.
+ *
+ * @param {[title: string, className?: string][]} columns
+ * @param {{ key: string | number, cells: (Child | Child[])[] }[]} rows
+ */
 export function table(columns, rows) {
   const titles = columns.map(([title, className]) => h("th", className, title));
-  return h("table", "", h("thead", "", h("tr", "", ...titles)), h("tbody", "", ...rows));
+  const lines = rows.map(({ key, cells }) => {
+    const each = columns.map(([title, className], place) =>
+      h("td", { class: className, "data-label": title }, ...[cells[place] || null].flat()),
+    );
+    return h("tr", { "data-key": key }, ...each);
+  });
+  return h("table", "", h("thead", "", h("tr", "", ...titles)), h("tbody", "", ...lines));
 }
 
 /**
