@@ -18,13 +18,14 @@ tests:
       - { series: 'botpace_queued_calls_total{state="sent"}', values: "0+5x80" }
       - { series: 'botpace_jobs{state="paused"}', values: "0x20 1x60" }
       - { series: 'botpace_store_up{store="outbox"}', values: "1x20 0x60" }
+      - { series: 'botpace_store_up{store="history"}', values: "1x20 0x60" }
     promql_expr_test:
       - expr: count(ALERTS)
         eval_time: 19m
         exp_samples: []
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 60m
-        exp_samples: [{ labels: "{}", value: 10 }]
+        exp_samples: [{ labels: "{}", value: 11 }]
     alert_rule_test:
       - alertname: BotpaceLimitDrift
         eval_time: 25m

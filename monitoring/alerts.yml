@@ -89,12 +89,20 @@ groups:
           summary: A job has been paused for half an hour
 
       - alert: BotpaceStoreDown
-        expr: botpace_store_up == 0
+        expr: botpace_store_up{store!="history"} == 0
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: "botpace cannot use its store {{ $labels.store }}"
+
+      - alert: BotpaceHistoryDown
+        expr: botpace_store_up{store="history"} == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: botpace cannot write its history
 
       # A target counts as botpace if it has given botpace's metrics in the last week.
       - alert: BotpaceDown

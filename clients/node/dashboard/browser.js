@@ -31,7 +31,7 @@ export async function visit(url, options, use) {
   /** @type {string[]} */
   const faults = [];
   try {
-    const page = await browser.newPage(options);
+    const page = await (await browser.newContext(options)).newPage();
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => faults.push(String(error)));
     page.on("console", (message) => {

@@ -1,4 +1,4 @@
-// Makes jobs on the page. The sandbox knows only `TOKEN`.
+// Makes jobs on the page. The sandbox knows only `TOKEN` and one other.
 
 import assert from "node:assert/strict";
 import {
@@ -84,6 +84,11 @@ export const photoWithButton = {
     await field(page, "Source of medium 1").waitFor();
     await fill(page, { Name: "Sale" });
     await see(page, "Draft kept");
+    const otherTab = await page.context().newPage();
+    await otherTab.goto(page.url());
+    await fill(otherTab, { Message: "Another draft", "Add pictures or files": picture });
+    assert.equal(await field(otherTab, "Source of medium 2").inputValue(), "sale (2).png");
+    await otherTab.close();
     await page.reload();
     await see(page, "Your draft is back");
     assert.equal(await field(page, "Token").inputValue(), "");
@@ -133,6 +138,12 @@ export const photoWithButton = {
       "99 Hi Ann <3",
     ]);
     await follow(page, "Job 2");
+    await follow(page, "Edit sent copies");
+    assert.equal(
+      await field(page, "Message").and(page.locator("textarea")).inputValue(),
+      "Bye {{ name }}",
+    );
+    await follow(page, "Back to the job");
     await press(page, "Delete sent copies");
     await see(dialog(page), "from 3 chats");
     await answer(page, "Delete them");

@@ -84,7 +84,7 @@ async function compareKept(page, servers) {
   const arrivals = await servers.arrivals();
   const { calls, limited, failed } = countOf(arrivals);
   const inDay = async () =>
-    (await page.locator(".figures").innerText()).match(/\d+(?= in 24 hours)/g)?.map(Number);
+    (await page.locator(".figures").innerText()).match(/\d+(?= since \d)/g)?.map(Number);
   await agree(inDay, [calls, limited + REFUSED, failed]);
   const ofJob = arrivals.filter((it) => it.fields.text === "hello");
   const ended = [200, 403, 502].map((status) => ofJob.filter((it) => it.status === status).length);

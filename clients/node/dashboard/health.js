@@ -61,7 +61,7 @@ export const troubledBots = {
 
     await open(page, "freezes");
     await servers.clearFaults();
-    await press(page, "Lift Chat -7");
+    await press(page, "Lift Chat -7 of 123456");
     await answer(page, "Lift");
     await agree(
       async () => (await servers.messages()).filter((it) => it.startsWith("-7")).length,
@@ -122,8 +122,8 @@ export const guard = {
       [4, 32],
     );
 
-    const [callers, refused] = [card(page, "Callers"), card(page, "Refused in 24 hours")];
-    await see(page.locator(".figures"), /^3232 in 24 hours$/, /^44 in 24 hours$/);
+    const [callers, refused] = [card(page, "Callers"), card(page, "Refused")];
+    await see(page.locator(".figures"), /^3232 since /, /^44 since /);
     await see(row(callers, "globex"), "Refused/min 24", /^Limited$/, "workspace globex");
     await see(row(callers, "initech"), "Under penalty");
     await agree(
@@ -138,7 +138,7 @@ export const guard = {
         "initech reports 1",
       ],
     );
-    await page.getByRole("img", { name: /^Refusals and failures.* 32 refused/ }).waitFor();
+    await page.getByRole("img", { name: /^Refusals and errors.* 32 refused/ }).waitFor();
     const ofGateway = /\b(?:bots?|chats?|jobs?|freezes?|broadcast|platform)\b/i;
     assert.doesNotMatch(await page.locator("body").innerText(), ofGateway);
 
@@ -147,7 +147,7 @@ export const guard = {
     assert.doesNotMatch(await page.locator("body").innerText(), ofGateway);
     await follow(page, "Penalties");
     await see(page, "initech");
-    await press(page, /^Lift Reports/);
+    await press(page, "Lift Reports of initech");
     await answer(page, "Lift");
     await see(page, "No penalties");
     assert.deepEqual(await call("third", "reports", 1), [200]);

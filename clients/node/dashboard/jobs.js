@@ -1,4 +1,4 @@
-// Steers and mends jobs that are under way. The sandbox knows only `TOKEN`.
+// Steers and mends jobs that are under way. The sandbox knows only `TOKEN` and one other.
 
 import assert from "node:assert/strict";
 import {
@@ -7,6 +7,7 @@ import {
   card,
   dialog,
   downloadedChats,
+  field,
   fill,
   follow,
   formError,
@@ -58,10 +59,15 @@ export const steering = {
     await press(page, "Save");
     await see(formError(page), "nme");
     await fill(page, { Message: "Hello {{ chat_id }}" });
+    // Somebody else corrects the job meanwhile. The draft must not undo that, or round its id.
+    const theirs =
+      '{"fields":{"message_effect_id":1234567890123456789},"buttons":[{"label":"Go","url":"https://shop.example"}]}';
+    await fetch(`${servers.admin}/v1/jobs/1`, { method: "PATCH", body: theirs });
     await page.reload();
     await see(page, "Your unsaved changes are back", "Hello 1");
+    assert.match(await field(page, "Other fields, as JSON").inputValue(), /:1234567890123456789\}/);
     await press(page, "Save");
-    await see(card(page, "Message"), "Hello 1");
+    await see(card(page, "Message"), "Hello 1", "https://shop.example");
 
     await press(page, "Cancel Sale");
     const unsent = () => dialog(page).getByText(/will be left unsent/);
@@ -90,6 +96,9 @@ export const mending = {
     await fill(dialog(page), { Token: "123456:wrong-again" });
     await press(dialog(page), "Replace");
     await see(dialog(page), "refuses this token");
+    await fill(dialog(page), { Token: "222:other" });
+    await press(dialog(page), "Replace");
+    await see(dialog(page), "This is the bot 222, and the job is the bot 123456’s");
     await fill(dialog(page), { Token: TOKEN });
     await answer(page, "Replace");
     await see(page, "2 of 2 sent");

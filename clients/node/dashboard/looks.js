@@ -18,7 +18,7 @@ import {
 /** @import { Scene } from "./page.js" */
 
 /** The test has had a chat with this name frozen. */
-const MARKUP = "@<img id=planted src onerror=document['title']=1>";
+const MARKUP = "@<img/id='planted'/src/onerror=document['title']=1>";
 
 /** Runs in the page, and gives the least contrast of any text with what is behind it. */
 const LEAST_CONTRAST = `(() => {

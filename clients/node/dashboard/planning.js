@@ -122,6 +122,14 @@ export const planning = {
     );
     assert.deepEqual(await servers.messages(), []);
 
+    // A job without a zone is in UTC, and must stay at its time.
+    const inUtc = await servers.submit({ recipients: [7], at: "2999-01-15 09:00" });
+    await open(page, `jobs/${inUtc}/correct`);
+    await fill(page, { "Send only within certain hours": true, From: "08:00" });
+    await press(page, "Save");
+    await see(page, "08:00-21:00");
+    assert.equal((await servers.get(`v1/jobs/${inUtc}`)).starts_at, "2999-01-15T09:00:00Z");
+
     const soon = await servers.submit({
       name: "Soon",
       recipients: [7],

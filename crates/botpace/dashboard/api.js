@@ -1,13 +1,14 @@
 // Calls to the admin API.
 
 import { withQuery } from "./address.js";
+import { parseJson } from "./json.js";
 
 /** @import { Query } from "./address.js" */
 
 const READ_TIMEOUT_MS = 5000;
 
-/** A refusal by the API or by a form's own check, as opposed to a call that got no answer. */
-export class Refusal extends Error {
+/** An error that the API or a form's own check has named, as opposed to a call with no answer. */
+export class KnownError extends Error {
   /**
    * @param {string} message
    * @param {{ status?: number, field?: string }} [details] `field` names the one that is at fault.
@@ -31,11 +32,14 @@ class NoAnswer extends Error {}
 async function call(path, init) {
   const url = new URL(path, location.origin + location.pathname);
   const response = await fetch(url, init).catch(() => null);
-  const json = await response?.json().catch(() => null);
+  const json = await response
+    ?.text()
+    .then(parseJson)
+    .catch(() => null);
   if (response?.ok && json) return json;
   // An error without botpace's own words is a proxy's, and the request may have got through.
   if (!response || !json?.error) throw new NoAnswer("botpace did not answer");
-  throw new Refusal(json.error, { status: response.status });
+  throw new KnownError(json.error, { status: response.status });
 }
 
 /** @type {(path: string, query?: Query) => Promise<any>} */
@@ -62,7 +66,7 @@ export const isUnanswered = (error) => error instanceof NoAnswer;
 
 /** @param {unknown} error */
 export function causeOf(error) {
-  if (error instanceof Refusal || error instanceof NoAnswer) return error.message;
+  if (error instanceof KnownError || error instanceof NoAnswer) return error.message;
   reportError(error);
   return "the page has met an error of its own";
 }

@@ -56,7 +56,8 @@ export function patch(container, ...children) {
   patchChildren(container, [...h("div", {}, ...children).childNodes]);
   if (focused && !focused.isConnected) {
     const heir = (row?.isConnected ? row : container).querySelector("a, button");
-    if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+    const next = heir ?? document.querySelector("main");
+    if (next instanceof HTMLElement) next.focus({ preventScroll: true });
   }
 }
 

@@ -80,13 +80,19 @@ export function moment(at) {
 }
 
 /**
- * What a clock in a zone shows, as a `datetime-local` field writes it.
+ * What a clock in a zone shows, as a `datetime-local` field writes it. It is empty for a zone that
+ * only botpace can read, such as a column.
  *
  * @param {string | number} at
  * @param {string} [timeZone]
  */
-export const wallTime = (at, timeZone) =>
-  new Date(at).toLocaleString("sv", { timeZone }).slice(0, 16).replace(" ", "T");
+export function wallTime(at, timeZone) {
+  try {
+    return new Date(at).toLocaleString("sv", { timeZone }).slice(0, 16).replace(" ", "T");
+  } catch {
+    return "";
+  }
+}
 
 /** @param {string} at */
 export const secondsUntil = (at) => (Date.parse(at) - serverNow()) / 1000;

@@ -1,6 +1,6 @@
 // Shows the view that the address names, keeps it up to date, and says so when it cannot.
 
-import { Refusal, causeOf, get } from "./api.js";
+import { KnownError, causeOf, get } from "./api.js";
 import { byId, h, patch } from "./dom.js";
 import { capitalized, moment, noteServerTime } from "./format.js";
 import { dismissOldNotice } from "./parts/actions.js";
@@ -46,7 +46,7 @@ async function refresh() {
   try {
     overview = await get("v1/overview", askedFor?.selection?.());
   } catch (error) {
-    const cause = error instanceof Refusal ? capitalized(error.message) : "Cannot reach botpace";
+    const cause = error instanceof KnownError ? capitalized(error.message) : "Cannot reach botpace";
     const age = latest ? ` This is how things stood at ${moment(latest.now)}.` : "";
     return showCondition(false, [`${cause}.${age} Trying again…`]);
   }

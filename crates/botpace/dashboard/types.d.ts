@@ -44,13 +44,14 @@ export interface Overview {
 export interface Platform {
   name: string;
   parse_modes: string[];
+  default_parse_mode: string | null;
   examples: string[];
   sells_rate: boolean;
 }
 
 export interface Counts {
   attempts: number;
-  failures: number;
+  errors: number;
   platform_429s: number;
   own_429s: number;
 }
@@ -115,7 +116,7 @@ export interface Series {
   step_seconds: number;
   attempts: number[];
   calls: number[];
-  failures: number[];
+  errors: number[];
   platform_429s: number[];
   own_429s: number[];
   wait_ms: number[];
@@ -124,6 +125,7 @@ export interface Series {
 export interface Traffic extends Series {
   refused_by_limit: { limit: string; calls: number }[];
   refused_by_bot: (BotNames & { limit: string; calls: number })[];
+  kept_since: string;
   trimmed_at: string | null;
 }
 

@@ -70,8 +70,22 @@ export async function checkToken(credential, chat) {
   const whose = [...new Set([...names, bot_name ?? bot])].join(" · ");
   return {
     works,
+    bot,
     words: works
       ? `The token works: ${whose}, on ${platform}.`
       : `The token could not be checked: ${reason}.`,
   };
+}
+
+/**
+ * Keeps a pasted token out of a field whose text goes into a URL. A bot's id stands before its colon.
+ *
+ * @param {HTMLInputElement} field
+ */
+export function withoutToken(field) {
+  field.addEventListener("input", () => {
+    const id = /^\s*(\d+):/.exec(field.value)?.[1];
+    if (id) field.value = id;
+  });
+  return field;
 }

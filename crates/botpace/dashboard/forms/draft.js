@@ -1,12 +1,15 @@
 // Keeps a form's content in the browser, so that a reload loses nothing. A token is never kept.
 //
-// Text goes to `localStorage`, which is written at once. Files go to IndexedDB, which can hold them.
+// Each tab has its own draft, in `sessionStorage`. The latest is also in `localStorage`, for a tab
+// that has none. Files go to IndexedDB, which can hold them, under the id of their draft.
 
 /** @import { Values } from "./fields.js" */
 /** @import { Attachments } from "./message.js" */
-/** @typedef {Attachments & { values: Values, list: File | undefined }} Draft */
+/** @typedef {Partial<Attachments> & { values: Values, list: File | undefined, files: File[] }} Draft */
 
 const FILES = "files";
+/** The files of a tab that was closed are removed after this long. */
+const ABANDONED_MS = 7 * 86_400_000;
 
 /**
  * @param {(store: IDBObjectStore) => IDBRequest} use
@@ -37,15 +40,20 @@ async function withFiles(use) {
  */
 export function draftStore(name) {
   const key = `botpace draft ${location.pathname} ${name}`;
-  /** @type {(File | undefined)[]} */
-  let stored = [];
+  /** An id is a time. A loaded draft gets a new one when it changes, since another tab may have it. */
+  const ownId = Date.now() + Math.random();
+  let loadedId = 0;
+  /** @type {(File | undefined)[] | null} */
+  let stored = null;
   return {
     /** @returns {Promise<Draft | null>} */
     async load() {
       try {
-        const text = JSON.parse(localStorage.getItem(key) ?? "null");
-        const [list, ...files] = (stored = (text && (await withFiles((it) => it.get(key)))) ?? []);
-        return text && { ...text, list, files };
+        const text = JSON.parse(sessionStorage.getItem(key) ?? localStorage.getItem(key) ?? "null");
+        if (!text) return null;
+        loadedId = text.id;
+        const [list, ...files] = (await withFiles((it) => it.get(loadedId))) ?? [];
+        return { ...text, list, files };
       } catch {
         return null;
       }
@@ -56,26 +64,36 @@ export function draftStore(name) {
      * @returns {Promise<boolean>} Whether it is kept.
      */
     async save({ values, media, buttons, list, files }) {
-      const all = [list, ...files];
-      const isSame = all.length === stored.length && all.every((it, place) => it === stored[place]);
+      const [all, before] = [[list, ...files], stored];
+      const isSame =
+        all.length === before?.length && all.every((it, place) => it === before[place]);
       try {
-        localStorage.setItem(
-          key,
-          JSON.stringify({ values: { ...values, token: "" }, media, buttons }),
-        );
+        const text = JSON.stringify({
+          id: ownId,
+          values: { ...values, token: "" },
+          media,
+          buttons,
+        });
+        for (const storage of [sessionStorage, localStorage]) storage.setItem(key, text);
         stored = all;
-        if (!isSame) await withFiles((it) => it.put(all, key));
+        if (isSame) return true;
+        await withFiles((it) => {
+          it.delete(IDBKeyRange.upperBound(ownId - ABANDONED_MS));
+          return it.put(all, ownId);
+        });
         return true;
       } catch {
-        stored = [];
+        stored = null;
         return false;
       }
     },
 
     async discard() {
       try {
-        localStorage.removeItem(key);
-        await withFiles((it) => it.delete(key));
+        sessionStorage.removeItem(key);
+        const latest = JSON.parse(localStorage.getItem(key) ?? "{}");
+        if ([ownId, loadedId].includes(latest.id)) localStorage.removeItem(key);
+        for (const id of [ownId, loadedId]) await withFiles((it) => it.delete(id));
       } catch {
         // Then nothing was stored either.
       }

@@ -1,6 +1,6 @@
 // A form's fields: how they are built, read and filled, and how a mistake in one is shown.
 
-import { Refusal, causeOf } from "../api.js";
+import { KnownError, causeOf } from "../api.js";
 import { h, patch } from "../dom.js";
 import { capitalized } from "../format.js";
 import { option, prose } from "../parts/basics.js";
@@ -109,8 +109,8 @@ export function arrange(form) {
  */
 export const given = (value) => value?.trim() || undefined;
 
-/** @type {(field: string, message: string) => Refusal} */
-export const mistake = (field, message) => new Refusal(message, { field });
+/** @type {(field: string, message: string) => KnownError} */
+export const mistake = (field, message) => new KnownError(message, { field });
 
 /** The line in which a form says what went wrong. */
 export function errorLine() {
@@ -133,7 +133,7 @@ export function errorLine() {
       const { text, field } = inFormWords(causeOf(error));
       patch(element, ...prose(capitalized(text).replace(/([^.])$/, "$1.")));
       const control = form.querySelector(
-        `[name="${(error instanceof Refusal && error.field) || field}"]`,
+        `[name="${(error instanceof KnownError && error.field) || field}"]`,
       );
       control?.closest("details")?.setAttribute("open", "");
       if (control instanceof HTMLElement) control.focus();

@@ -32,6 +32,7 @@ export const LABELS = {
   lifetime: "Lifetime",
   list: "List of recipients",
   name: "Name",
+  named_files: "Files that the list names",
   no_albums: "Send each picture by itself",
   outcome: "Outcome",
   paid_stars: "Stars to spend at most",
@@ -75,5 +76,8 @@ export function inFormWords(message) {
       return `“${LABELS[name]}”`;
     },
   );
+  if (message.includes("there is no file `")) {
+    return { text: `${text}. Choose it under “${LABELS.named_files}”`, field: "named_files" };
+  }
   return { text, field: named[0] };
 }

@@ -2,9 +2,11 @@
 
 import { h, patch } from "../dom.js";
 import { capitalized } from "../format.js";
+import { parseJson } from "../json.js";
 import { button, onAction } from "../parts/actions.js";
 import { option } from "../parts/basics.js";
 import { folded, given, input, labelled, mistake, pair } from "./fields.js";
+import { LABELS } from "./labels.js";
 
 /** @import { Button, Medium, Platform } from "../types.js" */
 /** @import { Values } from "./fields.js" */
@@ -19,12 +21,18 @@ const kindOf = ({ type }) =>
   PHOTO_TYPES.includes(type) ? "photo" : VIDEO_TYPES.includes(type) ? "video" : "document";
 
 /**
- * A copy of a file under a name that is neither a template nor changed by a form's encoding.
+ * A copy of a file under a name that is new, and is neither a template nor changed by a form's encoding.
  *
  * @param {File} file
+ * @param {string[]} taken
  */
-const plainlyNamed = (file) =>
-  new File([file], file.name.replace(/["{}\r\n\\]/g, "_").trim(), { type: file.type });
+function renamed(file, taken) {
+  const plain = file.name.replace(/["{}\r\n\\]/g, "_").trim();
+  let name = plain;
+  for (let count = 2; taken.includes(name); count += 1)
+    name = plain.replace(/(\.[^.]*)?$/, ` (${count})$1`);
+  return new File([file], name, { type: file.type });
+}
 
 /**
  * The markup in which a platform reads a message.
@@ -38,7 +46,7 @@ export const markupOf = (chosen, platform) =>
 /** @param {string | undefined} text */
 function fieldsOf(text) {
   try {
-    const fields = JSON.parse(given(text) ?? "{}");
+    const fields = parseJson(given(text) ?? "{}");
     if (fields?.constructor === Object) return fields;
   } catch {
     // The mistake below says what is wanted.
@@ -54,9 +62,10 @@ function fieldsOf(text) {
  *
  * @param {string} label
  * @param {(files: File[]) => unknown} take
+ * @param {import("../dom.js").Attributes} [attributes]
  */
-function filePicker(label, take, multiple = true) {
-  const picker = h("input", { type: "file", multiple, class: "unseen" });
+function filePicker(label, take, attributes = { multiple: true }) {
+  const picker = h("input", { type: "file", class: "unseen", ...attributes });
   picker.addEventListener("change", async () => {
     await take([...(picker.files ?? [])]);
     picker.value = "";
@@ -133,10 +142,15 @@ export function messageFields({ hasMedia }) {
    * @param {boolean} areMedia
    */
   function addFiles(files, areMedia) {
-    for (const file of areMedia ? files.map(plainlyNamed) : files) {
+    for (const chosen of files) {
+      const file = areMedia
+        ? renamed(
+            chosen,
+            state.media.map((it) => it.source),
+          )
+        : chosen;
       state.files = [...state.files.filter((it) => it.name !== file.name), file];
-      const isNew = !state.media.some((it) => it.source === file.name);
-      if (areMedia && isNew) state.media.push({ kind: kindOf(file), source: file.name });
+      if (areMedia) state.media.push({ kind: kindOf(file), source: file.name });
     }
     showRows();
   }
@@ -166,7 +180,7 @@ export function messageFields({ hasMedia }) {
         filePicker(
           "A text file",
           async ([file]) => (text.value = (await file?.text())?.trimEnd() ?? text.value),
-          false,
+          { accept: "text/*,.md,.jinja" },
         ),
       ),
       hasMedia &&
@@ -176,7 +190,10 @@ export function messageFields({ hasMedia }) {
           h(
             "div",
             "controls",
-            filePicker("Files that the list names", (files) => addFiles(files, false)),
+            filePicker(LABELS.named_files ?? "", (files) => addFiles(files, false), {
+              multiple: true,
+              name: "named_files",
+            }),
           ),
           namedFiles,
         ),

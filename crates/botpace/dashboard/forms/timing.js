@@ -1,7 +1,7 @@
 // The fields that say when a job goes. A schedule is chosen in words, and sent as a cron pattern.
 
 import { h } from "../dom.js";
-import { serverNow, wallTime } from "../format.js";
+import { BROWSER_ZONE, serverNow, wallTime } from "../format.js";
 import { checkbox, given, input, mistake, pair, select, shownIf } from "./fields.js";
 import { LABELS } from "./labels.js";
 
@@ -82,7 +82,7 @@ export function timingFields(whens) {
       ({ when, has_hours }) => when !== "now" || has_hours,
       input(
         "zone",
-        { list: "zones" },
+        { list: "zones", placeholder: BROWSER_ZONE },
         "A name such as Europe/Berlin, or a column such as `{{ zone }}` for each recipient’s own.",
       ),
       h("datalist", { id: "zones" }, ...zones),
@@ -94,21 +94,13 @@ export function timingFields(whens) {
  * Refuses a time that has passed. botpace itself would take it as "now", within its lateness limit.
  *
  * @param {string} time As a `datetime-local` field writes it.
- * @param {string | undefined} zone
+ * @param {string} zone
  */
 export function assertAhead(time, zone) {
   if (!time) throw mistake("at", `“${LABELS.at}” needs a date and a time`);
-  let now = "";
-  try {
-    now = wallTime(serverNow(), zone ?? "UTC");
-  } catch {
-    // Only botpace knows what a column or an unknown name means, and it warns of a past time too.
-  }
+  const now = wallTime(serverNow(), zone);
   if (time < now)
-    throw mistake(
-      "at",
-      `That time has passed: in ${zone ?? "UTC"} it is ${now.replace("T", " ")} now`,
-    );
+    throw mistake("at", `That time has passed: in ${zone} it is ${now.replace("T", " ")} now`);
 }
 
 /** @param {Values} values */
@@ -133,7 +125,7 @@ function cronOf(values) {
  */
 export function readTiming(values) {
   const { when, has_hours, hours_from, hours_until } = values;
-  const [zone, column] = [given(values.zone), given(values.at_column)];
+  const [zone, column] = [given(values.zone) ?? BROWSER_ZONE, given(values.at_column)];
   if (when === "at") assertAhead(values.at ?? "", zone);
   if (when === "column" && !column) throw mistake("at_column", `“${LABELS.at_column}” is empty`);
   const template = column?.includes("{") ? column : `{{ ${column} }}`;

@@ -51,7 +51,7 @@ export function botRow(bot, { role, bots }) {
         isGuard ? "Refused/min" : "429s/min",
         number(last_minute.platform_429s + last_minute.own_429s),
       ),
-      reading("Failed/min", number(last_minute.failures)),
+      reading("Errors/min", number(last_minute.errors)),
       bot.queued > 0 && reading("Queued", number(bot.queued)),
       pause && reading("Mean retry_after", pause),
       secondsUntil(bot.last_call_at) < -60 && reading("Last call", moment(bot.last_call_at)),

@@ -38,7 +38,11 @@ export function freezeRow(freeze, { role }) {
       h("p", "muted", `${botName(freeze)} · until ${moment(freeze.until)}`),
     ),
     h("span", { class: "number countdown", role: "timer" }, countdown(freeze.seconds_left)),
-    button("Lift", "lift", { "data-freeze": selection, "aria-label": `Lift ${title}` }),
+    button("Lift", "lift", {
+      "data-freeze": selection,
+      "data-owner": botName(freeze),
+      "aria-label": `Lift ${title} of ${botName(freeze)}`,
+    }),
   );
 }
 
@@ -51,8 +55,9 @@ export const noFreezes = ({ role }) =>
 /**
  * @param {Selection[]} freezes
  * @param {Overview} overview
+ * @param {string} [owner] The name of the bot or the caller, if there is one freeze.
  */
-export async function lift(freezes, overview) {
+export async function lift(freezes, overview, owner) {
   const [terms, [only]] = [termsOf(overview), freezes];
   const what =
     only && freezes.length === 1
@@ -66,7 +71,7 @@ export async function lift(freezes, overview) {
   const isDone = await ask({
     title: `Lift ${what}?`,
     describe: () => [
-      only && freezes.length === 1 && h("strong", "", titleOf(only)),
+      only && owner && h("strong", "", `${titleOf(only)} of ${owner}`),
       h("p", "", effect),
     ],
     yes: "Lift",
@@ -80,5 +85,5 @@ export async function lift(freezes, overview) {
 
 /** @type {(overview: Overview) => import("./actions.js").Actions} */
 export const freezeActions = (overview) => ({
-  lift: ({ freeze = "" }) => lift([JSON.parse(freeze)], overview),
+  lift: ({ freeze = "", owner }) => lift([JSON.parse(freeze)], overview, owner),
 });

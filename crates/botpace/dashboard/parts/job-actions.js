@@ -1,7 +1,7 @@
 // What the buttons of a job do. Each that cannot be undone first says what will happen.
 
 import { goTo } from "../address.js";
-import { get, request } from "../api.js";
+import { KnownError, get, request } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number } from "../format.js";
 import { botFields, checkToken, credentialOf } from "../forms/bot.js";
@@ -106,7 +106,7 @@ export function jobActions(overview) {
             "The job is still sending: cancel it first, or its later copies stay.";
           return about(
             it,
-            `The message will be deleted from ${counted(it.sent, "chat")}.`,
+            `The message will be deleted from ${counted(it.sent, "chat")}, where the platform allows that.`,
             goesOn,
             "This cannot be undone.",
           );
@@ -119,6 +119,7 @@ export function jobActions(overview) {
     async "replace-token"({ job }) {
       const it = await fetchJob(job);
       const { recipients } = await get(`v1/jobs/${job}/recipients`, { limit: 1 });
+      let warnedOf = "";
       await ask({
         title: "Replace the token",
         describe: () =>
@@ -135,6 +136,17 @@ export function jobActions(overview) {
             overview,
           );
           const whose = await checkToken({ ...credential, platform }, recipients[0]?.chat_id);
+          // A fingerprint differs for each token, so only a public id shows another bot.
+          if (whose.bot !== it.bot && !/^[\da-f]{16}$/.test(it.bot) && whose.bot !== warnedOf) {
+            warnedOf = whose.bot;
+            const loss =
+              it.sent > 0
+                ? " The copies that have been sent can then be neither edited nor deleted."
+                : "";
+            throw new KnownError(
+              `This is the bot ${whose.bot}, and the job is the bot ${it.bot}’s.${loss} To go on, choose Replace again`,
+            );
+          }
           await request("POST", `v1/jobs/${job}/token`, credential);
           notify(`The token is replaced. ${whose.words}`);
         },

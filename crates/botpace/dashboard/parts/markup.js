@@ -54,6 +54,8 @@ const MARKDOWN = [
   ["literal", /\\(?<text>[^\w\s]|_)/],
   ...CODE,
   ["text_link", /\[(?<text>[^\]\n]+)\]\((?<url>[^)\s]+)\)/],
+  ["blockquote", /^> (?<text>.*)\n?/m],
+  ["bold", /^#{1,3} (?<text>.+)/m],
   ["literal", /(?<text>https?:\/\/[^\s<>]*[^\s<>*_~|])/],
   ["bold", /\*\*(?<text>\S.*?)(?<!\\)\*\*(?!\*)/],
   ["underline", /__(?<text>\S.*?)(?<!\\)__/],
@@ -66,6 +68,7 @@ const MARKDOWN = [
 /** @type {Syntax} */
 const MRKDWN = [
   ...CODE,
+  ["blockquote", /^(?:>|&gt;) ?(?<text>.*)\n?/m],
   ["text_link", /<(?<url>[^|>\s]+)\|(?<text>[^>]+)>/],
   ["text_link", /<(?<text>[^>\s]+)>/],
   ["bold", /(?<!\w)\*(?<text>[^\s*][^*\n]*)\*(?!\w)/],

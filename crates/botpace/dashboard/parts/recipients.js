@@ -28,6 +28,15 @@ const MEANINGS = {
 const STATES = /** @type {RecipientState[]} */ (Object.keys(MEANINGS));
 const RETRIED = ["failed", "unknown", "expired"];
 
+/** @type {(state: RecipientState, job: Job) => string} */
+function meaningOf(state, { kind }) {
+  if (kind === "schedule" && state === "pending") return "Each run goes to these.";
+  if (!["edit", "delete"].includes(kind) || state === "sent") return MEANINGS[state];
+  return state === "unknown"
+    ? "No answer came, so their copies may or may not have changed."
+    : "Their copies stand as they were.";
+}
+
 /** @type {import("./actions.js").Actions} */
 export const postActions = {
   move: ({ job, post, chat, at = "" }) =>
@@ -55,7 +64,11 @@ export const postActions = {
     ask({
       title: "Drop this post?",
       describe: () => [
-        h("p", "", `Post ${post} will not go to ${chat}. Moving it later brings it back.`),
+        h(
+          "p",
+          "",
+          `Post ${post} will not go to ${chat}. To bring it back, move it on its job’s page.`,
+        ),
       ],
       yes: "Drop",
       isDangerous: true,
@@ -185,13 +198,7 @@ export function recipientsCard(first) {
       h(
         "div",
         "line padded",
-        h(
-          "p",
-          "small grow",
-          job.kind === "schedule" && state === "pending"
-            ? "Each run goes to these."
-            : MEANINGS[state],
-        ),
+        h("p", "small grow", meaningOf(state, job)),
         h("div", "controls", download(`Export the ${state}`, `state=${state}`), retry),
       ),
       table(

@@ -1,4 +1,4 @@
-// The charts of calls, of 429s and failures, and of waits, and the tables of botpace's own 429s.
+// The charts of calls, of 429s and errors, and of waits, and the tables of botpace's own 429s.
 
 import { addressOf } from "../address.js";
 import { h } from "../dom.js";
@@ -24,9 +24,9 @@ const short = (value) => (value < 100_000 ? number(value) : COMPACT.format(value
  *
  * @param {Series} series
  */
-function firstShown({ step_seconds, attempts, failures, own_429s }) {
+function firstShown({ step_seconds, attempts, errors, own_429s }) {
   if (step_seconds > 1) return 0;
-  const first = attempts.findIndex((count, at) => count || failures[at] || own_429s[at]);
+  const first = attempts.findIndex((count, at) => count || errors[at] || own_429s[at]);
   const latest = attempts.length - SHORTEST_VIEW_SECONDS;
   return first < 0 ? latest : Math.max(0, Math.min(first - 1, latest));
 }
@@ -68,9 +68,9 @@ export function trafficCharts({ role }) {
       ...times,
       title: `Calls ${isGuard ? "passed " : ""}${per}${span > 1 ? `, over ${duration(span)}` : ""}`,
       traces: [
-        trace("in all", "accent", series.attempts, averaged(series.attempts)),
+        trace("calls in all", "accent", series.attempts, averaged(series.attempts)),
         ...(hasUnlimited
-          ? [trace("under limits", "teal", series.calls, averaged(series.calls))]
+          ? [trace("count against the limit", "teal", series.calls, averaged(series.calls))]
           : []),
       ],
       shape: stepSeconds > 1 ? "columns" : "curve",
@@ -83,16 +83,16 @@ export function trafficCharts({ role }) {
       },
     });
 
-    const failed = trace("failed", "bad", series.failures);
+    const errors = trace("errors", "bad", series.errors);
     showTroubles({
       ...times,
-      title: isGuard ? "Refusals and failures" : "429s and failures",
+      title: isGuard ? "Refusals and errors" : "429s and errors",
       traces: isGuard
-        ? [trace("refused", "amber", series.own_429s), failed]
+        ? [trace("refused", "amber", series.own_429s), errors]
         : [
             trace("from platform", "violet", series.platform_429s),
             trace("from botpace", "amber", series.own_429s),
-            failed,
+            errors,
           ],
       shape: "columns",
       format: short,

@@ -1,9 +1,10 @@
 // What one chat may be sent now, and when next.
 
 import { addressOf, rememberQuery } from "../address.js";
-import { Refusal, get } from "../api.js";
+import { KnownError, get } from "../api.js";
 import { h, patch } from "../dom.js";
 import { capitalized, clock, duration, number, rate } from "../format.js";
+import { withoutToken } from "../forms/bot.js";
 import { formOf, given, labelled } from "../forms/fields.js";
 import { badge, bar, empty, heading, link, prose } from "../parts/basics.js";
 import { refreshSoon } from "../poll.js";
@@ -44,7 +45,9 @@ function allowanceRow({ kind, may_send_now, next_in_seconds, held_by, waiting, l
 
 /** @type {(context: ViewContext) => View} */
 export function chatView({ overview, query }) {
-  const bot = h("input", { list: "known-bots", value: query.bot, placeholder: "Its name or id" });
+  const bot = withoutToken(
+    h("input", { list: "known-bots", value: query.bot, placeholder: "Its name or id" }),
+  );
   const chat = h("input", { value: query.chat });
   const [bots, answer, examples] = [
     h("datalist", { id: "known-bots" }),
@@ -116,7 +119,7 @@ export function chatView({ overview, query }) {
           h("ul", "rows", ...kinds.map(allowanceRow)),
         );
       } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
+        if (!(error instanceof KnownError)) throw error;
         if (key !== JSON.stringify(question())) return;
         refused = key;
         patch(

@@ -1,7 +1,7 @@
 // The form for a new job. Only what has been previewed can be started.
 
 import { addressOf, goTo, rememberQuery, withQuery } from "../address.js";
-import { Refusal, get, isUnanswered, request } from "../api.js";
+import { KnownError, get, isUnanswered, request } from "../api.js";
 import { h, patch } from "../dom.js";
 import { BROWSER_ZONE, moment, number } from "../format.js";
 import { botFields, checkToken, credentialOf, platformOf } from "../forms/bot.js";
@@ -172,7 +172,7 @@ export function composerView({ overview, query }) {
     await showToken(survey?.preview[0]?.chat_id);
     const job = await submit(body, key).catch((failure) => {
       throw isUnanswered(failure)
-        ? new Refusal(
+        ? new KnownError(
             "botpace did not answer. Start it again: that cannot make a second job unasked",
           )
         : failure;
@@ -215,7 +215,8 @@ export function composerView({ overview, query }) {
     const name = target instanceof Element ? target.getAttribute("name") : null;
     const isOfBot = ["token", "bot", "platform"].includes(name ?? "");
     if (isOfBot) patch(tokenLine);
-    if (name !== "test_chat" && name !== "token") {
+    // Only for an audience does the token say who the recipients are.
+    if (name !== "test_chat" && (name !== "token" || valuesOf(form).source === "audience")) {
       dropPreview();
       setValues(form, { key: randomKey() });
     }
@@ -243,7 +244,7 @@ export function composerView({ overview, query }) {
       setValues(form, values ?? {});
       offerChoices();
     }
-    if (kept) message.setAttachments(kept);
+    if (kept) message.setAttachments({ media: [], buttons: [], ...kept });
     recipients.setList(kept?.list);
     if (kept) draftLine.textContent = "Your draft is back, without the token";
     rememberQuery({});
@@ -274,6 +275,11 @@ export function composerView({ overview, query }) {
       )
         location.reload();
     },
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.target !== form.elements.namedItem("test_chat")) return;
+    event.preventDefault();
+    void error.attempt(form, sendTest);
   });
   message.offerColumns([]);
   dropPreview();

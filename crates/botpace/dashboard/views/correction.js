@@ -1,9 +1,9 @@
 // The form that corrects what a job has yet to send, or edits the copies that it has sent.
 
 import { addressOf, goTo } from "../address.js";
-import { Refusal, get, request } from "../api.js";
+import { KnownError, get, request } from "../api.js";
 import { h, patch } from "../dom.js";
-import { BROWSER_ZONE, counted, wallTime } from "../format.js";
+import { counted, wallTime } from "../format.js";
 import { draftStore } from "../forms/draft.js";
 import { checkbox, errorLine, formOf, setValues, valuesOf } from "../forms/fields.js";
 import { markupOf, messageFields } from "../forms/message.js";
@@ -14,16 +14,18 @@ import { card, empty, heading, link } from "../parts/basics.js";
 import { isUnfinished, jobName } from "../parts/job-row.js";
 import { messageOf } from "../parts/message.js";
 
+/** @import { Values } from "../forms/fields.js" */
 /** @import { Job, Overview, View, ViewContext } from "../types.js" */
 
 /** A correction leaves alone what it does not name, so these are removed by naming them as this. */
-const REMOVED = { parse_mode: "none", copy: "none", hours: "none", where: "true" };
+const REMOVED = { copy: "none", hours: "none", where: "true" };
 
 /**
  * What differs between two readings of the form.
  *
  * @param {Record<string, unknown>} before
  * @param {Record<string, unknown>} after
+ * @returns {Record<string, any>}
  */
 function changes(before, after) {
   const names = Object.keys(after).filter(
@@ -61,6 +63,10 @@ async function correctionForm(job, editsSent, overview) {
   const [message, error] = [messageFields({ hasMedia: !isEdit }), errorLine()];
   const recipients = recipientFields(isSchedule ? ["keep", "list", "chats"] : ["keep"]);
   const draft = draftStore(`${editsSent ? "edit" : "correct"} ${job.id} ${job.created_at}`);
+  /** @type {{ jobs: Job[] }} */
+  const { jobs: children } = editsSent ? await get("v1/jobs", { parent: job.id }) : { jobs: [] };
+  /** The copies now say what this says. */
+  const lastEdit = children.find((it) => it.kind === "edit" && it.sent + it.pending > 0);
   const preview = h("div", "group");
   const form = formOf(
     { class: "editor" },
@@ -102,15 +108,32 @@ async function correctionForm(job, editsSent, overview) {
       ? { ...readTiming(values), ...(values.when === "now" && { at: "now" }) }
       : {};
     const { list, part } = hasRecipients ? recipients.read(values) : { list: undefined, part: {} };
-    return { list, all: { ...message.read(values), ...timing, ...part } };
+    return { list, all: { ...readMessage(values), ...timing, ...part } };
+  }
+
+  /** @param {Values} values */
+  function readMessage(values) {
+    const part = message.read(values);
+    // `none` would turn the escaping off, where the platform's default markup has one.
+    return { ...part, parse_mode: part.parse_mode ?? platform?.default_parse_mode ?? "none" };
   }
 
   async function showPreview() {
     const values = valuesOf(form);
+    if (["list", "chats"].includes(values.source ?? "")) {
+      return patch(
+        preview,
+        empty(
+          "p",
+          "No preview with new recipients",
+          "Saving checks the message against each of them.",
+        ),
+      );
+    }
     const found = await request(
       "POST",
       `v1/jobs/${job.id}/preview`,
-      changes(original, message.read(values)),
+      changes(original, readMessage(values)),
     );
     patch(
       preview,
@@ -122,10 +145,10 @@ async function correctionForm(job, editsSent, overview) {
   async function save() {
     const [{ list, all }, { files }, values] = [read(), message.attachments(), valuesOf(form)];
     const correction = changes(original, all);
+    // An edit may well go back to the job's own text.
+    if (editsSent) correction.text = all.text;
     if (Object.keys(correction).length === 0 && !list && files.length === 0)
-      throw new Refusal("Nothing has been changed yet");
-    // The form shows a job without a zone in the browser's, so a new time must bring that along.
-    if (!job.zone && (correction.at || correction.hours)) correction.zone = values.zone;
+      throw new KnownError("Nothing has been changed yet");
     if (values.from_next_run) correction.from_next_run = true;
     const changed = editsSent
       ? await request("POST", `v1/jobs/${job.id}/edit-sent`, correction)
@@ -138,36 +161,55 @@ async function correctionForm(job, editsSent, overview) {
   message.offerMarkupOf(platform);
   message.offerColumns(job.columns);
   recipients.offerExamples(platform?.examples ?? []);
-  message.setAttachments({
-    media: job.media.map((it) => ({ ...it })),
-    buttons: job.buttons.map((it) => ({ ...it })),
-    files: [],
-  });
+  /** @param {Job} source The job whose message the form is to show. */
+  function showMessageOf({ text, parse_mode, fields, copy, media, buttons }) {
+    message.setAttachments({
+      media: structuredClone(media),
+      buttons: structuredClone(buttons),
+      files: [],
+    });
+    const modes = [...(platform?.parse_modes ?? []), "none"];
+    setValues(form, {
+      text,
+      parse_mode: modes.find((it) => it.toLowerCase() === parse_mode?.toLowerCase()) ?? "",
+      fields: Object.keys(fields).length ? JSON.stringify(fields) : "",
+      copy: copy ?? "",
+    });
+  }
+  const zone = job.zone ?? "UTC";
   setValues(form, {
     ...timingValues(job.pattern, job.hours),
-    text: job.text,
-    parse_mode:
-      [...(platform?.parse_modes ?? []), "none"].find(
-        (it) => it.toLowerCase() === job.parse_mode?.toLowerCase(),
-      ) ?? "",
-    fields: Object.keys(job.fields).length ? JSON.stringify(job.fields) : "",
-    copy: job.copy ?? "",
     where: job.where ?? "",
-    zone: job.zone ?? (isSchedule || job.hours ? "UTC" : BROWSER_ZONE),
-    at: !job.zone || job.zone === BROWSER_ZONE ? wallTime(job.starts_at) : "",
+    zone,
+    at: wallTime(job.starts_at, zone),
   });
+  showMessageOf(job);
   const original = read().all;
+  if (lastEdit) showMessageOf(lastEdit);
 
+  // A draft holds only what was changed, so that it cannot undo what somebody else corrects meanwhile.
+  const untouched = { values: valuesOf(form), ...structuredClone(message.attachments()) };
   const kept = await draft.load();
   if (kept) {
     setValues(form, kept.values);
-    message.setAttachments(kept);
+    const { media = untouched.media, buttons = untouched.buttons, files } = kept;
+    message.setAttachments({
+      media: structuredClone(media),
+      buttons: structuredClone(buttons),
+      files,
+    });
     recipients.setList(kept.list);
   }
   form.addEventListener("input", () => {
     error.clear();
     patch(preview, empty("p", "Preview to see the change"));
-    void draft.save({ values: valuesOf(form), list: recipients.list(), ...message.attachments() });
+    const { files, ...rows } = message.attachments();
+    void draft.save({
+      values: changes(untouched.values, valuesOf(form)),
+      ...changes(untouched, rows),
+      list: recipients.list(),
+      files,
+    });
   });
   onAction(form, { save: () => error.attempt(form, save) });
   void error.attempt(form, showPreview);

@@ -10,12 +10,19 @@ import { pager, searchField } from "../parts/search.js";
 
 /** @import { Lesson, Overview, View, ViewContext } from "../types.js" */
 
+/** @type {Record<string, string>} */
+const FINDINGS = {
+  cautious_cost: "Calls are charged in full",
+  no_reply_burst: "Replies are spaced like other messages",
+  binds_replies: "Replies count against it too",
+};
+
 /** @param {Lesson} lesson */
 function lessonRow(lesson) {
   const { name, key, kind, value, seconds_left } = lesson;
   const finding =
     typeof value !== "number"
-      ? titled(kind)
+      ? (FINDINGS[kind] ?? titled(kind))
       : kind === "count"
         ? `Lowered to ${number(value)}`
         : `${duration(value)} apart`;

@@ -1,9 +1,10 @@
 // The history on disk: a search of slow, refused and failed calls, and the traffic of that time.
 
 import { addressOf, rememberQuery } from "../address.js";
-import { Refusal, get } from "../api.js";
+import { KnownError, get } from "../api.js";
 import { h, patch } from "../dom.js";
 import { capitalized, counted, duration, moment, termsOf } from "../format.js";
+import { withoutToken } from "../forms/bot.js";
 import {
   formOf,
   given,
@@ -83,7 +84,7 @@ function callTable(calls, overview, search) {
         moment(it.at),
         h("span", `toned ${tone}`, [label, it.status].filter(Boolean).join(" · ")),
         link(it.name ?? it.bot, addressOf("history", { ...search, bot: it.fingerprint })),
-        [it.route, isGuard && it.chat && h("span", "muted", ` ${it.chat}`)],
+        [it.route, isGuard && it.chat && h("span", "muted", ` · for ${it.chat}`)],
         who && link(who, addressOf("history", { ...search, chat: who })),
         isGuard ? it.held_by : why(it),
         duration(it.took_ms / 1000),
@@ -109,7 +110,7 @@ const gaps = ({ unlisted, trimmed_at, kept_since }) => [
   unlisted > 0 &&
     `In this time ${counted(unlisted, "more call")} came too fast to be listed. The charts count them. `,
   trimmed_at && `Some calls up to ${moment(trimmed_at)} were removed for lack of room. `,
-  `Calls are kept since ${moment(kept_since)}, without their text.`,
+  `The history begins at ${moment(kept_since)}. It keeps no text.`,
 ];
 
 /** @type {(context: ViewContext) => View} */
@@ -122,7 +123,10 @@ export function historyView({ overview, query }) {
   const form = formOf(
     { class: "card fields filters", role: "search" },
     refreshSoon,
-    labelled(terms.bot, h("input", { name: "bot", list: "known-bots", placeholder: "Any" })),
+    labelled(
+      terms.bot,
+      withoutToken(h("input", { name: "bot", list: "known-bots", placeholder: "Any" })),
+    ),
     labelled(isGuard ? "Address" : "Chat", h("input", { name: "chat", placeholder: "Any" })),
     select("outcome", [
       ["", "Any"],
@@ -213,7 +217,7 @@ export function historyView({ overview, query }) {
     element,
     refresh: () =>
       load({ ...valuesOf(form), limit: String(more.limit) }).catch((error) => {
-        if (!(error instanceof Refusal && error.status === 400)) throw error;
+        if (!(error instanceof KnownError && error.status === 400)) throw error;
         patch(
           list,
           h("p", { class: "error padded", role: "alert" }, `${capitalized(error.message)}.`),

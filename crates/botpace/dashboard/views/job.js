@@ -1,7 +1,7 @@
 // One job: its progress, its message, where its time went, its recipients, and all its actions.
 
 import { addressOf } from "../address.js";
-import { Refusal, get, request } from "../api.js";
+import { KnownError, get, request } from "../api.js";
 import { h, patch } from "../dom.js";
 import { botName, capitalized, duration, moment, number } from "../format.js";
 import { markupOf } from "../forms/message.js";
@@ -19,6 +19,7 @@ import { throttled } from "../poll.js";
 
 const CAUSE_TONES = ["accent", "amber", "teal", "violet", "bad", "good"];
 const LEAST_CAUSE_SECONDS = 0.05;
+const QUIET_PERIOD_MS = 15_000;
 
 /** @param {Job} job */
 const hasMessage = ({ kind }) => !["queue", "delete"].includes(kind);
@@ -104,7 +105,7 @@ export function jobView({ overview, parts: [id], query }) {
     h("div", "stack fields"),
     h("dl", "details"),
   ];
-  const [message, time, children] = [
+  const [message, time, childRows] = [
     h("div", "fields chat"),
     h("div", "fields stack"),
     h("ul", "rows"),
@@ -112,7 +113,7 @@ export function jobView({ overview, parts: [id], query }) {
   const [recipients, more] = [recipientsCard(query.state), pager(10)];
   const [messageCard, childrenCard] = [
     card("Message", [], message),
-    card("Runs, edits and deletions", [], children, more.element),
+    card("Runs, edits and deletions", [], childRows, more.element),
   ];
   const body = h(
     "div",
@@ -138,7 +139,7 @@ export function jobView({ overview, parts: [id], query }) {
       const shown = await request("POST", `v1/jobs/${id}/preview`, {}).then(
         (it) => [h("p", "muted", `To ${it.chat_id}`), messageOf(it, markup)],
         (error) =>
-          error instanceof Refusal
+          error instanceof KnownError
             ? [h("p", "muted", `${capitalized(error.message)}.`)]
             : Promise.reject(error),
       );
@@ -149,6 +150,23 @@ export function jobView({ overview, parts: [id], query }) {
       );
     },
   );
+
+  let children = { at: -Infinity, jobs: /** @type {Job[]} */ ([]), limit: 0 };
+  /**
+   * botpace finds them by looking through all younger jobs, so it is asked often only while they
+   * can be expected to change.
+   *
+   * @param {Job} job
+   */
+  async function fetchChildren({ kind }) {
+    const isLively =
+      kind === "schedule" || children.jobs.some(isUnfinished) || children.limit !== more.limit;
+    if (isLively || performance.now() - children.at > QUIET_PERIOD_MS) {
+      const { jobs } = await get("v1/jobs", { parent: id, limit: more.limit });
+      children = { at: performance.now(), jobs, limit: more.limit };
+    }
+    return children;
+  }
 
   return {
     title: `Job ${id}`,
@@ -176,13 +194,13 @@ export function jobView({ overview, parts: [id], query }) {
       /** @type {[Explanation, { jobs: Job[] }, unknown, unknown]} */
       const [explanation, { jobs }] = await Promise.all([
         get(`v1/jobs/${id}/explanation`),
-        get("v1/jobs", { parent: id, limit: more.limit }),
+        fetchChildren(job),
         recipients.refresh(job),
         hasMessage(job) && showMessage({ text, parse_mode, platform, media, buttons, copy }),
       ]);
       patch(time, ...explanationOf(explanation));
       childrenCard.hidden = jobs.length === 0;
-      patch(children, ...jobs.map(jobRow));
+      patch(childRows, ...jobs.map(jobRow));
       more.show(jobs.length, jobs.length === more.limit ? null : jobs.length);
     },
   };

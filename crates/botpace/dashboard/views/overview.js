@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h, patch } from "../dom.js";
 import {
   botName,
-  countdown,
+  capitalized,
   counted,
   duration,
   moment,
@@ -28,16 +28,24 @@ const ROWS = 5;
 const RANGES = { "5m": "Last 5 minutes", "1h": "Last hour", "24h": "Last day", "7d": "Last week" };
 
 /**
+ * A history can be younger than a day, or be kept for less.
+ *
+ * @param {Traffic} day
+ */
+const spanOf = ({ kept_since }) =>
+  secondsUntil(kept_since) < -86_340 ? "in 24 hours" : `since ${moment(kept_since)}`;
+
+/**
  * @param {Overview} overview
  * @param {Traffic | null} day
  */
 function figures(overview, day) {
   const { role, totals, started_at } = overview;
-  const { attempts, failures, platform_429s, own_429s } = totals.last_minute;
+  const { attempts, errors, platform_429s, own_429s } = totals.last_minute;
   const span = secondsUntil(started_at) > -60 ? "since the start" : "a minute";
   /** @param {(day: Traffic) => number[]} counts */
   const inDay = (counts) =>
-    day ? `${number(sum(counts(day)))} in 24 hours` : "The history does not answer";
+    day ? `${number(sum(counts(day)))} ${spanOf(day)}` : "The history does not answer";
   const queued =
     totals.queued === null
       ? "Queues unknown"
@@ -61,9 +69,9 @@ function figures(overview, day) {
       inDay((it) => [...it.platform_429s, ...it.own_429s]),
     ),
     figure(
-      `Failed ${span}`,
-      number(failures),
-      inDay((it) => it.failures),
+      `Errors ${span}`,
+      number(errors),
+      inDay((it) => it.errors),
     ),
     !isGuard &&
       figure(
@@ -74,7 +82,7 @@ function figures(overview, day) {
     figure(
       termsOf(overview).freezes,
       number(totals.freezes),
-      totals.freezes ? `Clear in ${countdown(totals.longest_freeze_seconds)}` : "None in force",
+      totals.freezes ? `For up to ${duration(totals.longest_freeze_seconds)}` : "None in force",
       totals.freezes > 0 && "warn",
     ),
   ];
@@ -191,9 +199,10 @@ export function overviewView({ overview, query }) {
     h("span"),
     h("span"),
   ];
+  const refusalsNote = h("span", "muted");
   const left = isGateway
     ? card("Jobs", [link("All jobs", "#/jobs")], jobs)
-    : card("Refused in 24 hours", [link("History", "#/history")], refusals);
+    : card("Refused", [refusalsNote], refusals);
   const element = h(
     "div",
     "view",
@@ -219,6 +228,7 @@ export function overviewView({ overview, query }) {
     /** @type {Traffic | null} */
     const day = await get("v1/history/traffic", { since: "24h" }).catch(() => null);
     patch(tiles, ...figures(latest, day));
+    patch(refusalsNote, day && capitalized(spanOf(day)));
     patch(
       refusals,
       ...(day ? refusalTables(day, latest, {}) : [empty("p", "The history does not answer")]),

@@ -188,7 +188,7 @@ pub(crate) struct HistoryFlags {
     #[arg(long, value_name = "TIME")]
     pub(crate) until: Option<String>,
     /// The most to list, up to 10,000
-    #[arg(long, default_value_t = 50)]
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     pub(crate) limit: u32,
     /// Count all calls over time instead, by default for the last hour
     #[arg(long, conflicts_with_all = ["chat", "outcome", "held_by", "limit"])]

@@ -74,7 +74,8 @@ async fn ask(client: &Client, command: &FreezesCommand) -> Result<Listing> {
 
 pub(super) fn write_table(out: &mut impl Write, listing: Listing) -> io::Result<()> {
     let rows = listing.freezes.into_iter().map(|row| {
-        [row.platform, row.bot, row.scope, row.key, terminal::seconds(row.seconds_left as f64)]
+        let bot = row.bot_name.map_or(row.bot.clone(), |name| format!("{name} ({})", row.bot));
+        [row.platform, bot, row.scope, row.key, terminal::seconds(row.seconds_left as f64)]
     });
     let header = ["PLATFORM", "BOT", "SCOPE", "KEY", "LEFT"].map(str::to_owned);
     terminal::write_table(out, [header].into_iter().chain(rows))

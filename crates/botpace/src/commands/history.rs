@@ -129,12 +129,14 @@ fn write_calls(out: &mut impl Write, found: &Calls) -> io::Result<()> {
     if found.calls.is_empty() {
         writeln!(
             out,
-            "No slow, refused or failed call fits. Calls are kept since {}.",
+            "No slow, refused or failed call fits. The history begins at {}.",
             local(&found.kept_since)
         )?;
     } else {
+        let is_of_guard = found.calls.iter().any(|call| call.address.is_some());
+        let (who, place) = if is_of_guard { ("CALLER", "ADDRESS") } else { ("BOT", "CHAT") };
         let header =
-            ["TIME", "BOT", "ROUTE", "CHAT", "OUTCOME", "WHY", "WAITED", "TOOK"].map(String::from);
+            ["TIME", who, "ROUTE", place, "OUTCOME", "WHY", "WAITED", "TOOK"].map(String::from);
         write_table(out, [header].into_iter().chain(found.calls.iter().map(cells)))?;
     }
     if found.total > found.calls.len() as u64 {
@@ -157,16 +159,16 @@ fn cells(call: &CallRow) -> [String; 8] {
         call.cause.clone(),
         call.retry_after_ms.map(|ms| format!("retry after {}", span(ms))),
         (call.queued_ms >= 1_000).then(|| format!("queued for {}", span(call.queued_ms))),
-        call.held_by.as_ref().map(|limit| format!("held by {limit}")),
+        call.held_by.as_ref().and_then(|limit| match &*call.outcome {
+            "refused" => Some(format!("by {limit}")),
+            _ => (call.waited_ms >= 1_000).then(|| format!("waited for {limit}")),
+        }),
     ];
     [
         local(&call.at),
         call.names.shown().to_owned(),
         call.route.clone(),
-        Some(call.chat.clone())
-            .filter(|it| !it.is_empty())
-            .or(call.address.clone())
-            .unwrap_or_default(),
+        call.address.iter().chain([&call.chat]).cloned().collect::<Vec<_>>().join(" "),
         call.status.map_or(call.outcome.clone(), |status| format!("{} {status}", call.outcome)),
         why.into_iter().flatten().collect::<Vec<_>>().join(", "),
         span(call.queued_ms + call.waited_ms),
@@ -176,9 +178,9 @@ fn cells(call: &CallRow) -> [String; 8] {
 
 fn write_traffic(out: &mut impl Write, traffic: &Traffic) -> io::Result<()> {
     let series = &traffic.series;
-    let columns = [&series.attempts, &series.failures, &series.platform_429s, &series.own_429s];
-    let row = |time: String, [calls, failed, theirs, own]: [u64; 4], wait: u64| {
-        [time, count(calls), count(failed), count(theirs), count(own), span(wait.cast_signed())]
+    let columns = [&series.attempts, &series.errors, &series.platform_429s, &series.own_429s];
+    let row = |time: String, [calls, errors, theirs, own]: [u64; 4], wait: u64| {
+        [time, count(calls), count(errors), count(theirs), count(own), span(wait.cast_signed())]
     };
     let steps = (0..series.attempts.len())
         .filter(|step| columns.iter().any(|it| it[*step] > 0))
@@ -192,8 +194,8 @@ fn write_traffic(out: &mut impl Write, traffic: &Traffic) -> io::Result<()> {
                 series.wait_ms[step],
             )
         });
-    let header = ["FROM", "CALLS", "FAILED", "PLATFORM'S 429S", "OWN 429S", "LONGEST WAIT"]
-        .map(String::from);
+    let header =
+        ["FROM", "CALLS", "ERRORS", "UPSTREAM 429S", "OWN 429S", "LONGEST WAIT"].map(String::from);
     let total = row(
         "In all".to_owned(),
         columns.map(|it| it.iter().sum()),
@@ -207,7 +209,7 @@ fn write_traffic(out: &mut impl Write, traffic: &Traffic) -> io::Result<()> {
         writeln!(out)?;
         write_table(
             out,
-            [["BOT", "REFUSED BY", "CALLS"].map(String::from)].into_iter().chain(rows),
+            [["WHO", "REFUSED BY", "CALLS"].map(String::from)].into_iter().chain(rows),
         )?;
     }
     traffic.trimmed_at.iter().try_for_each(|at| {

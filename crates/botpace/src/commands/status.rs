@@ -129,7 +129,7 @@ fn write_bots(out: &mut impl Write, noun: &str, bots: &[BotView]) -> io::Result<
         "PLATFORM",
         &noun.to_uppercase(),
         "CALLS/MIN",
-        "FAILED/MIN",
+        "ERRORS/MIN",
         "429S/MIN",
         "RETRY_AFTER",
         "HEALTH",
@@ -137,14 +137,14 @@ fn write_bots(out: &mut impl Write, noun: &str, bots: &[BotView]) -> io::Result<
     let rows =
         bots.iter().map(|BotView { names, last_minute, mean_retry_after, health, .. }| {
             let refusals = last_minute.platform_429s.saturating_add(last_minute.own_429s);
-            let [calls, failures, refusals] =
-                [last_minute.attempts, last_minute.failures, refusals].map(|it| count(it.into()));
+            let [calls, errors, refusals] =
+                [last_minute.attempts, last_minute.errors, refusals].map(|it| count(it.into()));
             let retry_after = mean_retry_after.map_or("-".to_owned(), |mean| format!("{mean:.1}s"));
             [
                 names.platform.clone(),
                 names.shown().to_owned(),
                 calls,
-                failures,
+                errors,
                 refusals,
                 retry_after,
                 word(health),

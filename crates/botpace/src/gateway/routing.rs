@@ -79,6 +79,7 @@ impl Routes {
             Some(json!({
                 "name": name, "example": examples.first()?, "examples": examples,
                 "parse_modes": Vec::from_iter(posting.parse_modes()),
+                "default_parse_mode": posting.default_parse_mode(),
                 "sells_rate": posting.paid().is_some(),
             }))
         });

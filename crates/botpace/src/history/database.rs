@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use anyhow::{Result, ensure};
 use botpace_core::Time;
-use rusqlite::{Connection, ErrorCode, Transaction, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, params};
 
 use super::Reader;
 use crate::stats::{Batch, Counts, LoggedCall, Minute, UnsavedBot};
@@ -14,10 +14,10 @@ use crate::stats::{Batch, Counts, LoggedCall, Minute, UnsavedBot};
 const FORMAT: u32 = 1;
 /// The key under which the minutes of all bots together are stored.
 pub(super) const ALL_BOTS: i64 = 0;
-/// A power cut may lose the last writes, which is no reason to wait for the disk each second. The
-/// file gives back the room that it no longer needs.
-const PRAGMAS: &str = "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1048576; PRAGMA wal_autocheckpoint = 256;";
+/// A power cut may lose the last writes, which is no reason to wait for the disk each second. A
+/// container may have no directory for temporary files.
+const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    PRAGMA journal_size_limit = 1048576; PRAGMA wal_autocheckpoint = 256; PRAGMA temp_store = MEMORY;";
 
 pub(super) struct Database {
     pub(super) connection: Connection,
@@ -28,32 +28,30 @@ pub(super) struct Database {
 impl Database {
     pub(super) fn open(path: &Path) -> Result<Self> {
         let connection = Connection::open(path)?;
-        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        ensure!(
-            format <= FORMAT,
-            "it has format {format}, which is too new for this botpace: upgrade botpace"
-        );
-        connection.execute_batch(PRAGMAS)?;
-        if format == 0 {
-            let schema = include_str!("schema-1.sql");
-            connection.execute_batch(&format!(
-                "BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
-            ))?;
+        if format_of(&connection)? == 0 {
+            create_tables(&connection)?;
         }
+        connection.execute_batch(PRAGMAS)?;
         Ok(Self { connection, expired_at: None })
     }
 
-    pub(super) fn reader(&self, now: Time, kept: Duration) -> Reader<'_> {
-        Reader { connection: &self.connection, now: millis(now), oldest: millis(now - kept) }
+    /// A file that is not there reads as an empty history.
+    pub(super) fn open_to_read(path: &Path) -> Result<Self> {
+        let file = path
+            .exists()
+            .then(|| Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY));
+        let connection = match file.transpose()? {
+            Some(file) if format_of(&file)? > 0 => file,
+            _ => Connection::open_in_memory().and_then(|it| create_tables(&it).map(|()| it))?,
+        };
+        Ok(Self { connection, expired_at: None })
     }
 
-    /// How far back it goes.
-    pub(super) fn age(&self, now: Time) -> rusqlite::Result<Duration> {
+    pub(super) fn reader(&self, now: Time, kept: Duration) -> rusqlite::Result<Reader<'_>> {
+        let (connection, oldest, now) = (&self.connection, millis(now - kept), millis(now));
         let query = "SELECT min(at) FROM minutes WHERE bot = ?";
-        let first: Option<i64> = self.connection.query_row(query, [ALL_BOTS], |row| row.get(0))?;
-        Ok(Duration::from_millis(
-            first.and_then(|at| (millis(now) - at).try_into().ok()).unwrap_or(0),
-        ))
+        let first: Option<i64> = connection.query_row(query, [ALL_BOTS], |row| row.get(0))?;
+        Ok(Reader { connection, now, oldest, begins: first.unwrap_or(now).max(oldest) })
     }
 
     pub(super) fn add(&mut self, batch: &Batch) -> rusqlite::Result<()> {
@@ -73,6 +71,24 @@ impl Database {
     }
 }
 
+/// A new file has the format 0.
+fn format_of(connection: &Connection) -> Result<u32> {
+    let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    ensure!(
+        format <= FORMAT,
+        "it has format {format}, which is too new for this botpace: upgrade botpace"
+    );
+    Ok(format)
+}
+
+/// With `auto_vacuum`, the file gives back the room that it no longer needs.
+fn create_tables(connection: &Connection) -> rusqlite::Result<()> {
+    let schema = include_str!("schema-1.sql");
+    connection.execute_batch(&format!(
+        "PRAGMA auto_vacuum = FULL; BEGIN; {schema} PRAGMA user_version = {FORMAT}; COMMIT;"
+    ))
+}
+
 fn add_bot(tx: &Transaction<'_>, key: i64, bot: &UnsavedBot) -> rusqlite::Result<()> {
     let mut statement = tx.prepare_cached(
         "INSERT INTO bots (bot, platform, label, name, is_accepted, last_call_at) VALUES (?, ?, ?, ?, ?, ?)
@@ -89,12 +105,12 @@ fn add_minute(tx: &Transaction<'_>, key: i64, minute: &Minute) -> rusqlite::Resu
     let mut statement = tx.prepare_cached(
         "INSERT INTO minutes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
          ON CONFLICT DO UPDATE SET attempts = attempts + excluded.attempts,
-             paced = paced + excluded.paced, failures = failures + excluded.failures,
+             paced = paced + excluded.paced, errors = errors + excluded.errors,
              platform_429s = platform_429s + excluded.platform_429s,
              own_429s = own_429s + excluded.own_429s, unlisted = unlisted + excluded.unlisted,
              longest_wait_ms = max(longest_wait_ms, excluded.longest_wait_ms)",
     )?;
-    let Counts { attempts, paced, failures, platform_429s, own_429s, longest_wait_ms } =
+    let Counts { attempts, paced, errors, platform_429s, own_429s, longest_wait_ms } =
         minute.counts;
     let values = params![
         key,
@@ -102,7 +118,7 @@ fn add_minute(tx: &Transaction<'_>, key: i64, minute: &Minute) -> rusqlite::Resu
         minute.refused_by,
         attempts,
         paced,
-        failures,
+        errors,
         platform_429s,
         own_429s,
         longest_wait_ms,

@@ -24,7 +24,10 @@ use self::database::Database;
 pub(crate) use self::reading::{CallRow, Calls, Filter, Reader, Traffic};
 use crate::stats::{Batch, Stats};
 
-const WRITE_EVERY: Duration = Duration::from_secs(1);
+/// A logged call is written within this time.
+const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// Counts alone are written less often, because each write has a row for every bot that has called.
+const CHECKS_PER_QUIET_WRITE: u32 = 10;
 /// An idle process still removes what has grown too old, this often.
 const IDLE_CHECK: Duration = Duration::from_secs(10 * 60);
 /// Past this the disk is taken to hang.
@@ -54,7 +57,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Writer {
-    /// It is opened when it is first needed, and again after a failure.
+    /// It is opened when it is first needed, and again if that fails.
     database: Option<Database>,
     /// What a failed write has left. Meanwhile newer calls stay in `Stats`, within its caps.
     unwritten: Batch,
@@ -91,8 +94,9 @@ impl History {
         read: impl FnOnce(&Reader<'_>) -> rusqlite::Result<T>,
     ) -> Result<T> {
         // The process that wrote it has removed what was too old by its own config.
-        let database = Database::open(path).and_then(|it| Ok(read(&it.reader(now, it.age(now)?))?));
-        database.with_context(|| format!("cannot read {}", path.display()))
+        let found = Database::open_to_read(path)
+            .and_then(|it| Ok(read(&it.reader(now, now.since(Time::EPOCH))?)?));
+        found.with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// Writes in the background from here on.
@@ -103,7 +107,12 @@ impl History {
                 if history.is_working() {
                     _ = timeout(IDLE_CHECK, history.0.stats.has_unsaved.notified()).await;
                 }
-                sleep(WRITE_EVERY).await;
+                for _ in 0..CHECKS_PER_QUIET_WRITE {
+                    sleep(CHECK_EVERY).await;
+                    if history.0.stats.has_unsaved_calls() || !history.is_working() {
+                        break;
+                    }
+                }
                 history.flush().await;
             }
         });
@@ -132,9 +141,12 @@ impl History {
         read: impl FnOnce(&Reader<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let result = self.with_writer(|shared, writer| {
-            shared.note(shared.write(writer));
+            // A write that fails can take seconds, so only the background task tries again.
+            if shared.is_working.load(Ordering::Relaxed) {
+                shared.note(shared.write(writer));
+            }
             let (now, kept) = ((shared.clock)(), shared.retention.lock().time);
-            writer.using(shared, |database| read(&database.reader(now, kept)))
+            writer.using(shared, |database| read(&database.reader(now, kept)?))
         });
         result.await.with_context(|| format!("cannot read {}", self.0.path.display()))
     }
@@ -155,17 +167,20 @@ impl History {
 impl Shared {
     fn write(&self, writer: &mut Writer) -> Result<()> {
         let (now, retention) = ((self.clock)(), *self.retention.lock());
-        // The first turn writes what an earlier failure has left, if anything.
-        for _ in 0..2 {
-            let batch = std::mem::take(&mut writer.unwritten);
-            let batch = if batch.is_empty() { self.stats.take_unsaved() } else { batch };
-            if batch.is_empty() {
-                break;
-            }
-            let added = writer.using(self, |database| database.add(&batch));
-            added.inspect_err(|_| writer.unwritten = batch)?;
+        let earlier = std::mem::take(&mut writer.unwritten);
+        let added =
+            self.add(writer, earlier).and_then(|()| self.add(writer, self.stats.take_unsaved()));
+        // On a full disk, this may make the room that the next write needs.
+        added.and(writer.using(self, |database| database.trim(now, retention)))
+    }
+
+    fn add(&self, writer: &mut Writer, batch: Batch) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
         }
-        writer.using(self, |database| database.trim(now, retention))
+        writer
+            .using(self, |database| database.add(&batch))
+            .inspect_err(|_| writer.unwritten = batch)
     }
 
     /// Logs only the first of a run of failures, and its end.
@@ -188,12 +203,9 @@ impl Writer {
         work: impl FnOnce(&mut Database) -> rusqlite::Result<T>,
     ) -> Result<T> {
         let opened = self.database.take().map_or_else(|| Database::open(&shared.path), Ok);
-        let result = opened.and_then(|mut database| {
-            let result = work(&mut database)?;
-            self.database = Some(database);
-            Ok(result)
-        });
+        let result = opened.and_then(|database| Ok(work(self.database.insert(database))?));
         if result.as_ref().is_err_and(database::is_damage) {
+            self.database = None;
             let moved = database::move_aside(&shared.path)?;
             tracing::error!(
                 "the history was damaged, and begins anew. The old one is {}",

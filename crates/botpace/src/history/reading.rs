@@ -23,7 +23,10 @@ const NAMES: &str = "platform, label, name, printf('%016x', bot)";
 pub(crate) struct Reader<'c> {
     pub(super) connection: &'c Connection,
     pub(super) now: i64,
+    /// Older rows are ignored, if they have not been removed yet.
     pub(super) oldest: i64,
+    /// The start of the first minute that it has.
+    pub(super) begins: i64,
 }
 
 /// Which part of the history is asked for.
@@ -53,7 +56,7 @@ pub(crate) struct Calls {
     pub(crate) unlisted: u64,
     /// Calls up to this time may have been removed for lack of room.
     pub(crate) trimmed_at: Option<String>,
-    /// Older calls are not kept.
+    /// The history has nothing older.
     pub(crate) kept_since: String,
 }
 
@@ -107,7 +110,7 @@ pub(crate) struct BotRefusals {
 pub(crate) struct KnownBot {
     #[serde(flatten)]
     pub(crate) names: BotNames,
-    /// Whether the platform has ever taken its token.
+    /// Whether the platform has ever accepted its token.
     pub(crate) accepted: bool,
     /// To the minute.
     last_call_at: String,
@@ -153,7 +156,7 @@ impl Reader<'_> {
             |row| count(row, 0),
         )?;
         let trimmed_at = self.trimmed_at("calls_trimmed_at", filter, since)?;
-        Ok(Calls { calls, total, unlisted, trimmed_at, kept_since: text_of(self.oldest) })
+        Ok(Calls { calls, total, unlisted, trimmed_at, kept_since: text_of(self.begins) })
     }
 
     /// It takes the filter's bot and times. Its steps are whole, so the first may begin earlier.
@@ -217,7 +220,7 @@ impl Reader<'_> {
             trimmed_at: self
                 .trimmed_at("minutes_trimmed_at", filter, since)?
                 .filter(|_| filter.bot.is_some()),
-            kept_since: text_of(self.oldest),
+            kept_since: text_of(self.begins),
         })
     }
 
@@ -240,7 +243,7 @@ impl Reader<'_> {
 
     /// The first and the last millisecond that are asked for and kept.
     fn span(&self, Filter { since, until, .. }: &Filter) -> (i64, i64) {
-        let since = since.map_or(self.oldest, |it| it.as_millisecond().max(self.oldest));
+        let since = since.map_or(self.begins, |it| it.as_millisecond().max(self.oldest));
         // Times are shown to the second, so a call that shows the given time is included.
         (since, until.map_or(i64::MAX, |it| it.as_second() * 1_000 + 999))
     }
@@ -294,7 +297,7 @@ fn counts_of(row: &Row<'_>) -> Result<Counts> {
     Ok(Counts {
         attempts: row.get("attempts")?,
         paced: row.get("paced")?,
-        failures: row.get("failures")?,
+        errors: row.get("errors")?,
         platform_429s: row.get("platform_429s")?,
         own_429s: row.get("own_429s")?,
         longest_wait_ms: row.get("longest_wait_ms")?,

@@ -4,7 +4,7 @@ CREATE TABLE bots (
     platform TEXT NOT NULL,
     label TEXT NOT NULL,
     name TEXT,
-    -- Whether the platform has ever taken its token.
+    -- Whether the platform has ever accepted its token.
     is_accepted INTEGER NOT NULL,
     last_call_at INTEGER NOT NULL,
     -- The times of its newest rows that were removed for lack of room.
@@ -39,7 +39,7 @@ CREATE TABLE minutes (
     refused_by TEXT NOT NULL,
     attempts INTEGER NOT NULL,
     paced INTEGER NOT NULL,
-    failures INTEGER NOT NULL,
+    errors INTEGER NOT NULL,
     platform_429s INTEGER NOT NULL,
     own_429s INTEGER NOT NULL,
     longest_wait_ms INTEGER NOT NULL,

@@ -118,7 +118,7 @@ async fn searches_and_traffic_agree_with_a_recount_after_reopening() {
         let series = rig.traffic(filter).await.series;
         let count =
             |statuses: &[u16]| in_span.clone().filter(|it| statuses.contains(&it.3)).count() as u64;
-        let sums = [&series.attempts, &series.failures, &series.platform_429s]
+        let sums = [&series.attempts, &series.errors, &series.platform_429s]
             .map(|it| it.iter().sum::<u64>());
         assert_eq!(sums, [count(&[200, 403, 429, 502]), count(&[403, 502]), count(&[429])]);
     }
@@ -168,7 +168,7 @@ async fn a_burst_is_counted_in_full_and_says_how_much_of_it_is_not_listed() {
     rig.send(2, 7, 0, (403, 0));
     let (noisy, quiet) = (rig.calls(of_bot("1")).await, rig.calls(of_bot("2")).await);
     assert_eq!([noisy.total, noisy.unlisted, quiet.total, quiet.unlisted], [1_000, 4_000, 1, 0]);
-    assert_eq!(rig.traffic(of_bot("1")).await.series.failures.iter().sum::<u64>(), 5_000);
+    assert_eq!(rig.traffic(of_bot("1")).await.series.errors.iter().sum::<u64>(), 5_000);
 }
 
 #[tokio::test]
@@ -183,8 +183,48 @@ async fn a_write_that_fails_is_made_up_for_and_a_damaged_file_is_moved_aside() {
     std::fs::write(rig.path(), "not a database, and long enough to show it").unwrap();
     rig.send(1, 8, 1, (403, 0));
     rig.history.flush().await;
+    rig.history.flush().await;
     assert_eq!(rig.calls(Filter::default()).await.total, 2);
     assert!(rig.history.is_working() && rig.dir.path().join("history.db.damaged").exists());
+}
+
+#[tokio::test]
+async fn what_was_written_can_be_read_while_the_disk_is_full() {
+    let rig = Rig::empty();
+    rig.send(1, 7, 0, (403, 0));
+    rig.history.flush().await;
+    let limit_pages = async |pages: u32| {
+        let writer = rig.history.0.writer.lock().await;
+        writer
+            .database
+            .as_ref()
+            .unwrap()
+            .connection
+            .pragma_update(None, "max_page_count", pages)
+            .unwrap();
+    };
+    limit_pages(1).await;
+    (0..500).for_each(|_| rig.send(1, 7, 1, (403, 0)));
+    assert_eq!((rig.calls(Filter::default()).await.total, rig.history.is_working()), (1, false));
+    limit_pages(1_000).await;
+    rig.history.flush().await;
+    assert_eq!(rig.calls(Filter::default()).await.total, 501);
+}
+
+#[tokio::test]
+async fn a_text_or_a_token_in_the_place_of_a_chat_is_not_kept() {
+    let rig = Rig::empty();
+    for chat in ["Dear%20Anna,%20your%20code%20is%201234", "@1:a-long-secret-part", "@news"] {
+        rig.stage.call(
+            &format!("GET /bot1:a-long-secret-part/sendMessage?chat_id={chat}"),
+            0,
+            Lane::Normal,
+            (400, 0),
+        );
+    }
+    let chats: Vec<_> =
+        rig.calls(Filter::default()).await.calls.into_iter().map(|it| it.chat).collect();
+    assert_eq!(chats, ["@news", "@[redacted]", "(not an id)"]);
 }
 
 #[tokio::test]

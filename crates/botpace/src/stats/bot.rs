@@ -25,7 +25,7 @@ const LONGEST_NAME: usize = 64;
 #[derive(Default)]
 pub(super) struct Bot {
     pub(super) seen: Time,
-    /// Whether the platform has ever taken its token.
+    /// Whether the platform has ever accepted its token.
     pub(super) is_accepted: bool,
     pub(super) series: Series,
     pub(super) unsaved_minutes: Minutes,
@@ -135,6 +135,10 @@ impl Bot {
         }
     }
 
+    pub(super) fn is_failing(&self, now: Time) -> bool {
+        self.failures.verdict(Role::Gateway, now).is_some()
+    }
+
     /// `None` if nothing has happened since it was last taken.
     pub(super) fn take_unsaved(&mut self) -> Option<UnsavedBot> {
         (!self.unsaved_minutes.0.is_empty()).then(|| UnsavedBot {
@@ -194,12 +198,15 @@ impl Bot {
     fn note_caller(&mut self, CallEvent { call, caller, .. }: &CallEvent<'_>) {
         let Some(caller) = caller else { return };
         self.address = caller.address;
-        let Identity { bot, user, workspace, .. } = &caller.identity;
         if caller.identity != self.identity && caller.identity != Identity::default() {
             self.identity = caller.identity.clone();
             self.names.bot = call.bot_label();
-            self.names.name =
-                bot.as_ref().or(user.as_ref()).or(workspace.as_ref()).map(|it| printable(it));
+            let mut parts = caller.identity.parts().into_iter().filter(|(part, _)| *part != "tier");
+            // A bare number would not say whether it is a user or a workspace.
+            self.names.name = parts.find_map(|(part, value)| match printable(value?) {
+                id if id.parse::<u64>().is_ok() && part != "bot" => Some(format!("{part} {id}")),
+                name => Some(name),
+            });
         }
     }
 
@@ -231,11 +238,10 @@ impl Bot {
         };
         let refused = self.refused_by.as_ref().filter(|_| last_minute.own_429s > 0);
         let notes = [
-            Some(main.to_owned()),
+            self.failures.latest(role).or(Some(main.to_owned())),
             has_429.then(|| "It has had a stray 429.".to_owned()),
             refused
                 .map(|limit| format!("{} has just refused a call for `{limit}`.", role.refuser())),
-            self.failures.latest(role),
         ];
         notes.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }

@@ -13,7 +13,7 @@ pub(crate) struct Counts {
     pub(crate) paced: u32,
     /// The attempts that were turned down or got no usable answer, and the calls that could not
     /// leave.
-    pub(crate) failures: u32,
+    pub(crate) errors: u32,
     pub(crate) platform_429s: u32,
     pub(crate) own_429s: u32,
     pub(crate) longest_wait_ms: u32,
@@ -30,7 +30,7 @@ impl Counts {
                 Self {
                     attempts: has_left.into(),
                     paced: (has_left && !event.charges.is_empty()).into(),
-                    failures: (*outcome != Outcome::Answered && !is_429).into(),
+                    errors: (*outcome != Outcome::Answered && !is_429).into(),
                     platform_429s: is_429.into(),
                     own_429s: 0,
                     longest_wait_ms,
@@ -44,7 +44,7 @@ impl Counts {
     pub(crate) fn add(&mut self, more: Self) {
         self.attempts = self.attempts.saturating_add(more.attempts);
         self.paced = self.paced.saturating_add(more.paced);
-        self.failures = self.failures.saturating_add(more.failures);
+        self.errors = self.errors.saturating_add(more.errors);
         self.platform_429s = self.platform_429s.saturating_add(more.platform_429s);
         self.own_429s = self.own_429s.saturating_add(more.own_429s);
         self.longest_wait_ms = self.longest_wait_ms.max(more.longest_wait_ms);

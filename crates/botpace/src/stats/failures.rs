@@ -9,7 +9,8 @@ use http::StatusCode;
 
 use super::{Health, Role};
 
-/// Messages that fail are reported for this long, even if reads succeed meanwhile.
+/// After this long, a result no longer counts towards the share of failures, and a read that works
+/// shows that an outage is over.
 const LATELY: Duration = Duration::from_secs(5 * 60);
 /// The share of failures is taken over this many results.
 const REMEMBERED: u32 = 20;
@@ -83,22 +84,23 @@ impl Failure {
                 "Check that the token is whole and has not been revoked",
             ),
             (Role::Gateway, Cause::Payload) => {
-                ("the platform rejects their content", "Check their markup, length and fields")
+                ("the platform rejects the content", "Check the markup, length and fields")
             }
             (Role::Gateway, Cause::Recipient) => (
-                "the platform refuses their recipients",
+                "the platform refuses the recipient",
                 "Check the chat ids, and that the bot may write there",
             ),
-            (Role::Gateway, Cause::Outage) => {
-                ("the platform gives no usable answer", "It, or a proxy on the way, is failing")
-            }
+            (Role::Gateway, Cause::Outage) => (
+                "the platform gives no usable answer",
+                "Check its status, and any proxy on the way",
+            ),
             (Role::Gateway, Cause::Unreachable) => (
                 "the platform cannot be reached",
                 "Check the network, the proxy and the upstream's URL",
             ),
             (Role::Guard, Cause::Token) => ("the API refuses its token", "It needs a valid one"),
             (Role::Guard, Cause::Payload | Cause::Recipient) => {
-                ("the API rejects them", "The API's own log says why")
+                ("the API answers with an error", "The API's own log says why")
             }
             (Role::Guard, Cause::Outage | Cause::Unreachable) => {
                 ("the API is failing or out of reach", "Check the upstream")
@@ -110,7 +112,7 @@ impl Failure {
 
 impl Cause {
     /// Whether it lies in the call itself, so that other calls can work meanwhile.
-    fn is_of_one_call(self) -> bool {
+    pub(super) fn is_of_one_call(self) -> bool {
         matches!(self, Self::Payload | Self::Recipient)
     }
 
@@ -147,10 +149,9 @@ impl Failures {
     /// Says what is wrong, if calls are not getting through.
     pub(super) fn verdict(&self, role: Role, now: Time) -> Option<(Health, String)> {
         let Self { messages, others } = self;
-        let noun = if role == Role::Gateway { "message" } else { "call" };
         let of_others =
             others.verdict("call", role).filter(|_| others.latest_at >= messages.latest_at);
-        let Some(of_messages) = messages.verdict(noun, role) else {
+        let Some(of_messages) = messages.verdict(role.noun(), role) else {
             return of_others.map(|verdict| (Health::Failing, verdict));
         };
         // A read that works shows nothing of a message's content or recipient.
@@ -164,13 +165,17 @@ impl Failures {
         })
     }
 
-    /// Mentions a failure that is no pattern yet, if it was the latest message's.
+    /// Mentions a failure that is no pattern yet, if it was the latest message's. A blocked user is
+    /// worth a word only while no message has got through.
     pub(super) fn latest(&self, role: Role) -> Option<String> {
-        let failure = self
-            .messages
-            .latest_failure
-            .filter(|it| self.messages.streak > 0 && it.cause != Cause::Recipient)?;
-        Some(format!("One or two have just failed: {}", failure.in_words(role)))
+        let failure = self.messages.latest_failure.filter(|_| self.messages.streak > 0)?;
+        let noun = role.noun();
+        (failure.cause != Cause::Recipient || !self.has_sent_message()).then(|| {
+            format!(
+                "Its last {noun} has failed, which is no pattern yet: {}",
+                failure.in_words(role)
+            )
+        })
     }
 }
 
@@ -190,16 +195,17 @@ impl Results {
 
     fn verdict(&self, noun: &str, role: Role) -> Option<String> {
         let failure = self.latest_failure?;
+        // Fewer are enough if nothing has ever got through.
         let enough = match failure.cause {
             Cause::Token => 1,
-            Cause::Recipient => MANY_RECIPIENTS,
-            _ => SEVERAL,
+            Cause::Recipient => self.total.clamp(SEVERAL, MANY_RECIPIENTS),
+            _ => self.total.min(SEVERAL),
         };
         let (failed, recent) = (self.recent_failures.count_ones(), self.recent);
         let has_recovered = self.recent_failures.trailing_zeros() >= SEVERAL;
         let which = match self.streak {
-            1 if enough == 1 || self.total == 1 => format!("Its last {noun} has"),
-            streak if streak >= enough.min(self.total) => format!("Its last {streak} {noun}s have"),
+            1 if enough == 1 => format!("Its last {noun} has"),
+            streak if streak >= enough => format!("Its last {streak} {noun}s have"),
             _ if failed >= SEVERAL && failed * 2 >= recent && !has_recovered => {
                 format!("{failed} of its last {recent} {noun}s have")
             }

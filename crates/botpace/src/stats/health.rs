@@ -26,6 +26,11 @@ pub(crate) enum Role {
 }
 
 impl Role {
+    /// What the calls that matter most are called.
+    pub(super) fn noun(self) -> &'static str {
+        if self == Self::Guard { "call" } else { "message" }
+    }
+
     /// Who gives botpace's own 429s, at the start of a sentence.
     pub(super) fn refuser(self) -> &'static str {
         if self == Self::Guard { "The guard" } else { "botpace" }

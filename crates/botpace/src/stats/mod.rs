@@ -81,6 +81,7 @@ impl Stats {
 
     /// The busiest first.
     pub(crate) fn bots(&self, now: Time) -> Vec<BotView> {
+        self.shards.iter().for_each(|shard| shard.lock().sweep(now));
         let mut bots =
             self.gather(|shard| shard.bots.values().map(|bot| bot.view(self.role, now)).collect());
         bots.sort_by_cached_key(|bot| {
@@ -127,6 +128,10 @@ impl Stats {
             ("followed_bots", total(|it| it.dropped_bots)),
             ("history_backlog", total(|it| it.unlisted_calls)),
         ]
+    }
+
+    pub(crate) fn has_unsaved_calls(&self) -> bool {
+        self.shards.iter().any(|shard| shard.lock().has_unsaved_calls())
     }
 
     /// Takes what the history has not been given yet.

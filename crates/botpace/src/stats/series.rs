@@ -22,7 +22,7 @@ pub(crate) struct SeriesView {
     pub(crate) attempts: Vec<u64>,
     /// Only the attempts that a limit counts.
     pub(crate) calls: Vec<u64>,
-    pub(crate) failures: Vec<u64>,
+    pub(crate) errors: Vec<u64>,
     pub(crate) platform_429s: Vec<u64>,
     pub(crate) own_429s: Vec<u64>,
     pub(crate) wait_ms: Vec<u64>,
@@ -59,9 +59,9 @@ impl SeriesView {
     }
 
     pub(crate) fn empty(from: u64, step_seconds: u64, steps: usize) -> Self {
-        let [attempts, calls, failures, platform_429s, own_429s, wait_ms] =
+        let [attempts, calls, errors, platform_429s, own_429s, wait_ms] =
             std::array::from_fn(|_| vec![0; steps]);
-        Self { from, step_seconds, attempts, calls, failures, platform_429s, own_429s, wait_ms }
+        Self { from, step_seconds, attempts, calls, errors, platform_429s, own_429s, wait_ms }
     }
 
     /// Adds counts to the step that this second is in, if there is one.
@@ -70,7 +70,7 @@ impl SeriesView {
         let Some(step) = step.filter(|step| *step < self.attempts.len()) else { return };
         self.attempts[step] += u64::from(counts.attempts);
         self.calls[step] += u64::from(counts.paced);
-        self.failures[step] += u64::from(counts.failures);
+        self.errors[step] += u64::from(counts.errors);
         self.platform_429s[step] += u64::from(counts.platform_429s);
         self.own_429s[step] += u64::from(counts.own_429s);
         self.wait_ms[step] = self.wait_ms[step].max(counts.longest_wait_ms.into());

@@ -16,11 +16,12 @@ use super::unsaved::{Batch, LoggedCall, Minutes, UnsavedBot};
 use super::{Counts, TokenCheck};
 
 const MOST_ACCEPTED: usize = 1_024;
-/// Tokens that the platform has never taken have room of their own, so that forged ones cannot
+/// Tokens that the platform has never accepted have room of their own, so that forged ones cannot
 /// push out real bots. The oldest gives way.
 const MOST_UNACCEPTED: usize = 64;
 const FORGOTTEN: Duration = Duration::from_secs(24 * 60 * 60);
-const UNACCEPTED_FORGOTTEN: Duration = Duration::from_secs(60 * 60);
+/// A token that fails and is then silent has usually been replaced, and must not alarm for a day.
+const FAILING_FORGOTTEN: Duration = Duration::from_secs(60 * 60);
 /// When the table is full, a bot that has been quiet for this long makes room.
 const QUIET: Duration = Duration::from_secs(15 * 60);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
@@ -36,7 +37,7 @@ pub(super) struct Shard {
     pub(super) chats: Chats,
     /// Of all its bots, also those that are not followed.
     pub(super) series: Series,
-    /// How often a bot was dropped, and a call left out of the log, for lack of room.
+    /// How often a bot was dropped or not followed, and a call left out of the log, for lack of room.
     pub(super) dropped_bots: u64,
     pub(super) unlisted_calls: u64,
     /// The oldest first.
@@ -60,6 +61,12 @@ impl Shard {
         self.sweep(event.at);
         self.series.add(event.at, counts);
         let has_room = self.bots.len() - self.unaccepted.len() < MOST_ACCEPTED;
+        let is_wanted = LoggedCall::is_wanted(event);
+        if !has_room && !is_wanted && !self.bots.contains_key(&key) {
+            // It could take only the place of a bot that is in trouble.
+            self.dropped_bots += 1;
+            return self.unsaved_minutes.add(event, counts, false);
+        }
         let mut is_new = false;
         let bot = self.bots.entry(key).or_insert_with(|| {
             is_new = true;
@@ -70,7 +77,7 @@ impl Shard {
         let logged = bot.unsaved_calls.len();
         let most =
             if self.unsaved_calls < LOGGED_PER_SHARD { LOGGED_PER_BOT } else { LOGGED_IN_ANY_CASE };
-        let (is_wanted, fits) = (LoggedCall::is_wanted(event), logged < most);
+        let fits = logged < most;
         if is_wanted && fits {
             bot.unsaved_calls.push(LoggedCall::of(event, failure));
             self.unsaved_calls += 1;
@@ -87,7 +94,7 @@ impl Shard {
         if bot.is_accepted {
             self.chats.add(event);
         } else if is_new && event.head.extensions.get::<TokenCheck>().is_some() {
-            // A token that was mistyped in a form is no bot.
+            // A token that was mistyped in a form has no health to follow. Its call is still logged.
             self.drop_bot(key);
         } else if is_new {
             self.unaccepted.push_back(key);
@@ -102,6 +109,10 @@ impl Shard {
 
     pub(super) fn has_unsaved(&self) -> bool {
         !self.unsaved_minutes.0.is_empty()
+    }
+
+    pub(super) fn has_unsaved_calls(&self) -> bool {
+        self.unsaved_calls > 0
     }
 
     pub(super) fn take_unsaved(&mut self, batch: &mut Batch) {
@@ -127,14 +138,18 @@ impl Shard {
         }
     }
 
-    fn sweep(&mut self, now: Time) {
+    /// Forgets the bots that have been silent for long.
+    pub(super) fn sweep(&mut self, now: Time) {
         if now < self.swept + SWEEP_EVERY {
             return;
         }
         let is_full = self.bots.len() - self.unaccepted.len() >= MOST_ACCEPTED;
         self.bots.retain(|_, bot| {
-            let kept_for = if bot.is_accepted { FORGOTTEN } else { UNACCEPTED_FORGOTTEN };
-            now < bot.seen + if is_full { QUIET } else { kept_for }
+            let quiet_for = now.since(bot.seen);
+            let is_in_use = || bot.is_accepted && !bot.is_failing(now);
+            quiet_for < QUIET
+                || !is_full
+                    && (quiet_for < FAILING_FORGOTTEN || quiet_for < FORGOTTEN && is_in_use())
         });
         self.unaccepted.retain(|key| self.bots.contains_key(key));
         self.swept = now;

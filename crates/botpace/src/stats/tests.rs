@@ -110,13 +110,14 @@ fn health_says_whether_messages_get_through_from_the_first_call_on() {
         ("200 r401", Some("refuses its token")),
         ("200 502 502 502 r200", Some("Its last 3 messages have failed")),
         ("200 400 400 200 400 400 200", Some("4 of its last 7 messages have failed")),
-        ("403 403", Some("refuses their recipients")),
+        ("403 403 403", Some("refuses the recipient")),
+        ("403 r200", None),
         ("200 502", None),
         ("200 403 403 403 403 403", None),
         ("502 502 502 502 200 200 200", None),
         ("401 200", None),
         ("r401 200", None),
-        ("r400 r400 r400", None),
+        ("r200 r400 r400 r400", None),
     ];
     for (calls, expected) in cases {
         let stage = Stage::on("telegram");
@@ -139,6 +140,7 @@ fn health_says_whether_messages_get_through_from_the_first_call_on() {
         );
         let later = if calls.ends_with("502 r200") { Health::Recovering } else { health };
         assert_eq!(stage.bot(1_800).health, later, "{calls}");
+        assert_eq!(stage.stats.bots(at(7_200)).is_empty(), expected.is_some(), "{calls}");
     }
 }
 
@@ -187,7 +189,9 @@ fn a_broadcast_beside_replies_and_a_high_volume_get_advice() {
     (0..10).for_each(|_| watcher.see(&event));
     assert!(matches!(&stage.bot(1).advice[..], [only] if only.contains("shares this token")));
     watcher.see(&event);
-    assert!(stage.bot(1).advice[1].contains("100,000") && stage.bot(25 * 3_600).advice.is_empty());
+    assert!(
+        stage.bot(1).advice[1].contains("100,000") && stage.stats.bots(at(25 * 3_600)).is_empty()
+    );
 }
 
 #[test]
@@ -202,7 +206,17 @@ fn forged_tokens_and_a_broadcast_push_out_neither_a_bot_nor_its_busiest_chat() {
         (bots.len(), &*bots[0].names.bot, bots[0].last_minute.attempts),
         (1 + 16 * 64, "1", 3_000)
     );
-    assert_eq!(stage.stats.last_minute(at(1)).failures, 3_000);
+    assert_eq!(stage.stats.last_minute(at(1)).errors, 3_000);
     let chats = stage.stats.chats(at(1));
     assert!(chats.len() == 1 && chats[0].chat == "-7" && chats[0].calls == 150);
+}
+
+#[test]
+fn past_the_cap_on_bots_all_are_counted_and_one_in_trouble_is_still_shown() {
+    let stage = Stage::on("telegram");
+    (1..=20_000).for_each(|n| stage.call(&format!("GET /bot{n}:a/getMe"), 0, Lane::Normal, OK));
+    stage.call("GET /bot77777:a/getMe", 0, Lane::Normal, (502, 0));
+    let bots = stage.stats.bots(at(1));
+    assert_eq!((bots.len(), stage.stats.last_minute(at(1)).attempts), (16_385, 20_001));
+    assert!(bots.iter().any(|it| it.names.bot == "77777" && it.health == Health::Failing));
 }

@@ -5,10 +5,11 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use botpace_core::{Outcome, Time};
+use botpace_profile::Classified;
 use botpace_tower::{CallEvent, Fate};
 
-use super::failures::Failure;
-use super::{BotNames, Counts, outcome_of, seconds_of};
+use super::failures::{Cause, Failure};
+use super::{BotNames, Counts, TokenCheck, outcome_of, seconds_of};
 
 const SLOW: Duration = Duration::from_secs(5);
 /// Enough for hours of a disk that hangs.
@@ -24,7 +25,7 @@ pub(crate) struct Batch {
 
 pub(crate) struct UnsavedBot {
     pub(crate) names: BotNames,
-    /// Whether the platform has ever taken its token.
+    /// Whether the platform has ever accepted its token.
     pub(crate) is_accepted: bool,
     pub(crate) minutes: Vec<Minute>,
     pub(crate) calls: Vec<LoggedCall>,
@@ -100,19 +101,32 @@ impl LoggedCall {
             Fate::Attempted { status, took, .. } => (status, took, None),
             _ => (None, Duration::ZERO, None),
         };
+        let is_token_check = event.head.extensions.get::<TokenCheck>().is_some();
+        // Without the error's words, the blame on a payload or a recipient would be a guess.
+        let is_read = event.response.is_some_and(|(_, body)| !body.is_empty());
+        let cause = failure.map(|it| it.cause).filter(|it| is_read || !it.is_of_one_call());
         Self {
             at: event.at,
-            route: event.call.route().to_owned(),
-            chat: event.call.chat_label(),
+            route: if is_token_check { "token check" } else { event.call.route() }.to_owned(),
+            chat: chat_of(event.call),
             address: event.caller.and_then(|caller| caller.address),
             outcome: Some(outcome_of(event.fate)).filter(|it| *it != "ok").unwrap_or("slow"),
             status: status.map(|status| status.as_u16()),
-            cause: failure.map(|failure| failure.cause.name()),
+            cause: cause.map(Cause::name),
             held_by: event.held_by.map(str::to_owned),
             queued: event.queued_for,
             waited: event.waited,
             took,
             retry_after,
         }
+    }
+}
+
+/// A sender's mistake can put a text or a token in the chat's place.
+fn chat_of(call: &Classified<'_>) -> String {
+    match call.chat_label() {
+        chat if chat.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => chat,
+        chat if chat.contains(char::is_whitespace) => "(not an id)".to_owned(),
+        chat => call.redactor().redact(&chat),
     }
 }

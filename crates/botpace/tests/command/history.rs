@@ -79,7 +79,7 @@ async fn calls_go_on_while_the_history_cannot_be_written_and_none_is_lost() {
     .await;
     assert!(chat > 10 && gateway.log().contains("history.db: database is locked"));
     drop(holder);
-    assert_eq!(total().await, sandbox.arrivals().await.len());
+    until(async || total().await == sandbox.arrivals().await.len()).await;
 }
 
 #[tokio::test]
@@ -97,10 +97,12 @@ async fn a_sandbox_refuses_unknown_tokens_and_the_check_tells_them_apart_on_ever
         let (taken, refused) = (check(&known, None).await, check(&unknown, None).await);
         assert_eq!([&taken["works"], &refused["works"]], [true, false], "{platform}: {refused}");
         assert_eq!(taken["names"] == json!([]), platform == "reasonspace", "{taken}");
+        // On Discord the refusal has frozen the token, and that must not hide it.
+        assert_eq!(check(&unknown, None).await["works"], false, "{platform}");
         assert!(!refused.to_string().contains(&unknown));
         if ["pachca", "slack", "discord"].contains(&platform) {
             assert_eq!(check("1/secret", Some("webhook")).await["works"], Value::Null);
         }
-        assert_eq!(sandbox.arrivals().await.len(), 2);
+        assert_eq!(sandbox.arrivals().await.len(), if platform == "discord" { 2 } else { 3 });
     }
 }

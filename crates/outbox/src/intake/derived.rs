@@ -59,6 +59,13 @@ impl Outbox {
             let only =
                 "only the copies of a job with a list, or of one run of a schedule, can be changed";
             return Err(Error::Conflict(only.to_owned()));
+        } else if let Some((bot, _)) = &parent.earlier_bot {
+            // Under another bot, a message's id may be that of another message.
+            let why = format!(
+                "the bot {bot} has sent some of its copies, and the bot {} cannot change those",
+                parent.bot
+            );
+            return Err(Error::Conflict(why));
         }
         // A recipient that has failed may have got the first parts of its message.
         let is_shown = |it: &Item| it.stage == Stage::Sent || !it.detail.messages.is_empty();

@@ -112,6 +112,7 @@ impl<'a> MessageCheck<'a> {
             return Ok(());
         }
         match (self.size_of)(&source) {
+            Some(0) => Err(format!("the file `{}` is empty", source.escape_debug())),
             Some(size) => self.add_file(row, source, size),
             None if source.contains(['.', '/']) => {
                 Err(format!("there is no file `{}`", source.escape_debug()))

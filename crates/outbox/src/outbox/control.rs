@@ -126,6 +126,7 @@ impl Outbox {
             if job.bot != bot.label {
                 job.file_ids.clear();
                 job.bot_name = None;
+                job.note_new_bot(&bot.label);
             }
             (job.token, job.bot, job.fingerprint) = (sealed, bot.label, bot.fingerprint);
             job.revision += 1;
@@ -249,6 +250,17 @@ impl JobTransaction<'_> {
 }
 
 impl Job {
+    /// Remembers that another bot has sent some of its copies. Where bots have no public id, a new
+    /// token cannot be told from a new bot.
+    fn note_new_bot(&mut self, label: &str) {
+        let reached = self.counts.sent + self.counts.unknown;
+        if self.earlier_bot == Some((label.to_owned(), reached)) {
+            self.earlier_bot = None;
+        } else if reached > 0 && self.bot != self.fingerprint {
+            self.earlier_bot.get_or_insert((self.bot.clone(), reached));
+        }
+    }
+
     pub(crate) fn ensure_unfinished(&self) -> Result<()> {
         let is_going = self.finished.is_none() || self.kind == Kind::Queue;
         match self.phase {

@@ -10,6 +10,9 @@ use crate::storage::{ItemFilter, Stage};
 use crate::time::{DateOrder, WrittenTime, time_zone};
 use crate::{JobId, Kind, Outbox, Recipient};
 
+/// How many moved posts a job's record names.
+const MOST_MOVED: usize = 1_000;
+
 /// A post's new time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -113,6 +116,10 @@ impl JobTransaction<'_> {
             self.job.left_out.saturating_sub(std::mem::take(&mut detail.is_left_out).into());
         (detail.reason, detail.ended, detail.setbacks, detail.bad_payload) = Default::default();
         Job { timetable, ..self.job.clone() }.set_due(&mut item);
+        let moved = &mut self.job.moved_posts;
+        moved.retain(|number| *number != item.number);
+        moved.insert(0, item.number);
+        moved.truncate(MOST_MOVED);
         self.put(item, stage)?;
         self.align_start()
     }

@@ -1,15 +1,18 @@
 //! The posts that all jobs have still to send at set times.
 
+use std::ops::{Bound, RangeBounds};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::view::slots_of_items;
 use crate::audience::{Audience, tables_of};
 use crate::error::Result;
 use crate::moment::Moment;
-use crate::records::{Job, Phase};
+use crate::records::{Item, Job, Phase};
+use crate::storage::{ItemFilter, Stage};
 use crate::{JobId, Kind, Outbox, Slot};
 
 /// How many rows are read of a job whose rows have times of their own, and of any other, of which
@@ -54,7 +57,7 @@ impl Outbox {
         with_paused: bool,
         limit: usize,
     ) -> Result<Vec<UpcomingPost>> {
-        let (now, until) = (self.now(), Moment::from(until));
+        let (now, mut until) = (self.now(), Moment::from(until));
         let mut jobs = self.unfinished_jobs().await?;
         jobs.retain(|job| match job.phase {
             _ if job.kind == Kind::Queue || job.is_damaged => false,
@@ -65,18 +68,18 @@ impl Outbox {
         let mut posts = Vec::new();
         for job in jobs.iter().take(MOST_JOBS) {
             let own = self.posts_of(job).await?;
-            posts.extend(
-                own.first()
-                    .into_iter()
-                    .flat_map(|first| later_runs(job, first, &own, now, until))
-                    .take(limit),
-            );
-            posts.extend(own);
+            let later = own.first().map(|first| later_runs(job, first, &own, now, until));
+            posts.extend(later.into_iter().flatten().take(limit));
+            let span = (Bound::Excluded(now.text()), Bound::Included(until.text()));
+            posts.extend(own.into_iter().filter(|post| span.contains(&post.slot.at)));
+            posts.sort_by(|a, b| a.slot.at.cmp(&b.slot.at));
+            posts.truncate(limit);
+            // Once the list is full, no later post can get into it.
+            let last = posts.last().filter(|_| posts.len() == limit);
+            until = last
+                .and_then(|it| it.slot.at.parse::<Timestamp>().ok())
+                .map_or(until, Moment::from);
         }
-        let (now, until) = (now.text(), until.text());
-        posts.retain(|post| post.slot.at > now && post.slot.at <= until);
-        posts.sort_by(|a, b| a.slot.at.cmp(&b.slot.at));
-        posts.truncate(limit);
         Ok(posts)
     }
 
@@ -114,8 +117,10 @@ impl Outbox {
         }
         let most = if is_staggered { MOST_STAGGERED_ROWS } else { MOST_ROWS };
         let slots = self.slots_of(job, most).await?;
-        let unread =
-            if slots.len() < most { 0 } else { job.counts.pending.saturating_sub(most as u64) };
+        let moved =
+            if slots.len() < most { Vec::new() } else { self.moved_beyond(job, &slots).await? };
+        let read = (slots.len() + moved.len()) as u64;
+        let unread = if slots.len() < most { 0 } else { job.counts.pending.saturating_sub(read) };
         // A spread gives each recipient of one post a time of its own.
         let (is_spread, now) = (!timetable.spread.is_zero() && !job.has_posts, self.now().text());
         let mut posts: Vec<UpcomingPost> = Vec::new();
@@ -134,7 +139,20 @@ impl Outbox {
         if let Some(last) = posts.last_mut().filter(|_| unread > 0) {
             (last.recipients, last.staggered) = (last.recipients + unread, is_staggered);
         }
+        posts.extend(moved.into_iter().map(|slot| post(slot, 1)));
         Ok(posts)
+    }
+
+    /// The posts that have been moved and still wait, but for those among `read`.
+    async fn moved_beyond(&self, job: &Job, read: &[Slot]) -> Result<Vec<Slot>> {
+        let (id, mut numbers) = (job.id, job.moved_posts.clone());
+        numbers.retain(|number| read.iter().all(|slot| slot.number != *number));
+        let rows = self
+            .0
+            .storage
+            .run(move |it| Ok(it.items(id, ItemFilter::Numbers(&numbers), numbers.len())?));
+        let waiting = rows.await?.into_iter().map(Item::from).filter(|it| it.stage <= Stage::Ready);
+        Ok(slots_of_items(job, waiting.collect()))
     }
 }
 
@@ -148,9 +166,7 @@ fn later_runs<'a>(
 ) -> impl Iterator<Item = UpcomingPost> + 'a {
     let timetable = job.timetable_or_implied();
     let recipients = next_run.iter().map(|post| post.recipients).sum();
-    let after = |time: Moment| job.recurrence.as_ref()?.next_after(time).ok();
-    let second = job.recurrence.as_ref().and_then(|it| after(it.occurrence.max(now)));
-    let times = std::iter::successors(second, move |time| after(*time));
+    let times = job.recurrence.iter().flat_map(move |it| it.times_after(it.occurrence.max(now)));
     times.take_while(move |time| *time <= until).map(move |time| {
         let zone = first.slot.zone.as_deref();
         let start = match job.recurrence.as_ref().filter(|_| timetable.has_zone_column()) {

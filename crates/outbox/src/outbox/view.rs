@@ -248,14 +248,7 @@ impl Outbox {
             let times = run.timetable.row_times().map_err(Error::Invalid)?;
             items.iter_mut().for_each(|item| run.take_into_run(item, job.start, &times));
         }
-        items.sort_by_key(|item| item.due);
-        let text =
-            job.has_posts.then(|| Template::new(&job.message.text, Escape::Nothing).ok()).flatten();
-        let slots = items.into_iter().map(|item| {
-            let text = text.as_ref().and_then(|it| it.fill(item.row(&job.message.columns)).ok());
-            Slot::of(item, text)
-        });
-        Ok(slots.collect())
+        Ok(slots_of_items(job, items))
     }
 
     pub(crate) fn view(&self, job: &Job) -> JobView {
@@ -421,4 +414,16 @@ impl From<Stage> for State {
 pub(crate) fn stages(states: &[State]) -> Vec<Stage> {
     let is_wanted = |stage: &Stage| states.is_empty() || states.contains(&State::from(*stage));
     Stage::ALL.into_iter().filter(is_wanted).collect()
+}
+
+/// The earliest first.
+pub(crate) fn slots_of_items(job: &Job, mut items: Vec<Item>) -> Vec<Slot> {
+    items.sort_by_key(|item| item.due);
+    let text =
+        job.has_posts.then(|| Template::new(&job.message.text, Escape::Nothing).ok()).flatten();
+    let slots = items.into_iter().map(|item| {
+        let text = text.as_ref().and_then(|it| it.fill(item.row(&job.message.columns)).ok());
+        Slot::of(item, text)
+    });
+    slots.collect()
 }

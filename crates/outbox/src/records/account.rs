@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::moment::Moment;
 
+/// A new job's runner takes a moment to start, and that is no downtime.
+const RUNNER_START: Duration = Duration::from_millis(500);
+
 /// What keeps a job's next call from leaving.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,7 +61,11 @@ impl Account {
     pub(crate) fn resume(&mut self, now: Moment, is_paused: bool) {
         let ended = self.until.unwrap_or(self.since).clamp(self.since, now.max(self.since));
         self.close(ended);
-        self.cause = Some(if is_paused { Wait::Paused } else { Wait::Downtime });
+        self.cause = Some(match now.since(self.since) {
+            _ if is_paused => Wait::Paused,
+            gap if gap < RUNNER_START => Wait::Sending,
+            _ => Wait::Downtime,
+        });
         self.close(now);
     }
 
@@ -89,6 +96,11 @@ impl Account {
 
     pub(crate) fn is_waiting_for(&self, cause: &Wait) -> bool {
         self.cause.as_ref() == Some(cause)
+    }
+
+    /// When the current wait ends by itself, if that is known.
+    pub(crate) fn waits_until(&self) -> Option<Moment> {
+        self.until.filter(|until| *until < Moment::NEVER)
     }
 
     /// Each cause with its time so far, longest first. `now` is given if the job is still going.

@@ -70,6 +70,13 @@ pub(crate) struct Job {
     pub(crate) timetable: Timetable,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) retiming: Option<Retiming>,
+    /// The numbers of the posts that an operator has moved, so that they are found without reading
+    /// every row.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) moved_posts: Vec<i64>,
+    /// A bot that had the job before this one, and how many recipients it may have reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) earlier_bot: Option<(String, u64)>,
     pub(crate) budget: Option<Budget>,
     pub(crate) counts: Counts,
     pub(crate) duplicates: u64,
@@ -278,6 +285,12 @@ impl Job {
         } else {
             timetable.after(now, seconds(sending), None)
         };
+        let end = match self.account.waits_until() {
+            Some(until) => end.max(until),
+            // A pause of the whole bot may be lifted or renewed at any time.
+            None if self.account.is_waiting_for(&Wait::PlatformPause) => return None,
+            None => end,
+        };
         Some(end.since(now).as_secs_f64()).filter(|left| *left > 0.0)
     }
 
@@ -293,6 +306,8 @@ impl Job {
             finished: None,
             recurrence: None,
             retiming: None,
+            moved_posts: Vec::new(),
+            earlier_bot: None,
             list_in: None,
             left_out: 0,
             budget: self.budget.map(|budget| Budget { spent: 0, ..budget }),

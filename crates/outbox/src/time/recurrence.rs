@@ -62,6 +62,18 @@ impl Recurrence {
         found.map(|time| time.timestamp().into()).or_else(never)
     }
 
+    /// Each time of the pattern after this one.
+    pub(crate) fn times_after(&self, after: Moment) -> impl Iterator<Item = Moment> + use<> {
+        let parsed = self.pattern().ok().zip(self.time_zone().ok());
+        let next = move |time: &Moment| {
+            let (pattern, zone) = parsed.as_ref()?;
+            let found = pattern
+                .find_next_occurrence(&time.timestamp().to_zoned_datetime(zone.clone()), false);
+            Some(found.ok()?.timestamp().into())
+        };
+        std::iter::successors(Some(Moment(after.0 - after.0.rem_euclid(1000))), next).skip(1)
+    }
+
     /// The pattern in English, such as "At 09:00, on Monday".
     pub(crate) fn in_words(&self) -> Result<String> {
         Ok(self.pattern()?.describe().trim_end_matches('.').to_owned())

@@ -161,3 +161,25 @@ async fn finished_jobs_are_pruned_and_caps_refuse() {
         [("audience", 0), ("jobs", 1), ("outbox", 1), ("queued_calls", 0), ("audience_backlog", 0)]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn copies_are_not_changed_by_another_bot_than_the_one_that_sent_them() {
+    let rig = Rig::new().await;
+    let id = rig.run(json!({}), &chats(3)).await.id;
+    rig.outbox.replace_token(id, "222:other").await.unwrap();
+    let refusal = rig.outbox.delete_sent(id).await.unwrap_err().to_string();
+    assert!(refusal.contains("the bot 222 cannot change those"), "{refusal}");
+    rig.outbox.replace_token(id, TOKEN).await.unwrap();
+    let deletion = rig.outbox.delete_sent(id).await.unwrap().id;
+    assert_eq!(ended(&rig.until_still(deletion).await), [3, 0, 0, 0, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_time_left_includes_a_pause_that_the_last_recipient_waits_for() {
+    let rig = Rig::scripted(|it, _| flood(900.0).filter(|_| it.chat == "9" && it.at < 900.0)).await;
+    let id = rig.submit(json!({}), &chats(40)).await;
+    wait(60.0).await;
+    let left = rig.outbox.show(id).await.unwrap().seconds_left.unwrap();
+    rig.until_still(id).await;
+    assert!((60.0 + left - rig.arrivals().last().unwrap().at).abs() < 2.0, "{left}");
+}

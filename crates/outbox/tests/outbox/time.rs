@@ -211,6 +211,10 @@ async fn upcoming_posts_are_those_that_then_arrive() {
     ] {
         rig.submit(order, &list).await;
     }
+    rig.outbox
+        .move_post(1, 7, serde_json::from_value(json!({ "at": "12:00" })).unwrap())
+        .await
+        .unwrap();
     let paused = rig.submit(json!({ "text": "paused", "at": "09:00" }), &chats(5)).await;
     let now: jiff::Timestamp = rig.outbox.pause(paused).await.unwrap().created_at.parse().unwrap();
     let until = now + jiff::SignedDuration::from_hours(60);

@@ -94,11 +94,11 @@ impl Pachca {
                 Ok(created(user(request, self.users)))
             }
             ("GET" | "PUT", ["users", at]) => found(user(request, id(at)?)),
-            ("GET", ["profile"]) => {
-                let mut own = user(request, 1);
-                own["first_name"] = "Sandbox".into();
-                found(own)
-            }
+            ("GET", ["profile"]) => found(user(request, 1)),
+            ("GET", ["oauth", "token", "info"]) => found(json!({
+                "id": 1, "token": "sandbox", "name": "Sandbox", "user_id": 1, "scopes": [],
+                "created_at": timestamp(request.now),
+            })),
             ("GET", ["webhooks", "events"]) => Ok(listed(self.events.page(request, |_| true))),
             ("DELETE", ["webhooks", "events", at]) => delete(&mut self.events, id(at)?),
             ("GET", _) => Ok(listed(json!([]))),

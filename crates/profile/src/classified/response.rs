@@ -129,6 +129,16 @@ impl<'p> Classified<'p> {
         }
     }
 
+    /// Its scopes that only a `stop` response freezes: one that shows that the platform would
+    /// reject every such call, as for a revoked token.
+    pub fn stop_scopes(&self) -> impl Iterator<Item = Scope> {
+        self.scopes().filter_map(|(name, scope)| {
+            let mut naming =
+                self.profile.spec.responses.values().filter(|it| it.names_scope(name)).peekable();
+            (naming.peek().is_some() && naming.all(|it| it.means == Meaning::Stop)).then_some(scope)
+        })
+    }
+
     /// Whether a response's body matters to [`outcome`](Self::outcome) or
     /// [`aliases`](Self::aliases). If not, it can stream past unread.
     pub fn reads_body(&self, status: StatusCode) -> bool {

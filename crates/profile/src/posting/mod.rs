@@ -45,6 +45,11 @@ impl<'p> Posting<'p> {
         self.spec.random_offset.0
     }
 
+    /// The name of the markup that a job has unless it names one.
+    pub fn default_parse_mode(&self) -> Option<&'p str> {
+        self.spec.parse_mode.as_deref()
+    }
+
     /// How the platform sells a higher rate, if it does.
     pub fn paid(&self) -> Option<&'p Paid> {
         self.spec.paid.as_ref()

@@ -115,7 +115,7 @@ fn add_queues(bot: &mut BotView, queues: &[&(JobView, Duration)], is_frozen: boo
         return;
     };
     let (calls, age) = (counted(bot.queued, "queued call"), seconds(age.as_secs_f64()));
-    let state = if paused.is_some() { "is paused" } else { "has the details" };
+    let state = if paused.is_some() { "is paused" } else { "lists them" };
     let words = format!("It has {calls} waiting, the oldest for {age}. Job {} {state}.", queue.id);
     if matches!(bot.health, Health::Healthy | Health::Recovering) {
         (bot.health, bot.verdict) = (Health::Delayed, words);

@@ -16,7 +16,7 @@ const MOST_BOTS: usize = 50;
 const MOST_CHATS: usize = 10;
 const MOST_ROWS: usize = 100;
 const LARGEST_LIMIT: usize = 10_000;
-/// No more tokens that the platform has never taken stand before healthy bots, so that a flood of
+/// No more tokens that the platform has never accepted stand before healthy bots, so that a flood of
 /// forged ones hides none.
 const UNACCEPTED_FIRST: usize = 10;
 

@@ -28,7 +28,8 @@ pub(super) struct TokenQuestion {
     bot: Option<String>,
     /// The default is the bot's, or else `telegram`.
     platform: Option<String>,
-    /// One of the job's recipients. If it is `webhook`, the token is a webhook's secret.
+    /// One of the job's recipients. If it is `webhook`, the token is a webhook's secret, which
+    /// cannot be checked.
     chat: Option<String>,
 }
 
@@ -94,12 +95,22 @@ pub(super) async fn check(
             Ok(delivered) => answer.read(delivered, &prepared),
             Err(_) => answer.reason = Some("the platform has not answered".to_owned()),
         },
-        Err(held) => {
-            answer.reason =
-                Some(format!("the bot's calls are held by `{}`", prepared.name_of(held.cause)));
+        Err(_) if is_stopped(&gateway, &prepared) => {
+            answer.works = Some(false);
+            answer.reason = Some(
+                "it has done so a moment ago, and is not asked again until that freeze ends"
+                    .to_owned(),
+            );
         }
+        Err(_) => answer.reason = Some("the bot's calls have to wait just now".to_owned()),
     }
     Ok(Json(answer))
+}
+
+/// Whether botpace holds the token's calls because the platform has rejected the token.
+fn is_stopped(gateway: &Gateway, prepared: &PreparedCall<'_>) -> bool {
+    let freezes = gateway.pacer.freezes();
+    prepared.call().stop_scopes().any(|scope| freezes.iter().any(|freeze| freeze.scope == scope))
 }
 
 impl TokenAnswer {

@@ -17,35 +17,35 @@ async fn play(scene: &str, daemon: &Daemon, sandboxes: &[&str]) {
     assert_eq!(client("node clients/node/with-dashboard.js", &args).await.trim(), "[]");
 }
 
-async fn play_with_one_token(scene: &str) {
+async fn play_with_known_tokens(scene: &str) {
     install_browser().await;
-    let sandbox = Sandbox::with_file(&format!("--tokens {TOKEN}"), "").await;
+    let sandbox = Sandbox::with_file(&format!("--tokens {TOKEN},222:other"), "").await;
     play(scene, &Daemon::gateway(&sandbox.url, "").await, &[&sandbox.url]).await;
 }
 
 #[tokio::test]
 async fn a_photo_with_a_button_is_checked_tested_sent_once_retried_edited_and_deleted() {
-    play_with_one_token("photoWithButton").await;
+    play_with_known_tokens("photoWithButton").await;
 }
 
 #[tokio::test]
 async fn an_audience_is_imported_changed_exported_and_sent_a_copied_post() {
-    play_with_one_token("audienceAndCopy").await;
+    play_with_known_tokens("audienceAndCopy").await;
 }
 
 #[tokio::test]
 async fn a_running_job_is_paused_corrected_and_cancelled() {
-    play_with_one_token("steering").await;
+    play_with_known_tokens("steering").await;
 }
 
 #[tokio::test]
 async fn a_refused_token_rejected_markup_and_an_outage_are_mended_in_place() {
-    play_with_one_token("mending").await;
+    play_with_known_tokens("mending").await;
 }
 
 #[tokio::test]
 async fn times_schedules_and_a_plan_are_set_in_the_users_zone_and_shown_by_day() {
-    play_with_one_token("planning").await;
+    play_with_known_tokens("planning").await;
 }
 
 #[tokio::test]
@@ -104,8 +104,7 @@ async fn behind_an_admin_token_a_phone_shows_every_view_readably_and_markup_as_t
     let config = "admin_token = 'sesame'\n[bots.news]\ntoken_env = 'NEWS_TOKEN'";
     let gateway =
         Daemon::gateway_with(&sandbox.url, config, |it, _| _ = it.env("NEWS_TOKEN", TOKEN)).await;
-    let call =
-        json!({ "chat_id": "@<img id=planted src onerror=document['title']=1>", "text": "hello" });
+    let call = json!({ "chat_id": "@<img/id='planted'/src/onerror=document['title']=1>", "text": "hello" });
     // One call does not make a chat busy.
     for _ in 0..3 {
         let heard = post(&format!("{}/bot{TOKEN}/sendMessage", gateway.url), call.clone()).await;
