@@ -11,7 +11,15 @@ from proxies import PROXY_CORE, load, warmed_up
 
 WARM_UP_SECONDS = 8
 SECONDS = 6
-CALLGRIND = ("valgrind", "--quiet", "--tool=callgrind", "--instr-atstart=no")
+# Only the calls' own thread is counted. Those that write to disk work by the clock, and under
+# callgrind far fewer calls would share their cost.
+CALLGRIND = (
+    "valgrind",
+    "--quiet",
+    "--tool=callgrind",
+    "--instr-atstart=no",
+    "--separate-threads=yes",
+)
 ALLOCATIONS = re.compile(
     r"^cfn=(?:malloc|calloc|realloc|posix_memalign|memalign|aligned_alloc)\ncalls=(\d+)", re.M
 )
@@ -34,7 +42,7 @@ async def cost_of_call(binary: Path, name: str) -> Cost:
             control(proxy.pid, "--instr=off")
             # A proxy that is slow to stop is killed, and would write no profile.
             control(proxy.pid, "--dump")
-        profile = Path(f"{output}.1").read_text()
+        profile = Path(f"{output}.1-01").read_text()
     instructions = int(profile.rsplit("totals:", 1)[1])
     return Cost(instructions / calls, sum(map(int, ALLOCATIONS.findall(profile))) / calls)
 

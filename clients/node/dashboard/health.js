@@ -124,7 +124,7 @@ export const guard = {
 
     const [callers, refused] = [card(page, "Callers"), card(page, "Refused")];
     await see(page.locator(".figures"), /^3232 since /, /^44 since /);
-    await see(row(callers, "globex"), "Refused/min 24", /^Limited$/, "workspace globex");
+    await see(row(callers, "globex"), "Refused/min 24", /^Limited$/, "address 127.0.0.1");
     await see(row(callers, "initech"), "Under penalty");
     await agree(
       async () =>

@@ -23,7 +23,10 @@ export function botRow(bot, { role, bots }) {
   const hasNamesake = bots.some((it) => it !== bot && (it.name ?? it.bot) === name);
   const about = [
     ...(isGuard
-      ? Object.entries(bot.identity).map((it) => it.join(" "))
+      ? Object.entries(bot.identity)
+          .toReversed()
+          .map((it) => it.join(" "))
+          .filter((it) => it !== name && !it.endsWith(` ${name}`))
       : [bot.platform, name !== bot.bot && bot.bot]),
     hasNamesake && `token ${bot.fingerprint}`,
   ];

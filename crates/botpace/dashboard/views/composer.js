@@ -105,7 +105,7 @@ export function composerView({ overview, query }) {
     h(
       "div",
       "column",
-      section("Sender", ...botFields(overview), tokenLine),
+      section("Sender", ...botFields(overview)),
       section("Recipients", recipients.element),
       section("Content", message.element),
       section("Timing", ...timingFields(["now", "at", "repeat", "column"])),
@@ -114,19 +114,15 @@ export function composerView({ overview, query }) {
         input("name", { placeholder: "The message’s first line" }),
         optionFields((it) => platformOf(it, overview)?.sells_rate),
       ),
-      h("input", { type: "hidden", name: "key" }),
-    ),
-    h(
-      "div",
-      "column beside",
-      card("Preview", [], h("div", "fields chat", preview)),
       section(
         "Test send",
         h("div", "inline", input("test_chat"), button("Send a test", "test")),
         h("p", "hint", "Sends the first recipient’s message to this one chat, now."),
         testLine,
       ),
+      h("input", { type: "hidden", name: "key" }),
     ),
+    h("div", "column beside", card("Preview", [], h("div", "fields chat", tokenLine, preview))),
     h("footer", "bottom-bar", error.element, h("button", "", "Check and preview"), start),
   );
 
@@ -162,7 +158,7 @@ export function composerView({ overview, query }) {
     if (previewed !== revision) return;
     const markup = markupOf(values.parse_mode, platformOf(values, overview));
     patch(preview, ...surveyOf(found, markup, message.attachments().files));
-    preview.scrollIntoView({ block: "nearest" });
+    preview.closest("section")?.scrollIntoView({ block: "nearest" });
     [survey, start.disabled] = [found, false];
     if (values.bot || given(values.token)) await showToken(found.preview[0]?.chat_id);
   }

@@ -42,7 +42,7 @@ const spanOf = ({ kept_since }) =>
 function figures(overview, day) {
   const { role, totals, started_at } = overview;
   const { attempts, errors, platform_429s, own_429s } = totals.last_minute;
-  const span = secondsUntil(started_at) > -60 ? "since the start" : "a minute";
+  const span = secondsUntil(started_at) > -60 ? "since start" : "a minute";
   /** @param {(day: Traffic) => number[]} counts */
   const inDay = (counts) =>
     day ? `${number(sum(counts(day)))} ${spanOf(day)}` : "The history does not answer";

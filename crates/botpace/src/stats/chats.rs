@@ -8,24 +8,28 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 const MOST_CHATS: usize = 128;
+/// At a broadcast's 30 a second, a chat's first call is remembered for over a minute.
+const MOST_FIRST_CALLS: usize = 2_048;
 /// A chat's counts cover the current period and the one before.
 const PERIOD: Duration = Duration::from_secs(150);
 
 #[derive(Default)]
 pub(super) struct Chats {
+    /// The chats that have had several calls.
     by_key: HashMap<Key, Chat>,
+    /// The wait of each chat that has had one call, as most of a broadcast's have. When the first
+    /// table is full or a period ends, it replaces the second.
+    first_calls: [HashMap<Key, Duration>; 2],
     period_ends: Time,
 }
 
-#[derive(Default)]
 struct Chat {
     /// The number of calls and their total wait, in this period and in the one before.
     tallies: [(u64, Duration); 2],
     /// The count of the Misra-Gries algorithm for frequent items. A new chat that finds no room
     /// takes one from every chat's score, and a chat whose score reaches 0 is dropped.
     score: u64,
-    /// Most chats of a broadcast get one call, so a chat is named at its second.
-    names: Option<ChatView>,
+    names: ChatView,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -44,47 +48,66 @@ pub(crate) struct ChatView {
 }
 
 impl Chats {
-    pub(super) fn add(
-        &mut self,
-        CallEvent { call, fate, at, waited_for_this_try, .. }: &CallEvent<'_>,
-    ) {
+    pub(super) fn add(&mut self, event: &CallEvent<'_>) {
+        let CallEvent { call, fate, at, waited_for_this_try: waited, .. } = *event;
         let Some(key) = call.chat().filter(|_| !matches!(fate, Fate::Queued)) else { return };
-        if *at >= self.period_ends {
-            let is_next = *at < self.period_ends + PERIOD;
-            self.by_key.retain(|_, chat| {
-                chat.score = chat.tallies[0].0;
-                chat.tallies = [Default::default(), chat.tallies[0]];
-                is_next && chat.score > 0
-            });
-            self.period_ends = *at + PERIOD;
+        if at >= self.period_ends {
+            self.begin_period(at);
         }
-        if self.by_key.len() == MOST_CHATS && !self.by_key.contains_key(&key) {
+        if let Some(Chat { tallies: [(calls, wait), _], score, .. }) = self.by_key.get_mut(&key) {
+            (*calls, *wait, *score) = (*calls + 1, *wait + waited, *score + 1);
+            return;
+        }
+        let Some(first_wait) = self.first_calls.iter_mut().find_map(|it| it.remove(&key)) else {
+            if self.first_calls[0].len() == MOST_FIRST_CALLS {
+                self.age_first_calls();
+            }
+            self.first_calls[0].insert(key, waited);
+            return;
+        };
+        if self.by_key.len() == MOST_CHATS {
             return self.by_key.retain(|_, chat| {
                 chat.score -= 1;
                 chat.score > 0
             });
         }
-        let known = self.by_key.entry(key).and_modify(|chat| {
-            chat.names.get_or_insert_with(|| ChatView {
-                platform: call.profile().name().to_owned(),
-                bot: call.bot_label(),
-                fingerprint: call.fingerprint(),
-                chat: call.chat_label(),
-                address: call.profile().posting().address_of(call),
-                ..ChatView::default()
-            });
-        });
-        let chat = known.or_default();
-        chat.score += 1;
-        chat.tallies[0] = (chat.tallies[0].0 + 1, chat.tallies[0].1 + *waited_for_this_try);
+        let names = ChatView {
+            platform: call.profile().name().to_owned(),
+            bot: call.bot_label(),
+            fingerprint: call.fingerprint(),
+            chat: call.chat_label(),
+            address: call.profile().posting().address_of(call),
+            ..ChatView::default()
+        };
+        let tallies = [(2, first_wait + waited), Default::default()];
+        self.by_key.insert(key, Chat { tallies, score: 2, names });
     }
 
     pub(super) fn views(&self, now: Time) -> Vec<ChatView> {
         let recent = self.by_key.values().filter(|_| now < self.period_ends + PERIOD);
-        let views = recent.filter_map(|Chat { tallies: [this, last], names, .. }| {
+        let views = recent.map(|Chat { tallies: [this, last], names, .. }| {
             let waited_seconds = ((this.1 + last.1).as_secs_f64() * 10.0).round() / 10.0;
-            Some(ChatView { calls: this.0 + last.0, waited_seconds, ..names.clone()? })
+            ChatView { calls: this.0 + last.0, waited_seconds, ..names.clone() }
         });
         views.collect()
+    }
+
+    fn begin_period(&mut self, now: Time) {
+        let is_next = now < self.period_ends + PERIOD;
+        self.by_key.retain(|_, chat| {
+            chat.score = chat.tallies[0].0;
+            chat.tallies = [Default::default(), chat.tallies[0]];
+            is_next && chat.score > 0
+        });
+        self.age_first_calls();
+        if !is_next {
+            self.first_calls[1].clear();
+        }
+        self.period_ends = now + PERIOD;
+    }
+
+    fn age_first_calls(&mut self) {
+        self.first_calls.swap(0, 1);
+        self.first_calls[0].clear();
     }
 }

@@ -199,7 +199,17 @@ fn forged_tokens_and_a_broadcast_push_out_neither_a_bot_nor_its_busiest_chat() {
     let stage = Stage::on("telegram");
     for n in 1..=3_000 {
         stage.call(&format!("GET /bot{n}:forged/no{n}?chat_id=1"), 0, Lane::Normal, (401, 0));
-        stage.send(if n % 20 == 0 { -7 } else { n }, 0, OK);
+        stage.send(
+            if n % 20 == 0 {
+                -7
+            } else if n % 301 == 0 {
+                -8
+            } else {
+                n
+            },
+            0,
+            OK,
+        );
     }
     let bots = stage.stats.bots(at(1));
     assert_eq!(
@@ -208,7 +218,8 @@ fn forged_tokens_and_a_broadcast_push_out_neither_a_bot_nor_its_busiest_chat() {
     );
     assert_eq!(stage.stats.last_minute(at(1)).errors, 3_000);
     let chats = stage.stats.chats(at(1));
-    assert!(chats.len() == 1 && chats[0].chat == "-7" && chats[0].calls == 150);
+    let counts: Vec<_> = chats.iter().map(|it| (it.chat.as_str(), it.calls)).collect();
+    assert_eq!(counts, [("-7", 150), ("-8", 9)]);
 }
 
 #[test]
