@@ -1,9 +1,9 @@
 // Shows the view that the address names, keeps it up to date, and says so when it cannot.
 
+import { dismissOldNotice } from "./actions.js";
 import { KnownError, causeOf, get } from "./api.js";
 import { byId, h, patch } from "./dom.js";
 import { capitalized, moment, noteServerTime } from "./format.js";
-import { dismissOldNotice } from "./parts/actions.js";
 import { closeDialog, refreshDialog } from "./parts/dialog.js";
 import { poll, refreshSoon } from "./poll.js";
 import { navigation, openView } from "./routes.js";

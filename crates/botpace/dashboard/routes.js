@@ -1,9 +1,9 @@
 // The address of each view.
 
 import { currentAddress } from "./address.js";
+import { empty } from "./basics.js";
 import { h } from "./dom.js";
 import { termsOf } from "./format.js";
-import { empty } from "./parts/basics.js";
 import { audienceView } from "./views/audience.js";
 import { audiencesView } from "./views/audiences.js";
 import { botsView } from "./views/bots.js";

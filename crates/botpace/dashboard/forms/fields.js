@@ -1,9 +1,9 @@
 // A form's fields: how they are built, read and filled, and how a mistake in one is shown.
 
 import { KnownError, causeOf } from "../api.js";
+import { option, prose } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { capitalized } from "../format.js";
-import { option, prose } from "../parts/basics.js";
 import { LABELS, inFormWords } from "./labels.js";
 
 /** @import { Attributes, Child } from "../dom.js" */

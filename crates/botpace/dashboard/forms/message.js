@@ -1,10 +1,10 @@
 // The fields of a message: its text, its markup, its media and its buttons.
 
+import { button, onAction } from "../actions.js";
+import { option } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { capitalized } from "../format.js";
 import { parseJson } from "../json.js";
-import { button, onAction } from "../parts/actions.js";
-import { option } from "../parts/basics.js";
 import { folded, given, input, labelled, mistake, pair } from "./fields.js";
 import { LABELS } from "./labels.js";
 

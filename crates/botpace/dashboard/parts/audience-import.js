@@ -1,13 +1,13 @@
 // The form that adds a list to a bot's audience.
 
+import { notify } from "../actions.js";
 import { goTo, withQuery } from "../address.js";
 import { request } from "../api.js";
+import { card } from "../basics.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { errorLine, formOf, given, input, labelled, mistake, valuesOf } from "../forms/fields.js";
 import { listOptions, upload } from "../forms/recipients.js";
-import { notify } from "./actions.js";
-import { card } from "./basics.js";
 
 /** @param {{ platform: string, bot: string }} [audience] Without one, the form asks for the bot. */
 export function importCard(audience) {

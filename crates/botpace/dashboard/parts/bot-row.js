@@ -1,9 +1,9 @@
 // One bot or caller in a list: its health, its figures and what to do.
 
 import { addressOf } from "../address.js";
+import { badge, empty, link, prose } from "../basics.js";
 import { h } from "../dom.js";
 import { duration, moment, number, secondsUntil, titled } from "../format.js";
-import { badge, empty, link, prose } from "./basics.js";
 
 /** @import { Bot, Overview } from "../types.js" */
 

@@ -1,8 +1,8 @@
 // A chart of values over time. Pointing at it puts that moment's values in its caption.
 
+import { fact } from "../basics.js";
 import { h, patch, svg } from "../dom.js";
 import { clock, duration, hourAndMinute, moment } from "../format.js";
-import { fact } from "./basics.js";
 
 /**
  * @typedef {object} Trace

@@ -1,11 +1,11 @@
 // One freeze or penalty in a list, and the lifting of them.
 
+import { button, notify } from "../actions.js";
 import { addressOf } from "../address.js";
 import { request } from "../api.js";
+import { empty, link } from "../basics.js";
 import { h } from "../dom.js";
 import { botName, countdown, moment, termsOf, titled } from "../format.js";
-import { button, notify } from "./actions.js";
-import { empty, link } from "./basics.js";
 import { ask } from "./dialog.js";
 
 /** @import { Freeze, Overview } from "../types.js" */
@@ -83,7 +83,7 @@ export async function lift(freezes, overview, owner) {
   if (isDone) notify(lifted ? `Lifted ${lifted}.` : "There was nothing left to lift.");
 }
 
-/** @type {(overview: Overview) => import("./actions.js").Actions} */
+/** @type {(overview: Overview) => import("../actions.js").Actions} */
 export const freezeActions = (overview) => ({
   lift: ({ freeze = "", owner }) => lift([JSON.parse(freeze)], overview, owner),
 });

@@ -1,11 +1,11 @@
 // What the buttons of a job do. Each that cannot be undone first says what will happen.
 
+import { notify } from "../actions.js";
 import { goTo } from "../address.js";
 import { KnownError, get, request } from "../api.js";
 import { h } from "../dom.js";
 import { counted, number } from "../format.js";
 import { botFields, checkToken, credentialOf } from "../forms/bot.js";
-import { notify } from "./actions.js";
 import { ask } from "./dialog.js";
 import { isUnfinished, jobName } from "./job-row.js";
 
@@ -55,7 +55,7 @@ const EFFECTS_OF_RETRY = {
   expired: "Their time ran out before they were sent. They go now, however late that is.",
 };
 
-/** @type {(overview: Overview) => import("./actions.js").Actions} */
+/** @type {(overview: Overview) => import("../actions.js").Actions} */
 export function jobActions(overview) {
   let switched = { job: "", at: 0 };
   /** @type {(action: string) => (data: DOMStringMap) => Promise<void>} */

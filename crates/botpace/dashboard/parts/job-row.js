@@ -1,6 +1,8 @@
 // A job's state and progress, in a list and on its own view.
 
+import { button } from "../actions.js";
 import { addressOf } from "../address.js";
+import { badge, bar, fact, link, prose } from "../basics.js";
 import { h } from "../dom.js";
 import {
   botName,
@@ -11,8 +13,6 @@ import {
   number,
   secondsUntil,
 } from "../format.js";
-import { button } from "./actions.js";
-import { badge, bar, fact, link, prose } from "./basics.js";
 
 /** @import { Job } from "../types.js" */
 

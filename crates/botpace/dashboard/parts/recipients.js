@@ -1,13 +1,13 @@
 // A job's recipients, by how they stand, with what can be done for each state.
 
+import { button, onAction } from "../actions.js";
 import { addressOf, rememberQuery } from "../address.js";
 import { get, request } from "../api.js";
+import { card, empty, link, table } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { BROWSER_ZONE, capitalized, moment, number, serverNow, wallTime } from "../format.js";
 import { input } from "../forms/fields.js";
 import { assertAhead } from "../forms/timing.js";
-import { button, onAction } from "./actions.js";
-import { card, empty, link, table } from "./basics.js";
 import { ask } from "./dialog.js";
 import { pager } from "./search.js";
 
@@ -37,7 +37,7 @@ function meaningOf(state, { kind }) {
     : "Their copies stand as they were.";
 }
 
-/** @type {import("./actions.js").Actions} */
+/** @type {import("../actions.js").Actions} */
 export const postActions = {
   move: ({ job, post, chat, at = "" }) =>
     ask({

@@ -1,9 +1,9 @@
 // What a new job would do: its estimate, its warnings and its first messages.
 
+import { figure, prose } from "../basics.js";
 import { h } from "../dom.js";
 import { capitalized, counted, duration, moment, number, secondsUntil } from "../format.js";
 import { inFormWords } from "../forms/labels.js";
-import { figure, prose } from "./basics.js";
 import { messageOf } from "./message.js";
 
 /** @import { Survey } from "../types.js" */

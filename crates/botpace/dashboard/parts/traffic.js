@@ -1,9 +1,9 @@
 // The charts of calls, of 429s and errors, and of waits, and the tables of botpace's own 429s.
 
 import { addressOf } from "../address.js";
+import { empty, link, table } from "../basics.js";
 import { h } from "../dom.js";
 import { duration, number, rate, termsOf } from "../format.js";
-import { empty, link, table } from "./basics.js";
 import { chart } from "./chart.js";
 
 /** @import { Limit, Overview, Series, Traffic } from "../types.js" */

@@ -1,13 +1,13 @@
 // One bot's audience: its counts, its export, and what can be done to one chat or to all.
 
+import { button, notify, onAction } from "../actions.js";
 import { addressOf, goTo, withQuery } from "../address.js";
 import { get, request } from "../api.js";
+import { badge, card, empty, figure, link } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { botName, counted, number, titled } from "../format.js";
 import { errorLine, formOf, given, input, mistake, valuesOf } from "../forms/fields.js";
-import { button, notify, onAction } from "../parts/actions.js";
 import { importCard } from "../parts/audience-import.js";
-import { badge, card, empty, figure, link } from "../parts/basics.js";
 import { ask } from "../parts/dialog.js";
 
 /** @import { Query } from "../address.js" */

@@ -2,10 +2,10 @@
 
 import { addressOf } from "../address.js";
 import { get } from "../api.js";
+import { empty, heading, link, table } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { botName, number } from "../format.js";
 import { importCard } from "../parts/audience-import.js";
-import { empty, heading, link, table } from "../parts/basics.js";
 
 /** @import { Audience, View } from "../types.js" */
 

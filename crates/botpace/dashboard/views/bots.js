@@ -1,8 +1,8 @@
 // Every bot, or a guard's every caller, with a search.
 
+import { empty, heading, link } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { counted, number, termsOf } from "../format.js";
-import { empty, heading, link } from "../parts/basics.js";
 import { botRow, noBots } from "../parts/bot-row.js";
 import { pager, searchField } from "../parts/search.js";
 

@@ -2,11 +2,11 @@
 
 import { addressOf, rememberQuery } from "../address.js";
 import { KnownError, get } from "../api.js";
+import { badge, bar, empty, heading, link, prose } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { capitalized, clock, duration, number, rate } from "../format.js";
 import { withoutToken } from "../forms/bot.js";
 import { formOf, given, labelled } from "../forms/fields.js";
-import { badge, bar, empty, heading, link, prose } from "../parts/basics.js";
 import { refreshSoon } from "../poll.js";
 
 /** @import { Allowance, BotNames, View, ViewContext } from "../types.js" */

@@ -1,7 +1,9 @@
 // The form for a new job. Only what has been previewed can be started.
 
+import { button, onAction } from "../actions.js";
 import { addressOf, goTo, rememberQuery, withQuery } from "../address.js";
 import { KnownError, get, isUnanswered, request } from "../api.js";
+import { card, empty, heading, link } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { BROWSER_ZONE, moment, number } from "../format.js";
 import { botFields, checkToken, credentialOf, platformOf } from "../forms/bot.js";
@@ -11,8 +13,6 @@ import { markupOf, messageFields } from "../forms/message.js";
 import { optionFields, readOptions } from "../forms/options.js";
 import { recipientFields, upload } from "../forms/recipients.js";
 import { readTiming, timingFields } from "../forms/timing.js";
-import { button, onAction } from "../parts/actions.js";
-import { card, empty, heading, link } from "../parts/basics.js";
 import { ask } from "../parts/dialog.js";
 import { isUnfinished, jobName } from "../parts/job-row.js";
 import { surveyOf } from "../parts/survey.js";

@@ -1,7 +1,9 @@
 // The form that corrects what a job has yet to send, or edits the copies that it has sent.
 
+import { button, notify, onAction } from "../actions.js";
 import { addressOf, goTo } from "../address.js";
 import { KnownError, get, request } from "../api.js";
+import { card, empty, heading, link } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { counted, wallTime } from "../format.js";
 import { draftStore } from "../forms/draft.js";
@@ -9,8 +11,6 @@ import { checkbox, errorLine, formOf, setValues, valuesOf } from "../forms/field
 import { markupOf, messageFields } from "../forms/message.js";
 import { recipientFields, upload } from "../forms/recipients.js";
 import { readTiming, timingFields, timingValues } from "../forms/timing.js";
-import { button, notify, onAction } from "../parts/actions.js";
-import { card, empty, heading, link } from "../parts/basics.js";
 import { isUnfinished, jobName } from "../parts/job-row.js";
 import { messageOf } from "../parts/message.js";
 

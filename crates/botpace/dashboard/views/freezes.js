@@ -1,10 +1,10 @@
 // Every freeze or penalty, with a search, and the limits that a gateway has learned.
 
+import { button, onAction } from "../actions.js";
 import { get } from "../api.js";
+import { card, empty, heading } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { botName, duration, number, termsOf, titled } from "../format.js";
-import { button, onAction } from "../parts/actions.js";
-import { card, empty, heading } from "../parts/basics.js";
 import { freezeActions, freezeRow, lift, noFreezes, selectionOf } from "../parts/freeze-row.js";
 import { pager, searchField } from "../parts/search.js";
 

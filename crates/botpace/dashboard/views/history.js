@@ -2,6 +2,7 @@
 
 import { addressOf, rememberQuery } from "../address.js";
 import { KnownError, get } from "../api.js";
+import { card, empty, heading, link, prose, table } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { capitalized, counted, duration, moment, termsOf } from "../format.js";
 import { withoutToken } from "../forms/bot.js";
@@ -15,7 +16,6 @@ import {
   shownIf,
   valuesOf,
 } from "../forms/fields.js";
-import { card, empty, heading, link, prose, table } from "../parts/basics.js";
 import { pager } from "../parts/search.js";
 import { refusalTables, trafficCharts } from "../parts/traffic.js";
 import { refreshSoon, throttled } from "../poll.js";

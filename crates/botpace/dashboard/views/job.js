@@ -1,12 +1,12 @@
 // One job: its progress, its message, where its time went, its recipients, and all its actions.
 
+import { button, onAction } from "../actions.js";
 import { addressOf } from "../address.js";
 import { KnownError, get, request } from "../api.js";
+import { bar, card, empty, link, prose } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { botName, capitalized, duration, moment, number } from "../format.js";
 import { markupOf } from "../forms/message.js";
-import { button, onAction } from "../parts/actions.js";
-import { bar, card, empty, link, prose } from "../parts/basics.js";
 import { jobActions } from "../parts/job-actions.js";
 import { isUnfinished, jobName, jobRow, progress, stateBadge, switches } from "../parts/job-row.js";
 import { messageOf } from "../parts/message.js";

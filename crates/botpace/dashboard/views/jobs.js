@@ -1,10 +1,10 @@
 // Every job, newest first, with a search.
 
+import { button, onAction } from "../actions.js";
 import { get, request } from "../api.js";
+import { card, empty, heading } from "../basics.js";
 import { h, patch } from "../dom.js";
 import { counted } from "../format.js";
-import { button, onAction } from "../parts/actions.js";
-import { card, empty, heading } from "../parts/basics.js";
 import { ask } from "../parts/dialog.js";
 import { jobActions } from "../parts/job-actions.js";
 import { isUnfinished, jobRow } from "../parts/job-row.js";

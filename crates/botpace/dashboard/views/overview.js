@@ -1,7 +1,9 @@
 // The first view: the headline figures, the traffic, and the top of each list.
 
+import { onAction } from "../actions.js";
 import { addressOf, rememberQuery } from "../address.js";
 import { get } from "../api.js";
+import { card, empty, figure, link, option, table } from "../basics.js";
 import { h, patch } from "../dom.js";
 import {
   botName,
@@ -13,8 +15,6 @@ import {
   secondsUntil,
   termsOf,
 } from "../format.js";
-import { onAction } from "../parts/actions.js";
-import { card, empty, figure, link, option, table } from "../parts/basics.js";
 import { botRow, noBots } from "../parts/bot-row.js";
 import { freezeActions, freezeRow, noFreezes } from "../parts/freeze-row.js";
 import { jobActions } from "../parts/job-actions.js";

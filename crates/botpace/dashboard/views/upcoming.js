@@ -1,7 +1,9 @@
 // The posts that are still to go at set times, day by day.
 
+import { onAction } from "../actions.js";
 import { addressOf, rememberQuery } from "../address.js";
 import { get } from "../api.js";
+import { badge, card, empty, heading, link, option } from "../basics.js";
 import { h, patch } from "../dom.js";
 import {
   BROWSER_ZONE,
@@ -11,8 +13,6 @@ import {
   secondsUntil,
   serverNow,
 } from "../format.js";
-import { onAction } from "../parts/actions.js";
-import { badge, card, empty, heading, link, option } from "../parts/basics.js";
 import { postActions, postButtons } from "../parts/recipients.js";
 import { pager } from "../parts/search.js";
 import { refreshSoon, throttled } from "../poll.js";

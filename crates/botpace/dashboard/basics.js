@@ -1,8 +1,8 @@
 // Small pieces that several views share. A tone is a colour's class in style.css.
 
-import { h, svg } from "../dom.js";
+import { h, svg } from "./dom.js";
 
-/** @import { Attributes, Child } from "../dom.js" */
+/** @import { Attributes, Child } from "./dom.js" */
 
 /**
  * One of botpace's own sentences, with what it puts in backticks set as code.

@@ -1,12 +1,12 @@
 // Buttons that do something, and the notice that says how it went.
 
-import { causeOf, isUnanswered } from "../api.js";
-import { byId, h, patch } from "../dom.js";
-import { capitalized } from "../format.js";
-import { refreshSoon } from "../poll.js";
+import { causeOf, isUnanswered } from "./api.js";
 import { prose } from "./basics.js";
+import { byId, h, patch } from "./dom.js";
+import { capitalized } from "./format.js";
+import { refreshSoon } from "./poll.js";
 
-/** @import { Attributes } from "../dom.js" */
+/** @import { Attributes } from "./dom.js" */
 /** @typedef {Record<string, (data: DOMStringMap) => unknown>} Actions */
 
 const NOTICE_MS = 6000;
