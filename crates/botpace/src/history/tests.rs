@@ -162,6 +162,24 @@ async fn a_noisy_bot_and_forged_tokens_stay_within_the_size_and_push_out_nobody(
 }
 
 #[tokio::test]
+async fn a_flood_of_forged_tokens_is_capped_and_spares_a_bot_that_keeps_trying() {
+    let rig = Rig::empty();
+    rig.send(1, 7, 0, (403, 0));
+    (0..3).for_each(|_| rig.send(2, 7, 0, (401, 0)));
+    for round in 1..=25 {
+        (0..500).for_each(|n| rig.send(1_000 * round + n, 7, round, (401, 0)));
+        rig.history.flush().await;
+    }
+    let bots = rig.history.read(|it| it.bots(None, u32::MAX)).await.unwrap().len() as u64;
+    assert!(bots <= trimming::MOST_UNACCEPTED, "{bots}");
+    assert_eq!(rig.calls(Filter::default()).await.total, bots + 2);
+    for (bot, calls) in [("1", 1), ("2", 3), ("1000", 0), ("25499", 1)] {
+        assert_eq!(rig.calls(of_bot(bot)).await.total, calls, "{bot}");
+    }
+    assert_eq!(rig.traffic(Filter::default()).await.series.attempts.iter().sum::<u64>(), 12_504);
+}
+
+#[tokio::test]
 async fn a_burst_is_counted_in_full_and_says_how_much_of_it_is_not_listed() {
     let rig = Rig::empty();
     (0..5_000).for_each(|_| rig.send(1, 7, 0, (403, 0)));

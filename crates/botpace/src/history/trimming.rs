@@ -15,6 +15,9 @@ const MINUTES_PER_CALL: u64 = 2;
 const TRIMMED_SHARE: u64 = 16;
 /// The minutes of all bots together go back this many times as far as one bot's.
 const WEIGHT_OF_TOTALS: u64 = 50;
+/// Trimming needs memory for each bot, and forged tokens come by the million. So past this many
+/// tokens that were never accepted, half of them go.
+pub(super) const MOST_UNACCEPTED: u64 = 10_000;
 
 /// A table whose rows belong to bots.
 struct Table {
@@ -44,6 +47,10 @@ impl Database {
             self.connection.execute("DELETE FROM bots WHERE last_call_at < ? - 60000", [oldest])?;
             self.expired_at = Some(now);
         }
+        let unaccepted = self.number("SELECT count(*) FROM bots WHERE NOT is_accepted")?;
+        if unaccepted > MOST_UNACCEPTED {
+            self.remove_unaccepted(unaccepted - MOST_UNACCEPTED / 2)?;
+        }
         let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
         while self.number(size)? > retention.bytes {
             let calls = self.number("SELECT count(*) FROM calls")?;
@@ -55,6 +62,22 @@ impl Database {
             }
         }
         Ok(())
+    }
+
+    /// Those with the fewest calls go first, because a real bot with a wrong token keeps trying.
+    fn remove_unaccepted(&mut self, count: u64) -> Result<()> {
+        let tx = self.connection.transaction()?;
+        let query = "SELECT bot FROM bots WHERE NOT is_accepted
+            ORDER BY (SELECT count(*) FROM calls WHERE calls.bot = bots.bot), last_call_at LIMIT ?";
+        let bots: Vec<i64> = tx
+            .prepare(query)?
+            .query_map([count.cast_signed()], |row| row.get(0))?
+            .collect::<Result<_>>()?;
+        for table in [CALLS.name, MINUTES.name, "bots"] {
+            let mut remove = tx.prepare(&format!("DELETE FROM {table} WHERE bot = ?"))?;
+            bots.iter().try_for_each(|bot| remove.execute([bot]).map(drop))?;
+        }
+        tx.commit()
     }
 
     /// Removes about `count` rows: the oldest of the bots that have the most.
