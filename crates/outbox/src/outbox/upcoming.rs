@@ -166,8 +166,8 @@ fn later_runs<'a>(
 ) -> impl Iterator<Item = UpcomingPost> + 'a {
     let timetable = job.timetable_or_implied();
     let recipients = next_run.iter().map(|post| post.recipients).sum();
-    let times = job.recurrence.iter().flat_map(move |it| it.times_after(it.occurrence.max(now)));
-    times.take_while(move |time| *time <= until).map(move |time| {
+    let times = job.recurrence.as_ref().and_then(|it| it.times_after(it.occurrence.max(now)).ok());
+    times.into_iter().flatten().take_while(move |time| *time <= until).map(move |time| {
         let zone = first.slot.zone.as_deref();
         let start = match job.recurrence.as_ref().filter(|_| timetable.has_zone_column()) {
             Some(recurrence) => recurrence.same_time_in(&timetable.zone_for(zone), time),

@@ -55,23 +55,22 @@ impl Recurrence {
     }
 
     pub(crate) fn next_after(&self, after: Moment) -> Result<Moment> {
-        let whole_second = Moment(after.0 - after.0.rem_euclid(1000));
-        let after = whole_second.timestamp().to_zoned_datetime(self.time_zone()?);
-        let found = self.pattern()?.find_next_occurrence(&after, false);
-        let never = |_| invalid(format!("`{}` names no time that is still to come", self.cron));
-        found.map(|time| time.timestamp().into()).or_else(never)
+        let never = || invalid(format!("`{}` names no time that is still to come", self.cron));
+        self.times_after(after)?.next().map_or_else(never, Ok)
     }
 
     /// Each time of the pattern after this one.
-    pub(crate) fn times_after(&self, after: Moment) -> impl Iterator<Item = Moment> + use<> {
-        let parsed = self.pattern().ok().zip(self.time_zone().ok());
-        let next = move |time: &Moment| {
-            let (pattern, zone) = parsed.as_ref()?;
-            let found = pattern
-                .find_next_occurrence(&time.timestamp().to_zoned_datetime(zone.clone()), false);
-            Some(found.ok()?.timestamp().into())
-        };
-        std::iter::successors(Some(Moment(after.0 - after.0.rem_euclid(1000))), next).skip(1)
+    pub(crate) fn times_after(
+        &self,
+        after: Moment,
+    ) -> Result<impl Iterator<Item = Moment> + use<>> {
+        let (zone, pattern) = (self.time_zone()?, self.pattern()?);
+        let mut time = Moment(after.0 - after.0.rem_euclid(1000));
+        Ok(std::iter::from_fn(move || {
+            let last = time.timestamp().to_zoned_datetime(zone.clone());
+            time = pattern.find_next_occurrence(&last, false).ok()?.timestamp().into();
+            Some(time)
+        }))
     }
 
     /// The pattern in English, such as "At 09:00, on Monday".
