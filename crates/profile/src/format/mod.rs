@@ -25,7 +25,7 @@ pub(crate) use self::key::{KeySpec, Source};
 pub(crate) use self::limit::{Announced, LearnedSpec, LimitSpec};
 pub(crate) use self::linked::{Linked, Named, Refs};
 pub(crate) use self::outbox::{
-    AddressSpec, CALL_BLANKS, ErrorSpec, OutboxSpec, QueueSpec, nonce_fields,
+    AddressSpec, CALL_BLANKS, ErrorSpec, Line, OutboxSpec, QueueSpec, nonce_fields,
 };
 pub use self::outbox::{Blame, Paid, ParseMode};
 pub(crate) use self::path::{Endpoint, Params, Path};

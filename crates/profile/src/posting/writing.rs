@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Post, Posting};
 use crate::Classified;
-use crate::format::{AddressSpec, escape, nonce_fields};
+use crate::format::{AddressSpec, Line, Named, Template, escape, nonce_fields};
 
 const IN_TARGET: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'@');
@@ -85,14 +85,8 @@ impl<'p> Posting<'p> {
                 members.entry(name).or_insert_with(|| value.clone());
             }
         }
-        let headers = call.headers.as_ref().unwrap_or(&self.spec.headers).iter();
-        let headers = headers.map(|(name, it)| (name.clone(), it.fill(|it| value_of(it).into())));
-        let target = call.on.1.fill(|blank| {
-            let set = if blank == "token" { IN_TOKEN } else { IN_TARGET };
-            utf8_percent_encode(value_of(blank), set).to_string()
-        });
-        let method = call.on.0.to_string();
-        Ok(Post { method, target, headers: headers.collect(), fields, ..Post::default() })
+        let headers = call.headers.as_ref().unwrap_or(&self.spec.headers);
+        Ok(Post { fields, ..without_body(&call.on, headers, value_of) })
     }
 
     /// A harmless call that shows whether a token works. `None` if the profile has none, or if a
@@ -102,15 +96,7 @@ impl<'p> Posting<'p> {
         chat.is_none_or(takes_token).then_some(())?;
         let line = &self.spec.token_check.as_ref()?.on;
         let value_of = |blank: &str| if blank == "token" { token } else { "" };
-        let headers = self.spec.headers.iter();
-        let headers = headers.map(|(name, it)| (name.clone(), it.fill(|it| value_of(it).into())));
-        let target = line.1.fill(|_| utf8_percent_encode(token, IN_TOKEN).to_string());
-        Some(Post {
-            method: line.0.to_string(),
-            target,
-            headers: headers.collect(),
-            ..Post::default()
-        })
+        Some(without_body(line, &self.spec.headers, value_of))
     }
 
     /// A call's recipient as a list would name it. That can take more than the chat's own id, as
@@ -163,4 +149,19 @@ impl<'p> Posting<'p> {
             }
         })
     }
+}
+
+/// A call's method, target and headers, with their blanks filled in.
+fn without_body<'v>(
+    line: &Line,
+    headers: &Named<Template>,
+    value_of: impl Fn(&str) -> &'v str,
+) -> Post {
+    let headers =
+        headers.iter().map(|(name, it)| (name.clone(), it.fill(|it| value_of(it).into())));
+    let target = line.1.fill(|blank| {
+        let set = if blank == "token" { IN_TOKEN } else { IN_TARGET };
+        utf8_percent_encode(value_of(blank), set).to_string()
+    });
+    Post { method: line.0.to_string(), target, headers: headers.collect(), ..Post::default() }
 }
