@@ -119,12 +119,7 @@ pub(crate) struct KnownBot {
 impl Reader<'_> {
     pub(crate) fn calls(&self, filter: &Filter, limit: u32) -> Result<Calls> {
         let ((since, until), outcomes) = (self.span(filter), filter.outcomes.join(","));
-        // With a bot, the query must name it outright, or SQLite would not use the index.
-        let of_bot = if filter.bot.is_some() {
-            format!("bot IN {NAMED}")
-        } else {
-            ":bot IS NULL".to_owned()
-        };
+        let of_bot = rows_of(filter);
         let fitting = format!(
             "{of_bot} AND at BETWEEN :since AND :until
              AND (:chat IS NULL OR :chat COLLATE NOCASE IN (chat, address))
@@ -189,11 +184,7 @@ impl Reader<'_> {
             "SELECT refused_by, sum(own_429s) FROM minutes WHERE {fitting} AND refused_by != ''
              GROUP BY refused_by ORDER BY 2 DESC, 1"
         );
-        let of_bots = if filter.bot.is_some() {
-            format!("bot IN {NAMED}")
-        } else {
-            ":bot IS NULL".to_owned()
-        };
+        let of_bots = rows_of(filter);
         let by_bot = format!(
             "SELECT {NAMES}, refused_by, calls FROM (
                  SELECT bot, refused_by, sum(own_429s) AS calls FROM minutes
@@ -278,13 +269,16 @@ impl CallRow {
     }
 }
 
+/// The condition for the rows of the filter's bot, or else for all rows. It names a bot outright,
+/// or SQLite would not use the index.
+fn rows_of(filter: &Filter) -> String {
+    if filter.bot.is_some() { format!("bot IN {NAMED}") } else { ":bot IS NULL".to_owned() }
+}
+
 /// The condition for the minutes of the filter's bot, or else of all bots together.
 fn minutes_of(filter: &Filter) -> String {
-    let of_bot = match filter.bot {
-        Some(_) => format!("bot IN {NAMED}"),
-        None => format!(":bot IS NULL AND bot = {ALL_BOTS}"),
-    };
-    format!("{of_bot} AND at BETWEEN :since AND :until")
+    let totals = if filter.bot.is_some() { String::new() } else { format!("AND bot = {ALL_BOTS}") };
+    format!("{} {totals} AND at BETWEEN :since AND :until", rows_of(filter))
 }
 
 /// Reads the columns [`NAMES`], which come first.
