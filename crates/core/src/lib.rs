@@ -43,7 +43,7 @@ pub use deprecated::*;
 pub use enforcer::{Decision, Enforcer, LimitCheck, Payment, Receipt, Ruling, Sanction, Standing};
 pub use key::{ClassId, Counter, Key, LeaseId, LimitId, Scope};
 pub use ledger::{Answer, Arrival, Ledger, NotUntil, Request, Usage, Verdict};
-pub use record::{Alias, Freeze, Label, Penalty, Record, Spend};
+pub use record::{Alias, Freeze, Grant, Label, Penalty, Record, Spend};
 pub use rule::{BRIEF, Charge, Charges, Counts, Leeway, Rule, Terms};
 pub use scheduler::{
     Action, Admission, Backlog, Call, CallId, Cap, Cause, Caution, Edit, Finding, Gauge,

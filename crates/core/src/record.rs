@@ -1,5 +1,7 @@
 //! What must outlive the process.
 
+use std::collections::BTreeMap;
+
 use crate::{Charge, Counter, Key, LeaseId, LimitId, Scope, Time};
 
 /// One change for a journal to store.
@@ -20,6 +22,8 @@ pub enum Record {
     Penalised(Penalty),
     /// An operator lifted a penalty: forget it, and its counter's charges under any of its names.
     Pardoned(Counter),
+    /// An operator made, changed or removed a grant. It replaces an earlier one with the same id.
+    Granted(Box<Grant>),
 }
 
 /// A charge that was made.
@@ -63,6 +67,37 @@ pub struct Penalty {
     pub kept_until: Time,
     /// The counter, for people.
     pub label: Label,
+}
+
+/// Other limits for one caller, for a time. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Grant {
+    /// The name of the profile whose limits it changes.
+    pub profile: String,
+    /// The values that a call must have for these keys.
+    pub keys: BTreeMap<String, String>,
+    /// The one limit that it changes, if it does not change all of the caller's own.
+    pub limit: Option<String>,
+    /// What becomes of each count: 500 makes it five times as large.
+    pub percent: u32,
+    /// Why it was made, for people.
+    pub reason: String,
+    /// When it ends. Removing a grant sets this to that moment.
+    pub until: Time,
+    /// When it can be forgotten. That is once no earlier revision could still be in force, so that
+    /// a node which missed a removal cannot bring the grant back.
+    pub kept_until: Time,
+    /// Of two grants with the same id, the one with the greater revision holds.
+    pub revision: u64,
+}
+
+impl Grant {
+    /// A hash of its profile, keys and limit.
+    pub fn id(&self) -> Key {
+        let keys = self.keys.iter().flat_map(|(name, value)| [name.as_str(), value]);
+        Key::of_bot([&self.profile, self.limit.as_deref().unwrap_or("")].into_iter().chain(keys))
+    }
 }
 
 /// A scope or a counter in words. It holds no secret.

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use botpace_core::{
-    Alias, Charge, ClassId, Freeze, Key, Label, LeaseId, LimitId, Penalty, Record, Rule, Scope,
-    Spend, Time,
+    Alias, Charge, ClassId, Freeze, Grant, Key, Label, LeaseId, LimitId, Penalty, Record, Rule,
+    Scope, Spend, Time,
 };
 use botpace_store::{OpenError, Sqlite};
 use botpace_tower::{Journal, Saved};
@@ -90,6 +90,29 @@ fn a_pardon_forgets_a_penalty_and_its_charges_under_every_name() {
     Sqlite::open(&path).unwrap().write(&records, at(0)).unwrap();
     let saved = reopen(&path, at(0));
     assert_eq!((saved.spends, saved.penalties), (vec![by(5)], vec![]));
+}
+
+#[test]
+fn a_grant_is_replaced_by_its_removal_which_is_kept_for_as_long_as_the_grant_would_have_lasted() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("botpace.db");
+    let grant = Grant {
+        profile: "notes".to_owned(),
+        keys: [("bot".to_owned(), "\"42'".to_owned())].into(),
+        limit: Some("daily".to_owned()),
+        percent: 500,
+        reason: "A launch".to_owned(),
+        until: at(100),
+        kept_until: at(100),
+        revision: u64::MAX - 1,
+    };
+    let removal = Grant { until: at(0), revision: u64::MAX, ..grant.clone() };
+    for revision in [grant, removal] {
+        let record = Record::Granted(revision.clone().into());
+        Sqlite::open(&path).unwrap().write(&[record], at(0)).unwrap();
+        assert_eq!(reopen(&path, at(99)).grants, [revision]);
+    }
+    assert_eq!(reopen(&path, at(100)).grants, []);
 }
 
 /// The dump is never changed: every later release must open it.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use botpace_core::{Alias, Freeze, Penalty, Record, Spend, Time};
+use botpace_core::{Alias, Freeze, Grant, Penalty, Record, Spend, Time};
 use tokio::sync::oneshot;
 
 use crate::{BoxError, Clock};
@@ -44,6 +44,8 @@ pub struct Saved {
     pub aliases: Vec<Alias>,
     /// Pauses that callers have earned.
     pub penalties: Vec<Penalty>,
+    /// A guard's grants.
+    pub grants: Vec<Grant>,
 }
 
 /// Hands records to a journal's thread.
@@ -95,12 +97,11 @@ impl JournalWriter {
         self.status.unwritten_pauses.load(Ordering::SeqCst) > 0
     }
 
-    /// Returns once every record so far has been written.
-    pub(crate) async fn flush(&self) {
+    /// Returns once every record so far has been written, and tells whether that took no longer than it may.
+    pub(crate) async fn flush(&self) -> bool {
         let (done, written) = oneshot::channel();
-        if self.send(Message::Flush(done)) {
-            _ = tokio::time::timeout(LONGEST_FLUSH, written).await;
-        }
+        self.send(Message::Flush(done))
+            && tokio::time::timeout(LONGEST_FLUSH, written).await.is_ok()
     }
 
     fn send(&self, message: Message) -> bool {

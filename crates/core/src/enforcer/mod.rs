@@ -13,7 +13,9 @@ use self::penalties::Penalties;
 use crate::aliases::Aliases;
 use crate::meters::{Meter, Meters};
 use crate::table::TableCap;
-use crate::{Alias, Charge, Counter, Counts, Key, Label, LeaseId, Penalty, Record, Spend, Time};
+use crate::{
+    Alias, Charge, Counter, Counts, Key, Label, LeaseId, Penalty, Record, Spend, Terms, Time,
+};
 
 /// Holds calls to their limits, in memory. A call is charged to all its limits or to none, but for
 /// those that count attempts.
@@ -174,6 +176,12 @@ impl Enforcer {
     /// The pauses that are being served, in no set order.
     pub fn penalties(&self, now: Time) -> impl Iterator<Item = &Penalty> {
         self.penalties.in_force(now)
+    }
+
+    /// When a counter next has room for one unit, whatever penalty it is serving.
+    pub fn has_room_at(&mut self, counter: Counter, now: Time) -> Time {
+        let meter = self.meters.find(counter);
+        meter.map_or(now, |it| it.free_at(1, &Terms::default(), now).max(now))
     }
 
     /// Ends a penalty on an operator's word, and empties its counter: the next call would only earn

@@ -2,11 +2,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use botpace_core::{
-    Alias, Charge, ClassId, Counter, Freeze, Key, Label, LeaseId, LimitId, Penalty, Record, Rule,
-    Scope, Spend, Time,
+    Alias, Charge, ClassId, Counter, Freeze, Grant, Key, Label, LeaseId, LimitId, Penalty, Record,
+    Rule, Scope, Spend, Time,
 };
 use botpace_tower::{BoxError, Journal, Saved};
-use rusqlite::{Connection, Result, Row, params};
+use rusqlite::types::Type;
+use rusqlite::{Connection, Error, Result, Row, params};
 
 use super::{Sqlite, unreadable};
 
@@ -29,6 +30,7 @@ impl Journal for Sqlite {
             "DELETE FROM freezes WHERE until <= ?",
             "DELETE FROM aliases WHERE until <= ?",
             "DELETE FROM penalties WHERE kept_until <= ?",
+            "DELETE FROM grants WHERE kept_until <= ?",
             "UPDATE clock SET written = ?",
         ] {
             tx.prepare_cached(upkeep)?.execute([nanos(now)])?;
@@ -76,6 +78,8 @@ impl Sqlite {
         saved.aliases = self.in_force("SELECT * FROM aliases WHERE until > ?", now, read_alias)?;
         saved.penalties =
             self.in_force("SELECT * FROM penalties WHERE kept_until > ?", now, read_penalty)?;
+        saved.grants =
+            self.in_force("SELECT * FROM grants WHERE kept_until > ?", now, read_grant)?;
         Ok(saved)
     }
 
@@ -90,6 +94,7 @@ impl Sqlite {
                 "UPDATE freezes SET until = until - ?1",
                 "UPDATE aliases SET until = until - ?1",
                 "UPDATE penalties SET until = max(0, until - ?1), kept_until = kept_until - ?1",
+                "UPDATE grants SET until = max(0, until - ?1), kept_until = kept_until - ?1",
                 "UPDATE clock SET written = written - ?1",
             ] {
                 tx.execute(shift, [step])?;
@@ -174,6 +179,20 @@ fn apply(connection: &Connection, record: &Record) -> Result<usize> {
                 counter,
             )
         }
+        Record::Granted(grant) => run(
+            "REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                signed(grant.id()),
+                grant.profile,
+                serde_json::json!(grant.keys).to_string(),
+                grant.limit,
+                grant.percent,
+                grant.reason,
+                nanos(grant.until),
+                nanos(grant.kept_until),
+                grant.revision.cast_signed(),
+            ],
+        ),
         _ => Ok(0),
     }
 }
@@ -210,6 +229,20 @@ fn read_penalty(row: &Row<'_>) -> Result<Penalty> {
         until: read_time(row, "until")?,
         kept_until: read_time(row, "kept_until")?,
         label: read_label(row)?,
+    })
+}
+
+fn read_grant(row: &Row<'_>) -> Result<Grant> {
+    let keys = serde_json::from_str(row.get_ref("keys")?.as_str()?);
+    Ok(Grant {
+        profile: row.get("profile")?,
+        keys: keys.map_err(|why| Error::FromSqlConversionFailure(2, Type::Text, why.into()))?,
+        limit: row.get("limit_name")?,
+        percent: row.get("percent")?,
+        reason: row.get("reason")?,
+        until: read_time(row, "until")?,
+        kept_until: read_time(row, "kept_until")?,
+        revision: bits(row, "revision")?,
     })
 }
 

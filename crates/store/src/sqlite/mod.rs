@@ -19,6 +19,7 @@ pub use self::outbox::SqliteOutbox;
 const STEPS: &[M<'_>] = &[
     M::up(include_str!("../migrations/journal-1.sql")),
     M::up(include_str!("../migrations/journal-2.sql")),
+    M::up(include_str!("../migrations/journal-3.sql")),
 ];
 
 /// A journal's database.
