@@ -10,6 +10,11 @@ use crate::Classified;
 use crate::compile::Limit;
 use crate::format::{Cost, LearnedSpec};
 
+/// A sender lets a call go that costs more than its limit allows, and keeps the rest as debt. Debt
+/// takes memory, so it is cut to the larger of these two.
+const LARGEST_DEBT: u32 = 65_535;
+const MOST_WINDOWS_OF_DEBT: u32 = 10;
+
 /// Which of a call's two costs applies, where the platform's documents leave its price unclear.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Price {
@@ -47,7 +52,9 @@ impl<'p> Classified<'p> {
     pub(crate) fn limits(&self, price: Price) -> impl Iterator<Item = Limit<'p>> {
         let cautious = self.route.cautious_limits.as_ref().filter(|_| price == Price::Cautious);
         let listed = cautious.unwrap_or(&self.route.limits).indexes();
-        let unlisted = self.profile.everywhere.iter().filter(|limit| !listed.contains(limit));
+        let everywhere = if self.is_preflight { &[][..] } else { &self.profile.everywhere };
+        let listed = if self.is_preflight && !self.route.names_options() { &[] } else { listed };
+        let unlisted = everywhere.iter().filter(|limit| !listed.contains(limit));
         let limits = listed.iter().chain(unlisted).filter_map(|limit| self.profile.limit(*limit));
         limits.filter(|limit| self.values.satisfy(&limit.spec.when))
     }
@@ -60,8 +67,8 @@ impl<'p> Classified<'p> {
             None => 1,
             Some(Cost::Fixed(cost)) => *cost,
             Some(Cost::Key(key)) => {
-                let number = self.value(key).and_then(|value| value.parse::<u128>().ok());
-                u16::try_from(number.unwrap_or(1).max(1)).unwrap_or(u16::MAX)
+                let number = self.value(key).and_then(|value| value.trim().parse::<f64>().ok());
+                number.map_or(1, |number| (number.ceil() as u32).max(1))
             }
         };
         let case = limit.spec.cases.values().find(|case| self.values.satisfy(&case.when));
@@ -70,7 +77,7 @@ impl<'p> Classified<'p> {
         }
         let rule = limit.spec.rule(case);
         let rule = if key == self.bot { rule.bot_wide() } else { rule };
-        let mut charge = Charge::new(limit.id, key, rule, cost.into());
+        let mut charge = Charge::new(limit.id, key, rule, cost);
         (charge.counts, charge.edition) = (limit.spec.counts(), self.profile.edition);
         let burst =
             limit.spec.reply_burst.as_ref().filter(|burst| self.values.satisfy(&burst.when));
@@ -134,9 +141,13 @@ impl<'p> Classified<'p> {
 
     fn charges_at(&self, price: Price) -> Charges {
         let known = self.paced_limits(price).filter(|limit| limit.spec.learned.is_none());
-        known
-            .filter_map(|limit| self.charge(limit, self.own_key(limit.spec.per.indexes()), price))
-            .collect()
+        let charges = known.filter_map(|limit| {
+            let mut charge = self.charge(limit, self.own_key(limit.spec.per.indexes()), price)?;
+            let most = LARGEST_DEBT.max(charge.rule.capacity() * MOST_WINDOWS_OF_DEBT);
+            charge.cost = charge.cost.min(most);
+            Some(charge)
+        });
+        charges.collect()
     }
 
     pub(super) fn pacing_keys(&self) -> impl Iterator<Item = Key> {

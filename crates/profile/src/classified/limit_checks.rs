@@ -8,14 +8,14 @@ use botpace_core::{
 };
 use bytes::Bytes;
 use http::response::Parts;
-use http::{HeaderMap, HeaderValue, Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use smallvec::SmallVec;
 
 use super::costs::Price;
 use super::refusals::{ReplyValues, exact_seconds};
 use crate::compile::Limit;
 use crate::format::{Announced, KeySpec, Meaning};
-use crate::{Classified, whole_seconds};
+use crate::{Classified, Grants};
 
 /// The limits that a guard checks one call against.
 pub struct LimitChecks<'c> {
@@ -116,6 +116,13 @@ impl<'c> LimitChecks<'c> {
         self.checks.iter().map(|check| check.charge)
     }
 
+    /// Changes the checks as the grants that are in force for this call say.
+    #[must_use]
+    pub fn granted(mut self, grants: &Grants, now: Time) -> Self {
+        grants.apply(self.call, &mut self.checks, now);
+        self
+    }
+
     /// Loosens the checks as a lenient platform would: it allows the profile's bursts, and replies
     /// past an advisory limit.
     #[must_use]
@@ -128,6 +135,11 @@ impl<'c> LimitChecks<'c> {
             *shadow |= is_reply && charge.leeway.advisory;
         }
         self
+    }
+
+    /// Whether any of its limits is counted for each address.
+    pub fn is_per_address(&self) -> bool {
+        self.limits().any(|limit| self.call.is_per(limit, KeySpec::is_address))
     }
 
     /// Only the part that does not depend on who the caller turns out to be, or on its body.
@@ -192,24 +204,6 @@ impl<'c> LimitChecks<'c> {
         status.is_success() && (may_fail || self.call.may_reveal())
     }
 
-    /// Adds the IETF draft's `RateLimit-Policy` and `RateLimit`, with an item for each limit.
-    pub fn advertise(&self, ruling: &Ruling, now: Time, headers: &mut HeaderMap) {
-        let items = self.enforced(ruling).map(|(Limit { name, .. }, it)| {
-            let (quota, window) = (it.rule.count(), whole_seconds(it.rule.period()));
-            let gains_in = whole_seconds(it.gains_at.since(now));
-            let policy = format!("{name:?};q={quota};w={window}");
-            (policy, format!("{name:?};r={};t={gains_in}", it.remaining))
-        });
-        let (policies, states): (Vec<_>, Vec<_>) = items.unzip();
-        for (name, items) in [("ratelimit-policy", policies), ("ratelimit", states)] {
-            if let Ok(value) = HeaderValue::try_from(items.join(", "))
-                && !value.is_empty()
-            {
-                headers.append(name, value);
-            }
-        }
-    }
-
     /// What a response changes, if anything.
     pub fn settlement(&self, head: &Parts, body: &[u8]) -> Option<Settlement> {
         let failed = head.status.is_client_error()
@@ -241,7 +235,10 @@ impl<'c> LimitChecks<'c> {
         self.charges().filter_map(|charge| self.call.profile.limit_by_id(charge.counter.limit))
     }
 
-    fn enforced<'s>(&self, ruling: &'s Ruling) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
+    pub(super) fn enforced<'s>(
+        &self,
+        ruling: &'s Ruling,
+    ) -> impl Iterator<Item = (Limit<'c>, &'s Standing)> {
         let all = self.limits().zip(&ruling.standings).zip(&self.checks);
         all.filter(|(_, check)| !check.shadow).map(|(item, _)| item)
     }

@@ -4,6 +4,7 @@
 
 mod costs;
 mod limit_checks;
+mod ratelimit_headers;
 mod refusals;
 mod response;
 
@@ -48,6 +49,8 @@ pub struct Classified<'p> {
     pub(crate) strict: bool,
     /// Whether it may be repeated when nobody knows if it took effect.
     pub(crate) safe: bool,
+    /// Whether a guard has found it to be a browser's preflight, which pays nothing.
+    pub(crate) is_preflight: bool,
 }
 
 /// Labels come from callers, and go to logs and terminals.
@@ -66,7 +69,8 @@ impl<'p> Classified<'p> {
         let bot = profile.bot_key(keys.map(|key| values.get(*key).unwrap_or_default()));
         values.stand_in(&profile.stand_ins, bot);
         let chat_key = OnceLock::new();
-        Self { profile, route_name, route, bot, values, chat_key, strict, safe: route.safe }
+        let (safe, is_preflight) = (route.safe, false);
+        Self { profile, route_name, route, bot, values, chat_key, strict, safe, is_preflight }
     }
 
     /// Its platform's profile.
@@ -79,6 +83,24 @@ impl<'p> Classified<'p> {
     #[must_use]
     pub fn as_from(self, bot: Key) -> Self {
         Self { bot, chat_key: OnceLock::new(), ..self }
+    }
+
+    /// The same call as if it carried this token, for a record of it that leaves its own out. A
+    /// call whose route takes no token from a header stays as it is.
+    #[must_use]
+    pub fn with_token(mut self, token: &str) -> Self {
+        let (profile, old) = (self.profile, self.fingerprint());
+        let keys = self.route.bot.as_ref().unwrap_or(&profile.spec.bot).indexes();
+        let is_in_header = |key: &&usize| profile.spec.keys[**key].headers().next().is_some();
+        let Some(&key) = keys.first().filter(is_in_header) else { return self };
+        self.values.set(key, token.into());
+        for &key in &profile.stand_ins {
+            if self.values.get(key) == Some(&old) {
+                self.values.remove(key);
+            }
+        }
+        let call = Self::new(profile, (self.route_name, self.route), self.values, self.strict);
+        Self { safe: self.safe, is_preflight: self.is_preflight, ..call }
     }
 
     /// The name of its route.

@@ -8,12 +8,9 @@ use botpace_core::Leeway;
 
 use crate::document::{Flaw, no_such};
 use crate::format::{
-    BLANKS, CALL_BLANKS, Cost, KeySpec, LimitSpec, Meaning, Named, Refs, ResponseSpec, RouteSpec,
-    Source, Spec, Template, VERSION, WaitSource, When, nonce_fields,
+    BLANKS, CALL_BLANKS, Cost, KeySpec, LARGEST_COUNT, LimitSpec, Meaning, Named, Refs,
+    ResponseSpec, RouteSpec, Source, Spec, Template, VERSION, WaitSource, When, nonce_fields,
 };
-
-/// The largest count or burst. Sums of units must stay well within 32 bits.
-const LARGEST_COUNT: u32 = 10_000_000;
 
 type Checked = Result<(), Flaw>;
 

@@ -1,6 +1,7 @@
 //! A profile as it runs: checked, with its names linked and all that no call changes worked out.
 
 mod check;
+mod one_sided;
 
 use std::borrow::Cow;
 use std::str::FromStr;
@@ -12,6 +13,7 @@ use indexmap::IndexSet;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use self::check::{check, check_in_use, check_version};
+pub use self::one_sided::Role;
 use crate::document::{Flaw, Stack, deserialize, merge};
 use crate::format::{KeySpec, LimitSpec, Named, RetrySpec, RouteSpec, Spec};
 use crate::request::values::fingerprint;
@@ -45,6 +47,8 @@ pub struct Profile {
     pub(crate) learns: bool,
     /// The names of the body's fields that keys are read from.
     fields: Vec<String>,
+    /// The keys of its TOML that only one role reads, each with that role.
+    pub(crate) one_sided_keys: Vec<(Role, &'static str)>,
 }
 
 /// The keys that decide whether a route takes a call, and what the call pays.
@@ -161,7 +165,13 @@ impl Profile {
     fn compile(layers: &[Layer]) -> Result<Self, Flaw> {
         let table = merge(layers);
         check_version(&table)?;
+        let one_sided_keys = one_sided::keys_in(&table);
         let mut spec: Spec = deserialize(table)?;
+        // Without any route a gateway would answer 404 to all calls, `everywhere` limits or not.
+        let takes_all = spec.routes.values().any(|it| it.on.is_empty() && it.when.is_empty());
+        if !takes_all && layers.first().is_some_and(|base| !base.changes("routes")) {
+            spec.routes.entry("any".to_owned()).or_default();
+        }
         check(&spec)?;
         apply_holds_to_every_client(&mut spec, layers);
         // A change may take a limit off its routes, and has no way to delete it.
@@ -195,6 +205,7 @@ impl Profile {
             edition: LOADED.fetch_add(1, Ordering::Relaxed),
             retry: Arc::new(retry_policy(&spec.retry)),
             fields: fields.into_iter().collect(),
+            one_sided_keys,
             everywhere,
             stand_ins: indexes_where(&spec.keys, KeySpec::takes_stand_in),
             spec,

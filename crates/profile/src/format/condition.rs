@@ -1,3 +1,7 @@
+use std::fmt;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -14,6 +18,8 @@ pub(crate) type When = Linked<Named<Condition>>;
 pub(crate) enum Condition {
     Present(bool),
     Number(i64),
+    #[schemars(skip)]
+    Network(Network),
     /// Letter case is ignored, and one `*` stands for anything.
     Text(Glob),
     AnyOf(Vec<Condition>),
@@ -33,6 +39,7 @@ impl Condition {
         match self {
             Self::Present(present) => value.is_some() == *present,
             Self::Number(wanted) => number() == Some(*wanted),
+            Self::Network(wanted) => value.is_some_and(|value| wanted.has(value)),
             Self::Text(wanted) => value.is_some_and(|value| wanted.fits(value)),
             Self::AnyOf(options) => options.iter().any(|option| match option {
                 // A call's method is compared with a hundred names, so this case skips the
@@ -44,6 +51,68 @@ impl Condition {
                 min.is_none_or(|min| min <= number) && max.is_none_or(|max| number <= max)
             }),
         }
+    }
+
+    /// Itself or, for a list, each condition in that.
+    pub(crate) fn alternatives(&self) -> Vec<&Self> {
+        match self {
+            Self::AnyOf(options) => options.iter().flat_map(Self::alternatives).collect(),
+            _ => vec![self],
+        }
+    }
+}
+
+/// As the end of a sentence that begins with the key's name and "is".
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Present(true) | Self::Range(Range { min: None, max: None }) => {
+                f.write_str("given")
+            }
+            Self::Present(false) => f.write_str("not given"),
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Network(Network(network)) if network.prefix_len() == network.max_prefix_len() => {
+                write!(f, "{}", network.addr())
+            }
+            Self::Network(Network(network)) => write!(f, "in {network}"),
+            Self::Text(Glob { start, end: None }) => f.write_str(start),
+            Self::Text(Glob { start, end: Some(end) }) => write!(f, "{start}*{end}"),
+            Self::AnyOf(options) => {
+                let options: Vec<_> = options.iter().map(Self::to_string).collect();
+                f.write_str(&options.join(" or "))
+            }
+            Self::Range(Range { min: Some(min), max: None }) => write!(f, "at least {min}"),
+            Self::Range(Range { min: None, max: Some(max) }) => write!(f, "at most {max}"),
+            Self::Range(Range { min: Some(min), max: Some(max) }) => write!(f, "{min} to {max}"),
+        }
+    }
+}
+
+/// An IP address, or a range such as `10.0.0.0/8`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Network(pub(crate) IpNet);
+
+impl Network {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let single = || text.trim().parse().map(|it: IpAddr| it.to_canonical().into());
+        text.trim().parse().or_else(|_| single()).ok().map(Self)
+    }
+
+    /// A caller's IPv6 address is known only as its /64, so any overlap with that counts.
+    fn has(&self, value: &str) -> bool {
+        Self::parse(value).is_some_and(|Self(given)| {
+            let is_subscriber = given.addr().is_ipv6() && given.prefix_len() == 64;
+            self.0.contains(&given) || is_subscriber && given.contains(&self.0)
+        })
+    }
+}
+
+impl TryFrom<String> for Network {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("this is no address")
     }
 }
 
@@ -66,6 +135,10 @@ impl From<String> for Glob {
 }
 
 impl Glob {
+    pub(crate) fn has_wildcard(&self) -> bool {
+        self.end.is_some()
+    }
+
     #[inline]
     fn fits(&self, value: &str) -> bool {
         let Some(end) = &self.end else { return self.start.eq_ignore_ascii_case(value) };

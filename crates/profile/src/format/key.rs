@@ -98,6 +98,13 @@ impl KeySpec {
         self.from.iter().any(|source| matches!(source, Source::Body(_) | Source::Files))
     }
 
+    /// The headers that it is read from.
+    pub(crate) fn headers(&self) -> impl Iterator<Item = &HeaderName> {
+        self.from
+            .iter()
+            .filter_map(|it| if let Source::Header(name) = it { Some(name) } else { None })
+    }
+
     pub(crate) fn body_fields(&self) -> impl Iterator<Item = &String> {
         self.from
             .iter()

@@ -8,6 +8,9 @@ use serde::Deserialize;
 use super::{Header, Named, Refs, Template, When};
 use crate::Span;
 
+/// The largest count or burst. Sums of units must stay well within 32 bits.
+pub(crate) const LARGEST_COUNT: u32 = 10_000_000;
+
 /// How much of something is allowed, to whom, and what follows when it is crossed.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

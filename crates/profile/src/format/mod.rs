@@ -19,10 +19,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use self::condition::{Condition, When};
+pub(crate) use self::condition::{Condition, Network, When};
 pub(crate) use self::header::Header;
 pub(crate) use self::key::{KeySpec, Source};
-pub(crate) use self::limit::{Announced, LearnedSpec, LimitSpec};
+pub(crate) use self::limit::{Announced, LARGEST_COUNT, LearnedSpec, LimitSpec};
 pub(crate) use self::linked::{Linked, Named, Refs};
 pub(crate) use self::outbox::{
     AddressSpec, CALL_BLANKS, ErrorSpec, Line, OutboxSpec, QueueSpec, nonce_fields,
@@ -75,6 +75,7 @@ pub(crate) struct Spec {
     pub(crate) strikes: Option<StrikesSpec>,
     #[serde(default)]
     pub(crate) scopes: Named<ScopeSpec>,
+    #[serde(default)]
     pub(crate) routes: Named<RouteSpec>,
     #[serde(default)]
     pub(crate) responses: Named<ResponseSpec>,

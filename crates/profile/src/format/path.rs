@@ -1,6 +1,7 @@
 //! Paths, matched as loosely as any server matches them, so that no spelling escapes its route.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use http::Method;
 use percent_encoding::percent_decode_str;
@@ -76,6 +77,46 @@ impl Endpoint {
         split.or_else(|| self.params(&path.segments))
     }
 
+    /// Whether some request may fit both.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        if self.method.as_ref().zip(other.method.as_ref()).is_some_and(|(a, b)| a != b) {
+            return false;
+        }
+        let (mut own, mut others) = (self.segments.iter(), other.segments.iter());
+        loop {
+            match (own.next(), others.next()) {
+                (Some(Segment::Rest(_)), _) | (_, Some(Segment::Rest(_))) | (None, None) => {
+                    return true;
+                }
+                (Some(Segment::Literal(a)), Some(Segment::Literal(b)))
+                    if !a.eq_ignore_ascii_case(b) =>
+                {
+                    return false;
+                }
+                (Some(_), Some(_)) => {}
+                _ => return false,
+            }
+        }
+    }
+
+    /// Whether every request that fits the other fits this.
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        let mut others = other.segments.iter();
+        let has_path = self.segments.iter().all(|own| match (own, others.next()) {
+            (Segment::Rest(_), _) => others.by_ref().all(|_| true),
+            (_, None | Some(Segment::Rest(_))) => false,
+            (Segment::Literal(a), Some(Segment::Literal(b))) => a.eq_ignore_ascii_case(b),
+            (Segment::Param { before, after, .. }, _) => before.is_empty() && after.is_empty(),
+            (Segment::Literal(_), _) => false,
+        });
+        let has_method = self.method.is_none() || self.method == other.method;
+        has_method && has_path && others.next().is_none() && !self.ends_in_slash
+    }
+
+    pub(crate) fn method(&self) -> Option<&Method> {
+        self.method.as_ref()
+    }
+
     pub(crate) fn has_param(&self, wanted: &str) -> bool {
         self.segments.iter().any(|segment| {
             matches!(segment, Segment::Param { name, .. } | Segment::Rest(name) if name == wanted)
@@ -111,6 +152,18 @@ impl Endpoint {
 fn without_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(prefix.len())?;
     start.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.method.iter().try_for_each(|method| write!(f, "{method} "))?;
+        self.segments.iter().try_for_each(|segment| match segment {
+            Segment::Literal(text) => write!(f, "/{text}"),
+            Segment::Param { before, name, after } => write!(f, "/{before}{{{name}}}{after}"),
+            Segment::Rest(_) => f.write_str("/*"),
+        })?;
+        f.write_str(if self.ends_in_slash { "/" } else { "" })
+    }
 }
 
 impl TryFrom<String> for Endpoint {

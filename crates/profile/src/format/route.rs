@@ -1,3 +1,4 @@
+use http::Method;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -70,10 +71,10 @@ pub(crate) struct DeduplicatedSpec {
     pub(crate) within: Span,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a whole number, or the name of a key that holds one")]
 pub(crate) enum Cost {
-    Fixed(u16),
+    Fixed(u32),
     Key(String),
 }
 
@@ -81,6 +82,11 @@ impl RouteSpec {
     /// The limits that it lists, cautious or not.
     pub(crate) fn listed_limits(&self) -> impl Iterator<Item = &String> {
         self.limits.iter().chain(self.cautious_limits.iter().flat_map(|it| it.iter()))
+    }
+
+    /// Whether one of its paths is written with `OPTIONS`, which makes its limits count preflights.
+    pub(crate) fn names_options(&self) -> bool {
+        self.on.iter().any(|endpoint| endpoint.method() == Some(&Method::OPTIONS))
     }
 
     /// The keys that its costs are read from.

@@ -2,6 +2,7 @@
 
 pub(crate) mod body;
 pub(crate) mod caller;
+pub(crate) mod keys;
 mod routing;
 pub(crate) mod unreadable;
 mod usage;

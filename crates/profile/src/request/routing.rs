@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
+use http::header::{
+    ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION, CONTENT_LENGTH, COOKIE, ORIGIN, TRANSFER_ENCODING,
+};
 use http::request::Parts;
-use http::{HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use crate::format::{Endpoint, Params, Path, RouteSpec};
+use crate::format::{Endpoint, KeySpec, Params, Path, RouteSpec};
 use crate::request::values::{Sources, Values};
 use crate::{Caller, Classified, Fields, Profile, Unreadable};
 
@@ -45,7 +48,8 @@ impl Profile {
                 )
             }))
         };
-        let call = find(&head.method)?;
+        let mut call = find(&head.method)?;
+        call.is_preflight = head.method == Method::OPTIONS && self.is_preflight(&head.headers);
         let overrides = METHOD_OVERRIDES.iter().flat_map(|name| head.headers.get_all(name));
         for method in overrides.map(HeaderValue::as_bytes).map(Method::from_bytes) {
             if find(&method.map_err(|_| Unreadable::Override)?)?.route() != call.route() {
@@ -71,6 +75,19 @@ impl Profile {
                 && self.params(route, &head.method, &path).is_some()
         });
         decisive.map_or(&self.unrouted.1, |(_, route_keys)| route_keys).needs_body
+    }
+
+    /// A browser sends a preflight with no credentials, no body and none of the page's own headers.
+    /// An `OPTIONS` that has any of those is an ordinary call.
+    fn is_preflight(&self, headers: &HeaderMap) -> bool {
+        let secret_keys = self.spec.keys.values().filter(|key| key.secret);
+        let usual = [&AUTHORIZATION, &COOKIE, &TRANSFER_ENCODING];
+        let mut never_sent =
+            secret_keys.flat_map(KeySpec::headers).chain(usual).chain(&METHOD_OVERRIDES);
+        headers.contains_key(ORIGIN)
+            && headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD)
+            && headers.get(CONTENT_LENGTH).is_none_or(|length| length == "0")
+            && !never_sent.any(|name| headers.contains_key(name))
     }
 
     /// Only a guard has a `caller`, and only a guard is strict.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use botpace_core::{Key, LimitCheck};
+use botpace_core::{LimitCheck, Time};
 
 use crate::format::KeySpec;
-use crate::request::caller::network_of;
+use crate::request::keys::{FINGERPRINT, as_counted};
 use crate::request::values::Values;
-use crate::{Classified, Profile, no_such};
+use crate::{Classified, Grants, Profile};
 
 impl Profile {
     /// The name and the check of each limit whose counter these values of keys pick out.
@@ -19,24 +19,38 @@ impl Profile {
         &self,
         given: &BTreeMap<String, String>,
     ) -> Result<Vec<(&str, LimitCheck)>, String> {
-        let names = || self.keys().chain(["fingerprint"]);
-        if let Some(name) = given.keys().find(|name| names().all(|known| known != *name)) {
-            return Err(no_such("key", name, names()));
-        }
-        let bits = given.get("fingerprint").map(|text| u64::from_str_radix(text.trim(), 16));
-        let bot = bits.transpose().map_err(|_| "a fingerprint has 16 hexadecimal digits")?;
+        self.granted_checks_of(given, &Grants::default(), Time::EPOCH)
+    }
+
+    /// As [`Profile::checks_of`], with the grants that are in force for that caller. An empty
+    /// value says that the caller lacks that key.
+    ///
+    /// # Errors
+    /// If a name is no key, or the fingerprint is none.
+    pub fn granted_checks_of(
+        &self,
+        given: &BTreeMap<String, String>,
+        grants: &Grants,
+        now: Time,
+    ) -> Result<Vec<(&str, LimitCheck)>, String> {
+        let bot = self.check_given(given)?;
         let mut values = Values::new(&self.spec.keys);
         for (index, (name, key)) in self.spec.keys.iter().enumerate() {
-            let Some(text) = given.get(name) else { continue };
-            let address = text.parse().ok().filter(|_| key.is_address());
-            let text = address.map_or_else(|| text.clone(), network_of);
-            values.set(index, key.normalise(&text).unwrap_or(text.into()));
+            let text = given.get(name).filter(|text| !text.is_empty());
+            text.into_iter().for_each(|text| values.set(index, as_counted(key, text)));
+        }
+        // A limit may apply only to the calls that have a token, or only to those that have none.
+        if let Some(&token) = self.spec.bot.indexes().first()
+            && bot.is_some()
+            && values.get(token).is_none()
+        {
+            values.set(token, FINGERPRINT.into());
         }
 
         let mut checks: Vec<(&str, LimitCheck)> = Vec::new();
         for (name, route) in self.routes().map(|it| (it.0, it.1)).chain([self.unrouted()]) {
             let mut call = Classified::new(self, (name, route), values.clone(), false);
-            call.bot = bot.map_or(call.bot, Key::from_bits);
+            call.bot = bot.unwrap_or(call.bot);
             call.values = values.clone();
             let token = route.bot.as_ref().unwrap_or(&self.spec.bot).first();
             let knows_bot = token
@@ -44,13 +58,19 @@ impl Profile {
             if knows_bot {
                 call.values.stand_in(&self.stand_ins, call.bot);
             }
-            for (limit, check) in call.checks() {
+            for (limit, mut check) in call.checks() {
                 let lacks_address = limit.spec.per.iter().any(|key| {
                     call.spec_of(key).is_some_and(KeySpec::is_address) && !given.contains_key(key)
                 });
                 let is_known =
                     (knows_bot || token.is_none() || call.is_shared(limit)) && !lacks_address;
                 if is_known && checks.iter().all(|(listed, _)| *listed != limit.name) {
+                    grants.apply(&call, std::slice::from_mut(&mut check), now);
+                    // Where a case may apply whose keys were not given, the last call knew better.
+                    let mut of_cases = limit.spec.cases.values().flat_map(|it| it.when.keys());
+                    if of_cases.all(|key| given.contains_key(key)) {
+                        check.charge.edition = u32::MAX;
+                    }
                     checks.push((limit.name, check));
                 }
             }

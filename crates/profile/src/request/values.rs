@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use botpace_core::Key;
 use http::request::Parts;
-use http::{HeaderValue, Method};
+use http::{HeaderName, HeaderValue, Method};
 use smallvec::SmallVec;
 use smol_str::{SmolStr, format_smolstr};
 
@@ -40,7 +40,8 @@ impl Sources<'_> {
                 given.eq_ignore_ascii_case(wanted) && (given != wanted || differs(value))
             }),
             Source::Header(name) => {
-                self.head.headers.get_all(name).iter().any(|value| differs(&text_of(value)))
+                let mut named = self.head.headers.iter().filter(|it| is_same_header(it.0, name));
+                named.any(|(_, value)| differs(&text_of(value)))
             }
             _ => self.first(source).is_some_and(|value| differs(&value)),
         });
@@ -71,6 +72,13 @@ impl Sources<'_> {
             Source::Address => self.caller.and_then(|it| Some(network_of(it.address?).into())),
         }
     }
+}
+
+/// Servers that follow CGI take `X_Api_Key` for `X-Api-Key`.
+fn is_same_header(one: &HeaderName, other: &HeaderName) -> bool {
+    let dashed = |byte| if byte == b'_' { b'-' } else { byte };
+    let [one, other] = [one, other].map(HeaderName::as_str);
+    one.len() == other.len() && one.bytes().map(dashed).eq(other.bytes().map(dashed))
 }
 
 fn text_of(value: &HeaderValue) -> Cow<'_, str> {
@@ -164,8 +172,12 @@ impl<'p> Values<'p> {
         found.or(spec.default.as_deref())
     }
 
-    pub(crate) fn set(&mut self, key: usize, value: SmolStr) {
+    pub(crate) fn remove(&mut self, key: usize) {
         self.found.retain(|old| old.key != key);
+    }
+
+    pub(crate) fn set(&mut self, key: usize, value: SmolStr) {
+        self.remove(key);
         self.found.push(Value { key, written: 0..0, normalised: Some(value).into() });
     }
 
