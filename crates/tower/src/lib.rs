@@ -34,7 +34,9 @@ pub use botpace_profile::{Caller, Identity, Profile};
 pub use caps::Caps;
 pub use clock::Clock;
 pub use deprecated::*;
-pub use guard::{Guard, GuardLayer, GuardState, SafeToResend, Tally};
+pub use guard::{
+    Cors, GrantError, Guard, GuardLayer, GuardState, Passed, Refused, SafeToResend, Tally,
+};
 pub use journal::{Journal, Saved};
 #[cfg(feature = "reqwest")]
 pub use pace::PaceMiddleware;

@@ -75,9 +75,13 @@ impl Resources {
         if let Some(redis) = self.redis.get() {
             redis.flush().await;
         }
-        if let Some(journal) = &self.journal {
-            journal.flush().await;
-        }
+        self.flush_journal().await;
+    }
+
+    /// Tells whether the journal has everything so far.
+    pub(crate) async fn flush_journal(&self) -> bool {
+        let Some(journal) = &self.journal else { return true };
+        journal.flush().await && journal.is_working()
     }
 
     /// Returns once the journal has every freeze and penalty so far.

@@ -4,28 +4,37 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use botpace_core::{Cap, Charges, Decision, Outcome, Receipt};
-use botpace_profile::{Caller, Classified, Fields, Keep, LimitChecks};
+use botpace_profile::{Caller, Classified, Fields, Keep, LimitChecks, Settlement};
 use bytes::Bytes;
-use http::header::ACCEPT_ENCODING;
+use http::header::{ACCEPT_ENCODING, ORIGIN};
 use http::request::Parts;
 use http::{HeaderMap, Request, Response, StatusCode};
 use http_body::Body;
 use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
+use super::cors::add_exposed;
 use super::counted_call::CountedCall;
 use super::{GuardLayer, SafeToResend};
 use crate::body::{Spool, SpoolError};
 use crate::{BoxError, CallEvent, Fate, Relay, Replay};
 
-type RefusalResponse = Box<Response<Bytes>>;
+/// A call may not go on.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Refused {
+    /// The response to give, in the profile's words.
+    pub response: Response<Bytes>,
+    /// The limit that refused it. There is none if the call is unreadable or cannot be counted.
+    pub limit: Option<String>,
+}
 
 /// A call may go on.
 pub(super) struct Admitted {
     /// A call that passes uncounted has none.
-    receipt: Option<Receipt>,
+    pub(super) receipt: Option<Receipt>,
     /// What to add to its response.
-    headers: HeaderMap,
+    pub(super) headers: HeaderMap,
     counted: Option<CountedCall>,
 }
 
@@ -43,13 +52,12 @@ impl GuardLayer {
         let (mut head, body) = request.into_parts();
         let (call, body) = match self.receive(&head, body, &caller).await {
             Ok(received) => received,
-            Err(why) => return Ok(self.unreadable(&why).map(Relay::from)),
+            Err(why) => return Ok(self.unreadable(&head, &why).response.map(Relay::from)),
         };
-        let checks = call.limit_checks();
-        let admitted = self.judge(&call, &head, &caller, &checks).await;
-        let Admitted { receipt, headers, counted } = match admitted {
+        let checks = self.state.limit_checks(&call);
+        let mut admitted = match self.judge(&call, &head, &caller, &checks).await {
             Ok(admitted) => admitted,
-            Err(refusal) => return Ok(refusal.map(Relay::from)),
+            Err(refused) => return Ok(refused.response.map(Relay::from)),
         };
         self.state.count(|tally| tally.passed += 1);
         if checks.reads_body(StatusCode::OK) {
@@ -75,16 +83,26 @@ impl GuardLayer {
         }
         let mut body = Relay::new(body);
         let seen = if checks.reads_body(head.status) { body.peek().await } else { Bytes::new() };
-        let settlement = checks.settlement(&head, &seen);
+        let headers = std::mem::take(&mut admitted.headers);
+        self.apply(admitted, head.status, checks.settlement(&head, &seen)).await;
+        add_exposed(headers, &mut head.headers);
+        Ok(Response::from_parts(head, body))
+    }
+
+    /// Makes the changes that a response with this status calls for.
+    pub(super) async fn apply(
+        &self,
+        Admitted { receipt, counted, .. }: Admitted,
+        status: StatusCode,
+        settlement: Option<Settlement>,
+    ) {
         if let Some(counted) = &counted {
-            let rejection = settlement.as_ref().filter(|_| head.status == StatusCode::UNAUTHORIZED);
+            let rejection = settlement.as_ref().filter(|_| status == StatusCode::UNAUTHORIZED);
             counted.answered(|index| rejection.is_some_and(|it| it.undoes(index)));
         }
         if let Some((receipt, settlement)) = receipt.zip(settlement) {
             self.state.settle(receipt, settlement).await;
         }
-        head.headers.extend(headers);
-        Ok(Response::from_parts(head, body))
     }
 
     /// Classifies a request. Its body is read only if a limit depends on that.
@@ -94,17 +112,24 @@ impl GuardLayer {
         body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
         caller: &Caller,
     ) -> Result<(Classified<'_>, Relay), SpoolError> {
-        let Self { state, profile, .. } = self;
-        let (fields, body) = if profile.reads_body(head) {
-            let caps = state.resources().caps();
-            let spool = Spool::fill(body, &caps, &state.resources().disk).await?;
-            let names = profile.body_fields();
-            let fields = spool.fields(&head.headers, names, Keep::NamedStrictly, caps.body).await?;
+        let (fields, body) = if self.profile.reads_body(head) {
+            let (fields, spool) = self.read(head, body).await?;
             (fields, Relay::new(Replay::new(spool, None)))
         } else {
             (Fields::default(), Relay::new(body))
         };
-        Ok((profile.inspect(head, &fields, caller)?, body))
+        Ok((self.profile.inspect(head, &fields, caller)?, body))
+    }
+
+    pub(super) async fn read(
+        &self,
+        head: &Parts,
+        body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    ) -> Result<(Fields, Spool), SpoolError> {
+        let (resources, names) = (self.state.resources(), self.profile.body_fields());
+        let caps = resources.caps();
+        let spool = Spool::fill(body, &caps, &resources.disk).await?;
+        Ok((spool.fields(&head.headers, names, Keep::NamedStrictly, caps.body).await?, spool))
     }
 
     pub(super) async fn judge(
@@ -113,7 +138,7 @@ impl GuardLayer {
         head: &Parts,
         caller: &Caller,
         checks: &LimitChecks<'_>,
-    ) -> Result<Admitted, RefusalResponse> {
+    ) -> Result<Admitted, Box<Refused>> {
         let state = &self.state;
         let counted = CountedCall::begin(state, checks.as_slice());
         let (ruling, now) = state.rule(checks).await;
@@ -131,6 +156,9 @@ impl GuardLayer {
         if self.advertises && ruling.decision != Decision::Full {
             checks.advertise(&ruling, now, &mut headers);
         }
+        if self.advertises_tightest && ruling.decision != Decision::Full {
+            checks.advertise_tightest(&ruling, now, &mut headers);
+        }
         if let Some((limit, mut refusal)) = checks.rejection(&ruling, now) {
             state.count(|tally| add_one(&mut tally.refused, limit));
             self.notify(call, head, caller, checks, Fate::Refused, Some(limit));
@@ -139,7 +167,7 @@ impl GuardLayer {
                 state.resources().flush_pauses().await;
             }
             refusal.headers_mut().extend(headers);
-            return Err(refusal.into());
+            return Err(self.refused(head, refusal, Some(limit)));
         }
         checks.add_limit_headers(&ruling, now, &mut headers);
         if let Decision::Pass(receipt) = ruling.decision {
@@ -159,21 +187,31 @@ impl GuardLayer {
         caller: &Caller,
         checks: &LimitChecks<'_>,
         why: &str,
-    ) -> Result<Admitted, RefusalResponse> {
+    ) -> Result<Admitted, Box<Refused>> {
         if self.fails_open {
             return Ok(Admitted { receipt: None, headers: HeaderMap::new(), counted: None });
         }
         self.notify(call, head, caller, checks, Fate::Refused, Some(why));
-        Err(call.failure(self.state.now()).into())
+        Err(self.refused(head, call.failure(self.state.now()), None))
     }
 
-    pub(super) fn unreadable(&self, why: &SpoolError) -> Response<Bytes> {
+    pub(super) fn unreadable(&self, head: &Parts, why: &SpoolError) -> Box<Refused> {
         self.state.count(|tally| tally.unreadable += 1);
         self.watcher.iter().for_each(|watcher| watcher.see_unreadable(&self.profile));
-        why.answer(&self.profile, &self.state.resources().reached)
+        self.refused(head, why.answer(&self.profile, &self.state.resources().reached), None)
     }
 
-    fn notify(
+    fn refused(
+        &self,
+        head: &Parts,
+        mut response: Response<Bytes>,
+        limit: Option<&str>,
+    ) -> Box<Refused> {
+        self.cors.allow(head.headers.get(ORIGIN), &mut response);
+        Box::new(Refused { response, limit: limit.map(str::to_owned) })
+    }
+
+    pub(super) fn notify(
         &self,
         call: &Classified<'_>,
         head: &Parts,

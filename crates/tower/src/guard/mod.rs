@@ -1,7 +1,10 @@
 //! The layer for an API's owner: a call that fits its limits goes on, and any other is refused.
 
+mod cors;
 mod counted_call;
+mod decision;
 mod exchange;
+mod grants;
 mod new_counters;
 mod state;
 #[cfg(feature = "redis")]
@@ -22,6 +25,10 @@ use http_body::Body;
 use tokio::time::timeout;
 use tower::{Layer, Service};
 
+pub use self::cors::Cors;
+pub use self::decision::Passed;
+pub use self::exchange::Refused;
+pub use self::grants::GrantError;
 pub use self::state::{GuardState, Tally};
 use crate::detachable::Detachable;
 use crate::{BoxError, Relay, Watcher};
@@ -63,13 +70,16 @@ pub struct GuardLayer {
     profile: Arc<Profile>,
     fails_open: bool,
     advertises: bool,
+    advertises_tightest: bool,
+    cors: Cors,
     watcher: Option<Arc<dyn Watcher>>,
 }
 
 impl GuardLayer {
     /// Enforces this profile. Layers that share a [`GuardState`] share its counters.
     pub fn new(state: GuardState, profile: Arc<Profile>) -> Self {
-        Self { state, profile, fails_open: false, advertises: false, watcher: None }
+        let (fails_open, advertises, advertises_tightest, cors, watcher) = Default::default();
+        Self { state, profile, fails_open, advertises, advertises_tightest, cors, watcher }
     }
 
     /// Whether a call that cannot be counted passes. By default it gets the profile's failure.
@@ -82,6 +92,18 @@ impl GuardLayer {
     #[must_use]
     pub fn ratelimit_headers(self, advertises: bool) -> Self {
         Self { advertises, ..self }
+    }
+
+    /// Whether responses get `X-RateLimit-Limit`, `-Remaining` and `-Reset`. By default they do not.
+    #[must_use]
+    pub fn x_ratelimit_headers(self, advertises_tightest: bool) -> Self {
+        Self { advertises_tightest, ..self }
+    }
+
+    /// Which pages may read a refusal. By default, those of any origin.
+    #[must_use]
+    pub fn cors(self, cors: Cors) -> Self {
+        Self { cors, ..self }
     }
 
     /// Tells this watcher what becomes of each call.
@@ -101,8 +123,9 @@ impl GuardLayer {
         caller: &Caller,
     ) -> Result<(), Box<Response<Bytes>>> {
         let call = self.profile.inspect(head, &Fields::default(), caller);
-        let call = call.map_err(|why| self.unreadable(&why.into()))?;
-        self.judge(&call, head, caller, &call.limit_checks().for_address()).await.map(drop)
+        let call = call.map_err(|why| self.unreadable(head, &why.into()).response)?;
+        let checks = self.state.limit_checks(&call).for_address();
+        self.judge(&call, head, caller, &checks).await.map(drop).map_err(|it| it.response.into())
     }
 }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use botpace_core::{
     BRIEF, Counter, Enforcer, LimitCheck, Penalty, Receipt, Ruling, Standing, Time,
 };
-use botpace_profile::{LimitChecks, Settlement};
-use parking_lot::Mutex;
+use botpace_profile::{Grants, LimitChecks, Settlement};
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
 
 use super::new_counters::NewCounters;
 use crate::resources::Resources;
@@ -20,6 +21,9 @@ pub(super) struct Shared {
     /// One lock, because one call may touch its token's, its workspace's and its address's
     /// counters.
     enforcer: Mutex<Enforcer>,
+    pub(super) grants: RwLock<Grants>,
+    /// Until when each penalised counter in Redis has no room.
+    pub(super) full_until: Mutex<HashMap<Counter, Time>>,
     tally: Mutex<Tally>,
     new_counters: NewCounters,
     ready_at: Time,
@@ -38,6 +42,8 @@ pub struct Tally {
     pub shadowed: BTreeMap<String, u64>,
     /// Those that were ambiguous, broken or too large.
     pub unreadable: u64,
+    /// Those that were [decided](crate::GuardLayer::decide) on with no body, although a limit reads it.
+    pub without_body: u64,
 }
 
 impl Default for GuardState {
@@ -62,6 +68,7 @@ impl GuardState {
         let state = Self::start(resources, ready_at);
         if let Some(saved) = saved {
             state.drive(|it, now| it.restore(saved.spends, saved.penalties, saved.aliases, now));
+            saved.grants.into_iter().for_each(|grant| state.0.grants.write().insert(grant));
         }
         Ok(state)
     }
@@ -125,6 +132,21 @@ impl GuardState {
         let mut all: Vec<_> = self.drive(|it, now| it.penalties(now).cloned().collect());
         all.sort_by(|a, b| a.label.cmp(&b.label));
         all
+    }
+
+    /// When a call can next pass a penalty's limit. That is after the penalty's own end if its
+    /// counter is still full then.
+    pub fn passes_at(&self, &Penalty { counter, until, .. }: &Penalty) -> Time {
+        let in_redis = self.0.full_until.lock().get(&counter).copied();
+        until.max(in_redis.unwrap_or_else(|| self.drive(|it, now| it.has_room_at(counter, now))))
+    }
+
+    /// Empties a check's counter, and ends any penalty on it.
+    ///
+    /// # Errors
+    /// If Redis does not take that.
+    pub async fn reset(&self, check: &LimitCheck) -> Result<(), BoxError> {
+        self.try_lift([self.drive(|it, now| it.resolve(check.charge, now)).counter]).await
     }
 
     /// Ends penalties early and empties their counters, also in the journal.
@@ -213,7 +235,15 @@ impl GuardState {
 
     fn start(resources: Resources, ready_at: Time) -> Self {
         let enforcer = Enforcer::new(resources.caps().engine.keys, fastrand::u64(..)).into();
-        let (tally, new_counters) = Default::default();
-        Self(Arc::new(Shared { enforcer, tally, new_counters, ready_at, resources }))
+        let (grants, full_until, tally, new_counters) = Default::default();
+        Self(Arc::new(Shared {
+            enforcer,
+            grants,
+            full_until,
+            tally,
+            new_counters,
+            ready_at,
+            resources,
+        }))
     }
 }

@@ -3,11 +3,13 @@
 
 use std::sync::{Arc, Weak};
 
-use botpace_core::{Decision, LeaseId, LimitCheck, Penalty, Receipt, Ruling, Standing, Time};
+use botpace_core::{
+    Counter, Decision, LeaseId, LimitCheck, Penalty, Receipt, Ruling, Standing, Time,
+};
 use botpace_profile::{LimitChecks, Settlement};
 
 use super::state::{GuardState, Shared};
-use crate::redis::{Note, Redis, RedisEnforcer, Subscriber};
+use crate::redis::{Note, Redis, RedisEnforcer, SharedPenalty, Subscriber};
 
 impl GuardState {
     /// Shares counters and penalties with the other guards on this Redis. Call it once, before any
@@ -42,7 +44,12 @@ impl GuardState {
         let enforcer = RedisEnforcer::new(redis.clone());
         let (ruling, penalties) =
             enforcer.admit(lease, &resolved, |it| checks.label(it), now).await.ok()?;
-        penalties.into_iter().for_each(|penalty| self.announce(redis, Note::Penalised(penalty)));
+        for penalty in penalties {
+            let mut standings = resolved.iter().zip(&ruling.standings);
+            let own = standings.find(|(check, _)| check.charge.counter == penalty.counter);
+            let full_for = own.map(|(_, it)| it.fits_at.since(penalty.until)).unwrap_or_default();
+            self.announce(redis, Note::Penalised(SharedPenalty { penalty, full_for }));
+        }
         Some(ruling)
     }
 
@@ -55,7 +62,7 @@ impl GuardState {
             if let Some(penalty) = listed {
                 self.announce(
                     redis,
-                    Note::Penalised(Penalty { until: now, kept_until: now, ..penalty }),
+                    Note::penalised(Penalty { until: now, kept_until: now, ..penalty }),
                 );
             }
         }
@@ -69,6 +76,16 @@ impl GuardState {
     pub(super) async fn usage_in(&self, redis: &Redis, check: &LimitCheck) -> Option<Standing> {
         let check = self.resolve(std::slice::from_ref(check)).pop()?;
         RedisEnforcer::new(redis.clone()).usage(&check, self.now()).await.ok()
+    }
+
+    fn note_full_until(&self, counter: Counter, until: Time) {
+        let (all, now) = (&mut *self.0.full_until.lock(), self.now());
+        // Ended ones go whenever the table would otherwise have to grow.
+        if all.len() == all.capacity() {
+            all.retain(|_, until| *until > now);
+            all.reserve(all.len());
+        }
+        all.insert(counter, until);
     }
 
     fn announce(&self, redis: &Redis, note: Note) {
@@ -92,17 +109,29 @@ impl Subscriber for Weak<Shared> {
 
     fn adopt(&self, note: Note) {
         let Some(state) = self.upgrade().map(GuardState) else { return };
-        state.drive(|enforcer, now| match note {
-            Note::Penalised(penalty) => enforcer.adopt_penalty(penalty, now),
-            Note::Pardoned(counter) => enforcer.lift(counter),
-            Note::Aliased(alias) => enforcer.handle_alias(alias.from, alias.into, now),
+        match note {
+            Note::Penalised(SharedPenalty { penalty, full_for }) => {
+                state.note_full_until(penalty.counter, penalty.until + full_for);
+                state.drive(|enforcer, now| enforcer.adopt_penalty(penalty, now));
+            }
+            Note::Pardoned(counter) => state.drive(|enforcer, _| enforcer.lift(counter)),
+            Note::Aliased(alias) => {
+                state.drive(|enforcer, now| enforcer.handle_alias(alias.from, alias.into, now));
+            }
+            Note::Granted(grant) => {
+                // After Redis has lost its data, a node that was away may offer an old revision.
+                if let Some((newer, redis)) = state.adopt_grant(grant).zip(state.redis()) {
+                    redis.spawn(redis.post(Note::Granted(newer)));
+                }
+            }
             Note::Frozen(_) | Note::Lifted(_) | Note::Learned(_) => {}
-        });
+        }
     }
 
     fn known(&self) -> Vec<Note> {
-        let penalties = self.upgrade().map(|it| GuardState(it).penalties());
-        penalties.into_iter().flatten().map(Note::Penalised).collect()
+        let Some(state) = self.upgrade().map(GuardState) else { return Vec::new() };
+        let grants = state.kept_grants().into_iter().map(Note::Granted);
+        state.penalties().into_iter().map(Note::penalised).chain(grants).collect()
     }
 
     fn write_back(&self, enforcer: &RedisEnforcer) {

@@ -66,7 +66,7 @@ impl Subscriber for Weak<Shared> {
             Note::Lifted(scope) => scope.key,
             Note::Aliased(alias) => alias.from,
             Note::Learned(shared) => shared.topic.key(),
-            Note::Penalised(_) | Note::Pardoned(_) => return,
+            Note::Penalised(_) | Note::Pardoned(_) | Note::Granted(_) => return,
         };
         let (shard, is_lift) = (pacer.shard(key), matches!(note, Note::Lifted(_)));
         shard.drive(|Engine { scheduler, driver, .. }, now| {
@@ -76,7 +76,7 @@ impl Subscriber for Weak<Shared> {
                 Note::Lifted(scope) => scheduler.lift(scope, now),
                 Note::Aliased(alias) => scheduler.handle_alias(alias.from, alias.into, now),
                 Note::Learned(shared) => scheduler.adopt_lesson(shared, now),
-                Note::Penalised(_) | Note::Pardoned(_) => {}
+                Note::Penalised(_) | Note::Pardoned(_) | Note::Granted(_) => {}
             }
         });
         if is_lift {

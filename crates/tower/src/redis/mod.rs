@@ -33,7 +33,7 @@ pub use self::address::{BadRedisUrl, RedisUrl};
 pub use self::enforcer::RedisEnforcer;
 pub use self::ledger::{Asker, RedisLedger, Reply};
 use self::note::BOARD_HEAD;
-pub(crate) use self::note::Note;
+pub(crate) use self::note::{Note, SharedPenalty};
 pub(crate) use self::poller::Subscriber;
 use self::script_call::{ScriptCall, Side, line_key, micros};
 use self::servers::{Server, Servers, State};

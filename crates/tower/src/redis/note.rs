@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use botpace_core::{Alias, Counter, Freeze, Penalty, Scope, SharedLesson, Time};
+use botpace_core::{Alias, Counter, Freeze, Grant, Penalty, Scope, SharedLesson, Time};
 use serde::{Deserialize, Serialize};
 
 use super::script_call::{BOARD, DELETE, FREEZE, PREFIX, ScriptCall, Side, freeze_key, millis};
@@ -20,8 +20,18 @@ pub(crate) enum Note {
     Lifted(Scope),
     Aliased(Alias),
     Learned(SharedLesson),
-    Penalised(Penalty),
+    Penalised(SharedPenalty),
     Pardoned(Counter),
+    Granted(Grant),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SharedPenalty {
+    #[serde(flatten)]
+    pub(crate) penalty: Penalty,
+    /// How long after the penalty's end its counter will still be full.
+    #[serde(default)]
+    pub(crate) full_for: Duration,
 }
 
 pub(super) fn board_script(arguments: &[&str]) -> ScriptCall {
@@ -30,11 +40,20 @@ pub(super) fn board_script(arguments: &[&str]) -> ScriptCall {
 }
 
 impl Note {
+    /// Of a penalty whose counter has room by the time it ends.
+    pub(crate) fn penalised(penalty: Penalty) -> Self {
+        Self::Penalised(SharedPenalty { penalty, full_for: Duration::ZERO })
+    }
+
     /// Its author and the note, if this release knows its kind.
     pub(super) fn read(text: &[u8], until: Time) -> Option<(u32, Self)> {
         let (author, mut note) = serde_json::from_slice::<(u32, Self)>(text).ok()?;
-        if let Self::Penalised(penalty) = &mut note {
-            penalty.kept_until = until + penalty.kept_until.since(penalty.until);
+        match &mut note {
+            Self::Penalised(SharedPenalty { penalty, .. }) => {
+                penalty.kept_until = until + penalty.kept_until.since(penalty.until);
+            }
+            Self::Granted(grant) => grant.until = until - grant.kept_until.since(grant.until),
+            _ => {}
         }
         note.end().into_iter().for_each(|end| *end = until);
         Some((author, note))
@@ -74,9 +93,9 @@ impl Note {
     pub(super) fn subject(&self) -> String {
         match self {
             Self::Frozen(Freeze { scope, .. }) | Self::Lifted(scope) => freeze_key(*scope),
-            Self::Penalised(Penalty { counter, .. }) | Self::Pardoned(counter) => {
-                Side::Guard.counter(*counter)
-            }
+            Self::Penalised(SharedPenalty { penalty: Penalty { counter, .. }, .. })
+            | Self::Pardoned(counter) => Side::Guard.counter(*counter),
+            Self::Granted(grant) => format!("grant:{:x}", grant.id().to_bits()),
             Self::Aliased(alias) => format!("alias:{:x}", alias.from.to_bits()),
             Self::Learned(shared) => serde_json::json!(shared.topic).to_string(),
         }
@@ -86,7 +105,8 @@ impl Note {
         match self {
             Self::Frozen(Freeze { until, .. })
             | Self::Aliased(Alias { until, .. })
-            | Self::Penalised(Penalty { until, .. }) => Some(until),
+            | Self::Granted(Grant { kept_until: until, .. })
+            | Self::Penalised(SharedPenalty { penalty: Penalty { until, .. }, .. }) => Some(until),
             Self::Learned(shared) => Some(&mut shared.lesson.until),
             Self::Lifted(_) | Self::Pardoned(_) => None,
         }

@@ -140,3 +140,66 @@ async fn a_limit_that_senders_learn_is_told_in_each_response() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_condition_on_the_address_takes_ranges() {
+    let limit = "keys.ip.from = ['address']
+        [limits.address]
+        per = ['ip']\neverywhere = true\ncount = 1\nwindow = '1m'
+        cases.inside = { when.ip = ['127.0.0.0/8', '2001:db8::/32', '::1'], count = 2 }";
+    let api = Api::changed("reasonspace", limit);
+    for (address, count) in [
+        ("127.9.0.1", 2),
+        ("::ffff:127.0.0.2", 2),
+        ("2001:db8:1::5", 2),
+        ("::1", 2),
+        ("128.0.0.1", 1),
+        ("2001:db9::5", 1),
+    ] {
+        assert_eq!(api.passing_of(9, &call("GET /").from(address)).await, count, "{address}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_cost_is_charged_in_full_however_it_is_written() {
+    let costly = "keys.size.from = ['query:size']
+        limits.api.count = 1000000
+        routes.fixed = { on = ['GET /fixed'], limits = ['api'], cost = 190000 }
+        routes.api.cost = 'size'";
+    for line in
+        ["/fixed", "/api/bot/a?size=190000", "/api/bot/a?size=1.9e5", "/api/bot/a?size=189999.5"]
+    {
+        let api = Api::changed("reasonspace", costly);
+        assert_eq!(api.passing_of(20, &call(format!("GET {line}"))).await, 5, "{line}");
+    }
+    let huge = Api::changed("reasonspace", costly).hear(&call("GET /api/bot/a?size=1e30")).await;
+    assert_eq!(huge.status, 400);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_x_ratelimit_headers_tell_of_the_tightest_limit() {
+    let api = Api::build(GuardState::new(), "reasonspace", "limits.space.count = 7", |layer| {
+        layer.x_ratelimit_headers(true)
+    });
+    let told = async |channel| {
+        let (now, heard) = (api.guard_state.now().as_nanos(), api.hear(&send(1, channel)).await);
+        let number =
+            |name| heard.header(&format!("x-ratelimit-{name}")).unwrap().parse::<u64>().unwrap();
+        (
+            heard.status,
+            number("limit"),
+            number("remaining"),
+            number("reset") - now.div_ceil(1_000_000_000),
+        )
+    };
+    assert_eq!(told(1).await, (200, 5, 4, 1));
+    api.passing((2..7).map(|channel| send(1, channel))).await;
+    assert_eq!([told(7).await, told(8).await], [(200, 7, 0, 60), (429, 7, 0, 60)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_keys_header_with_underscores_beside_it_is_ambiguous() {
+    let api = Api::changed("reasonspace", "keys.token.from = ['header:x-api-key']");
+    let read = call("GET /api/bot/commands").with("x-api-key", "forged");
+    assert_eq!(api.hear(&read.with("x_api_key", "real")).await.status, 400);
+}

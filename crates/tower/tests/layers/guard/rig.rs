@@ -121,9 +121,13 @@ impl Call {
         self.with("authorization", &format!("Bearer {token}"))
     }
 
-    pub(super) fn with(mut self, name: &'static str, value: &str) -> Self {
+    pub(super) fn with(self, name: &'static str, value: &str) -> Self {
+        self.without(name).also(name, value)
+    }
+
+    pub(super) fn without(mut self, name: &str) -> Self {
         self.headers.remove(name);
-        self.also(name, value)
+        self
     }
 
     pub(super) fn also(mut self, name: &'static str, value: &str) -> Self {

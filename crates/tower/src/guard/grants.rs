@@ -1,0 +1,105 @@
+//! Keeps a guard's grants: in memory, in the journal and on every node.
+
+use std::collections::BTreeMap;
+
+use botpace_core::{Grant, LimitCheck, Record};
+use botpace_profile::{Classified, LimitChecks, Profile};
+
+use super::GuardState;
+
+/// Grants that have ended count too, for as long as they are kept.
+const MOST_GRANTS: usize = 10_000;
+
+/// Why a grant was not made, changed or removed as it should have been.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GrantError {
+    /// There are too many.
+    #[error("there are {MOST_GRANTS} grants, with those that were removed before their end")]
+    Full,
+    /// The other nodes cannot be told.
+    #[error("Redis does not answer, so the other nodes cannot be told: try again")]
+    NotShared,
+    /// The change is in force, but would not survive a restart yet.
+    #[error(
+        "the change is in force, but it is not on disk, so a restart would undo it: the log has the cause"
+    )]
+    NotSaved,
+}
+
+impl GuardState {
+    /// The grants that are in force, the first to end first.
+    pub fn grants(&self) -> Vec<Grant> {
+        let (mut grants, now) = (self.kept_grants(), self.now());
+        grants.retain(|grant| grant.until > now);
+        grants.sort_by(|a, b| (a.until, &a.keys).cmp(&(b.until, &b.keys)));
+        grants
+    }
+
+    /// Puts a grant in the place of any with the same id, and sets its `revision` and `kept_until`.
+    /// To remove a grant, set it again with an `until` that has passed.
+    ///
+    /// # Errors
+    /// If there is no room, or Redis or the journal does not take it.
+    pub async fn set_grant(&self, mut grant: Grant) -> Result<(), GrantError> {
+        // A node that has just started has yet to read the other nodes' grants.
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            redis.tried().await;
+        }
+        {
+            let (grants, now) = (&mut *self.0.grants.write(), self.now());
+            grants.forget_old(now);
+            let old = grants.revision_of(&grant);
+            if old.is_none() && grants.iter().count() >= MOST_GRANTS {
+                return Err(GrantError::Full);
+            }
+            // The clock orders the revisions of nodes that have not heard of each other's yet.
+            grant.revision = now.as_nanos().max(old.map_or(0, |it| it.revision.saturating_add(1)));
+            grant.kept_until = grant.until.max(old.map_or(now, |it| it.kept_until));
+        }
+        #[cfg(feature = "redis")]
+        if let Some(redis) = self.redis() {
+            let (own, note) =
+                (std::sync::Arc::downgrade(&self.0), crate::redis::Note::Granted(grant.clone()));
+            redis.post_or_fail(&own, [note]).await.map_err(|_| GrantError::NotShared)?;
+        }
+        self.adopt_grant(grant);
+        self.0.resources.flush_journal().await.then_some(()).ok_or(GrantError::NotSaved)
+    }
+
+    /// As [`Profile::checks_of`], with the grants that are in force for that caller.
+    ///
+    /// # Errors
+    /// If a name is no key, or the fingerprint is none.
+    pub fn checks_of<'p>(
+        &self,
+        profile: &'p Profile,
+        keys: &BTreeMap<String, String>,
+    ) -> Result<Vec<(&'p str, LimitCheck)>, String> {
+        profile.granted_checks_of(keys, &self.0.grants.read(), self.now())
+    }
+
+    /// A call's checks, with the grants that are in force for it.
+    pub(super) fn limit_checks<'c>(&self, call: &'c Classified<'_>) -> LimitChecks<'c> {
+        let (checks, grants) = (call.limit_checks(), self.0.grants.read());
+        if grants.is_empty() { checks } else { checks.granted(&grants, self.now()) }
+    }
+
+    /// Takes on a grant, unless a later revision is known. That one is then returned.
+    pub(super) fn adopt_grant(&self, grant: Grant) -> Option<Grant> {
+        let grants = &mut *self.0.grants.write();
+        if let Some(known) = grants.revision_of(&grant).filter(|it| it.revision >= grant.revision) {
+            return (known.revision > grant.revision).then(|| known.clone());
+        }
+        self.0.resources.record(Record::Granted(grant.clone().into()));
+        grants.insert(grant);
+        None
+    }
+
+    pub(super) fn kept_grants(&self) -> Vec<Grant> {
+        let (grants, now) = (&mut *self.0.grants.write(), self.now());
+        grants.forget_old(now);
+        grants.iter().cloned().collect()
+    }
+}
