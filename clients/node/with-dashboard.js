@@ -8,9 +8,10 @@ import * as jobs from "./dashboard/jobs.js";
 import * as looks from "./dashboard/looks.js";
 import * as planning from "./dashboard/planning.js";
 import { Servers } from "./dashboard/servers.js";
+import * as support from "./dashboard/support.js";
 
 /** @type {Record<string, import("./dashboard/page.js").Scene>} */
-const SCENES = { ...composing, ...figures, ...health, ...jobs, ...looks, ...planning };
+const SCENES = { ...composing, ...figures, ...health, ...jobs, ...looks, ...planning, ...support };
 
 const [name = "", admin, front = "", ...sandboxes] = process.argv.slice(2);
 const scene = SCENES[name];

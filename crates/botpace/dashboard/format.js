@@ -97,7 +97,7 @@ export function wallTime(at, timeZone) {
 /** @param {string} at */
 export const secondsUntil = (at) => (Date.parse(at) - serverNow()) / 1000;
 
-/** @param {Limit} limit */
+/** @param {Pick<Limit, "count" | "window_seconds">} limit */
 export const rate = ({ count, window_seconds }) =>
   `${number(count)} ${WINDOWS.get(window_seconds) ?? `in ${duration(window_seconds)}`}`;
 

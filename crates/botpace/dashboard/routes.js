@@ -11,6 +11,7 @@ import { chatView } from "./views/chat.js";
 import { composerView } from "./views/composer.js";
 import { correctionView } from "./views/correction.js";
 import { freezesView } from "./views/freezes.js";
+import { grantsView } from "./views/grants.js";
 import { historyView } from "./views/history.js";
 import { jobView } from "./views/job.js";
 import { jobsView } from "./views/jobs.js";
@@ -40,13 +41,16 @@ const OF_GATEWAY = [
   [/^audiences\/([\w-]+)\/(\w+)$/, audienceView],
 ];
 
+/** @type {Routes} */
+const OF_GUARD = [[/^grants$/, grantsView]];
+
 /**
  * @param {Overview} overview
  * @returns {View}
  */
 export function openView(overview) {
   const { path, query } = currentAddress();
-  const routes = overview.role === "gateway" ? [...OF_ANY_ROLE, ...OF_GATEWAY] : OF_ANY_ROLE;
+  const routes = [...OF_ANY_ROLE, ...(overview.role === "gateway" ? OF_GATEWAY : OF_GUARD)];
   for (const [pattern, open] of routes) {
     const parts = pattern.exec(path)?.slice(1);
     if (parts) return open({ overview, parts, query });
@@ -58,9 +62,9 @@ export function openView(overview) {
 /** @param {Overview} overview */
 export function navigation(overview) {
   const { bots, freezes } = termsOf(overview);
-  const ofOutbox = overview.role === "gateway" ? ["Jobs", "Upcoming", "Audiences"] : [];
+  const ofRole = overview.role === "gateway" ? ["Jobs", "Upcoming", "Audiences"] : ["Grants"];
   const [section] = currentAddress().path.split("/");
-  return ["Overview", bots, ...ofOutbox, freezes, "History"].map((name) => {
+  return ["Overview", bots, ...ofRole, freezes, "History"].map((name) => {
     const path = name === "Overview" ? "" : name.toLowerCase();
     return h("a", { href: `#/${path}`, "aria-current": path === section && "page" }, name);
   });

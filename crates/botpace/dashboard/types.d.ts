@@ -293,3 +293,28 @@ export interface Member {
   status: string;
   row: Record<string, string>;
 }
+
+export interface Grant {
+  id: string;
+  keys: Record<string, string>;
+  times: number;
+  limits: string[];
+  reason: string;
+  until: string;
+  seconds_left: number;
+  warning: string | null;
+}
+
+export interface GrantList {
+  grants: Grant[];
+  keys: string[];
+  limits: string[];
+}
+
+export interface Usage {
+  limits: Record<
+    string,
+    { count: number; window_seconds: number; used: number; next_in_seconds: number }
+  >;
+  known: Record<string, string>;
+}

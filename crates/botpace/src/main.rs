@@ -11,6 +11,7 @@ mod guard;
 mod history;
 mod logging;
 mod net;
+mod replay;
 mod sandbox;
 mod session;
 mod signals;
@@ -60,6 +61,8 @@ async fn run(command: Command) -> Result<()> {
     match command {
         Command::Serve(flags) => commands::serve::run(&flags).await,
         Command::Guard(flags) => commands::guard::run(&flags).await,
+        Command::Grants(flags) => commands::grants::run(flags).await,
+        Command::Replay(flags) => commands::replay::run(&flags),
         Command::Sandbox(flags) => commands::sandbox::run(flags).await,
         Command::Send(flags) => commands::send::run(&flags).await,
         Command::Jobs(flags) => commands::jobs::run(flags).await,

@@ -58,6 +58,8 @@ export function botRow(bot, { role, bots }) {
       bot.queued > 0 && reading("Queued", number(bot.queued)),
       pause && reading("Mean retry_after", pause),
       secondsUntil(bot.last_call_at) < -60 && reading("Last call", moment(bot.last_call_at)),
+      isGuard &&
+        link("Counters", addressOf("grants", { caller: `fingerprint=${bot.fingerprint}` })),
     ),
     h("p", "small", ...prose(bot.verdict)),
     ...bot.advice.map((advice) => h("p", "advice", h("strong", "", "Tip: "), ...prose(advice))),

@@ -75,6 +75,7 @@ impl Engine {
                 json!({
                     "passed": tally.passed, "refused": tally.refused, "shadowed": tally.shadowed,
                     "unreadable": tally.unreadable, "keys": guard.keys(),
+                    "without_body": tally.without_body,
                 })
             }
         }
@@ -129,13 +130,15 @@ impl Engine {
         }
     }
 
-    /// What is frozen, and until when.
+    /// What is frozen, and until when. A penalty lasts for its caller until its limit has room too.
     pub(super) fn freezes(&self) -> Vec<(Label, Time)> {
         match self {
             Self::Gateway(Gateway { pacer: it, .. }) | Self::Pacer(it) => {
                 it.freezes().into_iter().map(|it| (it.label, it.until)).collect()
             }
-            Self::Guard(it) => it.penalties().into_iter().map(|it| (it.label, it.until)).collect(),
+            Self::Guard(guard) => {
+                guard.penalties().iter().map(|it| (it.label.clone(), guard.passes_at(it))).collect()
+            }
         }
     }
 

@@ -7,13 +7,14 @@ use botpace_core::{Finding, Lesson};
 use botpace_tower::Pacer;
 use serde_json::{Value, json};
 
+use super::requests::NoQuery;
 use super::responses::seconds_until;
 
 pub(crate) fn router(pacer: Pacer) -> Router {
     Router::new().route("/v1/learned", get(list)).with_state(pacer)
 }
 
-async fn list(State(pacer): State<Pacer>) -> Json<Value> {
+async fn list(State(pacer): State<Pacer>, _: NoQuery) -> Json<Value> {
     Json(json!({ "learned": rows(&pacer).collect::<Vec<_>>() }))
 }
 

@@ -5,11 +5,12 @@ mod client;
 mod dashboard;
 mod engine;
 mod freezes;
+pub(crate) mod guard;
 pub(crate) mod insight;
 pub(crate) mod jobs;
 mod learned;
+mod requests;
 mod responses;
-pub(crate) mod usage;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -28,6 +29,8 @@ use self::access::Access;
 pub(crate) use self::client::{Client, Unavailable, with_query};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
+use self::guard::GuardAdmin;
+use self::requests::NoQuery;
 use self::responses::failure;
 use crate::config::StartupSettings;
 use crate::gateway::Gateway;
@@ -41,6 +44,8 @@ const MOST_CONNECTIONS: usize = 256;
 #[derive(Clone)]
 pub(crate) struct AdminState {
     pub(crate) engine: Engine,
+    /// What a running guard has besides its engine.
+    pub(crate) guard: Option<GuardAdmin>,
     pub(crate) stats: Arc<Stats>,
     pub(crate) history: History,
     pub(crate) connections_turned_away: Arc<AtomicU64>,
@@ -59,6 +64,7 @@ impl AdminState {
         let (started, (connections_turned_away, stopping)) = (engine.now(), Default::default());
         Self {
             engine,
+            guard: None,
             stats,
             history,
             connections_turned_away,
@@ -84,6 +90,7 @@ impl AdminState {
             .into_iter()
             .chain([connections])
             .chain(self.stats.caps_reached())
+            .chain(self.guard.iter().flat_map(GuardAdmin::caps_reached))
             .collect()
     }
 
@@ -158,19 +165,23 @@ async fn ready(State(state): State<AdminState>) -> (StatusCode, &'static str) {
     }
 }
 
-async fn status(State(state): State<AdminState>) -> Json<Value> {
+async fn status(State(state): State<AdminState>, _: NoQuery) -> Json<Value> {
     let mut status = state.engine.status();
+    if let Some(guard) = &state.guard {
+        status["upstreams"] = serde_json::json!(guard.upstream_states());
+    }
     status["version"] = env!("CARGO_PKG_VERSION").into();
     status["caps_reached"] = state.caps_reached().into_iter().collect();
     Json(status)
 }
 
-async fn list_freezes(State(state): State<AdminState>) -> Json<Listing> {
+async fn list_freezes(State(state): State<AdminState>, _: NoQuery) -> Json<Listing> {
     Json(Listing::of(&state.engine))
 }
 
 async fn lift_freezes(
     State(state): State<AdminState>,
+    _: NoQuery,
     Json(selection): Json<Selection>,
 ) -> Response {
     match selection.lift(&state.engine).await {

@@ -1,25 +1,26 @@
 //! The commands and their flags.
 
 mod audience;
+mod guard;
 mod jobs;
 mod send;
+mod which_daemon;
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use botpace_profile::Span;
 use clap::{Args, Parser, Subcommand};
 
 pub(crate) use self::audience::{AudienceCommand, AudienceFlags, Chat, Where};
+pub(crate) use self::guard::{GrantsCommand, GrantsFlags, ReplayFlags, WhichLimits};
 pub(crate) use self::jobs::{CorrectFlags, JobsCommand, JobsFlags, MoveFlags, Which, WhichPost};
 pub(crate) use self::send::{
     GatewayFlags, LaneFlag, MediaFlags, MessageFlags, SendFlags, WhenFlags,
 };
+pub(crate) use self::which_daemon::WhichDaemon;
 use crate::admin::Selection;
 use crate::admin::insight::OUTCOMES;
-use crate::config::{
-    Config, FileKind, GATEWAY_DIR, GuardFlags, InstanceFlags, ServeFlags, Speed, guard,
-};
+use crate::config::{FileKind, GuardFlags, InstanceFlags, LimitFlags, ServeFlags, Speed};
 use crate::net::listener::Address;
 
 /// Keeps chat bots within their platform's limits.
@@ -46,13 +47,17 @@ pub(crate) enum Command {
     History(HistoryFlags),
     /// See it all at work, with no token: a sandbox, a gateway, sample traffic and the dashboard
     Demo(DemoFlags),
-    /// Enforce a profile's limits in front of your own API
+    /// Enforce limits on your own API, in front of it or beside its proxy
     Guard(GuardFlags),
+    /// Give one of a guard's callers other limits for a time, or see and reset its counters
+    Grants(GrantsFlags),
+    /// Try limits on an access log, and show who would have been refused
+    Replay(ReplayFlags),
     /// Imitate a platform, limits included, to test a bot without a token
     Sandbox(SandboxFlags),
     /// Check a config or a profile, and show what a gateway or a guard would run with
     Check(CheckFlags),
-    /// List or print the built-in profiles, or see what one makes of a call
+    /// List or print the built-in profiles, see what one makes of a call, or publish its limits
     #[command(subcommand)]
     Profile(ProfileCommand),
     /// List or lift the pauses that platforms have announced, or a guard's penalties
@@ -101,9 +106,12 @@ pub(crate) struct SandboxFlags {
 
 #[derive(Args)]
 pub(crate) struct CheckFlags {
-    /// Check this profile, as a guard would run it
-    #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
-    pub(crate) profile: Option<String>,
+    /// With either of these, it checks a guard.
+    #[command(flatten)]
+    pub(crate) limits: LimitFlags,
+    /// Check a guard that only decides
+    #[arg(long, env = "BOTPACE_DECIDE_ONLY", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) decide_only: bool,
     #[command(flatten)]
     pub(crate) serve: ServeFlags,
 }
@@ -119,6 +127,8 @@ pub(crate) enum ProfileCommand {
     },
     /// Show the route, keys, costs and refusal of a sample call, and send nothing
     Explain(ExplainFlags),
+    /// Print the limits as a Markdown table, for an API's own docs
+    Table(WhichLimits),
     /// Print the JSON Schema of a profile or a config, for an editor
     Schema {
         #[arg(default_value = "profile")]
@@ -216,44 +226,6 @@ pub(crate) struct DemoFlags {
     /// Its password, which it needs off loopback
     #[arg(long, env = "BOTPACE_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     pub(crate) admin_token: Option<String>,
-}
-
-/// What leads a command to a gateway or a guard that may be running.
-#[derive(Args)]
-pub(crate) struct WhichDaemon {
-    /// Work on the guard that enforces this profile, and not on the gateway
-    #[arg(long, global = true, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
-    pub(crate) profile: Option<String>,
-    /// Its admin address [default: the one recorded in the data directory]
-    #[arg(long, global = true, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
-    pub(crate) admin_listen: Option<Address>,
-    /// Print JSON
-    #[arg(long, global = true)]
-    pub(crate) json: bool,
-    #[command(flatten)]
-    pub(crate) instance: InstanceFlags,
-}
-
-impl WhichDaemon {
-    pub(crate) fn address(&self) -> Option<SocketAddr> {
-        self.admin_listen.map(|address| address.0).filter(|address| address.port() != 0)
-    }
-
-    pub(crate) fn data_dir(&self, config: &Config) -> anyhow::Result<PathBuf> {
-        self.instance.data_dir(config, self.profile.as_deref())
-    }
-}
-
-impl InstanceFlags {
-    /// The data directory of the guard that enforces `profile`, or else of the gateway.
-    pub(crate) fn data_dir(
-        &self,
-        config: &Config,
-        profile: Option<&str>,
-    ) -> anyhow::Result<PathBuf> {
-        let guarded = guard::profile(config, profile)?;
-        config.data_dir(self, &guarded.as_ref().map_or(GATEWAY_DIR.to_owned(), guard::data_dir))
-    }
 }
 
 #[derive(Subcommand)]

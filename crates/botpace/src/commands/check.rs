@@ -2,26 +2,29 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use botpace_core::Rule;
-use botpace_profile::Profile;
+use botpace_profile::{Profile, Role};
 
 use crate::cli::CheckFlags;
 use crate::config::{
     Config, GatewaySettings, GuardFlags, GuardSettings, ServeFlags, StartupSettings,
 };
+use crate::guard::warnings_for_deciding;
 use crate::net::upstream::Connections;
 
 const NO_SUCCESS_SHAPE: &str = "note: any 2xx counts as sent, even a captive portal's page, because \
                                 no rule in `responses` has `means = \"success\"`";
 
-pub(crate) fn run(CheckFlags { profile, serve }: CheckFlags) -> Result<()> {
+pub(crate) fn run(CheckFlags { limits, decide_only, serve }: CheckFlags) -> Result<()> {
     let out = &mut io::stdout().lock();
     let config = serve.daemon.instance.config.as_deref();
-    if profile.is_none() && Config::read(config)?.file.guard.is_none() {
+    let is_guard = limits.profile.is_some() || !limits.limit.is_empty() || decide_only;
+    if !is_guard && Config::read(config)?.file.guard.is_none() {
         return check_gateway(out, &serve);
     }
     let checked = if config.is_some() { "config" } else { "profile" };
-    let upstream = serve.upstream.into_iter().next();
-    check_guard(out, &GuardFlags { profile, upstream, daemon: serve.daemon })?;
+    let ServeFlags { upstream, daemon, .. } = serve;
+    let flags = GuardFlags { limits, upstream, decide_only, daemon, ..GuardFlags::default() };
+    check_guard(out, &flags)?;
     Ok(writeln!(out, "The {checked} is valid.")?)
 }
 
@@ -41,6 +44,7 @@ fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
             writeln!(out, "  origin {origin}: {url}{}", proxy.unwrap_or_default())?;
         }
         write_limits(out, "  ", usual, usual.limits())?;
+        write_notes(out, usual, Role::Gateway)?;
         if !usual.has_success_shapes() {
             writeln!(out, "  {NO_SUCCESS_SHAPE}")?;
         }
@@ -61,10 +65,14 @@ fn check_gateway(out: &mut impl Write, flags: &ServeFlags) -> Result<()> {
 fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
     let settings = GuardSettings::load(flags)?;
     let profile = &settings.profile;
-    if let Ok(url) = settings.upstream() {
-        Connections::new(&settings.common.upstream, settings.urls()?.iter())?;
+    if settings.decides_only || !settings.upstreams.is_empty() {
+        Connections::new(&settings.common.upstream, settings.urls())?;
         write_startup(out, "guard", &settings.common.startup)?;
-        writeln!(out, "upstream {url}")?;
+        settings.upstreams.iter().try_for_each(|url| writeln!(out, "upstream {url}"))?;
+    }
+    if settings.decides_only {
+        let proxies: Vec<_> = settings.trusted_proxies.iter().map(ToString::to_string).collect();
+        writeln!(out, "it only decides, for proxies at {}", proxies.join(", "))?;
     }
     writeln!(out, "{}, as of {}", profile.name(), profile.as_of())?;
     write_limits(out, "  ", profile, profile.limits())?;
@@ -79,7 +87,19 @@ fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
         };
         writeln!(out, "  identity {part}: {told}")?;
     }
-    Ok(())
+    write_notes(out, profile, Role::Guard)?;
+    let warnings = warnings_for_deciding(profile);
+    if !warnings.is_empty() {
+        writeln!(
+            out,
+            "  with --decide-only, where a proxy may not show the body or the response:"
+        )?;
+    }
+    Ok(warnings.iter().try_for_each(|warning| writeln!(out, "    {warning}"))?)
+}
+
+fn write_notes(out: &mut impl Write, profile: &Profile, role: Role) -> io::Result<()> {
+    profile.notes(role).iter().try_for_each(|note| writeln!(out, "  note: {note}"))
 }
 
 fn write_startup(out: &mut impl Write, name: &str, startup: &StartupSettings) -> io::Result<()> {

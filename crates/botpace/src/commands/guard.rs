@@ -2,17 +2,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::admin::{self, AdminState, Engine};
+use crate::admin::guard::GuardAdmin;
+use crate::admin::{AdminState, Engine};
 use crate::config::{GuardFlags, GuardSettings};
 use crate::daemon::Daemon;
-use crate::guard::{GuardConfig, GuardServer, Streams};
+use crate::guard::{GuardConfig, GuardServer, Streams, warnings_for_deciding};
 use crate::history::History;
 use crate::stats::{Role, Stats};
 
 pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
-    let settings = GuardSettings::load(flags)?;
-    settings.upstream()?;
+    let settings = GuardSettings::load(flags)?.complete()?;
     let daemon = Daemon::start(settings.common.startup.clone())?;
+    warn_if_deciding(&settings);
     let guard = daemon.data_dir.guard_state()?;
     if let Some(redis) = &daemon.startup.redis {
         guard.share(redis.client());
@@ -23,22 +24,31 @@ pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     let (path, clock) = (daemon.data_dir.history_path(), guard.clone());
     let history = History::new(path, stats.clone(), settings.common.history, move || clock.now());
     history.start();
-    let server = GuardServer::new(GuardConfig::new(&settings, &guard, &streams, &stats)?);
+    let config = GuardConfig::new(&settings, &guard, &streams, &stats, None)?;
+    let server = GuardServer::new(config, streams.clone());
 
-    let admin = admin::usage::router(guard.clone(), server.clone());
-    let state = AdminState::new(
+    let admin = GuardAdmin::new(guard.clone(), server.clone(), stats.clone());
+    let mut state = AdminState::new(
         Engine::Guard(guard.clone()),
         stats.clone(),
         history.clone(),
         settings.fails_open,
     );
-    let running = daemon.run(server.clone(), state, admin, |startup| {
-        let mut settings = GuardSettings::load(flags)?;
+    state.guard = Some(admin.clone());
+    let running = daemon.run(server.clone(), state, admin.router(), |startup| {
+        let (mut settings, old) = (GuardSettings::load(flags)?.complete()?, server.config());
         settings.common.keep(startup);
-        server.replace(GuardConfig::new(&settings, &guard, &streams, &stats)?);
+        server.replace(GuardConfig::new(&settings, &guard, &streams, &stats, Some(&old))?);
+        warn_if_deciding(&settings);
         history.set_retention(settings.common.history);
         guard.set_caps(settings.common.caps);
         Ok(())
     });
     running.await
+}
+
+fn warn_if_deciding(settings: &GuardSettings) {
+    if settings.decides_only {
+        warnings_for_deciding(&settings.profile).iter().for_each(|it| tracing::warn!("{it}"));
+    }
 }

@@ -1,23 +1,21 @@
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use http::Method;
 use serde_json::{Value, json};
 
 use super::freezes;
 use super::jobs::{write_list, write_losses};
 use super::order::token;
+use crate::admin::Listing;
 use crate::admin::insight::{Explained, Overview};
 use crate::admin::jobs::Jobs;
-use crate::admin::{Client, Listing};
 use crate::cli::StatusFlags;
-use crate::config::Config;
-use crate::data_dir::{DataDir, DirLock, has_database};
 use crate::stats::{BotView, Health};
 use crate::terminal::{count, counted, one_line, seconds, word, write_json, write_table};
 
 pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
-    let client = connect(&flags)?;
+    let client = flags.daemon.connect(false)?;
     if let Some(chat) = &flags.chat {
         let token = token().filter(|_| flags.bot.is_none());
         let question =
@@ -55,22 +53,6 @@ pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn connect(StatusFlags { daemon, .. }: &StatusFlags) -> Result<Client> {
-    let config = Config::read(daemon.instance.config.as_deref())?;
-    let token = config.admin_token(&daemon.instance);
-    if let Some(address) = daemon.address() {
-        return Ok(Client::new(address, token));
-    }
-    let path = daemon.data_dir(&config)?;
-    match has_database(&path).then(|| DataDir::claim(&path)).transpose()? {
-        Some(DirLock::Taken(Some(holder))) => Ok(Client::new(holder.admin, token)),
-        _ => bail!(
-            "no botpace is running on {}: start one, or pass its --data-dir, --admin-listen or --profile",
-            path.display()
-        ),
-    }
 }
 
 fn write_overview(overview: Overview) -> io::Result<()> {

@@ -1,17 +1,15 @@
 //! The config file, as it is written. `docs/configuration.md` describes each key.
 
-use std::net::IpAddr;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use anyhow::Result;
 use botpace_profile::{Profile, Size, Span};
 use indexmap::IndexMap;
-use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::identity::{Id, IdentityTable};
+use super::guard_table::GuardTable;
+use super::identity::Id;
 use super::sandbox::SandboxTable;
 use super::url_option::UrlOption;
 use crate::logging::LogFormat;
@@ -97,41 +95,4 @@ pub(crate) struct AlertTemplateTable {
     pub(super) text: Option<String>,
     pub(super) file: Option<PathBuf>,
     pub(super) parse_mode: Option<String>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct GuardTable {
-    pub(super) profile: Option<String>,
-    pub(super) upstream: Option<BaseUrl>,
-    pub(super) on_failure: OnFailure,
-    pub(super) ratelimit_headers: bool,
-    pub(super) trusted_proxies: Vec<Network>,
-    pub(super) identity: IdentityTable,
-    #[schemars(with = "Profile")]
-    pub(super) overrides: toml::Table,
-}
-
-#[derive(Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum OnFailure {
-    #[default]
-    Closed,
-    Open,
-}
-
-/// An address, or a range of them.
-#[derive(Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub(super) struct Network(pub(super) IpNet);
-
-impl TryFrom<String> for Network {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let single = || text.trim().parse::<IpAddr>().map(IpNet::from);
-        let network = text.trim().parse().or_else(|_| single()).map(Self);
-        network.map_err(|_| format!("`{text}` is no address or range, such as 10.0.0.0/8"))
-    }
 }

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::guard_table::Network;
+use super::rate::Rate;
 use crate::logging::LogFormat;
 use crate::net::listener::Address;
 
@@ -85,14 +87,30 @@ pub(crate) struct ServeFlags {
     pub(crate) daemon: DaemonFlags,
 }
 
-#[derive(Args)]
-pub(crate) struct GuardFlags {
-    /// The limits to enforce: a built-in profile, or your own file
+/// Which limits a guard has.
+#[derive(Args, Clone, Default)]
+pub(crate) struct LimitFlags {
+    /// The limits: a built-in profile, or your own file
     #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
     pub(crate) profile: Option<String>,
-    /// Your API, such as http://127.0.0.1:3000
-    #[arg(long, env = "BOTPACE_UPSTREAM", value_name = "URL")]
-    pub(crate) upstream: Option<String>,
+    /// In place of a profile: what each token may do, or each address with no token, such as 100/1m. It can be repeated
+    #[arg(long, env = "BOTPACE_LIMIT", value_name = "COUNT/TIME", value_delimiter = ',')]
+    pub(crate) limit: Vec<Rate>,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct GuardFlags {
+    #[command(flatten)]
+    pub(crate) limits: LimitFlags,
+    /// Your API, such as http://127.0.0.1:3000. With several, calls go to each in turn
+    #[arg(long, env = "BOTPACE_UPSTREAM", value_name = "URL", value_delimiter = ',')]
+    pub(crate) upstream: Vec<String>,
+    /// Carry no calls, and only tell nginx, Caddy or Traefik whether each may pass
+    #[arg(long, env = "BOTPACE_DECIDE_ONLY", value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) decide_only: bool,
+    /// Believe the X-Forwarded headers of this address or range [default: none; with --decide-only, loopback]
+    #[arg(long, env = "BOTPACE_TRUSTED_PROXIES", value_name = "ADDR", value_delimiter = ',')]
+    pub(crate) trusted_proxy: Vec<Network>,
     #[command(flatten)]
     pub(crate) daemon: DaemonFlags,
 }

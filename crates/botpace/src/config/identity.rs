@@ -32,7 +32,7 @@ struct TokenTable {
     tier: Option<Id>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LookupSettings {
     pub(crate) url: LookupUrl,
@@ -46,7 +46,7 @@ pub(crate) struct LookupSettings {
 }
 
 /// A whole URL, or a path on the upstream.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub(crate) struct LookupUrl {
@@ -54,12 +54,12 @@ pub(crate) struct LookupUrl {
     pub(crate) path: PathAndQuery,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub(crate) struct Header(pub(crate) HeaderName);
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
 pub(crate) struct Pointer(pub(crate) String);

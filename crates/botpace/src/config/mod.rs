@@ -5,8 +5,10 @@ mod file;
 mod flags;
 mod gateway;
 pub(crate) mod guard;
+mod guard_table;
 mod identity;
 pub(crate) mod profiles;
+mod rate;
 mod reading;
 mod redis;
 mod sandbox;
@@ -14,12 +16,12 @@ mod schema;
 mod url_option;
 
 pub(crate) use self::common::{DEFAULT_CONNECTIONS, StartupSettings};
-pub(crate) use self::flags::{DaemonFlags, GuardFlags, InstanceFlags, ServeFlags};
+pub(crate) use self::flags::{DaemonFlags, GuardFlags, InstanceFlags, LimitFlags, ServeFlags};
 pub(crate) use self::gateway::{
     BotSettings, GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings,
 };
 pub(crate) use self::guard::GuardSettings;
-pub(crate) use self::identity::{Header, Id, LookupSettings};
+pub(crate) use self::identity::{Header, Id, IdentitySources, LookupSettings};
 pub(crate) use self::reading::{Config, read_text};
 pub(crate) use self::sandbox::{Fault, FaultKind, Speed};
 pub(crate) use self::schema::FileKind;

@@ -20,7 +20,7 @@ impl FileKind {
         match self {
             Self::Config => of::<ConfigFile>("A botpace config"),
             Self::Profile => {
-                let whole = ["format", "name", "as_of", "bot", "keys", "routes"];
+                let whole = ["format", "name", "as_of", "bot", "keys"];
                 let either = json!([{ "required": ["extends"] }, { "required": whole }]);
                 let mut schema = of::<Profile>("A botpace profile");
                 schema.insert("anyOf".to_owned(), either);

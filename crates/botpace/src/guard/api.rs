@@ -6,11 +6,11 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_profile::Profile;
-use botpace_tower::{Relay, Undelivered};
+use botpace_tower::{Cors, Relay, Undelivered};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use http::header::{CONNECTION, CONTENT_TYPE, UPGRADE};
+use http::header::{CONNECTION, CONTENT_TYPE, ORIGIN, UPGRADE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyStream, StreamBody};
@@ -18,22 +18,32 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tower::Service;
 
-use crate::net::upstream::{BaseUrl, Connections, strip_hop_by_hop};
+use super::locations::PublicOrigin;
+use super::upstreams::Upstreams;
+use crate::net::upstream::strip_hop_by_hop;
 
 /// The WebSockets and event streams, which outlive their requests and a reload.
 #[derive(Clone)]
 pub(crate) struct Streams {
     /// The listener stops counting a connection once it is upgraded.
     websockets: Arc<Semaphore>,
+    tunnels: TaskTracker,
     stopping: CancellationToken,
 }
 
 impl Streams {
     pub(crate) fn new(most_websockets: usize, stopping: CancellationToken) -> Self {
         let most_websockets = most_websockets.min(Semaphore::MAX_PERMITS);
-        Self { websockets: Semaphore::new(most_websockets).into(), stopping }
+        let tunnels = TaskTracker::new();
+        Self { websockets: Semaphore::new(most_websockets).into(), tunnels, stopping }
+    }
+
+    pub(super) async fn websockets_ended(&self) {
+        self.tunnels.close();
+        self.tunnels.wait().await;
     }
 }
 
@@ -41,20 +51,20 @@ impl Streams {
 pub(super) struct Api(Arc<Server>);
 
 struct Server {
-    connections: Connections,
-    url: BaseUrl,
+    upstreams: Arc<Upstreams>,
     profile: Arc<Profile>,
+    cors: Cors,
     streams: Streams,
 }
 
 impl Api {
     pub(super) fn new(
-        connections: Connections,
-        url: BaseUrl,
+        upstreams: Arc<Upstreams>,
         profile: Arc<Profile>,
+        cors: Cors,
         streams: Streams,
     ) -> Self {
-        Self(Arc::new(Server { connections, url, profile, streams }))
+        Self(Arc::new(Server { upstreams, profile, cors, streams }))
     }
 }
 
@@ -70,7 +80,11 @@ impl Service<Request<Relay>> for Api {
     fn call(&mut self, request: Request<Relay>) -> Self::Future {
         let server = self.0.clone();
         Box::pin(async move {
-            Ok(server.forward(request).await.unwrap_or_else(|own| own.map(Relay::from)))
+            let origin = request.headers().get(ORIGIN).cloned();
+            Ok(server.forward(request).await.unwrap_or_else(|mut own| {
+                server.cors.allow(origin.as_ref(), &mut own);
+                own.map(Relay::from)
+            }))
         })
     }
 }
@@ -88,14 +102,16 @@ impl Server {
             }
             _ => None,
         };
-        let sent = self.connections.send(&self.url, request, None, None).await;
-        let mut response = sent.map_err(|why| self.undelivered(&why))?;
+        let public = PublicOrigin::of(request.headers());
+        let sent = self.upstreams.send(request).await;
+        let (mut response, upstream) = sent.map_err(|why| self.undelivered(&why))?;
         strip_hop_by_hop(response.headers_mut());
+        public.rewrite(response.headers_mut(), upstream);
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let unasked =
                 || self.undelivered(&Undelivered::Unknown("it switched protocols".into()));
             let (client, place) = websocket.ok_or_else(unasked)?;
-            tokio::spawn(tunnel(client, hyper::upgrade::on(&mut response), place));
+            self.streams.tunnels.spawn(tunnel(client, hyper::upgrade::on(&mut response), place));
             ask_for_websocket(response.headers_mut());
         }
         let content_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
@@ -114,12 +130,15 @@ impl Server {
     /// The cause goes to the log alone: the caller is a stranger.
     fn undelivered(&self, why: &Undelivered) -> Response<Bytes> {
         tracing::warn!("{why}");
-        match why {
-            Undelivered::NotSent(_) => {
-                self.profile.error(StatusCode::BAD_GATEWAY, "the API is down")
-            }
-            _ => self.profile.error(StatusCode::GATEWAY_TIMEOUT, "the API did not answer"),
-        }
+        api_failure(&self.profile, why)
+    }
+}
+
+/// The response to a call while the API is down or silent.
+pub(super) fn api_failure(profile: &Profile, why: &Undelivered) -> Response<Bytes> {
+    match why {
+        Undelivered::NotSent(_) => profile.error(StatusCode::BAD_GATEWAY, "the API is down"),
+        _ => profile.error(StatusCode::GATEWAY_TIMEOUT, "the API did not answer"),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use botpace_profile::{Caller, Identity};
-use http::header::{FORWARDED, HOST};
+use http::header::HOST;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 
@@ -11,33 +11,45 @@ use crate::config::Header;
 use crate::net::listener::Peer;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
-const FOR_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
-const PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
-static OF_PROXIES: [HeaderName; 5] =
-    [FOR, FOR_HOST, PROTO, HeaderName::from_static("x-real-ip"), FORWARDED];
+pub(super) const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+pub(super) const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+/// Besides those that begin with `x-forwarded`, the headers in which some framework believes a
+/// proxy about the caller's address, the scheme or the path.
+const OF_PROXIES: [&str; 14] = [
+    "cf-connecting-ip",
+    "client-ip",
+    "fastly-client-ip",
+    "forwarded",
+    "forwarded-for",
+    "front-end-https",
+    "true-client-ip",
+    "x-client-ip",
+    "x-cluster-client-ip",
+    "x-original-url",
+    "x-real-ip",
+    "x-rewrite-url",
+    "x-scheme",
+    "x-url-scheme",
+];
 
-pub(super) struct Proxies {
+pub(crate) struct Proxies {
     trusted: Vec<IpNet>,
     identity_headers: Identity<Header>,
 }
 
 impl Proxies {
-    pub(super) fn new(trusted: Vec<IpNet>, identity_headers: Identity<Header>) -> Self {
+    pub(crate) fn new(trusted: Vec<IpNet>, identity_headers: Identity<Header>) -> Self {
         Self { trusted, identity_headers }
     }
 
-    /// Reads who is calling, and leaves in the request only what the API can believe.
-    pub(super) fn identify_caller(&self, headers: &mut HeaderMap, peer: &Peer) -> Caller {
-        let (mut caller, nearest) = (Caller::default(), peer.address.ip().to_canonical());
-        let may_forge = |name: &HeaderName| {
-            let mut own =
-                self.identity_headers.parts().into_iter().filter_map(|(_, header)| header);
-            OF_PROXIES.contains(name) || own.any(|it| it.0 == name)
-        };
-        if !self.trusts(nearest) {
-            while let Some(name) = headers.keys().find(|name| may_forge(name)).cloned() {
-                headers.remove(name);
-            }
+    /// Reads who is calling from a request that came from `nearest`, and leaves in it only what can
+    /// be believed.
+    pub(crate) fn identify_caller(&self, headers: &mut HeaderMap, nearest: IpAddr) -> Caller {
+        let (mut caller, nearest) = (Caller::default(), nearest.to_canonical());
+        let is_trusted = self.trusts(nearest);
+        let forged = headers.keys().filter(|name| self.is_forged(name, is_trusted));
+        for name in forged.cloned().collect::<Vec<_>>() {
+            headers.remove(name);
         }
         // A proxy that appends to a header puts its own value last.
         caller.identity = self.identity_headers.filter_map(|Header(name)| {
@@ -45,33 +57,58 @@ impl Proxies {
         });
 
         caller.address = Some(nearest);
-        let hops = hops(headers);
-        for address in hops.iter().rev().map_while(|hop| address_of(hop)) {
+        for address in hops(headers).rev().map_while(address_of) {
             caller.address =
                 caller.address.filter(|nearer| !self.trusts(*nearer)).or(Some(address));
         }
-        let extended = || format!("{}, {nearest}", hops.join(", ")).try_into().ok();
-        if let Some(list) = if hops.is_empty() { peer.as_header.clone() } else { extended() } {
-            headers.insert(FOR, list);
-        }
-        if let Some(host) = headers.get(HOST).cloned() {
-            headers.entry(FOR_HOST).or_insert(host);
-        }
-        headers.entry(PROTO).or_insert(HeaderValue::from_static("http"));
         caller
     }
 
-    fn trusts(&self, address: IpAddr) -> bool {
-        self.trusted.iter().any(|network| network.contains(&address))
+    pub(super) fn trusts(&self, address: IpAddr) -> bool {
+        self.trusted.iter().any(|network| network.contains(&address.to_canonical()))
+    }
+
+    /// Servers that follow CGI take `X_Forwarded_For` for `X-Forwarded-For`. A proxy overwrites only
+    /// the second, so the first is forged even if a trusted proxy has passed it on.
+    fn is_forged(&self, name: &HeaderName, is_from_proxy: bool) -> bool {
+        let dashed = name.as_str().contains('_').then(|| name.as_str().replace('_', "-"));
+        let mut of_identity = self.identity_headers.parts().into_iter().filter_map(|it| it.1);
+        if is_from_proxy && of_identity.clone().any(|Header(own)| own == name) {
+            return false;
+        }
+        let plain = dashed.as_deref().unwrap_or(name.as_str());
+        let is_of_proxy = plain.starts_with("x-forwarded") || OF_PROXIES.contains(&plain);
+        is_of_proxy && (!is_from_proxy || dashed.is_some())
+            || of_identity.any(|Header(own)| own.as_str().replace('_', "-") == plain)
     }
 }
 
-fn hops(headers: &HeaderMap) -> Vec<String> {
-    let hops = headers.get_all(FOR).iter().flat_map(|list| list.as_bytes().split(|it| *it == b','));
-    hops.map(|hop| String::from_utf8_lossy(hop.trim_ascii()).into_owned()).collect()
+/// Tells the API who is calling, and by which host and scheme.
+pub(super) fn add_forwarded(headers: &mut HeaderMap, peer: &Peer) {
+    let list = match headers.contains_key(FOR) {
+        true => {
+            let own = peer.as_header.iter().map(HeaderValue::as_bytes);
+            HeaderValue::from_bytes(&hops(headers).chain(own).collect::<Vec<_>>().join(&b", "[..]))
+                .ok()
+        }
+        false => peer.as_header.clone(),
+    };
+    if let Some(list) = list {
+        headers.insert(FOR, list);
+    }
+    if let Some(host) = headers.get(HOST).cloned() {
+        headers.entry(FORWARDED_HOST).or_insert(host);
+    }
+    headers.entry(FORWARDED_PROTO).or_insert(HeaderValue::from_static("http"));
 }
 
-fn address_of(hop: &str) -> Option<IpAddr> {
+fn hops(headers: &HeaderMap) -> impl DoubleEndedIterator<Item = &[u8]> {
+    let lists = headers.get_all(FOR).into_iter();
+    lists.flat_map(|list| list.as_bytes().split(|it| *it == b',')).map(<[u8]>::trim_ascii)
+}
+
+fn address_of(hop: &[u8]) -> Option<IpAddr> {
+    let hop = str::from_utf8(hop).ok()?;
     let with_port = || hop.parse::<SocketAddr>().map(|it| it.ip());
     hop.parse().or_else(|_| with_port()).ok().map(|address: IpAddr| address.to_canonical())
 }

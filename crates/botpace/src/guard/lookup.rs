@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use botpace_profile::Identity;
-use botpace_tower::{Relay, SafeToResend};
+use botpace_tower::{Relay, SafeToResend, Undelivered};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Limited};
@@ -15,8 +15,9 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
+use super::upstreams::Upstreams;
 use crate::config::LookupSettings;
-use crate::net::upstream::{BaseUrl, Connections};
+use crate::net::upstream::Connections;
 
 /// Past this the least used are forgotten, so that one-off tokens do not push out real ones.
 const MOST_REMEMBERED: usize = 100_000;
@@ -28,11 +29,12 @@ const LARGEST_ANSWER: usize = 1 << 20;
 
 pub(super) struct Lookup {
     settings: LookupSettings,
-    server: BaseUrl,
-    connections: Connections,
+    servers: Arc<Upstreams>,
+    /// Whether the endpoint is a part of the API, so that the API is down if it is.
+    is_on_api: bool,
     /// By a hash of the header as it was written. A spelling that the endpoint rejects must not
     /// make the token unknown.
-    answers: Cache<blake3::Hash, Answer>,
+    answers: Arc<Cache<blake3::Hash, Answer>>,
     turns: Semaphore,
     failures: AtomicU64,
 }
@@ -56,22 +58,37 @@ pub(super) enum Unanswered {
     Refused(Box<Response<Bytes>>),
     /// The endpoint is failing, and has said nothing of this token before.
     Failed,
+    /// The same, because the API that has the endpoint is down or silent.
+    ApiFailed(Undelivered),
 }
 
 impl Lookup {
+    /// It keeps the answers of the look-up that it replaces, unless it asks another question.
     pub(super) fn new(
         settings: LookupSettings,
-        upstream: &BaseUrl,
+        api: &Arc<Upstreams>,
         connections: Connections,
+        replaced: Option<&Self>,
     ) -> Self {
+        let own = settings.url.server.as_ref();
+        let own_servers = own.map(|url| Upstreams::new(connections, std::slice::from_ref(url)));
+        let is_alike = |old: &&Self| {
+            LookupSettings { cache: settings.cache, ..old.settings.clone() } == settings
+        };
+        let kept = replaced.filter(is_alike).map(|old| old.answers.clone());
         Self {
-            server: settings.url.server.as_ref().unwrap_or(upstream).clone(),
+            servers: own_servers.map_or_else(|| api.clone(), Arc::new),
+            is_on_api: own.is_none_or(|own| api.states().any(|(url, _)| url.host() == own.host())),
             settings,
-            connections,
-            answers: Cache::new(MOST_REMEMBERED),
+            answers: kept.unwrap_or_else(|| Cache::new(MOST_REMEMBERED).into()),
             turns: Semaphore::new(MOST_AT_ONCE),
             failures: AtomicU64::new(0),
         }
+    }
+
+    /// The identities that it remembers.
+    pub(super) fn identities(&self) -> impl Iterator<Item = Identity> {
+        self.answers.iter().map(|(_, answer)| answer.identity)
     }
 
     pub(super) fn can_add_to(&self, known: &Identity) -> bool {
@@ -92,7 +109,7 @@ impl Lookup {
         let key = blake3::hash(credential.as_bytes());
         let renewed = async {
             leave.await.map_err(Unanswered::Refused)?;
-            self.ask(credential).await.ok_or(Unanswered::Failed)
+            self.ask(credential).await
         };
         let answer = match self.answers.get_value_or_guard_async(&key).await {
             Ok(known) if known.stale_at > Instant::now() => known,
@@ -114,16 +131,20 @@ impl Lookup {
         Ok(answer.identity)
     }
 
-    async fn ask(&self, credential: &HeaderValue) -> Option<Answer> {
+    async fn ask(&self, credential: &HeaderValue) -> Result<Answer, Unanswered> {
+        let silence = || Undelivered::Unknown(format!("no answer came within {TIMEOUT:?}"));
         let answered = timeout(TIMEOUT, self.fetch(credential)).await;
-        let answered = answered.unwrap_or_else(|_| bail!("no answer came within {TIMEOUT:?}"));
+        let answered = answered.unwrap_or_else(|_| Err(silence().into()));
         let complain = |error: &_| {
             let times = self.failures.fetch_add(1, Ordering::Relaxed) + 1;
             if times.is_power_of_two() {
                 tracing::error!(times, "cannot look up an identity: {error:#}");
             }
         };
-        answered.inspect_err(complain).ok()
+        answered.inspect_err(complain).map_err(|error| match error.downcast() {
+            Ok(why) if self.is_on_api => Unanswered::ApiFailed(why),
+            _ => Unanswered::Failed,
+        })
     }
 
     async fn fetch(&self, credential: &HeaderValue) -> Result<Answer> {
@@ -131,10 +152,14 @@ impl Lookup {
         let _turn = self.turns.acquire().await?;
         let request = Request::get(url.path.clone()).header(&header.0, credential);
         let request = request.extension(SafeToResend).body(Relay::from(Bytes::new()))?;
-        let response = self.connections.send(&self.server, request, None, None).await?;
+        let (response, _) = self.servers.send(request).await?;
         match response.status().as_u16() {
             200..300 => {}
             400 | 401 | 403 => return Ok(Answer::new(Identity::default(), ASK_AGAIN.min(*cache))),
+            // A load balancer says this of the servers behind it.
+            status @ 502..=504 => {
+                bail!(Undelivered::NotSent(format!("the endpoint answered {status}")))
+            }
             status => bail!("the endpoint answered {status}"),
         }
         let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;

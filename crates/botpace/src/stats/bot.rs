@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::drift::Refusals;
 use super::failures::{Failure, Failures};
+use super::health::refuser;
 use super::patterns::UsagePatterns;
 use super::series::Series;
 use super::unsaved::{LoggedCall, Minutes, UnsavedBot};
@@ -135,6 +136,12 @@ impl Bot {
         }
     }
 
+    /// Its fingerprint and its identity, if it has one.
+    pub(super) fn identity(&self) -> Option<(String, Identity)> {
+        let is_known = self.identity != Identity::default();
+        is_known.then(|| (self.names.fingerprint.clone(), self.identity.clone()))
+    }
+
     pub(super) fn is_failing(&self, now: Time) -> bool {
         self.failures.verdict(Role::Gateway, now).is_some()
     }
@@ -212,7 +219,7 @@ impl Bot {
 
     /// Says so if botpace refuses the bot often, or has let nothing of it through.
     fn limited(&self, role: Role, last_minute: Counts) -> Option<String> {
-        let (limit, who) = (self.refused_by.as_ref()?, role.refuser());
+        let (limit, who) = (self.refused_by.as_ref()?, refuser(role));
         match last_minute.own_429s {
             refused @ OFTEN.. => Some(format!(
                 "{who} has refused {refused} of its calls in a minute, the last for `{limit}`."
@@ -241,7 +248,7 @@ impl Bot {
             self.failures.latest(role).or(Some(main.to_owned())),
             has_429.then(|| "It has had a stray 429.".to_owned()),
             refused
-                .map(|limit| format!("{} has just refused a call for `{limit}`.", role.refuser())),
+                .map(|limit| format!("{} has just refused a call for `{limit}`.", refuser(role))),
         ];
         notes.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }

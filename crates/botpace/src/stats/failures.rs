@@ -7,6 +7,7 @@ use botpace_profile::{Blame, text_of};
 use botpace_tower::{CallEvent, Fate};
 use http::StatusCode;
 
+use super::health::noun;
 use super::{Health, Role};
 
 /// After this long, a result no longer counts towards the share of failures, and a read that works
@@ -151,7 +152,7 @@ impl Failures {
         let Self { messages, others } = self;
         let of_others =
             others.verdict("call", role).filter(|_| others.latest_at >= messages.latest_at);
-        let Some(of_messages) = messages.verdict(role.noun(), role) else {
+        let Some(of_messages) = messages.verdict(noun(role), role) else {
             return of_others.map(|verdict| (Health::Failing, verdict));
         };
         // A read that works shows nothing of a message's content or recipient.
@@ -169,7 +170,7 @@ impl Failures {
     /// worth a word only while no message has got through.
     pub(super) fn latest(&self, role: Role) -> Option<String> {
         let failure = self.messages.latest_failure.filter(|_| self.messages.streak > 0)?;
-        let noun = role.noun();
+        let noun = noun(role);
         (failure.cause != Cause::Recipient || !self.has_sent_message()).then(|| {
             format!(
                 "Its last {noun} has failed, which is no pattern yet: {}",

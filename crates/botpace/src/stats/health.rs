@@ -1,3 +1,4 @@
+use botpace_profile::Role;
 use serde::{Deserialize, Serialize};
 
 /// Whether a bot's messages are getting through.
@@ -18,21 +19,13 @@ pub(crate) enum Health {
     Limited,
 }
 
-/// A verdict is worded for a bot's owner on a gateway, and for an API's owner on a guard.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    Gateway,
-    Guard,
+/// What the calls that matter most are called. A verdict is worded for a bot's owner on a gateway,
+/// and for an API's owner on a guard.
+pub(super) fn noun(role: Role) -> &'static str {
+    if role == Role::Guard { "call" } else { "message" }
 }
 
-impl Role {
-    /// What the calls that matter most are called.
-    pub(super) fn noun(self) -> &'static str {
-        if self == Self::Guard { "call" } else { "message" }
-    }
-
-    /// Who gives botpace's own 429s, at the start of a sentence.
-    pub(super) fn refuser(self) -> &'static str {
-        if self == Self::Guard { "The guard" } else { "botpace" }
-    }
+/// Who gives botpace's own 429s, at the start of a sentence.
+pub(super) fn refuser(role: Role) -> &'static str {
+    if role == Role::Guard { "The guard" } else { "botpace" }
 }

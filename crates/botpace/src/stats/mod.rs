@@ -20,18 +20,20 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use botpace_core::{Charge, Key, Outcome, Time};
-use botpace_profile::Profile;
+pub(crate) use botpace_profile::Role;
+use botpace_profile::{Identity, Profile};
 use botpace_tower::{CallEvent, Fate, Watcher};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use self::bot::Bot;
 pub(crate) use self::bot::{BotView, LimitView};
 pub(crate) use self::chats::ChatView;
 use self::counters::PlatformCounters;
 pub(crate) use self::counters::{Counters, lane_name};
 pub(crate) use self::counts::Counts;
 use self::failures::Failure;
-pub(crate) use self::health::{Health, Role};
+pub(crate) use self::health::Health;
 pub(crate) use self::names::BotNames;
 pub(crate) use self::series::SeriesView;
 use self::shard::Shard;
@@ -119,6 +121,11 @@ impl Stats {
     /// The platform, the name and the latest charge of each limit that a bot has lately paid.
     pub(crate) fn budgets(&self, now: Time) -> Vec<(String, String, Charge)> {
         self.gather(|shard| shard.bots.values().flat_map(|bot| bot.budgets(now)).collect())
+    }
+
+    /// The fingerprint and the identity of each of a guard's recent callers.
+    pub(crate) fn identities(&self) -> Vec<(String, Identity)> {
+        self.gather(|shard| shard.bots.values().filter_map(Bot::identity).collect())
     }
 
     /// How often each of its caps has been reached.

@@ -53,8 +53,9 @@ pub(super) fn router() -> Router<AdminState> {
         })
         .await
     };
-    let log = async |state| {
-        answer(state, Search::default(), |it, filter, _| it.calls(filter, LOG_PAGE)).await
+    let log = async |state, Query(search): Query<Search>| {
+        let search = Search { limit: search.limit.or(Some(LOG_PAGE)), ..search };
+        answer(state, search, |it, filter, limit| it.calls(filter, limit)).await
     };
     Router::new()
         .route("/v1/history/calls", get(calls))

@@ -33,6 +33,7 @@ pub(super) fn router() -> Router<AdminState> {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct BotQuery {
     fingerprint: Option<String>,
 }

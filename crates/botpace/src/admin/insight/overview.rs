@@ -21,6 +21,7 @@ const LARGEST_LIMIT: usize = 10_000;
 const UNACCEPTED_FIRST: usize = 10;
 
 #[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Selection {
     /// Only the bots, freezes and lessons that have this text in a name, an id or a state.
     search: Option<String>,

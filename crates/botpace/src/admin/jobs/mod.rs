@@ -7,8 +7,9 @@ mod reading;
 mod tokens;
 mod upload;
 
-use axum::body::Bytes;
-use axum::extract::{FromRequest, Request};
+use std::sync::Arc;
+
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -24,6 +25,7 @@ use utoipa_axum::routes;
 pub(crate) use self::audiences::Audiences;
 pub(crate) use self::changing::{NewToken, Retry};
 pub(crate) use self::reading::{Jobs, Recipients, Slots};
+use super::requests::{JsonBody, parse_json, refuse_undescribed};
 use crate::gateway::Gateway;
 
 #[derive(OpenApi)]
@@ -65,8 +67,13 @@ pub(crate) fn router(gateway: Gateway) -> Router {
     let optional =
         [SecurityRequirement::default(), SecurityRequirement::new("admin_token", [""; 0])];
     description.security = Some(optional.into());
+    let parameters =
+        from_fn_with_state(Arc::new(serde_json::json!(description)), refuse_undescribed);
     let description = Json(description);
-    router.route("/openapi.json", get(async || description)).with_state(gateway)
+    router
+        .route_layer(parameters)
+        .route("/openapi.json", get(async || description))
+        .with_state(gateway)
 }
 
 /// Why a request was not carried out.
@@ -104,18 +111,6 @@ fn invalid(cause: impl ToString) -> Problem {
     Problem(Error::Invalid(cause.to_string()))
 }
 
-/// A JSON body, whatever type it claims, with a mistake in it named by its key.
-struct JsonBody<T>(T);
-
-impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for JsonBody<T> {
-    type Rejection = Problem;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        parse(&Bytes::from_request(request, state).await.map_err(invalid)?).map(Self)
-    }
-}
-
 fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
-        .map_err(invalid)
+    parse_json(json).map_err(invalid)
 }

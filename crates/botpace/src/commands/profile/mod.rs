@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::{Error, Result};
 
-use crate::cli::ProfileCommand;
-use crate::config::profiles;
+use crate::cli::{ProfileCommand, WhichLimits};
+use crate::config::{Config, guard, profiles};
 
 pub(crate) fn run(command: &ProfileCommand) -> Result<()> {
     let mut out = io::stdout().lock();
@@ -15,6 +15,10 @@ pub(crate) fn run(command: &ProfileCommand) -> Result<()> {
             Ok(writeln!(out, "{}  as of {}", profile.name(), profile.as_of())?)
         }),
         ProfileCommand::Explain(flags) => explain::run(&mut out, flags),
+        ProfileCommand::Table(WhichLimits { limits, config }) => {
+            let profile = guard::required_profile(&Config::read(config.as_deref())?, limits)?;
+            Ok(out.write_all(profile.limits_table().as_bytes())?)
+        }
         ProfileCommand::Schema { of } => Ok(writeln!(out, "{:#}", of.schema().to_value())?),
         ProfileCommand::Show { name } => {
             let document = profiles::built_in(name).map_err(Error::msg)?.document();

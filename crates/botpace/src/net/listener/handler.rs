@@ -14,6 +14,11 @@ pub(crate) trait Handler: Clone + Send + Sync + 'static {
     /// The future is dropped if the client hangs up.
     fn respond(self, request: Inbound) -> impl Future<Output = Response<Self::Body>> + Send;
 
+    /// Returns once the connections that it has taken over, such as WebSockets, have ended.
+    fn upgrades_ended(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
     /// The answer when there are too many connections.
     fn overloaded(&self, _path: &str) -> Response<Bytes> {
         let mut response = Response::new(Bytes::from_static(b"too many connections\n"));

@@ -103,6 +103,7 @@ impl Listener {
         }
         drop(self.socket);
         open.wait().await;
+        handler.upgrades_ended().await;
     }
 }
 

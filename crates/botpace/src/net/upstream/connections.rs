@@ -60,6 +60,19 @@ impl UpstreamSettings {
 pub(crate) struct Connections {
     servers: Arc<[Server]>,
     pub(super) timeouts: Timeouts,
+    keeps_host: bool,
+}
+
+pub(crate) struct SendFailure {
+    pub(crate) why: Undelivered,
+    /// The request, which another server could still take.
+    pub(crate) unsent: Option<Box<Request<Relay>>>,
+}
+
+impl From<Undelivered> for SendFailure {
+    fn from(why: Undelivered) -> Self {
+        Self { why, unsent: None }
+    }
 }
 
 struct Server {
@@ -82,7 +95,13 @@ impl Connections {
         let urls: Vec<_> = urls.collect();
         let tls = upstream.tls(urls.iter().any(|url| url.is_https()))?;
         let servers = urls.into_iter().map(|url| Server::new(url, upstream, tls.clone()));
-        Ok(Self { servers: servers.collect::<Result<_>>()?, timeouts: upstream.timeouts })
+        let servers = servers.collect::<Result<_>>()?;
+        Ok(Self { servers, timeouts: upstream.timeouts, keeps_host: false })
+    }
+
+    /// Whether a request keeps its own `Host`, in place of its server's.
+    pub(crate) fn keeping_host(self, keeps_host: bool) -> Self {
+        Self { keeps_host, ..self }
     }
 
     /// Sends a request's path and query to this server, whatever host the request names. The
@@ -90,24 +109,44 @@ impl Connections {
     pub(crate) async fn send(
         &self,
         url: &BaseUrl,
-        mut request: Request<Relay>,
+        request: Request<Relay>,
         check: Option<WriteCheck>,
         body_timeout: Option<Duration>,
     ) -> Result<Response<Relay>, Undelivered> {
+        self.try_send(url, request, check, body_timeout).await.map_err(|failure| failure.why)
+    }
+
+    /// As [`Connections::send`], but gives the request back if no connection can be made.
+    pub(crate) async fn try_send(
+        &self,
+        url: &BaseUrl,
+        mut request: Request<Relay>,
+        check: Option<WriteCheck>,
+        body_timeout: Option<Duration>,
+    ) -> Result<Response<Relay>, SendFailure> {
         let server = self.server(url);
         let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
-        server.address(&mut request).map_err(Undelivered::NotSent)?;
+        let target = server.address(&mut request, self.keeps_host).map_err(Undelivered::NotSent)?;
         let upload = Duration::from_secs(request.body().size_hint().lower() / SLOWEST_UPLOAD);
         let time_limit = self.timeouts.response.saturating_add(upload);
         let mut pooled = server.pool.take();
         loop {
             let (mut connection, idle_for) = match pooled.take() {
                 Some((connection, idle_for)) => (connection, Some(idle_for)),
-                None => (Box::pin(server.connect()).await?, None),
+                None => match Box::pin(server.connect()).await {
+                    Ok(connection) => (connection, None),
+                    Err(why) => {
+                        *request.uri_mut() = target;
+                        request.headers_mut().remove(header::PROXY_AUTHORIZATION);
+                        return Err(SendFailure { why, unsent: Some(request.into()) });
+                    }
+                },
             };
             if idle_for.is_none() && !check.as_ref().is_none_or(WriteCheck::passes) {
                 server.pool.clone().give_back(connection);
-                return Err(Undelivered::NotSent("it was called off while connecting".into()));
+                return Err(
+                    Undelivered::NotSent("it was called off while connecting".into()).into()
+                );
             }
             let (copy, written) = (idle_for.and_then(|_| copy_to_resend(&request)), Instant::now());
             let sent = tokio::time::timeout(time_limit, connection.try_send_request(request)).await;
@@ -125,7 +164,7 @@ impl Connections {
             // hyper gives a request back if the server had closed before any of it was written.
             request = match (error.take_message(), idle_for) {
                 (Some(unsent), Some(_)) => unsent,
-                (Some(_), None) => return Err(unreached(&error.into_error())),
+                (Some(_), None) => return Err(unreached(&error.into_error()).into()),
                 (None, _) => {
                     let crossed = idle_for.filter(|_| written.elapsed() < LONGEST_CROSSING);
                     crossed.into_iter().for_each(|idle_for| server.pool.failed(idle_for));
@@ -157,12 +196,11 @@ impl Server {
             HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1();
         let connector = Timeout::new(https.wrap_connector(dialer), upstream.timeouts.connect);
         let forwarder = proxy.as_ref().filter(|proxy| proxy.forwards_to(&url.0));
-        let path = url.0.path().trim_end_matches('/');
         Ok(Self {
             url: url.clone(),
             connector: Connector::new(connector),
             host: url.host().try_into()?,
-            prefix: if forwarder.is_some() { url.to_string() } else { path.to_owned() },
+            prefix: if forwarder.is_some() { url.to_string() } else { url.prefix().to_owned() },
             credentials: forwarder.and_then(ProxyUrl::authorization),
             proxy,
             pool: Pool::default(),
@@ -188,16 +226,18 @@ impl Server {
         Ok(connection)
     }
 
-    fn address(&self, request: &mut Request<Relay>) -> Result<(), String> {
+    /// Makes a request one for this server, and returns the target that it had.
+    fn address(&self, request: &mut Request<Relay>, keeps_host: bool) -> Result<Uri, String> {
         // Without its slash, a path would become part of the host.
         let path = request.uri().path_and_query().filter(|path| path.as_str().starts_with('/'));
         let path = path.ok_or("the request has no path")?;
-        *request.uri_mut() = match &*self.prefix {
+        let target = match &*self.prefix {
             "" => path.clone().into(),
             prefix => {
                 Uri::try_from(format!("{prefix}{path}")).map_err(|error| error.to_string())?
             }
         };
+        let old_target = std::mem::replace(request.uri_mut(), target);
         *request.version_mut() = Version::HTTP_11;
         let has_unknown_length = request.body().size_hint().exact().is_none();
         let headers = request.headers_mut();
@@ -205,13 +245,15 @@ impl Server {
         if has_unknown_length && !headers.contains_key(header::CONTENT_LENGTH) {
             headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
         }
-        headers.insert(header::HOST, self.host.clone());
+        if !(keeps_host && headers.contains_key(header::HOST)) {
+            headers.insert(header::HOST, self.host.clone());
+        }
         // The listener itself sends `100 Continue`, as soon as the body is read.
         headers.remove(header::EXPECT);
         if let Some(credentials) = &self.credentials {
             headers.insert(header::PROXY_AUTHORIZATION, credentials.clone());
         }
-        Ok(())
+        Ok(old_target)
     }
 }
 

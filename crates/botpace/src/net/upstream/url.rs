@@ -16,10 +16,15 @@ pub(crate) struct BaseUrl(pub(super) Uri);
 
 impl BaseUrl {
     /// As in a `Host` header, with no port where that is the usual one.
-    pub(super) fn host(&self) -> &str {
+    pub(crate) fn host(&self) -> &str {
         let usual_port = if self.is_https() { ":443" } else { ":80" };
         let authority = self.0.authority().map_or("", |it| it.as_str());
         authority.strip_suffix(usual_port).unwrap_or(authority)
+    }
+
+    /// What comes before each call's path, with no slash at its end.
+    pub(crate) fn prefix(&self) -> &str {
+        self.0.path().trim_end_matches('/')
     }
 
     pub(super) fn is_https(&self) -> bool {

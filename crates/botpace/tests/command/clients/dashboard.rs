@@ -6,7 +6,7 @@ use super::{client, install};
 use crate::support::{Daemon, Mock, Sandbox, TOKEN, install_servers, post};
 
 /// Before anything starts, because some figures cover only the last minute.
-async fn install_browser() {
+pub(super) async fn install_browser() {
     install_servers().await;
     install().await;
 }
@@ -89,6 +89,15 @@ async fn a_guard_shows_every_refusal_by_caller_and_limit_and_lifts_a_penalty() {
     let (api, files) = (Mock::accepting().await, [("notes.toml", PROFILE)]);
     play("guard", &Daemon::guard_with("--profile notes.toml", &api.url, CONFIG, &files).await, &[])
         .await;
+}
+
+#[tokio::test]
+async fn a_grant_is_made_and_removed_and_a_counter_is_reset() {
+    const CONFIG: &str = "guard.identity.tokens = [{ token = 'a', bot = 42 }]
+        guard.overrides.limits.channel = { count = 2, window = '1h' }";
+    install_browser().await;
+    let api = Mock::accepting().await;
+    play("grants", &Daemon::guard("reasonspace", &api.url, CONFIG).await, &[]).await;
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Client libraries, unmodified and at their default settings. Their programs are in `clients/`.
 
 mod alertmanager;
+mod browser;
 mod dashboard;
 mod schemas;
 mod sdks;

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::{client, install};
-use crate::support::{Daemon, Nginx, Sandbox, TOKEN, relays};
+use crate::support::{Daemon, Proxy, Sandbox, TOKEN, relays};
 
 const AIOGRAM: &str = "target/clients/venv/bin/python clients/python/with_aiogram.py";
 const PTB: &str = "target/clients/venv/bin/python clients/python/with_ptb.py";
@@ -184,7 +184,7 @@ async fn behind_nginx_a_client_gets_its_short_hold_and_no_timeout() {
     let runs = settings.map(async |settings| {
         let sandbox = Sandbox::strict("").await;
         let gateway = Daemon::gateway(&sandbox.url, "").await;
-        let nginx = Nginx::in_front_of(&gateway.url, settings).await;
+        let nginx = Proxy::nginx_in_front_of(&gateway.url, settings).await;
         assert!(refused_by_short_hold(PTB, &nginx.url).await > 1, "{settings}");
     });
     join_all(runs).await;

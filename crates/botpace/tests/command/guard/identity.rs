@@ -5,7 +5,7 @@ use http::Response;
 use serde_json::json;
 
 use super::{TWO_AN_HOUR, passing, post_as, post_with};
-use crate::support::{Daemon, Mock, Seen, accept};
+use crate::support::{Daemon, Mock, Redis, Seen, accept, get};
 
 const LOOKUP: &str =
     "[guard.identity.lookup]\nurl = '/me?full=1'\nfields = { bot = '/id', tier = '/plan' }\n";
@@ -116,5 +116,43 @@ async fn only_a_trusted_proxy_can_say_who_is_calling_and_from_where() {
         let headers = &api.seen()[0].head.headers;
         assert_eq!(headers["x-forwarded-for"], told.unwrap_or("127.0.0.1"));
         assert_eq!(headers.contains_key("x-bot"), told.is_some());
+    }
+}
+
+#[tokio::test]
+async fn a_reload_keeps_known_identities_and_a_dead_api_shows_as_one() {
+    let (api, _) = api().await;
+    let config = |upstream: &str| format!("guard.upstream = '{upstream}'\n{LOOKUP}{TWO_AN_HOUR}");
+    let guard = Daemon::start("guard --profile reasonspace", &config(&api.url), |_, _| {}).await;
+    assert_eq!(post_as(&guard.url, "7.verified").await.status, 200);
+
+    guard.reload(&config(&format!("http://127.0.0.1:{}", Redis::free_port())), "reloaded").await;
+    for token in ["7.verified", "7.verified", "7.verified", "8.new"] {
+        assert_eq!(
+            post_as(&guard.url, token).await.json()["detail"],
+            "Bad Gateway: the API is down"
+        );
+    }
+    let usage = get(&format!("{}/v1/usage?bot_id=7&channel=c", guard.admin)).await.json();
+    let channel = &usage["limits"]["channel"];
+    assert_eq!((&channel["used"], &channel["count"]), (&json!(4), &json!(25)));
+    let errors = get(&format!("{}/v1/overview", guard.admin)).await.json();
+    assert_eq!(errors["totals"]["last_minute"]["errors"], 4);
+}
+
+#[tokio::test]
+async fn no_spelling_of_a_proxys_header_gets_from_a_stranger_to_the_api() {
+    let underscored = ["x_forwarded_for", "x-forwarded_proto", "x_real_ip", "x_bot"];
+    let plain = ["x-forwarded-port", "x-forwarded-prefix", "x-original-url", "true-client-ip"];
+    for (proxy, kept) in [("192.0.2.1", &[][..]), ("127.0.0.1", &plain)] {
+        let api = Mock::accepting().await;
+        let config =
+            format!("[guard]\ntrusted_proxies = ['{proxy}']\nidentity.headers.bot = 'X-Bot'");
+        let guard = Daemon::guard("reasonspace", &api.url, &config).await;
+        let sent = [&underscored[..], &plain, &["x_mine"]].concat();
+        post_with(&guard.url, &Vec::from_iter(sent.iter().map(|name| (*name, "1")))).await;
+        let arrived =
+            sent.into_iter().filter(|name| api.seen()[0].head.headers.contains_key(*name));
+        assert_eq!(arrived.collect::<Vec<_>>(), [kept, &["x_mine"]].concat());
     }
 }

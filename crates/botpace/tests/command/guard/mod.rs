@@ -1,8 +1,14 @@
 //! `botpace guard`.
 
+mod decisions;
+mod describing;
+mod grants;
 mod identity;
 mod operating;
+mod proxies;
 mod proxying;
+mod replay;
+mod upstreams;
 
 use http::Request;
 

@@ -113,6 +113,33 @@ async fn usage_is_found_by_fingerprint_and_a_misspelt_key_is_named() {
 }
 
 #[tokio::test]
+async fn the_log_is_filtered_and_an_unknown_parameter_is_an_error_on_any_route() {
+    let api = Mock::accepting().await;
+    let tokens =
+        "guard.identity.tokens = [{ token = 'a', bot = 'b1' }, { token = 'b', bot = 'b2' }]";
+    let guard = Daemon::guard("reasonspace", &api.url, &format!("{tokens}\n{TWO_AN_HOUR}")).await;
+    passing(5, |_| post_as(&guard.url, "a")).await;
+    passing(3, |_| post_as(&guard.url, "b")).await;
+    for (query, count) in [("", 4), ("bot=b2", 1)] {
+        let log = get(&format!("{}/v1/log?{query}", guard.admin)).await.json();
+        assert_eq!(log["calls"].as_array().unwrap().len(), count, "{log}");
+    }
+
+    let gateway = Daemon::gateway(&api.url, "").await;
+    let of_guard = ["log", "freezes", "status", "overview", "series", "grants", "usage"];
+    let of_gateway = ["learned", "jobs", "jobs/1/recipients", "slots", "audiences"];
+    for (daemon, routes) in [(&guard, &of_guard[..]), (&gateway, &of_gateway)] {
+        for route in routes {
+            let heard = get(&format!("{}/v1/{route}?colour=red", daemon.admin)).await;
+            assert!(
+                heard.status == 400 && heard.json()["error"].to_string().contains("colour"),
+                "{heard:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn check_says_what_stands_in_for_an_identity_and_what_is_wrong() {
     let dir = tempfile::tempdir().unwrap();
     let check = async |args: &str, config: &str| {

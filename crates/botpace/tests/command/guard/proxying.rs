@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::post_as;
-use crate::support::{Daemon, Mock, raw, relays, send};
+use crate::support::{Daemon, Mock, raw, relays, send, until};
 
 async fn connect(guard: &Daemon, request: &str) -> BufReader<TcpStream> {
     let mut stream = TcpStream::connect(guard.url.trim_start_matches("http://")).await.unwrap();
@@ -102,13 +102,13 @@ async fn an_event_stream_flows_at_once_outlasts_silence_and_ends_at_a_shutdown()
 }
 
 #[tokio::test]
-async fn a_websocket_is_counted_once_and_then_passes_both_ways() {
+async fn a_websocket_is_counted_once_passes_both_ways_and_gets_the_shutdown_time() {
     let echo = relays::listen(async |stream| {
         let (sink, messages) = tokio_tungstenite::accept_async(stream).await.unwrap().split();
         _ = messages.forward(sink).await;
     });
-    let config = "guard.overrides.limits.api.count = 1";
-    let guard = Daemon::guard("reasonspace", &format!("http://{}", echo.await), config).await;
+    let config = "guard.overrides.limits.api.count = 1\ntimeouts.shutdown = '1h'";
+    let mut guard = Daemon::guard("reasonspace", &format!("http://{}", echo.await), config).await;
     let url = format!("{}/api/bot/gateway", guard.url.replace("http", "ws"));
     let (mut socket, _) = tokio_tungstenite::connect_async(&url).await.unwrap();
     for message in
@@ -119,6 +119,14 @@ async fn a_websocket_is_counted_once_and_then_passes_both_ways() {
     }
     let second = tokio_tungstenite::connect_async(&url).await;
     assert!(matches!(second, Err(Error::Http(response)) if response.status() == 429));
+
+    guard.signal("TERM").await;
+    until(async || TcpStream::connect(guard.url.trim_start_matches("http://")).await.is_err())
+        .await;
+    socket.send(Message::text("still here")).await.unwrap();
+    assert!(socket.next().await.unwrap().unwrap() == Message::text("still here"));
+    drop(socket);
+    assert!(guard.exit().await.success());
 }
 
 #[tokio::test]

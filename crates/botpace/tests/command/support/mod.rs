@@ -3,10 +3,10 @@
 mod http;
 mod jobs;
 mod mock;
-mod nginx;
 #[path = "../../../../outbox/tests/outbox/postgres/server.rs"]
 mod postgres;
 mod process;
+mod proxy;
 mod redis;
 pub(crate) mod relays;
 
@@ -14,9 +14,9 @@ use std::time::Duration;
 
 pub(crate) use self::http::{Heard, get, post, raw, send, send_text};
 pub(crate) use self::mock::{Mock, Seen, accept, flood};
-pub(crate) use self::nginx::Nginx;
 pub(crate) use self::postgres::Postgres;
 pub(crate) use self::process::{Daemon, Sandbox, botpace, confine, run};
+pub(crate) use self::proxy::Proxy;
 pub(crate) use self::redis::Redis;
 
 pub(crate) const TOKEN: &str = "123456:s3cret-part";
@@ -46,7 +46,13 @@ pub(crate) async fn until(mut happened: impl AsyncFnMut() -> bool) {
 
 /// The blocks of TOML in a page of the manual.
 pub(crate) fn examples(page: &str) -> Vec<&str> {
-    page.split("```toml\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
+    blocks(page, "toml")
+}
+
+/// The blocks of one language in a page of the manual.
+pub(crate) fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fence = format!("```{language}\n");
+    page.split(&fence).skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 
 /// A multipart body, with the boundary `cut`, whose `chat_id` comes after its file.

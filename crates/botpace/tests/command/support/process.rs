@@ -84,6 +84,11 @@ impl Daemon {
         Self::guard_with(&format!("--profile {profile}"), upstream, config, &[]).await
     }
 
+    /// A guard that only decides.
+    pub(crate) async fn decider(profile: &str, config: &str) -> Self {
+        Self::start(&format!("guard --decide-only --profile {profile}"), config, |_, _| {}).await
+    }
+
     pub(crate) async fn guard_with(
         flags: &str,
         upstream: &str,
