@@ -1,5 +1,6 @@
 -- For wrk: small messages from many tokens, to so many chats that every limit has room. The
--- arguments are the tokens, the chats of each, and `query` to put the chat where nginx can show it.
+-- arguments are the tokens, the chats of each, and `query` to put the chat where nginx can show it,
+-- or `described` to name each call in headers, as a proxy does. The body still goes with it.
 
 local calls, place = {}, 0
 
@@ -14,7 +15,12 @@ function init(arguments)
     else
       fields = string.format('"chat_id":%d,%s', chat, fields)
     end
-    calls[number + 1] = wrk.format('POST', path, { ['Content-Type'] = 'application/json' }, '{' .. fields .. '}')
+    local headers = { ['Content-Type'] = 'application/json' }
+    if arguments[3] == 'described' then
+      headers['X-Forwarded-Method'], headers['X-Forwarded-Uri'] = 'POST', path
+      headers['X-Forwarded-For'], path = '192.0.2.1', '/'
+    end
+    calls[number + 1] = wrk.format('POST', path, headers, '{' .. fields .. '}')
   end
 end
 

@@ -4,13 +4,14 @@ import asyncio
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from processes import free_port, running, wait_for_line
 
-NAMES = ("nginx", "hyper alone", "guard", "serve")
+DECIDER = "guard --decide-only"
+NAMES = ("nginx", "hyper alone", "guard", DECIDER, "serve")
 SECONDS = 8
 # The words that go before a proxy's own command.
 Launcher = tuple[str, ...]
@@ -46,6 +47,8 @@ server {
 class Proxy:
     url: str
     pid: int
+    is_asked: bool = False
+    """It is only told of each call, as by a proxy, and passes none on."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,13 @@ async def botpace(
 ) -> AsyncIterator[Proxy]:
     flags = {
         "guard": ("--profile", "telegram", "--upstream", api),
+        DECIDER: ("--profile", "telegram"),
         "serve": ("--upstream", f"telegram={api}"),
     }[command]
     with TemporaryDirectory() as data_dir:
-        arguments = (command, *flags, *PORTS, "--data-dir", data_dir)
+        arguments = (*command.split(), *flags, *PORTS, "--data-dir", data_dir)
         async with running(*launcher, binary, *arguments) as process:
-            name = "guard" if command == "guard" else "gateway"
+            name = "gateway" if command == "serve" else "guard"
             yield Proxy(await wait_for_line(process, f"{name} listening on"), process.pid)
 
 
@@ -108,6 +112,7 @@ def load(proxy: Proxy, seconds: int, *arguments: str) -> Lap:
         str(script),
         proxy.url,
         *arguments,
+        *(("40000", "5", "described") if proxy.is_asked else ()),
     )
     report = subprocess.run(wrk, capture_output=True, text=True, check=True).stdout
     calls, micros, p99, failed = map(float, report.splitlines()[-1].split())
@@ -127,7 +132,8 @@ async def warmed_up(
             started = relay(binary, api.url, launcher)
         else:
             started = botpace(binary, name, api.url, launcher)
-        async with started as proxy:
+        async with started as listening:
+            proxy = replace(listening, is_asked=name == DECIDER)
             await asyncio.to_thread(load, proxy, seconds)
             # The next run starts with the same chats, whose windows must have passed.
             await asyncio.sleep(1.1)

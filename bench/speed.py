@@ -11,8 +11,9 @@ from gateway import build
 from instructions import cost_of_call
 from outbox import verdict
 from processes import total
-from proxies import NAMES, Lap, botpace, lap
+from proxies import DECIDER, NAMES, Lap, botpace, lap
 from release import RELEASE, released_engine
+from replay import replays
 from shared import output
 
 ROUNDS = 3
@@ -53,6 +54,10 @@ async def proxy(binary: Path) -> list[bool]:
             is_met = rate >= target.rate and p99 <= target.p99
             words = f"{target.rate} and {target.p99}"
             results.append(verdict(name, figure, target=words, is_met=is_met))
+        elif name == DECIDER:
+            times = own.rate / typical["guard"].rate
+            figure += f", {times:.2f} times the guard"
+            results.append(verdict(name, figure, target="1.5", is_met=times >= 1.5))
         else:
             print(f"| {name} | {figure} | |")
     return results
@@ -128,7 +133,7 @@ def main() -> None:
     print("| What | Measured | Target |\n|---|---|---|")
     results = [*asyncio.run(proxy(binary)), *asyncio.run(costs(binary))]
     results += [*decide(engine, released), *scale(engine)]
-    results += asyncio.run(rest(binary))
+    results += [*asyncio.run(rest(binary)), *replays(binary)]
     sys.exit(0 if all(results) else 1)
 
 
