@@ -11,7 +11,10 @@ from tempfile import TemporaryDirectory
 from processes import free_port, running, wait_for_line
 
 DECIDER = "guard --decide-only"
-NAMES = ("nginx", "hyper alone", "guard", DECIDER, "serve")
+DECIDER_WITH_BODY = "the same, shown the body"
+NAMES = ("nginx", "hyper alone", "guard", DECIDER, DECIDER_WITH_BODY, "serve")
+# How calls.lua writes the calls for each.
+FORMS = {DECIDER: "described", DECIDER_WITH_BODY: "described-with-body"}
 SECONDS = 8
 # The words that go before a proxy's own command.
 Launcher = tuple[str, ...]
@@ -47,8 +50,8 @@ server {
 class Proxy:
     url: str
     pid: int
-    is_asked: bool = False
-    """It is only told of each call, as by a proxy, and passes none on."""
+    form: str | None = None
+    """How it is told of each call, if it only decides."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def load(proxy: Proxy, seconds: int, *arguments: str) -> Lap:
         str(script),
         proxy.url,
         *arguments,
-        *(("40000", "5", "described") if proxy.is_asked else ()),
+        *(("40000", "5", proxy.form) if proxy.form else ()),
     )
     report = subprocess.run(wrk, capture_output=True, text=True, check=True).stdout
     calls, micros, p99, failed = map(float, report.splitlines()[-1].split())
@@ -131,9 +134,9 @@ async def warmed_up(
         elif name == "hyper alone":
             started = relay(binary, api.url, launcher)
         else:
-            started = botpace(binary, name, api.url, launcher)
+            started = botpace(binary, DECIDER if name in FORMS else name, api.url, launcher)
         async with started as listening:
-            proxy = replace(listening, is_asked=name == DECIDER)
+            proxy = replace(listening, form=FORMS.get(name))
             await asyncio.to_thread(load, proxy, seconds)
             # The next run starts with the same chats, whose windows must have passed.
             await asyncio.sleep(1.1)

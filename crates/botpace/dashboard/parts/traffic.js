@@ -63,7 +63,7 @@ export function trafficCharts({ role }) {
     const averaged = (all) =>
       all.map((_, at) => sum(all.slice(Math.max(0, at + 1 - span), at + 1)) / span);
     const hasUnlimited = limit && sum(series.calls) < sum(series.attempts);
-    const per = rate({ name: "", count: 1, window_seconds: stepSeconds }).replace(/^1 /, "");
+    const per = rate({ count: 1, window_seconds: stepSeconds }).replace(/^1 /, "");
     showCalls({
       ...times,
       title: `Calls ${isGuard ? "passed " : ""}${per}${span > 1 ? `, over ${duration(span)}` : ""}`,

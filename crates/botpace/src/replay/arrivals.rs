@@ -4,7 +4,9 @@
 //! came later. Entries are therefore held back for a while, within a cap on memory.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc;
 use std::time::Duration;
+use std::{iter, thread};
 
 use anyhow::Result;
 use botpace_core::Time;
@@ -14,6 +16,8 @@ use super::log::{Entry, LogReader};
 /// The longest request that is put in its right place.
 pub(super) const LONGEST_HELD: Duration = Duration::from_secs(120);
 const MOST_BYTES: usize = 16 << 20;
+/// How many entries go from the reading thread to the judging one at a time.
+const BATCH: usize = 256;
 
 pub(super) struct Arrivals {
     /// Each log, with the entry that it has read ahead.
@@ -37,7 +41,27 @@ impl Arrivals {
         self.logs.iter().map(|(log, _)| log)
     }
 
-    pub(super) fn next_entry(&mut self) -> Result<Option<Box<Entry>>> {
+    /// Reading takes about as long as judging, so it has a thread of its own.
+    pub(super) fn for_each(&mut self, mut judge: impl FnMut(&Entry)) -> Result<()> {
+        let (sender, batches) = mpsc::sync_channel(2);
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                loop {
+                    let entries = iter::from_fn(|| self.next_entry().transpose());
+                    let batch = entries.take(BATCH).collect::<Result<Vec<_>>>();
+                    let is_last = !batch.as_ref().is_ok_and(|it| it.len() == BATCH);
+                    if sender.send(batch).is_err() || is_last {
+                        break;
+                    }
+                }
+            });
+            batches
+                .into_iter()
+                .try_for_each(|batch| batch.map(|it| it.iter().for_each(|it| judge(it))))
+        })
+    }
+
+    fn next_entry(&mut self) -> Result<Option<Box<Entry>>> {
         while !self.is_first_due() && self.take()? {}
         let first = self.held.pop_first().map(|(_, entry)| entry);
         self.held_bytes -= first.as_deref().map_or(0, size_of_entry);

@@ -49,9 +49,7 @@ pub(crate) fn replay(settings: &GuardSettings, paths: &[PathBuf]) -> Result<Repo
         tallies: Tallies::default(),
         gaps: Gaps::default(),
     };
-    while let Some(entry) = arrivals.next_entry()? {
-        replay.arrive(&entry);
-    }
+    arrivals.for_each(|entry| replay.arrive(entry))?;
     if replay.tallies.calls() == 0 {
         bail!(
             "no line is a request in nginx's combined format, or in the JSON of Caddy or Traefik. \

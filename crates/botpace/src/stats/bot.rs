@@ -28,6 +28,8 @@ pub(super) struct Bot {
     pub(super) seen: Time,
     /// Whether the platform has ever accepted its token.
     pub(super) is_accepted: bool,
+    /// Its only call so far has passed a guard that did not hear the answer.
+    pub(super) is_in_doubt: bool,
     pub(super) series: Series,
     pub(super) unsaved_minutes: Minutes,
     pub(super) unsaved_calls: Vec<LoggedCall>,
@@ -150,7 +152,7 @@ impl Bot {
     pub(super) fn take_unsaved(&mut self) -> Option<UnsavedBot> {
         (!self.unsaved_minutes.0.is_empty()).then(|| UnsavedBot {
             names: self.names.clone(),
-            is_accepted: self.is_accepted,
+            is_accepted: self.is_accepted && !self.is_in_doubt,
             minutes: std::mem::take(&mut self.unsaved_minutes.0),
             calls: std::mem::take(&mut self.unsaved_calls),
         })

@@ -87,14 +87,12 @@ impl Shard {
         bot.unsaved_minutes.add(event, counts, is_unlisted);
         self.unsaved_minutes.add(event, counts, is_unlisted);
 
-        // A guard that only decides hears no answer, so it takes a token for real when it comes again.
+        // A guard that only decides hears no answer, so any token may be real. It is followed at once,
+        // but the history takes it for real only when it comes again.
         let is_unheard =
             event.caller.is_some() && matches!(event.fate, Fate::Attempted { status: None, .. });
-        if !bot.is_accepted
-            && has_room
-            && shows_token_is_real(event.fate)
-            && !(is_unheard && is_new)
-        {
+        bot.is_in_doubt = is_unheard && is_new;
+        if !bot.is_accepted && has_room && shows_token_is_real(event.fate) {
             bot.is_accepted = true;
             self.unaccepted.retain(|other| *other != key);
         }

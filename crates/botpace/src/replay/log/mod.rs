@@ -37,7 +37,7 @@ pub(super) struct Entry {
 
 pub(super) struct LogReader {
     pub(super) name: String,
-    source: Box<dyn BufRead>,
+    source: Box<dyn BufRead + Send>,
     wanted: Vec<HeaderName>,
     line: Vec<u8>,
     pub(super) lines: u64,
@@ -50,7 +50,7 @@ impl LogReader {
     pub(super) fn open(path: &Path, wanted: Vec<HeaderName>) -> Result<Self> {
         let name = path.display().to_string();
         let file = || File::open(path).with_context(|| format!("cannot read {name}"));
-        let source: Box<dyn Read> = match path.extension() {
+        let source: Box<dyn Read + Send> = match path.extension() {
             _ if name == "-" => Box::new(io::stdin()),
             Some(ending) if ending.eq_ignore_ascii_case("gz") => {
                 Box::new(MultiGzDecoder::new(file()?))
