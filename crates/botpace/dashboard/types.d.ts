@@ -317,4 +317,5 @@ export interface Usage {
     { count: number; window_seconds: number; used: number; next_in_seconds: number }
   >;
   known: Record<string, string>;
+  unknown: string[];
 }

@@ -165,7 +165,7 @@ impl<J: Journal> JournalThread<J> {
         match &result {
             Ok(()) if was_failing => tracing::info!("the journal is being written again"),
             Err(error) if !was_failing => {
-                tracing::error!(%error, "cannot write the journal, so a restart would forget pauses");
+                tracing::error!(%error, "cannot write the journal, so a restart would forget pauses and grants");
             }
             _ => {}
         }

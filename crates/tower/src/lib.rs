@@ -35,7 +35,8 @@ pub use caps::Caps;
 pub use clock::Clock;
 pub use deprecated::*;
 pub use guard::{
-    Cors, GrantError, Guard, GuardLayer, GuardState, Passed, Refused, SafeToResend, Tally,
+    Cors, GrantError, Guard, GuardLayer, GuardState, NeverSent, Passed, Refused, SafeToResend,
+    Tally,
 };
 pub use journal::{Journal, Saved};
 #[cfg(feature = "reqwest")]

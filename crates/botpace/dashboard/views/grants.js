@@ -37,7 +37,7 @@ function readKeys(text = "") {
     .split(/[\s,]+/)
     .filter(Boolean);
   if (words.length === 0 || words.some((word) => word.indexOf("=") < 1))
-    throw mistake("caller", "name the caller by key and value, such as `bot_id=42`");
+    throw mistake("caller", "name the caller as `key=value`, with spaces between several");
   return Object.fromEntries(words.map((word) => word.split(/=(.*)/, 2)));
 }
 
@@ -64,7 +64,7 @@ function grantRow({ id, keys, times, limits, reason, until, seconds_left, warnin
 }
 
 /** @param {Usage} usage */
-function usageTable({ limits, known }) {
+function usageTable({ limits, known, unknown }) {
   const rows = Object.entries(limits).map(([name, it]) => ({
     key: name,
     cells: [
@@ -75,14 +75,20 @@ function usageTable({ limits, known }) {
       button("Reset", "reset", { "data-limit": name, "aria-label": `Reset ${name}` }),
     ],
   }));
-  if (rows.length === 0)
-    return [empty("p", "No counter fits", "Give all the keys that a limit is counted by.")];
+  const notes = [
+    Object.keys(known).length > 0 && `This caller also has ${inWords(known)}.`,
+    unknown.length > 0 && `The guard does not know its ${unknown.join(" or ")}, so give that too.`,
+  ];
   return [
-    Object.keys(known).length > 0 &&
-      h("p", "fields muted", `This caller also has ${inWords(known)}.`),
-    table([["Limit"], ["Allows"], ["Used", "number"], ["Next call"], [""]], rows),
+    ...notes.map((note) => note && h("p", "fields muted", note)),
+    rows.length === 0
+      ? empty("p", "No counter fits", "Give all the keys that a limit is counted by.")
+      : table([["Limit"], ["Allows"], ["Used", "number"], ["Next call"], [""]], rows),
   ];
 }
+
+/** @param {string[]} keys */
+const hintOf = (keys) => `Each as key=value. The keys are ${keys.join(", ")}.`;
 
 /**
  * @param {GrantList} known
@@ -94,7 +100,7 @@ async function add({ keys, limits }, caller) {
     title: "New grant",
     describe: () => [h("p", "", "It multiplies one caller’s limits until it runs out.")],
     fields: [
-      input("caller", { value: caller }, `Key and value. The keys are ${keys.join(", ")}.`),
+      input("caller", { value: caller }, hintOf(keys)),
       pair(
         input("times", { inputmode: "decimal", value: "2" }),
         input("lasts", { value: "24h" }, "Such as `90m`, `24h` or `30d`."),
@@ -118,6 +124,7 @@ async function add({ keys, limits }, caller) {
 /** @type {(context: ViewContext) => View} */
 export function grantsView({ query }) {
   const [list, counters, more, error] = [h("ul", "rows compact"), h("div"), pager(50), errorLine()];
+  const hint = h("span");
   /** @type {Keys | null} */
   let shown = null;
   /** @param {Keys} keys */
@@ -137,7 +144,7 @@ export function grantsView({ query }) {
         patch(counters);
         return show(readKeys(valuesOf(it).caller));
       }),
-    input("caller", { value: query.caller }, "Key and value, such as `bot_id=42 channel=c1`."),
+    input("caller", { value: query.caller }, hint),
     error.element,
     h("div", "controls", h("button", "", "Show counters")),
   );
@@ -177,7 +184,8 @@ export function grantsView({ query }) {
     element,
     async refresh() {
       /** @type {GrantList} */
-      const { grants } = await get("v1/grants");
+      const { grants, keys } = await get("v1/grants");
+      patch(hint, hintOf(keys));
       const rows = grants.slice(0, more.limit).map(grantRow);
       const none = empty("li", "No grants", "A grant gives one caller other limits for a time.");
       patch(list, ...rows, rows.length === 0 && none);

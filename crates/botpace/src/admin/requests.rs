@@ -35,8 +35,18 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for JsonBody<T> {
 }
 
 pub(super) fn parse_json<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
-        .map_err(|why| why.to_string())
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(
+        |why| {
+            let (text, is_of_value) = (why.to_string(), why.inner().is_data());
+            // A value is found by its key. A text in the wrong place is not quoted, since it may be a token.
+            let text =
+                text.rsplit_once(" at line ").filter(|_| is_of_value).map_or(&*text, |it| it.0);
+            match text.split_once("invalid type: string \"").zip(text.rsplit_once("\", ")) {
+                Some(((key, _), (_, expected))) => format!("{key}{expected}, not a text"),
+                None => text.to_owned(),
+            }
+        },
+    )
 }
 
 /// Refuses a query parameter that a route's OpenAPI description does not list. These routes read

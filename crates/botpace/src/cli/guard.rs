@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 
 use super::which_daemon::WhichDaemon;
-use crate::config::LimitFlags;
+use crate::config::{LimitFlags, Network};
 
 #[derive(Args)]
 pub(crate) struct GrantsFlags {
@@ -92,6 +92,12 @@ pub(crate) struct ReplayFlags {
     pub(crate) logs: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) guard: WhichLimits,
+    /// Count as a guard that only decides does, which refunds no call
+    #[arg(long)]
+    pub(crate) decide_only: bool,
+    /// For a line from this address or range, take the caller's address from the logged X-Forwarded-For
+    #[arg(long, value_name = "ADDR", value_delimiter = ',')]
+    pub(crate) trusted_proxy: Vec<Network>,
     /// How many of the refused callers to list
     #[arg(long, value_name = "COUNT", default_value_t = 20, conflicts_with = "json")]
     pub(crate) top: usize,

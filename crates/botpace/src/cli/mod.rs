@@ -62,7 +62,7 @@ pub(crate) enum Command {
     Profile(ProfileCommand),
     /// List or lift the pauses that platforms have announced, or a guard's penalties
     Freezes(FreezesFlags),
-    /// Copy the data directory's jobs, freezes and counters to a new directory, even while botpace runs
+    /// Copy the data directory's jobs, freezes, grants and counters to a new directory, even while botpace runs
     Backup(BackupFlags),
     /// Fill an empty data directory from a backup. Its jobs and queues start paused
     Restore(BackupFlags),

@@ -14,7 +14,7 @@ use crate::net::listener::Address;
 /// What leads a command to a gateway or a guard that may be running.
 #[derive(Args)]
 pub(crate) struct WhichDaemon {
-    /// Work on the guard that enforces this profile, and not on the gateway
+    /// Work on the guard that enforces this profile
     #[arg(long, global = true, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
     pub(crate) profile: Option<String>,
     /// Its admin address [default: the one recorded in the data directory]
@@ -32,10 +32,14 @@ impl WhichDaemon {
         self.admin_listen.map(|address| address.0).filter(|address| address.port() != 0)
     }
 
-    /// With nothing to go by, it is the gateway's or, if no gateway has ever run, a guard's.
+    /// With nothing to go by, it is the gateway's. If no gateway has ever run, it is that of a guard
+    /// with `--limit`, which has no profile to be named by.
     pub(crate) fn data_dir(&self, config: &Config) -> Result<PathBuf> {
         let path = self.instance.data_dir(config, self.profile.as_deref())?;
-        Ok(if has_database(&path) { path } else { self.only_guard(config).unwrap_or(path) })
+        let of_limit = path.with_file_name(guard::LIMIT_DIR);
+        let is_of_limit =
+            self.is_unnamed(config) && !has_database(&path) && has_database(&of_limit);
+        Ok(if is_of_limit { of_limit } else { path })
     }
 
     /// A client of the running process. With `wants_guard`, a gateway is not taken for it.
@@ -65,8 +69,7 @@ impl WhichDaemon {
         !has_dir && self.profile.is_none() && self.instance.config.is_none()
     }
 
-    /// The default data directory of the one guard that has one, or of the one that is running. A
-    /// guard that was started with `--limit` has no profile to be named by.
+    /// The default data directory of the one guard that has one, or of the one that is running.
     fn only_guard(&self, config: &Config) -> Option<PathBuf> {
         let gateways = config.data_dir(&self.instance, GATEWAY_DIR).ok();
         let entries = gateways.filter(|_| self.is_unnamed(config))?.parent()?.read_dir().ok()?;

@@ -76,7 +76,14 @@ fn write_grants(out: &mut impl Write, grants: &[GrantView]) -> io::Result<()> {
     warnings.try_for_each(|(id, warning)| writeln!(out, "warning: {id}: {warning}"))
 }
 
-fn write_usage(out: &mut impl Write, Usage { limits, known }: Usage) -> io::Result<()> {
+fn write_usage(out: &mut impl Write, Usage { limits, known, unknown }: Usage) -> io::Result<()> {
+    if !unknown.is_empty() {
+        let keys = unknown.join(" or ");
+        writeln!(
+            out,
+            "The guard does not know its {keys}. Give that too, for the limits that depend on it."
+        )?;
+    }
     if limits.is_empty() {
         return writeln!(
             out,

@@ -9,8 +9,11 @@ use crate::config::{GuardFlags, GuardSettings};
 use crate::replay::{Report, replay};
 use crate::terminal::{count, counted, local, one_line, write_json, write_table};
 
-pub(crate) fn run(ReplayFlags { logs, guard, top, json }: &ReplayFlags) -> Result<()> {
+pub(crate) fn run(
+    ReplayFlags { logs, guard, decide_only, trusted_proxy, top, json }: &ReplayFlags,
+) -> Result<()> {
     let mut flags = GuardFlags { limits: guard.limits.clone(), ..GuardFlags::default() };
+    (flags.decide_only, flags.trusted_proxy) = (*decide_only, trusted_proxy.clone());
     flags.daemon.instance.config.clone_from(&guard.config);
     let settings = GuardSettings::load_idle(flags)?;
     let report = replay(&settings, logs)?;

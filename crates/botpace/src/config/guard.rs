@@ -20,6 +20,8 @@ const DEFAULT_KEYS: usize = 1_000_000;
 const LOOPBACK: [&str; 2] = ["127.0.0.0/8", "::1/128"];
 /// What the name of each guard's default data directory begins with.
 pub(crate) const DIR_PREFIX: &str = "guard-";
+/// That of a guard with `--limit`, whose profile is named `api`.
+pub(crate) const LIMIT_DIR: &str = "guard-api";
 
 pub(crate) struct GuardSettings {
     pub(crate) common: Common,

@@ -128,6 +128,14 @@ impl TokenTable {
 }
 
 impl IdentitySources {
+    /// Whether a proxy's header or the look-up gives this part, so that only a call reveals it.
+    pub(crate) fn comes_with_calls(&self, part: &str) -> bool {
+        let in_header = self.headers.parts().map(|(name, header)| (name, header.is_some()));
+        let fields = self.lookup.iter().flat_map(|it| it.fields.parts());
+        let mut all = fields.map(|(name, pointer)| (name, pointer.is_some())).chain(in_header);
+        all.any(|it| it == (part, true))
+    }
+
     /// Each part of an identity, with the sources that can give it.
     pub(crate) fn sources(&self) -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
         self.headers.parts().into_iter().enumerate().map(|(index, (part, header))| {

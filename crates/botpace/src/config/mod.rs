@@ -21,6 +21,7 @@ pub(crate) use self::gateway::{
     BotSettings, GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings,
 };
 pub(crate) use self::guard::GuardSettings;
+pub(crate) use self::guard_table::Network;
 pub(crate) use self::identity::{Header, Id, IdentitySources, LookupSettings};
 pub(crate) use self::reading::{Config, read_text};
 pub(crate) use self::sandbox::{Fault, FaultKind, Speed};

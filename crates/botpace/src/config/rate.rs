@@ -10,15 +10,16 @@ use botpace_profile::{Document, Layer, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// All but the limits.
+/// All but the limits. The token is the word after the scheme, since many APIs read no further, or
+/// else all of a list of parameters such as `user="a", key="b"`.
 const PROFILE: &str = r#"
 format = 1
 name = "api"
-as_of = "its start"
+as_of = "today"
 bot = ["token"]
 
 [keys]
-token = { from = ["header:authorization", "header:x-api-key"], pattern = '^\s*(?:\S+\s+)?(\S+)', secret = true }
+token = { from = ["header:authorization"], pattern = '^\s*(?:\S+\s+)?([^\s=]+=[^\s=].*|\S+)', secret = true }
 address = { from = ["address"] }
 
 [replies]

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use botpace_profile::Profile;
-use botpace_tower::{Cors, Relay, Undelivered};
+use botpace_tower::{Cors, NeverSent, Relay, Undelivered};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
@@ -137,7 +137,11 @@ impl Server {
 /// The response to a call while the API is down or silent.
 pub(super) fn api_failure(profile: &Profile, why: &Undelivered) -> Response<Bytes> {
     match why {
-        Undelivered::NotSent(_) => profile.error(StatusCode::BAD_GATEWAY, "the API is down"),
+        Undelivered::NotSent(_) => {
+            let mut response = profile.error(StatusCode::BAD_GATEWAY, "the API is down");
+            response.extensions_mut().insert(NeverSent);
+            response
+        }
         _ => profile.error(StatusCode::GATEWAY_TIMEOUT, "the API did not answer"),
     }
 }

@@ -65,7 +65,7 @@ impl GuardConfig {
             proxy: (!settings.decides_only).then(|| layer.layer(api)),
             layer,
             identity: identity.clone(),
-            proxies: Proxies::new(settings.trusted_proxies.clone(), identity.headers.clone()),
+            proxies: Proxies::new(settings),
             cors: cors.clone(),
             lookup: identity.lookup.clone().map(lookup),
             upstreams,

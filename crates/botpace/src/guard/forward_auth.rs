@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use super::config::GuardConfig;
 use super::forwarded::FORWARDED_HOST;
 use super::nginx;
-use crate::net::listener::Inbound;
+use crate::net::listener::{Inbound, parse_target};
 
 const METHOD: HeaderName = HeaderName::from_static("x-forwarded-method");
 const URI: HeaderName = HeaderName::from_static("x-forwarded-uri");
@@ -68,11 +68,20 @@ fn become_described(head: &mut Parts) -> Result<(), &'static str> {
     };
     let host = last(FORWARDED_HOST);
     head.method = Method::from_bytes(method.as_bytes()).map_err(|_| "the method is not valid")?;
-    head.uri = Uri::try_from(uri.as_bytes()).map_err(|_| "the URL is not valid")?;
+    head.uri = described_target(uri.as_bytes())?;
     if let Some(host) = host {
         head.headers.insert(HOST, host);
     }
     Ok(())
+}
+
+/// The API gets the target as it was written. Some take what follows a `#` for a part of it and some
+/// drop that, so neither reading would be safe to count by.
+pub(crate) fn described_target(target: &[u8]) -> Result<Uri, &'static str> {
+    if target.contains(&b'#') {
+        return Err("the URL has a `#`: write it as %23");
+    }
+    parse_target(target).ok_or("the URL is not valid")
 }
 
 /// A sentence on each limit that needs the body or the response, which a proxy may not show.

@@ -3,16 +3,19 @@
 use std::net::{IpAddr, SocketAddr};
 
 use botpace_profile::{Caller, Identity};
-use http::header::HOST;
+use http::header::{FORWARDED, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use ipnet::IpNet;
 
-use crate::config::Header;
+use crate::config::{GuardSettings, Header};
 use crate::net::listener::Peer;
 
 const FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 pub(super) const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 pub(super) const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
+/// The usual headers of proxies, which are dropped from a stranger's call even if a limit reads them.
+static NEVER_FROM_CALLERS: [HeaderName; 5] =
+    [FOR, FORWARDED_HOST, FORWARDED_PROTO, HeaderName::from_static("x-real-ip"), FORWARDED];
 /// Besides those that begin with `x-forwarded`, the headers in which some framework believes a
 /// proxy about the caller's address, the scheme or the path.
 const OF_PROXIES: [&str; 14] = [
@@ -35,11 +38,20 @@ const OF_PROXIES: [&str; 14] = [
 pub(crate) struct Proxies {
     trusted: Vec<IpNet>,
     identity_headers: Identity<Header>,
+    /// The headers of proxies that the profile counts by, which says that its owner believes them.
+    counted: Vec<HeaderName>,
 }
 
 impl Proxies {
-    pub(crate) fn new(trusted: Vec<IpNet>, identity_headers: Identity<Header>) -> Self {
-        Self { trusted, identity_headers }
+    pub(crate) fn new(
+        GuardSettings { profile, trusted_proxies, identity, .. }: &GuardSettings,
+    ) -> Self {
+        let counted = profile.counted_headers().into_iter();
+        Self {
+            trusted: trusted_proxies.clone(),
+            identity_headers: identity.headers.clone(),
+            counted: counted.filter(|name| !NEVER_FROM_CALLERS.contains(name)).collect(),
+        }
     }
 
     /// Reads who is calling from a request that came from `nearest`, and leaves in it only what can
@@ -51,11 +63,7 @@ impl Proxies {
         for name in forged.cloned().collect::<Vec<_>>() {
             headers.remove(name);
         }
-        // A proxy that appends to a header puts its own value last.
-        caller.identity = self.identity_headers.filter_map(|Header(name)| {
-            Some(headers.get_all(name).iter().next_back()?.to_str().ok()?.to_owned())
-        });
-
+        caller.identity = self.identity_in(headers);
         caller.address = Some(nearest);
         for address in hops(headers).rev().map_while(address_of) {
             caller.address =
@@ -64,7 +72,15 @@ impl Proxies {
         caller
     }
 
-    pub(super) fn trusts(&self, address: IpAddr) -> bool {
+    /// The identity that headers give, whoever has sent them.
+    pub(crate) fn identity_in(&self, headers: &HeaderMap) -> Identity {
+        // A proxy that appends to a header puts its own value last.
+        self.identity_headers.filter_map(|Header(name)| {
+            Some(headers.get_all(name).iter().next_back()?.to_str().ok()?.to_owned())
+        })
+    }
+
+    pub(crate) fn trusts(&self, address: IpAddr) -> bool {
         self.trusted.iter().any(|network| network.contains(&address.to_canonical()))
     }
 
@@ -78,7 +94,7 @@ impl Proxies {
         }
         let plain = dashed.as_deref().unwrap_or(name.as_str());
         let is_of_proxy = plain.starts_with("x-forwarded") || OF_PROXIES.contains(&plain);
-        is_of_proxy && (!is_from_proxy || dashed.is_some())
+        is_of_proxy && (!is_from_proxy || dashed.is_some()) && !self.counted.contains(name)
             || of_identity.any(|Header(own)| own.as_str().replace('_', "-") == plain)
     }
 }

@@ -20,7 +20,7 @@ use http::{Request, Response};
 
 pub(crate) use self::api::Streams;
 pub(crate) use self::config::GuardConfig;
-pub(crate) use self::forward_auth::warnings_for_deciding;
+pub(crate) use self::forward_auth::{described_target, warnings_for_deciding};
 pub(crate) use self::forwarded::Proxies;
 use crate::net::listener::{Handler, Inbound};
 

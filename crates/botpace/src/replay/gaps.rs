@@ -9,10 +9,13 @@ use super::report::Tallies;
 use crate::config::GuardSettings;
 use crate::terminal::counted;
 
+const AS_IF_NONE: &str = "Calls were counted as if they had none.";
+
 /// How many calls each gap has touched.
 #[derive(Default)]
 pub(super) struct Gaps {
     pub(super) tokens_hidden: u64,
+    pub(super) forwarded: u64,
     pub(super) untimed: u64,
     pub(super) judged_late: u64,
     pub(super) out_of_order: u64,
@@ -22,60 +25,80 @@ pub(super) struct Gaps {
 }
 
 impl Gaps {
-    /// `recorded` are the headers that the logs have.
-    pub(super) fn in_words<'a>(
+    pub(super) fn in_words(
         &self,
         settings: &GuardSettings,
-        logs: impl Iterator<Item = &'a LogReader>,
-        recorded: &[HeaderName],
+        logs: &[&LogReader],
         tallies: &Tallies,
     ) -> Vec<String> {
-        let unreadable = logs.filter_map(|log| {
-            let (count, first) = log.unreadable?;
-            let (lines, name) = (counted(count, "line"), &log.name);
-            Some(format!("What {lines} of {name} meant, the first being line {first}. Left out."))
-        });
         let counts = [
             (
                 self.tokens_hidden,
-                "The token of",
-                "Each was counted as if its user name, or else its address, were its token.",
+                "no token",
+                "Each user name, or else each address, was counted as one token.",
+            ),
+            (
+                self.forwarded,
+                "an X-Forwarded-For that was not believed",
+                "If the logged address is your load balancer's, pass it as --trusted-proxy.",
             ),
             (
                 self.untimed,
-                "The exact arrival of",
-                "Each was taken to come at its logged time, which matters for short windows.",
+                "no exact time of arrival",
+                "The logged time was used, which matters for short windows.",
             ),
             (
                 self.judged_late,
-                "The place of",
-                "Each was logged long after it began, and was judged a little late.",
+                "a line long after the call began",
+                "Such calls were judged a little late.",
             ),
             (
                 self.out_of_order,
-                "The place of",
-                "Each stands after much later ones, and was left out. Pass each log as a file of its own.",
+                "a line after those of much later calls",
+                "Such calls were left out. Pass each log as a file of its own.",
             ),
             (
                 self.refused_then,
-                "The API's answer to",
-                "Each got a 429 then but would pass now, and was taken to succeed.",
+                "a 429, although the call would pass now",
+                "The API's answer was taken to be a success.",
             ),
-            (self.uncounted, "The fate of", "There was no room to count them: raise caps.keys."),
         ];
         let counts = counts.into_iter().filter(|(count, ..)| *count > 0);
-        let counts =
-            counts.map(|(count, what, so)| format!("{what} {}. {so}", counted(count, "call")));
-        let preflights = "Which OPTIONS calls were preflights. All were taken to be.";
-        let preflights = self.has_assumed_preflight.then(|| preflights.to_owned());
-        let unmet = unmet_needs(settings, recorded, tallies);
-        counts
-            .chain(unmet)
-            .chain(unknown_identities(settings, recorded))
-            .chain(preflights)
-            .chain(unreadable)
-            .collect()
+        let mut gaps: Vec<_> = counts
+            .map(|(count, what, so)| format!("For {} it has {what}. {so}", counted(count, "call")))
+            .collect();
+        let recorded: Vec<_> = logs.iter().flat_map(|log| log.recorded.clone()).collect();
+        gaps.extend(unmet_needs(settings, &recorded, tallies));
+        gaps.extend(unknown_identities(settings, &recorded));
+        if self.has_assumed_preflight {
+            gaps.push(
+                "It does not show which OPTIONS calls were preflights. All were taken to be."
+                    .into(),
+            );
+        }
+        if self.uncounted > 0 {
+            gaps.push(format!(
+                "There was no room to count {}. Raise caps.keys.",
+                counted(self.uncounted, "call")
+            ));
+        }
+        gaps.extend(logs.iter().flat_map(|log| damage(log)));
+        gaps
     }
+}
+
+fn damage(
+    LogReader { name, unreadable, is_cut_off, .. }: &LogReader,
+) -> impl Iterator<Item = String> {
+    let unreadable = unreadable.map(|(count, first)| {
+        format!(
+            "In {name}, {} could not be read, starting at line {first}.",
+            counted(count, "line")
+        )
+    });
+    unreadable
+        .into_iter()
+        .chain(is_cut_off.then(|| format!("{name} is cut off, so its last lines are missing.")))
 }
 
 /// What the limits that were paid need, and no line has.
@@ -89,28 +112,27 @@ fn unmet_needs(
     for (limit, need) in profile.needs() {
         // A limit that is picked by a key which the log lacks may never have been paid.
         let is_hidden = matches!(need, Need::Body(_) | Need::Header(_));
-        let gap = match need {
-            _ if !is_hidden && !tallies.has_met(limit) => continue,
+        let (what, so) = match need {
+            _ if !is_hidden && (settings.decides_only || !tallies.has_met(limit)) => continue,
             Need::Header(name) if recorded.contains(name) => continue,
             Need::Header(name) if profile.token_headers().any(|it| it == name) => continue,
-            Need::Header(name) => {
-                (format!("The header {name}"), "Calls were counted as if they had none.")
-            }
-            Need::Body(key) => {
-                (format!("`{key}` in the body"), "Calls were counted as if they had none.")
-            }
+            Need::Header(name) => (format!("the header {name}"), AS_IF_NONE),
+            Need::Body(key) => (format!("the body's `{key}`"), AS_IF_NONE),
             Need::Alias(key) => {
-                (format!("Which values of `{key}` name the same thing"), "Each was counted apart.")
+                (format!("which values of `{key}` name the same thing"), "Each was counted apart.")
             }
             Need::Status => {
-                ("Whether a 2xx held an error".to_owned(), "Each was taken for a success.")
+                ("whether a 2xx held an error".to_owned(), "Each was taken for a success.")
             }
             Need::Rejection => continue,
         };
-        limits_by_gap.entry(gap).or_default().insert(limit);
+        limits_by_gap.entry((what, so)).or_default().insert(limit);
     }
     let each = limits_by_gap.into_iter().map(|((what, so), limits)| {
-        format!("{what}, for {}. {so}", Vec::from_iter(limits).join(" and "))
+        format!(
+            "It does not show {what}, which matters to {}. {so}",
+            Vec::from_iter(limits).join(" and ")
+        )
     });
     each.collect()
 }
@@ -130,8 +152,8 @@ fn unknown_identities(settings: &GuardSettings, recorded: &[HeaderName]) -> Opti
     };
     (!keys.is_empty()).then(|| {
         format!(
-            "The {} of {whose}. Each token was counted apart, with the ordinary limits.",
-            keys.join(" and ")
+            "It does not show the {} of {whose}. Each token was counted apart, with the ordinary limits.",
+            keys.join(" or ")
         )
     })
 }

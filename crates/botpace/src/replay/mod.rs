@@ -10,10 +10,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use botpace_core::{Decision, Enforcer, Receipt, Time};
-use botpace_profile::{Caller, Classified, Fields, Need, Settlement};
+use botpace_profile::{Caller, Classified, Fields, Settlement};
 use http::header::{ACCESS_CONTROL_REQUEST_METHOD, ORIGIN};
 use http::request::Parts;
-use http::{HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Uri};
 
 use self::arrivals::{Arrivals, LONGEST_HELD};
 use self::gaps::Gaps;
@@ -21,7 +21,8 @@ use self::log::{Entry, LogReader};
 pub(crate) use self::report::Report;
 use self::report::Tallies;
 use crate::config::GuardSettings;
-use crate::guard::Proxies;
+use crate::guard::{Proxies, described_target};
+use crate::net::listener::parse_target;
 
 struct Replay<'s> {
     settings: &'s GuardSettings,
@@ -30,8 +31,6 @@ struct Replay<'s> {
     now: Time,
     /// The refunds of requests that are under way, by when those end.
     refunds: BTreeMap<(Time, u64), (Receipt, Settlement)>,
-    /// The headers that the logs have shown that they record.
-    recorded: Vec<HeaderName>,
     tallies: Tallies,
     gaps: Gaps,
 }
@@ -41,11 +40,10 @@ pub(crate) fn replay(settings: &GuardSettings, paths: &[PathBuf]) -> Result<Repo
     let mut arrivals = Arrivals::new(logs.collect::<Result<_>>()?)?;
     let mut replay = Replay {
         settings,
-        proxies: Proxies::new(settings.trusted_proxies.clone(), settings.identity.headers.clone()),
+        proxies: Proxies::new(settings),
         enforcer: Enforcer::new(settings.common.caps.engine.keys, 0),
         now: Time::EPOCH,
         refunds: BTreeMap::new(),
-        recorded: Vec::new(),
         tallies: Tallies::default(),
         gaps: Gaps::default(),
     };
@@ -56,19 +54,16 @@ pub(crate) fn replay(settings: &GuardSettings, paths: &[PathBuf]) -> Result<Repo
              The log must be in UTF-8, and a compressed one's name must end in .gz"
         );
     }
-    let gaps = replay.gaps.in_words(settings, arrivals.logs(), &replay.recorded, &replay.tallies);
+    let gaps = replay.gaps.in_words(settings, &Vec::from_iter(arrivals.logs()), &replay.tallies);
     Ok(replay.tallies.into_report(&settings.profile, gaps))
 }
 
 /// The headers that say who calls, and those that a limit reads.
 fn wanted_headers(GuardSettings { profile, identity, .. }: &GuardSettings) -> Vec<HeaderName> {
-    let of_limits = profile.needs().into_iter().filter_map(|(_, need)| match need {
-        Need::Header(name) => Some(name),
-        _ => None,
-    });
     let of_identity = identity.headers.parts().into_iter().filter_map(|(_, it)| Some(&it?.0));
     let usual = ["x-forwarded-for", "origin", "access-control-request-method", "cookie"];
-    let named = of_limits.chain(of_identity).chain(profile.token_headers()).cloned();
+    let named =
+        of_identity.chain(profile.token_headers()).cloned().chain(profile.counted_headers());
     let mut wanted: Vec<_> = named.chain(usual.map(HeaderName::from_static)).collect();
     wanted.sort_by(|a, b| a.as_str().cmp(b.as_str()));
     wanted.dedup();
@@ -84,18 +79,11 @@ impl<'s> Replay<'s> {
         self.gaps.judged_late += u64::from(entry.arrived < self.now);
         self.gaps.untimed += u64::from(!entry.is_timed);
         self.advance_to(entry.arrived);
-        let shown = entry.headers.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name);
-        for name in shown.chain(&entry.absent) {
-            if !self.recorded.contains(name) {
-                self.recorded.push(name.clone());
-            }
-        }
 
         let Some(mut head) = self.head_of(entry) else {
             return self.tallies.add_unreadable(self.now);
         };
-        let identify = |address| self.proxies.identify_caller(&mut head.headers, address);
-        let mut caller = entry.address.map(identify).unwrap_or_default();
+        let mut caller = self.caller_of(entry, &mut head.headers);
         let Some(mut call) = self.classify(&head, &mut caller) else {
             return self.tallies.add_unreadable(self.now);
         };
@@ -118,16 +106,27 @@ impl<'s> Replay<'s> {
         }
     }
 
+    /// The line is the proxy's own, so an identity in it is believed, whatever the client's address.
+    fn caller_of(&mut self, entry: &Entry, headers: &mut HeaderMap) -> Caller {
+        let identity = self.proxies.identity_in(headers);
+        let is_behind_proxy =
+            |it| !self.proxies.trusts(it) && headers.contains_key("x-forwarded-for");
+        self.gaps.forwarded += u64::from(entry.address.is_some_and(is_behind_proxy));
+        let identify = |address| self.proxies.identify_caller(headers, address);
+        let mut caller = entry.address.map(identify).unwrap_or_default();
+        caller.identity = identity;
+        caller
+    }
+
     /// Whether the request may have had a token that the log does not show.
     fn hides_token(&self, entry: &Entry) -> bool {
-        let headers = || self.settings.profile.token_headers();
-        let is_redacted = |name| entry.headers.iter().any(|it| it.0 == name && it.1.is_none());
-        let is_shown = |name| self.recorded.contains(name);
-        entry.method != "OPTIONS" && (headers().any(is_redacted) || !headers().any(is_shown))
+        entry.method != "OPTIONS"
+            && !self.settings.profile.token_headers().any(|it| entry.shows(it))
     }
 
     fn head_of(&mut self, entry: &Entry) -> Option<Parts> {
-        let request = Request::builder().method(&*entry.method).uri(&entry.uri).body(());
+        let request =
+            Request::builder().method(&*entry.method).uri(self.target_of(entry)?).body(());
         let (mut head, ()) = request.ok()?.into_parts();
         for (name, value) in &entry.headers {
             value
@@ -137,12 +136,19 @@ impl<'s> Replay<'s> {
         }
         // Nearly every OPTIONS is a preflight, so one is taken for that unless the log says otherwise.
         for name in [ORIGIN, ACCESS_CONTROL_REQUEST_METHOD] {
-            if entry.method == "OPTIONS" && !self.recorded.contains(&name) {
+            if entry.method == "OPTIONS" && !entry.shows(&name) {
                 head.headers.insert(name, HeaderValue::from_static("unknown"));
                 self.gaps.has_assumed_preflight = true;
             }
         }
         Some(head)
+    }
+
+    fn target_of(&self, Entry { uri, .. }: &Entry) -> Option<Uri> {
+        match self.settings.decides_only {
+            true => described_target(uri.as_bytes()).ok(),
+            false => parse_target(uri.as_bytes()),
+        }
     }
 
     /// `None` if a guard would answer 400. It adds what the token table knows to `caller`.
@@ -172,7 +178,7 @@ impl<'s> Replay<'s> {
         // The API never saw a call that was refused then, so its answer is not known.
         if status == StatusCode::TOO_MANY_REQUESTS {
             self.gaps.refused_then += 1;
-        } else if status.is_client_error() || status.is_server_error() {
+        } else if status.as_u16() >= 400 && !self.settings.decides_only {
             let (mut response, ()) = Response::new(()).into_parts();
             response.status = status;
             // nginx writes 499 if the caller hangs up, and then the call counts.

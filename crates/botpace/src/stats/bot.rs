@@ -138,9 +138,9 @@ impl Bot {
         }
     }
 
-    /// Its fingerprint and its identity, if it has one.
+    /// Its fingerprint and its identity, unless that is empty and may be so because a look-up failed.
     pub(super) fn identity(&self) -> Option<(String, Identity)> {
-        let is_known = self.identity != Identity::default();
+        let is_known = self.identity != Identity::default() || self.is_accepted;
         is_known.then(|| (self.names.fingerprint.clone(), self.identity.clone()))
     }
 

@@ -230,6 +230,11 @@ impl<'c> LimitChecks<'c> {
         (failed || !aliases.is_empty()).then(|| Settlement { undone: undone.collect(), aliases })
     }
 
+    /// The settlement of a call that never reached the API.
+    pub fn full_refund(&self) -> Settlement {
+        Settlement { undone: vec![true; self.checks.len()], aliases: Vec::new() }
+    }
+
     /// The limit of each check.
     fn limits(&self) -> impl Iterator<Item = Limit<'c>> {
         self.charges().filter_map(|charge| self.call.profile.limit_by_id(charge.counter.limit))

@@ -44,6 +44,15 @@ impl Profile {
         needs.into_iter().collect()
     }
 
+    /// The headers that some limit depends on.
+    pub fn counted_headers(&self) -> Vec<HeaderName> {
+        let headers = self.needs().into_iter().filter_map(|(_, need)| match need {
+            Need::Header(name) => Some(name.clone()),
+            _ => None,
+        });
+        headers.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
     /// The headers that a token is read from.
     pub fn token_headers(&self) -> impl Iterator<Item = &HeaderName> {
         let key = self.spec.bot.first().and_then(|name| self.spec.keys.get(name));

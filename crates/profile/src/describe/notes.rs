@@ -27,8 +27,8 @@ impl Profile {
         };
         let notes = [
             (!order.is_empty()).then(|| {
-                "a guard keeps no `order`: it passes calls on as they come. The key only keeps it \
-                 from repeating a GET whose connection breaks"
+                "a guard keeps no `order`: it passes calls on as they come. It only takes such a \
+                 route to change things, and so never sends one of its GETs twice"
                     .to_owned()
             }),
             (!others.is_empty()).then(|| {

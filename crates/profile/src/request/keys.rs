@@ -26,8 +26,11 @@ impl Profile {
         if let Some(name) = given.keys().find(|name| names().all(|known| known != *name)) {
             return Err(no_such("key", name, names()));
         }
-        let bits = given.get(FINGERPRINT).map(|text| u64::from_str_radix(text.trim(), 16));
-        let bits = bits.transpose().map_err(|_| "a fingerprint has 16 hexadecimal digits")?;
+        let read = |text: &str| u64::from_str_radix(text, 16).ok().filter(|_| text.len() == 16);
+        let bits = given
+            .get(FINGERPRINT)
+            .map(|it| read(it.trim()).ok_or("a fingerprint has 16 hexadecimal digits"));
+        let bits = bits.transpose()?;
         Ok(bits.map(Key::from_bits))
     }
 

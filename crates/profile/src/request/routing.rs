@@ -9,7 +9,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use crate::format::{Endpoint, KeySpec, Params, Path, RouteSpec};
-use crate::request::values::{Sources, Values};
+use crate::request::values::{Sources, Values, is_same_header};
 use crate::{Caller, Classified, Fields, Profile, Unreadable};
 
 static METHOD_OVERRIDES: [HeaderName; 3] = [
@@ -87,7 +87,7 @@ impl Profile {
         headers.contains_key(ORIGIN)
             && headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD)
             && headers.get(CONTENT_LENGTH).is_none_or(|length| length == "0")
-            && !never_sent.any(|name| headers.contains_key(name))
+            && !never_sent.any(|name| headers.keys().any(|it| is_same_header(it, name)))
     }
 
     /// Only a guard has a `caller`, and only a guard is strict.

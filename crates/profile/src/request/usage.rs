@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use botpace_core::{LimitCheck, Time};
 
-use crate::format::KeySpec;
 use crate::request::keys::{FINGERPRINT, as_counted};
 use crate::request::values::Values;
 use crate::{Classified, Grants, Profile};
@@ -19,11 +18,13 @@ impl Profile {
         &self,
         given: &BTreeMap<String, String>,
     ) -> Result<Vec<(&str, LimitCheck)>, String> {
-        self.granted_checks_of(given, &Grants::default(), Time::EPOCH)
+        let mut checks = self.granted_checks_of(given, &Grants::default(), Time::EPOCH)?;
+        checks.iter_mut().for_each(|(_, check)| check.charge.edition = self.edition);
+        Ok(checks)
     }
 
     /// As [`Profile::checks_of`], with the grants that are in force for that caller. An empty
-    /// value says that the caller lacks that key.
+    /// value says that the caller lacks that key. The checks are for reading counters, and must not be charged.
     ///
     /// # Errors
     /// If a name is no key, or the fingerprint is none.
@@ -59,14 +60,17 @@ impl Profile {
                 call.values.stand_in(&self.stand_ins, call.bot);
             }
             for (limit, mut check) in call.checks() {
-                let lacks_address = limit.spec.per.iter().any(|key| {
-                    call.spec_of(key).is_some_and(KeySpec::is_address) && !given.contains_key(key)
+                let lacks_key = limit.spec.per.iter().any(|key| {
+                    call.spec_of(key).is_some_and(|it| it.is_address() || it.default.is_some())
+                        && !given.contains_key(key)
                 });
                 let is_known =
-                    (knows_bot || token.is_none() || call.is_shared(limit)) && !lacks_address;
+                    (knows_bot || token.is_none() || call.is_shared(limit)) && !lacks_key;
                 if is_known && checks.iter().all(|(listed, _)| *listed != limit.name) {
                     grants.apply(&call, std::slice::from_mut(&mut check), now);
-                    // Where a case may apply whose keys were not given, the last call knew better.
+                    // A counter is read under its last call's rule, unless the check's edition is
+                    // later. This rule is surely the caller's if every case could be tested, and
+                    // then it must win, since a grant may have begun or ended since that call.
                     let mut of_cases = limit.spec.cases.values().flat_map(|it| it.when.keys());
                     if of_cases.all(|key| given.contains_key(key)) {
                         check.charge.edition = u32::MAX;

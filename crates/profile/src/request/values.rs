@@ -54,7 +54,15 @@ impl Sources<'_> {
             Source::Query(name) => {
                 self.query.iter().find(|(given, _)| given == name).map(|it| Cow::from(&*it.1))
             }
-            Source::Header(name) => self.head.headers.get(name).map(text_of),
+            Source::Header(name) if self.caller.is_none() => {
+                self.head.headers.get(name).map(text_of)
+            }
+            Source::Header(name) => self
+                .head
+                .headers
+                .iter()
+                .find(|it| is_same_header(it.0, name))
+                .map(|it| text_of(it.1)),
             Source::Path(name) => self
                 .params
                 .iter()
@@ -75,7 +83,7 @@ impl Sources<'_> {
 }
 
 /// Servers that follow CGI take `X_Api_Key` for `X-Api-Key`.
-fn is_same_header(one: &HeaderName, other: &HeaderName) -> bool {
+pub(super) fn is_same_header(one: &HeaderName, other: &HeaderName) -> bool {
     let dashed = |byte| if byte == b'_' { b'-' } else { byte };
     let [one, other] = [one, other].map(HeaderName::as_str);
     one.len() == other.len() && one.bytes().map(dashed).eq(other.bytes().map(dashed))

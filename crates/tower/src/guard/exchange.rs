@@ -15,7 +15,7 @@ use tower::{Service, ServiceExt};
 
 use super::cors::add_exposed;
 use super::counted_call::CountedCall;
-use super::{GuardLayer, SafeToResend};
+use super::{GuardLayer, NeverSent, SafeToResend};
 use crate::body::{Spool, SpoolError};
 use crate::{BoxError, CallEvent, Fate, Relay, Replay};
 
@@ -84,7 +84,11 @@ impl GuardLayer {
         let mut body = Relay::new(body);
         let seen = if checks.reads_body(head.status) { body.peek().await } else { Bytes::new() };
         let headers = std::mem::take(&mut admitted.headers);
-        self.apply(admitted, head.status, checks.settlement(&head, &seen)).await;
+        let settlement = match head.extensions.get() {
+            Some(NeverSent) => Some(checks.full_refund()),
+            _ => checks.settlement(&head, &seen),
+        };
+        self.apply(admitted, head.status, settlement).await;
         add_exposed(headers, &mut head.headers);
         Ok(Response::from_parts(head, body))
     }

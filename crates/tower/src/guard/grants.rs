@@ -1,6 +1,7 @@
 //! Keeps a guard's grants: in memory, in the journal and on every node.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use botpace_core::{Grant, LimitCheck, Record};
 use botpace_profile::{Classified, LimitChecks, Profile};
@@ -9,6 +10,8 @@ use super::GuardState;
 
 /// Grants that have ended count too, for as long as they are kept.
 const MOST_GRANTS: usize = 10_000;
+/// Two nodes' times for the same end differ by less than this.
+const CLOCK_DRIFT: Duration = Duration::from_secs(5);
 
 /// Why a grant was not made, changed or removed as it should have been.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -68,7 +71,8 @@ impl GuardState {
         self.0.resources.flush_journal().await.then_some(()).ok_or(GrantError::NotSaved)
     }
 
-    /// As [`Profile::checks_of`], with the grants that are in force for that caller.
+    /// As [`Profile::checks_of`], with the grants that are in force for that caller. The checks
+    /// are for [`GuardState::total_usage`] and [`GuardState::reset`].
     ///
     /// # Errors
     /// If a name is no key, or the fingerprint is none.
@@ -86,15 +90,22 @@ impl GuardState {
         if grants.is_empty() { checks } else { checks.granted(&grants, self.now()) }
     }
 
-    /// Takes on a grant, unless a later revision is known. That one is then returned.
-    pub(super) fn adopt_grant(&self, grant: Grant) -> Option<Grant> {
+    /// Takes on a grant, unless a later revision is known. Either way the grant is then kept for as
+    /// long as both ask. Returns it if whoever sent this revision should be told.
+    pub(super) fn adopt_grant(&self, given: Grant) -> Option<Grant> {
         let grants = &mut *self.0.grants.write();
-        if let Some(known) = grants.revision_of(&grant).filter(|it| it.revision >= grant.revision) {
-            return (known.revision > grant.revision).then(|| known.clone());
+        let known = grants.revision_of(&given);
+        if known.is_some_and(|it| it.revision == given.revision) {
+            return None;
         }
-        self.0.resources.record(Record::Granted(grant.clone().into()));
-        grants.insert(grant);
-        None
+        let mut latest = known.filter(|it| it.revision > given.revision).unwrap_or(&given).clone();
+        latest.kept_until =
+            known.map_or(given.kept_until, |it| it.kept_until.max(given.kept_until));
+        let is_news =
+            latest.revision > given.revision || latest.kept_until > given.kept_until + CLOCK_DRIFT;
+        self.0.resources.record(Record::Granted(latest.clone().into()));
+        grants.insert(latest.clone());
+        is_news.then_some(latest)
     }
 
     pub(super) fn kept_grants(&self) -> Vec<Grant> {

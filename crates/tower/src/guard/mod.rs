@@ -43,6 +43,11 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug)]
 pub struct SafeToResend;
 
+/// An inner proxy puts this in the extensions of its own response to a call that it could not send
+/// to the API at all. [`Guard`] then refunds the call.
+#[derive(Clone, Copy, Debug)]
+pub struct NeverSent;
+
 /// Wraps an API in [`Guard`].
 ///
 /// A limit that is counted for a user, a workspace or an address takes those from a [`Caller`] in

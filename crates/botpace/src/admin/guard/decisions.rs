@@ -19,6 +19,7 @@ use super::pending::KEPT_FOR;
 use super::{GuardAdmin, Problem, invalid};
 use crate::admin::requests::{JsonBody, NoQuery};
 use crate::config::Id;
+use crate::guard::described_target;
 use crate::stats::key_of;
 
 type Headers = BTreeMap<String, String>;
@@ -55,9 +56,16 @@ pub(super) async fn decide(
     JsonBody(call): JsonBody<DescribedCall>,
 ) -> Result<Json<Value>, Problem> {
     let config = admin.server.config();
-    let request = Request::builder().method(&*call.method.to_uppercase()).uri(&call.uri).body(());
-    let (mut head, ()) =
-        request.map_err(|why| invalid(format!("this is no call: {why}")))?.into_parts();
+    let (mut head, ()) = Request::new(()).into_parts();
+    head.method =
+        call.method.to_uppercase().parse().map_err(|_| invalid("the method is not valid"))?;
+    head.uri = match described_target(call.uri.as_bytes()) {
+        Ok(target) => target,
+        // The URL is the caller's own, so this is a refusal of the call, and no mistake in its description.
+        Err(cause) => {
+            return Ok(refusal(&config.profile.error(StatusCode::BAD_REQUEST, cause), None));
+        }
+    };
     let body;
     (head.headers, body) = message(&call.headers, call.body.as_deref())?;
     let texts = call.headers.iter().map(|(name, value)| name.len() + value.len());

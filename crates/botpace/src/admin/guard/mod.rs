@@ -1,5 +1,6 @@
 //! The routes that only a guard has.
 
+mod caller_keys;
 mod decisions;
 mod grants;
 mod pending;

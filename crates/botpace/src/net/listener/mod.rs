@@ -25,6 +25,7 @@ pub(crate) use self::address::Address;
 use self::connection::{serve_connection, turn_away};
 pub(crate) use self::handler::{Handler, Inbound};
 use self::open_connections::OpenConnections;
+pub(crate) use self::request_line::parse_target;
 pub(crate) use self::state::{Interim, Peer};
 use super::timeouts::Timeouts;
 

@@ -1,6 +1,7 @@
 //! Scripts put text into a URL as it is, as in `?text=<b>up</b>`. nginx and the platforms take
 //! that, and hyper does not. So such bytes are percent-encoded before hyper sees them.
 
+use http::Uri;
 use percent_encoding::percent_encode_byte;
 
 const TLS_HANDSHAKE: u8 = 0x16;
@@ -45,6 +46,13 @@ pub(super) fn check(text: &[u8]) -> Checked {
         Some(target) => Checked::Encoded([&text[..=start], &target, &text[end..]].concat()),
         None => Checked::Unchanged,
     }
+}
+
+/// A target that has come by another way than a request line, read as if it had come in one.
+pub(crate) fn parse_target(target: &[u8]) -> Option<Uri> {
+    let is_usual = target.iter().fold(true, |are_plain, byte| are_plain & is_plain(*byte));
+    let encoded = (!is_usual).then(|| encoded(target)).flatten();
+    Uri::try_from(encoded.as_deref().unwrap_or(target)).ok()
 }
 
 /// Whether hyper takes this byte anywhere in a target.

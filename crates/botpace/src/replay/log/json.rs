@@ -14,6 +14,9 @@ use serde_json::value::RawValue;
 
 use super::{Entry, header_named, header_value, time_of};
 
+/// A longer `duration` is in another unit than seconds, and is not used.
+const LONGEST_REQUEST: Duration = Duration::from_secs(86_400);
+
 /// A line's members, each still as JSON.
 struct Members<'a>(HashMap<&'a str, &'a RawValue, foldhash::fast::RandomState>);
 
@@ -39,14 +42,19 @@ pub(super) fn parse(line: &str, wanted: &[HeaderName]) -> Option<Entry> {
     }
 }
 
+/// The line that a line of Docker's own log files holds.
+pub(super) fn in_docker_log(line: &str) -> Option<String> {
+    Members(serde_json::from_str(line).ok()?).get("log")
+}
+
 fn caddy(line: &Members<'_>, wanted: &[HeaderName]) -> Option<Entry> {
     // Caddy's line on an error has the request and a status too, but no size.
     line.0.get("size")?;
     let request: CaddyRequest<'_> = serde_json::from_str(line.0.get("request")?.get()).ok()?;
     let seconds = |name| Duration::try_from_secs_f64(line.get(name)?).ok();
     let written = || time_of(line.get::<String>("ts")?.parse().ok()?);
-    let ended = seconds("ts").map(|it| Time::EPOCH + it).or_else(written)?;
-    let took = seconds("duration");
+    let ended = line.get("ts").and_then(unix_time).or_else(written)?;
+    let took = seconds("duration").filter(|took| *took < LONGEST_REQUEST);
 
     let mut headers = Vec::new();
     for (name, json) in request.headers.iter().flatten() {
@@ -102,6 +110,13 @@ impl Members<'_> {
     fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.0.get(name)?.get()).ok()
     }
+}
+
+/// Caddy can count in seconds, milliseconds or nanoseconds. Only one of those gives a likely year.
+fn unix_time(number: f64) -> Option<Time> {
+    let seconds =
+        [number, number / 1e3, number / 1e9].into_iter().find(|it| (1e8..1e10).contains(it))?;
+    Some(Time::EPOCH + Duration::from_secs_f64(seconds))
 }
 
 fn address(text: &str) -> Option<IpAddr> {

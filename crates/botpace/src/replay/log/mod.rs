@@ -35,12 +35,24 @@ pub(super) struct Entry {
     pub(super) user: Option<String>,
 }
 
+impl Entry {
+    /// Whether the log tells this header's value, or that the request had none.
+    pub(super) fn shows(&self, name: &HeaderName) -> bool {
+        let logged = self.headers.iter().find(|(it, _)| it == name);
+        logged.map_or_else(|| self.absent.contains(name), |(_, value)| value.is_some())
+    }
+}
+
 pub(super) struct LogReader {
     pub(super) name: String,
     source: Box<dyn BufRead + Send>,
     wanted: Vec<HeaderName>,
     line: Vec<u8>,
-    pub(super) lines: u64,
+    lines: u64,
+    /// The wanted headers that some line has shown.
+    pub(super) recorded: Vec<HeaderName>,
+    /// Whether it is a compressed file that ends too soon.
+    pub(super) is_cut_off: bool,
     /// How many lines are in no known format, and the number of the first.
     pub(super) unreadable: Option<(u64, u64)>,
 }
@@ -58,7 +70,8 @@ impl LogReader {
             _ => Box::new(file()?),
         };
         let source = Box::new(BufReader::with_capacity(1 << 16, source));
-        Ok(Self { name, source, wanted, line: Vec::new(), lines: 0, unreadable: None })
+        let (line, lines, recorded, is_cut_off, unreadable) = Default::default();
+        Ok(Self { name, source, wanted, line, lines, recorded, is_cut_off, unreadable })
     }
 
     pub(super) fn next_entry(&mut self) -> Result<Option<Entry>> {
@@ -68,29 +81,52 @@ impl LogReader {
             if line.is_empty() {
                 continue;
             }
-            // `docker compose logs` and the journal put words of their own before each line.
-            let as_json = || json::parse(&line[line.find("{\"")?..], &self.wanted);
-            let as_combined = || combined::parse(line, &self.wanted);
-            let entry =
-                if line.starts_with('{') { as_json() } else { as_combined().or_else(as_json) };
-            if entry.is_some() {
-                return Ok(entry);
+            if let Some(entry) = parse(line, &self.wanted) {
+                return Ok(Some(self.with_absent_headers(entry)));
             }
             self.unreadable.get_or_insert((0, self.lines)).0 += 1;
         }
         Ok(None)
     }
 
+    /// A header that this log has shown before would be in this line too, if the request had had it.
+    fn with_absent_headers(&mut self, mut entry: Entry) -> Entry {
+        for name in &self.wanted {
+            match (entry.shows(name), self.recorded.contains(name)) {
+                (true, false) => self.recorded.push(name.clone()),
+                (false, true) => entry.absent.push(name.clone()),
+                _ => {}
+            }
+        }
+        entry
+    }
+
     /// Tells whether there was one. Of a line that is too long, only the start is kept.
     fn read_line(&mut self) -> io::Result<bool> {
         self.line.clear();
-        let length = self.source.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line)?;
+        let length = match self.source.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut self.line)
+        {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.lines > 0 => {
+                self.is_cut_off = true;
+                return Ok(false);
+            }
+            read => read?,
+        };
         if length as u64 == LONGEST_LINE && !self.line.ends_with(b"\n") {
             self.source.skip_until(b'\n')?;
         }
         self.lines += u64::from(length > 0);
         Ok(length > 0)
     }
+}
+
+fn parse(line: &str, wanted: &[HeaderName]) -> Option<Entry> {
+    if line.starts_with(r#"{"log":""#) {
+        return parse(json::in_docker_log(line)?.trim(), wanted);
+    }
+    // `docker compose logs` and the journal put words of their own before each line.
+    let as_json = || json::parse(&line[line.find("{\"")?..], wanted);
+    if line.starts_with('{') { as_json() } else { combined::parse(line, wanted).or_else(as_json) }
 }
 
 fn time_of(stamp: Timestamp) -> Option<Time> {

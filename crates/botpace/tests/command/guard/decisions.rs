@@ -72,7 +72,11 @@ async fn a_description_that_is_wrong_is_an_error_that_names_the_cause() {
     for (call, cause) in [
         (json!({ "method": "GET" }), "missing field `uri`"),
         (json!({ "method": "GET", "uri": "/", "adress": "::1" }), "unknown field `adress`"),
-        (json!({ "method": "GET", "uri": "/a b" }), "this is no call"),
+        (json!({ "method": "G T", "uri": "/" }), "the method is not valid"),
+        (
+            json!({ "method": "GET", "uri": "/", "headers": "Authorization: s3cret" }),
+            "headers: expected a map",
+        ),
         (
             json!({ "method": "GET", "uri": "/", "headers": { "a b": "s3cret" } }),
             "the header `a b`",
@@ -81,16 +85,20 @@ async fn a_description_that_is_wrong_is_an_error_that_names_the_cause() {
     ] {
         let heard = post(&format!("{}/v1/decisions", guard.admin), call).await;
         assert!(
-            heard.status == 400 && heard.json()["error"].as_str().unwrap().contains(cause),
+            heard.status == 400
+                && !heard.json().to_string().contains("s3cret")
+                && heard.json()["error"].as_str().unwrap().contains(cause),
             "{heard:?}"
         );
     }
     let call =
         |uri| json!({ "method": "GET", "uri": uri, "address": "192.0.2.1", "no_result": true });
-    let climbing = decide(&guard, &call("/a/../b")).await;
-    assert_eq!((&climbing["status"], &climbing["limit"]), (&json!(400), &Value::Null));
+    for ambiguous in ["/a/../b", "/a?b=#&n=5", "/a#b"] {
+        let refusal = decide(&guard, &call(ambiguous)).await;
+        assert_eq!((&refusal["status"], &refusal["limit"]), (&json!(400), &Value::Null));
+    }
     assert_eq!(
-        decide(&guard, &call("/")).await,
+        decide(&guard, &call("/?text=<b>\"up\"</b>")).await,
         json!({ "allowed": true, "id": null, "headers": {} })
     );
 }

@@ -5,7 +5,7 @@ use http::Response;
 use serde_json::json;
 
 use super::{TWO_AN_HOUR, passing, post_as, post_with};
-use crate::support::{Daemon, Mock, Redis, Seen, accept, get};
+use crate::support::{Daemon, Mock, Redis, Seen, accept, get, until};
 
 const LOOKUP: &str =
     "[guard.identity.lookup]\nurl = '/me?full=1'\nfields = { bot = '/id', tier = '/plan' }\n";
@@ -126,16 +126,18 @@ async fn a_reload_keeps_known_identities_and_a_dead_api_shows_as_one() {
     let guard = Daemon::start("guard --profile reasonspace", &config(&api.url), |_, _| {}).await;
     assert_eq!(post_as(&guard.url, "7.verified").await.status, 200);
 
-    guard.reload(&config(&format!("http://127.0.0.1:{}", Redis::free_port())), "reloaded").await;
+    guard.reload(&config(&api.url), "reloaded").await;
+    assert_eq!((post_as(&guard.url, "7.verified").await.status, lookups(&api)), (200, 1));
+
+    let dead = format!("http://127.0.0.1:{}", Redis::free_port());
+    guard.reload(&config(&dead), "reloaded").await;
+    until(async || guard.status().await["upstreams"][&dead].is_string()).await;
     for token in ["7.verified", "7.verified", "7.verified", "8.new"] {
         assert_eq!(
             post_as(&guard.url, token).await.json()["detail"],
             "Bad Gateway: the API is down"
         );
     }
-    let usage = get(&format!("{}/v1/usage?bot_id=7&channel=c", guard.admin)).await.json();
-    let channel = &usage["limits"]["channel"];
-    assert_eq!((&channel["used"], &channel["count"]), (&json!(4), &json!(25)));
     let errors = get(&format!("{}/v1/overview", guard.admin)).await.json();
     assert_eq!(errors["totals"]["last_minute"]["errors"], 4);
 }
@@ -155,4 +157,35 @@ async fn no_spelling_of_a_proxys_header_gets_from_a_stranger_to_the_api() {
             sent.into_iter().filter(|name| api.seen()[0].head.headers.contains_key(*name));
         assert_eq!(arrived.collect::<Vec<_>>(), [kept, &["x_mine"]].concat());
     }
+}
+
+#[tokio::test]
+async fn the_counter_of_a_token_that_has_not_been_looked_up_is_neither_shown_nor_reset() {
+    let (api, _) = api().await;
+    let mut guard = Daemon::guard("reasonspace", &api.url, &format!("{LOOKUP}{TWO_AN_HOUR}")).await;
+    post_as(&guard.url, "7.free").await;
+    let usage = guard.cli("grants usage token=7.free channel=c").await.unwrap();
+    assert!(usage.contains("bot_id=7 tier=free") && !usage.contains("invocation"), "{usage}");
+
+    guard.stop().await;
+    guard.restart().await;
+    let usage = guard.cli("grants usage token=7.free channel=c").await.unwrap();
+    assert!(
+        usage.contains("does not know its bot_id or tier") && !usage.contains("channel"),
+        "{usage}"
+    );
+    let error = guard.cli("grants reset token=7.free channel=c --limit channel").await.unwrap_err();
+    assert!(error.contains("give channel and bot_id"), "{error}");
+}
+
+#[tokio::test]
+async fn a_cdns_header_that_the_profile_counts_by_is_still_read() {
+    let api = Mock::accepting().await;
+    let config =
+        format!("guard.overrides.keys.token.from = ['header:cf-connecting-ip']\n{TWO_AN_HOUR}");
+    let guard = Daemon::guard("reasonspace", &api.url, &config).await;
+    let call = |n: usize| {
+        post_with(&guard.url, &[("cf-connecting-ip", ["192.0.2.1", "192.0.2.2"][n % 2])])
+    };
+    assert_eq!(passing(10, call).await, 4);
 }

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use http::{Request, Response};
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, Heard, Mock, Proxy, Redis, blocks, send, until};
+use crate::support::{Daemon, Heard, Mock, Proxy, Redis, blocks, raw, send, until};
 
 const PAGE: &str = include_str!("../../../../../docs/guard-proxies.md");
 const TOKENS: &str = "guard.identity.tokens = [
@@ -183,6 +183,13 @@ async fn answers_as_the_proxying_guard_does(kind: Kind) {
     let own = ambiguous(&plain.url).await;
     assert_eq!((own.status, whole(&own)), (400, whole(&ambiguous(&proxying.url).await)));
 
+    for (target, status) in
+        [("/api/bot/commands?text=<b>{\"a\":1}", "429"), ("/api/bot/commands?a=#&b", "400")]
+    {
+        let request = format!("GET {target} HTTP/1.0\r\nHost: a\r\nAuthorization: Bot c\r\n\r\n");
+        assert_eq!(&raw(&plain.url, request).await[9..12], status, "{target}");
+    }
+
     redis.kill().await;
     let before = api.seen().len();
     for (line, wait) in
@@ -230,6 +237,21 @@ async fn nginx_and_caddy_copy_the_rate_limit_headers_of_a_call_that_passes() {
 }
 
 #[tokio::test]
+async fn caddy_refuses_a_body_that_it_would_have_to_cut() {
+    let (api, guard) = tokio::join!(Mock::accepting(), Daemon::decider("reasonspace", ""));
+    let proxy = start(Kind::Caddy, Recipe::WithBody, &guard, &api).await;
+    for (rest, status) in [
+        ("Content-Length: 1000000\r\n\r\n", "413"),
+        ("Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n", "411"),
+    ] {
+        let start =
+            "POST /api/chat/s/c/commands/invoke HTTP/1.1\r\nHost: a\r\nConnection: close\r\n";
+        assert_eq!(&raw(&proxy.url, format!("{start}{rest}")).await[9..12], status);
+    }
+    assert!(api.seen().is_empty());
+}
+
+#[tokio::test]
 async fn a_403_of_the_api_is_not_taken_for_a_refusal() {
     let api =
         Mock::start(async |_| Response::builder().status(403).body("not yours".into()).ok()).await;
@@ -246,7 +268,11 @@ async fn each_proxys_log_replays_to_the_refusals_that_its_clients_got() {
         channel = { count = 4, window = '1h' }
         space = { count = 9, window = '1h', counts = 'attempts' }
         api = { count = 25, window = '1h', block = '2h' }";
-    let api = Mock::accepting().await;
+    // A guard that proxies would refund the calls that get a 401.
+    let api = Mock::start(async |seen| {
+        Response::builder().status([200, 200, 401][seen.number % 3]).body("{}".into()).ok()
+    });
+    let api = api.await;
     for kind in [Kind::Nginx, Kind::Caddy, Kind::Traefik] {
         let guard = Daemon::decider("reasonspace", &format!("{TOKENS}{limits}")).await;
         let proxy = start(kind, Recipe::Logged, &guard, &api).await;
@@ -270,8 +296,10 @@ async fn each_proxys_log_replays_to_the_refusals_that_its_clients_got() {
         let log = proxy.file("access.log");
         until(async || fs::read_to_string(&log).unwrap().matches("/api/bot/").count() >= 150).await;
 
-        let command =
-            format!("replay --profile reasonspace --config botpace.toml --json {}", log.display());
+        let command = format!(
+            "replay --decide-only --profile reasonspace --config botpace.toml --json {}",
+            log.display()
+        );
         let report: Value = guard.cli(&command).await.unwrap().parse().unwrap();
         let replayed = report["refusals"].as_array().unwrap().iter().map(|it| {
             let [bot, limit] = ["caller", "limit"].map(|key| it[key].as_str().unwrap());

@@ -101,12 +101,20 @@ async fn a_log_as_people_keep_it_gives_the_same_result() {
         format!("{}\n", clean.split(" \"-\"").next().unwrap()),
         format!("{caddy}\n"),
         format!("caddy-1  | {}\n", caddy.to_string().replace("\"REDACTED\"", "")),
+        format!("{}\n", caddy.to_string().replace("1798707600.0", "1798707600000.0")),
         format!("{traefik}\n"),
+        format!("{{\"log\":{},\"stream\":\"stdout\"}}\n", json!(format!("{traefik}\n"))),
+        format!("{}\n", clean.replace("/a", "/a?b=<c>")),
     ] {
         let report = report("--limit 2/1m log", &[("log", line.repeat(5).as_bytes())]).await;
         let row = &report["refusals"][0];
         assert_eq!((&row["caller"], &row["refused"]), (&json!("192.0.2.1"), &json!(3)), "{line}");
-        assert!(report["could_not_tell"][0].as_str().unwrap().starts_with("The token of 5 calls"));
+        assert!(
+            report["could_not_tell"][0]
+                .as_str()
+                .unwrap()
+                .starts_with("For 5 calls it has no token")
+        );
     }
 }
 
@@ -126,12 +134,12 @@ async fn what_a_log_cannot_tell_is_named_and_no_line_is_quoted() {
     let printed = replay("--profile pachca log", &[("log", log.as_bytes())]).await.unwrap();
     for gap in [
         "1 would have got a 400",
-        "What 2 lines of log meant, the first being line 2",
-        "The place of 1 call. Each stands after much later ones",
-        "The API's answer to 2 calls",
-        "`recipient` in the body, for recipient",
-        "Which values of `chat` name the same thing, for daily",
-        "The `sender` and `workspace` and `tier` of each caller",
+        "In log, 2 lines could not be read, starting at line 2",
+        "For 1 call it has a line after those of much later calls",
+        "For 2 calls it has a 429",
+        "the body's `recipient`, which matters to recipient",
+        "which values of `chat` name the same thing, which matters to daily",
+        "the `sender` or `workspace` or `tier` of each caller",
     ] {
         assert!(printed.contains(gap) && !printed.contains("s3cret"), "{gap}\n{printed}");
     }
@@ -145,4 +153,42 @@ async fn what_a_log_cannot_tell_is_named_and_no_line_is_quoted() {
             replay(flags, &[("log", b"hello"), ("log.gz", b"this is not compressed")]).await;
         assert!(error.as_ref().unwrap_err().contains(cause), "{error:?}");
     }
+}
+
+#[tokio::test]
+async fn a_replay_follows_the_guards_settings_and_each_logs_own_fields() {
+    let refused =
+        async |flags: &str, files: &[(&str, &[u8])]| report(flags, files).await["refused"].take();
+    let forged: String = (0..5).map(|second| timed("a", second.into(), 0.1, 401)).collect();
+    assert_eq!(refused("--limit 2/1m log", &[("log", forged.as_bytes())]).await, 0);
+    assert_eq!(refused("--limit 2/1m --decide-only log", &[("log", forged.as_bytes())]).await, 3);
+
+    let each = |more: fn(u8) -> String| String::from_iter((0..5).map(more));
+    let balanced = each(|n| format!("{} \"192.0.2.{n}\"\n", line("10.0.0.1", 9, "GET /", 200)));
+    let files = [("log", balanced.as_bytes())];
+    assert!(
+        replay("--limit 2/1m log", &files).await.unwrap().contains("pass it as --trusted-proxy")
+    );
+    assert_eq!(refused("--limit 2/1m --trusted-proxy 10.0.0.0/8 log", &files).await, 0);
+
+    let config = "guard.trusted_proxies = ['10.0.0.1']\nguard.identity.headers.bot = 'X-Bot'
+        guard.overrides.limits.api.count = 2";
+    let of_bot = each(|n| {
+        format!("{} x_bot=\"7\"\n", line(&format!("192.0.2.{n}"), 9, "GET /api/bot/a", 200))
+    });
+    let flags = "--profile reasonspace --config g.toml log other";
+    for (log, count) in [(of_bot.clone(), 3), (of_bot.replace("x_bot", "x_other"), 0)] {
+        let files =
+            [("g.toml", config.as_bytes()), ("log", log.as_bytes()), ("other", forged.as_bytes())];
+        assert_eq!(refused(flags, &files).await, count);
+    }
+
+    let mut packed = GzEncoder::new(Vec::new(), Compression::none());
+    packed.write_all(forged.as_bytes()).unwrap();
+    let packed = packed.finish().unwrap();
+    let cut = report("--limit 2/1m log.gz", &[("log.gz", &packed[..packed.len() - 20])]).await;
+    assert!(
+        cut["calls"] == 4 && cut["could_not_tell"][0].to_string().contains("is cut off"),
+        "{cut}"
+    );
 }

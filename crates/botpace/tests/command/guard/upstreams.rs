@@ -19,14 +19,20 @@ async fn a_limit_alone_counts_each_token_and_each_address_that_has_none() {
     for header in [
         ("authorization", "Bearer a"),
         ("authorization", "b"),
-        ("x-api-key", "c"),
+        ("authorization", "OAuth app=\"a\", user=\"1\""),
+        ("authorization", "OAuth app=\"a\", user=\"2\""),
         ("x-forwarded-for", "192.0.2.1"),
         ("x-forwarded-for", "192.0.2.2"),
     ] {
         assert_eq!(passing(5, |_| post_with(&guard.url, &[header])).await, 3, "{header:?}");
     }
-    assert_eq!(post_with(&guard.url, &[("authorization", "bearer  a")]).await.status, 429);
-    assert_eq!(guard.status().await["refused"], json!({ "address_1h": 4, "token_1h": 7 }));
+    assert_eq!(
+        post_with(&guard.url, &[("authorization", "bearer  a more"), ("x-api-key", "app")])
+            .await
+            .status,
+        429
+    );
+    assert_eq!(guard.status().await["refused"], json!({ "address_1h": 4, "token_1h": 9 }));
 
     assert!(guard.cli("status").await.unwrap().contains("guard"));
     guard.cli("grants add address=192.0.2.1 --times 2 --for 1h").await.unwrap();
@@ -62,7 +68,11 @@ async fn a_call_that_an_upstream_has_taken_goes_to_no_other() {
     let guard = Daemon::guard("reasonspace", &both, "").await;
     assert_eq!((post_as(&guard.url, "a").await.status, other.seen().len()), (504, 0));
 
-    let guard = Daemon::guard("reasonspace", &format!("{},{}/b", dead_url(), dead_url()), "").await;
+    let guard =
+        Daemon::guard_with("--limit 1/1h", &format!("{},{}/b", dead_url(), dead_url()), "", &[])
+            .await;
+    // A call that was never sent costs nothing, so the next is not refused.
+    assert_eq!(get(&guard.url).await.status, 502);
     let heard = post_with(&guard.url, &[("origin", "https://app.example")]).await;
     assert_eq!(
         (heard.status, heard.header("access-control-allow-origin")),

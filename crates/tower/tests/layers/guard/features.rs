@@ -198,8 +198,13 @@ async fn the_x_ratelimit_headers_tell_of_the_tightest_limit() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_keys_header_with_underscores_beside_it_is_ambiguous() {
+async fn a_keys_header_is_the_same_header_with_underscores() {
     let api = Api::changed("reasonspace", "keys.token.from = ['header:x-api-key']");
     let read = call("GET /api/bot/commands").with("x-api-key", "forged");
     assert_eq!(api.hear(&read.with("x_api_key", "real")).await.status, 400);
+    let sends = ["x-api-key", "x_api_key"]
+        .repeat(5)
+        .into_iter()
+        .map(|name| send(1, 1).identity(json!({})).with(name, "a"));
+    assert_eq!(api.passing(sends).await, 5);
 }
