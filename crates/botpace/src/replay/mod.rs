@@ -51,7 +51,7 @@ pub(crate) fn replay(settings: &GuardSettings, paths: &[PathBuf]) -> Result<Repo
     if replay.tallies.calls() == 0 {
         bail!(
             "no line is a request in nginx's combined format, or in the JSON of Caddy or Traefik. \
-             The log must be in UTF-8, and a compressed one's name must end in .gz"
+             The log must be in UTF-8 with one request on each line, and a compressed one's name must end in .gz"
         );
     }
     let gaps = replay.gaps.in_words(settings, &Vec::from_iter(arrivals.logs()), &replay.tallies);

@@ -14,6 +14,10 @@ use jiff::Timestamp;
 use super::{Entry, header_named, header_value, time_of};
 
 pub(super) fn parse(line: &str, wanted: &[HeaderName]) -> Option<Entry> {
+    // nginx escapes this byte, so here it parts several lines, of which only the first would be read.
+    if line.contains('\r') {
+        return None;
+    }
     let (before, rest) = line.split_once("] \"")?;
     let (who, time) = before.rsplit_once(" [")?;
     let ended = time_of(Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", time).ok()?)?;

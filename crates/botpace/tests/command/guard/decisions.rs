@@ -3,7 +3,7 @@
 use http::Request;
 use serde_json::{Value, json};
 
-use crate::support::{Daemon, blocks, get, post, send};
+use crate::support::{Daemon, blocks, get, post, raw, send};
 
 async fn decide(guard: &Daemon, call: &Value) -> Value {
     let heard = post(&format!("{}/v1/decisions", guard.admin), call.clone()).await;
@@ -120,4 +120,21 @@ async fn only_a_trusted_proxy_gets_a_decision_and_it_names_the_callers_address()
 
     guard.reload("guard.trusted_proxies = ['192.0.2.0/24']", "reloaded").await;
     assert_eq!(ask("192.0.2.4").await, 403);
+}
+
+#[tokio::test]
+async fn callers_are_followed_from_their_first_call_although_no_answer_is_heard() {
+    let guard = Daemon::start("guard --decide-only --limit 1/1h", "", |_, _| {}).await;
+    let question = |token: u32| {
+        format!(
+            "GET / HTTP/1.1\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Uri: /\r\nAuthorization: {token}\r\n"
+        )
+    };
+    let questions = (0..1_500).map(question).collect::<Vec<_>>().join("\r\n");
+    raw(&guard.url, questions + "Connection: close\r\n\r\n").await;
+    let totals = get(&format!("{}/v1/overview", guard.admin)).await.json()["totals"].take();
+    assert_eq!(
+        (&totals["bots"], &totals["last_minute"]["attempts"]),
+        (&json!(1_500), &json!(1_500))
+    );
 }
