@@ -95,14 +95,13 @@ impl GuardState {
     pub(super) fn adopt_grant(&self, given: Grant) -> Option<Grant> {
         let grants = &mut *self.0.grants.write();
         let known = grants.revision_of(&given);
-        if known.is_some_and(|it| it.revision == given.revision) {
+        if known.is_some_and(|it| it.revision == given.revision && !is_kept_longer(&given, it)) {
             return None;
         }
         let mut latest = known.filter(|it| it.revision > given.revision).unwrap_or(&given).clone();
         latest.kept_until =
             known.map_or(given.kept_until, |it| it.kept_until.max(given.kept_until));
-        let is_news =
-            latest.revision > given.revision || latest.kept_until > given.kept_until + CLOCK_DRIFT;
+        let is_news = latest.revision > given.revision || is_kept_longer(&latest, &given);
         self.0.resources.record(Record::Granted(latest.clone().into()));
         grants.insert(latest.clone());
         is_news.then_some(latest)
@@ -112,5 +111,44 @@ impl GuardState {
         let (grants, now) = (&mut *self.0.grants.write(), self.now());
         grants.forget_old(now);
         grants.iter().cloned().collect()
+    }
+}
+
+fn is_kept_longer(grant: &Grant, other: &Grant) -> bool {
+    grant.kept_until > other.kept_until + CLOCK_DRIFT
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3_600);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_short_grant_is_kept_until_the_long_one_that_it_replaced_would_have_ended() {
+        let (informed, uninformed) = (GuardState::new(), GuardState::new());
+        let revision = |revision, lasts| Grant {
+            profile: "api".to_owned(),
+            keys: [("bot_id".to_owned(), "42".to_owned())].into(),
+            limit: None,
+            percent: 500,
+            reason: String::new(),
+            until: informed.now() + lasts,
+            kept_until: informed.now() + lasts,
+            revision,
+        };
+        let (long, short) = (revision(1, 24 * HOUR), revision(2, HOUR));
+        informed.adopt_grant(long.clone());
+        uninformed.adopt_grant(short.clone());
+        let reply = informed.adopt_grant(short).unwrap();
+        assert_eq!(uninformed.adopt_grant(reply), None);
+
+        // A third node, which was away, offers the long one again.
+        tokio::time::advance(2 * HOUR).await;
+        for node in [informed, uninformed] {
+            assert_eq!(node.grants(), []);
+            assert_eq!(node.adopt_grant(long.clone()).map(|it| it.revision), Some(2));
+            assert_eq!(node.grants(), []);
+        }
     }
 }
