@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
+use botpace_profile::Classified;
 use botpace_tower::{CallEvent, Fate};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 const MOST_CHATS: usize = 128;
+/// How many of the busiest chats the overview lists.
+pub(crate) const LISTED_CHATS: usize = 10;
 /// At a broadcast's 30 a second, a chat's first call is remembered for over a minute.
 const MOST_FIRST_CALLS: usize = 2_048;
 /// A chat's counts cover the current period and the one before.
@@ -29,7 +32,9 @@ struct Chat {
     /// The count of the Misra-Gries algorithm for frequent items. A new chat that finds no room
     /// takes one from every chat's score, and a chat whose score reaches 0 is dropped.
     score: u64,
-    names: ChatView,
+    /// Finding these costs nearly as much as the rest of a call. So once there are enough chats to
+    /// fill the overview's list, a further one gets them only at its third call.
+    names: Option<ChatView>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -54,8 +59,10 @@ impl Chats {
         if at >= self.period_ends {
             self.begin_period(at);
         }
-        if let Some(Chat { tallies: [(calls, wait), _], score, .. }) = self.by_key.get_mut(&key) {
+        if let Some(Chat { tallies: [(calls, wait), _], score, names }) = self.by_key.get_mut(&key)
+        {
             (*calls, *wait, *score) = (*calls + 1, *wait + waited, *score + 1);
+            names.get_or_insert_with(|| names_of(call));
             return;
         }
         let Some(first_wait) = self.first_calls.iter_mut().find_map(|it| it.remove(&key)) else {
@@ -71,23 +78,17 @@ impl Chats {
                 chat.score > 0
             });
         }
-        let names = ChatView {
-            platform: call.profile().name().to_owned(),
-            bot: call.bot_label(),
-            fingerprint: call.fingerprint(),
-            chat: call.chat_label(),
-            address: call.profile().posting().address_of(call),
-            ..ChatView::default()
-        };
+        let named = self.by_key.values().filter(|chat| chat.names.is_some()).count();
+        let names = (named < LISTED_CHATS).then(|| names_of(call));
         let tallies = [(2, first_wait + waited), Default::default()];
         self.by_key.insert(key, Chat { tallies, score: 2, names });
     }
 
     pub(super) fn views(&self, now: Time) -> Vec<ChatView> {
         let recent = self.by_key.values().filter(|_| now < self.period_ends + PERIOD);
-        let views = recent.map(|Chat { tallies: [this, last], names, .. }| {
+        let views = recent.filter_map(|Chat { tallies: [this, last], names, .. }| {
             let waited_seconds = ((this.1 + last.1).as_secs_f64() * 10.0).round() / 10.0;
-            ChatView { calls: this.0 + last.0, waited_seconds, ..names.clone() }
+            Some(ChatView { calls: this.0 + last.0, waited_seconds, ..names.clone()? })
         });
         views.collect()
     }
@@ -109,5 +110,16 @@ impl Chats {
     fn age_first_calls(&mut self) {
         self.first_calls.swap(0, 1);
         self.first_calls[0].clear();
+    }
+}
+
+fn names_of(call: &Classified<'_>) -> ChatView {
+    ChatView {
+        platform: call.profile().name().to_owned(),
+        bot: call.bot_label(),
+        fingerprint: call.fingerprint(),
+        chat: call.chat_label(),
+        address: call.profile().posting().address_of(call),
+        ..ChatView::default()
     }
 }

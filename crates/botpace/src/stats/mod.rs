@@ -28,7 +28,7 @@ use tokio::sync::Notify;
 
 use self::bot::Bot;
 pub(crate) use self::bot::{BotView, LimitView};
-pub(crate) use self::chats::ChatView;
+pub(crate) use self::chats::{ChatView, LISTED_CHATS};
 use self::counters::PlatformCounters;
 pub(crate) use self::counters::{Counters, lane_name};
 pub(crate) use self::counts::Counts;

@@ -223,6 +223,16 @@ fn forged_tokens_and_a_broadcast_push_out_neither_a_bot_nor_its_busiest_chat() {
 }
 
 #[test]
+fn among_many_chats_of_two_calls_a_third_call_puts_one_first_with_its_whole_count() {
+    let stage = Stage::on("telegram");
+    (1..=100).flat_map(|chat| [chat, chat]).chain([90]).for_each(|chat| stage.send(chat, 0, OK));
+    let chats = stage.stats.chats(at(1));
+    assert_eq!((&*chats[0].chat, chats[0].address.as_deref()), ("90", Some("90")));
+    let counts: Vec<_> = chats.iter().map(|it| it.calls).collect();
+    assert_eq!(counts, [3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2]);
+}
+
+#[test]
 fn past_the_cap_on_bots_all_are_counted_and_one_in_trouble_is_still_shown() {
     let stage = Stage::on("telegram");
     (1..=20_000).for_each(|n| stage.call(&format!("GET /bot{n}:a/getMe"), 0, Lane::Normal, OK));

@@ -10,10 +10,9 @@ use serde_json::Value;
 use super::health::{Queues, bots};
 use crate::admin::freezes::Row;
 use crate::admin::{AdminState, Listing, learned, timestamp};
-use crate::stats::{BotView, ChatView, Counts, Health};
+use crate::stats::{BotView, ChatView, Counts, Health, LISTED_CHATS};
 
 const MOST_BOTS: usize = 50;
-const MOST_CHATS: usize = 10;
 const MOST_ROWS: usize = 100;
 const LARGEST_LIMIT: usize = 10_000;
 /// No more tokens that the platform has never accepted stand before healthy bots, so that a flood of
@@ -102,7 +101,7 @@ impl Overview {
             named.get(&(platform, bot)).map(|name| (*name).clone()).or_else(configured)
         };
         freezes.iter_mut().for_each(|it| it.bot_name = name_of(&it.platform, &it.bot));
-        chats.truncate(MOST_CHATS);
+        chats.truncate(LISTED_CHATS);
         chats.iter_mut().for_each(|it| it.bot_name = name_of(&it.platform, &it.bot));
         for lesson in &mut learned {
             let text = |key: &str| lesson[key].as_str().unwrap_or_default();
