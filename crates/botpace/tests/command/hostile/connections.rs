@@ -27,8 +27,9 @@ async fn status_for_others(siege: &Siege) -> u16 {
     get(&format!("{}/bot{TOKEN}/getMe", siege.daemon.url)).await.status
 }
 
+/// One call that is served does not show room for the next, since it may have taken the last place.
 async fn until_others_are_served(siege: &Siege) {
-    until(async || status_for_others(siege).await == 200).await;
+    until(async || siege.send("", fastrand::i64(2..1 << 40), "hello").await.status == 200).await;
 }
 
 #[tokio::test]
@@ -54,7 +55,7 @@ async fn idle_slow_and_deaf_clients_give_way_when_room_is_short() {
             .await;
             until_others_are_served(&siege).await;
         }
-        siege.assert_unharmed().await;
+        siege.assert_intact().await;
     };
     join_all(Siege::both("caps.connections = 4\ntimeouts.body = '1h'").await.map(besiege)).await;
 }
@@ -78,7 +79,7 @@ async fn a_call_that_waits_its_turn_keeps_its_connection_when_room_is_short() {
     }
     assert_eq!(soon(idle.read(&mut [0])).await.unwrap(), 0);
     until_others_are_served(&siege).await;
-    siege.assert_unharmed().await;
+    siege.assert_intact().await;
 }
 
 #[tokio::test]
@@ -91,7 +92,7 @@ async fn more_connections_than_there_are_file_descriptors() {
             assert_eq!(soon(streams[place].read(&mut [0])).await.unwrap_or(0), 0);
         }
         until_others_are_served(&siege).await;
-        siege.assert_unharmed().await;
+        siege.assert_intact().await;
         let log = siege.daemon.log();
         assert!(log.contains("200 open files allow 36 connections, not 10000"), "{log}");
         assert!(!log.contains("cannot accept"), "{log}");

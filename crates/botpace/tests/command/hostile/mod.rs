@@ -73,6 +73,11 @@ impl Siege {
 
     async fn assert_unharmed(&self) {
         self.assert_serves_others().await;
+        self.assert_intact().await;
+    }
+
+    /// It has sent what it promised, within its memory and with no panic.
+    async fn assert_intact(&self) {
         for (number, job) in self.promised.iter().enumerate() {
             self.daemon.until_done(*job).await;
             assert_eq!(self.copies_of(&format!("promise {number}.")), 1, "promise {number}");
