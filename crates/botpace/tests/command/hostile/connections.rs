@@ -29,7 +29,7 @@ async fn status_for_others(siege: &Siege) -> u16 {
 
 /// One call that is served does not show room for the next, since it may have taken the last place.
 async fn until_others_are_served(siege: &Siege) {
-    until(async || siege.send("", fastrand::i64(2..1 << 40), "hello").await.status == 200).await;
+    until(async || siege.send_to_new_chat().await.status == 200).await;
 }
 
 #[tokio::test]

@@ -67,8 +67,12 @@ impl Siege {
         soon(post(&url, json!({ "chat_id": chat, "text": text }))).await
     }
 
+    async fn send_to_new_chat(&self) -> Heard {
+        self.send("", fastrand::i64(2..1 << 40), "hello").await
+    }
+
     async fn assert_serves_others(&self) {
-        assert_eq!(self.send("", fastrand::i64(2..1 << 40), "hello").await.status, 200);
+        assert_eq!(self.send_to_new_chat().await.status, 200);
     }
 
     async fn assert_unharmed(&self) {
