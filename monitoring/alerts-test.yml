@@ -19,13 +19,14 @@ tests:
       - { series: 'botpace_jobs{state="paused"}', values: "0x20 1x60" }
       - { series: 'botpace_store_up{store="outbox"}', values: "1x20 0x60" }
       - { series: 'botpace_store_up{store="history"}', values: "1x20 0x60" }
+      - { series: botpace_config_last_reload_successful, values: "1x20 0x60" }
     promql_expr_test:
       - expr: count(ALERTS)
         eval_time: 19m
         exp_samples: []
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 60m
-        exp_samples: [{ labels: "{}", value: 11 }]
+        exp_samples: [{ labels: "{}", value: 12 }]
     alert_rule_test:
       - alertname: BotpaceLimitDrift
         eval_time: 25m

@@ -104,6 +104,15 @@ groups:
         annotations:
           summary: botpace cannot write its history
 
+      - alert: BotpaceConfigRejected
+        expr: botpace_config_last_reload_successful == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: botpace rejected its new config, and would not start with it
+          description: "`botpace status` shows the mistake. The old config is still in force."
+
       # A target counts as botpace if it has given botpace's metrics in the last week.
       - alert: BotpaceDown
         expr: up == 0 and on (job, instance) last_over_time(botpace_build_info[7d])

@@ -61,6 +61,10 @@ async function refresh() {
   const alerts = failing.map(
     (name) => `The ${name} store is failing. botpace’s log has the cause.`,
   );
+  if (overview.rejected_config) {
+    const { error } = overview.rejected_config;
+    alerts.push(`A new config was rejected, and the old one is still in use: ${error}`);
+  }
   try {
     await Promise.all([shown.refresh?.(overview), refreshDialog()]);
   } catch (error) {

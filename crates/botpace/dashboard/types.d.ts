@@ -33,6 +33,7 @@ export interface Overview {
   };
   found: { bots: number; freezes: number; learned: number };
   stores: Record<string, boolean>;
+  rejected_config: { at: string; error: string } | null;
   bots: Bot[];
   chats: Chat[];
   freezes: Freeze[];

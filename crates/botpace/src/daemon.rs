@@ -14,6 +14,7 @@ use crate::config::StartupSettings;
 use crate::data_dir::{DataDir, DirLock};
 use crate::logging;
 use crate::net::listener::{Handler, Listener};
+use crate::reload::{Reloaded, Reloads};
 use crate::signals::{SignalRequest, Signals};
 
 pub(crate) struct Daemon {
@@ -37,8 +38,18 @@ impl Daemon {
                 startup.data_dir.display(),
             ),
         };
-        let (front, back) =
-            (Listener::bind(startup.listen)?, Listener::bind(startup.admin_listen)?);
+        let front = match Listener::inherited()? {
+            Some(socket) if socket.address != startup.listen.0 => {
+                let (passed, unused) = (socket.address, startup.listen.0);
+                tracing::warn!(
+                    "systemd's socket on {passed} takes the place of `listen` ({unused})"
+                );
+                socket
+            }
+            Some(socket) => socket,
+            None => Listener::bind(startup.listen)?,
+        };
+        let back = Listener::bind(startup.admin_listen)?;
         Ok(Self { startup, data_dir, stopping: CancellationToken::new(), signals, front, back })
     }
 
@@ -48,22 +59,25 @@ impl Daemon {
     }
 
     /// Serves until it is told to stop. The engine outlives a reload, and with it every counter.
-    /// `admin` has the admin routes beyond those that every daemon has.
+    /// `admin` has the admin routes beyond those that every daemon has. `reload` puts the config in
+    /// force again, and returns the changed keys that it could not.
     pub(crate) async fn run(
         self,
         handler: impl Handler,
         mut state: AdminState,
         admin: Router,
-        reload: impl Fn(&StartupSettings) -> Result<()>,
+        reload: impl Fn(&StartupSettings) -> Result<Vec<&'static str>>,
     ) -> Result<()> {
         let Self { startup, mut data_dir, stopping, mut signals, front, back } = self;
-        data_dir.announce(back.address)?;
+        data_dir.announce(back.address, &startup.files)?;
         let (engine, history) = (state.engine.clone(), state.history.clone());
         front.announce(if matches!(engine, Engine::Guard(_)) { "guard" } else { "gateway" });
         back.announce("admin");
 
         (state.connections_turned_away, state.stopping) =
             (front.turned_away.clone(), stopping.clone());
+        let (reloads, mut requests) = Reloads::new(state.started);
+        state.reloads = reloads.clone();
         admin::spawn(back, state, admin, &startup);
         engine.ready().await;
         let serving = tokio::spawn(front.serve(
@@ -73,12 +87,23 @@ impl Daemon {
             stopping.clone(),
         ));
 
-        while signals.next().await == SignalRequest::Reload {
-            match reload(&startup) {
-                Ok(()) => tracing::info!("reloaded the config"),
-                Err(error) => tracing::error!("the old config stays in force: {error:#}"),
+        let reload = || {
+            let ended = reload(&startup).map(|keys| Reloaded {
+                config: startup.files.config.clone(),
+                needs_restart: keys.into_iter().map(str::to_owned).collect(),
+            });
+            reloads.record(ended, engine.now())
+        };
+        loop {
+            tokio::select! {
+                Some(answer) = requests.recv() => drop(answer.send(reload())),
+                signal = signals.next() => match signal {
+                    SignalRequest::Reload => _ = reload(),
+                    SignalRequest::Stop => break,
+                },
             }
         }
+        drop(requests);
 
         tracing::info!("stopping: calls in flight finish, and any that wait get a 429");
         stopping.cancel();

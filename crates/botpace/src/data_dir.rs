@@ -12,6 +12,8 @@ use botpace_store::{Sqlite, SqliteOutbox};
 use botpace_tower::{BoxError, GuardState, Pacer};
 use serde::{Deserialize, Serialize};
 
+use crate::config::SettingsFiles;
+
 const LOCK: &str = "lock";
 pub(crate) const DATABASE: &str = "botpace.db";
 pub(crate) const OUTBOX: &str = "outbox.db";
@@ -32,6 +34,9 @@ pub(crate) struct Holder {
     format: u32,
     pub(crate) pid: u32,
     pub(crate) admin: SocketAddr,
+    /// A command finds it by these if they have become unreadable.
+    #[serde(default)]
+    pub(crate) files: SettingsFiles,
 }
 
 /// An empty file which says that a freeze was lifted while no gateway ran. The next gateway then
@@ -71,8 +76,8 @@ impl DataDir {
     }
 
     /// Tells other commands where to find this process.
-    pub(crate) fn announce(&mut self, admin: SocketAddr) -> Result<()> {
-        let holder = Holder { format: 1, pid: std::process::id(), admin };
+    pub(crate) fn announce(&mut self, admin: SocketAddr, files: &SettingsFiles) -> Result<()> {
+        let holder = Holder { format: 1, pid: std::process::id(), admin, files: files.clone() };
         self.lock.rewind()?;
         let written = self.lock.write_all(&serde_json::to_vec(&holder)?);
         written.with_context(|| format!("cannot write {}", self.path.join(LOCK).display()))

@@ -6,11 +6,13 @@ mod commands;
 mod config;
 mod daemon;
 mod data_dir;
+mod doctor;
 mod gateway;
 mod guard;
 mod history;
 mod logging;
 mod net;
+mod reload;
 mod replay;
 mod sandbox;
 mod session;
@@ -71,6 +73,8 @@ async fn run(command: Command) -> Result<()> {
         Command::History(flags) => commands::history::run(flags).await,
         Command::Demo(flags) => commands::demo::run(flags).await,
         Command::Check(flags) => commands::check::run(flags),
+        Command::Doctor(flags) => commands::doctor::run(flags).await,
+        Command::Reload(daemon) => commands::reload::run(&daemon).await,
         Command::Profile(command) => commands::profile::run(&command),
         Command::Freezes(flags) => commands::freezes::run(flags).await,
         Command::Backup(flags) => commands::backup::back_up(&flags),

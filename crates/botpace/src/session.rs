@@ -10,7 +10,7 @@ use crate::admin::{self, Client};
 use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{DataDir, DirLock, has_database};
-use crate::gateway::{DeliveryMode, Gateway, shared_outbox};
+use crate::gateway::{DeliveryMode, Gateway};
 use crate::net::listener::Listener;
 
 /// How long another process may hold the directory without saying where it listens.
@@ -77,18 +77,14 @@ impl Session {
 
     async fn temporary(flags: &GatewayFlags, mut data_dir: DataDir, need: Need) -> Result<Self> {
         let settings = GatewaySettings::load(&flags.to_serve())?;
-        let gateway = Gateway::new(&settings, &data_dir)?;
-        let setup = match &settings.postgres {
-            Some(url) => shared_outbox::connect(url, &settings, gateway.routes.clone()).await,
-            None => data_dir.outbox(settings.secret.as_deref(), gateway.routes.clone()),
-        };
+        let startup = settings.common.startup.clone();
+        let gateway = Gateway::new(settings, &data_dir)?;
         let mode = if need == Need::Sending { DeliveryMode::OnRequest } else { DeliveryMode::Idle };
-        gateway.open_outbox(setup, mode).await?;
-        let startup = settings.common.startup;
+        gateway.open_outbox_now(&data_dir, mode).await?;
         let listener = Listener::bind(startup.admin_listen)?;
         // Another command may join one that sends. It must not hand a job to one that does not.
         if need == Need::Sending {
-            data_dir.announce(listener.address)?;
+            data_dir.announce(listener.address, &startup.files)?;
         }
         let client = Client::new(listener.address, startup.admin_token.clone());
         let state = admin::AdminState::of_gateway(&gateway, false);

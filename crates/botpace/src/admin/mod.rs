@@ -30,12 +30,14 @@ pub(crate) use self::client::{Client, Unavailable, with_query};
 pub(crate) use self::engine::Engine;
 pub(crate) use self::freezes::{Listing, Selection};
 use self::guard::GuardAdmin;
-use self::requests::NoQuery;
+use self::requests::{JsonBody, NoQuery};
 use self::responses::failure;
 use crate::config::StartupSettings;
+use crate::doctor::{self, Report};
 use crate::gateway::Gateway;
 use crate::history::History;
 use crate::net::listener::Listener;
+use crate::reload::Reloads;
 use crate::stats::{Stats, timestamp};
 
 const MOST_CONNECTIONS: usize = 256;
@@ -52,6 +54,7 @@ pub(crate) struct AdminState {
     pub(crate) stopping: CancellationToken,
     pub(crate) serves_without_redis: bool,
     pub(crate) started: Time,
+    pub(crate) reloads: Reloads,
 }
 
 impl AdminState {
@@ -71,6 +74,8 @@ impl AdminState {
             stopping,
             serves_without_redis,
             started,
+            // A daemon replaces this with one whose requests it reads.
+            reloads: Reloads::new(started).0,
         }
     }
 
@@ -123,6 +128,8 @@ fn router(state: AdminState, more: Router, access: Access) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/v1/status", get(status))
+        .route("/v1/reload", post(reload))
+        .route("/v1/doctor", post(examine))
         .route("/v1/freezes", get(list_freezes))
         .route("/v1/freezes/lift", post(lift_freezes))
         .merge(insight::router())
@@ -168,11 +175,46 @@ async fn ready(State(state): State<AdminState>) -> (StatusCode, &'static str) {
 async fn status(State(state): State<AdminState>, _: NoQuery) -> Json<Value> {
     let mut status = state.engine.status();
     if let Some(guard) = &state.guard {
-        status["upstreams"] = serde_json::json!(guard.upstream_states());
+        status["upstreams"] = serde_json::json!(guard.config().upstream_states());
     }
     status["version"] = env!("CARGO_PKG_VERSION").into();
     status["caps_reached"] = state.caps_reached().into_iter().collect();
+    status["rejected_config"] = serde_json::json!(state.reloads.rejection());
     Json(status)
+}
+
+async fn reload(State(state): State<AdminState>, _: NoQuery) -> Response {
+    match state.reloads.request().await {
+        Some(Ok(reloaded)) => Json(reloaded).into_response(),
+        Some(Err(rejection)) => {
+            let cause = format!("the old config stays in force: {}", rejection.error);
+            failure(StatusCode::UNPROCESSABLE_ENTITY, &cause)
+        }
+        None if state.stopping.is_cancelled() => {
+            failure(StatusCode::SERVICE_UNAVAILABLE, "botpace is stopping")
+        }
+        None => failure(StatusCode::CONFLICT, "this is `botpace send`, which cannot reload"),
+    }
+}
+
+async fn examine(
+    State(state): State<AdminState>,
+    _: NoQuery,
+    JsonBody(selection): JsonBody<doctor::Selection>,
+) -> Response {
+    let findings = match (&state.engine, &state.guard) {
+        (Engine::Gateway(gateway), _) => doctor::examine_gateway(gateway, &selection).await,
+        (Engine::Guard(guard), Some(admin)) => {
+            doctor::examine_guard(&admin.config().connections, guard, &selection).await
+        }
+        _ => Ok(Vec::new()),
+    };
+    match findings {
+        Ok(findings) => {
+            Json(Report::of_running(&state.reloads, &state.history, findings)).into_response()
+        }
+        Err(error) => failure(StatusCode::BAD_REQUEST, &error.to_string()),
+    }
 }
 
 async fn list_freezes(State(state): State<AdminState>, _: NoQuery) -> Json<Listing> {

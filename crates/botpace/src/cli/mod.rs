@@ -17,10 +17,10 @@ pub(crate) use self::jobs::{CorrectFlags, JobsCommand, JobsFlags, MoveFlags, Whi
 pub(crate) use self::send::{
     GatewayFlags, LaneFlag, MediaFlags, MessageFlags, SendFlags, WhenFlags,
 };
-pub(crate) use self::which_daemon::WhichDaemon;
+pub(crate) use self::which_daemon::{Found, WhichDaemon};
 use crate::admin::Selection;
 use crate::admin::insight::OUTCOMES;
-use crate::config::{FileKind, GuardFlags, InstanceFlags, LimitFlags, ServeFlags, Speed};
+use crate::config::{Config, FileKind, GuardFlags, InstanceFlags, LimitFlags, ServeFlags, Speed};
 use crate::net::listener::Address;
 
 /// Keeps chat bots within their platform's limits.
@@ -57,6 +57,10 @@ pub(crate) enum Command {
     Sandbox(SandboxFlags),
     /// Check a config or a profile, and show what a gateway or a guard would run with
     Check(CheckFlags),
+    /// Test the platform, the proxy, the tokens and the stores, and say what to change
+    Doctor(DoctorFlags),
+    /// Make a running gateway or guard read its config again
+    Reload(WhichDaemon),
     /// List or print the built-in profiles, see what one makes of a call, or publish its limits
     #[command(subcommand)]
     Profile(ProfileCommand),
@@ -114,6 +118,38 @@ pub(crate) struct CheckFlags {
     pub(crate) decide_only: bool,
     #[command(flatten)]
     pub(crate) serve: ServeFlags,
+}
+
+#[derive(Args)]
+#[command(after_help = "It tests the token in BOTPACE_TOKEN, and those of the config's bots. A \
+    gateway or a guard that is running makes the tests itself, with its own settings.")]
+pub(crate) struct DoctorFlags {
+    /// Test only this platform [default: those that the config and the flags name, or telegram]
+    #[arg(long, env = "BOTPACE_PLATFORM", value_name = "NAME")]
+    pub(crate) platform: Option<String>,
+    /// Test only this bot of the config
+    #[arg(long, value_name = "NAME")]
+    pub(crate) bot: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) settings: CheckFlags,
+}
+
+impl CheckFlags {
+    /// Whether the flags or the config describe a guard, and not a gateway.
+    pub(crate) fn is_of_guard(&self) -> anyhow::Result<bool> {
+        let LimitFlags { profile, limit } = &self.limits;
+        let config = self.serve.daemon.instance.config.as_deref();
+        let is_flagged = profile.is_some() || !limit.is_empty() || self.decide_only;
+        Ok(is_flagged || Config::read(config)?.file.guard.is_some())
+    }
+
+    pub(crate) fn into_guard_flags(self) -> GuardFlags {
+        let Self { limits, decide_only, serve: ServeFlags { upstream, daemon, .. } } = self;
+        GuardFlags { limits, upstream, decide_only, daemon, ..GuardFlags::default() }
+    }
 }
 
 #[derive(Subcommand)]

@@ -58,7 +58,7 @@ pub(crate) struct SendFlags {
     /// The platform [default: the bot's, or else telegram]
     #[arg(long, env = "BOTPACE_PLATFORM", value_name = "NAME")]
     pub(crate) platform: Option<String>,
-    /// Send as this bot of the config, which has a `token_env`
+    /// Send as this bot of the config, which has a `token_env` or a `token_file`
     #[arg(long, env = "BOTPACE_BOT", value_name = "NAME")]
     pub(crate) bot: Option<String>,
     /// Check everything, show the first messages and the estimate, and send nothing

@@ -7,8 +7,10 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::admin::Client;
-use crate::config::{Config, GATEWAY_DIR, InstanceFlags, LimitFlags, guard};
-use crate::data_dir::{DataDir, DirLock, has_database};
+use crate::config::{
+    Config, GATEWAY_DIR, InstanceFlags, LimitFlags, SettingsFiles, default_data_root, guard,
+};
+use crate::data_dir::{DataDir, DirLock, Holder, has_database};
 use crate::net::listener::Address;
 
 /// What leads a command to a gateway or a guard that may be running.
@@ -25,6 +27,13 @@ pub(crate) struct WhichDaemon {
     pub(crate) json: bool,
     #[command(flatten)]
     pub(crate) instance: InstanceFlags,
+}
+
+pub(crate) enum Found {
+    Running(Box<Client>),
+    /// No process is using this data directory.
+    Idle(PathBuf),
+    NoSingleGuard,
 }
 
 impl WhichDaemon {
@@ -44,24 +53,58 @@ impl WhichDaemon {
 
     /// A client of the running process. With `wants_guard`, a gateway is not taken for it.
     pub(crate) fn connect(&self, wants_guard: bool) -> Result<Client> {
-        let config = Config::read(self.instance.config.as_deref())?;
-        let token = config.admin_token(&self.instance);
-        if let Some(address) = self.address() {
-            return Ok(Client::new(address, token));
-        }
-        let guard = wants_guard.then(|| self.only_guard(&config)).flatten();
-        let path = guard.map_or_else(|| self.data_dir(&config), Ok)?;
-        match admin_address(&path)? {
-            Some(address) => Ok(Client::new(address, token)),
-            None if wants_guard && self.is_unnamed(&config) => bail!(
+        match self.find(wants_guard)? {
+            Found::Running(client) => Ok(*client),
+            Found::NoSingleGuard => bail!(
                 "found no single running guard: start one, or pass its --profile, --config, \
                  --data-dir or --admin-listen"
             ),
-            None => bail!(
+            Found::Idle(path) => bail!(
                 "no botpace is running on {}: start one, or pass its --data-dir, --admin-listen or --profile",
                 path.display()
             ),
         }
+    }
+
+    /// # Errors
+    /// A mistake in the config or the profile, unless a process is running on an earlier version.
+    pub(crate) fn find(&self, wants_guard: bool) -> Result<Found> {
+        self.find_by_config(wants_guard).or_else(|mistake| self.find_by_files().ok_or(mistake))
+    }
+
+    fn find_by_config(&self, wants_guard: bool) -> Result<Found> {
+        let config = Config::read(self.instance.config.as_deref())?;
+        if let Some(address) = self.address() {
+            return Ok(self.running_at(address, &config));
+        }
+        let guard = wants_guard.then(|| self.only_guard(&config)).flatten();
+        let path = guard.map_or_else(|| self.data_dir(&config), Ok)?;
+        Ok(match holder_of(&path)? {
+            Some(holder) => self.running_at(holder.admin, &config),
+            None if wants_guard && self.is_unnamed(&config) => Found::NoSingleGuard,
+            None => Found::Idle(path),
+        })
+    }
+
+    /// Finds the process that was started with the same config and profile, without loading them.
+    fn find_by_files(&self) -> Option<Found> {
+        let config = Config::salvage(self.instance.config.as_deref()).ok()?;
+        let files = SettingsFiles::new(&self.instance, self.profile.as_deref());
+        let named = config.data_dir(&self.instance, GATEWAY_DIR).ok()?;
+        let address = self.address().or_else(|| {
+            if self.instance.data_dir.is_some() {
+                return Some(holder_of(&named).ok()??.admin);
+            }
+            let dirs = [named].into_iter().chain(default_dirs());
+            let mut holders = dirs.filter_map(|dir| holder_of(&dir).ok()?);
+            let is_same = |it: &Holder| it.files == files && files != SettingsFiles::default();
+            Some(holders.find(is_same)?.admin)
+        })?;
+        Some(self.running_at(address, &config))
+    }
+
+    fn running_at(&self, address: SocketAddr, config: &Config) -> Found {
+        Found::Running(Client::new(address, config.admin_token(&self.instance)).into())
     }
 
     fn is_unnamed(&self, Config { file, .. }: &Config) -> bool {
@@ -71,23 +114,27 @@ impl WhichDaemon {
 
     /// The default data directory of the one guard that has one, or of the one that is running.
     fn only_guard(&self, config: &Config) -> Option<PathBuf> {
-        let gateways = config.data_dir(&self.instance, GATEWAY_DIR).ok();
-        let entries = gateways.filter(|_| self.is_unnamed(config))?.parent()?.read_dir().ok()?;
-        let guards = entries
-            .flatten()
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(guard::DIR_PREFIX));
-        let mut paths: Vec<_> = guards.map(|entry| entry.path()).collect();
+        let is_guards = |dir: &PathBuf| {
+            dir.file_name().is_some_and(|it| it.to_string_lossy().starts_with(guard::DIR_PREFIX))
+        };
+        let mut paths: Vec<_> = default_dirs().filter(is_guards).collect();
         if paths.len() > 1 {
-            paths.retain(|path| admin_address(path).is_ok_and(|it| it.is_some()));
+            paths.retain(|path| holder_of(path).is_ok_and(|it| it.is_some()));
         }
-        paths.pop().filter(|_| paths.is_empty())
+        paths.pop().filter(|_| paths.is_empty() && self.is_unnamed(config))
     }
 }
 
-/// Of the process that is using a data directory.
-fn admin_address(path: &Path) -> Result<Option<SocketAddr>> {
+/// The data directories that exist in the default place.
+fn default_dirs() -> impl Iterator<Item = PathBuf> {
+    let entries = default_data_root().ok().and_then(|root| root.read_dir().ok());
+    entries.into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The process that is using a data directory.
+fn holder_of(path: &Path) -> Result<Option<Holder>> {
     Ok(match has_database(path).then(|| DataDir::claim(path)).transpose()? {
-        Some(DirLock::Taken(Some(holder))) => Some(holder.admin),
+        Some(DirLock::Taken(holder)) => holder,
         _ => None,
     })
 }

@@ -5,26 +5,20 @@ use botpace_core::Rule;
 use botpace_profile::{Profile, Role};
 
 use crate::cli::CheckFlags;
-use crate::config::{
-    Config, GatewaySettings, GuardFlags, GuardSettings, ServeFlags, StartupSettings,
-};
+use crate::config::{GatewaySettings, GuardFlags, GuardSettings, ServeFlags, StartupSettings};
 use crate::guard::warnings_for_deciding;
 use crate::net::upstream::Connections;
 
 const NO_SUCCESS_SHAPE: &str = "note: any 2xx counts as sent, even a captive portal's page, because \
                                 no rule in `responses` has `means = \"success\"`";
 
-pub(crate) fn run(CheckFlags { limits, decide_only, serve }: CheckFlags) -> Result<()> {
+pub(crate) fn run(flags: CheckFlags) -> Result<()> {
     let out = &mut io::stdout().lock();
-    let config = serve.daemon.instance.config.as_deref();
-    let is_guard = limits.profile.is_some() || !limits.limit.is_empty() || decide_only;
-    if !is_guard && Config::read(config)?.file.guard.is_none() {
-        return check_gateway(out, &serve);
+    if !flags.is_of_guard()? {
+        return check_gateway(out, &flags.serve);
     }
-    let checked = if config.is_some() { "config" } else { "profile" };
-    let ServeFlags { upstream, daemon, .. } = serve;
-    let flags = GuardFlags { limits, upstream, decide_only, daemon, ..GuardFlags::default() };
-    check_guard(out, &flags)?;
+    let checked = if flags.serve.daemon.instance.config.is_some() { "config" } else { "profile" };
+    check_guard(out, &flags.into_guard_flags())?;
     Ok(writeln!(out, "The {checked} is valid.")?)
 }
 

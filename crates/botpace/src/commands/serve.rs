@@ -14,18 +14,19 @@ const FIRST_WAIT: Duration = Duration::from_secs(3);
 pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     let settings = GatewaySettings::load(flags)?;
     let daemon = Daemon::start(settings.common.startup.clone())?;
-    let gateway = Gateway::new(&settings, &daemon.data_dir)?;
+    let gateway = Gateway::new(settings, &daemon.data_dir)?;
+    let settings = gateway.settings();
     let mode = if flags.start_paused { DeliveryMode::Paused } else { DeliveryMode::Running };
-    let (routes, mut still_connecting) = (gateway.routes.clone(), None);
+    let mut still_connecting = None;
     if let Some(url) = &settings.postgres {
+        let routes = gateway.routes.clone();
         let mut connecting = Box::pin(shared_outbox::connect_when_up(url, &settings, routes));
         match timeout(FIRST_WAIT, &mut connecting).await {
             Ok(setup) => gateway.open_outbox(setup, mode).await?,
             Err(_) => still_connecting = Some(connecting),
         }
     } else {
-        let setup = daemon.data_dir.outbox(settings.secret.as_deref(), routes);
-        gateway.open_outbox(setup, mode).await?;
+        gateway.open_outbox_now(&daemon.data_dir, mode).await?;
     }
 
     let stopping = daemon.stopping.clone();
@@ -43,10 +44,8 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
     };
     let outage_share = daemon.startup.redis.as_ref().and_then(|redis| redis.outage_share);
     let state = AdminState::of_gateway(&gateway, outage_share.is_some());
-    let running = daemon.run(gateway.clone(), state, admin::gateway_router(&gateway), |startup| {
-        let mut settings = GatewaySettings::load(flags)?;
-        settings.common.keep(startup);
-        gateway.reload(&settings)
+    let running = daemon.run(gateway.clone(), state, admin::gateway_router(&gateway), |_| {
+        gateway.reload(GatewaySettings::load(flags)?)
     });
     tokio::select! {
         stopped = running => stopped,

@@ -11,8 +11,9 @@ use crate::admin::Listing;
 use crate::admin::insight::{Explained, Overview};
 use crate::admin::jobs::Jobs;
 use crate::cli::StatusFlags;
+use crate::reload::Rejection;
 use crate::stats::{BotView, Health};
-use crate::terminal::{count, counted, one_line, seconds, word, write_json, write_table};
+use crate::terminal::{count, counted, local, one_line, seconds, word, write_json, write_table};
 
 pub(crate) async fn run(flags: StatusFlags) -> Result<()> {
     let client = flags.daemon.connect(false)?;
@@ -73,6 +74,10 @@ fn write_overview(overview: Overview) -> io::Result<()> {
     writeln!(out, "The {role} is running botpace {version}, and {queue}.")?;
     for (store, _) in overview.stores.iter().filter(|(_, works)| !**works) {
         writeln!(out, "Its store `{store}` is FAILING.")?;
+    }
+    if let Some(Rejection { at, error }) = &overview.rejected_config {
+        let (at, error) = (local(at), one_line(error));
+        writeln!(out, "It REJECTED a new config at {at}, and still uses the old one: {error}")?;
     }
     let noun = if role == "guard" { "caller" } else { "bot" };
     if bots.is_empty() {

@@ -1,15 +1,16 @@
 //! The settings that a gateway and a guard both have.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use botpace_profile::Size;
 use botpace_tower::Caps;
+use serde::{Deserialize, Serialize};
 
 use super::Config;
-use super::flags::DaemonFlags;
+use super::flags::{DaemonFlags, InstanceFlags};
 use super::redis::RedisSettings;
 use crate::history::Retention;
 use crate::logging::LogFormat;
@@ -27,8 +28,9 @@ pub(crate) struct Common {
 }
 
 /// The settings that a reload cannot change.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub(crate) struct StartupSettings {
+    pub(crate) files: SettingsFiles,
     pub(crate) listen: Address,
     pub(crate) admin_listen: Address,
     pub(crate) admin_token: Option<String>,
@@ -37,6 +39,25 @@ pub(crate) struct StartupSettings {
     pub(crate) connections: usize,
     pub(crate) timeouts: Timeouts,
     pub(crate) redis: Option<RedisSettings>,
+}
+
+/// The files that `--config` and `--profile` name, as absolute paths.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SettingsFiles {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) profile: Option<PathBuf>,
+}
+
+impl SettingsFiles {
+    pub(crate) fn new(flags: &InstanceFlags, profile: Option<&str>) -> Self {
+        // JSON can hold only a path that is UTF-8.
+        let absolute =
+            |path: &Path| std::path::absolute(path).ok().filter(|it| it.to_str().is_some());
+        Self {
+            config: flags.config.as_deref().and_then(absolute),
+            profile: profile.map(Path::new).filter(|path| path.is_file()).and_then(absolute),
+        }
+    }
 }
 
 /// Where a gateway's and a guard's defaults differ.
@@ -57,6 +78,7 @@ impl Common {
         let file = &config.file;
         let admin_listen = flags.admin_listen.or(file.admin_listen);
         let startup = StartupSettings {
+            files: SettingsFiles::new(&flags.instance, None),
             listen: flags.listen.or(file.listen).unwrap_or(Address::loopback(defaults.port)),
             admin_listen: admin_listen.unwrap_or(Address::loopback(defaults.port + 1)),
             admin_token: config.admin_token(&flags.instance),
@@ -93,18 +115,24 @@ impl Common {
         })
     }
 
-    /// On a reload, goes back to what the process started with where it must.
-    pub(crate) fn keep(&mut self, startup: &StartupSettings) {
-        if self.startup != *startup {
-            tracing::warn!(
-                "a change of listeners, admin token, data directory, Redis, log format, timeouts or \
-                 caps.connections takes a restart"
-            );
-        }
-        self.startup = startup.clone();
+    /// On a reload, goes back to the settings that the process started with and cannot change.
+    /// Returns the keys of those that differed.
+    pub(crate) fn keep(&mut self, startup: &StartupSettings) -> Vec<&'static str> {
+        let new = std::mem::replace(&mut self.startup, startup.clone());
+        let changes = [
+            ("listen", new.listen != startup.listen),
+            ("admin_listen", new.admin_listen != startup.admin_listen),
+            ("admin_token", new.admin_token != startup.admin_token),
+            ("data_dir", new.data_dir != startup.data_dir),
+            ("log_format", new.log_format != startup.log_format),
+            ("caps.connections", new.connections != startup.connections),
+            ("timeouts", new.timeouts != startup.timeouts),
+            ("redis", new.redis != startup.redis),
+        ];
         self.caps.spool_dir.clone_from(&startup.data_dir);
         self.caps.calls_in_flight = within_file_limit(startup.connections);
         self.upstream.timeouts = startup.timeouts;
+        changes.into_iter().filter_map(|(key, has_changed)| has_changed.then_some(key)).collect()
     }
 }
 

@@ -79,6 +79,7 @@ pub(crate) struct PlatformTable {
 pub(crate) struct BotTable {
     pub(crate) id: Option<Id>,
     pub(crate) token_env: Option<String>,
+    pub(crate) token_file: Option<PathBuf>,
     pub(crate) platform: Option<String>,
     pub(crate) audience: Option<bool>,
     #[serde(default)]

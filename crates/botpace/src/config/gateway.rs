@@ -11,9 +11,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::common::{Common, Defaults};
 use super::file::{BotTable, PlatformTable};
 use super::flags::ServeFlags;
-use super::identity::read_variable;
+use super::token::{read_token_file, read_variable};
 use super::url_option::{UrlOption, can_name_platform};
-use super::{Config, profiles, read_text};
+use super::{Config, Id, profiles, read_text};
 use crate::net::upstream::{BaseUrl, Proxy};
 
 /// The name of a gateway's default data directory.
@@ -52,6 +52,8 @@ pub(crate) struct PlatformSettings {
     pub(crate) usual: BotSettings,
     /// By the bot's id or fingerprint.
     pub(crate) bots: IndexMap<String, BotSettings>,
+    /// Whether the config or a flag mentions the platform or one of its bots.
+    pub(crate) is_configured: bool,
     file_limits: Option<bool>,
     layers: Vec<Layer>,
 }
@@ -113,6 +115,17 @@ impl GatewaySettings {
             secret,
             postgres,
         })
+    }
+
+    /// On a reload, goes back to the settings that the process started with and cannot change.
+    /// Returns the keys of those that differed.
+    pub(crate) fn keep(&mut self, old: &Self) -> Vec<&'static str> {
+        let mut keys = self.common.keep(&old.common.startup);
+        let trimmed = |it: &Self| it.secret.as_ref().map(|secret| secret.trim().to_owned());
+        keys.extend((trimmed(self) != trimmed(old)).then_some("secret_key_file"));
+        keys.extend((self.postgres != old.postgres).then_some("postgres"));
+        (self.secret, self.postgres) = (old.secret.clone(), old.postgres.clone());
+        keys
     }
 }
 
@@ -197,14 +210,25 @@ fn bots(config: &Config, platforms: &mut [PlatformSettings]) -> Result<IndexMap<
         let platform = table.platform.as_deref().unwrap_or(botpace_platforms::DEFAULT.name());
         let misnamed = |why| config.document.mistake(&["bots", name, "platform"], why);
         let platform = find(platforms, platform).map_err(misnamed)?;
-        let id = platform.add_bot(config, name, table)?;
-        let token = table.token_env.as_deref().and_then(|name| read_variable(name).ok());
+        let token = token_of(config, name, table)?;
+        let id = platform.add_bot(config, name, table, token.as_deref())?;
         let label =
             token.as_deref().and_then(|token| platform.usual.profile.bot_label(token.trim()));
         let label = label.unwrap_or_else(|| id.clone());
         Ok((name.clone(), NamedBot { platform: platform.name.clone(), id, label, token }))
     });
     bots.collect()
+}
+
+/// A bot that the config names by its `id` has none.
+fn token_of(config: &Config, name: &str, table: &BotTable) -> Result<Option<String>, Mistake> {
+    let (key, token) = match (&table.id, &table.token_env, &table.token_file) {
+        (Some(_), None, None) => return Ok(None),
+        (None, Some(variable), None) => ("token_env", read_variable(variable)),
+        (None, None, Some(path)) => ("token_file", read_token_file(config, path)),
+        _ => ("id", Err("give one of `id`, `token_env` and `token_file`".to_owned())),
+    };
+    token.map(Some).map_err(|why| config.document.mistake(&["bots", name, key], why))
 }
 
 /// Applies one `PLATFORM[.ORIGIN]=URL`.
@@ -268,6 +292,7 @@ impl PlatformSettings {
             origins: origins.collect::<Result<_, _>>()?,
             usual: BotSettings { profile, options: table.options.clone(), audience: None },
             bots: IndexMap::new(),
+            is_configured: config.file.platforms.contains_key(name),
             file_limits: table.file_limits,
             layers,
         };
@@ -290,25 +315,21 @@ impl PlatformSettings {
         {
             *old = url.clone();
         }
+        self.is_configured = true;
         Ok(())
     }
 
-    /// Tells its id or fingerprint.
+    /// Returns the bot's id, or its token's fingerprint.
     fn add_bot(
         &mut self,
         config: &Config,
         name: &str,
         table: &BotTable,
+        token: Option<&str>,
     ) -> Result<String, Mistake> {
         let bad_id = |why| Err(config.document.mistake(&["bots", name, "id"], why));
-        let id = match (&table.id, &table.token_env) {
-            (Some(id), None) => id.text(),
-            (None, Some(variable)) => {
-                let unset = |why| config.document.mistake(&["bots", name, "token_env"], why);
-                self.usual.profile.fingerprint(&read_variable(variable).map_err(unset)?)
-            }
-            _ => return bad_id("give either `id` or `token_env`"),
-        };
+        let fingerprint = token.map(|token| self.usual.profile.fingerprint(token));
+        let id = fingerprint.or(table.id.as_ref().map(Id::text)).unwrap_or_default();
         if id.contains(':') {
             return bad_id("this looks like a whole token: write only the number before the colon");
         } else if id.starts_with('@') {
@@ -338,6 +359,7 @@ impl PlatformSettings {
                 Arc::new(Profile::load(&[self.layers.as_slice(), &[own]].concat())?);
         }
         self.bots.insert(id.clone(), bot_settings);
+        self.is_configured = true;
         Ok(id)
     }
 }

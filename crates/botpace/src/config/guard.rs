@@ -8,7 +8,7 @@ use botpace_profile::Profile;
 use botpace_tower::Cors;
 use ipnet::IpNet;
 
-use super::common::{Common, Defaults};
+use super::common::{Common, Defaults, SettingsFiles};
 use super::flags::{GuardFlags, LimitFlags};
 use super::guard_table::{GuardTable, OnFailure};
 use super::identity::IdentitySources;
@@ -59,8 +59,11 @@ impl GuardSettings {
             networks => networks.iter().map(|network| network.0).collect(),
         };
         let origins = table.cors_origins.as_ref().map(|all| all.iter().map(|it| it.0.clone()));
+        let mut common = Common::load(&config, &flags.daemon, &defaults, proxy)?;
+        common.startup.files =
+            SettingsFiles::new(&flags.daemon.instance, flags.limits.profile.as_deref());
         let settings = Self {
-            common: Common::load(&config, &flags.daemon, &defaults, proxy)?,
+            common,
             upstreams: upstreams(flags, table)?,
             decides_only,
             preserves_host: table.preserve_host,
@@ -69,7 +72,7 @@ impl GuardSettings {
             x_ratelimit_headers: table.x_ratelimit_headers,
             cors: origins.map(Cors::only).unwrap_or_default(),
             trusted_proxies,
-            identity: table.identity.resolve(&config.document, &profile, !listed.is_empty())?,
+            identity: table.identity.resolve(&config, &profile, !listed.is_empty())?,
             profile: profile.into(),
         };
         if decides_only {

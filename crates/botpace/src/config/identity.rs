@@ -1,15 +1,18 @@
 //! Where a guard learns whom a token belongs to.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use botpace_profile::{Document, Identity, Mistake, Profile, Span};
+use botpace_profile::{Identity, Mistake, Profile, Span};
 use http::header::AUTHORIZATION;
 use http::uri::PathAndQuery;
 use http::{HeaderName, Uri};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Config;
+use super::token::{read_token_file, read_variable};
 use crate::net::upstream::BaseUrl;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -25,6 +28,7 @@ pub(super) struct IdentityTable {
 struct TokenTable {
     token: Option<String>,
     token_env: Option<String>,
+    token_file: Option<PathBuf>,
     fingerprint: Option<String>,
     bot: Option<Id>,
     user: Option<Id>,
@@ -75,12 +79,12 @@ pub(crate) struct IdentitySources {
 impl IdentityTable {
     pub(super) fn resolve(
         &self,
-        document: &Document,
+        config: &Config,
         profile: &Profile,
         trusts_proxies: bool,
     ) -> Result<IdentitySources, Mistake> {
         let mistake = |keys: &[&str], why: &str| {
-            document.mistake(&[&["guard", "identity"], keys].concat(), why)
+            config.document.mistake(&[&["guard", "identity"], keys].concat(), why)
         };
         if !trusts_proxies && self.headers.parts().iter().any(|(_, header)| header.is_some()) {
             let why = "anyone could send these: list the proxies that may in guard.trusted_proxies";
@@ -89,7 +93,7 @@ impl IdentityTable {
         let mut by_fingerprint = HashMap::new();
         for (index, table) in self.tokens.iter().enumerate() {
             let mistake = |why: &str| mistake(&["tokens", &index.to_string()], why);
-            let fingerprint = table.fingerprint(profile).map_err(|why| mistake(&why))?;
+            let fingerprint = table.fingerprint(config, profile).map_err(|why| mistake(&why))?;
             if by_fingerprint.insert(fingerprint, table.identity()).is_some() {
                 return Err(mistake("this token is listed twice"));
             }
@@ -103,17 +107,20 @@ impl IdentityTable {
 }
 
 impl TokenTable {
-    fn fingerprint(&self, profile: &Profile) -> Result<String, String> {
-        match (&self.token, &self.token_env, &self.fingerprint) {
-            (Some(token), None, None) => Ok(profile.fingerprint(token.trim())),
-            (None, Some(variable), None) => Ok(profile.fingerprint(&read_variable(variable)?)),
-            (None, None, Some(text))
+    fn fingerprint(&self, config: &Config, profile: &Profile) -> Result<String, String> {
+        match (&self.token, &self.token_env, &self.token_file, &self.fingerprint) {
+            (Some(token), None, None, None) => Ok(profile.fingerprint(token.trim())),
+            (None, Some(name), None, None) => Ok(profile.fingerprint(&read_variable(name)?)),
+            (None, None, Some(path), None) => {
+                Ok(profile.fingerprint(&read_token_file(config, path)?))
+            }
+            (None, None, None, Some(text))
                 if text.len() == 16 && u64::from_str_radix(text, 16).is_ok() =>
             {
                 Ok(text.to_lowercase())
             }
-            (None, None, Some(_)) => Err("a fingerprint has 16 hexadecimal digits".into()),
-            _ => Err("give one of `token`, `token_env` and `fingerprint`".into()),
+            (None, None, None, Some(_)) => Err("a fingerprint has 16 hexadecimal digits".into()),
+            _ => Err("give one of `token`, `token_env`, `token_file` and `fingerprint`".into()),
         }
     }
 
@@ -206,10 +213,4 @@ impl Id {
             Self::Text(id) => id.trim().to_owned(),
         }
     }
-}
-
-/// The error does not quote the name, in case the token itself was put there.
-pub(super) fn read_variable(name: &str) -> Result<String, &'static str> {
-    let value = std::env::var(name).ok().map(|value| value.trim().to_owned());
-    value.filter(|value| !value.is_empty()).ok_or("the variable that `token_env` names is not set")
 }

@@ -13,9 +13,10 @@ mod reading;
 mod redis;
 mod sandbox;
 mod schema;
+mod token;
 mod url_option;
 
-pub(crate) use self::common::{DEFAULT_CONNECTIONS, StartupSettings};
+pub(crate) use self::common::{DEFAULT_CONNECTIONS, SettingsFiles, StartupSettings};
 pub(crate) use self::flags::{DaemonFlags, GuardFlags, InstanceFlags, LimitFlags, ServeFlags};
 pub(crate) use self::gateway::{
     BotSettings, GATEWAY_DIR, GatewaySettings, NamedBot, PlatformSettings,
@@ -23,7 +24,7 @@ pub(crate) use self::gateway::{
 pub(crate) use self::guard::GuardSettings;
 pub(crate) use self::guard_table::Network;
 pub(crate) use self::identity::{Header, Id, IdentitySources, LookupSettings};
-pub(crate) use self::reading::{Config, read_text};
+pub(crate) use self::reading::{Config, default_data_root, read_text};
 pub(crate) use self::sandbox::{Fault, FaultKind, Speed};
 pub(crate) use self::schema::FileKind;
 pub(crate) use self::url_option::UrlOption;

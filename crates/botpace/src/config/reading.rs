@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use botpace_profile::Document;
 use etcetera::BaseStrategy;
+use toml::de::DeTable;
 
 use super::file::ConfigFile;
 use super::flags::InstanceFlags;
@@ -29,9 +30,23 @@ impl Config {
         Ok(Self { file: document.parse()?, document, dir })
     }
 
+    /// What a config with a mistake still says of `data_dir` and `admin_token`. That is enough to
+    /// reach the process that is running on an earlier version of it.
+    pub(crate) fn salvage(path: Option<&Path>) -> Result<Self> {
+        let text = path.and_then(|path| read_text(path).ok()).unwrap_or_default();
+        let (table, _mistakes) = DeTable::parse_recoverable(&text);
+        let value = |key: &str| Some(table.get_ref().get(key)?.get_ref().as_str()?.to_owned());
+        let mut config = Self::read(None)?;
+        config.dir = path.and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
+        config.file.data_dir = value("data_dir").map(PathBuf::from);
+        config.file.admin_token = value("admin_token");
+        Ok(config)
+    }
+
     pub(crate) fn data_dir(&self, flags: &InstanceFlags, default_name: &str) -> Result<PathBuf> {
         let in_file = || self.file.data_dir.as_ref().map(|path| self.dir.join(path));
-        flags.data_dir.clone().or_else(in_file).map_or_else(|| default_data_dir(default_name), Ok)
+        let default = || Ok(default_data_root()?.join(default_name));
+        flags.data_dir.clone().or_else(in_file).map_or_else(default, Ok)
     }
 
     pub(crate) fn admin_token(&self, flags: &InstanceFlags) -> Option<String> {
@@ -40,10 +55,11 @@ impl Config {
     }
 }
 
-fn default_data_dir(name: &str) -> Result<PathBuf> {
+/// The folder that holds each default data directory.
+pub(crate) fn default_data_root() -> Result<PathBuf> {
     let base =
         etcetera::choose_base_strategy().context("there is no home directory: pass --data-dir")?;
-    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace").join(name))
+    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("botpace"))
 }
 
 pub(super) fn read_document(path: &Path) -> Result<Document> {
@@ -51,11 +67,13 @@ pub(super) fn read_document(path: &Path) -> Result<Document> {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);
-        String::from_utf8(bytes).context("it must be saved as UTF-8")
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    read_unnamed(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// As [`read_text`], with an error that does not quote the path.
+pub(super) fn read_unnamed(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);
+    String::from_utf8(bytes).context("it must be saved as UTF-8")
 }

@@ -7,6 +7,7 @@ mod queue;
 mod routing;
 pub(crate) mod shared_outbox;
 mod state;
+mod token_check;
 mod url;
 
 use std::sync::{Arc, Once};
@@ -22,6 +23,7 @@ use hyper::ext::ReasonPhrase;
 use self::routing::BotRoute;
 pub(crate) use self::routing::{Routes, Routing};
 pub(crate) use self::state::{DeliveryMode, Gateway};
+pub(crate) use self::token_check::{TokenAnswer, TokenQuestion};
 use self::url::CallOptions;
 use crate::net::listener::{Handler, Inbound};
 

@@ -142,7 +142,8 @@ impl Routes {
             } else if *platform.get_or_insert_with(|| bot.platform.clone()) != bot.platform {
                 return Err(format!("the bot `{name}` is on {}", bot.platform));
             }
-            let no_token = || format!("the config has no `token_env` for the bot `{name}`");
+            let no_token =
+                || format!("the config has no `token_env` or `token_file` for the bot `{name}`");
             order.token = Some(bot.token.clone().ok_or_else(no_token)?);
         }
         order.platform = platform.or_else(|| Some(botpace_platforms::DEFAULT.name().to_owned()));

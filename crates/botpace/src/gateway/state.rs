@@ -4,11 +4,12 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
+use arc_swap::ArcSwap;
 use botpace_outbox::{AudienceTracker, Error, Outbox, OutboxCaps, Setup};
 use botpace_tower::Pacer;
 use parking_lot::Mutex;
 
-use super::{Routes, Routing};
+use super::{Routes, Routing, shared_outbox};
 use crate::config::GatewaySettings;
 use crate::data_dir::{DataDir, LiftMarker};
 use crate::history::History;
@@ -22,6 +23,7 @@ pub(crate) struct Gateway {
     pub(crate) history: History,
     /// Where lists and files wait while they are read.
     pub(crate) spool_dir: Arc<Path>,
+    settings: Arc<ArcSwap<GatewaySettings>>,
     outbox: Arc<OutboxCell>,
 }
 
@@ -50,14 +52,14 @@ pub(crate) enum DeliveryMode {
 
 impl Gateway {
     /// Carries on from the directory's journal. It has no outbox until [`Gateway::open_outbox`].
-    pub(crate) fn new(settings: &GatewaySettings, data_dir: &DataDir) -> Result<Self> {
+    pub(crate) fn new(settings: GatewaySettings, data_dir: &DataDir) -> Result<Self> {
         let (pacer, stats) = (data_dir.pacer()?, Arc::new(Stats::new(Role::Gateway)?));
         if let Some(redis) = &settings.common.startup.redis {
             pacer.share(redis.client(), redis.outage_share);
         }
         pacer.set_caps(settings.common.caps.clone());
         let tracker = AudienceTracker::default();
-        let routes = Routes::new(Routing::new(settings, &pacer, &stats, &tracker)?);
+        let routes = Routes::new(Routing::new(&settings, &pacer, &stats, &tracker)?);
         let place = match &settings.postgres {
             Some(url) => format!("the outbox in {url}"),
             None => data_dir.outbox_path().display().to_string(),
@@ -78,7 +80,27 @@ impl Gateway {
             move || clock.now(),
         );
         history.start();
-        Ok(Self { routes, pacer, stats, history, spool_dir, outbox })
+        let settings = Arc::new(ArcSwap::from_pointee(settings));
+        Ok(Self { routes, pacer, stats, history, spool_dir, settings, outbox })
+    }
+
+    /// The settings that are in force.
+    pub(crate) fn settings(&self) -> Arc<GatewaySettings> {
+        self.settings.load_full()
+    }
+
+    /// Opens the outbox where the settings put it, and does not wait for a database that is down.
+    pub(crate) async fn open_outbox_now(
+        &self,
+        data_dir: &DataDir,
+        mode: DeliveryMode,
+    ) -> Result<()> {
+        let (settings, routes) = (self.settings(), self.routes.clone());
+        let setup = match &settings.postgres {
+            Some(url) => shared_outbox::connect(url, &settings, routes).await,
+            None => data_dir.outbox(settings.secret.as_deref(), routes),
+        };
+        self.open_outbox(setup, mode).await
     }
 
     /// Opens the outbox. If its storage could not be set up, the error says where that is.
@@ -97,10 +119,11 @@ impl Gateway {
         self.outbox.opened.get().is_none_or(Outbox::is_cut_off)
     }
 
-    /// Calls under way finish by the old settings.
-    pub(crate) fn reload(&self, settings: &GatewaySettings) -> Result<()> {
+    /// Calls under way finish by the old settings. Returns the changed keys that take a restart.
+    pub(crate) fn reload(&self, mut settings: GatewaySettings) -> Result<Vec<&'static str>> {
+        let needs_restart = settings.keep(&self.settings());
         self.routes.replace(Routing::new(
-            settings,
+            &settings,
             &self.pacer,
             &self.stats,
             &self.outbox.tracker,
@@ -111,7 +134,8 @@ impl Gateway {
         if let Ok(outbox) = self.outbox() {
             outbox.set_caps(settings.outbox_caps);
         }
-        Ok(())
+        self.settings.store(Arc::new(settings));
+        Ok(needs_restart)
     }
 
     /// Returns once the calls in flight have ended.

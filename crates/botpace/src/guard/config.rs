@@ -31,6 +31,8 @@ pub(crate) struct GuardConfig {
     pub(super) proxy: Option<Guard<Api>>,
     pub(super) proxies: Proxies,
     pub(super) cors: Cors,
+    /// To the API and to the look-up's server.
+    pub(crate) connections: Connections,
     upstreams: Arc<Upstreams>,
     state: GuardState,
     watcher: Arc<dyn Watcher>,
@@ -59,7 +61,7 @@ impl GuardConfig {
             .cors(cors.clone());
         let api = Api::new(upstreams.clone(), profile.clone(), cors.clone(), streams.clone());
         let old_lookup = replaced.and_then(|old| old.lookup.as_ref());
-        let lookup = |it| Lookup::new(it, &upstreams, connections, old_lookup);
+        let lookup = |it| Lookup::new(it, &upstreams, connections.clone(), old_lookup);
         Ok(Self {
             profile: profile.clone(),
             proxy: (!settings.decides_only).then(|| layer.layer(api)),
@@ -68,6 +70,7 @@ impl GuardConfig {
             proxies: Proxies::new(settings),
             cors: cors.clone(),
             lookup: identity.lookup.clone().map(lookup),
+            connections,
             upstreams,
             state: state.clone(),
             watcher,

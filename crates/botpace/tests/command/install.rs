@@ -1,4 +1,4 @@
-//! What any installed binary must do. `scripts/test-install` runs these on the ones that it makes.
+//! What any installed binary must do. `scripts/test-binaries` runs these on each kind of install.
 
 use std::process::Stdio;
 

@@ -12,7 +12,7 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct RootCert {
     pub(super) file: PathBuf,
     /// As in psql, only `sslmode=verify-full` compares the host's name with the certificate's.

@@ -27,7 +27,7 @@ const BAD_VALUE: &str = "its port, or one of its parameters, has a value that ca
 ///
 /// As in psql, what the URL leaves out is taken from `PGHOST`, `PGPORT`, `PGUSER`, `PGPASSWORD`,
 /// `PGDATABASE`, `PGSSLMODE` and `PGSSLROOTCERT`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct PostgresUrl {
     pub(super) config: Box<Config>,
     pub(super) root_cert: Option<RootCert>,

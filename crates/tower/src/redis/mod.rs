@@ -60,6 +60,7 @@ struct Shared {
     /// How many scripts the pacer or the guard has run. It shows whether the node is idle.
     commands: AtomicU64,
     has_slot_moved: AtomicBool,
+    last_failure: Mutex<Option<String>>,
     backlog: Mutex<VecDeque<PendingWrite>>,
     unposted: watch::Sender<usize>,
     tasks: TaskTracker,
@@ -116,6 +117,11 @@ impl Redis {
     /// Whether some calls are counted in Redis, as when a Cluster has lost only some masters.
     pub fn is_partly_up(&self) -> bool {
         self.0.servers.all().iter().any(|server| server.is_up())
+    }
+
+    /// The server that last failed, and why. It names no password.
+    pub fn last_failure(&self) -> Option<String> {
+        self.0.last_failure.lock().clone()
     }
 
     /// Returns once the first attempt to connect has ended, either way.
@@ -180,6 +186,7 @@ impl Redis {
             servers: Servers::new(),
             commands: AtomicU64::new(0),
             has_slot_moved: AtomicBool::new(false),
+            last_failure: Mutex::default(),
             backlog: Mutex::default(),
             unposted: watch::Sender::new(0),
             tasks: TaskTracker::new(),
@@ -326,8 +333,9 @@ impl Redis {
     }
 
     fn give_up(&self, server: &Server, error: &RedisError) {
+        let hosts = server.host.clone().unwrap_or_else(|| format!("{:?}", self.0.address.url));
+        *self.0.last_failure.lock() = Some(format!("{hosts}: {error}"));
         if server.go_down() {
-            let hosts = server.host.clone().unwrap_or_else(|| format!("{:?}", self.0.address.url));
             tracing::error!(%error, %hosts, "cannot use Redis");
         }
     }

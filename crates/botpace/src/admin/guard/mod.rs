@@ -6,7 +6,7 @@ mod grants;
 mod pending;
 mod usage;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -22,7 +22,7 @@ use self::pending::Pending;
 pub(crate) use self::usage::Usage;
 use super::responses::failure;
 use crate::config::Id;
-use crate::guard::GuardServer;
+use crate::guard::{GuardConfig, GuardServer};
 use crate::stats::Stats;
 
 #[derive(Clone)]
@@ -59,8 +59,8 @@ impl GuardAdmin {
             .with_state(self)
     }
 
-    pub(super) fn upstream_states(&self) -> HashMap<String, &'static str> {
-        self.server.config().upstream_states()
+    pub(super) fn config(&self) -> Arc<GuardConfig> {
+        self.server.config()
     }
 
     pub(super) fn caps_reached(&self) -> [(&'static str, u64); 2] {

@@ -59,6 +59,16 @@ impl Snapshot {
         self.gauge("build_info", "The version, as a label.", ["version"], [([version], 1.0)])?;
         let started = state.started.since(Time::EPOCH).as_secs_f64();
         self.value("start_time_seconds", "When the process started, since 1970.", started)?;
+        self.value(
+            "config_last_reload_successful",
+            "Whether the last reload worked. At 0, an older config is in force.",
+            f64::from(state.reloads.rejection().is_none()),
+        )?;
+        self.value(
+            "config_last_reload_success_timestamp_seconds",
+            "When the config in force was read, since 1970.",
+            state.reloads.loaded_at().since(Time::EPOCH).as_secs_f64(),
+        )?;
         let caps =
             state.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
         self.counter(

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::health::{Queues, bots};
 use crate::admin::freezes::Row;
 use crate::admin::{AdminState, Listing, learned, timestamp};
+use crate::reload::Rejection;
 use crate::stats::{BotView, ChatView, Counts, Health, LISTED_CHATS};
 
 const MOST_BOTS: usize = 50;
@@ -45,6 +46,9 @@ pub(crate) struct Overview {
     found: BTreeMap<String, usize>,
     /// Whether each is working.
     pub(crate) stores: BTreeMap<String, bool>,
+    /// Why the last reload failed, if it did.
+    #[serde(default)]
+    pub(crate) rejected_config: Option<Rejection>,
     pub(crate) bots: Vec<BotView>,
     chats: Vec<ChatView>,
     pub(crate) freezes: Vec<Row>,
@@ -154,6 +158,7 @@ impl Overview {
             totals,
             found: found.into_iter().map(|(list, count)| (list.to_owned(), count)).collect(),
             stores: state.stores().into_iter().map(|(name, works)| (name.into(), works)).collect(),
+            rejected_config: state.reloads.rejection(),
             bots,
             chats,
             freezes,

@@ -1,52 +1,10 @@
-//! Asks a platform whether a token works, and whose it is.
-
-use std::time::Duration;
+//! The route that checks a token.
 
 use axum::Json;
 use axum::extract::State;
-use botpace_outbox::{Order, Senders};
-use botpace_profile::Blame;
-use botpace_tower::{Delivered, PreparedCall};
-use http::StatusCode;
-use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
-use utoipa::ToSchema;
 
 use super::{Answer, Failure, JsonBody, invalid};
-use crate::gateway::Gateway;
-use crate::stats::TokenCheck;
-
-/// Somebody is waiting at a form.
-const LONGEST_HOLD: Duration = Duration::from_secs(3);
-const LONGEST_ANSWER: Duration = Duration::from_secs(10);
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct TokenQuestion {
-    token: Option<String>,
-    /// In place of a token, the name of a bot in the gateway's config.
-    bot: Option<String>,
-    /// The default is the bot's, or else `telegram`.
-    platform: Option<String>,
-    /// One of the job's recipients. If it is `webhook`, the token is a webhook's secret, which
-    /// cannot be checked.
-    chat: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct TokenAnswer {
-    platform: String,
-    /// The bot's public id or fingerprint.
-    bot: String,
-    /// What the config calls it.
-    bot_name: Option<String>,
-    /// Whether the platform takes the token. `null` if it did not say.
-    works: Option<bool>,
-    /// What the platform calls the bot.
-    names: Vec<String>,
-    /// Why it does not work, or why that is not known.
-    reason: Option<String>,
-}
+use crate::gateway::{Gateway, TokenAnswer, TokenQuestion};
 
 /// Check a token with its platform
 #[utoipa::path(
@@ -55,85 +13,7 @@ pub(super) struct TokenAnswer {
 )]
 pub(super) async fn check(
     State(gateway): State<Gateway>,
-    JsonBody(TokenQuestion { token, bot, platform, chat }): JsonBody<TokenQuestion>,
+    JsonBody(question): JsonBody<TokenQuestion>,
 ) -> Answer<TokenAnswer> {
-    let mut order = Order::default();
-    (order.token, order.bot, order.platform) = (token, bot, platform);
-    gateway.routes.fill_in(&mut order).map_err(invalid)?;
-    let (platform, token) = (order.platform.unwrap_or_default(), order.token.unwrap_or_default());
-    let (routes, token) = (&gateway.routes, token.trim());
-    let usual = routes.courier(&platform, &[]).map_err(invalid)?;
-    let is_printable = !token.is_empty() && token.chars().all(|c| c.is_ascii_graphic());
-    let bot = usual.profile().bot_label(token).filter(|_| is_printable);
-    let bot = bot.ok_or_else(|| {
-        invalid("the token is empty, or has a space or a character that no token has")
-    })?;
-    let ids = [&*usual.profile().fingerprint(token), &*bot];
-    let (sender, bot_name) =
-        (routes.courier(&platform, &ids).map_err(invalid)?, routes.bot_name(&platform, &ids));
-    let mut answer = TokenAnswer {
-        platform,
-        bot: bot.clone(),
-        bot_name,
-        works: None,
-        names: Vec::new(),
-        reason: None,
-    };
-
-    let posting = sender.profile().posting();
-    let Some(post) = posting.token_check(token, chat.as_deref()) else {
-        answer.reason = Some("only a message can show whether this kind of token works".to_owned());
-        return Ok(Json(answer));
-    };
-    let request = post.head().extension(TokenCheck).body(String::new()).map_err(invalid)?;
-    let prepared = sender
-        .receive(request)
-        .await
-        .map_err(|_| invalid(format!("the token does not look like one of {}", answer.platform)))?;
-    match prepared.permit(LONGEST_HOLD, &[]).await {
-        Ok(permit) => match timeout(LONGEST_ANSWER, permit.send()).await {
-            Ok(delivered) => answer.read(delivered, &prepared),
-            Err(_) => answer.reason = Some("the platform has not answered".to_owned()),
-        },
-        Err(_) if is_stopped(&gateway, &prepared) => {
-            answer.works = Some(false);
-            answer.reason = Some(
-                "it has done so a moment ago, and is not asked again until that freeze ends"
-                    .to_owned(),
-            );
-        }
-        Err(_) => answer.reason = Some("the bot's calls have to wait just now".to_owned()),
-    }
-    Ok(Json(answer))
-}
-
-/// Whether botpace holds the token's calls because the platform has rejected the token.
-fn is_stopped(gateway: &Gateway, prepared: &PreparedCall<'_>) -> bool {
-    let freezes = gateway.pacer.freezes();
-    prepared.call().stop_scopes().any(|scope| freezes.iter().any(|freeze| freeze.scope == scope))
-}
-
-impl TokenAnswer {
-    fn read(&mut self, delivered: Delivered, prepared: &PreparedCall<'_>) {
-        let (call, redactor) = (prepared.call(), prepared.call().redactor());
-        match delivered.response {
-            Err(why) => self.reason = Some(why.to_string()),
-            Ok(response) if delivered.is_success => {
-                let names = call
-                    .profile()
-                    .posting()
-                    .bot_names(&response.body().parse().unwrap_or_default());
-                self.names = names.iter().map(|name| redactor.redact(name)).collect();
-                self.works = Some(true);
-            }
-            Ok(response) => {
-                let (status, body) = (response.status(), response.body());
-                // A token that may not make this call may still send.
-                let is_refused =
-                    call.blame(status, body) == Blame::Token && status != StatusCode::FORBIDDEN;
-                (self.works, self.reason) =
-                    (is_refused.then_some(false), Some(call.reason(status, body)));
-            }
-        }
-    }
+    gateway.check_token(question).await.map(Json).map_err(invalid)
 }

@@ -61,9 +61,8 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     }
 
     let daemon = Daemon::start(settings.common.startup.clone())?;
-    let gateway = Gateway::new(&settings, &daemon.data_dir)?;
-    let setup = daemon.data_dir.outbox(settings.secret.as_deref(), gateway.routes.clone());
-    gateway.open_outbox(setup, DeliveryMode::OnRequest).await?;
+    let gateway = Gateway::new(settings, &daemon.data_dir)?;
+    gateway.open_outbox_now(&daemon.data_dir, DeliveryMode::OnRequest).await?;
     let (address, dashboard) = daemon.addresses();
     writeln!(io::stdout(), "dashboard listening on http://{dashboard}")?;
     eprintln!(
@@ -72,11 +71,11 @@ pub(crate) async fn run(flags: DemoFlags) -> Result<()> {
     let traffic = traffic::DemoTraffic {
         sandbox: Client::new(*sandboxes.first().context("there is no platform")?, None),
         gateway: Client::new(address, None),
-        admin: Client::new(dashboard, settings.common.startup.admin_token.clone()),
+        admin: Client::new(dashboard, daemon.startup.admin_token.clone()),
     };
     let (state, admin) = (AdminState::of_gateway(&gateway, false), admin::gateway_router(&gateway));
     tokio::select! {
-        stopped = daemon.run(gateway, state, admin, |_| Ok(())) => stopped,
+        stopped = daemon.run(gateway, state, admin, |_| Ok(Vec::new())) => stopped,
         Err(error) = traffic.play() => Err(error.context("the demo's traffic failed")),
     }
 }

@@ -1,9 +1,11 @@
 //! HTTP on one connection.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -26,6 +28,8 @@ use crate::net::timed_body::TimedBody;
 use crate::net::timeouts::Timeouts;
 
 const TURN_AWAY_WITHIN: Duration = Duration::from_secs(2);
+/// How long a stopping process waits for the first request of a connection that it has accepted.
+const FIRST_REQUEST_WITHIN: Duration = Duration::from_secs(1);
 /// How long a client that has been answered early may go on sending.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -55,8 +59,16 @@ pub(super) async fn serve_connection(
     // Each connection waits on a token of its own, or every poll would take one lock.
     let stop = stop.child_token();
     let Some(ended) = stop.run_until_cancelled(&mut connection).await else {
-        Pin::new(&mut connection).graceful_shutdown();
-        _ = connection.await;
+        // hyper would close a new connection unanswered, though its request is on the way.
+        let is_open = poll_fn(|context| match connection.poll_unpin(context) {
+            Poll::Ready(_) => Poll::Ready(false),
+            Poll::Pending if state.lock().has_had_request => Poll::Ready(true),
+            Poll::Pending => Poll::Pending,
+        });
+        if timeout(FIRST_REQUEST_WITHIN, is_open).await == Ok(true) {
+            Pin::new(&mut connection).graceful_shutdown();
+            _ = connection.await;
+        }
         return;
     };
     let Some(socket) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use listenfd::ListenFd;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -48,10 +49,31 @@ impl Listener {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            let socket = socket.listen(BACKLOG)?;
-            Ok(Self { address: socket.local_addr()?, socket, turned_away: Arc::default() })
+            Self::new(socket.listen(BACKLOG)?)
         };
         bind().with_context(|| format!("cannot listen on {address}"))
+    }
+
+    /// The socket that systemd has passed to this process, if any. systemd keeps it open during a
+    /// restart, so callers wait in its queue and are not refused.
+    pub(crate) fn inherited() -> Result<Option<Self>> {
+        let mut passed = ListenFd::from_env();
+        ensure!(
+            passed.len() <= 1,
+            "systemd passed {} sockets, and botpace takes one: to change the address in \
+             botpace.socket, put an empty `ListenStream=` before the new one",
+            passed.len()
+        );
+        let adopt = |socket: std::net::TcpListener| {
+            socket.set_nonblocking(true)?;
+            Self::new(TcpListener::from_std(socket)?)
+        };
+        let listener = passed.take_tcp_listener(0).and_then(|socket| socket.map(adopt).transpose());
+        listener.context("cannot use the socket that systemd passed")
+    }
+
+    fn new(socket: TcpListener) -> io::Result<Self> {
+        Ok(Self { address: socket.local_addr()?, socket, turned_away: Arc::default() })
     }
 
     pub(crate) fn announce(&self, name: &str) {

@@ -24,6 +24,8 @@ pub(crate) struct Peer {
 pub(super) struct State {
     /// Since when botpace has been waiting for the client to call, to upload or to read.
     pub(super) stalled_since: Option<Instant>,
+    /// At least one request has come.
+    pub(super) has_had_request: bool,
     /// A request's first line has been read, and its response has yet to begin.
     pub(super) is_past_request_line: bool,
     /// Some of a request's body has yet to be read.
@@ -61,7 +63,7 @@ impl ConnectionState {
 
     pub(super) fn begin_request(&self, has_body: bool) {
         let mut state = self.lock();
-        state.stalled_since = None;
+        (state.stalled_since, state.has_had_request) = (None, true);
         (state.is_past_request_line, state.is_uploading) = (true, has_body);
         (state.unanswered, state.is_answering) = (state.unanswered + 1, true);
     }

@@ -175,6 +175,17 @@ impl Connections {
         }
     }
 
+    pub(crate) fn urls(&self) -> impl Iterator<Item = &BaseUrl> {
+        self.servers.iter().map(|server| &server.url)
+    }
+
+    /// Makes a new connection to a server, through its proxy and TLS, and sends nothing.
+    pub(crate) async fn try_connect(&self, url: &BaseUrl) -> Result<(), Undelivered> {
+        let server = self.server(url);
+        let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
+        server.connect().await.map(drop)
+    }
+
     /// The proxy that calls to `url` go through.
     pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<&ProxyUrl> {
         self.server(url)?.proxy.as_ref()
@@ -271,7 +282,7 @@ fn unreached(error: &dyn Error) -> Undelivered {
 }
 
 /// hyper's errors never quote the URL, and so never the token.
-fn causes(error: &dyn Error) -> String {
+pub(crate) fn causes(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |cause| (*cause).source());
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -16,7 +16,7 @@ use http::header::{self, HeaderMap};
 use http::{Request, Response};
 use indexmap::IndexMap;
 
-pub(crate) use self::connections::{Connections, SendFailure, UpstreamSettings};
+pub(crate) use self::connections::{Connections, SendFailure, UpstreamSettings, causes};
 pub(crate) use self::proxy::{Proxy, ProxyUrl};
 pub(crate) use self::url::BaseUrl;
 

@@ -6,12 +6,15 @@ use std::fmt;
 
 use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use botpace_tower::BoxError;
 use http::{HeaderValue, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
 use percent_encoding::percent_decode_str;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tower::ServiceExt;
 
+use super::tcp::Tcp;
 use super::url::{BaseUrl, parse, port_of};
 
 const SCHEMES: [&str; 4] = ["http", "socks5", "socks5h", "socks"];
@@ -76,6 +79,11 @@ fn is_listed(url: &Uri, list: &str) -> bool {
 }
 
 impl ProxyUrl {
+    /// Makes a connection to the proxy itself, and sends nothing.
+    pub(crate) async fn try_connect(&self) -> Result<(), BoxError> {
+        Tcp.oneshot(self.address.clone()).await.map(drop)
+    }
+
     pub(super) fn is_http(&self) -> bool {
         self.address.scheme_str() == Some("http")
     }

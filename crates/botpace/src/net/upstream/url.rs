@@ -27,7 +27,7 @@ impl BaseUrl {
         self.0.path().trim_end_matches('/')
     }
 
-    pub(super) fn is_https(&self) -> bool {
+    pub(crate) fn is_https(&self) -> bool {
         self.0.scheme_str() == Some("https")
     }
 }

@@ -17,6 +17,8 @@ pub(crate) fn botpace(dir: &Path, args: &str) -> Command {
     command
         .env_clear()
         .env("HOME", dir)
+        // npm's launcher needs Node.
+        .envs(std::env::var_os("INSTALLED_PATH").map(|path| ("PATH", path)))
         .current_dir(dir)
         .args(args.split_whitespace())
         .kill_on_drop(true);
@@ -125,6 +127,10 @@ impl Daemon {
         run(&mut botpace(self.dir.path(), args)).await
     }
 
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::write(self.dir.path().join(name), text).unwrap();
+    }
+
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.dir.path().join("log")).unwrap()
     }
@@ -155,7 +161,7 @@ impl Daemon {
     }
 
     pub(crate) async fn reload(&self, config: &str, expected_in_log: &str) {
-        fs::write(self.dir.path().join("botpace.toml"), config).unwrap();
+        self.write("botpace.toml", config);
         self.signal("HUP").await;
         until(async || self.log().contains(expected_in_log)).await;
     }
