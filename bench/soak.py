@@ -1,4 +1,4 @@
-"""Runs mixed traffic with faults through a gateway and a guard, and fails if either grows."""
+"""Runs faulty traffic through a gateway and a guard, and fails if memory or disk keep growing."""
 
 import argparse
 import asyncio
@@ -6,15 +6,16 @@ import statistics
 import sys
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gateway import build
 from outbox import verdict
 from processes import free_port, running, total, wait_for_line
-from proxies import Proxy
 from sandbox import NETWORK
 from shared import output
 from speed import MILLION
@@ -24,6 +25,12 @@ MOST_GROWTH = 1.1
 # Outages and faults take 0.12 of the time, and more of the calls, since a failure comes sooner.
 LEAST_SERVED = 0.8
 UP_SECONDS, DOWN_SECONDS = 55, 5
+# By default these take days or millions of chats to reach, so nothing would be removed in a run.
+CONFIG = """
+keep_jobs = "3m"
+keep_history = "5m"
+caps.audience = 20000
+"""
 FAULTS = [
     {"fault": "error", "status": 401, "when": {"method": "sendDice"}},
     {"fault": "error", "status": 502, "rate": 0.02},
@@ -31,6 +38,24 @@ FAULTS = [
     {"fault": "slow", "seconds": 2, "rate": 0.01},
     {"fault": "wait", "seconds": 10, "when": {"bot_id": 1}},
 ]
+
+
+@dataclass(frozen=True)
+class Daemon:
+    url: str
+    admin: str
+    pid: int
+    data_dir: Path
+
+    def memory(self) -> float:
+        return total(self.pid, "status", "VmRSS") * 1024 / MILLION
+
+    def disk(self) -> float:
+        size = 0
+        for file in self.data_dir.iterdir():
+            with suppress(FileNotFoundError):
+                size += file.stat().st_size
+        return size / MILLION
 
 
 async def come_and_go(binary: Path, address: str) -> None:
@@ -47,27 +72,28 @@ async def come_and_go(binary: Path, address: str) -> None:
         await asyncio.sleep(DOWN_SECONDS)
 
 
-async def start(stack: AsyncExitStack, name: str, *command: str | Path) -> tuple[Proxy, str]:
+async def start(stack: AsyncExitStack, name: str, *command: str | Path) -> Daemon:
     admin = f"127.0.0.1:{free_port()}"
-    data_dir = stack.enter_context(TemporaryDirectory())
+    data_dir = Path(stack.enter_context(TemporaryDirectory()))
+    (config := data_dir / "botpace.toml").write_text(CONFIG)
     flags = ("--listen", "127.0.0.1:0", "--admin-listen", admin, "--data-dir", data_dir)
-    process = await stack.enter_async_context(running(*command, *flags))
+    process = await stack.enter_async_context(running(*command, *flags, "--config", config))
     url = await wait_for_line(process, f"{name} listening on")
-    return Proxy(url, process.pid), f"http://{admin}"
+    return Daemon(url, f"http://{admin}", process.pid, data_dir)
 
 
-def forge(gateway: Proxy, seconds: int) -> int:
+def forge(gateway: Daemon, seconds: int) -> int:
     script = Path(__file__).with_name("forgeries.lua")
     report = output("wrk", "-t1", "-c200", f"-d{seconds}", "-s", script, gateway.url)
     return int(report.splitlines()[-1])
 
 
-def watch(proxy: Proxy, minutes: int) -> list[float]:
-    """The median of its resident megabytes in each minute."""
+def watch(megabytes: Callable[[], float], minutes: int) -> list[float]:
+    """The median of each minute."""
 
     def sample() -> float:
         time.sleep(1)
-        return total(proxy.pid, "status", "VmRSS") * 1024 / MILLION
+        return megabytes()
 
     return [statistics.median(sample() for _ in range(60)) for _ in range(minutes)]
 
@@ -75,17 +101,23 @@ def watch(proxy: Proxy, minutes: int) -> list[float]:
 def is_flat(name: str, sizes: list[float]) -> bool:
     half = len(sizes) // 2
     growth = max(sizes[half:]) / max(sizes[:half])
-    figure = f"{', '.join(f'{size:.0f}' for size in sizes)} MB: {growth:.2f} times"
+    figure = f"{', '.join(f'{size:.1f}' for size in sizes)} MB: {growth:.2f} times"
     return verdict(name, figure, target=str(MOST_GROWTH), is_met=growth <= MOST_GROWTH)
 
 
-def load(traffic: Traffic, gateway: Proxy, guard: Proxy, minutes: int) -> list[bool]:
+def load(traffic: Traffic, gateway: Daemon, guard: Daemon, minutes: int) -> list[bool]:
     until = time.monotonic() + minutes * 60
     callers = traffic.callers()
-    with ThreadPoolExecutor(len(callers) + 3) as pool:
+    gauges = {
+        "The gateway's memory": gateway.memory,
+        "The gateway's data directory": gateway.disk,
+        "The guard's memory": guard.memory,
+        "The guard's data directory": guard.disk,
+    }
+    with ThreadPoolExecutor(len(callers) + len(gauges) + 1) as pool:
         tallies = [(it.__name__, pool.submit(repeat, it, rest, until)) for it, rest in callers]
         forged = pool.submit(forge, gateway, minutes * 60)
-        sizes = [pool.submit(watch, proxy, minutes) for proxy in (gateway, guard)]
+        sizes = {name: pool.submit(watch, gauge, minutes) for name, gauge in gauges.items()}
     statuses: dict[str, Counter[int]] = defaultdict(Counter)
     for kind, tally in tallies:
         statuses[kind] += tally.result()
@@ -96,8 +128,7 @@ def load(traffic: Traffic, gateway: Proxy, guard: Proxy, minutes: int) -> list[b
     is_served = served >= LEAST_SERVED
     return [
         verdict("Replies served", f"{served:.2f}", target=str(LEAST_SERVED), is_met=is_served),
-        is_flat("The gateway, by the minute", sizes[0].result()),
-        is_flat("The guard, by the minute", sizes[1].result()),
+        *(is_flat(f"{name}, by the minute", it.result()) for name, it in sizes.items()),
     ]
 
 
@@ -106,10 +137,10 @@ async def soak(binary: Path, minutes: int) -> list[bool]:
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
         outages = tasks.create_task(come_and_go(binary, platform))
         flags = ("--profile", "telegram", "--upstream", f"http://{platform}")
-        guard, _ = await start(stack, "guard", binary, "guard", *flags)
+        guard = await start(stack, "guard", binary, "guard", *flags)
         upstream = ("--upstream", f"telegram={guard.url}")
-        gateway, admin = await start(stack, "gateway", binary, "serve", *upstream)
-        traffic = Traffic(gateway.url, admin)
+        gateway = await start(stack, "gateway", binary, "serve", "--audience", *upstream)
+        traffic = Traffic(gateway.url, gateway.admin)
         results = await asyncio.to_thread(load, traffic, gateway, guard, minutes)
         outages.cancel()
     return results
@@ -117,7 +148,7 @@ async def soak(binary: Path, minutes: int) -> list[bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=10, choices=range(2, 1441), metavar="N")
+    parser.add_argument("--minutes", type=int, default=30, choices=range(2, 1441), metavar="N")
     minutes = parser.parse_args().minutes
     binary = build()
     print("| What | Measured | Target |\n|---|---|---|")

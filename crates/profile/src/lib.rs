@@ -57,8 +57,8 @@ pub use grants::Grants;
 pub use imitation::{Delay, ImitatedCall, Imitation, ImitationStep};
 pub use length::Length;
 pub use posting::{
-    BodyPiece, Button, Draft, Medium, MediumSource, Post, PostAction, Posting, Upload, part_head,
-    quoted_name,
+    BodyPiece, Button, Draft, Medium, MediumSource, Post, PostAction, Posting, Recipient, Upload,
+    part_head, quoted_name,
 };
 pub use redact::Redactor;
 pub use request::body::{Fields, File, Keep, accept_only_readable};

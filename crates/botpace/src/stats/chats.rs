@@ -1,9 +1,10 @@
 //! The busiest chats, found in a table that a broadcast cannot fill.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use botpace_core::{Key, Time};
-use botpace_profile::Classified;
+use botpace_profile::{Classified, Profile, Recipient};
 use botpace_tower::{CallEvent, Fate};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -32,12 +33,26 @@ struct Chat {
     /// The count of the Misra-Gries algorithm for frequent items. A new chat that finds no room
     /// takes one from every chat's score, and a chat whose score reaches 0 is dropped.
     score: u64,
-    /// Finding these costs nearly as much as the rest of a call. So once there are enough chats to
-    /// fill the overview's list, a further one gets them only at its third call.
-    names: Option<ChatView>,
+    /// These take a few allocations. So once there are enough chats to fill the overview's list,
+    /// a further one gets them only at its third call.
+    names: Option<Arc<ChatNames>>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+struct ChatNames {
+    profile: Arc<Profile>,
+    bot: Key,
+    bot_label: String,
+    recipient: Recipient,
+}
+
+/// A chat's figures. Its address is worked out only if it is shown.
+pub(crate) struct BusyChat {
+    pub(super) calls: u64,
+    waited: Duration,
+    names: Arc<ChatNames>,
+}
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct ChatView {
     pub(crate) platform: String,
     pub(crate) bot: String,
@@ -53,7 +68,7 @@ pub(crate) struct ChatView {
 }
 
 impl Chats {
-    pub(super) fn add(&mut self, event: &CallEvent<'_>) {
+    pub(super) fn add(&mut self, event: &CallEvent<'_>, profile: &Arc<Profile>) {
         let CallEvent { call, fate, at, waited_for_this_try: waited, .. } = *event;
         let Some(key) = call.chat().filter(|_| !matches!(fate, Fate::Queued)) else { return };
         if at >= self.period_ends {
@@ -62,7 +77,7 @@ impl Chats {
         if let Some(Chat { tallies: [(calls, wait), _], score, names }) = self.by_key.get_mut(&key)
         {
             (*calls, *wait, *score) = (*calls + 1, *wait + waited, *score + 1);
-            names.get_or_insert_with(|| names_of(call));
+            names.get_or_insert_with(|| names_of(call, profile));
             return;
         }
         let Some(first_wait) = self.first_calls.iter_mut().find_map(|it| it.remove(&key)) else {
@@ -79,18 +94,21 @@ impl Chats {
             });
         }
         let named = self.by_key.values().filter(|chat| chat.names.is_some()).count();
-        let names = (named < LISTED_CHATS).then(|| names_of(call));
+        let names = (named < LISTED_CHATS).then(|| names_of(call, profile));
         let tallies = [(2, first_wait + waited), Default::default()];
         self.by_key.insert(key, Chat { tallies, score: 2, names });
     }
 
-    pub(super) fn views(&self, now: Time) -> Vec<ChatView> {
+    pub(super) fn recent(&self, now: Time) -> Vec<BusyChat> {
         let recent = self.by_key.values().filter(|_| now < self.period_ends + PERIOD);
-        let views = recent.filter_map(|Chat { tallies: [this, last], names, .. }| {
-            let waited_seconds = ((this.1 + last.1).as_secs_f64() * 10.0).round() / 10.0;
-            Some(ChatView { calls: this.0 + last.0, waited_seconds, ..names.clone()? })
+        let chats = recent.filter_map(|Chat { tallies: [this, last], names, .. }| {
+            Some(BusyChat {
+                calls: this.0 + last.0,
+                waited: this.1 + last.1,
+                names: names.clone()?,
+            })
         });
-        views.collect()
+        chats.collect()
     }
 
     fn begin_period(&mut self, now: Time) {
@@ -113,13 +131,32 @@ impl Chats {
     }
 }
 
-fn names_of(call: &Classified<'_>) -> ChatView {
-    ChatView {
-        platform: call.profile().name().to_owned(),
-        bot: call.bot_label(),
-        fingerprint: call.fingerprint(),
-        chat: call.chat_label(),
-        address: call.profile().posting().address_of(call),
-        ..ChatView::default()
+impl BusyChat {
+    pub(crate) fn bot(&self) -> Key {
+        self.names.bot
     }
+
+    pub(crate) fn label(&self) -> &str {
+        self.names.recipient.label()
+    }
+
+    pub(crate) fn view(&self) -> ChatView {
+        let ChatNames { profile, bot, bot_label, recipient } = &*self.names;
+        ChatView {
+            platform: profile.name().to_owned(),
+            bot: bot_label.clone(),
+            fingerprint: format!("{:016x}", bot.to_bits()),
+            bot_name: None,
+            chat: recipient.label().to_owned(),
+            address: profile.posting().address_of(recipient),
+            calls: self.calls,
+            waited_seconds: (self.waited.as_secs_f64() * 10.0).round() / 10.0,
+        }
+    }
+}
+
+fn names_of(call: &Classified<'_>, profile: &Arc<Profile>) -> Arc<ChatNames> {
+    let (bot, bot_label, recipient) =
+        (call.bot(), call.bot_label(), profile.posting().recipient_of(call));
+    Arc::new(ChatNames { profile: profile.clone(), bot, bot_label, recipient })
 }

@@ -28,7 +28,7 @@ use tokio::sync::Notify;
 
 use self::bot::Bot;
 pub(crate) use self::bot::{BotView, LimitView};
-pub(crate) use self::chats::{ChatView, LISTED_CHATS};
+pub(crate) use self::chats::{BusyChat, ChatView, LISTED_CHATS};
 use self::counters::PlatformCounters;
 pub(crate) use self::counters::{Counters, lane_name};
 pub(crate) use self::counts::Counts;
@@ -57,6 +57,7 @@ pub(crate) struct TokenCheck;
 #[derive(Debug)]
 struct PlatformStats {
     stats: Arc<Stats>,
+    profile: Arc<Profile>,
     counters: PlatformCounters,
     bot_name: Option<String>,
 }
@@ -73,12 +74,17 @@ impl Stats {
 
     pub(crate) fn watcher(
         self: &Arc<Self>,
-        profile: &Profile,
+        profile: &Arc<Profile>,
         bot_name: Option<&str>,
     ) -> Arc<dyn Watcher> {
         let (counters, bot_name) =
             (self.counters.of_platform(profile.name()), bot_name.map(str::to_owned));
-        Arc::new(PlatformStats { stats: self.clone(), counters, bot_name })
+        Arc::new(PlatformStats {
+            stats: self.clone(),
+            profile: profile.clone(),
+            counters,
+            bot_name,
+        })
     }
 
     /// The busiest first.
@@ -94,9 +100,9 @@ impl Stats {
     }
 
     /// The busiest first.
-    pub(crate) fn chats(&self, now: Time) -> Vec<ChatView> {
-        let mut chats = self.gather(|shard| shard.chats.views(now));
-        chats.sort_by(|a, b| (b.calls, &a.chat).cmp(&(a.calls, &b.chat)));
+    pub(crate) fn chats(&self, now: Time) -> Vec<BusyChat> {
+        let mut chats = self.gather(|shard| shard.chats.recent(now));
+        chats.sort_by(|a, b| (b.calls, a.label()).cmp(&(a.calls, b.label())));
         chats
     }
 
@@ -155,13 +161,13 @@ impl Stats {
 
 impl Watcher for PlatformStats {
     fn see(&self, event: &CallEvent<'_>) {
-        let (Self { stats, counters, bot_name }, failure) = (self, Failure::of(event));
+        let (Self { stats, profile, counters, bot_name }, failure) = (self, Failure::of(event));
         stats.counters.count(counters, event);
         let mut shard = stats.shards[usize::from(event.call.bot().family()) % SHARDS].lock();
         if !shard.has_unsaved() {
             stats.has_unsaved.notify_one();
         }
-        shard.add(event, failure, bot_name.as_deref());
+        shard.add(event, profile, failure, bot_name.as_deref());
     }
 
     fn see_unreadable(&self, profile: &Profile) {

@@ -1,9 +1,11 @@
 //! The bots that share one lock, and how many of them are followed.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use botpace_core::{Key, Outcome, Time};
+use botpace_profile::Profile;
 use botpace_tower::{CallEvent, Fate};
 use foldhash::HashMap;
 use http::StatusCode;
@@ -54,6 +56,7 @@ impl Shard {
     pub(super) fn add(
         &mut self,
         event: &CallEvent<'_>,
+        profile: &Arc<Profile>,
         failure: Option<Failure>,
         name: Option<&str>,
     ) {
@@ -97,7 +100,7 @@ impl Shard {
             self.unaccepted.retain(|other| *other != key);
         }
         if bot.is_accepted {
-            self.chats.add(event);
+            self.chats.add(event, profile);
         } else if is_new && event.head.extensions.get::<TokenCheck>().is_some() {
             // A token that was mistyped in a form has no health to follow. Its call is still logged.
             self.drop_bot(key);

@@ -9,7 +9,7 @@ use super::*;
 /// Shows a watcher calls at chosen seconds, and what came back.
 pub(crate) struct Stage {
     pub(crate) stats: Arc<Stats>,
-    profile: Profile,
+    profile: Arc<Profile>,
 }
 
 impl Stage {
@@ -17,7 +17,7 @@ impl Stage {
         let layer = botpace_platforms::find(platform).unwrap().document().layer().unwrap();
         Self {
             stats: Stats::new(Role::Gateway).unwrap().into(),
-            profile: Profile::load(&[layer]).unwrap(),
+            profile: Profile::load(&[layer]).unwrap().into(),
         }
     }
 
@@ -218,7 +218,7 @@ fn forged_tokens_and_a_broadcast_push_out_neither_a_bot_nor_its_busiest_chat() {
     );
     assert_eq!(stage.stats.last_minute(at(1)).errors, 3_000);
     let chats = stage.stats.chats(at(1));
-    let counts: Vec<_> = chats.iter().map(|it| (it.chat.as_str(), it.calls)).collect();
+    let counts: Vec<_> = chats.iter().map(|it| (it.label(), it.calls)).collect();
     assert_eq!(counts, [("-7", 150), ("-8", 9)]);
 }
 
@@ -227,7 +227,7 @@ fn among_many_chats_of_two_calls_a_third_call_puts_one_first_with_its_whole_coun
     let stage = Stage::on("telegram");
     (1..=100).flat_map(|chat| [chat, chat]).chain([90]).for_each(|chat| stage.send(chat, 0, OK));
     let chats = stage.stats.chats(at(1));
-    assert_eq!((&*chats[0].chat, chats[0].address.as_deref()), ("90", Some("90")));
+    assert_eq!((chats[0].label(), chats[0].view().address.as_deref()), ("90", Some("90")));
     let counts: Vec<_> = chats.iter().map(|it| it.calls).collect();
     assert_eq!(counts, [3, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2]);
 }

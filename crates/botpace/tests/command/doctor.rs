@@ -31,7 +31,8 @@ impl Report {
         let output = command.output().await.unwrap();
         let printed = String::from_utf8([output.stdout.clone(), output.stderr].concat()).unwrap();
         assert!(!printed.contains("s3cret"), "{printed}");
-        let report = Self(serde_json::from_slice(&output.stdout).expect(&printed));
+        let report =
+            Self(serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{printed}")));
         assert_eq!(output.status.success(), report.subjects("failed").is_empty(), "{printed}");
         report
     }

@@ -7,6 +7,8 @@ use crate::records::{Job, Phase};
 use crate::storage::{BATCH, ItemFilter, JobFilter, Stage, Tables};
 use crate::{JobId, Kind, Outbox};
 
+/// Jobs that are kept only briefly are looked for more often, so that they go soon after their time.
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(10);
 const EVERY: Duration = Duration::from_secs(10 * 60);
 /// No job or file takes this long to be written, so its writer has died.
 const ABANDONED: Duration = Duration::from_secs(60 * 60);
@@ -16,7 +18,7 @@ impl Outbox {
         loop {
             // The worker has logged a failure, and the next turn tries again.
             _ = self.prune().await;
-            tokio::time::sleep(EVERY).await;
+            tokio::time::sleep((self.caps().keep / 4).clamp(SHORTEST_INTERVAL, EVERY)).await;
         }
     }
 

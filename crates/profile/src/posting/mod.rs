@@ -4,6 +4,7 @@ mod answers;
 mod encoding;
 mod markup;
 mod post;
+mod recipient;
 mod writing;
 
 use std::time::Duration;
@@ -14,6 +15,7 @@ pub(crate) use self::answers::shortened;
 pub(crate) use self::encoding::FORM;
 pub use self::encoding::{BodyPiece, part_head, quoted_name};
 pub use self::post::{Button, Medium, MediumSource, Post, Upload};
+pub use self::recipient::Recipient;
 pub use self::writing::{Draft, PostAction};
 use crate::format::OutboxSpec;
 use crate::{Length, Paid, Profile};

@@ -4,7 +4,6 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use super::{Post, Posting};
-use crate::Classified;
 use crate::format::{AddressSpec, Line, Named, Template, escape, nonce_fields};
 
 const IN_TARGET: &AsciiSet =
@@ -97,27 +96,6 @@ impl<'p> Posting<'p> {
         let line = &self.spec.token_check.as_ref()?.on;
         let value_of = |blank: &str| if blank == "token" { token } else { "" };
         Some(without_body(line, &self.spec.headers, value_of))
-    }
-
-    /// A call's recipient as a list would name it. That can take more than the chat's own id, as
-    /// in `SPACE/CHANNEL`.
-    pub fn address_of(&self, call: &Classified<'_>) -> Option<String> {
-        // The example shows where the pattern's groups stand, and they are named after keys.
-        let from_keys = self.spec.addresses.values().filter_map(|address| {
-            let (pattern, mut written) = (&address.pattern.0, address.example.clone());
-            let groups = pattern.captures(&address.example)?;
-            for name in pattern.capture_names().flatten().collect::<Vec<_>>().into_iter().rev() {
-                written.replace_range(groups.name(name)?.range(), call.value(name)?);
-            }
-            Some(written)
-        });
-        let fields = &Map::new();
-        [call.chat_label()].into_iter().chain(from_keys).find(|chat| {
-            let send =
-                self.write(PostAction::Send, Draft { token: "1:token", chat, text: "", fields });
-            let send = send.and_then(|send| send.classify(self.profile));
-            send.is_ok_and(|send| send.as_from(call.bot()).chat() == call.chat())
-        })
     }
 
     /// An example of each way to name a recipient.

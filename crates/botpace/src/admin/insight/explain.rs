@@ -74,12 +74,9 @@ async fn explain(gateway: &Gateway, question: Question) -> Result<Explained, Str
     let sender = gateway.routes.courier(&platform, &[&fingerprint, &label])?;
     // A channel's own id may be only a part of its address, and by itself name another recipient.
     let given = question.chat.trim();
-    let seen = gateway
-        .stats
-        .chats(now)
-        .into_iter()
-        .find(|it| it.fingerprint == fingerprint && it.chat == given);
-    let address = seen.and_then(|it| it.address).unwrap_or_else(|| given.to_owned());
+    let seen =
+        gateway.stats.chats(now).into_iter().find(|it| it.bot() == bot && it.label() == given);
+    let address = seen.and_then(|it| it.view().address).unwrap_or_else(|| given.to_owned());
     let (profile, mut kinds) = (sender.profile(), Vec::new());
     let draft = Draft { token: "1:token", chat: &address, text: "", fields: &Default::default() };
     profile.posting().check_address(draft.chat)?;

@@ -11,7 +11,7 @@ use super::health::{Queues, bots};
 use crate::admin::freezes::Row;
 use crate::admin::{AdminState, Listing, learned, timestamp};
 use crate::reload::Rejection;
-use crate::stats::{BotView, ChatView, Counts, Health, LISTED_CHATS};
+use crate::stats::{BotView, BusyChat, ChatView, Counts, Health, LISTED_CHATS};
 
 const MOST_BOTS: usize = 50;
 const MOST_ROWS: usize = 100;
@@ -78,8 +78,9 @@ impl Overview {
         let queues = Queues::of(engine).await;
         let (now, backlog, mut freezes) =
             (engine.now(), engine.backlog(), Listing::of(engine).freezes);
-        let (mut bots, mut chats) =
-            (bots(state, &freezes, queues.as_ref()), state.stats.chats(now));
+        let mut bots = bots(state, &freezes, queues.as_ref());
+        let mut chats: Vec<_> =
+            state.stats.chats(now).iter().take(LISTED_CHATS).map(BusyChat::view).collect();
         let mut learned: Vec<_> = gateway.iter().flat_map(|it| learned::rows(&it.pacer)).collect();
         let waiting = backlog.by_lane.iter().sum::<usize>();
         let oldest = backlog.oldest.max(queues.as_ref().map(Queues::oldest).unwrap_or_default());
@@ -105,7 +106,6 @@ impl Overview {
             named.get(&(platform, bot)).map(|name| (*name).clone()).or_else(configured)
         };
         freezes.iter_mut().for_each(|it| it.bot_name = name_of(&it.platform, &it.bot));
-        chats.truncate(LISTED_CHATS);
         chats.iter_mut().for_each(|it| it.bot_name = name_of(&it.platform, &it.bot));
         for lesson in &mut learned {
             let text = |key: &str| lesson[key].as_str().unwrap_or_default();
