@@ -79,7 +79,7 @@ pub struct Order {
     pub zone: Option<String>,
     /// Start each run at a random time within this window, such as `5m`.
     pub random_offset: Option<String>,
-    /// Do not start later than this after the set time. The default is `1h`.
+    /// Give up if the job cannot start within this long of its set time. The default is `1h`.
     pub lateness: Option<String>,
     /// Give up on a recipient this long after it was due. The default is `7d`.
     pub lifetime: Option<String>,
@@ -100,7 +100,7 @@ pub struct Order {
     pub fit: bool,
     /// Pay for a higher rate, up to this many Stars.
     pub paid_stars: Option<f64>,
-    /// Its priority against the bot's other calls.
+    /// The job's priority among the bot's calls.
     pub lane: LaneName,
 }
 

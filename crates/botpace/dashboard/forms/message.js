@@ -134,7 +134,7 @@ export function messageFields({ hasMedia }) {
     const named = state.files.filter((file) => !state.media.some((it) => it.source === file.name));
     namedFiles.textContent = named.length
       ? named.map((it) => it.name).join(", ")
-      : "For a medium whose source is a column of file names.";
+      : "Needed when a column of the list names each row’s file.";
   }
 
   /**

@@ -42,7 +42,7 @@ export function recipientFields(sources) {
       input(
         "where",
         { placeholder: 'language == "uk"' },
-        "Optional. Only the rows for which it holds get the message.",
+        "Optional. Only the rows that meet this condition get the message.",
       ),
     ),
   );

@@ -51,7 +51,7 @@ async function effectOfCancel(job) {
 const EFFECTS_OF_RETRY = {
   failed: "The platform turned these down. Those who have blocked the bot will fail again.",
   unknown:
-    "Their calls left and no answer came, so some may have the message already, and would get it twice.",
+    "Their messages were sent and no answer came, so some may have the message already, and would get it twice.",
   expired: "Their time ran out before they were sent. They go now, however late that is.",
 };
 
@@ -144,7 +144,7 @@ export function jobActions(overview) {
                 ? " The copies that have been sent can then be neither edited nor deleted."
                 : "";
             throw new KnownError(
-              `This is the bot ${whose.bot}, and the job is the bot ${it.bot}’s.${loss} To go on, choose Replace again`,
+              `This is the bot ${whose.bot}, but the job belongs to the bot ${it.bot}.${loss} To go on, choose Replace again`,
             );
           }
           await request("POST", `v1/jobs/${job}/token`, credential);

@@ -20,7 +20,7 @@ const MEANINGS = {
   failed:
     "The platform turned these down, as it does for a user who has blocked the bot. They have not got the message.",
   unknown:
-    "Their calls left, and no answer came. They may or may not have the message, so botpace has not sent it again.",
+    "Their messages were sent, and no answer came. They may or may not have the message, so botpace has not sent it again.",
   expired: "Their time ran out before they could be sent.",
   cancelled:
     "These were cancelled or dropped, or left out because they had blocked the bot or opted out.",

@@ -43,7 +43,7 @@ async function submit(body, key) {
       h(
         "p",
         "",
-        `Just the same job was made at ${moment(job.created_at)}, and ${state}. A second one would send everybody the message twice.`,
+        `An identical job was made at ${moment(job.created_at)}, and ${state}. A second one would send everybody the message twice.`,
       ),
       link(`Open job ${job.id}: ${jobName(job)}`, addressOf(`jobs/${job.id}`)),
     ],
@@ -139,7 +139,7 @@ export function composerView({ overview, query }) {
       ...more,
     };
     if (job.audience && !job.bot && !job.token)
-      throw mistake("token", "Give the bot’s token, which says whose audience it is");
+      throw mistake("token", "Give the bot’s token, so that its audience can be found");
     return upload(job, list, message.attachments().files);
   }
 

@@ -126,7 +126,7 @@ async function correctionForm(job, editsSent, overview) {
         empty(
           "p",
           "No preview with new recipients",
-          "Saving checks the message against each of them.",
+          "When you save, the message is checked for each recipient.",
         ),
       );
     }

@@ -88,7 +88,7 @@ export function freezesView({ overview, query }) {
       const nothing = empty(
         "li",
         "Nothing learned",
-        "A limit that proves tighter than its profile appears here.",
+        "If 429s show that a limit is lower than the profile says, it appears here.",
       );
       patch(lessons, ...learned.map(lessonRow), learned.length === 0 && nothing);
       moreLessons.show(learned.length, found.learned);

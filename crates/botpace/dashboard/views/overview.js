@@ -181,7 +181,7 @@ function trafficCard(overview, query) {
       isNew &&
         `botpace started at ${moment(started_at)}. The longer charts also show the time before.`,
       series.trimmed_at &&
-        `Its minutes up to ${moment(series.trimmed_at)} were removed for lack of room.`,
+        `Its traffic figures up to ${moment(series.trimmed_at)} were removed for lack of room.`,
     );
   }
 

@@ -81,8 +81,9 @@ impl Selection {
         let mut freezes = engine.freezes();
         freezes.retain(|(label, _)| self.covers(label));
         engine.lift(|label| self.covers(label)).await.map_err(|error| {
-            let why =
-                format!("a freeze stays, because Redis did not take its lift ({error}): try again");
+            let why = format!(
+                "the freeze was not lifted, because Redis could not be told ({error}): try again"
+            );
             (StatusCode::SERVICE_UNAVAILABLE, why)
         })?;
         for (Label { platform, bot, scope, key }, _) in &freezes {

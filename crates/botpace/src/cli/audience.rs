@@ -25,7 +25,7 @@ pub(crate) struct AudienceFlags {
 
 #[derive(Args, Default)]
 pub(crate) struct Where {
-    /// Only the chats for which this holds, such as 'language == "uk"'
+    /// Only the chats that meet this condition, such as 'language == "uk"'
     #[arg(long = "where", value_name = "EXPRESSION")]
     pub(crate) condition: Option<String>,
 }
@@ -52,7 +52,7 @@ pub(crate) enum AudienceCommand {
     Export(Where),
     /// Show all that is kept of one chat
     Show(Chat),
-    /// Leave a chat out of the bot's jobs, whatever it does
+    /// Leave a chat out of the bot's jobs, even if it writes to the bot again
     OptOut(Chat),
     /// Make a chat active again, whether it had opted out, had blocked the bot or was gone
     OptIn(Chat),

@@ -92,7 +92,7 @@ pub(crate) struct ReplayFlags {
     pub(crate) logs: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) guard: WhichLimits,
-    /// Count as a guard that only decides does, which refunds no call
+    /// Count like `guard --decide-only`, which never refunds a call
     #[arg(long)]
     pub(crate) decide_only: bool,
     /// For a line from this address or range, take the caller's address from the logged X-Forwarded-For

@@ -62,7 +62,7 @@ pub(crate) struct MoveFlags {
 
 #[derive(Args)]
 #[command(
-    after_help = "What is not named stays as it is. New fields, buttons or media replace all the old \
+    after_help = "Whatever you give no flag for stays as it is. New fields, buttons or media replace all the old \
                   ones. `--hours none` and `--copy none` remove those, \
                         and `--at now` starts the job at once."
 )]
@@ -90,7 +90,7 @@ pub(crate) struct CorrectFlags {
     /// A schedule's new list
     #[arg(long, value_name = "FILE", help_heading = "The list")]
     pub(crate) to: Option<PathBuf>,
-    /// In place of a list, these chats
+    /// Send to these chats, in place of a list
     #[arg(
         long,
         value_name = "ID",
@@ -118,7 +118,7 @@ pub(crate) enum JobsCommand {
         #[arg(long, default_value_t = 50)]
         limit: usize,
     },
-    /// Show a job, its next slots and its first failures
+    /// Show a job's progress, its next posts and its first failures
     Show(Which),
     /// Follow a job until it ends or pauses
     Watch(Which),
@@ -163,13 +163,13 @@ pub(crate) enum JobsCommand {
     Retry {
         #[command(flatten)]
         job: Which,
-        /// Those that the platform turned down
+        /// Retry those that the platform turned down
         #[arg(long, group = "states")]
         failed: bool,
-        /// Those that may have got the message, and then get it twice
+        /// Retry those with no answer. They may get the message twice
         #[arg(long, group = "states")]
         unknown: bool,
-        /// Those whose time ran out
+        /// Retry those whose time ran out
         #[arg(long, group = "states")]
         expired: bool,
     },
@@ -182,7 +182,7 @@ pub(crate) enum JobsCommand {
     },
     /// Delete the copies that a job has sent
     DeleteSent(Which),
-    /// Print how each recipient stands, as CSV or, with --json, as JSON
+    /// Print each recipient's result, as CSV or, with --json, as JSON
     Export {
         #[command(flatten)]
         job: Which,

@@ -61,10 +61,10 @@ pub(crate) enum Command {
     Doctor(DoctorFlags),
     /// Make a running gateway or guard read its config again
     Reload(WhichDaemon),
-    /// List or print the built-in profiles, see what one makes of a call, or publish its limits
+    /// List or print the built-in profiles, see which limits a call would spend, or print a table of limits
     #[command(subcommand)]
     Profile(ProfileCommand),
-    /// List or lift the pauses that platforms have announced, or a guard's penalties
+    /// List or lift freezes, which are the pauses that platforms have asked for, or a guard's penalties
     Freezes(FreezesFlags),
     /// Copy the data directory's jobs, freezes, grants and counters to a new directory, even while botpace runs
     Backup(BackupFlags),
@@ -94,7 +94,7 @@ pub(crate) struct SandboxFlags {
     /// How long an answer usually takes once its call has been counted, such as 300ms
     #[arg(long, env = "BOTPACE_WORK", value_name = "TIME")]
     pub(crate) work: Option<Span>,
-    /// Tolerate neither a short burst in a chat nor replies past the overall limit
+    /// Also refuse what Telegram tolerates: a short burst in a chat, and replies past 30 a second
     #[arg(long, env = "BOTPACE_STRICT", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) strict: bool,
     /// Refuse every token but these [default: take any]
@@ -110,7 +110,7 @@ pub(crate) struct SandboxFlags {
 
 #[derive(Args)]
 pub(crate) struct CheckFlags {
-    /// With either of these, it checks a guard.
+    /// With --profile or --limit, it checks a guard.
     #[command(flatten)]
     pub(crate) limits: LimitFlags,
     /// Check a guard that only decides
@@ -203,10 +203,10 @@ pub(crate) struct StatusFlags {
     /// Say what this chat may be sent now, and when next
     #[arg(long, value_name = "ID", allow_negative_numbers = true)]
     pub(crate) chat: Option<String>,
-    /// By the bot with this id, fingerprint or name [default: BOTPACE_TOKEN's, or the only one]
+    /// With --chat: the bot, by its id, name or fingerprint [default: BOTPACE_TOKEN's, or the only one]
     #[arg(long, requires = "chat")]
     pub(crate) bot: Option<String>,
-    /// On this platform
+    /// With --chat: the platform
     #[arg(long, requires = "chat", value_name = "NAME")]
     pub(crate) platform: Option<String>,
     #[command(flatten)]
@@ -215,22 +215,22 @@ pub(crate) struct StatusFlags {
 
 #[derive(Args)]
 pub(crate) struct HistoryFlags {
-    /// Only those of the bot or the caller with this id, name or fingerprint
+    /// Only the calls of the bot or the caller with this id, name or fingerprint
     #[arg(long)]
     pub(crate) bot: Option<String>,
-    /// Only those to this chat or, on a guard, from this address
+    /// Only the calls to this chat or, on a guard, from this address
     #[arg(long, value_name = "ID", allow_negative_numbers = true)]
     pub(crate) chat: Option<String>,
-    /// Only those that ended so
+    /// Only the calls with these outcomes
     #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = OUTCOMES)]
     pub(crate) outcome: Vec<String>,
-    /// Only those that waited for this limit or were refused by it. A pause is `freeze`
+    /// Only the calls that this limit delayed or refused. For a platform's pause, give `freeze`
     #[arg(long, value_name = "LIMIT")]
     pub(crate) held_by: Option<String>,
     /// From this time, such as 09:00 or "2027-01-15 09:00", or from this long ago, such as 2h
     #[arg(long, value_name = "TIME")]
     pub(crate) since: Option<String>,
-    /// Up to this time, likewise
+    /// Up to this time, written as for --since
     #[arg(long, value_name = "TIME")]
     pub(crate) until: Option<String>,
     /// The most to list, up to 10,000
@@ -259,7 +259,7 @@ pub(crate) struct DemoFlags {
     /// Where the dashboard listens [default: a free port on 127.0.0.1]
     #[arg(long, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
     pub(crate) admin_listen: Option<Address>,
-    /// Its password, which it needs off loopback
+    /// The dashboard's password. It is required unless that listens on loopback
     #[arg(long, env = "BOTPACE_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     pub(crate) admin_token: Option<String>,
 }

@@ -12,10 +12,10 @@ use crate::net::listener::Address;
 #[derive(Args)]
 #[command(next_help_heading = "The gateway")]
 pub(crate) struct GatewayFlags {
-    /// Its admin address [default: the one recorded in the data directory]
+    /// The running botpace's admin address [default: the one recorded in the data directory]
     #[arg(long, global = true, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
     pub(crate) admin_listen: Option<Address>,
-    /// With none running: send a platform's calls to this URL instead
+    /// If no gateway is running: send a platform's calls to this URL instead
     #[arg(
         long,
         global = true,
@@ -24,13 +24,13 @@ pub(crate) struct GatewayFlags {
         value_delimiter = ','
     )]
     pub(crate) upstream: Vec<String>,
-    /// With none running: reach upstreams through this proxy
+    /// If no gateway is running: reach upstreams through this proxy
     #[arg(long, global = true, env = "BOTPACE_PROXY", value_name = "URL", hide_env_values = true)]
     proxy: Option<String>,
-    /// With none running: more certificate authorities to trust
+    /// If no gateway is running: a PEM file of more certificate authorities to trust
     #[arg(long, global = true, env = "BOTPACE_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
-    /// With none running: a file that holds the outbox's secret key
+    /// If no gateway is running: a file that holds the outbox's secret key
     #[arg(long, global = true, env = "BOTPACE_SECRET_KEY_FILE", value_name = "FILE")]
     secret_key_file: Option<PathBuf>,
     #[command(flatten)]
@@ -44,13 +44,13 @@ pub(crate) struct SendFlags {
     /// The list: CSV, TSV, xlsx, JSON or bare ids. `-` is standard input
     #[arg(long, value_name = "FILE")]
     pub(crate) to: Option<PathBuf>,
-    /// In place of a list, these chats
+    /// Send to these chats, in place of a list
     #[arg(long, value_name = "ID", allow_negative_numbers = true, value_delimiter = ',')]
     pub(crate) chat: Vec<String>,
-    /// In place of a list, the private chats that are in the bot's audience when the job starts
+    /// Send to the bot's audience: the private chats that the gateway has seen by the job's start
     #[arg(long)]
     pub(crate) audience: bool,
-    /// Only the rows for which this holds, such as 'language == "uk"'
+    /// Send only to the rows that meet this condition, such as 'language == "uk"'
     #[arg(long = "where", value_name = "EXPRESSION")]
     pub(crate) condition: Option<String>,
     #[command(flatten)]
@@ -76,10 +76,10 @@ pub(crate) struct SendFlags {
     /// What to call the job [default: its first line]
     #[arg(long)]
     pub(crate) name: Option<String>,
-    /// Send it although just the same job is unfinished, or ended in the last 12 hours
+    /// Send it even if an identical job is unfinished, or ended in the last 12 hours
     #[arg(long)]
     pub(crate) again: bool,
-    /// Make no second job under this key for as long as the first is kept
+    /// An idempotency key: running the command again with it makes no second job
     #[arg(long, conflicts_with = "again")]
     pub(crate) key: Option<String>,
 
@@ -91,7 +91,7 @@ pub(crate) struct SendFlags {
 
     #[command(flatten)]
     pub(crate) media: MediaFlags,
-    /// Send each by itself
+    /// Send each photo or video as a message of its own, and not in albums
     #[arg(long, help_heading = "Media")]
     pub(crate) no_albums: bool,
 
@@ -101,7 +101,7 @@ pub(crate) struct SendFlags {
     /// Send again when the outcome is unknown, accepting a possible duplicate
     #[arg(long, help_heading = "Delivery")]
     pub(crate) at_least_once: bool,
-    /// Join a chat's backlog of short posts
+    /// Join short posts that wait for the same chat into one message
     #[arg(long, help_heading = "Delivery")]
     pub(crate) digests: bool,
     /// Split a text that is too long, and send rejected markup as plain text
@@ -110,7 +110,7 @@ pub(crate) struct SendFlags {
     /// Pay for up to 1,000 messages a second, and spend at most this many Stars
     #[arg(long, value_name = "CAP", help_heading = "Delivery")]
     pub(crate) paid_stars: Option<f64>,
-    /// Its priority against the bot's other calls
+    /// The job's priority among the bot's calls
     #[arg(long, value_enum, default_value_t, help_heading = "Delivery")]
     pub(crate) lane: LaneFlag,
 
@@ -123,10 +123,10 @@ pub(crate) struct MessageFlags {
     /// The message. {{ name }} stands for a column of the list
     #[arg(long, value_name = "TEMPLATE", allow_hyphen_values = true)]
     pub(crate) text: Option<String>,
-    /// The same, from a UTF-8 file
+    /// Read the message from this UTF-8 file
     #[arg(long, value_name = "FILE", conflicts_with = "text")]
     pub(crate) text_file: Option<PathBuf>,
-    /// Its markup, such as HTML or MarkdownV2, or none. The list's values are escaped for it
+    /// The message's markup, such as HTML or MarkdownV2, or none. The list's values are escaped for it
     #[arg(long, value_name = "MODE")]
     pub(crate) parse_mode: Option<String>,
     /// Another field for each call, as JSON or text, such as disable_notification=true. It may use columns
@@ -142,23 +142,23 @@ pub(crate) struct ListFlags {
     /// The column of ids, by name or number [default: chat_id, user_id, id and the like]
     #[arg(long, value_name = "COLUMN")]
     pub(crate) id_column: Option<String>,
-    /// Its encoding, such as windows-1251 [default: UTF-8, or what its BOM says]
+    /// The list's encoding, such as windows-1251 [default: UTF-8, or what its BOM says]
     #[arg(long, env = "BOTPACE_ENCODING", value_name = "NAME")]
     pub(crate) encoding: Option<String>,
 }
 
 #[derive(Args)]
 pub(crate) struct MediaFlags {
-    /// Files, each as a photo, a video or a document by its ending
+    /// Files. Each goes as a photo, a video or a document, by its extension
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "Media")]
     pub(crate) media: Vec<String>,
     /// Photos: files, URLs, file ids, or a column such as '{{ photo }}'
     #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
     pub(crate) photo: Vec<String>,
-    /// Videos, likewise
+    /// Videos, given in the same ways as photos
     #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
     pub(crate) video: Vec<String>,
-    /// Documents, likewise
+    /// Documents, given in the same ways as photos
     #[arg(long, value_name = "SOURCE", num_args = 1.., help_heading = "Media")]
     pub(crate) document: Vec<String>,
     /// A copy of an existing post, by its link or as CHAT:ID. A text replaces its caption
@@ -169,10 +169,10 @@ pub(crate) struct MediaFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Time")]
 pub(crate) struct WhenFlags {
-    /// Start then, such as 09:00 or "2027-01-15 09:00". A column such as '{{ when }}' gives each row its own time
+    /// When to start, such as 09:00 or "2027-01-15 09:00". A column such as '{{ when }}' gives each row its own time
     #[arg(long, value_name = "TIME")]
     pub(crate) at: Option<String>,
-    /// Start a run at each time of this pattern, such as "0 9 * * 1-5"
+    /// Send it again and again, by a cron pattern such as "0 9 * * 1-5"
     #[arg(long, value_name = "PATTERN")]
     pub(crate) cron: Option<String>,
     /// Send only within these hours of each day, such as 09:00-21:00
@@ -203,13 +203,13 @@ impl From<DateOrderFlag> for DateOrder {
 pub(crate) struct TimeFlags {
     #[command(flatten)]
     pub(crate) when: WhenFlags,
-    /// The zone of those, such as Europe/Berlin, or a column such as '{{ zone }}' [default: this machine's]
+    /// The time zone of --at, --cron and --hours, such as Europe/Berlin, or a column such as '{{ zone }}' [default: this machine's]
     #[arg(long, env = "BOTPACE_ZONE", value_name = "NAME")]
     pub(crate) zone: Option<String>,
     /// Start each run at a random time within this window [default: 5m on ReasonSpace, else none]
     #[arg(long, value_name = "TIME")]
     pub(crate) random_offset: Option<String>,
-    /// Do not start later than this after the set time [default: 1h]
+    /// Give up if the job cannot start within this long of its set time [default: 1h]
     #[arg(long, value_name = "TIME")]
     pub(crate) lateness: Option<String>,
     /// Give up on a recipient this long after it was due [default: 7d]

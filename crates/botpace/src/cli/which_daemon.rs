@@ -19,7 +19,7 @@ pub(crate) struct WhichDaemon {
     /// Work on the guard that enforces this profile
     #[arg(long, global = true, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
     pub(crate) profile: Option<String>,
-    /// Its admin address [default: the one recorded in the data directory]
+    /// The running botpace's admin address [default: the one recorded in the data directory]
     #[arg(long, global = true, env = "BOTPACE_ADMIN_LISTEN", value_name = "ADDR")]
     pub(crate) admin_listen: Option<Address>,
     /// Print JSON

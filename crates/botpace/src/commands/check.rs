@@ -75,7 +75,7 @@ fn check_guard(out: &mut impl Write, flags: &GuardFlags) -> Result<()> {
             _ if !profile.reads_identity(part) => continue,
             ("tier", []) => "no source, so every caller gets the ordinary limits".to_owned(),
             (_, []) => {
-                "no source, so the token's hash stands in, shown as a fingerprint".to_owned()
+                "no source, so each token counts as its own, shown by its fingerprint".to_owned()
             }
             _ => format!("from {}", sources.join(", then ")),
         };

@@ -25,7 +25,7 @@ pub(crate) async fn run(FreezesFlags { command, daemon }: FreezesFlags) -> Resul
         FreezesCommand::List if count == 0 => writeln!(out, "Nothing is frozen.")?,
         FreezesCommand::List => write_table(out, listing)?,
         FreezesCommand::Lift(_) if count == 0 => {
-            bail!("no freeze fits: see `botpace freezes list`")
+            bail!("no freeze matches: see `botpace freezes list`")
         }
         FreezesCommand::Lift(_) => {
             write_table(out, listing)?;

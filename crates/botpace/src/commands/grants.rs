@@ -87,7 +87,7 @@ fn write_usage(out: &mut impl Write, Usage { limits, known, unknown }: Usage) ->
     if limits.is_empty() {
         return writeln!(
             out,
-            "These keys pick out no counter. Give all that a limit is counted by."
+            "No counter matches these keys. Give every key that the limit is counted by."
         );
     }
     if !known.is_empty() {

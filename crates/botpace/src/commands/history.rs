@@ -129,7 +129,7 @@ fn write_calls(out: &mut impl Write, found: &Calls) -> io::Result<()> {
     if found.calls.is_empty() {
         writeln!(
             out,
-            "No slow, refused or failed call fits. The history begins at {}.",
+            "No slow, refused or failed call matches. The history begins at {}.",
             local(&found.kept_since)
         )?;
     } else {
@@ -213,7 +213,11 @@ fn write_traffic(out: &mut impl Write, traffic: &Traffic) -> io::Result<()> {
         )?;
     }
     traffic.trimmed_at.iter().try_for_each(|at| {
-        writeln!(out, "Its minutes up to {} were removed, to stay within caps.history.", local(at))
+        writeln!(
+            out,
+            "Its traffic figures up to {} were removed, to stay within caps.history.",
+            local(at)
+        )
     })
 }
 

@@ -103,7 +103,10 @@ async fn send(
     match &submitted.survey {
         Some(survey) => eprintln!("Job {}: {}", job.id, summary(survey).join("\n")),
         None if job.finished_at.is_none() => {
-            eprintln!("This is job {}, which goes on where it was.", job.id);
+            eprintln!(
+                "This is job {}, which was started before. It goes on from where it stopped.",
+                job.id
+            );
         }
         None => eprintln!(
             "This is job {}, which has ended, so nothing is sent. Pass --again to repeat it.",

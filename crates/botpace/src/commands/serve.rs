@@ -40,7 +40,9 @@ pub(crate) async fn run(flags: &ServeFlags) -> Result<()> {
         }
         gateway.outbox()?.superseded().await;
         // Its held calls would spend the other node's budget too, so all of it stops.
-        bail!("another node has taken this one's place in the database: several need --redis")
+        bail!(
+            "another gateway has taken over this PostgreSQL database. To run several on it, give each the same --redis"
+        )
     };
     let outage_share = daemon.startup.redis.as_ref().and_then(|redis| redis.outage_share);
     let state = AdminState::of_gateway(&gateway, outage_share.is_some());

@@ -55,7 +55,7 @@ pub(super) fn write_survey(survey: &Survey) -> io::Result<()> {
         write_table(out, survey.runs.iter().map(|run| [weekday(run, zone), in_zone(run, zone)]))?;
     }
     if !survey.slots.is_empty() {
-        writeln!(out, "\nIts first slots (--json lists more):")?;
+        writeln!(out, "\nWhen its first posts go (--json lists more):")?;
         write_slots(out, &survey.slots[..survey.slots.len().min(SLOTS_SHOWN)], zone)?;
     }
     let zone = survey.slots.first().and_then(|slot| slot.zone.as_deref()).or(zone);

@@ -16,10 +16,10 @@ pub(crate) struct InstanceFlags {
     /// A TOML config file
     #[arg(long, global = true, env = "BOTPACE_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// Where jobs, freezes and long windows are kept [default: under botpace/ in your state directory]
+    /// Where jobs, counters and the history are kept [default: under ~/.local/state/botpace]
     #[arg(long, global = true, env = "BOTPACE_DATA_DIR", value_name = "DIR")]
     pub(crate) data_dir: Option<PathBuf>,
-    /// The bearer token of the admin API, which needs one off loopback
+    /// The password of the admin API and the dashboard. It is required unless they listen on loopback
     #[arg(
         long,
         global = true,
@@ -77,7 +77,7 @@ pub(crate) struct ServeFlags {
     /// Remember each Telegram bot's chats, for `send --audience`. This stores personal data
     #[arg(long, env = "BOTPACE_AUDIENCE", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) audience: bool,
-    /// Keep known clients waiting with `100 Continue` while their calls are held [default: true]
+    /// Send `100 Continue` to known libraries while a call waits, so that they do not time out [default: true]
     #[arg(long, env = "BOTPACE_INTERIM_RESPONSES", value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) interim_responses: Option<bool>,
     /// Pause every unfinished job and queue first. Use it once, after restoring PostgreSQL from a backup
@@ -93,7 +93,7 @@ pub(crate) struct LimitFlags {
     /// The limits: a built-in profile, or your own file
     #[arg(long, env = "BOTPACE_PROFILE", value_name = "NAME|FILE")]
     pub(crate) profile: Option<String>,
-    /// In place of a profile: what each token may do, or each address with no token, such as 100/1m. It can be repeated
+    /// A limit such as 100/1m, in place of a profile. It counts for each token, or for each address if a call has no token. It can be repeated
     #[arg(long, env = "BOTPACE_LIMIT", value_name = "COUNT/TIME", value_delimiter = ',')]
     pub(crate) limit: Vec<Rate>,
 }

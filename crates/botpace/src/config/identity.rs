@@ -87,7 +87,7 @@ impl IdentityTable {
             config.document.mistake(&[&["guard", "identity"], keys].concat(), why)
         };
         if !trusts_proxies && self.headers.parts().iter().any(|(_, header)| header.is_some()) {
-            let why = "anyone could send these: list the proxies that may in guard.trusted_proxies";
+            let why = "any caller could forge these headers: list the proxies that set them in guard.trusted_proxies";
             return Err(mistake(&["headers"], why));
         }
         let mut by_fingerprint = HashMap::new();

@@ -139,7 +139,7 @@ impl Destination {
         self.template.write(sender, draft, &alerts).or_else(|why| {
             tracing::warn!(
                 template = self.parameters.template,
-                "the built-in alert template stands in: {why}"
+                "the built-in alert template is used instead: {why}"
             );
             AlertTemplate::default().write(sender, draft, &alerts)
         })

@@ -39,9 +39,8 @@ impl CallOptions {
         } else if self.queueing != Queueing::default() {
             Some("`ttl-`, `albums` and `digests` work only together with `queue`")
         } else {
-            (self.verbatim && !self.had_fit).then_some(
-                "`verbatim` turns off `fit` or a queue's fitting, and this call has neither",
-            )
+            (self.verbatim && !self.had_fit)
+                .then_some("`verbatim` works only together with `queue` or `fit`")
         }
     }
 

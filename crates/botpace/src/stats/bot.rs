@@ -248,7 +248,7 @@ impl Bot {
         let refused = self.refused_by.as_ref().filter(|_| last_minute.own_429s > 0);
         let notes = [
             self.failures.latest(role).or(Some(main.to_owned())),
-            has_429.then(|| "It has had a stray 429.".to_owned()),
+            has_429.then(|| "It has had an occasional 429.".to_owned()),
             refused
                 .map(|limit| format!("{} has just refused a call for `{limit}`.", refuser(role))),
         ];

@@ -171,12 +171,8 @@ impl Failures {
     pub(super) fn latest(&self, role: Role) -> Option<String> {
         let failure = self.messages.latest_failure.filter(|_| self.messages.streak > 0)?;
         let noun = noun(role);
-        (failure.cause != Cause::Recipient || !self.has_sent_message()).then(|| {
-            format!(
-                "Its last {noun} has failed, which is no pattern yet: {}",
-                failure.in_words(role)
-            )
-        })
+        (failure.cause != Cause::Recipient || !self.has_sent_message())
+            .then(|| format!("Its last {noun} has failed: {}", failure.in_words(role)))
     }
 }
 

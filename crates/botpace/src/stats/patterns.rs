@@ -20,7 +20,7 @@ const HIGH_VOLUME: u64 = 100_000;
 const SHARED_TOKEN: &str = "A broadcast shares this token with replies. If the platform blocks it, \
     both stop: send broadcasts from a bot of their own, with `botpace send --bot`.";
 const VOLUME: &str = "It has passed 100,000 calls a day. At this volume send all of them through \
-    botpace, keep broadcasts on a token of their own, and alert on drift. On Telegram, host the \
+    botpace, keep broadcasts on a token of their own, and set an alert on 429s. On Telegram, host the \
     Bot API server too.";
 
 #[derive(Default)]

@@ -71,7 +71,7 @@ async fn an_operator_lists_and_lifts_freezes_with_the_gateway_running_or_not() {
     assert!(table.contains("telegram  123456  chat   -100  "), "{table}");
 
     assert_eq!(post(&format!("{}/v1/freezes/lift", gateway.admin), json!({})).await.status, 400);
-    assert!(gateway.cli("freezes lift --chat 6").await.unwrap_err().contains("no freeze fits"));
+    assert!(gateway.cli("freezes lift --chat 6").await.unwrap_err().contains("no freeze matches"));
     assert!(gateway.cli("freezes lift --chat -100").await.unwrap().ends_with("Lifted 1.\n"));
     assert_eq!(send_text(&gateway.url, -100).await.status, 200);
     assert_eq!(send_text(&gateway.url, 5).await.verdict(), "429 freeze");

@@ -95,7 +95,7 @@ async fn the_manuals_template_replaces_the_built_in_one_which_stands_in_for_one_
             && own["entities"][0]["type"] == "bold"
     );
     assert!(next_message(&sandbox, 1).await["text"].as_str().unwrap().starts_with("🔴 FIRING"));
-    assert!(gateway.log().contains("the built-in alert template stands in"));
+    assert!(gateway.log().contains("the built-in alert template is used instead"));
     assert!(gateway.log().contains("gave no text"));
 
     std::fs::write(gateway.dir.path().join("bad.toml"), "[alert_templates.a]\ntext = '{{ open'")

@@ -28,7 +28,7 @@ async fn fit_comes_from_the_url_the_config_or_queue_and_verbatim_turns_it_off() 
         [1, 1, 3, 3, 6, 6]
     );
     let pointless = post(&format!("{}/verbatim/bot1:a/getMe", gateway.url), json!({})).await;
-    assert!(pointless.description().contains("has neither"));
+    assert!(pointless.description().contains("works only together"));
 }
 
 #[tokio::test]

@@ -1,4 +1,7 @@
-//! What the crates must not hold.
+//! What the crates must not hold, and what the manual must.
+
+use std::fs;
+use std::path::Path;
 
 use tokio::process::Command;
 
@@ -41,4 +44,27 @@ async fn the_dashboard_has_a_label_for_each_flag_that_the_outbox_names() {
         |flag: &&str| labels.contains(&format!("\n  {}: ", flag[2..].replace('-', "_")));
     let (labelled, others): (Vec<_>, Vec<_>) = found.lines().partition(has_label);
     assert!(labelled.len() > 20 && others.is_empty(), "{others:?}");
+}
+
+#[tokio::test]
+async fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let mut find = Command::new("find");
+    find.current_dir(ROOT).args(["README.md", "ARCHITECTURE.md", "docs", "-name", "*.md"]);
+    let anchor = |heading: &str| {
+        let kept = heading.chars().filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+        kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
+    };
+    for page in run(&mut find).await.unwrap().lines().map(|page| Path::new(ROOT).join(page)) {
+        for link in fs::read_to_string(&page).unwrap().split("](").skip(1) {
+            let link = link.split(')').next().unwrap();
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = || {
+                let text = fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            let works = target.exists() && (heading.is_empty() || has_heading());
+            assert!(works || link.starts_with("https://"), "{}: {link}", page.display());
+        }
+    }
 }

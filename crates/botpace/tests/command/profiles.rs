@@ -76,3 +76,27 @@ async fn the_published_schemas_are_the_current_ones() {
         assert!(current == published, "run `botpace {command} > schemas/{kind}.json`");
     }
 }
+
+#[tokio::test]
+async fn the_manual_marks_the_keys_that_check_says_only_one_side_reads() {
+    let page = include_str!("../../../../docs/profiles.md");
+    let dir = TempDir::new().unwrap();
+    let mut noted = 0;
+    for (args, reader) in
+        [("", "guard"), ("--profile telegram", "gateway"), ("--profile discord", "gateway")]
+    {
+        let report = run(&mut botpace(dir.path(), &format!("check {args}"))).await.unwrap();
+        let notes =
+            report.lines().filter_map(|it| it.split_once(&format!("only a {reader} reads: ")));
+        for key in notes.flat_map(|(_, keys)| keys.split(", ")).map(|it| it.trim_matches('`')) {
+            let is_marked = |row: &str| {
+                let names = row.split(" | ").next().unwrap();
+                row.ends_with(&format!("| {reader} |"))
+                    && ["`", "."].iter().any(|end| names.contains(&format!("`{key}{end}")))
+            };
+            assert!(key == "outbox" || page.lines().any(is_marked), "{key}");
+            noted += 1;
+        }
+    }
+    assert!(noted > 20, "{noted}");
+}

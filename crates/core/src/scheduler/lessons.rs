@@ -1,4 +1,4 @@
-//! What refusals have taught. A lesson only ever tightens a profile, and each one expires.
+//! Limits that have been learned from 429s. A lesson only ever tightens a profile, and each one expires.
 
 use std::time::Duration;
 

@@ -391,7 +391,7 @@ fn check_applies(
         Kind::Send if has_list => return conflict("only a schedule can get a new list"),
         _ if has_condition && !has_list && !job.has_audience_to_read() => {
             return conflict(
-                "its rows have been picked: --where needs a new list, or an audience that has not been read",
+                "its recipients are already chosen: --where works only with a new list, or before the audience is read",
             );
         }
         _ => {}

@@ -200,7 +200,7 @@ fn check_step(step: Duration) -> Result<()> {
         return Ok(());
     }
     invalid(format!(
-        "a chat's posts would be {:.0} s apart, and under a minute they begin to eat its limit: \
+        "a chat's posts would be {:.0} s apart, and posts under a minute apart can use up its limit: \
          give them more time, or turn on --allow-short-step",
         step.as_secs_f64()
     ))

@@ -56,7 +56,7 @@ impl Findings<'_> {
         });
         let is_empty = self.origin == Origin::Audience && self.tally.rows == 0;
         let others = [
-            is_empty.then(|| "nobody in the audience would get it as things stand".to_owned()),
+            is_empty.then(|| "nobody in the audience would get it at present".to_owned()),
             self.past_time(),
             self.doubtful_ids(),
             self.unused_dates(),

@@ -189,7 +189,7 @@ impl Delay {
             Wait::Limit(name) => ("limit", &*format!("for the limit `{name}`")),
             Wait::PlatformPause => ("platform_pause", "in pauses that the platform asked for"),
             Wait::HigherLane => ("higher_lane", "behind calls in a higher lane"),
-            Wait::Smoothing | Wait::Schedule => ("smoothing", "between the slots of its smoothing"),
+            Wait::Smoothing | Wait::Schedule => ("smoothing", "between posts that were kept apart"),
             Wait::Hours => ("hours", "outside its sending hours"),
             Wait::Downtime => ("downtime", "while botpace or its storage was down"),
             Wait::Outage => ("outage", "while the platform was failing or out of reach"),

@@ -32,7 +32,9 @@ impl Outbox {
         while !holder.superseded.is_cancelled() {
             let beat = self.beat().await;
             match (holder.has_missed_beat.swap(beat.is_err(), Ordering::Relaxed), beat) {
-                (false, Err(error)) => tracing::error!("this node's lease is at risk: {error}"),
+                (false, Err(error)) => tracing::error!(
+                    "cannot renew this node's lease, so other nodes may take over its jobs: {error}"
+                ),
                 (true, Ok(())) => tracing::info!("the outbox's storage is back"),
                 _ => {}
             }

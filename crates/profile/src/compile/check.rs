@@ -26,7 +26,11 @@ pub(crate) fn check(spec: &Spec) -> Checked {
     check_bot(spec, &["bot"], &spec.bot)?;
     refer(&spec.keys, "key", &["label"], &spec.label)?;
     let label = spec.label.as_ref().and_then(|name| spec.keys.get(name));
-    require(label.is_none_or(|key| !key.secret), &["label"], "a secret cannot be a label")?;
+    require(
+        label.is_none_or(|key| !key.secret),
+        &["label"],
+        "the `label` is shown in logs, so it cannot be a secret key",
+    )?;
     let jitter_rises = spec.retry.jitter.is_none_or(|[least, most]| least.0 <= most.0);
     require(jitter_rises, &["retry", "jitter"], "the shorter time goes first")?;
 
@@ -81,7 +85,11 @@ fn check_response(spec: &Spec, name: &str, response: &ResponseSpec) -> Checked {
         response.means,
         Meaning::Success | Meaning::Final | Meaning::Done | Meaning::Rejected
     );
-    require(!is_final || !waits, &at("wait"), "a final answer has no wait")?;
+    require(
+        !is_final || !waits,
+        &at("wait"),
+        "a response that means `final` is never repeated, so it takes no `wait`",
+    )?;
     let can_stop = !response.scopes().is_empty() && response.default_wait.is_some();
     let stop = "`stop` needs a `scope` and a `default_wait`";
     require(response.means != Meaning::Stop || can_stop, &at("means"), stop)?;

@@ -61,7 +61,10 @@ fn a_mistake_names_its_file_line_and_key_and_the_near_miss() {
             "keys.room.from = ['identity:workspaces']",
             "mine.toml:1: keys.room.from.0: there is no part of an identity `workspaces`; did you mean `workspace`?",
         ),
-        ("label = 'token'", "mine.toml:1: label: a secret cannot be a label"),
+        (
+            "label = 'token'",
+            "mine.toml:1: label: the `label` is shown in logs, so it cannot be a secret key",
+        ),
         (
             "routes.post.limits = ['group', 'group']",
             "mine.toml:1: routes.post.limits: a limit is listed twice",

@@ -75,7 +75,9 @@ pub(super) async fn reset(
     checks.retain(|(name, _)| *name == limit);
     let [(_, check)] = &checks[..] else {
         let wanted = config.profile.keys_of_limit(&limit).join(" and ");
-        return Err(invalid(format!("these keys pick out no counter of `{limit}`: give {wanted}")));
+        return Err(invalid(format!(
+            "the limit `{limit}` needs more keys to find its counter: give {wanted}"
+        )));
     };
     let before = read(&admin.state, &checks, completion).await?;
     admin.state.reset(check).await.map_err(|_| redis_is_down())?;

@@ -43,7 +43,10 @@ pub(super) fn router() -> Router<AdminState> {
     };
     let traffic = async |state, Query(search): Query<Search>| {
         if search.chat.is_some() || search.outcome.is_some() || search.held_by.is_some() {
-            return failure(StatusCode::BAD_REQUEST, "traffic is kept only by bot and time");
+            return failure(
+                StatusCode::BAD_REQUEST,
+                "traffic can be filtered only by bot and by time",
+            );
         }
         answer(state, search, |it, filter, _| it.traffic(filter)).await
     };

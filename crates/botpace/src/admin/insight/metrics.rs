@@ -71,12 +71,7 @@ impl Snapshot {
         )?;
         let caps =
             state.caps_reached().into_iter().map(|(cap, times)| ([cap.into()], times as f64));
-        self.counter(
-            "caps_reached_total",
-            "Times that a cap turned something away.",
-            ["cap"],
-            caps,
-        )?;
+        self.counter("caps_reached_total", "Times that a cap was reached.", ["cap"], caps)?;
         let stores =
             state.stores().into_iter().map(|(name, works)| ([name.into()], f64::from(works)));
         self.gauge("store_up", "Whether a store's last use worked.", ["store"], stores)?;
@@ -111,7 +106,7 @@ impl Snapshot {
             .map(|((platform, limit, _), used)| ([platform, limit], used));
         self.gauge(
             "budget_use_ratio",
-            "How full the fullest bot has a limit.",
+            "The share of a limit in use, for the bot that uses the most.",
             ["platform", "limit"],
             highest(each),
         )
@@ -130,7 +125,12 @@ impl Snapshot {
         let each = lessons.iter().map(|Lesson { label, finding, .. }| {
             ([label.platform.clone(), label.scope.clone(), learned::kind_of(*finding).into()], 1.0)
         });
-        self.gauge("lessons", "What refusals have taught.", ["platform", "limit", "kind"], each)?;
+        self.gauge(
+            "lessons",
+            "Limits that have been learned from 429s.",
+            ["platform", "limit", "kind"],
+            each,
+        )?;
         let counts = lessons.iter().filter_map(|it| {
             let Finding::Count(count) = it.finding else { return None };
             Some(([it.label.platform.clone(), it.label.scope.clone()], -f64::from(count)))
@@ -158,7 +158,7 @@ impl Snapshot {
         self.counter("queued_calls_total", "Queued calls that have ended.", ["state"], ended)?;
         self.counter(
             "stars_spent_total",
-            "The most that paid jobs can have cost.",
+            "Stars that paid jobs have spent, at most.",
             [],
             [([], totals.stars)],
         )?;

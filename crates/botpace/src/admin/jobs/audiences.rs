@@ -41,7 +41,7 @@ pub(super) struct Platform {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Where {
-    /// Only the chats for which this holds, such as `language == "uk"`.
+    /// Only the chats that meet this condition, such as `language == "uk"`.
     r#where: Option<String>,
 }
 

@@ -50,7 +50,7 @@ impl JobsClient<'_> {
                 let can_end = !self.session.is_temporary() || !is_going(&job);
                 ensure!(
                     can_end,
-                    "no gateway is running, so job {id} stands still: start `botpace serve`"
+                    "no gateway is running, so job {id} is not being sent: start `botpace serve`"
                 );
                 report(self.session, &watch(self.session, id).await?, json).await
             }

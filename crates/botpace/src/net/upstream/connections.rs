@@ -145,7 +145,7 @@ impl Connections {
             if idle_for.is_none() && !check.as_ref().is_none_or(WriteCheck::passes) {
                 server.pool.clone().give_back(connection);
                 return Err(
-                    Undelivered::NotSent("it was called off while connecting".into()).into()
+                    Undelivered::NotSent("it was held back after connecting, by a new pause or the end of its job's lease".into()).into()
                 );
             }
             let (copy, written) = (idle_for.and_then(|_| copy_to_resend(&request)), Instant::now());

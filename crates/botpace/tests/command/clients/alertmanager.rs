@@ -57,7 +57,8 @@ async fn alertmanager_delivers_200_alerts_through_the_webhook_and_then_their_end
     install_servers().await;
     let sandbox = Sandbox::strict("").await;
     // A private chat, since the two notifications together would wait for a group's minute.
-    let manual = include_str!("../../../../../docs/alerts.md").replace("-1001234567890", "42");
+    let manual =
+        include_str!("../../../../../docs/guides/alerts.md").replace("-1001234567890", "42");
     let gateway = Daemon::gateway(&sandbox.url, "").await;
     let (_alertmanager, url) = start(&gateway, &manual).await;
 

@@ -3,6 +3,7 @@
 mod alertmanager;
 mod browser;
 mod dashboard;
+mod guides;
 mod schemas;
 mod sdks;
 mod telegram;

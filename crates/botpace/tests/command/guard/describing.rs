@@ -90,7 +90,7 @@ async fn the_manual_shows_the_table_of_its_profile() {
     let page = include_str!("../../../../../docs/guard.md");
     let table =
         with_profile("profile table --profile notes.toml", examples(page)[0]).await.unwrap();
-    assert!(table.lines().count() == 4 && page.contains(&table), "{table}");
+    assert!(table.lines().count() == 3 && page.contains(&table), "{table}");
 }
 
 #[tokio::test]

@@ -144,7 +144,10 @@ async fn without_redis_a_gateway_that_was_replaced_while_it_stood_still_stops() 
     let second = gateway(&sandbox, &server.url(), &[]).await;
     sandbox.until_more_arrive(30).await;
     first.signal("CONT").await;
-    assert!(!first.exit().await.success() && first.log().contains("taken this one's place"));
+    assert!(
+        !first.exit().await.success()
+            && first.log().contains("taken over this PostgreSQL database")
+    );
     assert!(recount(&sandbox, &second, &[job], 150).await <= MOST_IN_FLIGHT);
 }
 

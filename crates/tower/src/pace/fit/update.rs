@@ -114,7 +114,7 @@ impl<C: Transport> Sequence<'_, '_, C> {
             Err(End::Response(_, Effect::Unknown)) if self.exchange.callers.is_acknowledged => {
                 shown.messages.push(ShownPart { id: None, content: None });
                 let (bot, part) = (self.exchange.received.call.bot_label(), shown.messages.len());
-                let what = "a part of a streamed message may be missing: its send is in doubt, and \
+                let what = "a part of a streamed message may be missing: its send got no answer, and \
                             is repeated only with `at-least-once`";
                 tracing::warn!(bot, part, "{what}");
                 Ok(None)
