@@ -147,8 +147,10 @@ async fn pace_a_bot_and_the_readmes_one_line_change() {
 
 #[tokio::test]
 async fn send_a_newsletter() {
-    let [ada, friend] = ["Ada", "friend"].map(|it| format!("Hello {it}! The spring issue is out."));
-    assert_eq!(Shell::follow("newsletter").await.texts().await, [&*ada, &ada, &friend]);
+    // Ada's message is also the test, and the sandbox calls the test's chat User.
+    let issues =
+        ["Ada", "Ada", "User", "friend"].map(|it| format!("Hello {it}! The spring issue is out."));
+    assert_eq!(Shell::follow("newsletter").await.texts().await, issues);
 }
 
 #[tokio::test]
