@@ -29,7 +29,7 @@ UP_SECONDS, DOWN_SECONDS = 55, 5
 CONFIG = """
 keep_jobs = "3m"
 keep_history = "5m"
-caps.audience = 20000
+caps.audience = 300
 """
 FAULTS = [
     {"fault": "error", "status": 401, "when": {"method": "sendDice"}},

@@ -47,7 +47,7 @@ jobs:
           install -D target/package-build/*/dist/botpace "$RUNNER_TEMP/built/installed/bin/botpace"
           docker buildx build --build-context "build=$RUNNER_TEMP/built" --tag botpace --load .
           docker run --rm botpace check
-          docker save botpace | gzip >"dist/botpace-image-$PLATFORM.tar.gz"
+          docker save botpace | gzip >"dist/image-$PLATFORM.tar.gz"
 
       - uses: actions/upload-artifact@v4
         with:

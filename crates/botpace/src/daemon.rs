@@ -103,10 +103,10 @@ impl Daemon {
                 },
             }
         }
-        drop(requests);
 
         tracing::info!("stopping: calls in flight finish, and any that wait get a 429");
         stopping.cancel();
+        drop(requests);
         tokio::select! {
             _ = async { tokio::join!(engine.close(), serving) } => {}
             () = sleep(startup.timeouts.shutdown) => tracing::warn!("gave up waiting for calls"),

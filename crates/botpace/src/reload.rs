@@ -44,13 +44,18 @@ pub(crate) type Requests = mpsc::Receiver<oneshot::Sender<Outcome>>;
 
 struct Last {
     loaded_at: Time,
+    needs_restart: Vec<String>,
     rejection: Option<Rejection>,
 }
 
 impl Reloads {
     pub(crate) fn new(started: Time) -> (Self, Requests) {
         let (requests, received) = mpsc::channel(MOST_WAITING);
-        let last = Arc::new(Mutex::new(Last { loaded_at: started, rejection: None }));
+        let last = Arc::new(Mutex::new(Last {
+            loaded_at: started,
+            needs_restart: Vec::new(),
+            rejection: None,
+        }));
         (Self { requests, last }, received)
     }
 
@@ -69,7 +74,7 @@ impl Reloads {
         last.rejection = outcome.as_ref().err().cloned();
         match &outcome {
             Ok(Reloaded { needs_restart, .. }) => {
-                last.loaded_at = now;
+                (last.loaded_at, last.needs_restart) = (now, needs_restart.clone());
                 if !needs_restart.is_empty() {
                     tracing::warn!("a change of {} takes a restart", needs_restart.join(", "));
                 }
@@ -85,6 +90,11 @@ impl Reloads {
     /// When the config that is in force was read.
     pub(crate) fn loaded_at(&self) -> Time {
         self.last.lock().loaded_at
+    }
+
+    /// The keys that the config in force has changed, and that keep their old values until a restart.
+    pub(crate) fn needs_restart(&self) -> Vec<String> {
+        self.last.lock().needs_restart.clone()
     }
 
     /// Why the last reload failed, if it did.

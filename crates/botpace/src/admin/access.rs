@@ -73,7 +73,10 @@ pub(super) async fn check(State(access): State<Access>, request: Request, next: 
             true => {
                 (StatusCode::UNAUTHORIZED, Html(include_str!("wrong-token.html"))).into_response()
             }
-            false => failure(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong"),
+            false => failure(
+                StatusCode::UNAUTHORIZED,
+                "the admin token is missing or wrong. A changed one takes a restart",
+            ),
         };
         for challenge in ["Bearer", r#"Basic realm="botpace", charset="UTF-8""#] {
             response.headers_mut().append(WWW_AUTHENTICATE, HeaderValue::from_static(challenge));

@@ -19,6 +19,7 @@ use serde_json::Value;
 
 /// The timeout of a request that only reads. A change to a large job has none.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The gateway runs, but cannot use its storage for now.
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +45,15 @@ impl Client {
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         let answer = self.ask(self.request(Method::GET, path), Body::empty());
         tokio::time::timeout(READ_TIMEOUT, answer).await.with_context(|| self.unreachable())?
+    }
+
+    /// Fails soon if the process hangs, before a request that has no timeout.
+    pub(crate) async fn ping(&self) -> Result<()> {
+        let answer = self.stream(self.request(Method::GET, "/healthz"), Body::empty());
+        let answer = tokio::time::timeout(PING_TIMEOUT, answer).await;
+        answer
+            .with_context(|| format!("botpace at {} does not answer: restart it", self.address))?
+            .map(drop)
     }
 
     pub(crate) async fn tell<T: DeserializeOwned>(

@@ -200,18 +200,18 @@ async fn reload(State(state): State<AdminState>, _: NoQuery) -> Response {
 async fn examine(
     State(state): State<AdminState>,
     _: NoQuery,
-    JsonBody(selection): JsonBody<doctor::Selection>,
+    JsonBody(plan): JsonBody<doctor::TestPlan>,
 ) -> Response {
-    let findings = match (&state.engine, &state.guard) {
-        (Engine::Gateway(gateway), _) => doctor::examine_gateway(gateway, &selection).await,
+    let results = match (&state.engine, &state.guard) {
+        (Engine::Gateway(gateway), _) => doctor::examine_gateway(gateway, None, &plan).await,
         (Engine::Guard(guard), Some(admin)) => {
-            doctor::examine_guard(&admin.config().connections, guard, &selection).await
+            doctor::examine_guard(&admin.config().connections, guard, &plan).await
         }
         _ => Ok(Vec::new()),
     };
-    match findings {
-        Ok(findings) => {
-            Json(Report::of_running(&state.reloads, &state.history, findings)).into_response()
+    match results {
+        Ok(results) => {
+            Json(Report::of_running(&state.reloads, &state.history, results)).into_response()
         }
         Err(error) => failure(StatusCode::BAD_REQUEST, &error.to_string()),
     }

@@ -109,11 +109,12 @@ pub(crate) struct SandboxFlags {
 }
 
 #[derive(Args)]
+#[command(mut_arg("start_paused", |flag| flag.hide(true)))]
 pub(crate) struct CheckFlags {
     /// With --profile or --limit, it checks a guard.
     #[command(flatten)]
     pub(crate) limits: LimitFlags,
-    /// Check a guard that only decides
+    /// Check a guard that runs with --decide-only
     #[arg(long, env = "BOTPACE_DECIDE_ONLY", value_parser = clap::builder::BoolishValueParser::new())]
     pub(crate) decide_only: bool,
     #[command(flatten)]

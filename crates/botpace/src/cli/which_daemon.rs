@@ -32,7 +32,7 @@ pub(crate) struct WhichDaemon {
 pub(crate) enum Found {
     Running(Box<Client>),
     /// No process is using this data directory.
-    Idle(PathBuf),
+    NotRunning(PathBuf),
     NoSingleGuard,
 }
 
@@ -59,7 +59,9 @@ impl WhichDaemon {
                 "found no single running guard: start one, or pass its --profile, --config, \
                  --data-dir or --admin-listen"
             ),
-            Found::Idle(path) => bail!(
+            // With no gateway running, a command that names nothing means the only guard.
+            Found::NotRunning(_) if let Ok(Found::Running(client)) = self.find(true) => Ok(*client),
+            Found::NotRunning(path) => bail!(
                 "no botpace is running on {}: start one, or pass its --data-dir, --admin-listen or --profile",
                 path.display()
             ),
@@ -67,9 +69,14 @@ impl WhichDaemon {
     }
 
     /// # Errors
-    /// A mistake in the config or the profile, unless a process is running on an earlier version.
+    /// A mistake in the config or the profile, unless a running process loaded that file before the
+    /// mistake was made.
     pub(crate) fn find(&self, wants_guard: bool) -> Result<Found> {
-        self.find_by_config(wants_guard).or_else(|mistake| self.find_by_files().ok_or(mistake))
+        match self.find_by_config(wants_guard) {
+            // The config may have been given another `data_dir` since the start.
+            other @ (Err(_) | Ok(Found::NotRunning(_))) => self.find_by_files().map_or(other, Ok),
+            found => found,
+        }
     }
 
     fn find_by_config(&self, wants_guard: bool) -> Result<Found> {
@@ -82,7 +89,7 @@ impl WhichDaemon {
         Ok(match holder_of(&path)? {
             Some(holder) => self.running_at(holder.admin, &config),
             None if wants_guard && self.is_unnamed(&config) => Found::NoSingleGuard,
-            None => Found::Idle(path),
+            None => Found::NotRunning(path),
         })
     }
 

@@ -37,7 +37,7 @@ pub(crate) async fn run(flags: &GuardFlags) -> Result<()> {
     state.guard = Some(admin.clone());
     let running = daemon.run(server.clone(), state, admin.router(), |startup| {
         let (mut settings, old) = (GuardSettings::load(flags)?.complete()?, server.config());
-        let needs_restart = settings.common.keep(startup);
+        let needs_restart = settings.common.revert_fixed_keys(startup);
         server.replace(GuardConfig::new(&settings, &guard, &streams, &stats, Some(&old))?);
         warn_if_deciding(&settings);
         history.set_retention(settings.common.history);

@@ -79,6 +79,9 @@ fn write_overview(overview: Overview) -> io::Result<()> {
         let (at, error) = (local(at), one_line(error));
         writeln!(out, "It REJECTED a new config at {at}, and still uses the old one: {error}")?;
     }
+    if !overview.needs_restart.is_empty() {
+        writeln!(out, "These changes take a restart: {}.", overview.needs_restart.join(", "))?;
+    }
     let noun = if role == "guard" { "caller" } else { "bot" };
     if bots.is_empty() {
         writeln!(out, "No {noun} has called since it started.")?;

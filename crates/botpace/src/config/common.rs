@@ -117,7 +117,7 @@ impl Common {
 
     /// On a reload, goes back to the settings that the process started with and cannot change.
     /// Returns the keys of those that differed.
-    pub(crate) fn keep(&mut self, startup: &StartupSettings) -> Vec<&'static str> {
+    pub(crate) fn revert_fixed_keys(&mut self, startup: &StartupSettings) -> Vec<&'static str> {
         let new = std::mem::replace(&mut self.startup, startup.clone());
         let changes = [
             ("listen", new.listen != startup.listen),

@@ -119,8 +119,8 @@ impl GatewaySettings {
 
     /// On a reload, goes back to the settings that the process started with and cannot change.
     /// Returns the keys of those that differed.
-    pub(crate) fn keep(&mut self, old: &Self) -> Vec<&'static str> {
-        let mut keys = self.common.keep(&old.common.startup);
+    pub(crate) fn revert_fixed_keys(&mut self, old: &Self) -> Vec<&'static str> {
+        let mut keys = self.common.revert_fixed_keys(&old.common.startup);
         let trimmed = |it: &Self| it.secret.as_ref().map(|secret| secret.trim().to_owned());
         keys.extend((trimmed(self) != trimmed(old)).then_some("secret_key_file"));
         keys.extend((self.postgres != old.postgres).then_some("postgres"));
@@ -220,7 +220,7 @@ fn bots(config: &Config, platforms: &mut [PlatformSettings]) -> Result<IndexMap<
     bots.collect()
 }
 
-/// A bot that the config names by its `id` has none.
+/// A bot's token. The config has none for a bot that it names by `id`.
 fn token_of(config: &Config, name: &str, table: &BotTable) -> Result<Option<String>, Mistake> {
     let (key, token) = match (&table.id, &table.token_env, &table.token_file) {
         (Some(_), None, None) => return Ok(None),

@@ -31,7 +31,7 @@ impl Config {
     }
 
     /// What a config with a mistake still says of `data_dir` and `admin_token`. That is enough to
-    /// reach the process that is running on an earlier version of it.
+    /// reach a process that loaded the file before the mistake was made.
     pub(crate) fn salvage(path: Option<&Path>) -> Result<Self> {
         let text = path.and_then(|path| read_text(path).ok()).unwrap_or_default();
         let (table, _mistakes) = DeTable::parse_recoverable(&text);
@@ -67,11 +67,11 @@ pub(super) fn read_document(path: &Path) -> Result<Document> {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    read_unnamed(path).with_context(|| format!("cannot read {}", path.display()))
+    read_utf8(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// As [`read_text`], with an error that does not quote the path.
-pub(super) fn read_unnamed(path: &Path) -> Result<String> {
+pub(super) fn read_utf8(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use super::Config;
-use super::reading::read_unnamed;
+use super::reading::read_utf8;
 
 pub(super) fn read_variable(name: &str) -> Result<String, String> {
     let value = std::env::var(name).ok().map(|value| value.trim().to_owned());
@@ -15,7 +15,7 @@ pub(super) fn read_variable(name: &str) -> Result<String, String> {
 
 pub(super) fn read_token_file(config: &Config, path: &Path) -> Result<String, String> {
     const FILE: &str = "the file that `token_file` names";
-    let text = read_unnamed(&config.dir.join(path))
+    let text = read_utf8(&config.dir.join(path))
         .map_err(|error| format!("cannot read {FILE}: {error}"))?;
     let token = text.trim_start_matches('\u{feff}').trim();
     // A token in base64 can end in `=`.

@@ -3,9 +3,9 @@
 //! A running process makes the tests itself, since its proxy variables, tokens and rights may not
 //! be those of the operator's shell.
 
-mod finding;
 mod reach;
 mod stores;
+mod test_result;
 mod tokens;
 
 use anyhow::{Result, anyhow, ensure};
@@ -13,9 +13,10 @@ use botpace_profile::no_such;
 use botpace_tower::GuardState;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::finding::{Finding, Status};
-pub(crate) use self::stores::{CHECK_DISK, outbox_failure};
+pub(crate) use self::stores::journal_failure;
+pub(crate) use self::test_result::{Status, TestResult};
 use crate::config::{GatewaySettings, PlatformSettings};
+use crate::data_dir::DataDir;
 use crate::gateway::{Gateway, TokenQuestion};
 use crate::history::History;
 use crate::net::upstream::Connections;
@@ -24,11 +25,11 @@ use crate::reload::{Rejection, Reloads};
 /// What to test. By default it is every platform and bot that the settings name.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Selection {
+pub(crate) struct TestPlan {
     pub(crate) platform: Option<String>,
     /// A bot's name in the config.
     pub(crate) bot: Option<String>,
-    /// One more token, of `platform` or else of the default platform.
+    /// One more token. It needs `platform`, unless it has the form of the default platform's.
     pub(crate) token: Option<String>,
 }
 
@@ -36,42 +37,49 @@ pub(crate) struct Selection {
 pub(crate) struct Report {
     /// Whether a running process made the tests.
     pub(crate) running: bool,
-    pub(crate) findings: Vec<Finding>,
+    pub(crate) results: Vec<TestResult>,
 }
 
 impl Report {
     /// Adds what only a running process knows.
-    pub(crate) fn of_running(reloads: &Reloads, history: &History, tested: Vec<Finding>) -> Self {
+    pub(crate) fn of_running(
+        reloads: &Reloads,
+        history: &History,
+        tested: Vec<TestResult>,
+    ) -> Self {
         let config = match reloads.rejection() {
             Some(Rejection { error, .. }) => {
                 let detail = format!("the last reload was rejected: {error}");
-                Finding::failed("config", detail, "Correct that, and run `botpace reload`.")
+                TestResult::failed("config", detail, "Correct that, and run `botpace reload`.")
             }
-            None => Finding::ok("config", "the one that was last read is in force"),
+            None => match &reloads.needs_restart()[..] {
+                [] => TestResult::ok("config", "it loaded with no mistake"),
+                keys => TestResult::untested(
+                    "config",
+                    format!("the new {} is not in force", keys.join(", ")),
+                )
+                .with_advice("Restart botpace."),
+            },
         };
         let history = stores::of_file("history", history.is_working());
         Self {
             running: true,
-            findings: [config].into_iter().chain(tested).chain([history]).collect(),
+            results: [config].into_iter().chain(tested).chain([history]).collect(),
         }
     }
 }
 
+/// `data_dir` is given if no gateway is running, so that its outbox has yet to be opened.
+///
 /// # Errors
-/// If the selection names a platform or a bot that the gateway does not have.
-pub(crate) async fn examine_gateway(gateway: &Gateway, which: &Selection) -> Result<Vec<Finding>> {
-    let (findings, outbox) =
-        tokio::join!(examine_all_but_outbox(gateway, which), stores::examine_outbox(gateway));
-    Ok(findings?.into_iter().chain([outbox]).collect())
-}
-
-/// For a gateway whose outbox could not be opened.
-pub(crate) async fn examine_all_but_outbox(
+/// If the plan names a platform or a bot that the gateway does not have.
+pub(crate) async fn examine_gateway(
     gateway: &Gateway,
-    which: &Selection,
-) -> Result<Vec<Finding>> {
+    data_dir: Option<&DataDir>,
+    plan: &TestPlan,
+) -> Result<Vec<TestResult>> {
     let settings = gateway.settings();
-    let (platforms, questions) = which.resolve(&settings)?;
+    let (platforms, questions) = plan.resolve(&settings)?;
     let mut urls = Vec::new();
     for platform in &platforms {
         for url in platform.origins.values().map(|url| (&*platform.name, url)) {
@@ -81,35 +89,38 @@ pub(crate) async fn examine_all_but_outbox(
         }
     }
     let connections = Connections::new(&settings.common.upstream, urls.iter().map(|it| it.1))?;
-    let (mut findings, redis) = tokio::join!(
-        reach::examine(&connections, &urls),
-        stores::examine_redis(gateway.pacer.redis())
+    let (mut results, redis, outbox) = tokio::join!(
+        reach::examine(&connections, &urls, gateway.pacer.freezes().is_empty()),
+        stores::examine_redis(gateway.pacer.redis()),
+        stores::examine_outbox(gateway, data_dir),
     );
     let is_reachable =
-        |name: &str| findings.iter().any(|it| it.subject == name && it.status == Status::Ok);
+        |name: &str| results.iter().any(|it| it.subject == name && it.status == Status::Ok);
     let of_tokens = tokens::examine(gateway, questions, is_reachable).await;
-    findings.extend(of_tokens.into_iter().chain(redis));
-    findings.push(stores::of_file("journal", gateway.pacer.is_journal_working()));
-    Ok(findings)
+    results.extend(of_tokens.into_iter().chain(redis));
+    results.extend([stores::of_file("journal", gateway.pacer.is_journal_working()), outbox]);
+    Ok(results)
 }
 
 /// # Errors
-/// If the selection names a platform or a bot.
+/// If the plan names a bot.
 pub(crate) async fn examine_guard(
     connections: &Connections,
     state: &GuardState,
-    which: &Selection,
-) -> Result<Vec<Finding>> {
-    ensure!(which.platform.is_none() && which.bot.is_none(), "a guard has no platforms or bots");
+    plan: &TestPlan,
+) -> Result<Vec<TestResult>> {
+    ensure!(plan.bot.is_none(), "this is a guard, and only a gateway has bots");
     let urls: Vec<_> = connections.urls().map(|url| ("upstream", url)).collect();
-    let (mut findings, redis) =
-        tokio::join!(reach::examine(connections, &urls), stores::examine_redis(state.redis()));
-    findings.extend(redis);
-    findings.push(stores::of_file("journal", state.is_journal_working()));
-    Ok(findings)
+    let (mut results, redis) = tokio::join!(
+        reach::examine(connections, &urls, true),
+        stores::examine_redis(state.redis())
+    );
+    results.extend(redis);
+    results.push(stores::of_file("journal", state.is_journal_working()));
+    Ok(results)
 }
 
-impl Selection {
+impl TestPlan {
     /// The platforms to reach, and the tokens to ask them about.
     fn resolve<'s>(
         &self,
@@ -128,17 +139,14 @@ impl Selection {
             ensure!(names().any(|it| it == name), no_such("platform", name, names()));
         }
         let default = only.as_deref().unwrap_or(botpace_platforms::DEFAULT.name());
-        let question = |platform: &str, bot, token| TokenQuestion {
-            platform: Some(platform.to_owned()),
-            bot,
-            token,
-            chat: None,
-        };
-        let token = self.token.clone().filter(|_| self.bot.is_none());
-        let mut questions = Vec::from_iter(token.map(|it| question(default, None, Some(it))));
-
-        let needs_default =
-            !questions.is_empty() || !settings.platforms.iter().any(|it| it.is_configured);
+        let token = self.token.as_ref().filter(|_| self.bot.is_none()).map(|token| {
+            // A token must not be shown to a platform that it may not belong to.
+            let is_known = only.is_some() || has_public_id(settings, default, token.trim());
+            let platform = is_known.then(|| default.to_owned());
+            TokenQuestion { platform, token: Some(token.clone()), ..TokenQuestion::default() }
+        });
+        let needs_default = token.as_ref().is_some_and(|it| it.platform.is_some())
+            || !settings.platforms.iter().any(|it| it.is_configured);
         let platforms = settings.platforms.iter().filter(|it| match &only {
             Some(name) => it.name == *name,
             None => it.is_configured || needs_default && it.name == default,
@@ -148,7 +156,19 @@ impl Selection {
                 && only.as_ref().is_none_or(|it| *it == bot.platform)
                 && self.bot.as_ref().is_none_or(|it| it == *name)
         });
-        questions.extend(bots.map(|(name, bot)| question(&bot.platform, Some(name.clone()), None)));
-        Ok((platforms.collect(), questions))
+        let of_bots = bots.map(|(name, bot)| TokenQuestion {
+            platform: Some(bot.platform.clone()),
+            bot: Some(name.clone()),
+            ..TokenQuestion::default()
+        });
+        Ok((platforms.collect(), token.into_iter().chain(of_bots).collect()))
     }
+}
+
+/// Whether a platform's profile finds a bot's id in this token, as it does in a Telegram token.
+fn has_public_id(settings: &GatewaySettings, platform: &str, token: &str) -> bool {
+    let profile =
+        settings.platforms.iter().find(|it| it.name == platform).map(|it| &it.usual.profile);
+    profile
+        .is_some_and(|it| it.bot_label(token).is_some_and(|label| label != it.fingerprint(token)))
 }

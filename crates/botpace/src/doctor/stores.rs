@@ -2,23 +2,30 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use botpace_tower::Redis;
 use tokio::time::timeout;
 
-use super::finding::{Finding, advice_for};
-use crate::gateway::{Gateway, shared_outbox};
+use super::test_result::{TestResult, advice_for};
+use crate::data_dir::DataDir;
+use crate::gateway::{DeliveryMode, Gateway, shared_outbox};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
-pub(crate) const CHECK_DISK: &str =
+const CHECK_DISK: &str =
     "Check that the data directory's disk has room, and that botpace's user may write there.";
 const CHECK_POSTGRES: &str =
     "Check that PostgreSQL is running, and the host, user, password and database in its URL.";
-const OUTBOX_ADVICE: [(&[&str], &str); 2] = [
-    (&["secret key"], "Give botpace the secret key that this outbox was made with."),
+const DATABASE_ADVICE: [(&[&str], &str); 5] = [
+    (&["secret key", "secret.key"], "Give botpace the secret key that this outbox was made with."),
     (&["too new"], "Upgrade botpace."),
+    (&["damaged"], "Move the data directory away, and run `botpace restore` if you have a backup."),
+    (&["another node"], "Stop that node, or give every node the same --redis."),
+    (&["TLS"], "Check `sslmode` and `sslrootcert` in the URL against the server's TLS."),
 ];
-const REDIS_ADVICE: [(&[&str], &str); 5] = [
+const REDIS_ADVICE: [(&[&str], &str); 7] = [
+    (&["OOM", "maxmemory"], "Redis is full. Raise its `maxmemory`."),
+    (&["DB index", "switch database"], "Use a database number that this Redis has."),
     (
         &["NOAUTH", "WRONGPASS", "uthentication"],
         "Put the right login in the URL, as in redis://USER:PASSWORD@HOST.",
@@ -30,55 +37,64 @@ const REDIS_ADVICE: [(&[&str], &str); 5] = [
 ];
 
 /// For a file in the data directory, by whether its last write worked.
-pub(super) fn of_file(subject: &str, is_working: bool) -> Finding {
+pub(super) fn of_file(subject: &str, is_working: bool) -> TestResult {
     match is_working {
-        true => Finding::ok(subject, "it is open, and no write is failing"),
+        true => TestResult::ok(subject, "no write has failed"),
         false => {
-            Finding::failed(subject, "its last write failed, and the log says why", CHECK_DISK)
+            TestResult::failed(subject, "its last write failed, and the log says why", CHECK_DISK)
         }
     }
 }
 
-pub(super) async fn examine_redis(redis: Option<&Redis>) -> Option<Finding> {
+/// For a data directory or a journal that cannot be opened.
+pub(crate) fn journal_failure(cause: String) -> TestResult {
+    let advice = advice_for(&cause, &DATABASE_ADVICE).unwrap_or(CHECK_DISK);
+    TestResult::failed("journal", cause, advice)
+}
+
+pub(super) async fn examine_redis(redis: Option<&Redis>) -> Option<TestResult> {
     let redis = redis?;
     _ = timeout(LONGEST_WAIT, redis.tried()).await;
-    if redis.is_up() {
-        return Some(Finding::ok("redis", "it takes writes and runs scripts"));
-    }
-    let cause = redis.last_failure().unwrap_or_else(|| "it does not answer".to_owned());
+    let Err(cause) = redis.check().await else {
+        return Some(TestResult::ok("redis", "it takes writes"));
+    };
     let advice = advice_for(&cause, &REDIS_ADVICE)
         .unwrap_or("Check that Redis is running, and the scheme, host and port in its URL.");
-    Some(Finding::failed("redis", cause, advice))
+    Some(TestResult::failed("redis", cause, advice))
 }
 
-pub(super) async fn examine_outbox(gateway: &Gateway) -> Finding {
-    let settings = gateway.settings();
-    let tested = async {
-        match (gateway.outbox(), &settings.postgres) {
-            (Ok(outbox), _) => {
-                let was_failing = outbox.is_failing();
-                outbox.census().await?;
-                anyhow::ensure!(!was_failing, "its last transaction failed, and the log says why");
-                Ok(())
-            }
-            // The gateway is still waiting for the database, and a try of our own shows why.
-            (Err(waiting), Some(url)) => {
-                shared_outbox::connect(url, &settings, gateway.routes.clone()).await?;
-                Err(waiting.into())
-            }
-            (Err(error), None) => Err(error.into()),
-        }
+/// With `data_dir`, no gateway is running, and the outbox is opened for this test alone.
+pub(super) async fn examine_outbox(gateway: &Gateway, data_dir: Option<&DataDir>) -> TestResult {
+    let cause = match timeout(LONGEST_WAIT, use_outbox(gateway, data_dir)).await {
+        Ok(Ok(detail)) => return TestResult::ok("outbox", detail),
+        Ok(Err(error)) => format!("{error:#}"),
+        Err(_) => "it does not answer".to_owned(),
     };
-    match (timeout(LONGEST_WAIT, tested).await, &settings.postgres) {
-        (Ok(Ok(())), Some(url)) => Finding::ok("outbox", format!("{url} answers")),
-        (Ok(Ok(())), None) => Finding::ok("outbox", "it is open, and answers"),
-        (Ok(Err(error)), _) => outbox_failure(gateway, format!("{error:#}")),
-        (Err(_), _) => outbox_failure(gateway, "it does not answer".to_owned()),
-    }
+    let usual = if gateway.settings().postgres.is_some() { CHECK_POSTGRES } else { CHECK_DISK };
+    let advice = advice_for(&cause, &DATABASE_ADVICE).unwrap_or(usual);
+    TestResult::failed("outbox", cause, advice)
 }
 
-pub(crate) fn outbox_failure(gateway: &Gateway, cause: String) -> Finding {
-    let usual = if gateway.settings().postgres.is_some() { CHECK_POSTGRES } else { CHECK_DISK };
-    let advice = advice_for(&cause, &OUTBOX_ADVICE).unwrap_or(usual);
-    Finding::failed("outbox", cause, advice)
+async fn use_outbox(gateway: &Gateway, data_dir: Option<&DataDir>) -> Result<String> {
+    let settings = gateway.settings();
+    // Opening would change a database that older nodes may still be using.
+    if let (Err(_), Some(url)) = (gateway.outbox(), &settings.postgres)
+        && !shared_outbox::is_up_to_date(url, &settings).await?
+    {
+        return Ok(format!("{url} answers, and a start will create or upgrade its tables"));
+    }
+    if let Some(data_dir) = data_dir {
+        if let Some(url) = &settings.postgres {
+            ensure!(
+                !shared_outbox::has_rival(url, &settings).await?,
+                botpace_outbox::Error::NotAlone
+            );
+        }
+        gateway.open_outbox_now(data_dir, DeliveryMode::Idle).await?;
+    }
+    let outbox = gateway.outbox()?;
+    let was_failing = outbox.is_failing();
+    outbox.census().await?;
+    ensure!(!was_failing, "its last transaction failed, and the log says why");
+    Ok(settings.postgres.as_ref().map_or("it answers".to_owned(), |url| format!("{url} answers")))
 }

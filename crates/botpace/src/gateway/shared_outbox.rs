@@ -18,12 +18,28 @@ pub(crate) async fn connect(
     settings: &GatewaySettings,
     routes: Routes,
 ) -> Result<Setup> {
-    let mode =
-        if settings.common.startup.redis.is_some() { NodeMode::Several } else { NodeMode::Alone };
+    let mode = mode_of(settings);
     let key = SecretKey::new(settings.secret.as_deref().context("it needs a secret key")?);
     let (url, tls) = (url.clone(), settings.common.upstream.tls(url.may_use_tls())?);
     let storage = spawn_blocking(move || PostgresOutbox::open(url, tls, mode)).await??;
     Ok(Setup::new(storage, key, routes))
+}
+
+/// Connects, changes nothing, and tells whether the outbox is there in the latest format.
+pub(crate) async fn is_up_to_date(url: &PostgresUrl, settings: &GatewaySettings) -> Result<bool> {
+    let (url, tls) = (url.clone(), settings.common.upstream.tls(url.may_use_tls())?);
+    Ok(spawn_blocking(move || PostgresOutbox::is_up_to_date(url, tls)).await??)
+}
+
+/// Whether another node is running that would keep this one from starting.
+pub(crate) async fn has_rival(url: &PostgresUrl, settings: &GatewaySettings) -> Result<bool> {
+    let (url, tls) = (url.clone(), settings.common.upstream.tls(url.may_use_tls())?);
+    let mode = mode_of(settings);
+    Ok(spawn_blocking(move || PostgresOutbox::has_rival(url, tls, mode)).await??)
+}
+
+fn mode_of(settings: &GatewaySettings) -> NodeMode {
+    if settings.common.startup.redis.is_some() { NodeMode::Several } else { NodeMode::Alone }
 }
 
 /// Tries until the server is up. A mistake such as a wrong password ends the wait.

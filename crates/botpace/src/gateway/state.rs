@@ -121,7 +121,7 @@ impl Gateway {
 
     /// Calls under way finish by the old settings. Returns the changed keys that take a restart.
     pub(crate) fn reload(&self, mut settings: GatewaySettings) -> Result<Vec<&'static str>> {
-        let needs_restart = settings.keep(&self.settings());
+        let needs_restart = settings.revert_fixed_keys(&self.settings());
         self.routes.replace(Routing::new(
             &settings,
             &self.pacer,

@@ -7,6 +7,7 @@ use botpace_profile::Blame;
 use botpace_tower::{Delivered, PreparedCall};
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
@@ -17,7 +18,7 @@ use crate::stats::TokenCheck;
 const LONGEST_HOLD: Duration = Duration::from_secs(3);
 const LONGEST_ANSWER: Duration = Duration::from_secs(10);
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TokenQuestion {
     pub(crate) token: Option<String>,
@@ -43,6 +44,9 @@ pub(crate) struct TokenAnswer {
     pub(crate) names: Vec<String>,
     /// Why it does not work, or why that is not known.
     pub(crate) reason: Option<String>,
+    /// The question was sent, and no answer of the platform's came back.
+    #[serde(skip)]
+    pub(crate) is_unanswered: bool,
 }
 
 impl Gateway {
@@ -73,6 +77,7 @@ impl Gateway {
             works: None,
             names: Vec::new(),
             reason: None,
+            is_unanswered: false,
         };
 
         let posting = sender.profile().posting();
@@ -90,16 +95,17 @@ impl Gateway {
         match prepared.permit(LONGEST_HOLD, &[]).await {
             Ok(permit) => match timeout(LONGEST_ANSWER, permit.send()).await {
                 Ok(delivered) => answer.read(delivered, &prepared),
-                Err(_) => answer.reason = Some("the platform has not answered".to_owned()),
+                Err(_) => answer.unanswered("the platform has not answered".to_owned()),
             },
             Err(_) if is_stopped(self, &prepared) => {
-                answer.works = Some(false);
-                answer.reason = Some(
-                "the platform rejected it a moment ago, and is not asked again until that freeze ends"
-                    .to_owned(),
-            );
+                let reason = "it was rejected a moment ago, and is frozen for that";
+                (answer.works, answer.reason) = (Some(false), Some(reason.to_owned()));
             }
-            Err(_) => answer.reason = Some("the bot's calls have to wait just now".to_owned()),
+            Err(_) => {
+                let reason =
+                    "the platform was not asked, because the bot is frozen or at its limit";
+                answer.reason = Some(reason.to_owned());
+            }
         }
         Ok(answer)
     }
@@ -113,25 +119,34 @@ fn is_stopped(gateway: &Gateway, prepared: &PreparedCall<'_>) -> bool {
 
 impl TokenAnswer {
     fn read(&mut self, delivered: Delivered, prepared: &PreparedCall<'_>) {
-        let (call, redactor) = (prepared.call(), prepared.call().redactor());
-        match delivered.response {
-            Err(why) => self.reason = Some(why.to_string()),
-            Ok(response) if delivered.is_success => {
-                let names = call
-                    .profile()
-                    .posting()
-                    .bot_names(&response.body().parse().unwrap_or_default());
-                self.names = names.iter().map(|name| redactor.redact(name)).collect();
-                self.works = Some(true);
-            }
-            Ok(response) => {
-                let (status, body) = (response.status(), response.body());
-                // A token that may not make this call may still send.
-                let is_refused =
-                    call.blame(status, body) == Blame::Token && status != StatusCode::FORBIDDEN;
-                (self.works, self.reason) =
-                    (is_refused.then_some(false), Some(call.reason(status, body)));
-            }
+        let (call, posting) = (prepared.call(), prepared.call().profile().posting());
+        let response = match delivered.response {
+            Ok(response) => response,
+            Err(why) => return self.unanswered(why.to_string()),
+        };
+        let (status, body) = (response.status(), response.body());
+        let json: Value = body.parse().unwrap_or_default();
+        let names = posting.bot_names(&json);
+        let is_json = json.is_object() || json.is_array();
+        if delivered.is_success && is_json && (!names.is_empty() || !posting.has_bot_names()) {
+            self.names = names.iter().map(|name| call.redactor().redact(name)).collect();
+            self.works = Some(true);
+        } else if status == StatusCode::TOO_MANY_REQUESTS
+            || is_json && status == StatusCode::FORBIDDEN
+        {
+            // A token that may not make this call may still send.
+            self.reason = Some(call.reason(status, body));
+        } else if is_json && !delivered.is_success && call.blame(status, body) == Blame::Token {
+            (self.works, self.reason) = (Some(false), Some(call.reason(status, body)));
+        } else {
+            self.unanswered(format!(
+                "this is not the platform's usual answer: {}",
+                call.reason(status, body)
+            ));
         }
+    }
+
+    fn unanswered(&mut self, reason: String) {
+        (self.is_unanswered, self.reason) = (true, Some(reason));
     }
 }

@@ -45,7 +45,7 @@ struct ChatNames {
     recipient: Recipient,
 }
 
-/// A chat's figures. Its address is worked out only if it is shown.
+/// A chat's figures. [`BusyChat::view`] is slow, so it is for the few chats that are shown.
 pub(crate) struct BusyChat {
     pub(super) calls: u64,
     waited: Duration,

@@ -60,7 +60,7 @@ async fn a_mistake_names_its_file_line_and_key() {
         ),
         (
             "[bots.news]\nid = 1\n[bots.news.limits.group]\ncount = 10",
-            "mine.toml:3: bots.news.limits: unknown field `limits`, expected one of `id`, `token_env`, `platform`, `audience`, `options`, `overrides`",
+            "mine.toml:3: bots.news.limits: unknown field `limits`, expected one of `id`, `token_env`, `token_file`, `platform`, `audience`, `options`, `overrides`",
         ),
     ] {
         let error = check(config).await.unwrap_err();

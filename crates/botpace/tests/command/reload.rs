@@ -66,6 +66,9 @@ async fn a_reload_names_each_change_that_takes_a_restart_until_it_is_undone() {
         let printed = gateway.cli("reload").await.unwrap();
         assert!(printed.ends_with("take a restart: timeouts, secret_key_file.\n"), "{printed}");
     }
+    assert!(gateway.cli("status").await.unwrap().contains("take a restart: timeouts"));
+    gateway.write("botpace.toml", "data_dir = 'elsewhere'");
+    assert!(gateway.cli("reload --config botpace.toml").await.unwrap().ends_with(": data_dir.\n"));
     gateway.write("botpace.toml", "");
     assert!(!gateway.cli("reload").await.unwrap().contains("restart"));
 }
@@ -91,6 +94,8 @@ async fn a_guard_is_found_and_reloaded_while_its_profile_is_broken() {
     guard.write("p.toml", &profile("2"));
     reload().await.unwrap();
     assert_eq!(statuses().await, [200, 429]);
+    // It is the only one that runs, so it needs no name.
+    guard.cli("reload").await.unwrap();
 }
 
 #[tokio::test]
@@ -132,6 +137,25 @@ async fn a_token_file_that_cannot_be_used_is_named_by_its_key_and_never_quoted()
             let error = run(&mut botpace(dir.path(), "check --config c.toml")).await.unwrap_err();
             assert!(error.contains("token_file") && error.contains(cause), "{error}");
             assert!(!error.contains("s3cret"), "{error}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_token_in_the_wrong_place_of_a_config_is_shown_nowhere() {
+    let gateway = Daemon::gateway(&Mock::accepting().await.url, "").await;
+    for token in [TOKEN, "xoxb-1234567890-s3cretAbCdEfGhIjKl"] {
+        for config in [
+            "bots.news = 'T'",
+            "bots = 'T'",
+            "bots.a = { id = 1, platform = 'T' }",
+            "[bots.'T']",
+            "'T' = 1",
+        ] {
+            gateway.write("botpace.toml", &config.replace('T', token));
+            let error = gateway.cli("reload").await.unwrap_err();
+            let shown = format!("{error} {} {}", gateway.status().await, gateway.log());
+            assert!(error.contains("[redacted]") && !shown.contains("s3cret"), "{shown}");
         }
     }
 }

@@ -107,7 +107,7 @@ impl JobTransaction<'_> {
             self.job.start_by = deadline;
         } else {
             self.job.phase = Phase::Late;
-            self.job.trouble = Some("it could not start in time, as --lateness sets it".to_owned());
+            self.job.trouble = Some("it could not start soon enough after its set time".to_owned());
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 use std::fmt;
+use std::sync::LazyLock;
 
+use regex_lite::{Captures, Regex};
 use serde_path_to_error::Segment;
 
 /// Something wrong in a file, shown as `file:line: key: what is wrong`.
@@ -13,7 +15,8 @@ pub struct Mistake {
 
 impl Mistake {
     pub(super) fn new(file: &str, line: Option<usize>, key: &[&str], message: String) -> Self {
-        Self { file: file.to_owned(), line, key: key.join("."), message }
+        let (key, message) = (without_tokens(&key.join(".")), without_tokens(&message));
+        Self { file: file.to_owned(), line, key, message }
     }
 }
 
@@ -60,8 +63,26 @@ impl From<serde_path_to_error::Error<toml::de::Error>> for Flaw {
             Some((_, expected)) => format!("expected {expected}"),
             None => with_near_miss(message),
         };
+        // The name of a Rust type means nothing to the file's author.
+        let message = match message.split_once("expected struct ") {
+            Some((complaint, _)) => format!("{complaint}expected a table"),
+            None => message,
+        };
         Self { path, message }
     }
+}
+
+/// People paste a token where a name, an id or a table belongs, and a mistake is logged and shown.
+/// A token is taken to be a number, a colon and more, or a long word with both digits and letters.
+fn without_tokens(text: &str) -> String {
+    static SUSPECT: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\d+:[\w-]{6,}|[\w-]{24,}").ok());
+    let redact = |found: &Captures<'_>| {
+        let has = |kind: fn(char) -> bool| found[0].contains(kind);
+        let is_token = has(|it| it.is_ascii_digit()) && has(char::is_alphabetic);
+        if is_token { "[redacted]".to_owned() } else { found[0].to_owned() }
+    };
+    SUSPECT.as_ref().map_or(text.into(), |it| it.replace_all(text, redact)).into_owned()
 }
 
 /// serde lists every name that it expected. The nearest of them is more use than the list.
@@ -76,7 +97,7 @@ fn with_near_miss(message: &str) -> String {
 
 /// Says that there is no such `kind` of thing as `given`, and what may have been meant.
 pub fn no_such<'a>(kind: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<_> = known.into_iter().collect();
+    let (known, given): (Vec<_>, _) = (known.into_iter().collect(), &without_tokens(given));
     match near_miss(given, known.iter().copied()) {
         Some(meant) => format!("there is no {kind} `{given}`; did you mean `{meant}`?"),
         None if known.is_empty() => format!("there is no {kind} `{given}`"),

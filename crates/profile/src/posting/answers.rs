@@ -87,6 +87,11 @@ impl Posting<'_> {
         names.filter(|name| !name.is_empty()).collect()
     }
 
+    /// Whether the answer to a token's check names the bot on this platform.
+    pub fn has_bot_names(&self) -> bool {
+        self.spec.token_check.as_ref().is_some_and(|check| !check.name_at.is_empty())
+    }
+
     /// The chat's new id, if an error says that it has one.
     pub fn moved_to(&self, body: &Value) -> Option<String> {
         scalar(body.pointer(&self.spec.moved.as_ref()?.to)?)

@@ -24,7 +24,7 @@ fn migrate(session: &mut Session) -> Stored<u32> {
         session.script("CREATE SCHEMA botpace")?;
     }
     session.script("CREATE TABLE IF NOT EXISTS botpace.format (version integer PRIMARY KEY)")?;
-    let found: i32 = session.value("SELECT coalesce(max(version), 0) FROM botpace.format", &[])?;
+    let found = version(session)?;
     check_encoding(session, found == 0)?;
     for (version, step) in (1..).zip(STEPS).filter(|(version, _)| *version > found) {
         session.script(step)?;
@@ -49,4 +49,25 @@ fn check_encoding(session: &mut Session, is_new: bool) -> Stored<()> {
     }
     tracing::warn!("{trouble}");
     Ok(())
+}
+
+/// Whether the schema has the latest format. If there is none, this tries to create it, and undoes
+/// that.
+pub(super) fn is_latest(link: &mut Link) -> Result<bool, OpenError> {
+    let found = link.transact(|session| {
+        if session.value("SELECT to_regclass('botpace.format') IS NOT NULL", &[])? {
+            return Ok(version(session)?.try_into()?);
+        }
+        session.script("SAVEPOINT trial")?;
+        let found = migrate(session)?;
+        session.script("ROLLBACK TO trial").map(|()| found)
+    });
+    match found.map_err(OpenError::Unreadable)? {
+        found if found as usize > STEPS.len() => Err(OpenError::TooNew(found)),
+        found => Ok(found as usize == STEPS.len()),
+    }
+}
+
+fn version(session: &mut Session) -> Stored<i32> {
+    session.value("SELECT coalesce(max(version), 0) FROM botpace.format", &[])
 }

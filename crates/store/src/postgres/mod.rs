@@ -44,20 +44,44 @@ impl PostgresOutbox {
     ///
     /// # Errors
     /// If the database cannot be used. It is left as it is.
-    pub fn open(
-        url: PostgresUrl,
-        mut tls: ClientConfig,
-        mode: NodeMode,
-    ) -> Result<Self, OpenError> {
-        if let Some(root_cert) = url.root_cert.as_ref().filter(|_| url.may_use_tls()) {
-            root_cert.apply_to(&mut tls).map_err(OpenError::Unreadable)?;
-        }
-        let mut link = Link::new(url, tls, TIMEOUT);
+    pub fn open(url: PostgresUrl, tls: ClientConfig, mode: NodeMode) -> Result<Self, OpenError> {
+        let mut link = link_to(url, tls)?;
         migrate::to_latest(&mut link)?;
         let node = link.transact(|it| it.value("SELECT nextval('nodes_id_seq')", &[]));
         let node = node.map_err(OpenError::Unreadable)?;
         Ok(Self { link, node, mode, size: SizeCache::default() })
     }
+
+    /// Connects, changes nothing, and tells whether the database has an outbox of the latest
+    /// format. If not, [`PostgresOutbox::open`] would create or upgrade one. It blocks.
+    ///
+    /// # Errors
+    /// If the database cannot be used.
+    pub fn is_up_to_date(url: PostgresUrl, tls: ClientConfig) -> Result<bool, OpenError> {
+        migrate::is_latest(&mut link_to(url, tls)?)
+    }
+
+    /// Whether a node is running that a new one in this mode could not run beside. It blocks.
+    ///
+    /// # Errors
+    /// If the database cannot be used, or has no outbox.
+    pub fn has_rival(
+        url: PostgresUrl,
+        tls: ClientConfig,
+        mode: NodeMode,
+    ) -> Result<bool, OpenError> {
+        let sql =
+            "SELECT EXISTS (SELECT FROM nodes WHERE (alone OR $1) AND expires > clock_timestamp())";
+        let found = link_to(url, tls)?.transact(|it| it.value(sql, &[&(mode == NodeMode::Alone)]));
+        found.map_err(OpenError::Unreadable)
+    }
+}
+
+fn link_to(url: PostgresUrl, mut tls: ClientConfig) -> Result<Link, OpenError> {
+    if let Some(root_cert) = url.root_cert.as_ref().filter(|_| url.may_use_tls()) {
+        root_cert.apply_to(&mut tls).map_err(OpenError::Unreadable)?;
+    }
+    Ok(Link::new(url, tls, TIMEOUT))
 }
 
 impl OpenError {

@@ -60,6 +60,7 @@ struct Shared {
     /// How many scripts the pacer or the guard has run. It shows whether the node is idle.
     commands: AtomicU64,
     has_slot_moved: AtomicBool,
+    /// The server that last failed, and why.
     last_failure: Mutex<Option<String>>,
     backlog: Mutex<VecDeque<PendingWrite>>,
     unposted: watch::Sender<usize>,
@@ -117,11 +118,6 @@ impl Redis {
     /// Whether some calls are counted in Redis, as when a Cluster has lost only some masters.
     pub fn is_partly_up(&self) -> bool {
         self.0.servers.all().iter().any(|server| server.is_up())
-    }
-
-    /// The server that last failed, and why. It names no password.
-    pub fn last_failure(&self) -> Option<String> {
-        self.0.last_failure.lock().clone()
     }
 
     /// Returns once the first attempt to connect has ended, either way.

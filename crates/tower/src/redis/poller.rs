@@ -60,6 +60,30 @@ struct Cursor {
 }
 
 impl Redis {
+    /// Tries a write on each server now, which an idle node does not do by itself.
+    ///
+    /// # Errors
+    /// Why a server cannot be used. It names no password.
+    pub async fn check(&self) -> Result<(), String> {
+        for server in self.0.servers.all() {
+            let Some(mut link) = server.link() else {
+                return Err(self.0.last_failure.lock().clone().unwrap_or(Unreachable.to_string()));
+            };
+            self.probe(&server, &mut link).await.map_err(|error| error.to_string())?;
+        }
+        Ok(())
+    }
+
+    /// Checks that a server takes writes. `PING` would not do: a replica answers it too, and so
+    /// does a master whose Cluster is down.
+    async fn probe(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
+        let mut keys = (0..u16::MAX).map(|tag| format!("{PREFIX}:{{{tag:x}}}:probe"));
+        let Some(key) = keys.find(|key| Arc::ptr_eq(server, &self.0.servers.of(|| key))) else {
+            return Ok(());
+        };
+        in_time(redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
+    }
+
     /// Tells the other nodes of each note, and then `subscriber`. It stops at the first note that
     /// Redis does not take.
     pub(crate) async fn post_or_fail(
@@ -157,7 +181,7 @@ impl<S: Subscriber> Poller<S> {
             looked = Instant::now();
             self.ignore_slot_move(match has_board {
                 true => self.look_at_board(&mut link).await,
-                false => self.probe(server, &mut link).await,
+                false => self.redis.probe(server, &mut link).await,
             })?;
             if server.host.is_none() && located.elapsed() >= LOCATE_EVERY {
                 located = Instant::now();
@@ -173,7 +197,7 @@ impl<S: Subscriber> Poller<S> {
     /// Gives a server all that it has missed or lost, and marks it as up.
     async fn take_into_use(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
         let redis = &self.redis;
-        self.ignore_slot_move(self.probe(server, link).await)?;
+        self.ignore_slot_move(self.redis.probe(server, link).await)?;
         self.ignore_slot_move(self.catch_up(server, link).await)?;
         let has_board = self.has_key(server, BOARD_HEAD);
         if has_board {
@@ -204,14 +228,6 @@ impl<S: Subscriber> Poller<S> {
             Err(error) if self.redis.flag_if_slot_moved(&error) => Ok(()),
             other => other,
         }
-    }
-
-    /// Checks that a server takes writes. `PING` would not do: a replica answers it too, and so
-    /// does a master whose Cluster is down.
-    async fn probe(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
-        let mut keys = (0..u16::MAX).map(|tag| format!("{PREFIX}:{{{tag:x}}}:probe"));
-        let Some(key) = keys.find(|key| self.has_key(server, key)) else { return Ok(()) };
-        in_time(redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
     }
 
     /// Runs the writes that wait for this server, in their order.

@@ -49,6 +49,9 @@ pub(crate) struct Overview {
     /// Why the last reload failed, if it did.
     #[serde(default)]
     pub(crate) rejected_config: Option<Rejection>,
+    /// The changed keys of the config that are not in force yet.
+    #[serde(default)]
+    pub(crate) needs_restart: Vec<String>,
     pub(crate) bots: Vec<BotView>,
     chats: Vec<ChatView>,
     pub(crate) freezes: Vec<Row>,
@@ -159,6 +162,7 @@ impl Overview {
             found: found.into_iter().map(|(list, count)| (list.to_owned(), count)).collect(),
             stores: state.stores().into_iter().map(|(name, works)| (name.into(), works)).collect(),
             rejected_config: state.reloads.rejection(),
+            needs_restart: state.reloads.needs_restart(),
             bots,
             chats,
             freezes,

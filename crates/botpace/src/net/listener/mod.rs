@@ -1,6 +1,7 @@
 //! Accepts HTTP connections, within a cap and with timeouts.
 
 mod address;
+mod backlog;
 mod bodies;
 mod connection;
 mod handler;
@@ -27,11 +28,10 @@ use self::connection::{serve_connection, turn_away};
 pub(crate) use self::handler::{Handler, Inbound};
 use self::open_connections::OpenConnections;
 pub(crate) use self::request_line::parse_target;
+use self::state::ConnectionState;
 pub(crate) use self::state::{Interim, Peer};
 use super::timeouts::Timeouts;
 
-/// A broadcast opens its connections all at once.
-const BACKLOG: u32 = 4096;
 /// Connections over the cap are told so, this many at a time and briefly. Others are just closed.
 const MOST_TURNED_AWAY: usize = 64;
 /// The files that are left for those, for databases and for the other listener.
@@ -39,6 +39,8 @@ const SPARE_FILES: usize = 128;
 
 pub(crate) struct Listener {
     socket: TcpListener,
+    /// The same socket, if callers may have connected to it before this process started.
+    inherited: Option<std::net::TcpListener>,
     pub(crate) address: SocketAddr,
     pub(crate) turned_away: Arc<AtomicU64>,
 }
@@ -49,7 +51,7 @@ impl Listener {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            Self::new(socket.listen(BACKLOG)?)
+            Self::new(socket.listen(backlog::LENGTH)?)
         };
         bind().with_context(|| format!("cannot listen on {address}"))
     }
@@ -66,14 +68,18 @@ impl Listener {
         );
         let adopt = |socket: std::net::TcpListener| {
             socket.set_nonblocking(true)?;
-            Self::new(TcpListener::from_std(socket)?)
+            Ok(Self {
+                inherited: Some(socket.try_clone()?),
+                ..Self::new(TcpListener::from_std(socket)?)?
+            })
         };
         let listener = passed.take_tcp_listener(0).and_then(|socket| socket.map(adopt).transpose());
         listener.context("cannot use the socket that systemd passed")
     }
 
     fn new(socket: TcpListener) -> io::Result<Self> {
-        Ok(Self { address: socket.local_addr()?, socket, turned_away: Arc::default() })
+        let address = socket.local_addr()?;
+        Ok(Self { socket, inherited: None, address, turned_away: Arc::default() })
     }
 
     pub(crate) fn announce(&self, name: &str) {
@@ -100,6 +106,12 @@ impl Listener {
             );
         }
         let (mut open, refused) = (OpenConnections::new(most), TaskTracker::new());
+        let serve = |stream, state| {
+            serve_connection(stream, handler.clone(), timeouts, state, stop.clone())
+        };
+        if let Some(socket) = self.inherited {
+            backlog::admit_in_order(socket, &mut open, serve).await;
+        }
         loop {
             let accepted = tokio::select! {
                 () = stop.cancelled() => break,
@@ -108,9 +120,8 @@ impl Listener {
             };
             match accepted {
                 Ok((stream, peer)) if open.has_room() => {
-                    open.admit(peer, |state| {
-                        serve_connection(stream, handler.clone(), timeouts, state, stop.clone())
-                    });
+                    let state = ConnectionState::new(peer);
+                    open.admit(state.clone(), serve(stream, state));
                 }
                 Ok((stream, _)) => {
                     self.turned_away.fetch_add(1, Ordering::Relaxed);

@@ -1,6 +1,5 @@
 //! A listener's open connections. When room is short, those whose clients have stalled are closed.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use tokio::task::AbortHandle;
@@ -38,18 +37,15 @@ impl OpenConnections {
         self.open.len() >= self.cap - self.cap / 8
     }
 
-    pub(super) fn admit<F>(
+    pub(super) fn admit(
         &mut self,
-        peer: SocketAddr,
-        connection: impl FnOnce(ConnectionState) -> F,
-    ) where
-        F: Future<Output = ()> + Send + 'static,
-    {
+        state: ConnectionState,
+        connection: impl Future<Output = ()> + Send + 'static,
+    ) {
         if self.members.len() > 2 * self.open.len() {
             self.members.retain(|(task, _)| !task.is_finished());
         }
-        let state = ConnectionState::new(peer);
-        self.members.push((self.open.spawn(connection(state.clone())).abort_handle(), state));
+        self.members.push((self.open.spawn(connection).abort_handle(), state));
     }
 
     /// Closes the stalled connections, when the next turn for that comes.

@@ -41,7 +41,10 @@ impl Shell {
         let mut bash = Command::new("bash");
         bash.env_clear().env("HOME", dir.path()).env("PATH", path).current_dir(&dir);
         // The dead proxy keeps a broken guide from reaching a real platform.
-        bash.env("HTTPS_PROXY", "http://127.0.0.1:1").process_group(0).stdin(Stdio::piped());
+        bash.env("TMPDIR", dir.path())
+            .env("HTTPS_PROXY", "http://127.0.0.1:1")
+            .process_group(0)
+            .stdin(Stdio::piped());
         let bash = bash.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
         let mut shell = Self { bash, dir, ports: PORTS.map(|_| Redis::free_port()) };
         let setup = format!(
@@ -91,6 +94,7 @@ impl Shell {
                 (language, _) => assert_eq!(language, "yaml"),
             }
         }
+        assert!(!shell.dir.path().join(".local").exists(), "it has used the reader's own data");
         shell
     }
 
@@ -164,5 +168,5 @@ async fn guard_an_api() {
     // The API's own log: three calls under the first guard, two under the second, and the granted one.
     let log = fs::read_to_string(shell.dir.path().join("output")).unwrap();
     assert_eq!(log.matches("\"GET /boards/7/notes").count(), 6, "{log}");
-    assert!(shell.enter("botpace reload --profile notes.toml\n").await.contains("Reloaded"));
+    assert!(shell.enter("botpace reload\n").await.contains("Reloaded"));
 }

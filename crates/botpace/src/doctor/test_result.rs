@@ -13,7 +13,7 @@ pub(crate) enum Status {
 
 /// The result of one test.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Finding {
+pub(crate) struct TestResult {
     /// What was tested, such as `telegram`, `proxy` or `bot news`.
     pub(crate) subject: String,
     pub(crate) status: Status,
@@ -22,7 +22,7 @@ pub(crate) struct Finding {
     pub(crate) advice: Option<String>,
 }
 
-impl Finding {
+impl TestResult {
     pub(crate) fn ok(subject: &str, detail: impl Into<String>) -> Self {
         Self { subject: subject.into(), status: Status::Ok, detail: detail.into(), advice: None }
     }
@@ -35,7 +35,7 @@ impl Finding {
         Self { status: Status::Failed, ..Self::ok(subject, detail) }.with_advice(advice)
     }
 
-    pub(super) fn with_advice(self, advice: &str) -> Self {
+    pub(crate) fn with_advice(self, advice: &str) -> Self {
         Self { advice: Some(advice.to_owned()), ..self }
     }
 }
