@@ -225,7 +225,7 @@ fn token_of(config: &Config, name: &str, table: &BotTable) -> Result<Option<Stri
     let (key, token) = match (&table.id, &table.token_env, &table.token_file) {
         (Some(_), None, None) => return Ok(None),
         (None, Some(variable), None) => ("token_env", read_variable(variable)),
-        (None, None, Some(path)) => ("token_file", read_token_file(config, path)),
+        (None, None, Some(path)) => ("token_file", read_token_file(&config.dir.join(path))),
         _ => ("id", Err("give one of `id`, `token_env` and `token_file`".to_owned())),
     };
     token.map(Some).map_err(|why| config.document.mistake(&["bots", name, key], why))

@@ -72,7 +72,12 @@ impl GuardSettings {
             x_ratelimit_headers: table.x_ratelimit_headers,
             cors: origins.map(Cors::only).unwrap_or_default(),
             trusted_proxies,
-            identity: table.identity.resolve(&config, &profile, !listed.is_empty())?,
+            identity: table.identity.resolve(
+                &config.document,
+                &config.dir,
+                &profile,
+                !listed.is_empty(),
+            )?,
             profile: profile.into(),
         };
         if decides_only {

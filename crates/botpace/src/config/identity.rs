@@ -1,17 +1,16 @@
 //! Where a guard learns whom a token belongs to.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use botpace_profile::{Identity, Mistake, Profile, Span};
+use botpace_profile::{Document, Identity, Mistake, Profile, Span};
 use http::header::AUTHORIZATION;
 use http::uri::PathAndQuery;
 use http::{HeaderName, Uri};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Config;
 use super::token::{read_token_file, read_variable};
 use crate::net::upstream::BaseUrl;
 
@@ -79,12 +78,13 @@ pub(crate) struct IdentitySources {
 impl IdentityTable {
     pub(super) fn resolve(
         &self,
-        config: &Config,
+        document: &Document,
+        config_dir: &Path,
         profile: &Profile,
         trusts_proxies: bool,
     ) -> Result<IdentitySources, Mistake> {
         let mistake = |keys: &[&str], why: &str| {
-            config.document.mistake(&[&["guard", "identity"], keys].concat(), why)
+            document.mistake(&[&["guard", "identity"], keys].concat(), why)
         };
         if !trusts_proxies && self.headers.parts().iter().any(|(_, header)| header.is_some()) {
             let why = "any caller could forge these headers: list the proxies that set them in guard.trusted_proxies";
@@ -93,7 +93,8 @@ impl IdentityTable {
         let mut by_fingerprint = HashMap::new();
         for (index, table) in self.tokens.iter().enumerate() {
             let mistake = |why: &str| mistake(&["tokens", &index.to_string()], why);
-            let fingerprint = table.fingerprint(config, profile).map_err(|why| mistake(&why))?;
+            let fingerprint =
+                table.fingerprint(config_dir, profile).map_err(|why| mistake(&why))?;
             if by_fingerprint.insert(fingerprint, table.identity()).is_some() {
                 return Err(mistake("this token is listed twice"));
             }
@@ -107,12 +108,12 @@ impl IdentityTable {
 }
 
 impl TokenTable {
-    fn fingerprint(&self, config: &Config, profile: &Profile) -> Result<String, String> {
+    fn fingerprint(&self, config_dir: &Path, profile: &Profile) -> Result<String, String> {
         match (&self.token, &self.token_env, &self.token_file, &self.fingerprint) {
             (Some(token), None, None, None) => Ok(profile.fingerprint(token.trim())),
             (None, Some(name), None, None) => Ok(profile.fingerprint(&read_variable(name)?)),
             (None, None, Some(path), None) => {
-                Ok(profile.fingerprint(&read_token_file(config, path)?))
+                Ok(profile.fingerprint(&read_token_file(&config_dir.join(path))?))
             }
             (None, None, None, Some(text))
                 if text.len() == 16 && u64::from_str_radix(text, 16).is_ok() =>

@@ -13,6 +13,7 @@ mod reading;
 mod redis;
 mod sandbox;
 mod schema;
+mod text_file;
 mod token;
 mod url_option;
 
@@ -24,7 +25,8 @@ pub(crate) use self::gateway::{
 pub(crate) use self::guard::GuardSettings;
 pub(crate) use self::guard_table::Network;
 pub(crate) use self::identity::{Header, Id, IdentitySources, LookupSettings};
-pub(crate) use self::reading::{Config, default_data_root, read_text};
+pub(crate) use self::reading::{Config, default_data_root};
 pub(crate) use self::sandbox::{Fault, FaultKind, Speed};
 pub(crate) use self::schema::FileKind;
+pub(crate) use self::text_file::read_text;
 pub(crate) use self::url_option::UrlOption;

@@ -1,19 +1,15 @@
-//! Reads the config file, and the files that it names.
+//! Reads the config file.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use botpace_profile::Document;
 use etcetera::BaseStrategy;
 use toml::de::DeTable;
 
 use super::file::ConfigFile;
 use super::flags::InstanceFlags;
-
-/// Room for the overrides of tens of thousands of bots.
-const LARGEST_FILE: u64 = 4 << 20;
+use super::text_file::read_text;
 
 /// A config file, read and parsed. Without one, every key has its default.
 pub(crate) struct Config {
@@ -64,16 +60,4 @@ pub(crate) fn default_data_root() -> Result<PathBuf> {
 
 pub(super) fn read_document(path: &Path) -> Result<Document> {
     Ok(Document::new(&path.display().to_string(), &read_text(path)?))
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    read_utf8(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// As [`read_text`], with an error that does not quote the path.
-pub(super) fn read_utf8(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB", LARGEST_FILE >> 20);
-    String::from_utf8(bytes).context("it must be saved as UTF-8")
 }

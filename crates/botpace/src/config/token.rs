@@ -4,8 +4,7 @@
 
 use std::path::Path;
 
-use super::Config;
-use super::reading::read_utf8;
+use super::text_file::read_utf8;
 
 pub(super) fn read_variable(name: &str) -> Result<String, String> {
     let value = std::env::var(name).ok().map(|value| value.trim().to_owned());
@@ -13,10 +12,9 @@ pub(super) fn read_variable(name: &str) -> Result<String, String> {
     value.filter(|value| !value.is_empty()).ok_or_else(unset)
 }
 
-pub(super) fn read_token_file(config: &Config, path: &Path) -> Result<String, String> {
+pub(super) fn read_token_file(path: &Path) -> Result<String, String> {
     const FILE: &str = "the file that `token_file` names";
-    let text = read_utf8(&config.dir.join(path))
-        .map_err(|error| format!("cannot read {FILE}: {error}"))?;
+    let text = read_utf8(path).map_err(|error| format!("cannot read {FILE}: {error}"))?;
     let token = text.trim_start_matches('\u{feff}').trim();
     // A token in base64 can end in `=`.
     let is_in_token = |it: char| it.is_ascii_graphic() && !matches!(it, '=' | '"' | '\'');

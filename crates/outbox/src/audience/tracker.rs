@@ -25,6 +25,7 @@ const LONGEST_BACKLOG: usize = 100_000;
 /// `last_seen` can be this much too early.
 const NOTED_FOR: Duration = Duration::from_secs(5 * 60);
 const MOST_RECENT: usize = 250_000;
+const SWEEP_EVERY: Duration = Duration::from_secs(60);
 /// No platform has longer names.
 const LONGEST_FIELD: usize = 255;
 
@@ -40,6 +41,7 @@ struct State {
     dropped: AtomicU64,
     /// When each reachable chat was last noted, with a hash of what was seen of it.
     recent: Cache<Key, (Instant, u64)>,
+    swept: Mutex<Instant>,
 }
 
 /// Feeds one platform's calls into a tracker.
@@ -53,7 +55,13 @@ struct PlatformWatcher {
 impl Default for State {
     fn default() -> Self {
         let (backlog, filled, dropped) = Default::default();
-        Self { backlog, filled, dropped, recent: Cache::new(MOST_RECENT) }
+        Self {
+            backlog,
+            filled,
+            dropped,
+            recent: Cache::new(MOST_RECENT),
+            swept: Instant::now().into(),
+        }
     }
 }
 
@@ -78,6 +86,7 @@ impl AudienceTracker {
 
     /// The next part of the backlog. It stays there until [`AudienceTracker::remove`].
     pub(crate) fn next_batch(&self, most: usize) -> Vec<Observations> {
+        self.0.sweep();
         self.0.backlog.lock().next_batch(most)
     }
 
@@ -165,6 +174,16 @@ impl PlatformWatcher {
 }
 
 impl State {
+    /// Forgets the chats that were noted too long ago to matter, so that memory follows the chats
+    /// that are active, and not all that have ever been seen.
+    fn sweep(&self) {
+        let (swept, now) = (&mut *self.swept.lock(), Instant::now());
+        if now - *swept >= SWEEP_EVERY {
+            *swept = now;
+            self.recent.retain(|_, (at, _)| now - *at < NOTED_FOR);
+        }
+    }
+
     /// Counts a response as dropped if the backlog is full.
     fn has_room(&self) -> bool {
         let has_room = self.backlog.lock().len() < LONGEST_BACKLOG;
@@ -176,5 +195,21 @@ impl State {
 impl std::fmt::Debug for PlatformWatcher {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("PlatformWatcher").field("platform", &self.platform).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_chats_of_the_last_minutes_take_memory() {
+        let tracker = AudienceTracker::default();
+        for minute in 0..60 {
+            tracker.0.recent.insert(Key::from_bits(minute), (Instant::now(), 0));
+            tokio::time::advance(Duration::from_secs(60)).await;
+            tracker.next_batch(1);
+        }
+        assert_eq!(tracker.0.recent.len(), 4);
     }
 }
