@@ -98,7 +98,7 @@ export const mending = {
     await see(dialog(page), "refuses this token");
     await fill(dialog(page), { Token: "222:other" });
     await press(dialog(page), "Replace");
-    await see(dialog(page), "This is the bot 222, and the job is the bot 123456’s");
+    await see(dialog(page), "This is the bot 222, but the job belongs to the bot 123456");
     await fill(dialog(page), { Token: TOKEN });
     await answer(page, "Replace");
     await see(page, "2 of 2 sent");

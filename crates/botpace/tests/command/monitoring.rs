@@ -127,7 +127,9 @@ async fn status_the_log_and_a_chats_explanation_say_what_is_wrong() {
     assert!(
         guard.cli("status --profile telegram").await.unwrap().starts_with("The guard is running")
     );
-    assert!(guard.cli("status").await.unwrap_err().contains("no botpace is running"));
+    assert!(guard.cli("status").await.unwrap().starts_with("The guard is running"));
+    let elsewhere = guard.cli("status --data-dir unused").await.unwrap_err();
+    assert!(elsewhere.contains("no botpace is running"));
     assert!(gateway.cli("jobs show 1").await.unwrap().contains("for the limit `overall`"));
     assert!(
         gateway

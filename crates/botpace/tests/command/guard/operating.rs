@@ -148,7 +148,7 @@ async fn check_says_what_stands_in_for_an_identity_and_what_is_wrong() {
     };
     let report = check("check --profile pachca", "").await.unwrap();
     assert!(
-        report.contains("identity workspace: no source, so the token's hash stands in"),
+        report.contains("identity workspace: no source, so each token counts as its own"),
         "{report}"
     );
     let table =
