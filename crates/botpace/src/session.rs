@@ -11,6 +11,7 @@ use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{DataDir, DirLock, has_database};
 use crate::gateway::{DeliveryMode, Gateway};
+use crate::net::listener::Address;
 use crate::net::listener::Listener;
 
 /// How long another process may hold the directory without saying where it listens.
@@ -44,8 +45,8 @@ impl Session {
         let token = config.admin_token(&flags.instance);
         let remote =
             |address| Ok(Self { client: Client::new(address, token.clone()), temporary: None });
-        if let Some(address) = flags.admin_listen.filter(|address| address.0.port() != 0) {
-            return remote(address.0);
+        if let Some(address) = flags.admin_listen.and_then(Address::if_fixed) {
+            return remote(address);
         }
         let (path, started) = (config.data_dir(&flags.instance, GATEWAY_DIR)?, Instant::now());
         if need == Need::Looking && !has_database(&path) {

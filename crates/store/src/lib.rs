@@ -23,7 +23,7 @@ mod sqlite;
 pub use deprecated::*;
 
 #[cfg(feature = "postgres")]
-pub use self::postgres::{NodeMode, PostgresOutbox, PostgresUrl};
+pub use self::postgres::{NodeMode, PostgresOutbox, PostgresUrl, Readiness};
 #[cfg(feature = "outbox")]
 pub use self::sqlite::SqliteOutbox;
 pub use self::sqlite::{OpenError, Sqlite, copy_database};

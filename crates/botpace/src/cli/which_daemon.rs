@@ -38,7 +38,7 @@ pub(crate) enum Found {
 
 impl WhichDaemon {
     pub(crate) fn address(&self) -> Option<SocketAddr> {
-        self.admin_listen.map(|address| address.0).filter(|address| address.port() != 0)
+        self.admin_listen.and_then(Address::if_fixed)
     }
 
     /// With nothing to go by, it is the gateway's. If no gateway has ever run, it is that of a guard
@@ -84,11 +84,12 @@ impl WhichDaemon {
         if let Some(address) = self.address() {
             return Ok(self.running_at(address, &config));
         }
-        let guard = wants_guard.then(|| self.only_guard(&config)).flatten();
+        let wants_only_guard = wants_guard && self.is_unnamed(&config);
+        let guard = wants_only_guard.then(only_guard).flatten();
         let path = guard.map_or_else(|| self.data_dir(&config), Ok)?;
         Ok(match holder_of(&path)? {
             Some(holder) => self.running_at(holder.admin, &config),
-            None if wants_guard && self.is_unnamed(&config) => Found::NoSingleGuard,
+            None if wants_only_guard => Found::NoSingleGuard,
             None => Found::NotRunning(path),
         })
     }
@@ -118,18 +119,18 @@ impl WhichDaemon {
         let has_dir = self.instance.data_dir.is_some() || file.data_dir.is_some();
         !has_dir && self.profile.is_none() && self.instance.config.is_none()
     }
+}
 
-    /// The default data directory of the one guard that has one, or of the one that is running.
-    fn only_guard(&self, config: &Config) -> Option<PathBuf> {
-        let is_guards = |dir: &PathBuf| {
-            dir.file_name().is_some_and(|it| it.to_string_lossy().starts_with(guard::DIR_PREFIX))
-        };
-        let mut paths: Vec<_> = default_dirs().filter(is_guards).collect();
-        if paths.len() > 1 {
-            paths.retain(|path| holder_of(path).is_ok_and(|it| it.is_some()));
-        }
-        paths.pop().filter(|_| paths.is_empty() && self.is_unnamed(config))
+/// The default data directory of the one guard that has one, or of the one that is running.
+fn only_guard() -> Option<PathBuf> {
+    let is_guards = |dir: &PathBuf| {
+        dir.file_name().is_some_and(|it| it.to_string_lossy().starts_with(guard::DIR_PREFIX))
+    };
+    let mut paths: Vec<_> = default_dirs().filter(is_guards).collect();
+    if paths.len() > 1 {
+        paths.retain(|path| holder_of(path).is_ok_and(|it| it.is_some()));
     }
+    paths.pop().filter(|_| paths.is_empty())
 }
 
 /// The data directories that exist in the default place.

@@ -13,15 +13,15 @@ use crate::config::{Config, GatewaySettings, GuardSettings, StartupSettings, gua
 use crate::data_dir::{DataDir, DirLock, has_database};
 use crate::doctor::{self, Report, Status, TestPlan, TestResult};
 use crate::gateway::Gateway;
-use crate::net::listener::Listener;
+use crate::net::listener::{Address, Listener};
 use crate::net::upstream::Connections;
 use crate::terminal::{counted, write_json, write_table};
 
 pub(crate) async fn run(DoctorFlags { platform, bot, json, settings }: DoctorFlags) -> Result<()> {
     let plan = TestPlan { platform, bot, token: token() };
     let mut silent = None;
-    if let Some(address) = settings.serve.daemon.admin_listen.filter(|it| it.0.port() != 0) {
-        silent = TcpStream::connect(address.0).await.err().map(|_| address.0);
+    if let Some(address) = settings.serve.daemon.admin_listen.and_then(Address::if_fixed) {
+        silent = TcpStream::connect(address).await.err().map(|_| address);
     }
     let report = match running(&settings, silent.is_none())? {
         Some(client) => {
@@ -81,6 +81,7 @@ fn describes_a_start(CheckFlags { limits, serve, .. }: &CheckFlags) -> bool {
 
 async fn examine_stopped_gateway(flags: &CheckFlags, plan: &TestPlan) -> Result<Vec<TestResult>> {
     let settings = GatewaySettings::load(&flags.serve)?;
+    // A bad proxy or `ca_file` is told here, or the report would blame the data directory for it.
     let urls = settings.platforms.iter().flat_map(|platform| platform.origins.values());
     Connections::new(&settings.common.upstream, urls)?;
     let mut results = examine_ports(&settings.common.startup);

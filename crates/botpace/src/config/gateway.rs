@@ -45,6 +45,16 @@ pub(crate) struct NamedBot {
     pub(crate) token: Option<String>,
 }
 
+impl NamedBot {
+    /// Checks a platform that was given beside the bot's name.
+    pub(crate) fn check_platform(&self, name: &str, platform: Option<&str>) -> Result<(), String> {
+        match platform.is_none_or(|it| it == self.platform) {
+            true => Ok(()),
+            false => Err(format!("the bot `{name}` is on {}", self.platform)),
+        }
+    }
+}
+
 pub(crate) struct PlatformSettings {
     /// Its segment in gateway URLs.
     pub(crate) name: String,

@@ -88,6 +88,7 @@ pub(crate) async fn examine_gateway(
             }
         }
     }
+    // The gateway's own connections would not show whether a new one can be made.
     let connections = Connections::new(&settings.common.upstream, urls.iter().map(|it| it.1))?;
     let (mut results, redis, outbox) = tokio::join!(
         reach::examine(&connections, &urls, gateway.pacer.freezes().is_empty()),
@@ -132,8 +133,8 @@ impl TestPlan {
             let unknown =
                 || anyhow!(no_such("bot", name, settings.bots.keys().map(String::as_str)));
             let bot = settings.bots.get(name).ok_or_else(unknown)?;
-            let platform = only.get_or_insert_with(|| bot.platform.clone());
-            ensure!(*platform == bot.platform, "the bot `{name}` is on {}", bot.platform);
+            bot.check_platform(name, only.as_deref()).map_err(anyhow::Error::msg)?;
+            only = Some(bot.platform.clone());
         }
         if let Some(name) = &only {
             ensure!(names().any(|it| it == name), no_such("platform", name, names()));

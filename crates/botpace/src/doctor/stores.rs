@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use botpace_store::Readiness;
 use botpace_tower::Redis;
 use tokio::time::timeout;
 
@@ -19,7 +20,10 @@ const CHECK_POSTGRES: &str =
 const DATABASE_ADVICE: [(&[&str], &str); 5] = [
     (&["secret key", "secret.key"], "Give botpace the secret key that this outbox was made with."),
     (&["too new"], "Upgrade botpace."),
-    (&["damaged"], "Move the data directory away, and run `botpace restore` if you have a backup."),
+    (
+        &["damaged"],
+        "Restore a backup with `botpace restore`, or move that file away and lose what it held.",
+    ),
     (&["another node"], "Stop that node, or give every node the same --redis."),
     (&["TLS"], "Check `sslmode` and `sslrootcert` in the URL against the server's TLS."),
 ];
@@ -77,19 +81,17 @@ pub(super) async fn examine_outbox(gateway: &Gateway, data_dir: Option<&DataDir>
 
 async fn use_outbox(gateway: &Gateway, data_dir: Option<&DataDir>) -> Result<String> {
     let settings = gateway.settings();
-    // Opening would change a database that older nodes may still be using.
-    if let (Err(_), Some(url)) = (gateway.outbox(), &settings.postgres)
-        && !shared_outbox::is_up_to_date(url, &settings).await?
-    {
-        return Ok(format!("{url} answers, and a start will create or upgrade its tables"));
+    if let (Err(_), Some(url)) = (gateway.outbox(), &settings.postgres) {
+        match shared_outbox::probe(url, &settings).await? {
+            // Opening would change a database that older nodes may still be using.
+            Readiness::NeedsMigration => {
+                return Ok(format!("{url} answers, and a start will create or upgrade its tables"));
+            }
+            Readiness::Barred => bail!(botpace_outbox::Error::NotAlone),
+            _ => {}
+        }
     }
     if let Some(data_dir) = data_dir {
-        if let Some(url) = &settings.postgres {
-            ensure!(
-                !shared_outbox::has_rival(url, &settings).await?,
-                botpace_outbox::Error::NotAlone
-            );
-        }
         gateway.open_outbox_now(data_dir, DeliveryMode::Idle).await?;
     }
     let outbox = gateway.outbox()?;

@@ -112,11 +112,10 @@ impl Routes {
     ) -> Result<AudienceId, String> {
         let (routing, platform) = (self.current(), platform.map(|it| it.trim().to_lowercase()));
         match routing.bots.get(bot) {
-            Some(named) if platform.as_ref().is_some_and(|it| *it != named.platform) => {
-                Err(format!("the bot `{bot}` is on {}", named.platform))
+            Some(named) => {
+                named.check_platform(bot, platform.as_deref())?;
+                Ok(AudienceId::new(&named.platform, &named.label))
             }
-            Some(named) => Ok(AudienceId::new(&named.platform, &named.label)),
-            // It may be a token, which no message may quote.
             None if bot.contains(':') => {
                 Err("name the bot by its id, and not by its token".to_owned())
             }
@@ -139,9 +138,9 @@ impl Routes {
             let bot = routing.bots.get(&name).ok_or_else(|| no_such("bot", &name, known))?;
             if order.token.is_some() {
                 return Err("give a token or a bot's name, not both".to_owned());
-            } else if *platform.get_or_insert_with(|| bot.platform.clone()) != bot.platform {
-                return Err(format!("the bot `{name}` is on {}", bot.platform));
             }
+            bot.check_platform(&name, platform.as_deref())?;
+            platform = Some(bot.platform.clone());
             let no_token =
                 || format!("the config has no `token_env` or `token_file` for the bot `{name}`");
             order.token = Some(bot.token.clone().ok_or_else(no_token)?);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use botpace_outbox::{SecretKey, Setup};
-use botpace_store::{NodeMode, OpenError, PostgresOutbox, PostgresUrl};
+use botpace_store::{NodeMode, OpenError, PostgresOutbox, PostgresUrl, Readiness};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
@@ -25,17 +25,11 @@ pub(crate) async fn connect(
     Ok(Setup::new(storage, key, routes))
 }
 
-/// Connects, changes nothing, and tells whether the outbox is there in the latest format.
-pub(crate) async fn is_up_to_date(url: &PostgresUrl, settings: &GatewaySettings) -> Result<bool> {
-    let (url, tls) = (url.clone(), settings.common.upstream.tls(url.may_use_tls())?);
-    Ok(spawn_blocking(move || PostgresOutbox::is_up_to_date(url, tls)).await??)
-}
-
-/// Whether another node is running that would keep this one from starting.
-pub(crate) async fn has_rival(url: &PostgresUrl, settings: &GatewaySettings) -> Result<bool> {
+/// Connects, changes nothing, and tells what this node would find at its start.
+pub(crate) async fn probe(url: &PostgresUrl, settings: &GatewaySettings) -> Result<Readiness> {
     let (url, tls) = (url.clone(), settings.common.upstream.tls(url.may_use_tls())?);
     let mode = mode_of(settings);
-    Ok(spawn_blocking(move || PostgresOutbox::has_rival(url, tls, mode)).await??)
+    Ok(spawn_blocking(move || PostgresOutbox::probe(url, tls, mode)).await??)
 }
 
 fn mode_of(settings: &GatewaySettings) -> NodeMode {

@@ -5,9 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use arc_swap::ArcSwap;
-use botpace_outbox::{AudienceTracker, Error, Outbox, OutboxCaps, Setup};
+use botpace_outbox::{AudienceTracker, Error, Outbox, Setup};
 use botpace_tower::Pacer;
-use parking_lot::Mutex;
 
 use super::{Routes, Routing, shared_outbox};
 use crate::config::GatewaySettings;
@@ -30,7 +29,6 @@ pub(crate) struct Gateway {
 /// Live calls are served before the outbox is open, if its database comes up late.
 struct OutboxCell {
     opened: OnceLock<Outbox>,
-    caps: Mutex<OutboxCaps>,
     /// Where the outbox is, for error messages.
     place: String,
     lift_marker: LiftMarker,
@@ -66,7 +64,6 @@ impl Gateway {
         };
         let outbox = Arc::new(OutboxCell {
             opened: OnceLock::new(),
-            caps: Mutex::new(settings.outbox_caps),
             place,
             lift_marker: data_dir.lift_marker(),
             tracker,
@@ -105,7 +102,7 @@ impl Gateway {
 
     /// Opens the outbox. If its storage could not be set up, the error says where that is.
     pub(crate) async fn open_outbox(&self, setup: Result<Setup>, mode: DeliveryMode) -> Result<()> {
-        let opened = async { self.outbox.open(setup?, mode).await };
+        let opened = async { self.start_outbox(setup?, mode).await };
         opened.await.with_context(|| format!("cannot open {}", self.outbox.place))
     }
 
@@ -130,11 +127,10 @@ impl Gateway {
         )?);
         self.pacer.set_caps(settings.common.caps.clone());
         self.history.set_retention(settings.common.history);
-        *self.outbox.caps.lock() = settings.outbox_caps;
-        if let Ok(outbox) = self.outbox() {
-            outbox.set_caps(settings.outbox_caps);
-        }
         self.settings.store(Arc::new(settings));
+        if let Ok(outbox) = self.outbox() {
+            outbox.set_caps(self.settings().outbox_caps);
+        }
         Ok(needs_restart)
     }
 
@@ -151,18 +147,17 @@ impl Gateway {
             _ = outbox.flush_audiences().await;
         }
     }
-}
 
-impl OutboxCell {
-    async fn open(&self, mut setup: Setup, mode: DeliveryMode) -> Result<()> {
-        (setup.delivers, setup.tracker) = (mode != DeliveryMode::Idle, self.tracker.clone());
+    async fn start_outbox(&self, mut setup: Setup, mode: DeliveryMode) -> Result<()> {
+        let OutboxCell { opened, lift_marker, tracker, .. } = &*self.outbox;
+        (setup.delivers, setup.tracker) = (mode != DeliveryMode::Idle, tracker.clone());
         let outbox = match Outbox::open(setup).await {
             Err(error @ Error::NotAlone) => {
                 bail!("{error}: stop it, or give every node the same --redis")
             }
-            opened => opened?,
+            other => other?,
         };
-        outbox.set_caps(*self.caps.lock());
+        outbox.set_caps(self.settings().outbox_caps);
         if mode == DeliveryMode::Paused {
             let jobs = outbox.pause_restored().await?;
             tracing::warn!(
@@ -170,14 +165,14 @@ impl OutboxCell {
                 "paused every unfinished job: see `botpace jobs list --unfinished`"
             );
         }
-        if mode != DeliveryMode::Idle && self.lift_marker.is_set() {
+        if mode != DeliveryMode::Idle && lift_marker.is_set() {
             outbox.recheck_pauses().await?;
-            self.lift_marker.clear()?;
+            lift_marker.clear()?;
         }
         if matches!(mode, DeliveryMode::Running | DeliveryMode::Paused) {
             outbox.start().await?;
         }
-        self.opened.get_or_init(|| outbox);
+        opened.get_or_init(|| outbox);
         Ok(())
     }
 }

@@ -40,7 +40,6 @@ struct Chat {
 
 struct ChatNames {
     profile: Arc<Profile>,
-    bot: Key,
     bot_label: String,
     recipient: Recipient,
 }
@@ -133,7 +132,7 @@ impl Chats {
 
 impl BusyChat {
     pub(crate) fn bot(&self) -> Key {
-        self.names.bot
+        self.names.recipient.bot()
     }
 
     pub(crate) fn label(&self) -> &str {
@@ -141,11 +140,11 @@ impl BusyChat {
     }
 
     pub(crate) fn view(&self) -> ChatView {
-        let ChatNames { profile, bot, bot_label, recipient } = &*self.names;
+        let ChatNames { profile, bot_label, recipient } = &*self.names;
         ChatView {
             platform: profile.name().to_owned(),
             bot: bot_label.clone(),
-            fingerprint: format!("{:016x}", bot.to_bits()),
+            fingerprint: format!("{:016x}", recipient.bot().to_bits()),
             bot_name: None,
             chat: recipient.label().to_owned(),
             address: profile.posting().address_of(recipient),
@@ -156,7 +155,6 @@ impl BusyChat {
 }
 
 fn names_of(call: &Classified<'_>, profile: &Arc<Profile>) -> Arc<ChatNames> {
-    let (bot, bot_label, recipient) =
-        (call.bot(), call.bot_label(), profile.posting().recipient_of(call));
-    Arc::new(ChatNames { profile: profile.clone(), bot, bot_label, recipient })
+    let (bot_label, recipient) = (call.bot_label(), profile.posting().recipient_of(call));
+    Arc::new(ChatNames { profile: profile.clone(), bot_label, recipient })
 }

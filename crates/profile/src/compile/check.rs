@@ -88,7 +88,7 @@ fn check_response(spec: &Spec, name: &str, response: &ResponseSpec) -> Checked {
     require(
         !is_final || !waits,
         &at("wait"),
-        "a response that means `final` is never repeated, so it takes no `wait`",
+        "a call is never repeated after `success`, `done`, `final` or `rejected`, so there is no `wait`",
     )?;
     let can_stop = !response.scopes().is_empty() && response.default_wait.is_some();
     let stop = "`stop` needs a `scope` and a `default_wait`";

@@ -18,6 +18,11 @@ pub struct Recipient {
 }
 
 impl Recipient {
+    /// The bot that made the call.
+    pub fn bot(&self) -> Key {
+        self.bot
+    }
+
     /// The chat's own id.
     pub fn label(&self) -> &str {
         &self.label

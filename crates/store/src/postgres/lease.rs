@@ -20,6 +20,8 @@ const RENEW: &str = "
 const CLEAR_RIVALS: &str = "DELETE FROM nodes WHERE (alone OR $1) AND expires < clock_timestamp()";
 const RIVAL: &str = "
     SELECT (extract(epoch FROM max(expires)) * 1000)::bigint FROM nodes WHERE alone OR $1";
+const HAS_RIVAL: &str =
+    "SELECT EXISTS (SELECT FROM nodes WHERE (alone OR $1) AND expires > clock_timestamp())";
 const JOIN: &str =
     "INSERT INTO nodes VALUES ($1, $2, clock_timestamp() + make_interval(secs => $3))";
 /// When the server has restarted, every lease may have run out. The nodes get a moment to come
@@ -35,6 +37,11 @@ const CLAIM: &str = "
         SELECT id FROM jobs WHERE owner IS NULL AND finished IS NULL
         ORDER BY id LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED
     ))";
+
+/// Whether a running node would keep a new one in this mode from joining. It changes nothing.
+pub(super) fn is_barred(link: &mut Link, mode: NodeMode) -> Stored<bool> {
+    link.transact(|session| session.value(HAS_RIVAL, &[&(mode == NodeMode::Alone)]))
+}
 
 impl Lease for NodeLease {
     fn renew(&mut self) -> Stored<LeaseStatus> {

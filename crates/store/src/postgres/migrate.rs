@@ -10,9 +10,14 @@ const STEPS: &[&str] =
     &[include_str!("../migrations/postgres-1.sql"), include_str!("../migrations/postgres-2.sql")];
 
 pub(super) fn to_latest(link: &mut Link) -> Result<(), OpenError> {
-    match link.transact(migrate).map_err(OpenError::Unreadable)? {
+    known(link.transact(migrate)).map(drop)
+}
+
+/// The version that was found, unless it is of a later release.
+fn known(found: Stored<u32>) -> Result<usize, OpenError> {
+    match found.map_err(OpenError::Unreadable)? {
         found if found as usize > STEPS.len() => Err(OpenError::TooNew(found)),
-        _ => Ok(()),
+        found => Ok(found as usize),
     }
 }
 
@@ -62,10 +67,7 @@ pub(super) fn is_latest(link: &mut Link) -> Result<bool, OpenError> {
         let found = migrate(session)?;
         session.script("ROLLBACK TO trial").map(|()| found)
     });
-    match found.map_err(OpenError::Unreadable)? {
-        found if found as usize > STEPS.len() => Err(OpenError::TooNew(found)),
-        found => Ok(found as usize == STEPS.len()),
-    }
+    Ok(known(found)? == STEPS.len())
 }
 
 fn version(session: &mut Session) -> Stored<i32> {

@@ -38,6 +38,18 @@ pub struct PostgresOutbox {
     size: SizeCache,
 }
 
+/// What [`PostgresOutbox::probe`] finds in a database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Readiness {
+    /// A node could start, and would change no table.
+    Ready,
+    /// [`PostgresOutbox::open`] would create the outbox's tables, or upgrade them.
+    NeedsMigration,
+    /// A node is running that the new one could not run beside.
+    Barred,
+}
+
 impl PostgresOutbox {
     /// Connects, and creates the schema `botpace` or brings its format up to date. It blocks, so an
     /// async task must not call it.
@@ -52,28 +64,21 @@ impl PostgresOutbox {
         Ok(Self { link, node, mode, size: SizeCache::default() })
     }
 
-    /// Connects, changes nothing, and tells whether the database has an outbox of the latest
-    /// format. If not, [`PostgresOutbox::open`] would create or upgrade one. It blocks.
+    /// Connects, changes nothing, and tells what a new node in this mode would find. It blocks.
     ///
     /// # Errors
     /// If the database cannot be used.
-    pub fn is_up_to_date(url: PostgresUrl, tls: ClientConfig) -> Result<bool, OpenError> {
-        migrate::is_latest(&mut link_to(url, tls)?)
-    }
-
-    /// Whether a node is running that a new one in this mode could not run beside. It blocks.
-    ///
-    /// # Errors
-    /// If the database cannot be used, or has no outbox.
-    pub fn has_rival(
+    pub fn probe(
         url: PostgresUrl,
         tls: ClientConfig,
         mode: NodeMode,
-    ) -> Result<bool, OpenError> {
-        let sql =
-            "SELECT EXISTS (SELECT FROM nodes WHERE (alone OR $1) AND expires > clock_timestamp())";
-        let found = link_to(url, tls)?.transact(|it| it.value(sql, &[&(mode == NodeMode::Alone)]));
-        found.map_err(OpenError::Unreadable)
+    ) -> Result<Readiness, OpenError> {
+        let mut link = link_to(url, tls)?;
+        if !migrate::is_latest(&mut link)? {
+            return Ok(Readiness::NeedsMigration);
+        }
+        let is_barred = lease::is_barred(&mut link, mode).map_err(OpenError::Unreadable)?;
+        Ok(if is_barred { Readiness::Barred } else { Readiness::Ready })
     }
 }
 

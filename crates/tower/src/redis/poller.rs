@@ -78,10 +78,14 @@ impl Redis {
     /// does a master whose Cluster is down.
     async fn probe(&self, server: &Arc<Server>, link: &mut Link) -> RedisResult<()> {
         let mut keys = (0..u16::MAX).map(|tag| format!("{PREFIX}:{{{tag:x}}}:probe"));
-        let Some(key) = keys.find(|key| Arc::ptr_eq(server, &self.0.servers.of(|| key))) else {
+        let Some(key) = keys.find(|key| self.has_key(server, key)) else {
             return Ok(());
         };
         in_time(redis::cmd("PSETEX").arg(key).arg(1).arg("").exec_async(link)).await
+    }
+
+    fn has_key(&self, server: &Arc<Server>, key: &str) -> bool {
+        Arc::ptr_eq(server, &self.0.servers.of(|| key))
     }
 
     /// Tells the other nodes of each note, and then `subscriber`. It stops at the first note that
@@ -148,10 +152,6 @@ impl<S: Subscriber> Poller<S> {
         self.subscriber.is_alive() && all.iter().any(|it| Arc::ptr_eq(it, server))
     }
 
-    fn has_key(&self, server: &Arc<Server>, key: &str) -> bool {
-        Arc::ptr_eq(server, &self.redis.0.servers.of(|| key))
-    }
-
     /// Connects to a server, and polls it until the connection fails or is no longer needed.
     async fn run_connection(&self, server: &Arc<Server>) -> RedisResult<Infallible> {
         let (redis, address) = (&self.redis, &self.redis.0.address);
@@ -169,7 +169,7 @@ impl<S: Subscriber> Poller<S> {
             if std::mem::replace(&mut commands, sent) != sent {
                 used = Some(Instant::now());
             }
-            let has_board = self.has_key(server, BOARD_HEAD);
+            let has_board = self.redis.has_key(server, BOARD_HEAD);
             let look_every = match used {
                 _ if !has_board => PROBE_EVERY * redis.0.servers.all().len() as u32,
                 Some(used) if used.elapsed() < IN_USE_FOR => Duration::ZERO,
@@ -199,7 +199,7 @@ impl<S: Subscriber> Poller<S> {
         let redis = &self.redis;
         self.ignore_slot_move(self.redis.probe(server, link).await)?;
         self.ignore_slot_move(self.catch_up(server, link).await)?;
-        let has_board = self.has_key(server, BOARD_HEAD);
+        let has_board = self.redis.has_key(server, BOARD_HEAD);
         if has_board {
             // After a failover the board may have gone back a little, so all of it is read again.
             self.cursor.lock().await.last_read = 0;
@@ -236,7 +236,8 @@ impl<S: Subscriber> Poller<S> {
         let mut own = {
             let backlog = &mut *backlog.lock();
             let own;
-            (own, *backlog) = backlog.drain(..).partition(|it| self.has_key(server, &it.key()));
+            (own, *backlog) =
+                backlog.drain(..).partition(|it| self.redis.has_key(server, &it.key()));
             own
         };
         while let Some(write) = own.pop_front() {

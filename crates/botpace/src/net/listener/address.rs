@@ -14,6 +14,11 @@ impl Address {
     pub(crate) fn loopback(port: u16) -> Self {
         Self((Ipv4Addr::LOCALHOST, port).into())
     }
+
+    /// Where a client can connect. With port 0 that is not known, since the system picks the port.
+    pub(crate) fn if_fixed(self) -> Option<SocketAddr> {
+        (self.0.port() != 0).then_some(self.0)
+    }
 }
 
 impl FromStr for Address {

@@ -124,8 +124,7 @@ impl Connections {
         check: Option<WriteCheck>,
         body_timeout: Option<Duration>,
     ) -> Result<Response<Relay>, SendFailure> {
-        let server = self.server(url);
-        let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
+        let server = self.server(url)?;
         let target = server.address(&mut request, self.keeps_host).map_err(Undelivered::NotSent)?;
         let upload = Duration::from_secs(request.body().size_hint().lower() / SLOWEST_UPLOAD);
         let time_limit = self.timeouts.response.saturating_add(upload);
@@ -181,18 +180,17 @@ impl Connections {
 
     /// Makes a new connection to a server, through its proxy and TLS, and sends nothing.
     pub(crate) async fn try_connect(&self, url: &BaseUrl) -> Result<(), Undelivered> {
-        let server = self.server(url);
-        let server = server.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))?;
-        server.connect().await.map(drop)
+        self.server(url)?.connect().await.map(drop)
     }
 
     /// The proxy that calls to `url` go through.
     pub(crate) fn proxy_for(&self, url: &BaseUrl) -> Option<&ProxyUrl> {
-        self.server(url)?.proxy.as_ref()
+        self.server(url).ok()?.proxy.as_ref()
     }
 
-    fn server(&self, url: &BaseUrl) -> Option<&Server> {
-        self.servers.iter().find(|server| server.url == *url)
+    fn server(&self, url: &BaseUrl) -> Result<&Server, Undelivered> {
+        let found = self.servers.iter().find(|server| server.url == *url);
+        found.ok_or_else(|| Undelivered::NotSent("its server is unknown".into()))
     }
 }
 
