@@ -122,7 +122,7 @@ async fn grants_reach_every_node_outlive_redis_and_stay_removed() {
 }
 
 #[tokio::test]
-async fn usage_shows_a_verified_bots_own_limits_and_a_penalty_its_real_wait() {
+async fn usage_shows_a_verified_bots_limits_and_a_penalty_its_real_wait_also_with_redis() {
     let (redis, api) = tokio::join!(Redis::start(), Mock::accepting());
     let daily = "guard.overrides.limits.channel = { count = 2, window = '24h', block = '1h' }";
     for shared in [String::new(), format!("redis = '{}'", redis.url())] {
