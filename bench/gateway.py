@@ -22,7 +22,7 @@ def build(*targets: str) -> Path:
 
 @asynccontextmanager
 async def serve(binary: Path, upstream_url: str, *flags: str) -> AsyncIterator[str]:
-    """Runs a gateway that remembers nothing of earlier heats, and yields its base URL."""
+    """Runs a gateway that remembers nothing of earlier runs, and yields its base URL."""
     with TemporaryDirectory(prefix="botpace-race-") as data_dir:
         async with running(
             binary,

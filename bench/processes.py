@@ -1,4 +1,4 @@
-"""Child processes that never outlive their heat."""
+"""Child processes that never outlive their run."""
 
 import asyncio
 import os

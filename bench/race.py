@@ -49,7 +49,7 @@ def parse_options() -> Options:
     return parser.parse_args(namespace=Options())
 
 
-async def run_heat(
+async def run_contender(
     server_kind: str, scenario: Scenario, contender: str, options: Options
 ) -> Verdict:
     flood_control = FloodControl(
@@ -73,11 +73,11 @@ async def run_heat(
 
 
 def run_race(options: Options) -> bool:
-    """Runs one heat at a time, so that none disturbs another. Returns whether all passed."""
+    """Runs one contender at a time, so that none disturbs another. Returns whether all passed."""
     if BOTPACE in options.contenders and options.botpace is None:
         options.botpace = gateway.build()
 
-    # A collection in mid-heat would stall the server and pass for network jitter.
+    # A collection during a run would stall the server and pass for network jitter.
     gc.disable()
     passed = True
     for server_kind in options.servers:
@@ -88,7 +88,7 @@ def run_race(options: Options) -> bool:
             if SCENARIOS[name].work and server_kind != "strict":
                 continue
             gc.collect()
-            verdict = asyncio.run(run_heat(server_kind, SCENARIOS[name], contender, options))
+            verdict = asyncio.run(run_contender(server_kind, SCENARIOS[name], contender, options))
             has_target = contender == BOTPACE and server_kind == "strict"
             table.print_row(contender, verdict, has_target=has_target)
             passed &= verdict.meets_target if has_target else verdict.delivered_once

@@ -1,4 +1,4 @@
-"""Prints the results as Markdown, a row as each heat ends."""
+"""Prints the results as Markdown, a row as each run ends."""
 
 from scenarios import SCENARIOS
 from verdict import Verdict

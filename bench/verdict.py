@@ -1,4 +1,4 @@
-"""Scores one heat from the server's record alone."""
+"""Scores one run from the server's record alone."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
