@@ -107,15 +107,17 @@ export const mending = {
     const links = ids(6).map(
       (it) => `<a href="https://shop.example/${"x".repeat(1900)}">${it}</a>`,
     );
+    // A short list could all be in flight before the fifth rejection, and leave nothing to pause.
+    const readers = ids(120, 101);
     await open(
       page,
-      `jobs/${await servers.submit({ name: "Links", text: links.join(" "), parse_mode: "HTML", recipients: ids(8, 11) })}`,
+      `jobs/${await servers.submit({ name: "Links", text: links.join(" "), parse_mode: "HTML", recipients: readers })}`,
     );
     await see(page, /^Paused$/, "ENTITIES_TOO_LONG");
     await follow(page, "Correct");
     await fill(page, { Message: "<i>two</i>" });
     await press(page, "Save");
-    await see(page, "8 of 8 sent");
+    await see(page, "120 of 120 sent");
 
     await servers.addFault({ fault: "blocked", when: { chat: 21 } });
     await servers.addFault({ fault: "error", when: { chat: 22 }, times: 1 });
@@ -135,7 +137,7 @@ export const mending = {
     const expected = [
       "1 one",
       "2 one",
-      ...ids(8, 11).map((it) => `${it} two`),
+      ...readers.map((it) => `${it} two`),
       "22 three",
       "23 three",
     ];
