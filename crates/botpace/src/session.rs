@@ -11,8 +11,7 @@ use crate::cli::GatewayFlags;
 use crate::config::{Config, GATEWAY_DIR, GatewaySettings};
 use crate::data_dir::{DataDir, DirLock, has_database};
 use crate::gateway::{DeliveryMode, Gateway};
-use crate::net::listener::Address;
-use crate::net::listener::Listener;
+use crate::net::listener::{Address, Listener};
 
 /// How long another process may hold the directory without saying where it listens.
 const STARTING: Duration = Duration::from_secs(10);

@@ -87,7 +87,8 @@ async fn use_outbox(gateway: &Gateway, data_dir: Option<&DataDir>) -> Result<Str
             Readiness::NeedsMigration => {
                 return Ok(format!("{url} answers, and a start will create or upgrade its tables"));
             }
-            Readiness::Barred => bail!(botpace_outbox::Error::NotAlone),
+            // A running gateway that is still opening its outbox could find its own lease.
+            Readiness::Barred if data_dir.is_some() => bail!(botpace_outbox::Error::NotAlone),
             _ => {}
         }
     }

@@ -116,6 +116,7 @@ impl Routes {
                 named.check_platform(bot, platform.as_deref())?;
                 Ok(AudienceId::new(&named.platform, &named.label))
             }
+            // It may be a token, which no message may quote.
             None if bot.contains(':') => {
                 Err("name the bot by its id, and not by its token".to_owned())
             }
